@@ -1,0 +1,66 @@
+"""The errors that Shardline raises on purpose. Each knows the exit status that it stands for."""
+
+import difflib
+from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
+
+Key = tuple[str | int, ...]
+
+
+class ShardlineError(Exception):
+    """Something went wrong that may go right on a retry."""
+
+    exit_status = 1
+
+
+class InputError(ShardlineError):
+    """The pipeline file, the arguments or the data are wrong. A retry would fail in the same way."""
+
+    exit_status = 2
+
+
+class SettingError(InputError):
+    """One setting is wrong. `key` is its path in the pipeline file."""
+
+    def __init__(self, key: Key, problem: str) -> None:
+        super().__init__(key, problem)
+        self.key = tuple(key)
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{dotted(self.key)}: {self.problem}" if self.key else self.problem
+
+
+class GateError(ShardlineError):
+    """A check on the data or the model said no."""
+
+    exit_status = 3
+
+
+def dotted(key: Key) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).removeprefix(".")
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> str:
+    """Say that `name` is not one of `known`, with the nearest right name or else the choices."""
+    choices = {choice.lower(): choice for choice in known}
+    problem = f"unknown {what} {name!r}"
+    if nearest := difflib.get_close_matches(str(name).lower(), choices, n=1):
+        return f"{problem}; did you mean {choices[nearest[0]]!r}?"
+    if not choices:
+        return f"{problem}; there are none"
+    shown = ", ".join(list(choices.values())[:20])
+    return f"{problem}; choose from {shown}{', ...' if len(choices) > 20 else ''}"
+
+
+def missing_extra(purpose: str, extra: str) -> InputError:
+    return InputError(f'{purpose} needs the "{extra}" extra: run `pip install ".[{extra}]"` in a clone of Shardline')
+
+
+def import_extra(module: str, purpose: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise missing_extra(purpose, extra) from error

@@ -1,0 +1,43 @@
+"""How running code tells whoever is watching. Nobody watches by default."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Watcher:
+    """Receives what a run reports. `update` may be called from any thread."""
+
+    def step_started(self, step: str) -> None:
+        pass
+
+    def update(self, activity: str, done: int, total: int) -> None:
+        pass
+
+    def notice(self, text: str) -> None:
+        pass
+
+    def step_finished(self, step: str, summary: str, cached: bool, seconds: float) -> None:
+        pass
+
+
+# A global rather than a context variable, because Beam's worker threads inherit no context.
+_watcher = Watcher()
+
+
+def watcher() -> Watcher:
+    return _watcher
+
+
+def update(activity: str, done: int = 0, total: int = 0) -> None:
+    """Report what the current step is doing. A `total` of 0 means that the amount is unknown."""
+    _watcher.update(activity, done, total)
+
+
+@contextmanager
+def watched_by(new: Watcher) -> Iterator[None]:
+    global _watcher
+    previous, _watcher = _watcher, new
+    try:
+        yield
+    finally:
+        _watcher = previous

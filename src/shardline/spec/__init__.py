@@ -1,0 +1,1 @@
+"""The pipeline file, as pydantic models. Nothing here loads a data or model library."""

@@ -1,0 +1,72 @@
+"""The `label`, `features` and `shards` sections: what transform needs."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from shardline.spec.base import Problem, Section, Size, Text, Texts
+from shardline.spec.ops import Chain
+
+Task = Literal["binary", "multiclass", "regression"]
+
+
+class LabelSettings(Section):
+    """What to predict. Short form: `label: COLUMN`."""
+
+    column: Text
+    """The column. Rows in which it is missing are counted and left out of the shards."""
+    task: Task | None = None
+    """By default: binary for two values; multiclass for text or up to 20 whole numbers; else regression."""
+    positive: Text | None = None
+    """A binary label's positive class. By default 1, true or yes, or else the class that sorts last."""
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return {"column": value} if isinstance(value, str | int) else value
+
+    @model_validator(mode="after")
+    def _positive_is_binary(self) -> Self:
+        if self.positive is not None and self.task not in (None, "binary"):
+            raise Problem(("positive",), f"only a binary label has a positive class, and this one is {self.task}")
+        return self
+
+
+class FeatureSettings(Section):
+    """How columns become features. A column that is not listed gets defaults for its type."""
+
+    exclude: Texts = ()
+    """Columns that get no feature of their own."""
+    columns: dict[Text, Chain] = {}
+    """Ops by column, applied in order. The feature keeps the column's name."""
+    add: dict[Text, Chain] = {}
+    """Further features by name. Each starts with `column`, `ratio`, `difference` or `cross`."""
+    module: str | None = None
+    """A Python file with a tensorflow-transform `preprocessing_fn`, relative to the pipeline file."""
+    max_list_length: Annotated[int, Field(ge=1)] = 256
+    """Lists are padded to the longest in the train split, but cut at this length."""
+
+    @model_validator(mode="after")
+    def _operands_come_first(self) -> Self:
+        for name, chain in self.add.items():
+            if not chain or not chain[0].operands:
+                raise Problem(("add", name), "must start with `column`, `ratio`, `difference` or `cross`")
+        for section, chains, first in (("columns", self.columns, 0), ("add", self.add, 1)):
+            for name, chain in chains.items():
+                for index, op in enumerate(chain[first:], first):
+                    if op.operands:
+                        raise Problem((section, name, index), f"{op.name} can only start a feature under `add`")
+        for name in self.exclude:
+            if name in self.columns:
+                raise Problem(("columns", name), "is also under `exclude`")
+        return self
+
+
+class ShardSettings(Section):
+    """The files that training reads."""
+
+    format: Literal["tfrecord", "parquet"] = "tfrecord"
+    """`tfrecord` holds tf.Example records."""
+    size: Size = 32 * 2**20
+    """The size of file to aim for."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    """Seeds the shuffle."""

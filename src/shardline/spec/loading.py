@@ -1,0 +1,201 @@
+"""From YAML text to checked settings, with errors that point into the text."""
+
+import copy
+import os
+import re
+import tokenize
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from shardline.errors import InputError, Key, SettingError, unknown
+from shardline.spec import params as parameters
+from shardline.spec.base import Problem, Section
+from shardline.spec.origin import Origin
+from shardline.spec.pipeline import Pipeline
+
+S = TypeVar("S", bound=Section)
+Overrides = Mapping[str, object]
+
+# Settings that hold a path, which is relative to the pipeline file.
+_PATHS: tuple[Key, ...] = (("root",), ("source", "uri"), ("predict", "uri"))
+# What a section's short form sets, so that `--set label.task=...` works on `label: rich`.
+_SHORT_FORMS = {"source": "uri", "label": "column", "predict": "uri"}
+
+
+class _Constructor(SafeConstructor):
+    """Keeps dates as the text that was typed, so that settings survive a trip through JSON."""
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def _yaml() -> YAML:
+    # YAML 1.2, in which `yes` and `NO` are text and `1e-3` is a number.
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    return yaml
+
+
+def parse_yaml(text: str, name: str) -> Any:
+    try:
+        return _yaml().load(text)
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        problem = ", ".join(filter(None, [error.context, error.problem]))
+        raise InputError(f"{name}:{mark.line + 1}:{mark.column + 1}: not valid YAML: {problem}") from None
+    except (YAMLError, ValueError) as error:
+        raise InputError(f"{name}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def load(file: str | os.PathLike[str], overrides: Overrides = {}, params: Overrides = {}) -> Pipeline:
+    """Read and check a pipeline file."""
+    try:
+        raw = Path(file).read_bytes()
+        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read the pipeline file {file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file}: a pipeline file is YAML in UTF-8, and this is not") from None
+    return loads(text, overrides, params, name=str(file), folder=Path(file).parent)
+
+
+def loads(
+    text: str, overrides: Overrides = {}, params: Overrides = {}, *, name: str = "pipeline", folder: Path = Path()
+) -> Pipeline:
+    """Check the text of a pipeline file, in YAML or JSON, whose paths are relative to `folder`."""
+    document = parse_yaml(text, name)
+    if not isinstance(document, dict):
+        raise InputError(f"{name}: a pipeline file is a YAML mapping with `name`, `source` and `label`")
+    origin = Origin(name, dict(_places(_yaml().compose(text), (), name)))
+    return from_mapping(document, overrides, params, folder=folder, origin=origin)
+
+
+def from_mapping(
+    settings: Mapping[str, Any],
+    overrides: Overrides = {},
+    params: Overrides = {},
+    *,
+    folder: Path = Path(),
+    origin: Origin | None = None,
+) -> Pipeline:
+    origin = origin or Origin()
+    document = {"root": Pipeline.model_fields["root"].default, **copy.deepcopy(dict(settings))}
+    for section, key in _SHORT_FORMS.items():
+        if isinstance(document.get(section), str | int):
+            document[section] = {key: document[section]}
+    apply_overrides(document, overrides, origin)
+    for path in _PATHS:
+        _resolve(document, path, folder)
+    if params and isinstance(defaults := document.get("params") or {}, dict):
+        document["params"] = parameters.override(defaults, params)
+    pipeline = _check(Pipeline, document, origin)
+    pipeline._origin = origin
+    with pipeline.placing_errors():
+        code = {
+            file: pipeline.code[file] if file in pipeline.code else _read_module(folder / file, key)
+            for key, file in pipeline.modules().items()
+        }
+    return pipeline.model_copy(update={"code": code}) if code else pipeline
+
+
+def _read_module(path: Path, key: Key) -> str:
+    try:
+        with tokenize.open(path) as file:
+            text = file.read()
+        compile(text, str(path), "exec")
+    except OSError as error:
+        raise SettingError(key, f"cannot read {path}: {error.strerror}") from None
+    except (SyntaxError, ValueError) as error:
+        raise SettingError(key, f"{path} is not valid Python: {error}") from None
+    return text
+
+
+def apply_overrides(document: dict[str, Any], overrides: Overrides, origin: Origin) -> None:
+    """Set dotted keys. A part with a dot in it goes in double quotes: `types."sepal.length"`."""
+    for name, value in overrides.items():
+        key = tuple(quoted or plain for quoted, plain in re.findall(r'"([^"]+)"|([^.]+)', name))
+        if not key:
+            raise InputError("--set needs a key before the `=`")
+        section = document
+        for part in key[:-1]:
+            if section.get(part) is None:
+                section[part] = {}
+            section = section[part]
+            if not isinstance(section, dict):
+                raise InputError(f"--set {name}: `{part}` holds a value, not further keys")
+        section[key[-1]] = copy.deepcopy(value)
+        origin.override(key)
+
+
+def section(model: type[S], document: Mapping[str, Any], overrides: Overrides = {}) -> S:
+    """Check one section by itself, for commands that have no pipeline file."""
+    settings, origin = dict(document), Origin()
+    apply_overrides(settings, overrides, origin)
+    return _check(model, settings, origin)
+
+
+def _check(model: type[S], document: Any, origin: Origin) -> S:
+    """Validate a document, and report everything that is wrong with it at once."""
+    try:
+        return model.model_validate(document)
+    except ValidationError as invalid:
+        problems: dict[Key, SettingError] = {}
+        for details in invalid.errors():
+            problem = _explain(details)
+            problems.setdefault(problem.key, problem)
+        raise origin.error(list(problems.values())) from None
+
+
+def absolute(uri: str, folder: Path = Path()) -> str:
+    if re.match(r"[A-Za-z][\w+.-]+:", uri):
+        return uri
+    return os.path.abspath(folder / os.path.expanduser(uri))
+
+
+def _resolve(section: Any, path: Key, folder: Path) -> None:
+    for part in path[:-1]:
+        section = section.get(part) if isinstance(section, dict) else None
+    if isinstance(section, dict) and isinstance(uri := section.get(path[-1]), str) and uri:
+        # A parameter at the start may hold a whole URI, so what it is relative to cannot be told yet.
+        section[path[-1]] = uri if uri.startswith("{") else absolute(uri, folder)
+
+
+def _places(node: Node, key: Key, file: str, depth: int = 8) -> Iterator[tuple[Key, str]]:
+    children: list[tuple[str | int, Node, Node]] = []
+    if isinstance(node, MappingNode):
+        children = [(str(name.value), name, value) for name, value in node.value]
+    elif isinstance(node, SequenceNode):
+        children = [(index, item, item) for index, item in enumerate(node.value)]
+    for part, marked, value in children if depth else ():
+        yield (*key, part), f"{file}:{marked.start_mark.line + 1}:{marked.start_mark.column + 1}"
+        yield from _places(value, (*key, part), file, depth - 1)
+
+
+def _explain(details: ErrorDetails) -> SettingError:
+    # pydantic adds the name of each member of a union that it tried.
+    tried = re.compile(r"(float|int|str|bool|constrained-\w+)$|[\w-]*\[")
+    key = tuple(part for part in details["loc"] if not tried.match(str(part)))
+    context, found = details.get("ctx", {}), details["input"]
+    if isinstance(cause := context.get("error"), Problem):
+        return SettingError(key + cause.setting.key, cause.setting.problem)
+    if cause is not None:
+        return SettingError(key, str(cause))
+    if details["type"] == "missing":
+        return SettingError(key, "is required")
+    if details["type"] == "literal_error" and (choices := re.findall(r"'([^']*)'", context["expected"])):
+        return SettingError(key, unknown("value", found, choices))
+    shape = {"model_type": "a mapping", "dict_type": "a mapping", "tuple_type": "a list", "list_type": "a list"}
+    if details["type"] in shape:
+        return SettingError(key, f"must be {shape[details['type']]}, not {found!r}")
+    if details["type"] == "too_short":
+        return SettingError(key, f"needs at least {context['min_length']}")
+    problem = re.sub(r"^(Input|String) should", "must", details["msg"]).split(", unable")[0]
+    return SettingError(key, f"{problem}, not {found!r}")

@@ -1,0 +1,73 @@
+"""Run parameters, and how they enter URIs and SQL."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+
+from shardline.errors import InputError, Key, SettingError, unknown
+
+Param = str | bool | int | float
+Params = Mapping[str, Param]
+
+_IN_TEXT = re.compile(r"\{([A-Za-z_]\w*)(?::([^{}]+))?\}")
+# Strings, quoted names, comments and `::` casts are matched too, so that a colon in them is passed over.
+_IN_SQL = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|::+|(?<![\w'"\])]):([A-Za-z_]\w*)""", re.DOTALL)
+
+
+def override(defaults: Params, given: Mapping[str, object]) -> dict[str, Param]:
+    """Replace defaults with given values, each read as the type of its default."""
+    params = dict(defaults)
+    for name, value in given.items():
+        if name not in defaults:
+            raise InputError(unknown("parameter", name, defaults) + " (parameters are declared under `params`)")
+        params[name] = _like(defaults[name], name, str(value))
+    return params
+
+
+def _like(default: Param, name: str, text: str) -> Param:
+    try:
+        if isinstance(default, bool):
+            return {"true": True, "false": False}[text.lower()]
+        if isinstance(default, int):
+            return int(text.removesuffix(".0"))  # Kubeflow turns some integers into floats.
+        return float(text) if isinstance(default, float) else text
+    except (KeyError, ValueError):
+        raise InputError(f"parameter {name} takes a value like {default!r}, not {text!r}") from None
+
+
+def fill(text: str, params: Params, key: Key) -> str:
+    """Put parameters in place of `{name}`, or of `{name:%Y/%m/%d}` for a time."""
+
+    def value(found: re.Match[str]) -> str:
+        name, layout = found.groups()
+        if name not in params:
+            raise SettingError(key, unknown("parameter", name, params))
+        return parse_time(str(params[name]), key).strftime(layout) if layout else str(params[name])
+
+    return _IN_TEXT.sub(value, text)
+
+
+def bind(sql: str, params: Params, key: Key, placeholder: Callable[[str], str]) -> tuple[str, dict[str, Param]]:
+    """Rewrite each `:name` as a driver's placeholder. Returns the SQL and the values to bind to it."""
+    used: dict[str, Param] = {}
+
+    def rewrite(name: str) -> str:
+        if name not in params:
+            raise SettingError(key, unknown("parameter", name, params))
+        used[name] = params[name]
+        return placeholder(name)
+
+    return replace_params(sql, rewrite), used
+
+
+def replace_params(sql: str, replacement: Callable[[str], str]) -> str:
+    return _IN_SQL.sub(lambda found: replacement(found[1]) if found[1] else found[0], sql)
+
+
+def parse_time(text: str, key: Key) -> datetime:
+    """Read an ISO date or time. One with no zone is in UTC."""
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise SettingError(key, f"{text!r} is not a time; write 2026-01-31 or 2026-01-31T08:00:00Z") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

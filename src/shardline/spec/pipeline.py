@@ -1,0 +1,87 @@
+"""The whole pipeline file."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+
+from shardline.errors import Key, SettingError
+from shardline.spec.base import Problem, Section, as_list
+from shardline.spec.beam import BeamSettings
+from shardline.spec.features import FeatureSettings, LabelSettings, ShardSettings
+from shardline.spec.origin import Origin
+from shardline.spec.params import Param, fill
+from shardline.spec.predict import PredictSettings
+from shardline.spec.resources import ResourceSettings
+from shardline.spec.source import SourceSettings
+from shardline.spec.split import SplitSettings
+from shardline.spec.train import TrainSettings
+
+ExportFormat = Literal["savedmodel", "onnx"]
+
+
+class Pipeline(Section):
+    """A checked pipeline file. Get one from `shardline.load`."""
+
+    version: Literal[1] = 1
+    """The version of this file's format."""
+    name: str
+    """Names the pipeline in orchestrators and in its models."""
+    root: str = ".shardline"
+    """Where artifacts go: a folder relative to the pipeline file, or any fsspec URI."""
+    params: dict[str, Param] = {}
+    """Defaults for `--param`. A value given at run time is read as the type of its default."""
+    source: SourceSettings
+    label: LabelSettings
+    split: SplitSettings = Field(default_factory=SplitSettings)
+    features: FeatureSettings = Field(default_factory=FeatureSettings)
+    shards: ShardSettings = Field(default_factory=ShardSettings)
+    train: TrainSettings = Field(default_factory=TrainSettings)
+    export: Annotated[tuple[ExportFormat, ...], BeforeValidator(as_list), Field(min_length=1)] = ("savedmodel", "onnx")
+    """The model formats to write."""
+    predict: PredictSettings | None = None
+    beam: BeamSettings = Field(default_factory=BeamSettings)
+    resources: ResourceSettings = Field(default_factory=ResourceSettings)
+    code: dict[str, str] = {}
+    """The text of the user's modules by file name. Loading fills it in, so that it travels with the settings."""
+
+    _origin: Origin = PrivateAttr(default_factory=Origin)
+
+    @field_validator("name")
+    @classmethod
+    def _plain_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}", name):
+            raise ValueError("use up to 63 letters, digits, `-`, `_` and `.`, starting with a letter or digit")
+        return name
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for name in self.params:
+            if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+                raise Problem(("params", name), "a parameter's name has only letters, digits and `_`")
+        if self.label.column in self.features.columns:
+            raise Problem(("features", "columns", self.label.column), "is the label, so it cannot be a feature")
+        try:
+            fill(self.source.uri, self.params, ("source", "uri"))
+        except SettingError as error:
+            raise Problem(error.key, error.problem) from None
+        return self
+
+    def modules(self) -> dict[Key, str]:
+        """The Python file that each setting names, if any does."""
+        named = {("features", "module"): self.features.module, ("train", "model"): self.train.module}
+        return {key: file for key, file in named.items() if file}
+
+    def portable(self) -> str:
+        """The pipeline as JSON that `loading.loads` reads back on any machine, with no other file."""
+        return self.model_dump_json(exclude_unset=True)
+
+    @contextmanager
+    def placing_errors(self) -> Iterator[None]:
+        """Give each `SettingError` raised inside its place in the pipeline file."""
+        try:
+            yield
+        except SettingError as error:
+            raise self._origin.error([error]) from None

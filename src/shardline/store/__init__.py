@@ -1,0 +1,1 @@
+"""URIs, artifacts and the cache. Nothing here relies on rename, which object stores lack."""

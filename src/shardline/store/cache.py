@@ -1,0 +1,117 @@
+"""The layout of an artifact root, and how a finished attempt becomes the artifact for its key.
+
+STEP/KEY/ATTEMPT/        one folder per attempt, so that two runs never mix their files
+STEP/KEY/committed.json  names the attempt that won; created only if absent
+_partitions/KEY.json     marks a finished partition, and says where its files are
+_scratch/ATTEMPT/        what a step passes between its workers
+"""
+
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from shardline.errors import InputError
+from shardline.store import files
+from shardline.store.artifact import MANIFEST, Artifact, File, Manifest
+
+_POINTER = "committed.json"
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try at an artifact. Its folder is private until `commit`."""
+
+    root: str
+    step: str
+    key: str
+    name: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
+
+    @property
+    def folder(self) -> str:
+        """The attempt's path from the root."""
+        return f"{self.step}/{self.key}/{self.name}"
+
+    @property
+    def uri(self) -> str:
+        return files.join(self.root, self.folder)
+
+    @property
+    def scratch(self) -> str:
+        return files.join(self.root, "_scratch", f"{self.key}-{self.name}")
+
+    def write(self, path: str, data: Any, rows: int | None = None) -> File:
+        return File.of(path, files.write(files.join(self.uri, path), data), rows)
+
+    def upload(self, folder: Path) -> list[File]:
+        """Add everything below a local folder."""
+        paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+        return [File.of(path, files.copy(str(folder / path), files.join(self.uri, path))) for path in paths]
+
+    def commit(self, manifest: Manifest) -> Artifact:
+        """Make this attempt the artifact for its key, or yield to one that got there first."""
+        for leftover in files.sizes(self.uri).keys() - {file.path for file in manifest.files}:
+            files.remove(files.join(self.uri, leftover))
+        files.write(files.join(self.uri, MANIFEST), files.to_json(manifest.model_dump(exclude_none=True)))
+        pointer = files.join(self.root, self.step, self.key, _POINTER)
+        content = files.to_json({"format_version": _FORMAT_VERSION, "attempt": self.name})
+        if not files.create(pointer, content):
+            winner = find(self.root, self.step, self.key)
+            if winner is None:
+                files.write(pointer, content)  # The earlier artifact is damaged.
+            elif winner.uri != self.uri:
+                self.discard()
+                return winner
+        return Artifact(self.uri, manifest)
+
+    def discard(self) -> None:
+        files.remove(files.join(self.uri, MANIFEST))
+        files.remove(self.uri)
+        if folder := files.local_path(self.uri):
+            with suppress(OSError):
+                folder.parent.rmdir()
+
+
+def find(root: str, step: str, key: str) -> Artifact | None:
+    """The committed artifact for a key, if there is one and all its files are there."""
+    folder = files.join(root, step, key)
+    try:
+        pointer = files.read_json(files.join(folder, _POINTER))
+        artifact = pointer and Artifact.open(files.join(folder, pointer["attempt"]))
+    except (InputError, ValueError):
+        return None
+    return artifact if artifact and artifact.is_whole() else None
+
+
+def withdraw(uri: str) -> None:
+    """Stop a damaged folder from being an artifact, so that the next run rebuilds it."""
+    files.remove(files.join(uri, MANIFEST))
+
+
+def beside_marker(root: str, key: str, name: str) -> str:
+    """The URI for a small file that belongs to a partition rather than to an attempt."""
+    return files.join(root, "_partitions", f"{key}.{name}")
+
+
+def read_marker(root: str, key: str) -> dict[str, Any] | None:
+    try:
+        marker = files.read_json(beside_marker(root, key, "json"))
+    except ValueError:
+        return None
+    return marker["partition"] if marker and marker["format_version"] == _FORMAT_VERSION else None
+
+
+def write_marker(root: str, key: str, partition: dict[str, Any]) -> None:
+    """Record a finished partition. Markers for one key are all equally good, so the last one stays."""
+    content = {"format_version": _FORMAT_VERSION, "partition": partition}
+    files.write(beside_marker(root, key, "json"), files.to_json(content))
+
+
+def reuse(root: str, folder: str, file: File, target: str) -> bool:
+    """Copy a finished partition's file from the attempt that made it. False if it is gone or has changed."""
+    try:
+        return files.copy(files.join(root, folder, file.path), target).xxh128 == file.xxh128
+    except FileNotFoundError:
+        return False
