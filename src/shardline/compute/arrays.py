@@ -1,0 +1,85 @@
+"""Small Arrow kernels that pyarrow lacks."""
+
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+
+def whole(column: Column) -> pa.Array:
+    """The column as one array, copied only if it is in pieces."""
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def mask(column: Column) -> NDArray[np.bool_]:
+    """A boolean column as NumPy's, with nulls false."""
+    return whole(column).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def is_text(kind: pa.DataType) -> bool:
+    if pa.types.is_dictionary(kind):
+        return is_text(kind.value_type)
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def encoded(column: Column) -> pa.DictionaryArray:
+    array = whole(column)
+    return array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
+
+
+def decoded(column: Column) -> pa.Array:
+    array = whole(column)
+    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def codes(array: pa.DictionaryArray) -> NDArray[np.int32]:
+    """Each row's place in the dictionary. Nulls get the place after its end."""
+    return array.indices.cast(pa.int32()).fill_null(len(array.dictionary)).to_numpy()
+
+
+def keep_entries(array: pa.DictionaryArray, keep: NDArray[np.bool_]) -> pa.DictionaryArray:
+    """Shrink the dictionary. Rows whose entry is not kept become null."""
+    if keep.all():
+        return array
+    places = pa.array(np.cumsum(keep, dtype=np.int32) - 1, mask=~keep)
+    indices = pc.take(places, array.indices, boundscheck=False)
+    return pa.DictionaryArray.from_arrays(indices, array.dictionary.filter(keep), safe=False)
+
+
+def compact(array: pa.DictionaryArray) -> pa.DictionaryArray:
+    """Drop the dictionary's unused entries."""
+    return keep_entries(array, np.bincount(codes(array), minlength=len(array.dictionary) + 1)[:-1] > 0)
+
+
+def try_cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Cast, with a null for each value that cannot be. Halves the array to find those, so it suits few."""
+    try:
+        return values.cast(kind)
+    except pa.ArrowInvalid:
+        if len(values) == 1:
+            return pa.nulls(1, kind)
+        half = len(values) // 2
+        return pa.concat_arrays([try_cast(values[:half], kind), try_cast(values[half:], kind)])
+
+
+def matching(values: pa.Array, pattern: str) -> pa.Array:
+    """The values that match as a whole, and null for the others."""
+    found = pc.match_substring_regex(values, f"^(?:{pattern})$")
+    return values if found.false_count == 0 else pc.if_else(found, values, pa.scalar(None, values.type))
+
+
+def list_places(array: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For each item of `array.flatten()`, its row and its place in that row's list."""
+    lengths = pc.list_value_length(array).fill_null(0).to_numpy().astype(np.int64)
+    rows = np.repeat(np.arange(len(array)), lengths)
+    return rows, np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]

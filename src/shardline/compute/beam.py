@@ -1,0 +1,211 @@
+"""The two shapes of Beam graph that the data steps use: a map, and a shuffle through storage.
+
+Beam's elements are small descriptors. Rows and summaries move as Arrow tables in files under `scratch`, so
+no runner holds data in proportion to the rows. The graphs use only Create, ParDo and GroupByKey, and end in
+one terminal, which is what DaskRunner needs. Tasks may be run twice, so they must be deterministic.
+"""
+
+import gc
+import itertools
+import json
+import logging
+import os
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from shardline import errors, progress
+from shardline.spec.beam import BeamSettings
+from shardline.store import artifact, files
+
+T = TypeVar("T")
+Json = Any
+Emit = Callable[[str, pa.Table], None]
+
+_RESULT, _FAILURE, _PIECE = "result", "failure", "piece"
+_ERRORS = {
+    kind.__name__: kind
+    for kind in (errors.InputError, errors.SettingError, errors.GateError, artifact.DamagedArtifactError)
+}
+# Tasks finished in this process, by job. Only local workers can be seen to progress.
+_finished: dict[str, Iterator[int]] = {}
+
+
+@dataclass(frozen=True)
+class Beam:
+    settings: BeamSettings
+    scratch: str
+
+    def map(self, activity: str, tasks: Sequence[T], work: Callable[[T], Json]) -> list[Json]:
+        """Run `work` on each task. Returns the results in the order of the tasks."""
+        return self._run(activity, tasks, partial(_without_emit, work), None)[0]
+
+    def shuffle(
+        self,
+        activity: str,
+        tasks: Sequence[T],
+        scatter: Callable[[T, Emit], Json],
+        gather: Callable[[str, Iterator[pa.Table]], Json],
+        keys: int = 0,
+    ) -> tuple[list[Json], dict[str, Json]]:
+        """Run `scatter` on each task, then `gather` on the tables that were emitted under each key.
+
+        A key's tables arrive in the order of their tasks. `keys` is their expected number, for progress.
+        Returns the results of `scatter` in order, and those of `gather` by key.
+        """
+        return self._run(activity, tasks, scatter, gather, keys)
+
+    def _run(
+        self, activity: str, tasks: Sequence[Any], scatter: Any, gather: Any, keys: int = 0
+    ) -> tuple[list[Json], dict[str, Json]]:
+        if not tasks:
+            return [], {}
+        job = _Job(activity, len(tasks) + keys, files.join(self.scratch, uuid.uuid4().hex), scatter, gather)
+        _finished[job.folder] = itertools.count(1)
+        progress.update(activity, 0, job.total)
+        try:
+            self._execute(job, tasks)
+            records = files.read_json(job.results)
+        finally:
+            del _finished[job.folder]
+            files.remove(job.folder)
+        if records is None:
+            raise errors.ShardlineError(f"Beam's workers left no result at {job.folder}; can they reach the root?")
+        records.sort(key=lambda record: (isinstance(record[1], str), record[1]))
+        for kind, _, content in records:
+            if kind == _FAILURE:
+                raise _ERRORS.get(content["type"], errors.ShardlineError)(*content["args"])
+        mapped = [content for _, name, content in records if isinstance(name, int)]
+        return mapped, {name: content for _, name, content in records if isinstance(name, str)}
+
+    def _execute(self, job: "_Job", tasks: Sequence[Any]) -> None:
+        beam = import_beam()
+        pipeline = beam.Pipeline(runner=self.settings.runner, options=self.options())
+        # Each task gets a key of its own, or runners that fuse Create into the next stage would use one worker.
+        records = (
+            pipeline
+            | "Tasks" >> beam.Create(list(enumerate(tasks)), reshuffle=False)
+            | "Spread" >> beam.GroupByKey()
+            | "Work" >> beam.FlatMap(job.work)
+        )
+        if job.gather:
+            records = records | "Shuffle" >> beam.GroupByKey() | "Gather" >> beam.FlatMap(job.collect)
+        records | "Results" >> beam.GroupByKey() | "Finish" >> beam.Map(job.finish)
+        result = pipeline.run()
+        try:
+            result.wait_until_finish()
+        finally:
+            if client := getattr(result, "client", None):  # DaskRunner leaves its client open.
+                client.close()
+
+    def options(self) -> Any:
+        """The settings as Beam's `PipelineOptions`."""
+        chosen: dict[str, Any] = {}
+        if self.settings.is_local:
+            # `in_memory` runs its workers in threads too, and unlike `multi_threading` it opens no ports.
+            chosen = {"direct_running_mode": "in_memory", "direct_num_workers": self.settings.workers or cores()}
+        elif self.settings.runner.lower().startswith("dask"):
+            errors.import_extra("distributed", "DaskRunner", "dask")
+            if "dask_npartitions" not in self.settings.options:
+                chosen = {"dask_partition_size": 1}
+        flags = []
+        for name, given in (chosen | self.settings.options).items():
+            for value in given if isinstance(given, list) else [given]:
+                if value != "false":
+                    flags.append(f"--{name}" if value == "true" else f"--{name}={value}")
+        return import_beam().options.pipeline_options.PipelineOptions(flags)
+
+
+def cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, 8)
+
+
+def import_beam() -> Any:
+    """Import Beam, which is slow, so only steps with work to do pay for it."""
+    collecting = gc.isenabled()
+    gc.disable()  # The import makes a million long-lived objects, and collecting among them finds nothing.
+    try:
+        import apache_beam
+    finally:
+        if collecting:
+            gc.enable()
+    logging.getLogger("apache_beam.runners.portability.fn_api_runner").setLevel(logging.ERROR)
+    return apache_beam
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What travels to the workers. Elements are (key, JSON text) pairs, which every runner can encode."""
+
+    activity: str
+    total: int
+    folder: str
+    scatter: Callable[[Any, Emit], Json]
+    gather: Callable[[str, Iterator[pa.Table]], Json] | None
+
+    @property
+    def results(self) -> str:
+        return files.join(self.folder, "results.json")
+
+    def work(self, element: tuple[int, Iterable[Any]]) -> list[tuple[str, str]]:
+        index, (task,) = element
+        if self.gather is None:
+            return [self._guarded(index, partial(self.scatter, task, _refuse))]
+        pieces: list[tuple[str, str]] = []
+        with files.open_to_write(self._spill(index)) as spill:
+
+            def emit(key: str, table: pa.Table) -> None:
+                start = spill.tell()
+                spill.write(_serialize(table))
+                pieces.append((f"{_PIECE}:{key}", json.dumps([index, start, spill.tell()])))
+
+            result = self._guarded(index, partial(self.scatter, task, emit))
+        return [*pieces, result]
+
+    def collect(self, element: tuple[str, Iterable[str]]) -> list[tuple[str, str]]:
+        name, contents = element
+        if name == _RESULT or self.gather is None:
+            return [(_RESULT, content) for content in contents]
+        key = name.removeprefix(f"{_PIECE}:")
+        pieces = sorted(json.loads(content) for content in contents)
+        tables = (
+            pa.ipc.open_stream(files.read(self._spill(index), start, end)).read_all() for index, start, end in pieces
+        )
+        return [self._guarded(key, partial(self.gather, key, tables))]
+
+    def finish(self, element: tuple[str, Iterable[str]]) -> None:
+        files.write(self.results, f"[{','.join(element[1])}]".encode())
+
+    def _spill(self, index: int) -> str:
+        return files.join(self.folder, f"{index}.arrows")
+
+    def _guarded(self, name: int | str, work: Callable[[], Json]) -> tuple[str, str]:
+        """Our own errors travel as results: runners would retry them, and wrap them beyond recognition."""
+        try:
+            record = [_RESULT, name, work()]
+        except errors.ShardlineError as error:
+            kind = next((cls.__name__ for cls in type(error).__mro__ if cls.__name__ in _ERRORS), "")
+            record = [_FAILURE, name, {"type": kind, "args": error.args}]
+        if counter := _finished.get(self.folder):
+            progress.update(self.activity, min(next(counter), self.total), self.total)
+        return _RESULT, json.dumps(record)
+
+
+def _serialize(table: pa.Table) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def _without_emit(work: Callable[[Any], Json], task: Any, emit: Emit) -> Json:
+    return work(task)
+
+
+def _refuse(key: str, table: pa.Table) -> None:
+    raise AssertionError("a map has nowhere to emit to")

@@ -1,0 +1,93 @@
+"""An ingest artifact as later steps read it: in chunks of bounded size, whose cut depends on the data alone."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+import pyarrow as pa
+
+from shardline.compute import parquet
+from shardline.store.artifact import Artifact, File
+
+_CELLS_PER_CHUNK = 9_000_000
+_ROWS_PER_CHUNK = 1_000_000
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some row groups of one split."""
+
+    artifact: str
+    split: str
+    groups: tuple[tuple[str, int], ...]
+    """Paths and row groups."""
+    first_row: int
+    """Its place among the rows of the split."""
+    rows: int
+
+    def read(self, columns: pa.Schema) -> pa.Table:
+        """Text comes dictionary-encoded."""
+        text = [field.name for field in columns if pa.types.is_string(field.type)]
+        tables = []
+        for path, groups in groupby(self.groups, lambda group: group[0]):
+            with parquet.opened(self.artifact, path, text) as file:
+                tables += [file.read_row_group(group, columns.names, use_threads=False) for _, group in groups]
+        return pa.concat_tables(tables).select(columns.names) if tables else columns.empty_table()
+
+
+class Dataset:
+    def __init__(self, uri: str, files: Sequence[File]) -> None:
+        self._uri, self._files = uri, [file for file in files if file.path.endswith(".parquet")]
+        self._chunks: dict[str, list[Chunk]] = {}
+
+    @classmethod
+    def of(cls, ingest: Artifact) -> "Dataset":
+        return cls(ingest.uri, ingest.manifest.files)
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        with parquet.opened(self._uri, self._files[0].path) as file:
+            return file.schema_arrow.remove_metadata()
+
+    def columns(self, names: Sequence[str]) -> pa.Schema:
+        return pa.schema(self.schema.field(name) for name in dict.fromkeys(names))
+
+    def chunks(self, split: str) -> list[Chunk]:
+        """The split in source order. An empty split has one empty chunk."""
+        if split not in self._chunks:
+            self._chunks[split] = list(self._cut(split))
+        return self._chunks[split]
+
+    def tables(self, split: str, names: Sequence[str]) -> Iterator[pa.Table]:
+        return (chunk.read(self.columns(names)) for chunk in self.chunks(split))
+
+    def _cut(self, split: str) -> Iterator[Chunk]:
+        limit = min(_ROWS_PER_CHUNK, _CELLS_PER_CHUNK // sum(_width(field.type) for field in self.schema))
+        files = [file for file in self._files if file.path.startswith(f"{split}/") and file.rows]
+        with ThreadPoolExecutor(16) as pool:
+            sizes = list(pool.map(self._group_sizes, files))
+        groups: list[tuple[str, int]] = []
+        first = rows = 0
+        for file, group_sizes in zip(files, sizes, strict=True):
+            for group, size in enumerate(group_sizes):
+                if groups and rows + size > limit:
+                    yield Chunk(self._uri, split, tuple(groups), first, rows)
+                    groups, first, rows = [], first + rows, 0
+                groups.append((file.path, group))
+                rows += size
+        yield Chunk(self._uri, split, tuple(groups), first, rows)
+
+    def _group_sizes(self, file: File) -> list[int]:
+        with parquet.opened(self._uri, file.path) as opened:
+            return [opened.metadata.row_group(group).num_rows for group in range(opened.num_row_groups)]
+
+
+def _width(kind: pa.DataType) -> int:
+    """Roughly how many cells a value of this type becomes."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return _width(kind.storage_type)
+    if pa.types.is_fixed_size_list(kind):
+        return max(1, int(kind.list_size)) * _width(kind.value_type)
+    return 64 if pa.types.is_list(kind) else 1

@@ -1,0 +1,55 @@
+"""How Shardline writes and reads its own Parquet: text stays dictionary-encoded from end to end."""
+
+import base64
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from shardline.compute import arrays
+from shardline.store import files
+from shardline.store.artifact import DamagedArtifactError
+
+_ENCODED = pa.dictionary(pa.int32(), pa.string())
+
+
+class TableWriter:
+    """Writes tables of a schema whose text columns may come plain or encoded. Readers see plain text."""
+
+    def __init__(self, sink: Any, schema: pa.Schema) -> None:
+        self.rows = 0
+        self._schema = pa.schema(
+            field.with_type(_ENCODED) if pa.types.is_string(field.type) else field for field in schema
+        )
+        # Statistics of text would double the time to write.
+        ordered = [field.name for field in schema if pa.types.is_primitive(field.type)]
+        self._writer = pq.ParquetWriter(
+            sink, self._schema, store_schema=False, write_statistics=ordered or False, write_page_checksum=True
+        )
+        self._writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(schema.serialize().to_pybytes())})
+
+    def write(self, table: pa.Table) -> None:
+        if table.num_rows:
+            columns = [
+                arrays.compact(arrays.encoded(column)) if field.type == _ENCODED else column
+                for field, column in zip(self._schema, table.columns, strict=True)
+            ]
+            self._writer.write_table(pa.table(columns, schema=self._schema))
+            self.rows += table.num_rows
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+@contextmanager
+def opened(artifact: str, path: str, text: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
+    """Open an artifact's file, to read the `text` columns encoded and each page against its checksum."""
+    with files.open_to_read(files.join(artifact, path)) as stream:
+        try:
+            yield pq.ParquetFile(stream, read_dictionary=list(text), page_checksum_verification=True)
+        except (OSError, pa.ArrowInvalid) as error:
+            if any(word in str(error).lower() for word in ("checksum", "parquet", "thrift", "corrupt")):
+                raise DamagedArtifactError(artifact, path) from error
+            raise

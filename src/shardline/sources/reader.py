@@ -1,0 +1,86 @@
+"""A source with its `derive`, `where` and split: everything that turns a partition into raw rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shardline.sources.base import Partition, ReadLog, Source
+from shardline.sources.expressions import Expressions
+from shardline.sources.registry import open_source
+from shardline.sources.splitting import Splitter
+from shardline.spec.params import Params, fill
+from shardline.spec.source import SourceSettings
+from shardline.spec.split import SPLITS, SplitSettings
+
+ALL = "rows"
+"""The one output of a reader with no split."""
+
+
+@dataclass
+class Tally:
+    passed: int = 0
+    """Rows that the source gave."""
+    filtered: int = 0
+    rejected: int = 0
+    """Those of them that were rejected afterwards."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    source: Source[Any]
+    settings: SourceSettings
+    params: Params
+    expressions: Expressions
+    splitter: Splitter | None
+
+    @classmethod
+    def open(cls, settings: SourceSettings, params: Params, split: SplitSettings | None = None) -> "Reader":
+        """Check the settings against the source's columns, without reading its data."""
+        return cls.of(open_source(settings, params), settings, params, split)
+
+    @classmethod
+    def of(cls, source: Source[Any], settings: SourceSettings, params: Params, split: SplitSettings | None) -> "Reader":
+        expressions = Expressions.check(settings, params, source.schema)
+        splitter = Splitter.check(split, params, expressions.schema) if split else None
+        return cls(source, settings, params, expressions, splitter)
+
+    def on(self, source: Source[Any]) -> "Reader":
+        return Reader.of(source, self.settings, self.params, self.splitter.settings if self.splitter else None)
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self.expressions.schema
+
+    @property
+    def location(self) -> str:
+        """The source, as messages and manifests name it."""
+        return fill(self.settings.uri, self.params, ("source", "uri"))
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return SPLITS if self.splitter else (ALL,)
+
+    @property
+    def identity(self) -> Any:
+        """All that decides the raw rows, apart from the source's data."""
+        return [
+            self.settings.model_dump(mode="json", exclude={"uri"}, exclude_defaults=True),
+            [(item.column, item.values) for item in self.expressions.items],
+            [(field.name, str(field.type)) for field in self.schema],
+            self.splitter and self.splitter.identity,
+        ]
+
+    def read(self, partition: Partition, log: ReadLog, tally: Tally) -> Iterator[tuple[str, pa.Table]]:
+        """The partition's raw rows by output, in source order within each."""
+        for batch in self.source.read(partition, log):
+            tally.passed += len(batch.table)
+            rejected = len(log.rejections)
+            raw, places, filtered = self.expressions.apply(batch, log)
+            splits = self.splitter.assign(raw, batch.table, places, log) if self.splitter else None
+            tally.filtered += filtered
+            tally.rejected += len(log.rejections) - rejected
+            for index, output in enumerate(self.outputs):
+                yield output, raw.table if splits is None else raw.table.take(np.flatnonzero(splits == index))

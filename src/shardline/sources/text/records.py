@@ -1,0 +1,186 @@
+"""Where records begin and end in delimited text, worked out on whole blocks of bytes.
+
+Only runs of an odd number of quotes change whether we are inside a quoted cell. Such a run flips that state if
+it stands at the start of a cell. Anywhere else it leaves us outside, whatever the state was: it either closes
+a cell, or is an inch mark in a bare one. So the state at any byte follows from the runs since the last of that
+second sort, and needs no scan from the top of the file.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+Offsets = NDArray[np.int64]
+
+LONGEST_RECORD = 64 * 2**20
+_QUOTE, _CR, _LF = b'"\r\n'
+_LINE_END = re.compile(rb"\r\n?|\n")
+_LOOK = 2**16
+
+
+class UnclosedQuote(Exception):
+    """`lines` whole lines come before the quote that is never closed."""
+
+    def __init__(self, lines: int) -> None:
+        self.lines = lines
+
+
+@dataclass(frozen=True)
+class Block:
+    """Bytes that start where a record does."""
+
+    data: bytes
+    delimiter: str
+
+    @cached_property
+    def _bytes(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.data, np.uint8)
+
+    @cached_property
+    def _padding(self) -> bytes:
+        return b" \t".replace(self.delimiter.encode(), b"")
+
+    def _among(self, offsets: Offsets, characters: bytes) -> NDArray[np.bool_]:
+        """Whether the byte at each offset is one of `characters`. Outside the block there are line ends."""
+        table = np.zeros(256, bool)
+        table[list(characters)] = True
+        inside = (offsets >= 0) & (offsets < len(self.data))
+        return np.where(inside, table[self._bytes.take(offsets, mode="clip")], table[_LF])
+
+    def _at_edge(self, offsets: Offsets) -> NDArray[np.bool_]:
+        return self._among(offsets, self.delimiter.encode() + b"\r\n")
+
+    def _runs(self, characters: bytes) -> tuple[Offsets, Offsets]:
+        """The start and end of each run of the characters."""
+        present = [self._bytes == character for character in characters if character in self.data]
+        if not present:
+            return np.empty(0, np.int64), np.empty(0, np.int64)
+        at = np.flatnonzero(np.logical_or.reduce(present))
+        gaps = np.flatnonzero(np.diff(at) > 1)
+        return at[np.append(0, gaps + 1)], at[np.append(gaps, -1)] + 1
+
+    @cached_property
+    def _odd_runs(self) -> tuple[Offsets, NDArray[np.bool_]]:
+        """Each odd run of quotes, and whether it stands at the start of a cell."""
+        start, end = self._runs(b'"')
+        start = start[(end - start) % 2 == 1]
+        before, moving = start - 1, np.arange(len(start))
+        while len(moving := moving[self._among(before[moving], self._padding)]):
+            before[moving] -= 1
+        return start, self._at_edge(before)
+
+    @cached_property
+    def _quoted_after(self) -> NDArray[np.bool_]:
+        """The state before the first odd run, and after each."""
+        flips = self._odd_runs[1]
+        count = np.cumsum(flips)
+        return np.append(False, (count - np.maximum.accumulate(np.where(flips, 0, count))) % 2 == 1)
+
+    def quoted(self, offsets: Offsets) -> NDArray[np.bool_]:
+        """Whether each offset, which must not be that of a quote, is inside a quoted cell."""
+        return self._quoted_after[np.searchsorted(self._odd_runs[0], offsets)]
+
+    def open_quote(self, end: int) -> int | None:
+        """The offset of the quote that is open at `end`, if one is."""
+        look = _LOOK
+        while self.data.rfind(b'"', 0, end) >= 0:
+            start = 0
+            if end > look:  # Start after a line end, so that no run is cut in two.
+                start = found.end() if (found := _LINE_END.search(self.data, end - look, end)) else end
+            tail = Block(self.data[start:end], self.delimiter)
+            at, flips = tail._odd_runs
+            if start == 0 or not flips.all():
+                return start + int(at[-1]) if tail._quoted_after[-1] else None
+            look *= 16
+        return None
+
+    @cached_property
+    def line_ends(self) -> Offsets:
+        """The offset after each line's end, inside quotes too."""
+        ends = self._bytes == _LF
+        if _CR in self.data:
+            ends |= (self._bytes == _CR) & ~np.append(ends[1:], False)
+        return np.flatnonzero(ends) + 1
+
+    @cached_property
+    def bounds(self) -> Offsets:
+        """The start of each record, blank ones too, and then the block's end."""
+        ends = self.line_ends[~self.quoted(self.line_ends - 1)]
+        return np.unique(np.concatenate([[0], ends, [len(self.data)]]))
+
+    @cached_property
+    def blank(self) -> NDArray[np.bool_]:
+        return self._among(self.bounds[:-1], b"\r\n")
+
+    def cell_counts(self) -> Offsets:
+        delimiters = np.flatnonzero(self._bytes == ord(self.delimiter))
+        return np.diff(np.searchsorted(delimiters[~self.quoted(delimiters)], self.bounds)) + 1
+
+    @cached_property
+    def lines(self) -> Offsets:
+        """The line, from 0, on which each record starts."""
+        return np.searchsorted(self.line_ends, self.bounds[:-1], side="right")
+
+    def record(self, index: int) -> str:
+        return self.data[self.bounds[index] : self.bounds[index + 1]].decode(errors="replace").rstrip("\r\n")
+
+    def only(self, records: NDArray[np.bool_]) -> bytes:
+        return self._bytes[np.repeat(records, np.diff(self.bounds))].tobytes()
+
+    def unpadded(self) -> "Block":
+        """The block without the spaces around its cells. Those inside quotes are data."""
+        start, end = self._runs(self._padding)
+        outer = np.flatnonzero(self._at_edge(start - 1) | self._at_edge(end)) if len(start) else start
+        outer = outer[~self.quoted(start[outer])] if len(outer) else outer
+        if not len(outer):
+            return self
+        steps = np.zeros(len(self.data) + 1, np.int8)
+        steps[start[outer]], steps[end[outer]] = 1, -1
+        return Block(self._bytes[np.cumsum(steps[:-1], dtype=np.int8) == 0].tobytes(), self.delimiter)
+
+
+class BlockReader:
+    """Cuts a stream, which must stand at the start of a record, into blocks of whole records."""
+
+    def __init__(self, stream: IO[bytes], delimiter: str, offset: int) -> None:
+        self.offset = offset
+        self._stream, self._delimiter = stream, delimiter
+        self._ahead, self._ended = b"", False
+
+    def take(self, size: int) -> bytes:
+        """At least `size` bytes, up to the end of a record. Fewer at the end of the stream."""
+        data = self._more(self._ahead, size + _LOOK - len(self._ahead))
+        end = size - 1
+        while True:
+            found = _LINE_END.search(data, end)
+            if not self._ended and (not found or found.end() == len(data)):  # A last \r may be half of \r\n.
+                if len(data) > size + LONGEST_RECORD:
+                    raise self._unclosed(data, len(data))
+                data = self._more(data, max(_LOOK, len(data) - size))
+                continue
+            end = found.end() if found else len(data)
+            if Block(data, self._delimiter).open_quote(end) is None:
+                break
+            if end == len(data):
+                raise self._unclosed(data, end)
+            quote = data.find(b'"', end)  # No line can end the record before the next quote.
+            end = quote if quote >= 0 else len(data) - 1
+        self._ahead = data[end:]
+        self.offset += end
+        return data[:end]
+
+    def _more(self, data: bytes, size: int) -> bytes:
+        if size <= 0 or self._ended:
+            return data
+        more = self._stream.read(size)
+        self._ended = not more
+        return data + more
+
+    def _unclosed(self, data: bytes, end: int) -> UnclosedQuote:
+        block = Block(data, self._delimiter)
+        quote = block.open_quote(end)
+        return UnclosedQuote(int(np.searchsorted(block.line_ends, end if quote is None else quote, side="right")))
