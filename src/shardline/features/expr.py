@@ -1,0 +1,180 @@
+"""The primitives in which every op is written. A back end implements these and nothing else.
+
+Values are float64, int64, bool or string, with the batch as first dimension. Arithmetic is in float64 only,
+where NaN stands for missing; in text, "" does.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Union
+
+import numpy as np
+import pyarrow as pa
+
+Operand = Union["Expr", float]
+
+
+@dataclass(frozen=True, eq=False)
+class Expr:
+    primitive: str
+    args: tuple["Expr", ...] = ()
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+
+    def __add__(self, other: Operand) -> "Expr":
+        return _call("add", self, other)
+
+    def __sub__(self, other: Operand) -> "Expr":
+        return _call("subtract", self, other)
+
+    def __mul__(self, other: Operand) -> "Expr":
+        return _call("multiply", self, other)
+
+    def __truediv__(self, other: Operand) -> "Expr":
+        return _call("divide", self, other)
+
+    def __lt__(self, other: Operand) -> "Expr":
+        return _call("less", self, other)
+
+    def __abs__(self) -> "Expr":
+        return _call("absolute", self)
+
+
+def _call(primitive: str, *operands: Operand, **attrs: Any) -> Expr:
+    return Expr(primitive, tuple(x if isinstance(x, Expr) else constant(x) for x in operands), attrs)
+
+
+def feed(name: str) -> Expr:
+    return _call("feed", name=name)
+
+
+def constant(value: float) -> Expr:
+    return _call("constant", value=float(value))
+
+
+def equal(x: Operand, y: Operand) -> Expr:
+    return _call("equal", x, y)
+
+
+def where(condition: Expr, then: Operand, otherwise: Operand) -> Expr:
+    return _call("where", condition, then, otherwise)
+
+
+def is_nan(x: Expr) -> Expr:
+    return _call("is_nan", x)
+
+
+def fill_nan(x: Expr, value: float) -> Expr:
+    return where(is_nan(x), value, x)
+
+
+def clip(x: Expr, low: float, high: float) -> Expr:
+    """NaN stays NaN."""
+    return _call("clip", x, low, high)
+
+
+def floor(x: Expr) -> Expr:
+    return _call("floor", x)
+
+
+def floor_divide(whole: Expr, divisor: float) -> Expr:
+    # Optimizers turn a division into a multiplication, which is off in the last bit. The half absorbs that.
+    return floor((whole + 0.5) / divisor)
+
+
+def remainder(whole: Expr, divisor: float) -> Expr:
+    return whole - floor_divide(whole, divisor) * divisor
+
+
+def log1p(x: Expr) -> Expr:
+    return _call("log1p", x)
+
+
+def sin(x: Expr) -> Expr:
+    return _call("sin", x)
+
+
+def cast(x: Expr, to: str) -> Expr:
+    """Between bool, int64, float32 and float64."""
+    return _call("cast", x, to=to)
+
+
+def to_float32(x: Expr) -> Expr:
+    """Saturating, so that no infinity comes of it."""
+    largest = float(np.finfo(np.float32).max)
+    return cast(clip(x, -largest, largest), "float32")
+
+
+def parse_number(text: Expr) -> Expr:
+    return _call("parse_number", fill_text(text, "nan"))
+
+
+def fill_text(text: Expr, value: str) -> Expr:
+    return _call("fill_text", text, value=value)
+
+
+def lookup(x: Expr, keys: pa.Array, ids: Any, default: int) -> Expr:
+    """`ids[i]` where x is `keys[i]`, else `default`. The keys are distinct strings or int64, at least one."""
+    return _call("lookup", x, keys=keys, ids=np.asarray(ids, np.int64), default=default)
+
+
+def hash_bucket(text: Expr, buckets: int) -> Expr:
+    return _call("hash_bucket", text, buckets=buckets)
+
+
+def search_sorted(x: Expr, edges: Any) -> Expr:
+    """How many of the ascending edges, of which there is at least one, are at or below x. No NaN allowed."""
+    return _call("search_sorted", x, edges=np.asarray(edges, np.float64))
+
+
+def gather(table: Any, ids: Expr) -> Expr:
+    """Rows of a float64 table."""
+    return _call("gather", ids, table=np.asarray(table, np.float64))
+
+
+def stack(columns: Sequence[Expr]) -> Expr:
+    """Side by side, along a new last dimension."""
+    return _call("stack", *columns)
+
+
+def one_hot(ids: Expr, size: int, skip: int | None = None) -> Expr:
+    """float64 of shape [batch, size]. Ids of shape [batch, n] come with `skip`, their padding."""
+    return _call("one_hot", ids, size=size, skip=skip)
+
+
+def ordered(outputs: Iterable[Expr]) -> list[Expr]:
+    """Everything that the outputs need, each once, and after its arguments."""
+    seen: dict[Expr, None] = {}
+
+    def visit(expr: Expr) -> None:
+        if expr not in seen:
+            for arg in expr.args:
+                visit(arg)
+            seen[expr] = None
+
+    for output in outputs:
+        visit(output)
+    return list(seen)
+
+
+def evaluate(outputs: Sequence[Expr], backend: Any, feeds: Callable[[str], Any]) -> Iterator[Any]:
+    """Run the outputs in turn on a back end, which has a function or method for each primitive.
+
+    A value is let go after its last use, so memory holds little more than one feature's steps.
+    """
+    order = ordered(outputs)
+    uses = Counter([*outputs, *(arg for expr in order for arg in expr.args)])
+    values: dict[Expr, Any] = {}
+
+    def use(expr: Expr) -> Any:
+        uses[expr] -= 1
+        return values[expr] if uses[expr] else values.pop(expr)
+
+    steps = iter(order)
+    for output in outputs:
+        while output not in values:
+            expr = next(steps)
+            function = feeds if expr.primitive == "feed" else getattr(backend, expr.primitive)
+            with np.errstate(all="ignore"):  # Missing values are NaN, so invalid operations are routine.
+                values[expr] = function(*map(use, expr.args), **expr.attrs)
+        yield use(output)

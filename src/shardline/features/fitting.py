@@ -1,0 +1,202 @@
+"""Fitting a plan on the train split, on Beam. Ops that do not wait for each other share one pass."""
+
+import math
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardline.compute import arrays
+from shardline.compute.beam import Beam, Emit
+from shardline.compute.dataset import Chunk, Dataset
+from shardline.errors import SettingError
+from shardline.features import expr, labels, plan
+from shardline.features.backends import arrow
+from shardline.features.design import Design
+from shardline.features.plan import Plan
+from shardline.features.schema import Label
+from shardline.features.statistics import Statistic
+from shardline.spec.features import LabelSettings
+from shardline.spec.split import SPLITS
+from shardline.store import files
+
+# A column's counts are spread over one worker for this many rows, so none holds more distinct values than that.
+_ROWS_PER_SHARE = 2_000_000
+_MOST_SHARES = 256
+_MOST_TASKS = 1024
+_MERGE_AT = 1_000_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one light pass over all splits finds: the label, and how long lists are."""
+
+    label: Label
+    chunks: dict[str, list[Chunk]]
+    """By split, with `first_row` and `rows` counting only the labelled rows."""
+    longest: dict[str, int]
+    """For each list column, its longest list in the train split."""
+
+    def rows(self, split: str) -> int:
+        return sum(chunk.rows for chunk in self.chunks[split])
+
+
+def survey(dataset: Dataset, settings: LabelSettings, beam: Beam) -> Survey:
+    lists = [field.name for field in dataset.schema if pa.types.is_list(field.type)]
+    chunks = [chunk for split in SPLITS for chunk in dataset.chunks(split)]
+    work = partial(_survey_chunk, settings, dataset.columns([settings.column, *lists]))
+    found = beam.map("reading labels", chunks, work)
+    by_split = {
+        split: [one for chunk, one in zip(chunks, found, strict=True) if chunk.split == split] for split in SPLITS
+    }
+    return Survey(
+        labels.fit(settings, dataset.schema.field(settings.column).type, by_split),
+        {split: list(_recounted(dataset.chunks(split), by_split[split])) for split in SPLITS},
+        {name: max(one["longest"][name] for one in by_split["train"]) for name in lists},
+    )
+
+
+def _recounted(chunks: list[Chunk], found: list[dict[str, Any]]) -> Iterator[Chunk]:
+    first_row = 0
+    for chunk, one in zip(chunks, found, strict=True):
+        yield replace(chunk, first_row=first_row, rows=one["rows"])
+        first_row += one["rows"]
+
+
+def _survey_chunk(settings: LabelSettings, columns: pa.Schema, chunk: Chunk) -> dict[str, Any]:
+    table = chunk.read(columns)
+    longest = {name: pc.max(pc.list_value_length(table[name])).as_py() or 0 for name in columns.names[1:]}
+    return labels.summarise(arrays.whole(table[settings.column]), settings) | {"longest": longest}
+
+
+def fit(design: Design, dataset: Dataset, found: Survey, max_list_length: int, beam: Beam) -> tuple[Plan, list[str]]:
+    """The fitted plan, and what the user should be told about it."""
+    notices, inputs = list(design.notices), []
+    for input in design.plan.inputs:
+        if input.padded:
+            longest = found.longest[input.column]
+            input = input.model_copy(update={"shape": (max(1, min(longest, max_list_length)),)})
+            if longest > max_list_length:
+                notices.append(
+                    f"lists in {input.column!r} have up to {longest:,} items, and are cut at {max_list_length:,}"
+                    " (`features.max_list_length`)"
+                )
+        inputs.append(input)
+    fitted = design.plan.changed(inputs=inputs)
+    while ready := _ready(fitted):
+        fitted = _fit_nodes(fitted, ready, dataset, found, beam)
+
+    rows, features = found.rows("train"), dict(fitted.features)
+    for name, node in design.unless_complete.items():
+        if _state(fitted, node)["count"] in (0, rows):
+            del features[name]
+    for name, node in design.unless_identifier.items():
+        state = _state(fitted, node)
+        if state["count"] >= 20 and state["distinct"] >= 0.95 * state["count"]:
+            del features[name]
+            notices.append(f"left out {name!r}: its values hardly ever repeat, like an identifier's")
+    if not features:
+        raise SettingError(("features",), "no column is left to be a feature: " + "; ".join(notices))
+    fitted = fitted.changed(features=features).pruned()
+    for index, op in fitted.serving.ops.items():
+        if warning := op.warning(_state(fitted, index)):
+            notices.append(f"{fitted.nodes[index].key[2]!r} {warning}")
+    return fitted, list(dict.fromkeys(notices))
+
+
+def share(fitted: Plan, beam: Beam) -> str:
+    """Put a plan where workers can `plan.load` it."""
+    folder = files.join(beam.scratch, uuid.uuid4().hex)
+    for path, content in fitted.files():
+        files.write(files.join(folder, path), content)
+    return folder
+
+
+def labelled_rows(chunk: Chunk, columns: pa.Schema, label: str) -> pa.Table:
+    table = chunk.read(columns)
+    labelled = labels.is_labelled(arrays.whole(table[label]))
+    return table if labelled.all() else table.filter(labelled)
+
+
+def _state(fitted: Plan, node: int) -> dict[str, Any]:
+    return fitted.nodes[node].state or {}
+
+
+def _ready(partly: Plan) -> list[int]:
+    """The unfitted nodes that have no unfitted node before them."""
+    waiting: set[int] = set()
+    for index, node in enumerate(partly.nodes):
+        if any(arg in waiting or arg in partly.training.statistics for arg in node.args):
+            waiting.add(index)
+    return [index for index in partly.training.statistics if index not in waiting]
+
+
+def _fit_nodes(partly: Plan, ready: list[int], dataset: Dataset, found: Survey, beam: Beam) -> Plan:
+    statistics = {index: partly.training.statistics[index] for index in ready}
+    needed = expr.ordered(part for statistic in statistics.values() for part in statistic.of)
+    fed = {part.attrs["name"] for part in needed if part.primitive == "feed"}
+    columns = [input.column for input in partly.inputs if input.name in fed]
+    shares = min(_MOST_SHARES, math.ceil(found.rows("train") / _ROWS_PER_SHARE))
+    one_pass = _Pass(share(partly, beam), ready, dataset.columns([partly.label.column, *columns]), shares)
+
+    chunks = found.chunks["train"]
+    size = math.ceil(len(chunks) / _MOST_TASKS)
+    tasks = [chunks[start : start + size] for start in range(0, len(chunks), size)]
+    _, merged = beam.shuffle("fitting", tasks, one_pass.summarise, one_pass.merge, keys=len(ready))
+
+    nodes = list(partly.nodes)
+    for index, statistic in statistics.items():
+        parts = [_read(merged[key]) for key in sorted(merged) if key.startswith(f"{index}-")]
+        summary = statistic.finish(pa.concat_tables(parts)) if parts[1:] else parts[0]
+        nodes[index] = nodes[index].model_copy(update={"state": partly.training.ops[index].fit(summary)})
+    return partly.changed(nodes=nodes)
+
+
+@dataclass(frozen=True)
+class _Pass:
+    plan_folder: str
+    nodes: list[int]
+    columns: pa.Schema
+    shares: int
+
+    def summarise(self, task: list[Chunk], emit: Emit) -> None:
+        partly = plan.load(self.plan_folder)
+        held: dict[int, list[pa.Table]] = {index: [] for index in self.nodes}
+        for place, chunk in enumerate(task, 1):
+            feeds = partly.feeds(labelled_rows(chunk, self.columns, partly.label.column), chunk.first_row)
+            for index, summaries in held.items():
+                statistic = partly.training.statistics[index]
+                summaries.append(statistic.summarise(*arrow.run(statistic.of, feeds)))
+                if summaries[1:]:
+                    summaries[:] = [statistic.merge(pa.concat_tables(summaries))]
+                if place == len(task) or len(summaries[0]) > _MERGE_AT // len(held):
+                    for share, part in statistic.spread(summaries.pop(), self.shares):
+                        emit(f"{index}-{share:04d}", part)
+
+    def merge(self, key: str, summaries: Iterator[pa.Table]) -> str:
+        statistic = plan.load(self.plan_folder).training.statistics[int(key.partition("-")[0])]
+        finished = statistic.finish(_merged(statistic, summaries))
+        uri = files.join(self.plan_folder, f"{key}.arrows")
+        with files.open_to_write(uri) as sink, pa.ipc.new_stream(sink, finished.schema) as writer:
+            writer.write_table(finished)
+        return uri
+
+
+def _merged(statistic: Statistic, summaries: Iterable[pa.Table]) -> pa.Table:
+    """Merges whenever what is held has doubled, so memory follows the merged size and time stays linear."""
+    held: list[pa.Table] = []
+    rows, limit = 0, _MERGE_AT
+    for summary in summaries:
+        held.append(summary)
+        if (rows := rows + len(summary)) > limit:
+            held = [statistic.merge(pa.concat_tables(held))]
+            rows, limit = len(held[0]), max(limit, 2 * len(held[0]))
+    return statistic.merge(pa.concat_tables(held))
+
+
+def _read(uri: str) -> pa.Table:
+    return pa.ipc.open_stream(files.read(uri)).read_all()

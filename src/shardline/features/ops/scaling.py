@@ -1,0 +1,80 @@
+"""Ops that put numbers on a common scale. Missing values stay missing, and take no part in the fit."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shardline.features import expr
+from shardline.features.ops.base import Op, S, State, Value
+from shardline.features.statistics import Bins, Moments, Sketch, Statistic
+from shardline.spec import ops
+
+# Below this, a scale's reciprocal overflows, and some runtimes read the scale itself as zero.
+_TINY = 1e-300
+
+
+class _Affine(Op[S]):
+    def centre_and_scale(self, summary: pa.Table) -> tuple[Any, Any]:
+        raise NotImplementedError
+
+    def fit(self, summary: pa.Table) -> State:
+        centre, scale = self.centre_and_scale(summary) if len(summary) else (0, 0)
+        return {
+            "centre": float(centre),
+            "scale": float(scale) if scale > _TINY else 1.0,
+            "constant": bool(scale <= _TINY),
+            "count": int(summary["count"].to_numpy().sum()),
+        }
+
+    def apply(self, state: State, x: Value) -> Value:
+        return x.number((x.expr - state["centre"]) / state["scale"])
+
+
+class ZScore(_Affine[ops.ZScore]):
+    def statistic(self, x: Value) -> Statistic:
+        return Moments([x.expr])
+
+    def centre_and_scale(self, summary: pa.Table) -> tuple[Any, Any]:
+        return summary["mean"][0].as_py(), summary["std"][0].as_py()
+
+
+class MinMax(_Affine[ops.MinMax]):
+    def statistic(self, x: Value) -> Statistic:
+        return Moments([x.expr])
+
+    def centre_and_scale(self, summary: pa.Table) -> tuple[Any, Any]:
+        low, high = summary["min"][0].as_py(), summary["max"][0].as_py()
+        return low, high - low
+
+
+class Robust(_Affine[ops.Robust]):
+    def statistic(self, x: Value) -> Statistic:
+        return Sketch([x.expr])
+
+    def centre_and_scale(self, summary: pa.Table) -> tuple[Any, Any]:
+        low, first, median, third, high = Bins.of(summary).quantiles([0, 0.25, 0.5, 0.75, 1])
+        return median, third - first or (high - low) / 2
+
+
+class Quantile(Op[ops.Quantile]):
+    def statistic(self, x: Value) -> Statistic:
+        return Sketch([x.expr])
+
+    def fit(self, summary: pa.Table) -> State:
+        if not len(summary):
+            return {"values": [0.0], "ranks": [0.5], "count": 0}
+        bins = Bins.of(summary)
+        chosen = np.unique(bins.holding(np.linspace(0, 1, self.settings.knots)))
+        values = bins.low[chosen] / 2 + bins.high[chosen] / 2
+        ranks = (np.cumsum(bins.count) - bins.count / 2)[chosen] / bins.count.sum()
+        apart = np.diff(values, prepend=-np.inf) > _TINY
+        return {"values": values[apart].tolist(), "ranks": ranks[apart].tolist(), "constant": len(chosen) == 1}
+
+    def apply(self, state: State, x: Value) -> Value:
+        values, ranks = np.array(state["values"]), np.array(state["ranks"])
+        inside = expr.clip(x.expr, values[0], values[-1])
+        segment = expr.search_sorted(expr.fill_nan(inside, values[0]), np.append(values[1:], np.inf))
+        width, rise = np.append(np.diff(values), 1), np.append(np.diff(ranks), 0)
+        along = (inside - expr.gather(values, segment)) / expr.gather(width, segment)
+        return x.number(expr.gather(ranks, segment) + along * expr.gather(rise, segment))

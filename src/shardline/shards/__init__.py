@@ -1,0 +1,1 @@
+"""Writing and loading training data. Nothing here needs TensorFlow."""

@@ -1,0 +1,42 @@
+"""Transformed rows as NumPy arrays by name, and as the Arrow tables in which they travel."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from shardline.compute import arrays
+from shardline.features.schema import Field
+
+Rows = dict[str, NDArray[Any]]
+
+
+def count(rows: Rows) -> int:
+    return len(next(iter(rows.values())))
+
+
+def take(rows: Rows, which: Any) -> Rows:
+    return {name: values[which] for name, values in rows.items()}
+
+
+def narrowest(field: Field) -> np.dtype[Any]:
+    return np.dtype(field.dtype) if field.size is None else np.min_scalar_type(field.size - 1)
+
+
+def to_table(rows: Rows, fields: Sequence[Field]) -> pa.Table:
+    """A field with a shape becomes one flat list per row."""
+    columns = []
+    for field in fields:
+        flat = pa.array(rows[field.name].reshape(-1))
+        columns.append(pa.FixedSizeListArray.from_arrays(flat, field.width) if field.shape else flat)
+    return pa.table(columns, [field.name for field in fields])
+
+
+def from_table(table: pa.Table, fields: Sequence[Field]) -> Rows:
+    rows = {}
+    for field in fields:
+        column = arrays.whole(table[field.name])
+        rows[field.name] = (column.flatten() if field.shape else column).to_numpy().reshape(-1, *field.shape)
+    return rows

@@ -1,0 +1,125 @@
+"""TFRecord files of tf.Example, encoded and decoded with NumPy.
+
+Every row has the same shapes, and protobuf allows a varint to be padded. So all records of a schema are one
+template of bytes with the values at fixed offsets, and a batch is written column by column.
+"""
+
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import google_crc32c
+import numpy as np
+from numpy.typing import NDArray
+
+from shardline.features.schema import Field
+from shardline.shards.rows import Rows, count
+from shardline.store.files import Writer
+
+EXTENSION = "tfrecord"
+
+_HEADER, _FOOTER = 12, 4
+_BYTES_AT_ONCE = 2**21  # Filling columns is strided, so the records should stay in the processor's cache.
+
+
+def row_size(fields: Sequence[Field], sample: Callable[[], Rows]) -> float:
+    return len(_Layout.of(fields).template)
+
+
+def write(sink: Writer, fields: Sequence[Field], batches: Iterable[Rows]) -> None:
+    layout = _Layout.of(fields)
+    size = len(layout.template)
+    buffer = np.tile(np.frombuffer(layout.template, np.uint8), (max(256, _BYTES_AT_ONCE // size), 1))
+    for rows in batches:
+        wire = [_to_wire(rows[field.name].reshape(-1, field.width), field) for field in fields]
+        for start in range(0, count(rows), len(buffer)):
+            records = buffer[: count(rows) - start]
+            for field, values in zip(fields, wire, strict=True):
+                layout.slot(records, field)[:] = values[start : start + len(records)]
+            payloads = records[:, _HEADER:-_FOOTER].view(f"V{size - _HEADER - _FOOTER}")[:, 0].tolist()
+            checksums = np.fromiter(map(google_crc32c.value, payloads), np.uint32, len(records))
+            records[:, -_FOOTER:].view("<u4")[:, 0] = _masked(checksums)
+            sink.write(records.reshape(-1))
+
+
+def read(data: bytes, fields: Sequence[Field]) -> Rows:
+    """Decode a file that `write` made for the same fields."""
+    layout = _Layout.of(fields)
+    records = np.frombuffer(data, np.uint8).reshape(-1, len(layout.template))
+    return {field.name: _from_wire(layout.slot(records, field), field).reshape(-1, *field.shape) for field in fields}
+
+
+@dataclass(frozen=True)
+class _Layout:
+    template: bytes
+    """One framed record, with zeros for values."""
+    offsets: dict[str, int]
+
+    @classmethod
+    def of(cls, fields: Sequence[Field]) -> "_Layout":
+        entries, ends, length = [], {}, 0
+        for field in fields:
+            values = _nested(1, bytes(field.width * _wire_type(field).itemsize))
+            feature = _nested(2 if field.dtype == "float32" else 3, values)
+            entries.append(_nested(1, _nested(1, field.name.encode()) + _nested(2, feature)))
+            ends[field.name] = length = length + len(entries[-1])  # The values end their entry.
+        example = _nested(1, b"".join(entries))
+        size = struct.pack("<Q", len(example))
+        header = size + _masked(np.array([google_crc32c.value(size)], np.uint32)).astype("<u4").tobytes()
+        first = _HEADER + len(example) - length
+        offsets = {f.name: first + ends[f.name] - f.width * _wire_type(f).itemsize for f in fields}
+        return cls(header + example + bytes(_FOOTER), offsets)
+
+    def slot(self, records: NDArray[np.uint8], field: Field) -> NDArray[Any]:
+        kind, start = _wire_type(field), self.offsets[field.name]
+        return records[:, start : start + field.width * kind.itemsize].view(kind)
+
+
+def _nested(number: int, content: bytes) -> bytes:
+    """A length-delimited protobuf field."""
+    prefix, length = bytearray([number << 3 | 2]), len(content)
+    while length > 0x7F:
+        prefix.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*prefix, length]) + content
+
+
+def _masked(crc: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    return ((crc >> 15) | (crc << 17)) + np.uint32(0xA282EAD8)
+
+
+def _wire_type(field: Field) -> np.dtype[Any]:
+    if field.dtype == "float32":
+        return np.dtype("<f4")
+    fitting = (f"<u{width}" for width in (1, 2, 4) if field.size is not None and field.size <= 2 ** (7 * width))
+    return np.dtype(next(fitting, "V10"))
+
+
+def _to_wire(values: NDArray[Any], field: Field) -> NDArray[Any]:
+    """Varints of one width: seven bits to a byte, and the top bit set in all but the last."""
+    kind = _wire_type(field)
+    if kind.kind == "f":
+        return values
+    if kind.kind == "V":
+        groups = (values.astype(np.uint64)[..., None] >> np.arange(0, 70, 7, dtype=np.uint64)).astype(np.uint8)
+        groups[..., :-1] |= 0x80
+        return groups.view(kind)[..., 0]
+    values = values.astype(kind, copy=False)
+    wire = values & 0x7F
+    for byte in range(1, kind.itemsize):
+        wire |= ((values >> (7 * byte) & 0x7F) << (8 * byte)) | (0x80 << (8 * byte - 8))
+    return wire
+
+
+def _from_wire(wire: NDArray[Any], field: Field) -> NDArray[Any]:
+    wire = np.ascontiguousarray(wire)
+    if wire.dtype.kind == "f":
+        return wire
+    if wire.dtype.kind == "V":
+        groups = (wire[..., None].view(np.uint8) & 0x7F).astype(np.uint64) << np.arange(0, 70, 7, dtype=np.uint64)
+        return np.bitwise_or.reduce(groups, axis=-1).view(np.int64)
+    values = wire & 0x7F
+    for byte in range(1, wire.dtype.itemsize):
+        values |= (wire >> (8 * byte) & 0x7F) << (7 * byte)
+    return values

@@ -1,0 +1,132 @@
+"""Applying a plan to all splits and writing shuffled shards, on Beam.
+
+Sources are often sorted, by label too. So each task deals its rows out to the shards through storage, and each
+shard is then shuffled by itself.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shardline.compute.beam import Beam, Emit
+from shardline.compute.dataset import Chunk, Dataset
+from shardline.errors import InputError
+from shardline.features import fitting, plan
+from shardline.features.ops.base import LABEL_FEED
+from shardline.features.plan import Plan
+from shardline.shards.formats import FORMATS
+from shardline.shards.rows import Rows, count, from_table, narrowest, take, to_table
+from shardline.spec.features import ShardSettings
+from shardline.spec.split import SPLITS
+from shardline.store import files
+from shardline.store.artifact import File, part_name
+from shardline.store.cache import Attempt
+
+# A shard draws on at most this many chunks, evenly spaced through the split. If it drew on all, the number of
+# reads would grow with the square of the data.
+_MOST_SOURCES = 256
+_MOST_SHARD_MEMORY = 128 * 2**20
+_CELLS_AT_ONCE = 12_000_000
+_CELLS_PER_BATCH = 5_000_000
+
+
+@dataclass(frozen=True)
+class _Task:
+    chunk: Chunk
+    index: int
+    shards: range
+    """Those that it deals to."""
+    total: int
+
+
+def write_shards(
+    fitted: Plan,
+    dataset: Dataset,
+    chunks: dict[str, list[Chunk]],
+    settings: ShardSettings,
+    attempt: Attempt,
+    beam: Beam,
+    *,
+    fitted_here: bool = True,
+) -> list[File]:
+    """`chunks` count labelled rows. `fitted_here` says that the plan has seen the train split's labels."""
+    columns = dataset.columns([fitted.label.column, *fitted.columns])
+    job = _Job(fitting.share(fitted, beam), columns, settings, attempt.uri, fitted_here)
+    per_shard = _rows_per_shard(job, fitted, chunks)
+    tasks = []
+    for split in SPLITS:
+        total = max(1, round(sum(chunk.rows for chunk in chunks[split]) / per_shard))
+        lanes = min(total, math.ceil(len(chunks[split]) / _MOST_SOURCES))
+        tasks += [_Task(chunk, n, range(n % lanes, total, lanes), total) for n, chunk in enumerate(chunks[split])]
+    shards = sum({task.chunk.split: task.total for task in tasks}.values())
+    _, written = beam.shuffle("writing shards", tasks, job.deal, job.write, keys=shards)
+    return [File(**file) for split in SPLITS for path, file in written.items() if path.startswith(split)]
+
+
+def _rows_per_shard(job: "_Job", fitted: Plan, chunks: dict[str, list[Chunk]]) -> float:
+    fields, size = fitted.shard_schema.fields, job.settings.size
+    rows = max(sum(chunk.rows for chunk in split) for split in chunks.values())
+    if rows * (64 + sum(len(field.name) + 16 + 10 * field.width for field in fields)) < size:
+        return max(1, rows)
+
+    @cache
+    def sample() -> Rows:
+        chunk = max((chunk for split in chunks.values() for chunk in split), key=lambda chunk: chunk.rows)
+        return next(job.transformed(fitted, replace(chunk, groups=chunk.groups[:1])))
+
+    in_memory = sum(narrowest(field).itemsize * field.width for field in fields)
+    on_disk = FORMATS[job.settings.format].row_size(fields, sample)
+    return max(1, min(size / on_disk, max(size, _MOST_SHARD_MEMORY) / in_memory))
+
+
+@dataclass(frozen=True)
+class _Job:
+    plan_folder: str
+    columns: pa.Schema
+    settings: ShardSettings
+    output: str
+    fitted_here: bool
+
+    def transformed(self, fitted: Plan, chunk: Chunk) -> Iterator[Rows]:
+        table, label = fitting.labelled_rows(chunk, self.columns, fitted.label.column), fitted.label
+        graph = fitted.training if self.fitted_here and chunk.split == "train" else fitted.serving
+        step = max(1, _CELLS_AT_ONCE // sum(field.width for field in fitted.shard_schema.fields))
+        for start in range(0, max(1, len(table)), step):
+            feeds = fitted.feeds(table.slice(start, step), chunk.first_row + start)
+            encoded: Any = feeds(LABEL_FEED)
+            if label.classes and (encoded < 0).any():
+                found = table[label.column][start + int(encoded.argmin())]
+                raise InputError(f"the label has the class {str(found)!r}, which the plan was not fitted with")
+            rows = {
+                name: values.astype(narrowest(field), copy=False)
+                for field, (name, values) in zip(fitted.shard_schema.features, graph.run(feeds), strict=True)
+            }
+            yield rows | {label.column: encoded.astype(narrowest(label.field))}
+
+    def deal(self, task: _Task, emit: Emit) -> None:
+        fitted, split = plan.load(self.plan_folder), task.chunk.split
+        random = np.random.default_rng([self.settings.seed, SPLITS.index(split), task.index])
+        dealt, hands = task.chunk.first_row, len(task.shards)
+        for rows in self.transformed(fitted, task.chunk):
+            order = random.permutation(count(rows))
+            for hand, shard in enumerate(task.shards):
+                # Dealing goes on from where the chunk before left off, which keeps the shards equal.
+                chosen = take(rows, order[(hand - dealt) % hands :: hands]) if hands > 1 else rows
+                name = part_name(shard, task.total, FORMATS[self.settings.format].EXTENSION)
+                emit(f"{split}/{name}", to_table(chosen, fitted.shard_schema.fields))
+            dealt += count(rows)
+
+    def write(self, path: str, pieces: Iterator[pa.Table]) -> dict[str, Any]:
+        fields = plan.load(self.plan_folder).shard_schema.fields
+        rows = from_table(pa.concat_tables(pieces), fields)
+        order = np.random.default_rng([self.settings.seed, *path.encode()]).permutation(count(rows))
+        step = max(1, _CELLS_PER_BATCH // sum(field.width for field in fields))
+        batches = (take(rows, order[start : start + step]) for start in range(0, len(order), step))
+        with files.open_to_write(files.join(self.output, path)) as sink:
+            FORMATS[self.settings.format].write(sink, fields, batches)
+        return File.of(path, sink.written, len(order)).model_dump()
