@@ -1,0 +1,21 @@
+"""From a table to a servable model, with one pipeline file for a laptop, Airflow and Kubeflow.
+
+The names here are the public Python surface. Importing them loads no TensorFlow, Beam or driver.
+"""
+
+from shardline.api import convert, init, load, predict, run, step
+from shardline.errors import GateError, InputError, ShardlineError
+from shardline.version import __version__
+
+__all__ = [
+    "GateError",
+    "InputError",
+    "ShardlineError",
+    "__version__",
+    "convert",
+    "init",
+    "load",
+    "predict",
+    "run",
+    "step",
+]

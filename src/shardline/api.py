@@ -1,0 +1,137 @@
+"""What the command line does, as functions. Each imports the data libraries only when it is called."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shardline import progress
+from shardline.errors import InputError
+from shardline.orchestration import local
+from shardline.orchestration.local import Run
+from shardline.spec import loading
+from shardline.spec.beam import BeamSettings
+from shardline.spec.loading import Overrides, absolute
+from shardline.spec.origin import Origin
+from shardline.spec.params import Param
+from shardline.spec.pipeline import Pipeline
+from shardline.spec.predict import PredictSettings
+from shardline.spec.source import SourceSettings
+from shardline.steps.execution import StepResult, execute
+from shardline.steps.table import step_named
+
+if TYPE_CHECKING:
+    from shardline.steps.delivery import Delivered
+
+Location = str | os.PathLike[str]
+PipelineLike = Location | Mapping[str, Any] | Pipeline
+
+
+def load(
+    pipeline: PipelineLike, *, root: Location | None = None, set: Overrides = {}, params: Overrides = {}
+) -> Pipeline:
+    """Check a pipeline, given as a file or as the mapping that one would hold.
+
+    `set` replaces settings by dotted key, and `params` gives values to the declared parameters. Paths in a file
+    are relative to it, and `root` and the paths in a mapping are relative to the working folder.
+    """
+    overrides = {**set, **({} if root is None else {"root": _uri(root)})}
+    if isinstance(pipeline, Pipeline):
+        if not overrides and not params:
+            return pipeline
+        pipeline = pipeline.model_dump(mode="json", exclude_unset=True)
+    if isinstance(pipeline, Mapping):
+        return loading.from_mapping(pipeline, overrides, params)
+    return loading.load(pipeline, overrides, params)
+
+
+def run(
+    pipeline: PipelineLike,
+    *,
+    root: Location | None = None,
+    until: str | None = None,
+    set: Overrides = {},
+    params: Overrides = {},
+) -> Run:
+    """Run the steps up to and including `until`, or all. Those whose result is in the cache do nothing."""
+    return local.run(load(pipeline, root=root, set=set, params=params), until)
+
+
+def step(
+    name: str,
+    pipeline: PipelineLike,
+    *,
+    inputs: Mapping[str, Location] = {},
+    root: Location | None = None,
+    set: Overrides = {},
+    params: Overrides = {},
+) -> StepResult:
+    """Run one step. `inputs` gives the artifact of each step that it reads."""
+    uris = {input: _uri(uri) for input, uri in inputs.items()}
+    return execute(step_named(name), load(pipeline, root=root, set=set, params=params), uris)
+
+
+def init(
+    source: Location, label: str, output: Location = "pipeline.yaml", *, set: Overrides = {}, force: bool = False
+) -> Path:
+    """Read a source through, and write a pipeline file with the schema and features that it found."""
+    from shardline.steps.proposal import propose
+
+    path, uri = Path(output), _uri(source)
+    if path.exists() and not force:
+        raise InputError(f"{path} exists; name another file with -o, or replace it with --force")
+    name = re.sub(r"[^A-Za-z0-9_]+", "-", uri.rstrip("/").rpartition("/")[2].partition(".")[0]).strip("-_")
+    pipeline = load({"name": name[:63] or "model", "source": uri, "label": label}, set=set)
+    relative = not os.path.isabs(source) and os.path.isabs(uri)
+    text, notices = propose(pipeline, os.path.relpath(uri, path.absolute().parent) if relative else uri)
+    for notice in notices:
+        progress.watcher().notice(notice)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def convert(
+    source: Location,
+    out: Location,
+    *,
+    set: Overrides = {},
+    params: Mapping[str, Param] = {},
+    beam: Mapping[str, Any] = {},
+) -> "Delivered":
+    """Write a source, typed as ingest types it, as one file or as a folder of Parquet.
+
+    `set` takes the keys under `source`, and `beam` those under `beam`.
+    """
+    from shardline.steps import delivery
+
+    settings = loading.section(SourceSettings, {"uri": _uri(source)}, set)
+    return delivery.convert(settings, _uri(out), params, loading.section(BeamSettings, {}, beam))
+
+
+def predict(
+    model: Location,
+    source: Location,
+    out: Location,
+    *,
+    keep: Sequence[str] = (),
+    set: Overrides = {},
+    params: Mapping[str, Param] = {},
+    beam: Mapping[str, Any] = {},
+) -> "Delivered":
+    """Score a source with an exported model. The predictions come in source order, beside the columns in `keep`.
+
+    `set` replaces the source settings that the model recorded.
+    """
+    from shardline.steps import delivery
+
+    changes: dict[str, Any] = {}
+    loading.apply_overrides(changes, set, Origin())
+    settings = loading.section(PredictSettings, {"uri": _uri(source), "source": changes, "keep": keep})
+    return delivery.predict(_uri(model), settings, _uri(out), params, loading.section(BeamSettings, {}, beam))
+
+
+def _uri(location: Location) -> str:
+    text = os.fspath(location)
+    return absolute(text).rstrip("/") + "/" if text.endswith("/") and "://" not in text else absolute(text)

@@ -1,0 +1,158 @@
+"""The commands, and the exit status of each kind of failure."""
+
+import gc
+import json
+import logging
+import os
+import shlex
+import signal
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.text import Text
+
+from shardline import api
+from shardline.cli import options, orchestrators
+from shardline.cli.terminal import Terminal, console, print_summary, short, showing_progress
+from shardline.errors import ShardlineError
+from shardline.orchestration.local import Run
+from shardline.steps.table import STEPS
+from shardline.version import __version__
+
+if TYPE_CHECKING:
+    from shardline.steps.delivery import Delivered
+
+app = typer.Typer(
+    help="From a table to a servable model.",
+    epilog="Exit status: 0 done; 1 worth a retry; 2 the file, arguments or data are wrong; 3 a gate said no.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Source = Annotated[str, typer.Argument(metavar="SOURCE", help="A file, glob, folder or URI.")]
+Out = Annotated[str, typer.Argument(metavar="OUT", help="A file with a format's extension, or else a folder.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"shardline {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def init(
+    source: Source,
+    label: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="Where to write.")] = "pipeline.yaml",
+    set: options.Set = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+) -> None:
+    """Write a pipeline file with the schema and features found in a source."""
+    with showing_progress("init"):
+        path = api.init(source, label, output, set=options.settings(set), force=force)
+    print(f"Wrote {path}. Look it over, then: shardline run {shlex.quote(str(path))}")
+
+
+@app.command()
+def run(
+    file: options.File,
+    root: options.Root = None,
+    until: Annotated[str | None, typer.Option(metavar="STEP", help="Stop after this step.")] = None,
+    set: options.Set = None,
+    param: options.Param = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run a pipeline here. Steps whose result is in the cache do nothing."""
+    with showing_progress("run"):
+        done = api.run(file, root=root, until=until, set=options.settings(set), params=options.texts(param, "--param"))
+    _report(done, as_json)
+
+
+@app.command()
+def step(
+    name: Annotated[str, typer.Argument(metavar="NAME", help=f"One of {', '.join(STEPS)}.")],
+    file: options.File,
+    input: Annotated[options.Pairs, typer.Option(metavar="STEP=URI", help="An earlier step's artifact.")] = None,
+    root: options.Root = None,
+    set: options.Set = None,
+    param: options.Param = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run one step, on artifacts that you name."""
+    inputs, params = options.texts(input, "--input"), options.texts(param, "--param")
+    with showing_progress(name):
+        result = api.step(name, file, inputs=inputs, root=root, set=options.settings(set), params=params)
+    _report(Run({name: result}), as_json)
+
+
+@app.command()
+def convert(
+    source: Source, out: Out, set: options.SetSource = None, param: options.Param = None, beam: options.SetBeam = None
+) -> None:
+    """Write a source in another format, typed as ingest types it."""
+    settings, params = options.settings(set), options.texts(param, "--param")
+    with showing_progress("convert") as terminal:
+        done = api.convert(source, out, set=settings, params=params, beam=options.settings(beam, "--beam"))
+    _report_delivery(done, terminal)
+
+
+@app.command()
+def predict(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="An export artifact.")],
+    source: Source,
+    out: Out,
+    keep: Annotated[options.Pairs, typer.Option(metavar="COLUMN", help="Pass a column through.")] = None,
+    set: options.SetSource = None,
+    param: options.Param = None,
+    beam: options.SetBeam = None,
+) -> None:
+    """Score a source with an exported model."""
+    settings, params, runner = (
+        options.settings(set),
+        options.texts(param, "--param"),
+        options.settings(beam, "--beam"),
+    )
+    with showing_progress("predict") as terminal:
+        done = api.predict(model, source, out, keep=keep or (), set=settings, params=params, beam=runner)
+    _report_delivery(done, terminal)
+
+
+app.add_typer(orchestrators.app)
+
+
+def _report(done: Run, as_json: bool) -> None:
+    print_summary(done, console(stderr=as_json))
+    if as_json:
+        print(json.dumps(done.as_json()))
+
+
+def _report_delivery(done: "Delivered", terminal: Terminal) -> None:
+    for notice in done.notices:
+        terminal.notice(notice)
+    dropped = "".join(f", {count:,} {cause}" for cause, count in done.dropped.items() if count)
+    console(stderr=True).print(f"Wrote {done.rows:,} row{'s' * (done.rows != 1)} to {short(done.uri)}{dropped}")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if not os.environ.get("SHARDLINE_DEBUG"):
+        logging.disable(logging.CRITICAL)  # Beam logs what it is about to raise, with the whole traceback.
+    try:
+        app(standalone_mode=True)
+    except (ShardlineError, OSError) as error:
+        if os.environ.get("SHARDLINE_DEBUG"):
+            raise
+        message = str(error).replace(os.getcwd() + os.sep, "")
+        console(stderr=True).print(Text.assemble(("error: ", "bold red"), message))
+        sys.exit(getattr(error, "exit_status", 1))
+    finally:
+        gc.freeze()  # Spares the interpreter a last collection over all that Beam imported.

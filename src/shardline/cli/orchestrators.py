@@ -1,0 +1,5 @@
+"""The commands that orchestrators need."""
+
+import typer
+
+app = typer.Typer()

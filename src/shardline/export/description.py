@@ -1,0 +1,47 @@
+"""`model.json`, and the sample request that lies beside it."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from shardline.export.formats import Tensors
+from shardline.features.inputs import MISSING_NUMBER, Input
+from shardline.features.schema import Label
+from shardline.spec.features import Task
+
+FORMAT_VERSION = 1
+DESCRIPTION, SAMPLE_REQUEST = "model.json", "sample_request.json"
+
+
+class Description(BaseModel):
+    format_version: int = FORMAT_VERSION
+    name: str
+    created: str
+    task: Task
+    classes: tuple[str, ...]
+    inputs: tuple[Input, ...]
+    missing_number: float = MISSING_NUMBER
+    label: Label
+    formats: dict[str, str]
+    """The file or folder of each."""
+    parity: dict[str, Any]
+    source: dict[str, Any]
+    """The settings that make raw rows of a source, with what was inferred pinned."""
+    params: dict[str, Any]
+    settings: dict[str, Any]
+    libraries: dict[str, str]
+    lineage: dict[str, Any]
+
+    def document(self) -> dict[str, Any]:
+        inputs = [input.model_dump(mode="json", exclude_defaults=True) for input in self.inputs]
+        return self.model_dump(mode="json") | {"inputs": inputs}
+
+
+def sample_request(tensors: Tensors) -> dict[str, Any]:
+    """A body for TensorFlow Serving's REST API, in strict JSON."""
+    columns = {
+        name: values if values.dtype == object else np.where(np.isfinite(values), values, MISSING_NUMBER)
+        for name, values in tensors.items()
+    }
+    return {"signature_name": "serving_default", "inputs": {name: values.tolist() for name, values in columns.items()}}

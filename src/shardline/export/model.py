@@ -1,0 +1,85 @@
+"""An exported model, opened to score raw rows."""
+
+import json
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from shardline.compute import process
+from shardline.errors import InputError
+from shardline.export import description
+from shardline.export.description import DESCRIPTION, Description
+from shardline.export.formats import FORMATS, Scorer
+from shardline.features import inputs
+from shardline.features.backends.arrow import Array, Text
+from shardline.features.inputs import Input
+from shardline.store import files
+from shardline.store.artifact import check_format
+
+T = TypeVar("T")
+
+_CELLS_PER_CALL = 200_000
+_loading = threading.Lock()
+
+
+def raw_tensors(table: pa.Table, wanted: Iterable[Input]) -> dict[str, Array]:
+    """Raw rows as the exports take them."""
+    tensors = {input.name: inputs.tensor(table, input) for input in wanted}
+    return {name: values.to_numpy() if isinstance(values, Text) else values for name, values in tensors.items()}
+
+
+@dataclass(frozen=True)
+class Model:
+    """Small enough to send to a worker, which loads the model itself once."""
+
+    uri: str
+    description: Description
+    format: str
+
+    @classmethod
+    def open(cls, uri: str) -> "Model":
+        where = files.join(uri, DESCRIPTION)
+        try:
+            document = files.read_json(where)
+            if document is None:
+                raise InputError(f"{uri} is not an exported model: it has no {DESCRIPTION}")
+            check_format(where, document["format_version"], description.FORMAT_VERSION)
+            described = Description.model_validate(document)
+        except (json.JSONDecodeError, ValueError, KeyError, TypeError):
+            raise InputError(f"{where} does not describe a Shardline model") from None
+        return cls(uri, described, next(name for name in FORMATS if name in described.formats))
+
+    def where_it_runs(self, function: Callable[..., T], *args: Any) -> T:
+        """Call a function that scores with this model, in a process of its own if that takes TensorFlow."""
+        if not FORMATS[self.format].tensorflow:
+            return function(*args)
+        result: T = process.call(f"{function.__module__}:{function.__name__}", *args)
+        return result
+
+    def score(self, table: pa.Table) -> Iterator[dict[str, Array]]:
+        """The outputs, a slice of rows at a time."""
+        described = self.description
+        with _loading:
+            scorer = _load(self.uri, described.formats[self.format], self.format, described.created)
+        step = max(16, _CELLS_PER_CALL // sum(int(np.prod(input.shape)) for input in described.inputs))
+        tensors = raw_tensors(table, described.inputs)
+        for start in range(0, len(table), step):
+            yield scorer({name: values[start : start + step] for name, values in tensors.items()})
+
+
+@lru_cache(maxsize=2)
+def _load(uri: str, path: str, format: str, created: str) -> Scorer:
+    if folder := files.local_path(uri):
+        return FORMATS[format].load(folder / path)
+    with tempfile.TemporaryDirectory(prefix="shardline-") as scratch:
+        for name in files.sizes(uri):
+            if name == path or name.startswith(f"{path}/"):
+                files.copy(files.join(uri, name), files.join(scratch, name))
+        return FORMATS[format].load(Path(scratch, path))

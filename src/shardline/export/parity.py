@@ -1,0 +1,111 @@
+"""Proof that an export gives what the trainer gives, on real rows and on those most likely to differ."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from shardline.compute import process
+from shardline.errors import GateError
+from shardline.export.formats import FORMATS, Tensors
+from shardline.features import expr, inputs
+from shardline.features.backends import arrow
+from shardline.features.backends.arrow import Array, Text
+from shardline.features.inputs import Input
+from shardline.features.plan import Plan
+from shardline.features.schema import Label
+from shardline.spec.ops import Bucketize
+
+TOLERANCE = 1e-5
+REAL_ROWS = 1000
+
+# A column that is read both as a category and as a number must still parse.
+_UNSEEN_TEXT, _UNSEEN_NUMBER = "never seen: ü漢\n", "-987654321"
+
+
+def rows(plan: Plan, real: Tensors) -> dict[str, Array]:
+    """The real rows, then copies of them with missing, unseen, extreme and bucket-edge values put in."""
+    count = len(next(iter(real.values())))
+    changes: list[dict[str, object]] = [{input.name: _awkward(input)[0] for input in plan.inputs}]
+    changes += [{input.name: value} for input in plan.inputs for value in _awkward(input)]
+    changes += [{name: value} for name, value in _edges(plan, real)]
+    picks = np.append(np.arange(count), np.arange(len(changes)) % count)
+    tensors = {name: values[picks] for name, values in real.items()}
+    for row, change in enumerate(changes, count):
+        for name, value in change.items():
+            tensors[name][row] = value
+    return tensors
+
+
+def feeds(tensors: Tensors) -> Callable[[str], Array | Text]:
+    """Raw tensors as the back end that wrote the shards takes them."""
+
+    def feed(name: str) -> Array | Text:
+        if (values := tensors[name]).dtype != object:
+            return values
+        text = inputs.as_text(pa.array(values.ravel(), pa.string()))
+        return Text(text.codes.reshape(values.shape), text.dictionary)
+
+    return feed
+
+
+def check(format: str, folder: Path, tensors: Tensors, expected: Array, label: Label) -> float:
+    """Load a format in a fresh process and compare it with the trainer. Returns the largest difference."""
+    outputs = process.call(f"{__name__}:score", format, folder, tensors)
+    if label.task == "regression":
+        found, unit = ((outputs["value"] - label.mean) / label.std)[:, None], " standard deviations"
+    else:
+        found, unit = outputs["probabilities"], ""
+        if (outputs["label"] != np.array(label.classes, object)[found.argmax(axis=1)]).any():
+            raise GateError(f"the {format} export names other classes than its probabilities do")
+    differences = np.nan_to_num(np.abs(found - expected), nan=np.inf).max(axis=1)
+    if (worst := float(differences.max())) > TOLERANCE:
+        row = {name: values[differences.argmax()] for name, values in list(tensors.items())[:30]}
+        raise GateError(
+            f"the {format} export differs from the trainer by up to {worst:.2g}{unit} (limit {TOLERANCE:g}) on "
+            f"{(differences > TOLERANCE).sum():,} of {len(found):,} rows, so it was not written. The worst: "
+            + ", ".join(f"{name}={str(value)!r}" for name, value in row.items())
+        )
+    return worst
+
+
+def score(format: str, folder: Path, tensors: Tensors) -> dict[str, Array]:
+    return FORMATS[format].load(folder / FORMATS[format].path)(tensors)
+
+
+def _awkward(input: Input) -> list[object]:
+    """The missing value first."""
+    if input.dtype == "string":
+        return ["", _UNSEEN_TEXT if input.element == "text" else _UNSEEN_NUMBER]
+    return [np.nan, inputs.MISSING_NUMBER, -1e9, 1e12]
+
+
+def _edges(plan: Plan, real: Tensors) -> Iterator[tuple[str, float]]:
+    """The raw values just below and above each bucket edge, found by bisection over float32.
+
+    Where a feature reads several columns, each is varied in turn, with the others as in the first real row.
+    """
+    numeric = {input.name for input in plan.inputs if input.dtype == "float64"}
+    for node, value in zip(plan.nodes, plan.serving.values, strict=True):
+        if not isinstance(node.op, Bucketize):
+            continue
+        names = [part.attrs["name"] for part in expr.ordered([value.expr]) if part.primitive == "feed"]
+        wanted = np.arange(1, value.size - 1)
+        for name in sorted(numeric.intersection(names)) if len(wanted) else ():
+            tensors = {other: real[other][np.zeros_like(wanted)] for other in names}
+            low, high = np.full(len(wanted), -0x7F7FFFFF), np.full(len(wanted), 0x7F7FFFFF)
+            for _ in range(32):
+                middle = (low + high) // 2
+                tensors[name].T[...] = _nth_float(middle)
+                (ids,) = arrow.run([value.expr], feeds(tensors))
+                reached = ids.reshape(len(wanted), -1)[:, 0] >= wanted
+                low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+            below, above = _nth_float(low), _nth_float(high)
+            for edge in np.unique([below, above, np.floor(below), np.ceil(above)]):
+                yield name, float(edge)
+
+
+def _nth_float(places: Array) -> Array:
+    """float32's values in ascending order, counted from 0."""
+    return np.copysign(np.abs(places).astype(np.int32).view(np.float32), places).astype(np.float64)

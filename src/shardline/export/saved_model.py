@@ -1,0 +1,35 @@
+"""A SavedModel with the features inside."""
+
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from shardline.export.examples import parse_examples
+from shardline.export.network import Network
+from shardline.features.backends.tensorflow import Features
+from shardline.features.plan import Plan
+
+
+def write(plan: Plan, network: Network, path: Path) -> None:
+    features, label = Features(list(plan.serving.outputs.values())), plan.label
+
+    def serve(raw: dict[str, Any]) -> dict[str, Any]:
+        scores = network(*features(raw))
+        if label.task == "regression":
+            return {"value": tf.cast(scores[:, 0], tf.float64) * label.std + label.mean}
+        return {"probabilities": scores, "label": tf.gather(tf.constant(label.classes), tf.argmax(scores, axis=1))}
+
+    def serve_examples(examples: Any) -> dict[str, Any]:
+        return serve(parse_examples(examples, plan.inputs))
+
+    specs = {input.name: tf.TensorSpec((None, *input.shape), input.dtype, input.name) for input in plan.inputs}
+    signatures = {
+        "serving_default": tf.function(serve, input_signature=[specs], autograph=False),
+        "serving_examples": tf.function(
+            serve_examples, input_signature=[tf.TensorSpec([None], tf.string, "examples")], autograph=False
+        ),
+    }
+    module = tf.Module()
+    module.features, module.weights = features, network.variables
+    tf.saved_model.save(module, str(path), signatures)

@@ -1,0 +1,1 @@
+"""The steps. `table` lists them without importing any, and `execution` runs one."""

@@ -1,0 +1,99 @@
+"""Running one step: look in the cache, else make an attempt and commit it."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib import import_module
+from typing import Any
+
+from shardline import progress
+from shardline.errors import InputError, unknown
+from shardline.spec.params import fill
+from shardline.spec.pipeline import Pipeline
+from shardline.steps.job import Job
+from shardline.steps.table import Step
+from shardline.store import cache, files
+from shardline.store.artifact import Artifact, DamagedArtifactError, Input, Manifest, digest
+from shardline.store.cache import Attempt
+
+
+@dataclass(frozen=True)
+class StepResult:
+    """A step's artifact, and how this run came by it."""
+
+    uri: str
+    cached: bool
+    seconds: float
+    manifest: Manifest
+
+    @property
+    def rows(self) -> dict[str, int]:
+        return self.manifest.rows
+
+    def as_json(self) -> dict[str, Any]:
+        told = self.manifest.model_dump(include={"rows", "dropped", "summary", "notices"})
+        metrics = {name: value for name, value in self.manifest.details.items() if name in ("metrics", "baseline")}
+        return {"uri": self.uri, "cached": self.cached, "seconds": round(self.seconds, 2), **told, **metrics}
+
+
+def execute(step: Step, pipeline: Pipeline, input_uris: Mapping[str, str]) -> StepResult:
+    started, watcher = time.monotonic(), progress.watcher()
+    watcher.step_started(step.name)
+    with pipeline.placing_errors():
+        root = fill(pipeline.root, pipeline.params, ("root",))
+        files.locate(root)  # A missing extra is reported before the source is read.
+        inputs = _open_inputs(step, input_uris)
+        job: Job = getattr(import_module(f"shardline.steps.{step.name}"), step.name.title())(pipeline, inputs)
+        settings = pipeline.model_dump(mode="json", include=set(step.sections))
+        digests = {name: artifact.digest for name, artifact in inputs.items()}
+        key = digest([step.name, step.version, settings, digests, job.identity()])
+        found = cache.find(root, step.name, key)
+        artifact = found or _attempt(job, Attempt(root, step.name, key), settings, started)
+    seconds = time.monotonic() - started
+    watcher.step_finished(step.name, artifact.manifest.summary, found is not None, seconds)
+    for notice in artifact.manifest.notices:
+        watcher.notice(notice)
+    return StepResult(artifact.uri, found is not None, seconds, artifact.manifest)
+
+
+def _open_inputs(step: Step, uris: Mapping[str, str]) -> dict[str, Artifact]:
+    for name in uris:
+        if name not in step.inputs:
+            raise InputError(f"{step.name}: {unknown('input', name, step.inputs)}")
+    inputs = {}
+    for name in step.inputs:
+        if name not in uris:
+            raise InputError(f"{step.name} needs the artifact of {name}: pass --input {name}=URI")
+        inputs[name] = Artifact.open(uris[name])
+        if (made_by := inputs[name].manifest.step) != name:
+            raise InputError(f"{uris[name]} is the artifact of {made_by}, not of {name}")
+    return inputs
+
+
+def _attempt(job: Job, attempt: Attempt, settings: dict[str, Any], started: float) -> Artifact:
+    try:
+        outcome = job.run(attempt)
+    except BaseException as error:
+        with suppress(OSError):  # The store may be what failed.
+            if isinstance(error, DamagedArtifactError):
+                cache.withdraw(error.uri)
+            if isinstance(error, InputError) or not job.resumable:
+                attempt.discard()
+        raise
+    finally:
+        with suppress(OSError):
+            files.remove(attempt.scratch)
+    manifest = Manifest(
+        step=attempt.step,
+        pipeline=job.pipeline.name,
+        key=attempt.key,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        seconds=round(time.monotonic() - started, 2),
+        inputs={name: Input(uri=artifact.uri, digest=artifact.digest) for name, artifact in job.inputs.items()},
+        settings=settings,
+        libraries=job.versions(),
+        **vars(outcome),
+    )
+    return attempt.commit(manifest)

@@ -1,0 +1,54 @@
+"""What each step implements: from settings and input artifacts to the files of one artifact."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import metadata
+from typing import Any, ClassVar
+
+from shardline.spec.pipeline import Pipeline
+from shardline.store.artifact import Artifact, File
+from shardline.store.cache import Attempt
+from shardline.version import __version__
+
+
+@dataclass(frozen=True)
+class Outcome:
+    files: list[File]
+    summary: str
+    """What came of the step, in a few words."""
+    rows: dict[str, int] = field(default_factory=dict)
+    dropped: dict[str, int] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+
+class Job(ABC):
+    """Making one checks its settings. It does no work, and writes nothing."""
+
+    libraries: ClassVar[tuple[str, ...]] = ("apache-beam", "duckdb", "numpy", "pyarrow")
+    resumable: ClassVar[bool] = False
+    """Whether a later attempt can use what a failed one wrote."""
+
+    def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
+        self.pipeline, self.inputs = pipeline, inputs
+
+    def identity(self) -> Any:
+        """Plain data about whatever decides the result, besides the step's sections and inputs."""
+        return None
+
+    @abstractmethod
+    def run(self, attempt: Attempt) -> Outcome: ...
+
+    def versions(self) -> dict[str, str]:
+        versions = {"shardline": __version__}
+        for name in self.libraries:
+            try:
+                versions[name] = metadata.version(name)
+            except metadata.PackageNotFoundError:
+                continue
+        return versions
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

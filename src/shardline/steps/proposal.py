@@ -1,0 +1,120 @@
+"""`init`: read a source through, and write down the schema and features that a run would use."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from shardline.compute.beam import Beam
+from shardline.compute.dataset import Dataset
+from shardline.features import design
+from shardline.features.plan import Plan
+from shardline.spec.loading import parse_yaml
+from shardline.spec.ops import Column, OpSettings
+from shardline.spec.pipeline import Pipeline
+from shardline.steps.execution import execute
+from shardline.steps.table import STEPS
+from shardline.steps.transform import Transform
+from shardline.store.artifact import Artifact
+
+# What is detected and usual is not worth a line.
+_USUAL = {"encoding": "utf-8", "delimiter": ",", "header": True, "skip_lines": 0}
+
+
+def propose(pipeline: Pipeline, uri: str) -> tuple[str, list[str]]:
+    """The text of a pipeline file that names its source as `uri`, and notices."""
+    with tempfile.TemporaryDirectory(prefix="shardline-") as root, pipeline.placing_errors():
+        ingest = Artifact.open(execute(STEPS["ingest"], pipeline.model_copy(update={"root": root}), {}).uri)
+        dataset = Dataset.of(ingest)
+        fitted = Transform(pipeline, {"ingest": ingest}).fit(dataset, Beam(pipeline.beam, f"{root}/_scratch"))
+        left_out = [name for name in dataset.schema.names if name not in (*fitted.plan.columns, pipeline.label.column)]
+        keys = [name for name in left_out if _could_be_key(dataset, name) and name not in pipeline.features.exclude]
+        lines = [
+            "version: 1",
+            f"name: {_yaml(pipeline.name)}",
+            *([f"params: {_yaml(pipeline.params)}"] if pipeline.params else []),
+            *_source(pipeline, uri, ingest.manifest.details),
+            *_label(fitted.plan),
+            *_split(pipeline, dataset.schema, keys),
+            *_features(pipeline, dataset.schema, fitted.plan, left_out),
+        ]
+    rest = pipeline.model_dump(mode="json", exclude_unset=True)
+    shown = {"shards": {"format": "tfrecord"}, "train": {"model": "mlp", "seed": 0}, "export": list(pipeline.export)}
+    for name in ("version", "name", "root", "params", "source", "label", "split", "features"):
+        rest.pop(name, None)
+    return "\n".join(
+        [*lines, *(f"{name}: {_yaml(value)}" for name, value in (shown | rest).items()), ""]
+    ), fitted.notices
+
+
+def _could_be_key(dataset: Dataset, name: str) -> bool:
+    kind = dataset.schema.field(name).type
+    plain = pa.types.is_string(kind) or pa.types.is_integer(kind)
+    return bool(plain and not next(dataset.tables("train", [name]))[name].null_count)
+
+
+def _source(pipeline: Pipeline, uri: str, found: dict[str, Any]) -> Iterator[str]:
+    detected = {name: value for name, value in found["detected"].items() if value != _USUAL.get(name)}
+    given = pipeline.source.model_dump(mode="json", exclude_unset=True, exclude={"uri", "types"})
+    yield "source:"
+    for name, value in {"uri": uri, **detected, **given}.items():
+        yield f"  {name}: {_yaml(value)}"
+    if found["types"]:
+        yield "  types:  # A cell that does not fit its type stops the run."
+        yield from (f"    {_yaml(name)}: {kind}" for name, kind in found["types"].items())
+
+
+def _label(plan: Plan) -> Iterator[str]:
+    label = plan.label
+    positive = {"positive": label.classes[-1]} if label.task == "binary" else {}
+    yield f"label: {_yaml({'column': label.column, 'task': label.task, **positive})}"
+
+
+def _split(pipeline: Pipeline, schema: pa.Schema, keys: list[str]) -> Iterator[str]:
+    if given := pipeline.split.model_dump(mode="json", exclude_unset=True):
+        yield f"split: {_yaml(given)}"
+        return
+    yield f"split: {_yaml({'train': 0.8, 'validation': 0.1, 'test': 0.1} | ({'key': keys[0]} if keys else {}))}"
+    if not keys:
+        yield "# This hashes the whole row, so a new column moves rows between splits. A `key: COLUMN` avoids that."
+    if times := [field.name for field in schema if pa.types.is_timestamp(field.type) or pa.types.is_date(field.type)]:
+        yield f"# To test on the latest rows: {{time: {_yaml(times[0])}, validation: DATE, test: DATE}}"
+
+
+def _features(pipeline: Pipeline, schema: pa.Schema, plan: Plan, left_out: list[str]) -> Iterator[str]:
+    def written(chain: tuple[OpSettings, ...] | None) -> str:
+        return _yaml([op.written() for op in chain or ()])
+
+    given = pipeline.features
+    yield "features:"
+    yield f"  exclude: {_yaml(left_out)}"
+    if own := [field for field in schema if field.name in plan.features]:
+        yield "  columns:"
+    for field in own:
+        chain = given.columns.get(field.name, design.default_chain(field.name, field.type))
+        yield f"    {_yaml(field.name)}: {written(chain)}"
+    if added := [name for name in plan.features if name not in schema.names]:
+        yield "  add:"
+    for name in added:
+        node = plan.nodes[plan.features[name]]
+        indicator: tuple[OpSettings, ...] = (Column(column=name.removesuffix("_missing")), node.op)
+        yield f"    {_yaml(name)}: {written(given.add.get(name, indicator))}"
+
+
+def _yaml(value: Any) -> str:
+    """On one line, and quoted only where YAML would misread it."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_yaml(key)}: {_yaml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_yaml, value)) + "]"
+    if not isinstance(value, str):
+        return json.dumps(value)
+    plain = re.fullmatch(r"[A-Za-z_./][\w./-]*( [\w./-]+)*", value) and parse_yaml(value, "") == value
+    if plain and value.lower() not in ("yes", "no", "on", "off"):
+        return value
+    return re.sub(
+        r"[\x7f-\x9f\u2028\u2029\ufeff]", lambda c: f"\\u{ord(c[0]):04x}", json.dumps(value, ensure_ascii=False)
+    )

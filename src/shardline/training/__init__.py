@@ -1,0 +1,1 @@
+"""Models, the training loop, and the launching of its workers."""
