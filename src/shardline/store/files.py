@@ -33,7 +33,8 @@ def locate(uri: str) -> tuple[fsspec.AbstractFileSystem, str]:
     if not found:
         return fsspec.filesystem("file"), os.path.abspath(uri)
     try:
-        return fsspec.core.url_to_fs(uri)
+        # Other machines write to the same store, so no listing is ever kept.
+        return fsspec.url_to_fs(uri, use_listings_cache=False) if protocol in _EXTRAS else fsspec.url_to_fs(uri)
     except ImportError as error:
         if protocol in _EXTRAS:
             raise missing_extra(f"{protocol}://", _EXTRAS[protocol]) from error
@@ -133,6 +134,10 @@ def open_to_write(uri: str) -> Iterator[Writer]:
 
 
 def write(uri: str, data: Any) -> Written:
+    fs, path = locate(uri)
+    if not _has_folders(fs) and memoryview(data).nbytes <= _CHUNK:  # One request, where a stream takes three.
+        fs.pipe_file(path, content := bytes(data))
+        return Written(len(content), xxhash.xxh3_128_hexdigest(content))
     with open_to_write(uri) as writer:
         writer.write(data)
     return writer.written
@@ -141,17 +146,31 @@ def write(uri: str, data: Any) -> Written:
 def create(uri: str, data: bytes) -> bool:
     """Write a file unless it exists, in one atomic step. Returns whether this call made it."""
     fs, path = locate(uri)
+    if isinstance(fs, LocalFileSystem):
+        return _create_locally(path, data)
+    if exists(uri):  # Some stores ignore the condition below. On those, this leaves a race of milliseconds.
+        return False
+    if _has_folders(fs):
+        fs.makedirs(fs._parent(path), exist_ok=True)
     try:
-        if isinstance(fs, LocalFileSystem):
-            with _draft(path) as draft:
-                draft.write_bytes(data)
-                try:
-                    os.link(draft, path)
-                except PermissionError:  # No hard links here, as on some network and FUSE mounts.
-                    with open(path, "xb") as stream:
-                        stream.write(data)
-        else:
-            fs.pipe_file(path, data, mode="create")
+        fs.pipe_file(path, data, mode="create")
+    except OSError:
+        # Stores word their refusal differently, and s3fs makes a FileExistsError only of Amazon's.
+        if exists(uri):
+            return False
+        raise
+    return True
+
+
+def _create_locally(path: str, data: bytes) -> bool:
+    try:
+        with _draft(path) as draft:
+            draft.write_bytes(data)
+            try:
+                os.link(draft, path)
+            except PermissionError:  # No hard links here, as on some network and FUSE mounts.
+                with open(path, "xb") as stream:
+                    stream.write(data)
     except FileExistsError:
         return False
     return True
