@@ -1,0 +1,27 @@
+# Each images/NAME.Dockerfile becomes $(REGISTRY)/shardline-NAME:$(TAG).
+REGISTRY ?= localhost
+TAG ?= $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' src/shardline/version.py)
+IMAGES ?= $(patsubst images/%.Dockerfile,%,$(wildcard images/*.Dockerfile))
+# Called with the tag and the Dockerfile.
+BUILD ?= docker build $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) --tag $(1) --file $(2) .
+
+# The lists agree with dev.txt, so the images run the versions that the tests ran, and share their layers.
+LOCK_LIKE_DEV = $(LOCK) --python-platform x86_64-manylinux_2_36 --constraint requirements/dev.txt
+DATA_EXTRAS := --extra dask --extra gcs --extra postgresql --extra s3
+TENSORFLOW_EXTRAS := $(DATA_EXTRAS) --extra kubernetes --extra tft
+
+.PHONY: images components test-cluster lock-orchestration
+
+images:: $(addprefix image-,$(IMAGES)) ## Build the container images; IMAGES="data tensorflow" picks some
+
+image-%: images/%.Dockerfile
+	$(call BUILD,$(REGISTRY)/shardline-$*:$(TAG),$<)
+
+lock:: lock-orchestration
+
+lock-orchestration:
+	$(LOCK_LIKE_DEV) requirements/image-build.in -o requirements/image-build.txt
+	$(LOCK_LIKE_DEV) pyproject.toml $(DATA_EXTRAS) --excludes requirements/without-models.in -o requirements/image-data.txt
+	$(LOCK_LIKE_DEV) pyproject.toml $(TENSORFLOW_EXTRAS) -o requirements/image-tensorflow.txt
+	$(LOCK_LIKE_DEV) pyproject.toml $(TENSORFLOW_EXTRAS) requirements/image-tensorflow-cuda.in -o requirements/image-tensorflow-cuda.txt
+	$(LOCK_LIKE_DEV) pyproject.toml --extra airflow --excludes requirements/without-models.in --excludes requirements/without-data.in -o requirements/scheduler.txt
