@@ -25,3 +25,10 @@ lock-orchestration:
 	$(LOCK_LIKE_DEV) pyproject.toml $(TENSORFLOW_EXTRAS) -o requirements/image-tensorflow.txt
 	$(LOCK_LIKE_DEV) pyproject.toml $(TENSORFLOW_EXTRAS) requirements/image-tensorflow-cuda.in -o requirements/image-tensorflow-cuda.txt
 	$(LOCK_LIKE_DEV) pyproject.toml --extra airflow --excludes requirements/without-models.in --excludes requirements/without-data.in -o requirements/scheduler.txt
+
+components: $(INSTALLED) ## Write components/ from the table of steps
+	rm -rf components
+	$(BIN)/python -m shardline.orchestration.kubeflow.catalog components
+
+test-cluster:: $(INSTALLED) ## Test the built images on what KUBECONFIG and DOCKER_HOST name
+	SHARDLINE_TEST_REGISTRY=$(REGISTRY) SHARDLINE_TEST_TAG=$(TAG) $(BIN)/pytest tests/cluster

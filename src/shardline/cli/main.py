@@ -7,6 +7,7 @@ import os
 import shlex
 import signal
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,9 +16,13 @@ from rich.text import Text
 from shardline import api
 from shardline.cli import options, orchestrators
 from shardline.cli.terminal import Terminal, console, print_summary, short, showing_progress
-from shardline.errors import ShardlineError
+from shardline.errors import InputError, ShardlineError
+from shardline.orchestration import transport
+from shardline.orchestration.kubeflow import task
 from shardline.orchestration.local import Run
-from shardline.steps.table import STEPS
+from shardline.orchestration.transport import PIPELINE_VARIABLE
+from shardline.steps.table import STEPS, step_named
+from shardline.store import failures
 from shardline.version import __version__
 
 if TYPE_CHECKING:
@@ -80,18 +85,38 @@ def run(
 @app.command()
 def step(
     name: Annotated[str, typer.Argument(metavar="NAME", help=f"One of {', '.join(STEPS)}.")],
-    file: options.File,
-    input: Annotated[options.Pairs, typer.Option(metavar="STEP=URI", help="An earlier step's artifact.")] = None,
+    file: Annotated[
+        str | None,
+        typer.Argument(metavar="[FILE]", help=f"The pipeline file or its URI; else its text in ${PIPELINE_VARIABLE}."),
+    ] = None,
+    input: Annotated[
+        options.Pairs,
+        typer.Option(metavar="STEP=URI", help="An earlier step's artifact; for ingest's, any folder of Parquet."),
+    ] = None,
     root: options.Root = None,
     set: options.Set = None,
     param: options.Param = None,
     as_json: options.Json = False,
+    result: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the result or the error here, as short JSON.")
+    ] = None,
+    kfp: Annotated[str | None, typer.Option(hidden=True, help="KFP's executor input, in place of the rest.")] = None,
 ) -> None:
     """Run one step, on artifacts that you name."""
-    inputs, params = options.texts(input, "--input"), options.texts(param, "--param")
-    with showing_progress(name):
-        result = api.step(name, file, inputs=inputs, root=root, set=options.settings(set), params=params)
-    _report(Run({name: result}), as_json)
+    if kfp is not None:
+        with showing_progress(name):
+            return task.run(step_named(name), kfp)
+    try:
+        inputs, params = options.texts(input, "--input"), options.texts(param, "--param")
+        with showing_progress(name):
+            done = api.step(name, _pipeline(file), inputs=inputs, root=root, set=options.settings(set), params=params)
+    except Exception as error:
+        if result:
+            result.write_bytes(transport.encode_result(error))
+        raise
+    if result:
+        result.write_bytes(transport.encode_result(done))
+    _report(Run({name: done}), as_json)
 
 
 @app.command()
@@ -129,6 +154,14 @@ def predict(
 app.add_typer(orchestrators.app)
 
 
+def _pipeline(file: str | None) -> api.PipelineLike:
+    if file is not None:
+        return transport.unpacked(file) if "://" in file else file
+    if not (text := os.environ.get(PIPELINE_VARIABLE)):
+        raise InputError(f"name a pipeline file, or put its text in {PIPELINE_VARIABLE}")
+    return transport.unpacked(text)
+
+
 def _report(done: Run, as_json: bool) -> None:
     print_summary(done, console(stderr=as_json))
     if as_json:
@@ -147,7 +180,8 @@ def main() -> None:
     if not os.environ.get("SHARDLINE_DEBUG"):
         logging.disable(logging.CRITICAL)  # Beam logs what it is about to raise, with the whole traceback.
     try:
-        app(standalone_mode=True)
+        with failures.explained():
+            app(standalone_mode=True)
     except (ShardlineError, OSError) as error:
         if os.environ.get("SHARDLINE_DEBUG"):
             raise

@@ -1,5 +1,83 @@
 """The commands that orchestrators need."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from shardline import api
+from shardline.cli import options
+from shardline.cli.terminal import Terminal
+from shardline.errors import InputError, import_extra
+from shardline.orchestration.kubeflow import task
+from shardline.orchestration.tasks import unshared
+from shardline.spec.pipeline import Pipeline
+
 app = typer.Typer()
+
+Until = Annotated[str | None, typer.Option(metavar="STEP", help="Leave out the steps after this one.")]
+Window = Annotated[
+    str | None,
+    typer.Option(metavar="LENGTH", help="Set `start` and `end` to this long, like 30d, up to the scheduled time."),
+]
+
+
+@app.command("compile")
+def compile_(
+    file: options.File,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write.")],
+    root: options.Root = None,
+    until: Until = None,
+    window: Window = None,
+    set: options.Set = None,
+    param: options.Param = None,
+) -> None:
+    """Write a Kubeflow pipeline. What you set here becomes the defaults of its form."""
+    pipeline = api.load(file, root=root, set=options.settings(set), params=options.texts(param, "--param"))
+    if output.exists() and output.samefile(file):
+        raise InputError(f"{output} is the pipeline file itself; write somewhere else")
+    compiler = import_extra("shardline.orchestration.kubeflow.compiler", "compile", "kubeflow")
+    account = compiler.service_account(pipeline, until)
+    compiler.compile_to(output, pipeline, until, window)
+    _note_local_paths(pipeline)
+    if account:
+        Terminal("compile").notice(f"a compiled pipeline holds no service account; start its runs as {account}")
+    print(f"Wrote {output}. Upload it in the Kubeflow Pipelines UI, or start a run with `shardline submit`.")
+
+
+@app.command()
+def submit(
+    file: options.File,
+    host: Annotated[
+        str | None, typer.Option(metavar="URL", envvar="KF_PIPELINES_ENDPOINT", help="The Kubeflow Pipelines API.")
+    ] = None,
+    namespace: Annotated[str | None, typer.Option(metavar="NAME", help="Yours, where there are several users.")] = None,
+    experiment: Annotated[str | None, typer.Option(metavar="NAME", help="By default, the pipeline's name.")] = None,
+    schedule: Annotated[str | None, typer.Option(metavar="CRON", help="Make a recurring run: '0 2 * * *'.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="Also make up the runs due since then.")] = None,
+    window: Window = None,
+    root: options.Root = None,
+    until: Until = None,
+    set: options.Set = None,
+    param: options.Param = None,
+) -> None:
+    """Start a run, or a recurring run, on Kubeflow Pipelines."""
+    pipeline = api.load(file, root=root, set=options.settings(set), params=options.texts(param, "--param"))
+    submission = import_extra("shardline.orchestration.kubeflow.submission", "submit", "kubeflow")
+    target = submission.Target(host, namespace, experiment)
+    made = submission.submit(pipeline, target, until=until, window=window, schedule=schedule, since=since)
+    _note_local_paths(pipeline)
+    kind, page = ("recurring run", "recurringrun") if schedule else ("run", "runs")
+    print(f"Created {kind} {made}" + (f": {host.rstrip('/')}/#/{page}/details/{made}" if host else ""))
+
+
+@app.command(hidden=True)
+def gate(verdict: str) -> None:
+    """Exit with status 3 unless the verdict is that a step passed. KFP's gate component runs this."""
+    task.check_verdict(verdict)
+
+
+def _note_local_paths(pipeline: Pipeline) -> None:
+    for key, path in unshared(pipeline).items():
+        advice = "give an s3:// or gs:// URI, or mount it with `resources.volumes`"
+        Terminal("").notice(f"{key} is {path} on this machine, which a pod cannot see; {advice}")

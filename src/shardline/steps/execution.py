@@ -13,9 +13,9 @@ from shardline.errors import InputError, unknown
 from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.job import Job
-from shardline.steps.table import Step
-from shardline.store import cache, files
-from shardline.store.artifact import Artifact, DamagedArtifactError, Input, Manifest, digest
+from shardline.steps.table import STEPS, Step
+from shardline.store import cache, failures, files
+from shardline.store.artifact import MANIFEST, Artifact, DamagedArtifactError, Input, Manifest, digest
 from shardline.store.cache import Attempt
 
 
@@ -39,18 +39,29 @@ class StepResult:
 
 
 def execute(step: Step, pipeline: Pipeline, input_uris: Mapping[str, str]) -> StepResult:
+    with failures.explained():
+        with pipeline.placing_errors():
+            inputs = _open_inputs(step, pipeline, input_uris)
+        return _execute(step, pipeline, inputs)
+
+
+def _execute(
+    step: Step, pipeline: Pipeline, inputs: Mapping[str, Artifact], kind: type[Job] | None = None
+) -> StepResult:
     started, watcher = time.monotonic(), progress.watcher()
     watcher.step_started(step.name)
     with pipeline.placing_errors():
         root = fill(pipeline.root, pipeline.params, ("root",))
         files.locate(root)  # A missing extra is reported before the source is read.
-        inputs = _open_inputs(step, input_uris)
-        job: Job = getattr(import_module(f"shardline.steps.{step.name}"), step.name.title())(pipeline, inputs)
+        job = (kind or getattr(import_module(f"shardline.steps.{step.name}"), step.name.title()))(pipeline, inputs)
         settings = pipeline.model_dump(mode="json", include=set(step.sections))
         digests = {name: artifact.digest for name, artifact in inputs.items()}
         key = digest([step.name, step.version, settings, digests, job.identity()])
-        found = cache.find(root, step.name, key)
-        artifact = found or _attempt(job, Attempt(root, step.name, key), settings, started)
+        attempt = Attempt(root, step.name, key)
+        with failures.blaming_root(root):
+            if not (found := cache.find(root, step.name, key)):
+                attempt.begin()
+        artifact = found or _attempt(job, attempt, settings, started)
     seconds = time.monotonic() - started
     watcher.step_finished(step.name, artifact.manifest.summary, found is not None, seconds)
     for notice in artifact.manifest.notices:
@@ -58,7 +69,7 @@ def execute(step: Step, pipeline: Pipeline, input_uris: Mapping[str, str]) -> St
     return StepResult(artifact.uri, found is not None, seconds, artifact.manifest)
 
 
-def _open_inputs(step: Step, uris: Mapping[str, str]) -> dict[str, Artifact]:
+def _open_inputs(step: Step, pipeline: Pipeline, uris: Mapping[str, str]) -> dict[str, Artifact]:
     for name in uris:
         if name not in step.inputs:
             raise InputError(f"{step.name}: {unknown('input', name, step.inputs)}")
@@ -66,10 +77,20 @@ def _open_inputs(step: Step, uris: Mapping[str, str]) -> dict[str, Artifact]:
     for name in step.inputs:
         if name not in uris:
             raise InputError(f"{step.name} needs the artifact of {name}: pass --input {name}=URI")
-        inputs[name] = Artifact.open(uris[name])
+    for name in step.inputs:
+        foreign = name == "ingest" and not files.exists(files.join(uris[name], MANIFEST))
+        inputs[name] = _adopted(pipeline, uris[name]) if foreign else Artifact.open(uris[name])
         if (made_by := inputs[name].manifest.step) != name:
             raise InputError(f"{uris[name]} is the artifact of {made_by}, not of {name}")
     return inputs
+
+
+def _adopted(pipeline: Pipeline, uri: str) -> Artifact:
+    from shardline.steps.adoption import adopt
+
+    changed, kind = adopt(pipeline, uri)
+    result = _execute(STEPS["ingest"], changed, {}, kind)
+    return Artifact(result.uri, result.manifest)
 
 
 def _attempt(job: Job, attempt: Attempt, settings: dict[str, Any], started: float) -> Artifact:

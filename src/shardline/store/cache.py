@@ -42,6 +42,10 @@ class Attempt:
     def scratch(self) -> str:
         return files.join(self.root, "_scratch", f"{self.key}-{self.name}")
 
+    def begin(self) -> None:
+        """Write something, so that a root which takes no files fails before any work is done."""
+        files.write(files.join(self.scratch, "begun"), b"")
+
     def write(self, path: str, data: Any, rows: int | None = None) -> File:
         return File.of(path, files.write(files.join(self.uri, path), data), rows)
 

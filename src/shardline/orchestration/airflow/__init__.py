@@ -1,0 +1,22 @@
+"""Shardline on Airflow 3: an operator for one step, and a task group or a DAG for a whole pipeline file.
+
+The names load on first use, because Airflow imports this package while it is still starting.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from shardline.errors import import_extra
+
+if TYPE_CHECKING:
+    from shardline.orchestration.airflow.graph import model_asset, pipeline_dag, pipeline_group
+    from shardline.orchestration.airflow.pod import StepPodOperator
+    from shardline.orchestration.airflow.process import StepOperator
+
+__all__ = ["StepOperator", "StepPodOperator", "model_asset", "pipeline_dag", "pipeline_group"]
+_MODULES = {"StepOperator": "process", "StepPodOperator": "pod"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_extra(f"{__name__}.{_MODULES.get(name, 'graph')}", "Airflow", "airflow"), name)

@@ -1,0 +1,71 @@
+"""From Airflow connections to the environment variables that the stores' clients and the sources read."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from airflow.sdk import Connection
+from airflow.sdk.exceptions import AirflowNotFoundException
+
+from shardline.errors import InputError
+from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference
+
+
+def environment(connections: Sequence[str], password: SecretReference | None) -> dict[str, str]:
+    variables: dict[str, str] = {}
+    for name in connections:
+        connection = _get(name)
+        if connection.conn_type not in _KINDS:
+            raise InputError(
+                f"connection {name!r} is of type {connection.conn_type}, and `connections` takes "
+                f"{' and '.join(_KINDS)}; name a database's connection in `source.password`"
+            )
+        variables |= {key: str(value) for key, value in _KINDS[connection.conn_type](connection).items() if value}
+    if password and password.airflow_connection:
+        if not (value := _get(password.airflow_connection).password):
+            raise InputError(f"connection {password.airflow_connection!r} has no password")
+        variables[PASSWORD_VARIABLE] = value
+    return variables
+
+
+def _get(name: str) -> Connection:
+    try:
+        return Connection.get(name)
+    except AirflowNotFoundException:
+        raise InputError(f"Airflow has no connection {name!r}; add it under Admin, Connections") from None
+
+
+def _aws(connection: Connection) -> dict[str, str | None]:
+    extra = _extra(connection, unsupported="role_arn")
+    return {
+        "AWS_ACCESS_KEY_ID": connection.login or extra.get("aws_access_key_id"),
+        "AWS_SECRET_ACCESS_KEY": connection.password or extra.get("aws_secret_access_key"),
+        "AWS_SESSION_TOKEN": extra.get("aws_session_token"),
+        "AWS_DEFAULT_REGION": extra.get("region_name"),
+        "AWS_ENDPOINT_URL": extra.get("endpoint_url"),
+    }
+
+
+def _google(connection: Connection) -> dict[str, str | None]:
+    extra = _extra(connection, unsupported="impersonation_chain")
+    try:
+        # The key itself travels, since a pod cannot see the worker's files.
+        key = Path(extra["key_path"]).read_text() if extra.get("key_path") else extra.get("keyfile_dict")
+        token = json.loads(key) if key and isinstance(key, str) else key
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read the key of connection {connection.conn_id!r}: {type(error).__name__}") from None
+    return {"FSSPEC_GS": token and json.dumps({"token": token}), "GOOGLE_CLOUD_PROJECT": extra.get("project")}
+
+
+def _extra(connection: Connection, unsupported: str) -> dict[str, str]:
+    """Going on without the identity that a connection asks for would use another in silence."""
+    extra: dict[str, str] = connection.extra_dejson
+    if extra.get(unsupported):
+        raise InputError(
+            f"connection {connection.conn_id!r} sets {unsupported}, which Shardline does not follow; "
+            "give that identity to the worker or to the pod's service account"
+        )
+    return extra
+
+
+_KINDS = {"aws": _aws, "google_cloud_platform": _google}

@@ -1,0 +1,68 @@
+"""A step in a process on the Airflow worker."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import Context
+
+from shardline.errors import InputError
+from shardline.orchestration.airflow.base import BaseStepOperator, without_retry
+from shardline.orchestration.transport import PIPELINE_VARIABLE
+
+_SECONDS_TO_CLEAN_UP = 30
+
+
+class StepOperator(BaseStepOperator):
+    """Runs one step in a child process. It takes the arguments of `BaseStepOperator`, and:
+
+    :param python: The interpreter of an environment with all of Shardline. By default, the worker's own.
+    """
+
+    def __init__(self, *, python: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.python = python
+        self._process: subprocess.Popen[str] | None = None
+
+    def execute(self, context: Context) -> str:
+        call = self.prepare(context)
+        environment = {**os.environ, **call.secrets, PIPELINE_VARIABLE: call.packed}
+        if "AWS_ACCESS_KEY_ID" in call.secrets and "AWS_SESSION_TOKEN" not in call.secrets:
+            environment.pop("AWS_SESSION_TOKEN", None)  # It belongs to the worker's own key.
+        with tempfile.NamedTemporaryFile(prefix="shardline-") as result:
+            self._process = process = self._start([*call.arguments, f"--result={result.name}"], environment)
+            try:
+                for line in process.stdout or ():
+                    if line.strip():
+                        self.log.info("%s", line.rstrip())
+                process.wait()
+            finally:
+                self.on_kill()
+            return self.conclude(context, process.returncode, Path(result.name).read_text(encoding="utf-8"))
+
+    def on_kill(self) -> None:
+        if self._process and self._process.poll() is None:
+            self._process.terminate()
+            try:
+                self._process.wait(_SECONDS_TO_CLEAN_UP)
+            except subprocess.TimeoutExpired:
+                self._process.kill()
+
+    def _start(self, arguments: list[str], environment: dict[str, str]) -> subprocess.Popen[str]:
+        python = self.python or sys.executable
+        with without_retry():
+            try:
+                return subprocess.Popen(
+                    [python, "-P", "-m", "shardline", *arguments],
+                    env=environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    encoding="utf-8",
+                    errors="replace",
+                )
+            except (FileNotFoundError, PermissionError) as error:
+                raise InputError(f"cannot run python={python!r} on this worker: {error.strerror}") from None

@@ -1,0 +1,163 @@
+"""A step inside a KFP container: from the executor's input to its output. This needs no `kfp`.
+
+KFP's launcher copies all of every artifact in and out. So a dataset's artifact is a small file that points into
+Shardline's root, and only models and reports are copied.
+"""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from shardline import progress
+from shardline.errors import GateError, InputError
+from shardline.orchestration import form, transport, window
+from shardline.orchestration.kubeflow import report
+from shardline.orchestration.tasks import may_refuse
+from shardline.spec.params import parse_time
+from shardline.spec.pipeline import Pipeline
+from shardline.steps.execution import execute
+from shardline.steps.table import Step
+from shardline.store import files
+from shardline.store.artifact import MANIFEST, Artifact, check_format
+
+PASSED = "passed"
+PARAM_PREFIX = "param_"
+_POINTER_VERSION = 1
+_URI = "shardline_uri"
+# Where the launcher keeps an artifact within the container.
+_MOUNTS = {"gs://": "/gcs/", "minio://": "/minio/", "s3://": "/s3/"}
+
+
+@dataclass(frozen=True)
+class _Request:
+    values: Mapping[str, Any]
+    inputs: Mapping[str, Mapping[str, Any]]
+    outputs: Mapping[str, Mapping[str, Any]]
+    parameter_files: Mapping[str, str]
+    output_file: str
+
+    @classmethod
+    def parse(cls, executor_input: str) -> "_Request":
+        def artifacts(side: Mapping[str, Any]) -> dict[str, Any]:
+            listed = side.get("artifacts", {})
+            return {name: each["artifacts"][0] for name, each in listed.items() if each.get("artifacts")}
+
+        try:
+            # KFP's numbers are all floats.
+            document = json.loads(executor_input, parse_float=_number)
+            inputs, outputs = document["inputs"], document["outputs"]
+            paths = {name: each["outputFile"] for name, each in outputs["parameters"].items()}
+            return cls(inputs["parameterValues"], artifacts(inputs), artifacts(outputs), paths, outputs["outputFile"])
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"--kfp takes the executor input that KFP makes for a component: {error!r}") from None
+
+
+def run(step: Step, executor_input: str) -> None:
+    request = _Request.parse(executor_input)
+    pipeline, inputs = _pipeline(request), _inputs(step, request)
+    try:
+        result = execute(step, pipeline, inputs)
+    except GateError as refusal:
+        # A failed task would upload nothing but its log, and would be tried again.
+        if not may_refuse(step):
+            raise
+        progress.watcher().notice(f"refused: {refusal}")
+        uri = getattr(refusal, "uri", None)
+        _hand_over(step, request, Artifact.open(uri) if uri else None, f"{step.name} refused: {refusal}")
+    else:
+        _hand_over(step, request, Artifact(result.uri, result.manifest), PASSED)
+
+
+def check_verdict(verdict: str) -> None:
+    if verdict != PASSED:
+        raise GateError(verdict)
+
+
+def _number(text: str) -> int | float:
+    return int(value) if (value := float(text)).is_integer() else value
+
+
+def _pipeline(request: _Request) -> Pipeline:
+    values = request.values
+    overrides = dict(values.get("settings") or {})
+    overrides |= {key: values[name] for name, (key, _) in form.SETTINGS.items() if values.get(name) not in (None, "")}
+    if "data" in request.inputs:
+        overrides["source.uri"] = _location(request.inputs["data"])
+    pipeline = transport.unpacked(values["pipeline"], overrides)
+    params = dict(values.get("params") or {})
+    params |= {name.removeprefix(PARAM_PREFIX): values[name] for name in values if name.startswith(PARAM_PREFIX)}
+    if "window" in values:
+        given = {name: value for name, value in params.items() if name not in window.NAMES or value != ""}
+        params = _scheduled(pipeline, values, given.get("end")) | given
+    return transport.changed(pipeline, {}, params)
+
+
+def _scheduled(pipeline: Pipeline, values: Mapping[str, Any], given_end: str | None) -> dict[str, Any]:
+    text = given_end or values["scheduled_time"]
+    # Old back ends pass the placeholder on, and Vertex AI gives the epoch to a run with no schedule.
+    if text.startswith(("{{", "1970-01-01T")):
+        raise InputError("this KFP back end gave the run no scheduled time; upgrade it, or fill in `end`")
+    end = parse_time(text, ("end",)).replace(second=0, microsecond=0)
+    return dict(window.params(pipeline, end - window.length(values["window"]), end))
+
+
+def _inputs(step: Step, request: _Request) -> dict[str, str]:
+    uris = {}
+    for name in step.inputs:
+        uri, artifact = request.values.get(f"{name}_uri"), request.inputs.get(name)
+        if bool(uri) == bool(artifact):
+            raise InputError(f"{step.name} takes exactly one of the inputs `{name}` and `{name}_uri`")
+        uris[name] = _location(artifact) if artifact else str(uri)
+    return uris
+
+
+def _path(artifact: Mapping[str, Any]) -> Path:
+    uri = artifact.get("customPath") or artifact["uri"]
+    return Path(next((to + uri.removeprefix(scheme) for scheme, to in _MOUNTS.items() if uri.startswith(scheme)), uri))
+
+
+def _location(artifact: Mapping[str, Any]) -> str:
+    """Where an input's files are: in the root if it is ours, and else where the launcher put them."""
+    if uri := artifact.get("metadata", {}).get(_URI):
+        return str(uri)
+    path = _path(artifact)
+    if path.is_file() and path.stat().st_size < 2**16 and f'"{_URI}"'.encode() in (content := path.read_bytes()):
+        pointer = json.loads(content)
+        check_format(str(path), pointer["format_version"], _POINTER_VERSION)
+        return str(pointer[_URI])
+    return str(path)
+
+
+def _hand_over(step: Step, request: _Request, artifact: Artifact | None, verdict: str) -> None:
+    paths = {name: _path(output) for name, output in request.outputs.items()}
+    uri = artifact.uri if artifact else ""
+    rows = artifact.manifest.rows if artifact else {}
+    measured = artifact.manifest.details.get("metrics", {}) if artifact else {}
+    # KFP shows every entry of a Metrics artifact's metadata as a number.
+    numbers = {name: value for name, value in measured.items() if isinstance(value, int | float)}
+    numbers = {name: value for name, value in numbers.items() if math.isfinite(value)}
+    metadata = {"metrics": numbers | {f"{split}_rows": count for split, count in rows.items()}, "report": {}}
+
+    pointer = {"format_version": _POINTER_VERSION, _URI: uri, "step": step.name, "rows": rows}
+    files.write(str(paths["metrics"]), files.to_json(pointer | {"metrics": numbers}))
+    files.write(str(paths["report"]), report.page(step, artifact, None if verdict == PASSED else verdict))
+    if artifact and step.output != "metrics":
+        metadata[step.output] = {_URI: uri, "digest": artifact.digest}
+        if step.output == "model":
+            for path in [*(file.path for file in artifact.manifest.files), MANIFEST]:
+                files.copy(artifact.uri_of(path), str(paths["model"] / path))
+        else:
+            files.write(str(paths[step.output]), files.to_json(pointer))
+
+    parameters = {"uri": uri, **({"verdict": verdict} if may_refuse(step) else {})}
+    for name, value in parameters.items():
+        files.write(request.parameter_files[name], value.encode())
+    artifacts = {
+        name: {"artifacts": [{"name": output.get("name", name), "uri": output["uri"], "metadata": metadata[name]}]}
+        for name, output in request.outputs.items()
+        if name in metadata
+    }
+    files.write(request.output_file, files.to_json({"artifacts": artifacts, "parameterValues": parameters}))

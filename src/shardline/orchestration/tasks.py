@@ -1,0 +1,74 @@
+"""A pipeline's steps as an orchestrator sees them: what each waits for, and what its container gets."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from shardline.errors import SettingError, unknown
+from shardline.spec.pipeline import Pipeline
+from shardline.spec.resources import ResourceSettings, StepResources
+from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference
+from shardline.steps.table import STEPS, Step, steps_of
+
+IMAGE_VARIABLE = "SHARDLINE_IMAGE"
+"""Tells a step which image it runs in, for the pods that it starts itself."""
+
+
+@dataclass(frozen=True)
+class Task:
+    step: Step
+    gate: str | None
+    """The last step before this one that may stop the run. As in a local run, nothing starts until it has passed."""
+
+
+def may_refuse(step: Step) -> bool:
+    """Whether the step is a gate: one that measures something, and so may say no."""
+    return step.output == "metrics"
+
+
+def tasks_of(pipeline: Pipeline, until: str | None = None) -> list[Task]:
+    tasks, gate = [], None
+    for step in steps_of(pipeline, until):
+        tasks.append(Task(step, gate))
+        gate = step.name if may_refuse(step) else gate
+    return tasks
+
+
+def default_image(step: Step, pipeline: Pipeline | None = None) -> str:
+    settings = pipeline.resources if pipeline else ResourceSettings()
+    kind = "data"
+    if step.tensorflow or (pipeline and pipeline.features.module and "features" in step.sections):
+        kind = "tensorflow-cuda" if settings.of(step.name).gpus else "tensorflow"
+    return f"{settings.registry}/shardline-{kind}:{settings.tag}"
+
+
+def resources_of(step: Step, pipeline: Pipeline) -> StepResources:
+    """The step's resources, with its image chosen and the source's Kubernetes secret among its own."""
+    with pipeline.placing_errors():
+        for name in pipeline.resources.steps:
+            if name not in STEPS:
+                raise SettingError(("resources", "steps", name), unknown("step", name, STEPS))
+    own = pipeline.resources.of(step.name)
+    image, secrets = own.image or default_image(step, pipeline), dict(own.secrets)
+    if (password := password_of(step, pipeline)) and (name := password.kubernetes_secret):
+        secrets[name] = {**secrets.get(name, {}), PASSWORD_VARIABLE: password.key}
+    return own.model_copy(update={"image": image, "secrets": secrets, "env": {IMAGE_VARIABLE: image, **own.env}})
+
+
+def password_of(step: Step, pipeline: Pipeline) -> SecretReference | None:
+    """Where the step's database password is. Only the steps that read a source get one."""
+    if "predict" in step.sections and pipeline.predict and (own := pipeline.predict.source.get("password")):
+        return SecretReference.model_validate(own)
+    return pipeline.source.password if {"source", "predict"} & set(step.sections) else None
+
+
+def unshared(pipeline: Pipeline) -> dict[str, str]:
+    """The settings that name a path on this machine which no volume gives to a pod, with their values."""
+    places = {"root": ("transform", pipeline.root), "source.uri": ("ingest", pipeline.source.uri)}
+    if pipeline.predict:
+        places["predict.uri"] = ("predict", pipeline.predict.uri)
+    return {
+        key: uri
+        for key, (step, uri) in places.items()
+        if (path := PurePosixPath(uri.removeprefix("file://"))).is_absolute()
+        and not any(map(path.is_relative_to, pipeline.resources.of(step).volumes))
+    }

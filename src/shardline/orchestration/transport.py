@@ -1,0 +1,76 @@
+"""How a pipeline reaches a step in another process or container, and how the step's result comes back."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from shardline.errors import InputError
+from shardline.spec import loading
+from shardline.spec.loading import Overrides
+from shardline.spec.pipeline import Pipeline
+from shardline.steps.execution import StepResult
+from shardline.store import files
+
+PIPELINE_VARIABLE = "SHARDLINE_PIPELINE"
+RESULT_VERSION = 1
+# Linux allows one argument or variable 128 KiB, and KFP puts the text in one, quoted once more.
+_MOST_PIPELINE_BYTES = 100_000
+# Kubernetes keeps this much of a container's termination message.
+_MOST_RESULT_BYTES = 4096
+
+
+def packed(pipeline: Pipeline) -> str:
+    """The pipeline as JSON in which neither Kubernetes nor an orchestrator finds anything to expand."""
+    # Both occur only within JSON's strings, where an escape means the same.
+    text = pipeline.portable().replace("$", r"\u0024").replace("{{", r"{\u007b")
+    if (size := len(json.dumps(text))) > _MOST_PIPELINE_BYTES:
+        raise InputError(
+            f"the pipeline and its modules come to {size:,} bytes, and a container can be handed "
+            f"{_MOST_PIPELINE_BYTES:,}; install the bulk of the code in an image, and import it from the module"
+        )
+    return text
+
+
+def unpacked(text: str, overrides: Overrides = {}, params: Overrides = {}) -> Pipeline:
+    """A pipeline from what `packed` made, from the text of a pipeline file, or from the URI of one."""
+    name = "pipeline"
+    if re.fullmatch(r"(\w+://|/).*", text):
+        try:
+            name, text = text, files.read(text).decode("utf-8-sig")
+        except (FileNotFoundError, PermissionError, IsADirectoryError, UnicodeDecodeError) as error:
+            raise InputError(f"cannot read the pipeline file {text}: {type(error).__name__}") from None
+    with suppress(json.JSONDecodeError):  # YAML would refuse or fold a few characters that JSON leaves as they are.
+        if isinstance(document := json.loads(text), dict):
+            return loading.from_mapping(document, overrides, params)
+    return loading.loads(text, overrides, params, name=name)
+
+
+def changed(pipeline: Pipeline, overrides: Overrides, params: Overrides) -> Pipeline:
+    return unpacked(pipeline.portable(), overrides, params) if overrides or params else pipeline
+
+
+def encode_result(outcome: StepResult | Exception) -> bytes:
+    """JSON that fits a termination message. What is too long is left out, and is still in the manifest."""
+    told = outcome.as_json() if isinstance(outcome, StepResult) else {"error": str(outcome)[:600]}
+    result = {"format_version": RESULT_VERSION, **told}
+    for spare in ("notices", "baseline", "metrics"):
+        if len(_compact(result)) > _MOST_RESULT_BYTES:
+            result.pop(spare, None)
+    return _compact(result)
+
+
+def decode_result(text: str | None) -> dict[str, Any]:
+    """What `encode_result` wrote, or nothing if the step died before it could."""
+    try:
+        result = json.loads(text or "")
+    except ValueError:
+        return {}
+    if (version := result.pop("format_version", None)) != RESULT_VERSION:
+        return {"error": f"the step's result has format version {version}; install one Shardline on both sides"}
+    return result
+
+
+def _compact(result: Mapping[str, Any]) -> bytes:
+    return json.dumps(result, separators=(",", ":"), ensure_ascii=False).encode(errors="replace")

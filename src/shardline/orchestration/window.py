@@ -1,0 +1,43 @@
+"""From a run's scheduled time to the `start` and `end` parameters of its pipeline file."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from shardline.errors import InputError, SettingError
+from shardline.spec.pipeline import Pipeline
+
+NAMES = ("start", "end")
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_SHORTEST_DAY = timedelta(hours=23)  # When the clocks go forward.
+
+
+def length(window: str | timedelta) -> timedelta:
+    if isinstance(window, str) and (found := re.fullmatch(r"(\d{1,5})\s*([mhdw])", window.strip())):
+        window = timedelta(**{_UNITS[found[2]]: int(found[1])})
+    if not isinstance(window, timedelta) or window <= timedelta(0):
+        raise InputError(f"{str(window)!r} is not the length of a window; write one like 90m, 12h, 30d or 4w")
+    return window
+
+
+def is_used(pipeline: Pipeline) -> bool:
+    return any(name in pipeline.params for name in NAMES)
+
+
+def check(pipeline: Pipeline, window: str | timedelta) -> None:
+    length(window)
+    if not is_used(pipeline):
+        with pipeline.placing_errors():
+            raise SettingError(("params",), "a window needs the parameters `start` and `end`; declare and use them")
+
+
+def params(pipeline: Pipeline, start: datetime, end: datetime) -> dict[str, str]:
+    """Those of `start` and `end` that the pipeline declares.
+
+    One whose default is a date gets a date, in the zone of the times given, unless the window is less than a day.
+    """
+    found = {}
+    for name, time in zip(NAMES, (start, end), strict=True):
+        if name in pipeline.params:
+            by_day = re.fullmatch(r"\d{4}-\d\d-\d\d", str(pipeline.params[name])) and end - start >= _SHORTEST_DAY
+            found[name] = time.date().isoformat() if by_day else time.astimezone(UTC).isoformat(timespec="seconds")
+    return found
