@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 COMMAND = [sys.executable, "-m", "shardline"]
 
@@ -15,3 +16,9 @@ def shardline(*args, status=0, **options):
 
 def run_steps(*args, **options):
     return json.loads(shardline("run", *args, "--json", **options).stdout)["steps"]
+
+
+def served(folder, format, request):
+    """What an export answers to a JSON request, in a process that knows nothing of Shardline."""
+    script = Path(__file__).with_name("serving.py")
+    return json.loads(subprocess.check_output([sys.executable, "-P", script, folder, format, request]))

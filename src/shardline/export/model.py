@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from shardline.compute import process
+from shardline.compute.isolation import call_if
 from shardline.errors import InputError
 from shardline.export import description
 from shardline.export.description import DESCRIPTION, Description
@@ -58,10 +58,7 @@ class Model:
 
     def where_it_runs(self, function: Callable[..., T], *args: Any) -> T:
         """Call a function that scores with this model, in a process of its own if that takes TensorFlow."""
-        if not FORMATS[self.format].tensorflow:
-            return function(*args)
-        result: T = process.call(f"{function.__module__}:{function.__name__}", *args)
-        return result
+        return call_if(FORMATS[self.format].tensorflow, function, *args)
 
     def score(self, table: pa.Table) -> Iterator[dict[str, Array]]:
         """The outputs, a slice of rows at a time."""

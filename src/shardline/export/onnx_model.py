@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import TensorProto, compose, helper
+from onnx import TensorProto, helper
 
 from shardline.errors import ShardlineError
 from shardline.export.network import Network
@@ -16,12 +16,7 @@ from shardline.version import __version__
 def write(plan: Plan, network: Network, path: Path) -> None:
     builder, label = Builder(), plan.label
     features = builder.build(list(plan.serving.outputs.values()))
-    graph = compose.add_prefix_graph(network.to_onnx(OPSETS[0].version), "network/")
-    for index, feature in enumerate(features):
-        builder.node("Identity", feature, output=f"network/feature_{index}")
-    builder.nodes += graph.node
-    builder.initializers += graph.initializer
-    scores = graph.output[0].name
+    (scores,) = builder.splice(network.to_onnx(OPSETS[0].version), "network", features)
 
     if label.task == "regression":
         # In float64, because float32 is too coarse for a label whose mean is far larger than its spread.

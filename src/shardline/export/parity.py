@@ -16,6 +16,7 @@ from shardline.features.inputs import Input
 from shardline.features.plan import Plan
 from shardline.features.schema import Label
 from shardline.spec.ops import Bucketize
+from shardline.store.artifact import Artifact
 
 TOLERANCE = 1e-5
 REAL_ROWS = 1000
@@ -48,6 +49,11 @@ def feeds(tensors: Tensors) -> Callable[[str], Array | Text]:
         return Text(text.codes.reshape(values.shape), text.dictionary)
 
     return feed
+
+
+def features(transform: Artifact, tensors: Tensors) -> list[Array]:
+    """What the shards would hold for raw rows."""
+    return [values for _, values in Plan.of(transform).serving.run(feeds(tensors))]
 
 
 def check(format: str, folder: Path, tensors: Tensors, expected: Array, label: Label) -> float:

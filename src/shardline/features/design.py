@@ -29,6 +29,7 @@ class Design:
     unless_complete: dict[str, int] = field(default_factory=dict)
     """Default indicators to drop if the given node counted a value in every row."""
     notices: list[str] = field(default_factory=list)
+    module_args: list[int] = field(default_factory=list)
 
 
 def default_chain(name: str, kind: pa.DataType) -> tuple[OpSettings, ...] | None:
@@ -49,17 +50,22 @@ def design(
     label: Label,
     unused: Collection[str | None] = (),
     unseen: Collection[str] = (),
+    for_module: Sequence[str] = (),
 ) -> Design:
-    """Columns in `unused` get no feature unless they are listed. Those in `unseen` have had no value to type."""
+    """Columns in `unused` get no feature unless they are listed. Those in `unseen` have had no value to type.
+
+    The plan also gets a node for each raw column in `for_module`.
+    """
     named = {*settings.columns, *(name for chain in settings.add.values() for name in chain[0].operands)}
     # Integers suit every op, as numbers or as categories.
     schema = pa.schema(f.with_type(pa.int64()) if f.name in unseen and f.name in named else f for f in schema)
     for index, name in enumerate(settings.exclude):
         if name not in schema.names:
             raise SettingError(("features", "exclude", index), unknown("column", name, schema.names))
-    for name in settings.columns:
-        if name not in schema.names:
-            raise SettingError(("features", "columns", name), unknown("column", name, schema.names))
+    for section in ("columns", "module_inputs"):
+        for name in getattr(settings, section):
+            if name not in schema.names:
+                raise SettingError(("features", section, name), unknown("column", name, schema.names))
     builder = _Builder(settings, schema, label)
     features: dict[str, int] = {}
     identifiers, indicators, notices = {}, {}, []
@@ -67,7 +73,7 @@ def design(
         name, key = column.name, ("features", "columns", column.name)
         if name in settings.columns:
             features[name] = builder.feature(name, settings.columns[name], key)
-        elif name in (label.column, *settings.exclude, *unused):
+        elif settings.module or name in (label.column, *settings.exclude, *unused):
             continue
         elif (chain := default_chain(name, column.type)) is None:
             notices.append(f"left out {name!r}: there are no features for {column.type}")
@@ -84,14 +90,18 @@ def design(
         if name in features or name == label.column:
             raise SettingError(("features", "add", name), "is the name of a column's own feature, or of the label")
         features[name] = builder.added(chain, ("features", "add", name))
-    if not features:
+    module_args = [builder.raw(name, ("features", "module")) for name in for_module]
+    if not features and not settings.module:
         raise SettingError(("features",), "no column is left to be a feature")
     plan = Plan(inputs=builder.raw_inputs(), nodes=tuple(builder.nodes), features=features, label=label)
     _ = plan.training  # Building the graph checks each op against what it is given.
-    return Design(plan, identifiers, indicators, notices)
+    return Design(plan, identifiers, indicators, notices, module_args)
 
 
 def check_onnx(plan: Plan) -> None:
+    if plan.module and plan.module.onnx_problem:
+        remedy = "declare that feature under `features.columns` instead, or take `onnx` out of `export`"
+        raise SettingError(("features", "module"), f"cannot go into ONNX: {plan.module.onnx_problem}; {remedy}")
     for node, value in zip(plan.nodes, plan.serving.values, strict=True):
         if any(part.primitive == "hash_bucket" for part in expr.ordered([value.expr])):
             remedy = "use `{vocabulary: {top_k: N}}`, or take `onnx` out of `export`"
@@ -119,7 +129,7 @@ class _Builder:
         if isinstance(start, ops.Cross):
             args = [self._ids(column, place) for column in start.operands]
         else:
-            args = [self._raw(column, place) for column in start.operands]
+            args = [self.raw(column, place) for column in start.operands]
         return self._extend(self._node(start, tuple(args), place), chain[1:], key, first=1)
 
     def raw_inputs(self) -> tuple[Input, ...]:
@@ -136,7 +146,7 @@ class _Builder:
             if column in names
         )
 
-    def _raw(self, column: str, key: Key) -> int:
+    def raw(self, column: str, key: Key) -> int:
         return self._node(ops.Column(column=column), (), key, self._describe(column, key)[0] == "text")
 
     def _ids(self, column: str, key: Key) -> int:

@@ -142,6 +142,15 @@ def one_hot(ids: Expr, size: int, skip: int | None = None) -> Expr:
     return _call("one_hot", ids, size=size, skip=skip)
 
 
+def run_module(module: Any, args: Sequence[Expr]) -> Expr:
+    """All the outputs of a `features.module.Module`, from its columns in order. Only `output` takes this."""
+    return _call("run_module", *args, module=module)
+
+
+def output(outputs: Expr, index: int) -> Expr:
+    return _call("output", outputs, index=index)
+
+
 def ordered(outputs: Iterable[Expr]) -> list[Expr]:
     """Everything that the outputs need, each once, and after its arguments."""
     seen: dict[Expr, None] = {}
@@ -152,8 +161,8 @@ def ordered(outputs: Iterable[Expr]) -> list[Expr]:
                 visit(arg)
             seen[expr] = None
 
-    for output in outputs:
-        visit(output)
+    for wanted in outputs:
+        visit(wanted)
     return list(seen)
 
 
@@ -171,10 +180,10 @@ def evaluate(outputs: Sequence[Expr], backend: Any, feeds: Callable[[str], Any])
         return values[expr] if uses[expr] else values.pop(expr)
 
     steps = iter(order)
-    for output in outputs:
-        while output not in values:
+    for wanted in outputs:
+        while wanted not in values:
             expr = next(steps)
             function = feeds if expr.primitive == "feed" else getattr(backend, expr.primitive)
             with np.errstate(all="ignore"):  # Missing values are NaN, so invalid operations are routine.
                 values[expr] = function(*map(use, expr.args), **expr.attrs)
-        yield use(output)
+        yield use(wanted)

@@ -2,7 +2,7 @@
 
 import math
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -40,15 +40,17 @@ class Survey:
     """By split, with `first_row` and `rows` counting only the labelled rows."""
     longest: dict[str, int]
     """For each list column, its longest list in the train split."""
+    nullable: set[str]
+    """Those of the columns looked at that have a missing value."""
 
     def rows(self, split: str) -> int:
         return sum(chunk.rows for chunk in self.chunks[split])
 
 
-def survey(dataset: Dataset, settings: LabelSettings, beam: Beam) -> Survey:
+def survey(dataset: Dataset, settings: LabelSettings, beam: Beam, also: Sequence[str] = ()) -> Survey:
     lists = [field.name for field in dataset.schema if pa.types.is_list(field.type)]
     chunks = [chunk for split in SPLITS for chunk in dataset.chunks(split)]
-    work = partial(_survey_chunk, settings, dataset.columns([settings.column, *lists]))
+    work = partial(_survey_chunk, settings, dataset.columns([settings.column, *lists, *also]))
     found = beam.map("reading labels", chunks, work)
     by_split = {
         split: [one for chunk, one in zip(chunks, found, strict=True) if chunk.split == split] for split in SPLITS
@@ -57,6 +59,7 @@ def survey(dataset: Dataset, settings: LabelSettings, beam: Beam) -> Survey:
         labels.fit(settings, dataset.schema.field(settings.column).type, by_split),
         {split: list(_recounted(dataset.chunks(split), by_split[split])) for split in SPLITS},
         {name: max(one["longest"][name] for one in by_split["train"]) for name in lists},
+        {name for one in found for name in one["nullable"]},
     )
 
 
@@ -69,12 +72,15 @@ def _recounted(chunks: list[Chunk], found: list[dict[str, Any]]) -> Iterator[Chu
 
 def _survey_chunk(settings: LabelSettings, columns: pa.Schema, chunk: Chunk) -> dict[str, Any]:
     table = chunk.read(columns)
-    longest = {name: pc.max(pc.list_value_length(table[name])).as_py() or 0 for name in columns.names[1:]}
-    return labels.summarise(arrays.whole(table[settings.column]), settings) | {"longest": longest}
+    lists = [field.name for field in columns if pa.types.is_list(field.type)]
+    return labels.summarise(arrays.whole(table[settings.column]), settings) | {
+        "longest": {name: pc.max(pc.list_value_length(table[name])).as_py() or 0 for name in lists},
+        "nullable": [name for name in columns.names[1:] if table[name].null_count],
+    }
 
 
 def fit(design: Design, dataset: Dataset, found: Survey, max_list_length: int, beam: Beam) -> tuple[Plan, list[str]]:
-    """The fitted plan, and what the user should be told about it."""
+    """The fitted plan, not yet pruned, and what the user should be told about it."""
     notices, inputs = list(design.notices), []
     for input in design.plan.inputs:
         if input.padded:
@@ -99,12 +105,13 @@ def fit(design: Design, dataset: Dataset, found: Survey, max_list_length: int, b
         if state["count"] >= 20 and state["distinct"] >= 0.95 * state["count"]:
             del features[name]
             notices.append(f"left out {name!r}: its values hardly ever repeat, like an identifier's")
-    if not features:
+    if not features and not design.module_args:
         raise SettingError(("features",), "no column is left to be a feature: " + "; ".join(notices))
-    fitted = fitted.changed(features=features).pruned()
-    for index, op in fitted.serving.ops.items():
-        if warning := op.warning(_state(fitted, index)):
-            notices.append(f"{fitted.nodes[index].key[2]!r} {warning}")
+    fitted = fitted.changed(features=features)
+    kept = fitted.pruned()
+    for index, op in kept.serving.ops.items():
+        if warning := op.warning(_state(kept, index)):
+            notices.append(f"{kept.nodes[index].key[2]!r} {warning}")
     return fitted, list(dict.fromkeys(notices))
 
 

@@ -76,6 +76,8 @@ def tensor_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def tensor(table: pa.Table, input: Input) -> Array | Text:
+    if input.dtype == "string" and not input.shape and not pa.types.is_nested(table[input.column].type):
+        return as_text(table[input.column])
     values = arrays.whole(table[input.column])
     if isinstance(values, pa.ExtensionArray):
         values = values.storage
@@ -109,8 +111,14 @@ def as_numbers(values: pa.Array) -> Array:
     return numbers if per_second == 1 else numbers / per_second
 
 
-def as_text(values: pa.Array) -> Text:
+def as_text(values: arrays.Column) -> Text:
     """Categories as text, with "" for null. Whole numbers have no decimal point, whatever their type."""
+    if isinstance(values, pa.ChunkedArray) and values.num_chunks > 1:
+        # Laying the dictionaries end to end costs nothing, where unifying them would hash every entry.
+        parts = [as_text(chunk) for chunk in values.chunks]
+        starts = np.cumsum([0, *(len(part.dictionary) for part in parts[:-1])])
+        codes = np.concatenate([part.codes + start for part, start in zip(parts, starts, strict=True)])
+        return Text(codes, pa.concat_arrays([part.dictionary for part in parts]))
     encoded = arrays.encoded(values)
     entries = encoded.dictionary
     texts = entries.cast(pa.string())

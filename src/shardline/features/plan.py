@@ -21,6 +21,7 @@ from shardline.features.backends import arrow
 from shardline.features.backends.arrow import Array, Text
 from shardline.features.expr import Expr
 from shardline.features.inputs import Input
+from shardline.features.module import Module
 from shardline.features.ops import OPS
 from shardline.features.ops.arithmetic import finite
 from shardline.features.ops.base import DRAW_FEED, LABEL_FEED, Op, State, Unsuitable, Value
@@ -53,6 +54,8 @@ class Plan(BaseModel, frozen=True):
     features: dict[str, int]
     """The node that gives each feature."""
     label: Label
+    module: Module | None = None
+    """The user's `preprocessing_fn`, whose outputs are further features."""
 
     def changed(self, **fields: Any) -> "Plan":
         return Plan(**{name: getattr(self, name) for name in Plan.model_fields} | fields)
@@ -94,7 +97,7 @@ class Plan(BaseModel, frozen=True):
 
     def pruned(self) -> "Plan":
         """Without the nodes and inputs that no feature needs."""
-        needed = set(self.features.values())
+        needed = {*self.features.values(), *(self.module.args if self.module else ())}
         for index in reversed(range(len(self.nodes))):
             needed.update(self.nodes[index].args if index in needed else ())
         places = {old: new for new, old in enumerate(sorted(needed))}
@@ -107,11 +110,13 @@ class Plan(BaseModel, frozen=True):
             inputs=[input for input in self.inputs if input.column in columns],
             nodes=nodes,
             features={name: places[node] for name, node in self.features.items()},
+            module=self.module and self.module.model_copy(update={"args": [places[arg] for arg in self.module.args]}),
         )
 
     def files(self) -> Iterator[tuple[str, Any]]:
         """The paths and contents that store the plan."""
         nodes = []
+        yield from self.module.contents.items() if self.module else ()
         for index, node in enumerate(self.nodes):
             if node.state and "table" in node.state:
                 path, sink = f"plan/table-{index}.parquet", pa.BufferOutputStream()
@@ -129,6 +134,8 @@ class Plan(BaseModel, frozen=True):
         for node in document["nodes"]:
             if (state := node["state"]) and "table" in state:
                 state["table"] = pq.ParquetFile(pa.BufferReader(content(state["table"]))).read(use_threads=False)
+        if module := document["module"]:
+            module["contents"] = {path: content(path) for path in module["paths"]}
         return cls.model_validate(document)
 
     @classmethod
@@ -158,6 +165,9 @@ class Graph:
             except Unsuitable as problem:
                 raise SettingError(node.key, f"{node.op.name} {problem}") from None
         self.outputs = {name: _output(self.values[node]) for name, node in plan.features.items()}
+        if module := plan.module:
+            results = expr.run_module(module, [self.values[arg].expr for arg in module.args])
+            self.outputs |= {field.name: expr.output(results, index) for index, field in enumerate(module.fields)}
 
     def run(self, feeds: Callable[[str], Array | Text]) -> Iterator[tuple[str, Array]]:
         """The features, computed one at a time."""
@@ -171,6 +181,7 @@ class Graph:
                 yield Field(name=name, dtype="int64", shape=value.shape, size=value.size, padding=padding)
             else:
                 yield Field(name=name, dtype="float32", shape=value.shape)
+        yield from self._plan.module.fields if self._plan.module else ()
 
     def _value(self, index: int, node: Node, training: bool) -> Value:
         if isinstance(node.op, Column):

@@ -18,6 +18,8 @@ class Field(BaseModel, frozen=True):
     shape: tuple[int, ...] = ()
     size: int | None = None
     """For ids: all are below this. None for integers that are not ids."""
+    lowest: int = 0
+    """For ids: none is below this. It is -1 where tensorflow-transform marks unknown values so."""
     padding: int | None = None
     """For a list of ids: the id that pads it."""
 

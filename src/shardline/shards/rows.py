@@ -18,11 +18,16 @@ def count(rows: Rows) -> int:
 
 
 def take(rows: Rows, which: Any) -> Rows:
-    return {name: values[which] for name, values in rows.items()}
+    """`which` is a slice, or an array of places."""
+    if isinstance(which, slice):
+        return {name: values[which] for name, values in rows.items()}
+    return {name: values.take(which, axis=0) for name, values in rows.items()}
 
 
 def narrowest(field: Field) -> np.dtype[Any]:
-    return np.dtype(field.dtype) if field.size is None else np.min_scalar_type(field.size - 1)
+    if field.size is None or field.lowest < 0:
+        return np.dtype(field.dtype)
+    return np.min_scalar_type(field.size - 1)
 
 
 def to_table(rows: Rows, fields: Sequence[Field]) -> pa.Table:

@@ -92,8 +92,9 @@ def _masked(crc: NDArray[np.uint32]) -> NDArray[np.uint32]:
 def _wire_type(field: Field) -> np.dtype[Any]:
     if field.dtype == "float32":
         return np.dtype("<f4")
-    fitting = (f"<u{width}" for width in (1, 2, 4) if field.size is not None and field.size <= 2 ** (7 * width))
-    return np.dtype(next(fitting, "V10"))
+    if field.size is None or field.lowest < 0:
+        return np.dtype("V10")
+    return np.dtype(next((f"<u{width}" for width in (1, 2, 4) if field.size <= 2 ** (7 * width)), "V10"))
 
 
 def _to_wire(values: NDArray[Any], field: Field) -> NDArray[Any]:

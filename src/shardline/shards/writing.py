@@ -116,7 +116,7 @@ class _Job:
             order = random.permutation(count(rows))
             for hand, shard in enumerate(task.shards):
                 # Dealing goes on from where the chunk before left off, which keeps the shards equal.
-                chosen = take(rows, order[(hand - dealt) % hands :: hands]) if hands > 1 else rows
+                chosen = take(rows, np.sort(order[(hand - dealt) % hands :: hands])) if hands > 1 else rows
                 name = part_name(shard, task.total, FORMATS[self.settings.format].EXTENSION)
                 emit(f"{split}/{name}", to_table(chosen, fitted.shard_schema.fields))
             dealt += count(rows)

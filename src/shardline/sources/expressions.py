@@ -95,7 +95,7 @@ def connect() -> Iterator["Connection"]:
 
 
 def query(connection: "Connection", sql: str, values: Params = {}) -> pa.Table:
-    return connection.execute(sql, dict(values)).to_arrow_table()
+    return connection.sql(sql, params=dict(values)).to_arrow_table()
 
 
 def _checked(
@@ -150,7 +150,7 @@ def _columns_read(connection: "Connection", key: Key, sql: str, names: list[str]
     called = {node["function_name"].lower() for node in parts if "function_name" in node}
     changing = (words & _CLOCKS) - {name.lower() for name in names}
     if called:
-        listing = "SELECT function_name FROM duckdb_functions() WHERE stability <> 'CONSISTENT'"
+        listing = "SELECT function_name FROM duckdb_functions() GROUP BY 1 HAVING bool_and(stability <> 'CONSISTENT')"
         changing |= (called & {name for (name,) in connection.execute(listing).fetchall()}) - {"error"}
     if changing:
         raise SettingError(key, f"{min(changing)} differs from run to run; pass a parameter instead, as :name")

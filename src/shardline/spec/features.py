@@ -41,7 +41,12 @@ class FeatureSettings(Section):
     add: dict[Text, Chain] = {}
     """Further features by name. Each starts with `column`, `ratio`, `difference` or `cross`."""
     module: str | None = None
-    """A Python file with a tensorflow-transform `preprocessing_fn`, relative to the pipeline file."""
+    """A Python file with a tensorflow-transform `preprocessing_fn`, relative to the pipeline file.
+    With one, a column that is not listed gets no default feature."""
+    module_inputs: dict[Text, Literal["scalar", "column", "sparse"]] = {}
+    """How `preprocessing_fn` gets a column: as `[batch]`, as `[batch, 1]`, or as a SparseTensor."""
+    plan: str | None = None
+    """A transform artifact whose fitted plan is applied as it is, in place of all other keys here."""
     max_list_length: Annotated[int, Field(ge=1)] = 256
     """Lists are padded to the longest in the train split, but cut at this length."""
 
@@ -55,6 +60,8 @@ class FeatureSettings(Section):
                 for index, op in enumerate(chain[first:], first):
                     if op.operands:
                         raise Problem((section, name, index), f"{op.name} can only start a feature under `add`")
+        if self.plan and (others := [name for name in ("columns", "add", "module") if getattr(self, name)]):
+            raise Problem((others[0],), "cannot be combined with `plan`, whose features are fitted already")
         for name in self.exclude:
             if name in self.columns:
                 raise Problem(("columns", name), "is also under `exclude`")

@@ -25,7 +25,14 @@ S = TypeVar("S", bound=Section)
 Overrides = Mapping[str, object]
 
 # Settings that hold a path, which is relative to the pipeline file.
-_PATHS: tuple[Key, ...] = (("root",), ("source", "uri"), ("predict", "uri"))
+_PATHS: tuple[Key, ...] = (
+    ("root",),
+    ("source", "uri"),
+    ("predict", "uri"),
+    ("features", "plan"),
+    ("source", "jars"),
+    ("source", "password", "file"),
+)
 # What a section's short form sets, so that `--set label.task=...` works on `label: rich`.
 _SHORT_FORMS = {"source": "uri", "label": "column", "predict": "uri"}
 
@@ -155,6 +162,8 @@ def _check(model: type[S], document: Any, origin: Origin) -> S:
 
 
 def absolute(uri: str, folder: Path = Path()) -> str:
+    if embedded := re.match(r"((?:duckdb|sqlite):///)([^:{].*)", uri):
+        return embedded[1] + os.path.abspath(folder / os.path.expanduser(embedded[2]))
     if re.match(r"[A-Za-z][\w+.-]+:", uri):
         return uri
     return os.path.abspath(folder / os.path.expanduser(uri))
@@ -166,6 +175,8 @@ def _resolve(section: Any, path: Key, folder: Path) -> None:
     if isinstance(section, dict) and isinstance(uri := section.get(path[-1]), str) and uri:
         # A parameter at the start may hold a whole URI, so what it is relative to cannot be told yet.
         section[path[-1]] = uri if uri.startswith("{") else absolute(uri, folder)
+    elif isinstance(section, dict) and isinstance(uris := section.get(path[-1]), list):
+        section[path[-1]] = [absolute(uri, folder) if isinstance(uri, str) else uri for uri in uris]
 
 
 def _places(node: Node, key: Key, file: str, depth: int = 8) -> Iterator[tuple[Key, str]]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
@@ -40,7 +40,7 @@ class Pipeline(Section):
     shards: ShardSettings = Field(default_factory=ShardSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
     export: Annotated[tuple[ExportFormat, ...], BeforeValidator(as_list), Field(min_length=1)] = ("savedmodel", "onnx")
-    """The model formats to write."""
+    """The model formats to write. With PyTorch, `onnx` alone."""
     predict: PredictSettings | None = None
     beam: BeamSettings = Field(default_factory=BeamSettings)
     resources: ResourceSettings = Field(default_factory=ResourceSettings)
@@ -48,6 +48,15 @@ class Pipeline(Section):
     """The text of the user's modules by file name. Loading fills it in, so that it travels with the settings."""
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        train = value.get("train") if isinstance(value, dict) else None
+        if not isinstance(train, dict) or train.get("framework") != "torch":
+            return value
+        if "savedmodel" in as_list(value.get("export")):
+            raise Problem(("export",), "a PyTorch model exports to onnx alone; remove savedmodel")
+        return {"export": ["onnx"], **value}
 
     @field_validator("name")
     @classmethod

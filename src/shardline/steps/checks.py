@@ -4,14 +4,42 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
+from shardline.errors import InputError, SettingError, unknown
 from shardline.features import design, labels
+from shardline.features.plan import Plan
 from shardline.features.schema import Label
+from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
+from shardline.store.artifact import Artifact
 
 
 def check_columns(pipeline: Pipeline, schema: pa.Schema, unseen: Collection[str]) -> None:
     labels.check(pipeline.label, schema, unseen)
-    label = Label(column=pipeline.label.column, task="regression")
-    drafted = design.design(pipeline.features, schema, label, [pipeline.split.column], unseen)
+    if pipeline.features.plan:
+        plan = reused_plan(pipeline, schema)
+    else:
+        label = Label(column=pipeline.label.column, task="regression")
+        plan = design.design(pipeline.features, schema, label, [pipeline.split.column], unseen).plan
     if "onnx" in pipeline.export:
-        design.check_onnx(drafted.plan)
+        design.check_onnx(plan)
+
+
+def reused_artifact(pipeline: Pipeline) -> Artifact:
+    key = ("features", "plan")
+    try:
+        artifact = Artifact.open(fill(pipeline.features.plan or "", pipeline.params, key))
+    except InputError as error:
+        raise SettingError(key, str(error)) from None
+    if artifact.manifest.step != "transform":
+        raise SettingError(key, f"{artifact.uri} is the artifact of {artifact.manifest.step}, not of transform")
+    return artifact
+
+
+def reused_plan(pipeline: Pipeline, schema: pa.Schema) -> Plan:
+    plan = Plan.of(reused_artifact(pipeline))
+    if plan.label.column != pipeline.label.column:
+        raise SettingError(("label",), f"the plan was fitted for the label {plan.label.column!r}")
+    for column in plan.columns:
+        if column not in schema.names:
+            raise SettingError(("features", "plan"), f"needs an {unknown('column', column, schema.names)}")
+    return plan

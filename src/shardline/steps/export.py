@@ -11,6 +11,7 @@ import numpy as np
 from shardline import progress
 from shardline.compute import process
 from shardline.compute.dataset import Dataset
+from shardline.compute.isolation import call_if
 from shardline.errors import InputError
 from shardline.export import parity
 from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST, Description, sample_request
@@ -27,7 +28,7 @@ from shardline.store.cache import Attempt
 
 
 class Export(Job):
-    libraries = ("keras", "numpy", "onnx", "onnxruntime", "pyarrow", "tensorflow", "tf2onnx")
+    libraries = ("keras", "numpy", "onnx", "onnxruntime", "onnxscript", "pyarrow", "tensorflow", "tf2onnx", "torch")
 
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
         super().__init__(pipeline, inputs)
@@ -42,7 +43,7 @@ class Export(Job):
         table = next(Dataset.of(ingest).tables("test" if ingest.manifest.rows["test"] else "train", plan.columns))
         spaced = np.unique(np.linspace(0, len(table) - 1, parity.REAL_ROWS).astype(int))
         tensors = parity.rows(plan, raw_tensors(table.take(spaced), plan.inputs))
-        features = [values for _, values in plan.serving.run(parity.feeds(tensors))]
+        features = call_if(plan.module is not None, parity.features, transform, tensors)
 
         with tempfile.TemporaryDirectory(prefix="shardline-") as scratch:
             folder, differences = Path(scratch), {}

@@ -1,15 +1,20 @@
 """transform: fit the features on the train split, and write all splits as shards."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
 
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
+from shardline.compute.isolation import call_if
+from shardline.errors import missing_extra
 from shardline.features import design, fitting, labels
 from shardline.features.fitting import Survey
 from shardline.features.plan import Plan
 from shardline.shards.loading import SCHEMA
 from shardline.shards.writing import write_shards
 from shardline.spec.split import SPLITS
+from shardline.steps import checks
 from shardline.steps.job import Job, Outcome, counted
 from shardline.store import files
 from shardline.store.cache import Attempt
@@ -23,33 +28,65 @@ class Fitted:
 
 
 class Transform(Job):
-    def run(self, attempt: Attempt) -> Outcome:
-        ingest, beam = self.inputs["ingest"], Beam(self.pipeline.beam, attempt.scratch)
-        dataset = Dataset.of(ingest)
-        fitted = self.fit(dataset, beam)
-        plan, settings = fitted.plan, self.pipeline.shards
-        shards = write_shards(plan, dataset, fitted.survey.chunks, settings, attempt, beam)
-        written = [attempt.write(path, content) for path, content in plan.files()]
-        written.append(attempt.write(SCHEMA, files.to_json(plan.shard_schema.model_dump(exclude_none=True))))
+    libraries = ("apache-beam", "numpy", "pyarrow", "tensorflow-transform")
 
-        rows = {split: sum(file.rows or 0 for file in shards if file.path.startswith(split)) for split in SPLITS}
-        unlabelled = sum(ingest.manifest.rows[split] - fitted.survey.rows(split) for split in SPLITS)
-        if sum(rows.values()) + unlabelled != sum(ingest.manifest.rows.values()):
-            raise AssertionError(f"the shards hold {rows}, from {ingest.manifest.rows} less {unlabelled} unlabelled")
-        summary = f"{counted(len(plan.features), 'feature')} in {counted(len(shards), f'{settings.format} shard')}"
-        details = {"label": plan.label.model_dump(mode="json"), "features": list(plan.features)}
-        return Outcome(shards + written, summary, rows, {"unlabelled": unlabelled}, details, fitted.notices)
+    def identity(self) -> Any:
+        features = self.pipeline.features
+        if features.plan:
+            return checks.reused_artifact(self.pipeline).digest
+        # This step is where a module that cannot go into ONNX is refused.
+        return features.module and [self.pipeline.code[features.module], "onnx" in self.pipeline.export]
+
+    def run(self, attempt: Attempt) -> Outcome:
+        features = self.pipeline.features
+        if features.module and not find_spec("tensorflow_transform"):
+            raise missing_extra("features.module", "tft")
+        reuses_module = features.plan and checks.reused_artifact(self.pipeline).files_in("transform_fn")
+        return call_if(bool(features.module or reuses_module), transform, self, attempt)
 
     def fit(self, dataset: Dataset, beam: Beam) -> Fitted:
         pipeline, manifest = self.pipeline, self.inputs["ingest"].manifest
+        settings, label = pipeline.features, pipeline.label.column
         labels.check(pipeline.label, dataset.schema)
-        survey = fitting.survey(dataset, pipeline.label, beam)
-        unused = [manifest.settings["split"].get("column")]
-        drafted = design.design(pipeline.features, dataset.schema, survey.label, unused, manifest.details["unseen"])
-        plan, notices = fitting.fit(drafted, dataset, survey, pipeline.features.max_list_length, beam)
-        for column in manifest.details["derived_from"].get(plan.label.column, ()):
+        survey = fitting.survey(dataset, pipeline.label, beam, dataset.schema.names if settings.module else ())
+        if settings.plan:
+            return Fitted(checks.reused_plan(pipeline, dataset.schema), survey, [])
+        traced = None
+        if settings.module:
+            from shardline.features.tft import bridge, tracing
+
+            traced = tracing.trace(settings, pipeline.code[settings.module], dataset.schema, label, survey.nullable)
+
+        unused, unseen = [manifest.settings["split"].get("column")], manifest.details["unseen"]
+        drafted = design.design(settings, dataset.schema, survey.label, unused, unseen, traced.served if traced else ())
+        plan, notices = fitting.fit(drafted, dataset, survey, settings.max_list_length, beam)
+        if traced:
+            args, longest = drafted.module_args, settings.max_list_length
+            plan, more = bridge.attach(plan, args, traced, dataset, survey, longest, beam)
+            notices += more
+        plan = plan.pruned()
+        for column in manifest.details["derived_from"].get(label, ()):
             if column in plan.columns:
-                notices.append(
-                    f"the label is derived from {column!r}, which is a feature; add it to `features.exclude`"
-                )
+                notices.append(f"the label is derived from {column!r}, which a feature uses; see `features.exclude`")
         return Fitted(plan, survey, notices)
+
+
+def transform(job: Transform, attempt: Attempt) -> Outcome:
+    pipeline, ingest, beam = job.pipeline, job.inputs["ingest"], Beam(job.pipeline.beam, attempt.scratch)
+    dataset = Dataset.of(ingest)
+    fitted = job.fit(dataset, beam)
+    plan, settings, fitted_here = fitted.plan, pipeline.shards, not pipeline.features.plan
+    if plan.module and "onnx" in pipeline.export:
+        design.check_onnx(plan)
+    shards = write_shards(plan, dataset, fitted.survey.chunks, settings, attempt, beam, fitted_here=fitted_here)
+    written = [attempt.write(path, content) for path, content in plan.files()]
+    written.append(attempt.write(SCHEMA, files.to_json(plan.shard_schema.model_dump(exclude_none=True))))
+
+    rows = {split: sum(file.rows or 0 for file in shards if file.path.startswith(split)) for split in SPLITS}
+    unlabelled = sum(ingest.manifest.rows[split] - fitted.survey.rows(split) for split in SPLITS)
+    if sum(rows.values()) + unlabelled != sum(ingest.manifest.rows.values()):
+        raise AssertionError(f"the shards hold {rows}, from {ingest.manifest.rows} less {unlabelled} unlabelled")
+    names = [field.name for field in plan.shard_schema.features]
+    summary = f"{counted(len(names), 'feature')} in {counted(len(shards), f'{settings.format} shard')}"
+    details = {"label": plan.label.model_dump(mode="json"), "features": names}
+    return Outcome(shards + written, summary, rows, {"unlabelled": unlabelled}, details, fitted.notices)

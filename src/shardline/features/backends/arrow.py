@@ -94,3 +94,11 @@ def one_hot(ids: Array, size: int, skip: int | None) -> Array:
     if skip is not None:
         hot[:, skip] = 0
     return hot
+
+
+def run_module(*args: Array | Text, module: Any) -> list[Array]:
+    return module.run([arg.to_numpy() if isinstance(arg, Text) else arg for arg in args])
+
+
+def output(outputs: list[Array], index: int) -> Array:
+    return outputs[index]

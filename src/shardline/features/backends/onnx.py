@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, NodeProto, TensorProto, compose, helper, load_model_from_string, numpy_helper
 
 from shardline.features.expr import Expr, evaluate
 
@@ -91,6 +91,21 @@ class Builder:
         choices[choices == skip] = -1
         hot = self.cast(self.equal(self._last_axis(ids), self.tensor(choices)), "float64")
         return hot if skip is None else self.node("ReduceMax", hot, axes=[1], keepdims=0)
+
+    def run_module(self, *args: Name, module: Any) -> list[Name]:
+        return self.splice(load_model_from_string(module.onnx).graph, "module", args)
+
+    def output(self, outputs: list[Name], index: int) -> Name:
+        return outputs[index]
+
+    def splice(self, graph: GraphProto, name: str, args: Sequence[Name]) -> list[Name]:
+        """Add a whole graph, whose inputs are feature_0, feature_1, ..., and return its outputs."""
+        graph = compose.add_prefix_graph(graph, f"{name}/")
+        for index, arg in enumerate(args):
+            self.node("Identity", arg, output=f"{name}/feature_{index}")
+        self.nodes += graph.node
+        self.initializers += graph.initializer
+        return [output.name for output in graph.output]
 
     def _last_axis(self, x: Name) -> Name:
         return self.node("Unsqueeze", x, self.tensor([-1]))

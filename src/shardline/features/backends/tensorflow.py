@@ -12,12 +12,13 @@ Tensor = Any
 
 
 class Features(tf.Module):
-    """Computes some outputs from feeds, and owns the lookup tables that they need."""
+    """Computes some outputs from feeds, and owns the lookup tables and modules that they need."""
 
     def __init__(self, outputs: Sequence[Expr]) -> None:
         super().__init__()
         self._run = _Runner(outputs)
         self.tables = list(self._run.tables.values())
+        self.modules = [expr.attrs["module"].loaded for expr in ordered(outputs) if expr.primitive == "run_module"]
 
     def __call__(self, feeds: Mapping[str, Tensor]) -> list[Tensor]:
         return list(evaluate(self._run.outputs, self._run, lambda name: feeds[name]))
@@ -76,3 +77,9 @@ class _Runner:
             return tf.one_hot(ids, size, dtype=tf.float64)
         ids = tf.where(tf.equal(ids, skip), tf.constant(-1, tf.int64), ids)
         return tf.reduce_max(tf.one_hot(ids, size, dtype=tf.float64), axis=1)
+
+    def run_module(self, *args: Tensor, module: Any) -> list[Tensor]:
+        return list(module.loaded.apply(*args))
+
+    def output(self, outputs: list[Tensor], index: int) -> Tensor:
+        return outputs[index]

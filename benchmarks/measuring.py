@@ -1,0 +1,36 @@
+"""What a command costs, from the start of its process to the end."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu: float
+    """User and system seconds, of all its processes."""
+    wall: float
+    memory: float
+    """Peak resident gigabytes, of all its processes together."""
+
+
+def measure(command: Sequence[object]) -> Cost:
+    os.sync()  # Or this command would pay for writing back the last one's files.
+    with tempfile.TemporaryFile() as log:
+        started, peak = time.monotonic(), 0
+        process = psutil.Popen(list(map(str, command)), stdout=log, stderr=subprocess.STDOUT)
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
+            time.sleep(0.1)
+        wall, (_, status, usage) = time.monotonic() - started, ended
+        if status:
+            log.seek(0)
+            raise SystemExit(f"{command} failed:\n{log.read().decode()[-3000:]}")
+    return Cost(usage.ru_utime + usage.ru_stime, wall, max(peak, usage.ru_maxrss * 1024) / 1e9)

@@ -1,0 +1,72 @@
+"""Analysing a `preprocessing_fn` with real tensorflow-transform, on Beam."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import apache_beam
+import pyarrow as pa
+import tensorflow_transform as tft
+import tensorflow_transform.beam as tft_beam
+from tfx_bsl.public import tfxio
+
+from shardline import progress
+from shardline.compute.beam import Beam
+from shardline.compute.dataset import Chunk, Dataset
+from shardline.features import fitting
+from shardline.features.tft.columns import Column, record_batch
+from shardline.features.tft.tracing import Traced
+from shardline.spec.beam import BeamSettings
+from shardline.store import files
+
+_ROWS_PER_BATCH = 10_000
+
+
+def analyse(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, beam: Beam, folder: Path) -> list[str]:
+    """Leave `transform_fn` and `transformed_metadata` in a local folder. Returns notices."""
+    progress.update("analysing with tensorflow-transform")
+    # Its workers exchange files through TensorFlow, which knows no object store but GCS. And DaskRunner lacks
+    # the combiners that it is built from.
+    shared = files.local_path(beam.scratch) is not None or beam.scratch.startswith("gs://")
+    remote = shared and not beam.settings.is_local and not beam.settings.runner.lower().startswith("dask")
+    with tempfile.TemporaryDirectory(prefix="shardline-") as local:
+        work = files.join(beam.scratch, "tft") if remote else local
+        runner = beam if remote else Beam(BeamSettings(workers=1), local)
+        _run(traced, dataset, chunks, label, runner, work)
+        for path in files.sizes(output := files.join(work, "output")):
+            if path.startswith(("transform_fn/", "transformed_metadata/")):
+                files.copy(files.join(output, path), str(folder / path))
+    if remote or beam.settings.is_local:
+        return []
+    return [f"tensorflow-transform analysed the data in this process: it cannot on {beam.settings.runner} here"]
+
+
+def _run(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, beam: Beam, work: str) -> None:
+    columns, wanted = list(traced.columns.values()), dataset.columns([label, *traced.columns])
+    specs = {name: column.feature_spec for name, column in traced.columns.items()}
+    config = tfxio.TensorAdapterConfig(
+        record_batch(columns, wanted.empty_table()).schema,
+        tfxio.TFExampleBeamRecord(
+            "inmem", [], tft.DatasetMetadata.from_feature_spec(specs).schema
+        ).TensorRepresentations(),
+    )
+    pipeline = apache_beam.Pipeline(runner=beam.settings.runner, options=beam.options())
+    with pipeline, tft_beam.Context(files.join(work, "temp")):
+        batches = (
+            pipeline
+            | "Chunks" >> apache_beam.Create(list(enumerate(chunks)), reshuffle=False)
+            | "Spread" >> apache_beam.GroupByKey()
+            | "Read" >> apache_beam.FlatMapTuple(partial(_read, columns, wanted, label))
+        )
+        transform_fn = (batches, config) | tft_beam.AnalyzeDataset(traced.function)
+        transform_fn | tft_beam.WriteTransformFn(files.join(work, "output"))
+
+
+def _read(
+    columns: Sequence[Column], wanted: pa.Schema, label: str, _: int, chunks: Iterable[Chunk]
+) -> Iterator[pa.RecordBatch]:
+    for chunk in chunks:
+        table = fitting.labelled_rows(chunk, wanted, label)
+        for start in range(0, len(table), _ROWS_PER_BATCH):
+            yield record_batch(columns, table.slice(start, _ROWS_PER_BATCH))

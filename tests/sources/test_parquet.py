@@ -1,0 +1,76 @@
+import datetime as dt
+import decimal
+import gzip
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import shardline
+from shardline import InputError
+
+TABLE = pa.table(
+    {
+        "n": pa.array([1, 2, None], pa.int32()),
+        "x": [0.5, None, -1e300],
+        "text": ["NA", "", None],
+        "money": [decimal.Decimal("12345678901234567890.12"), None, decimal.Decimal("0.01")],
+        "when": pa.array([dt.datetime(2026, 1, 1, 8), None, dt.datetime(1500, 1, 1)], pa.timestamp("us")),
+        "tags": [["a", "b"], [], None],
+        "point": [{"x": 1}, None, {"x": None}],
+    }
+)
+
+
+def test_types_and_values_survive(convert, tmp_path):
+    pq.write_table(TABLE, tmp_path / "t.parquet")
+    assert convert(tmp_path / "t.parquet").to_pydict() == TABLE.to_pydict()
+    assert convert(gzip.compress((tmp_path / "t.parquet").read_bytes()), "t.gz").to_pydict() == TABLE.to_pydict()
+
+
+def test_a_folder_gives_every_row_once(convert, tmp_path):
+    folder = tmp_path / "parts"
+    folder.mkdir()
+    pq.write_table(
+        pa.table({"a": pa.array(range(1000), pa.int32()), "b": pa.nulls(1000)}), folder / "0", row_group_size=7
+    )
+    pq.write_table(pa.table({"other": pa.array([], pa.int8())}), folder / "1")
+    pq.write_table(pa.table({"b": [1.5], "a": [1000]}), folder / "2")
+    (folder / "_SUCCESS").touch()
+    table = convert(folder, partition_size="1KB")
+    assert table["a"].to_pylist() == list(range(1001))
+    assert table["b"].to_pylist() == [None] * 1000 + [1.5]
+
+
+def test_old_timestamps_do_not_wrap(convert, tmp_path):
+    times = pa.array([dt.datetime(1500, 1, 1), dt.datetime(9999, 1, 1)], pa.timestamp("us"))
+    pq.write_table(pa.table({"t": times}), tmp_path / "t", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert convert(tmp_path / "t")["t"].to_pylist() == times.to_pylist()
+
+
+def test_settings_apply_as_they_do_to_text(convert, tmp_path):
+    table = pa.table({"x": [float("nan"), -999, 1], "zip": [1, 2, 3], "n": ["1", "?", "x"]})
+    pq.write_table(table, tmp_path / "t")
+    found = convert(tmp_path / "t", null_values=["?", -999], types={"zip": "string", "n": "int"}, max_bad_rows=1)
+    assert found.to_pydict() == {"x": [None, None], "zip": ["1", "2"], "n": [1, None]}
+    with pytest.raises(InputError, match="row 3: column 'n' has 'x'"):
+        convert(tmp_path / "t", null_values="?", types={"n": "int"})
+
+
+def test_a_cut_file_is_named(convert, tmp_path):
+    pq.write_table(TABLE, tmp_path / "t")
+    with pytest.raises(InputError, match="cut.parquet is not a readable Parquet file"):
+        convert((tmp_path / "t").read_bytes()[:-30], "cut.parquet")
+
+
+def test_convert_writes_each_format(convert, tmp_path):
+    table = pa.table({"n": [1, None], "text": [' a,"b"\n', "ü"], "day": [dt.date(2026, 1, 1), None]})
+    pq.write_table(table, tmp_path / "t")
+    for out in ("t.csv", "t.jsonl", "folder/"):
+        shardline.convert(tmp_path / "t", f"{tmp_path}/{out}")
+    assert convert(tmp_path / "t.csv") == pq.read_table(tmp_path / "folder") == table
+    lines = [json.loads(line) for line in (tmp_path / "t.jsonl").read_text().splitlines()]
+    assert lines == [{"n": 1, "text": ' a,"b"\n', "day": "2026-01-01"}, {"n": None, "text": "ü", "day": None}]
+    with pytest.raises(InputError, match="is a folder with files in it"):
+        shardline.convert(tmp_path / "t", tmp_path / "folder")

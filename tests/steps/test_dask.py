@@ -1,0 +1,66 @@
+"""The data steps on a Dask cluster of separate worker processes."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+from distributed import Client, LocalCluster
+from support import cli
+from support.data import churn_pipeline
+from support.programs import wait_until
+
+import shardline
+from shardline.store.artifact import Artifact
+
+FEATURES = {
+    "exclude": ["tier", "spend"],
+    "columns": {"age": [{"impute": "median"}, "zscore"], "customer_id": [{"vocabulary": 50}], "plan": ["target"]},
+}
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 3, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        yield client
+
+
+def partitions_read(client):
+    """How many partitions each worker has read: a marker is written after each."""
+    return client.run(lambda: getattr(__import__("sys"), "markers_written", 0))
+
+
+def count_markers():
+    import sys
+
+    def count(event, args):
+        if event == "os.rename" and "_partitions" in str(args[1]):
+            sys.markers_written = getattr(sys, "markers_written", 0) + 1
+
+    sys.addaudithook(count)
+
+
+@pytest.mark.parametrize("kill", [False, True])
+def test_a_dask_run_gives_the_files_of_a_local_one(client, tmp_path, kill):
+    source = {"uri": "customers.csv", "partition_size": "60KB"}
+    file = churn_pipeline(tmp_path, 20_000, source=source, features=FEATURES, shards={"size": "500KB"})
+    pids = client.run(os.getpid)
+    if not kill:
+        client.run(count_markers)
+    beam = f"beam={{runner: DaskRunner, options: {{dask_client_address: '{client.scheduler.address}'}}}}"
+    with subprocess.Popen([*cli.COMMAND, "run", file, "--until", "transform", "--set", beam]) as run:
+        if kill:
+            wait_until(lambda: any(tmp_path.glob(".shardline/_partitions/*.json")), "the first partition", 300)
+            busy = wait_until(lambda: [worker for worker, tasks in client.processing().items() if tasks], "work")
+            os.kill(pids[busy[0]], signal.SIGKILL)
+    assert run.returncode == 0
+    if not kill:
+        assert sum(count > 0 for count in partitions_read(client).values()) >= 2
+
+    on_dask, local = (
+        shardline.run(file, until="transform", set={"root": root}).steps for root in (".shardline", "local")
+    )
+    for name, result in on_dask.items():
+        assert result.cached
+        assert Artifact.open(result.uri).manifest.files == Artifact.open(local[name].uri).manifest.files

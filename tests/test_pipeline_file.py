@@ -1,0 +1,97 @@
+import subprocess
+import sys
+
+import pytest
+
+import shardline
+from shardline.spec import loading
+
+MINIMAL = "name: m\nsource: {uri: data.csv}\nlabel: y\n"
+
+
+def problem(text, **options):
+    with pytest.raises(shardline.InputError) as caught:
+        loading.loads(text, name="p.yaml", **options)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("extra", "expected"),
+    [
+        ("trian: {}", "p.yaml:4:1: trian: unknown key 'trian'; did you mean 'train'?"),
+        ("train:\n  epoch: 3", "p.yaml:5:3: train.epoch: unknown key 'epoch'; did you mean 'epochs'?"),
+        ("train: {epochs: many}", "p.yaml:4:9: train.epochs: must be a valid integer, not 'many'"),
+        ("train: {epochs: 0}", "train.epochs: must be greater than or equal to 1"),
+        ("features:\n  columns:\n    x: [log1p, zcore]", "6:16: features.columns.x[1]: unknown op 'zcore'; did you"),
+        ("features: {columns: {x: [{vocabulary: {mincount: 2}}]}}", "x[0].mincount: unknown key 'mincount'; did"),
+        ("features: {columns: {x: [{clip: [3, 1]}]}}", "`min` is above `max`"),
+        ("features: {columns: {x: [impute]}}", "x[0].fill: is required"),
+        ("features: {columns: {x: [{ratio: [a, b]}]}}", "ratio can only start a feature under `add`"),
+        ("features: {columns: {y: [zscore]}}", "is the label"),
+        ("split: {train: 0.9, validation: 0.1, test: 0.1}", "the shares add up to 1.1"),
+        ("split: {key: id, column: part}", "split.column: cannot be combined with `key`"),
+        ("split: {time: day, test: 0.2}", "takes the times at which"),
+        ("shards: {format: parket}", "did you mean 'parquet'?"),
+        ("shards: {size: big}", "'big' is not a size"),
+        ("export: []", "export: needs at least 1"),
+        ("version: 2", "version: must be 1"),
+        ("name: again", "not valid YAML"),
+        ("split: [", "not valid YAML"),
+        ("features: {module: nowhere.py}", "features.module: cannot read"),
+    ],
+)
+def test_a_mistake_is_named_with_its_place(extra, expected):
+    assert expected in problem(MINIMAL + extra)
+
+
+def test_all_mistakes_are_reported_at_once():
+    assert len(problem("name: m\nsource: {url: x}\ntrain: {seed: a}\n").splitlines()) == 3
+
+
+def test_a_wrong_override_is_blamed_on_the_flag():
+    assert problem(MINIMAL, overrides={"train.epocs": 1}).startswith("--set: train.epocs: unknown key")
+
+
+def test_yaml_keeps_what_people_mean():
+    text = """
+name: m
+params: {start: 2026-01-01}
+source: {uri: data.csv, null_values: [NO, -999], types: {on: string, 2020: int}}
+label: {column: y, positive: yes}
+train: {learning_rate: 1e-3}
+"""
+    pipeline = loading.loads(text)
+    assert pipeline.source.null_values == ("NO", "-999")
+    assert pipeline.source.types == {"on": "string", "2020": "int"}
+    assert pipeline.label.positive == "yes"
+    assert pipeline.train.learning_rate == 0.001
+    assert pipeline.params == {"start": "2026-01-01"}
+
+
+def test_overrides_reach_into_short_forms_and_dotted_names():
+    pipeline = loading.loads(MINIMAL, {"label.task": "binary", 'source.types."a.b"': "int"})
+    assert (pipeline.label.column, pipeline.label.task) == ("y", "binary")
+    assert pipeline.source.types == {"a.b": "int"}
+
+
+def test_parameters_take_the_type_of_their_default():
+    text = MINIMAL + "params: {days: 1, note: x}"
+    assert loading.loads(text, params={"days": "7.0", "note": "007"}).params == {"days": 7, "note": "007"}
+    assert "takes a value like 1" in problem(text, params={"days": "week"})
+    assert "did you mean 'days'?" in problem(text, params={"day": "1"})
+
+
+def test_paths_are_relative_to_the_file_and_the_portable_form_needs_no_other(tmp_path):
+    (tmp_path / "mine.py").write_text("def preprocessing_fn(inputs): return inputs\n")
+    extra = "features: {module: mine.py, columns: {x: [{impute: 0}, {clip: [0, 1]}, {bucketize: [1, 2]}]}}"
+    (tmp_path / "p.yaml").write_text(MINIMAL + extra, encoding="utf-16")
+    pipeline = shardline.load(tmp_path / "p.yaml")
+    assert pipeline.source.uri == str(tmp_path / "data.csv")
+    (tmp_path / "mine.py").unlink()
+    assert loading.loads(pipeline.portable()).model_dump() == pipeline.model_dump()
+
+
+def test_importing_shardline_loads_no_heavy_library():
+    code = "import sys, shardline, shardline.cli.main; print(*{name.split('.')[0] for name in sys.modules})"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert not loaded & {"tensorflow", "apache_beam", "pyarrow", "numpy", "duckdb", "torch", "kfp", "airflow"}
