@@ -1,9 +1,11 @@
 """Calling a function in a fresh Python process.
 
-TensorFlow always runs this way. Its log noise stays off the terminal, its memory goes back when it is done,
-and what it loads cannot lean on anything that the caller's process holds.
+TensorFlow and PyTorch always run this way. Their log noise stays off the terminal, their memory goes back when they
+are done, and what they load cannot lean on anything that the caller's process holds.
 """
 
+import ctypes
+import math
 import os
 import pickle
 import queue
@@ -12,9 +14,11 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from importlib import import_module
 from typing import IO, Any
 
@@ -22,47 +26,80 @@ from shardline import progress
 from shardline.errors import ShardlineError
 
 _QUIET = {"TF_CPP_MIN_LOG_LEVEL": "2", "KERAS_BACKEND": "tensorflow"}
+_TICK = 1.0
+_PR_SET_PDEATHSIG = 1
+
+
+@dataclass(frozen=True)
+class Patience:
+    """How many seconds a process may go without reporting progress."""
+
+    at_first: float
+    later: float
 
 
 def call(function: str, *args: Any) -> Any:
     """Call `module:name`, which the caller need not import, and return what it returns."""
-    return call_together(function, args, [{}])[0]
+    return call_together(function, {f"the process that ran {function}": args})[0]
 
 
-def call_together(function: str, args: Sequence[Any], environments: Sequence[Mapping[str, str]]) -> list[Any]:
-    """Call a function in one process per environment. When one fails, the others are stopped."""
-    events: queue.SimpleQueue[tuple[int, str, Any]] = queue.SimpleQueue()
+def call_together(
+    function: str,
+    calls: Mapping[str, Sequence[Any]],
+    *,
+    environment: Mapping[str, str] = {},
+    patience: Patience | None = None,
+    quiet: bool = True,
+) -> list[Any]:
+    """Call a function in several processes, given each one's name and arguments. When one fails, all are stopped.
+
+    The first one's progress is passed on. Unless `quiet`, so is all that they print.
+    """
+    events: queue.SimpleQueue[tuple[str, str, Any]] = queue.SimpleQueue()
     with ExitStack() as stack:
-        children = [
-            stack.enter_context(_Child(index, environment, events)) for index, environment in enumerate(environments)
-        ]
-        for child in children:
-            child.send((function, args))
-        results: dict[int, Any] = {}
-        while len(results) < len(children):
-            index, kind, content = events.get()
-            if kind == "update":
-                progress.update(*content)
+        children = {name: stack.enter_context(_Child(name, environment, events, quiet)) for name in calls}
+        for name, args in calls.items():
+            children[name].send((function, args))
+        results: dict[str, Any] = {}
+        silent = dict.fromkeys(calls, 0.0)
+        allowed = dict.fromkeys(calls, patience.at_first if patience else math.inf)
+        while silent:
+            waiting_since = time.monotonic()
+            try:
+                name, kind, content = events.get(timeout=_TICK)
+            except queue.Empty:
+                name, kind = "", "tick"
+            # Time that this process spent suspended, as after Ctrl-Z, is not held against the others.
+            waited = min(time.monotonic() - waiting_since, 2 * _TICK)
+            silent = {each: seconds + waited for each, seconds in silent.items()}
+            if kind in ("update", "notice") and name in silent:
+                silent[name], allowed[name] = 0, patience.later if patience else math.inf
+                if name == next(iter(calls)):
+                    getattr(progress.watcher(), kind)(*content)
             elif kind == "result":
-                results[index] = content
+                results[name] = content
+                del silent[name]
             elif kind == "error":
                 raise content
-            elif index not in results:
-                raise ShardlineError(children[index].obituary(function))
-        return [results[index] for index in range(len(children))]
+            elif kind == "exit" and name not in results:
+                raise ShardlineError(children[name].obituary(name))
+            if late := [each for each in silent if silent[each] > allowed[each]]:
+                raise ShardlineError(f"{' and '.join(late)} made no progress for {allowed[late[0]]:g} s")
+        return [results[name] for name in calls]
 
 
 class _Child:
-    def __init__(self, index: int, environment: Mapping[str, str], events: queue.SimpleQueue[Any]) -> None:
+    def __init__(self, name: str, environment: Mapping[str, str], events: queue.SimpleQueue[Any], quiet: bool) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in __exit__)
+        self._scratch = tempfile.TemporaryDirectory(prefix="shardline-")  # It is killed, so it cannot tidy up.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"import {__name__} as child; child.serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=None if os.environ.get("SHARDLINE_DEBUG") else self._log,
-            env={**os.environ, **_QUIET, **environment},
+            stderr=self._log if quiet and not os.environ.get("SHARDLINE_DEBUG") else None,
+            env={**os.environ, **_QUIET, "TMPDIR": self._scratch.name, **environment},
         )
-        self._listener = threading.Thread(target=self._listen, args=(index, events), daemon=True)
+        self._listener = threading.Thread(target=self._listen, args=(name, events), daemon=True)
         self._listener.start()
 
     def __enter__(self) -> "_Child":
@@ -71,7 +108,7 @@ class _Child:
     def __exit__(self, *_: object) -> None:
         self._process.kill()
         self._listener.join()
-        with suppress(BrokenPipeError), self._log, self._process:
+        with suppress(BrokenPipeError), self._scratch, self._log, self._process:
             pass
 
     def send(self, request: Any) -> None:
@@ -80,7 +117,7 @@ class _Child:
             pickle.dump(request, self._process.stdin)
             self._process.stdin.flush()
 
-    def obituary(self, function: str) -> str:
+    def obituary(self, name: str) -> str:
         status = self._process.wait()
         cause = f"ended with status {status}"
         if status < 0:
@@ -88,16 +125,16 @@ class _Child:
             cause += ", perhaps for want of memory" if status == -signal.SIGKILL else ""
         self._log.seek(0)
         tail = self._log.read().decode(errors="replace").splitlines()[-30:]
-        return "\n".join([f"the process that ran {function} {cause}", *tail])
+        return "\n".join([f"{name} {cause}", *tail])
 
-    def _listen(self, index: int, events: queue.SimpleQueue[Any]) -> None:
+    def _listen(self, name: str, events: queue.SimpleQueue[Any]) -> None:
         assert self._process.stdout
         try:
             with suppress(EOFError, pickle.UnpicklingError):
                 while True:
-                    events.put((index, *pickle.load(self._process.stdout)))
+                    events.put((name, *pickle.load(self._process.stdout)))
         finally:
-            events.put((index, "exit", None))
+            events.put((name, "exit", None))
 
 
 class _Forwarder(progress.Watcher):
@@ -106,6 +143,9 @@ class _Forwarder(progress.Watcher):
 
     def update(self, activity: str, done: int, total: int) -> None:
         self.send("update", (activity, done, total))
+
+    def notice(self, text: str) -> None:
+        self.send("notice", (text,))
 
     def send(self, kind: str, content: Any) -> None:
         with self._lock:
@@ -118,6 +158,8 @@ def serve() -> None:
     parent = _Forwarder(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # What libraries print must not end up among the messages.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
+    if sys.platform == "linux":  # The thread below cannot act while native code holds the interpreter's lock.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     function, args = pickle.load(sys.stdin.buffer)
     orphaned = threading.Thread(target=_exit_with_parent, daemon=True)
     orphaned.start()

@@ -3,49 +3,47 @@
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any
-
-import keras
-import numpy as np
-import tensorflow as tf
+from typing import Any, Protocol
 
 from shardline import progress
+from shardline.errors import SettingError, import_extra
 from shardline.export.formats import FORMATS
 from shardline.features.backends.arrow import Array
-from shardline.features.inputs import tensor_names
 from shardline.features.plan import Plan
-from shardline.features.schema import Schema
+from shardline.shards.loading import Shards
 from shardline.store.artifact import Artifact
-from shardline.training.keras_loop import MODEL
+from shardline.training import trained
+from shardline.training.recipe import ModelSpec
 
 
-class Network:
-    def __init__(self, model: Any, schema: Schema) -> None:
-        self._model, self._schema = model, schema
-        self._names = tensor_names(field.name for field in schema.features)
-        self.variables = [variable.value for variable in model.weights]
+class Network(Protocol):
+    """Built again from its recipe, in float32 on the CPU, and given the best epoch's weights."""
+
+    variables: list[Any]
 
     def __call__(self, *features: Any) -> Any:
         """From the features in order to probabilities, or to the label in standard deviations as [batch, 1]."""
-        named = {self._names[field.name]: values for field, values in zip(self._schema.features, features, strict=True)}
-        scores = self._model(named, training=False)
-        return scores if self._schema.label.task == "regression" else tf.nn.softmax(scores)
+
+    def predict(self, features: list[Array]) -> Array:
+        """`__call__`, on NumPy arrays."""
 
     def to_onnx(self, opset: int) -> Any:
         """A graph of `__call__`, whose inputs are feature_0, feature_1, ..."""
-        import tf2onnx
-
-        fields = enumerate(self._schema.features)
-        specs = [tf.TensorSpec((None, *field.shape), field.dtype, f"feature_{index}") for index, field in fields]
-        return tf2onnx.convert.from_function(tf.function(self.__call__, autograph=False), specs, opset=opset)[0].graph
 
 
 def export(transform: Artifact, train: Artifact, formats: Sequence[str], folder: Path, features: list[Array]) -> Array:
     """Write each format into `folder`. Returns what the trainer's own model gives for `features`."""
-    plan = Plan.of(transform)
-    with train.staged(str(Path(MODEL).parent)) as staged:
-        network = Network(keras.saving.load_model(staged / Path(MODEL).name, compile=False), plan.shard_schema)
-    for name in formats:
-        progress.update(f"writing {name}")
-        import_module(FORMATS[name].writer).write(plan, network, folder / FORMATS[name].path)
-    return np.asarray(network(*map(tf.constant, features)))
+    plan, (recipe, weights) = Plan.of(transform), trained.load(train)
+    if recipe.settings.framework == "torch":
+        if any(FORMATS[name].tensorflow for name in formats):
+            raise SettingError(("export",), f"{train.uri} holds a PyTorch model, which exports to onnx alone")
+        import_extra("onnxscript", "exporting a PyTorch model", "torch")
+        kind = import_module("shardline.export.torch_network").TorchNetwork
+    else:
+        kind = import_module("shardline.export.keras_network").KerasNetwork
+    network: Network = kind(recipe, ModelSpec.of(Shards(transform)), weights)
+    with recipe.blaming():
+        for name in formats:
+            progress.update(f"writing {name}")
+            import_module(FORMATS[name].writer).write(plan, network, folder / FORMATS[name].path)
+        return network.predict(features)

@@ -1,98 +1,223 @@
-"""Reading shards back as batches of NumPy arrays, from any store."""
+"""Reading shards back as batches, from any store."""
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import os
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from shardline.errors import InputError, import_extra, unknown
 from shardline.features import schema
 from shardline.features.schema import Schema
 from shardline.shards.formats import FORMATS
+from shardline.shards.order import Integers, Part, batch_bounds
 from shardline.shards.rows import Rows, count, take
 from shardline.store.artifact import Artifact, File, check_format
 
 SCHEMA = "schema.json"
 
+# A shuffled batch draws on this many shards. Changing it changes what a seed gives.
+_LANES = 8
+_SHARDS_AHEAD = 4
+_BLOCKS_AHEAD = 2
+_CELLS_PER_BLOCK = 4_000_000
+_MOST_STEPS_PER_BLOCK = 64
+
+_Shard = tuple[Rows, Integers]
+"""A shard's rows, and the order in which to take them."""
+
 
 @dataclass(frozen=True)
-class _Span:
-    file: File
-    start: int
-    stop: int
+class Block:
+    """One worker's batches for several steps, joined. Work per block is much cheaper than work per batch."""
+
+    step: int
+    """The first of its steps."""
+    rows: Rows
+    bounds: Integers
+    """Where each batch starts in `rows`, and the last one ends."""
+
+    @property
+    def steps(self) -> int:
+        return len(self.bounds) - 1
 
 
 class Shards:
-    """A transform artifact."""
+    """The output of the transform step, in either format, at any fsspec URI.
 
-    def __init__(self, artifact: Artifact) -> None:
-        self._artifact = artifact
-        document = json.loads(artifact.read(SCHEMA))
-        check_format(artifact.uri_of(SCHEMA), document.get("format_version"), schema.FORMAT_VERSION)
+    `batch_size` counts the rows of a step over all workers. Each worker gets its part of every step, so all take
+    the same number of steps whatever the shards are, and together they see every row once in each epoch. A part is
+    empty only if its step has fewer rows than there are workers.
+
+    With a `seed`, rows are shuffled anew for each `epoch`, and the steps are the same for any number of workers.
+    """
+
+    def __init__(self, artifact: str | os.PathLike[str] | Artifact) -> None:
+        self._artifact = artifact if isinstance(artifact, Artifact) else Artifact.open(os.fspath(artifact))
+        self.uri = self._artifact.uri
+        if (step := self._artifact.manifest.step) != "transform":
+            raise InputError(f"{self.uri} is the artifact of {step}; shards are in that of transform")
+        document = json.loads(self._artifact.read(SCHEMA))
+        check_format(self._artifact.uri_of(SCHEMA), document.get("format_version"), schema.FORMAT_VERSION)
         self.schema = Schema.model_validate(document)
-        self.rows = artifact.manifest.rows
+        self.rows = self._artifact.manifest.rows
 
     def sample(self) -> Rows:
         """The first train shard, which is a fair sample because shards are shuffled."""
-        return self._read(self._artifact.files_in("train")[0])
+        rows = self._read(self._files("train")[0])
+        return {field.name: rows[field.name].astype(field.dtype, copy=False) for field in self.schema.fields}
 
     def steps(self, split: str, batch_size: int) -> int:
+        """How many batches each worker gets in an epoch."""
+        if split not in self.rows:
+            raise InputError(unknown("split", split, self.rows))
+        if batch_size < 1:
+            raise InputError(f"batch_size must be at least 1, not {batch_size}")
         return -(-self.rows[split] // batch_size)
 
     def batches(
-        self, split: str, batch_size: int, *, seed: Iterable[int] | None = None, worker: int = 0, workers: int = 1
+        self,
+        split: str,
+        batch_size: int,
+        *,
+        seed: int | None = None,
+        epoch: int = 0,
+        worker: int = 0,
+        workers: int = 1,
+        start: int = 0,
     ) -> Iterator[Rows]:
-        """One worker's part of each of `steps` global batches, which together hold every row once.
+        """One epoch from step `start`, as NumPy arrays by name, the label among them."""
+        blocks = self.blocks(split, batch_size, seed=seed, epoch=epoch, worker=worker, workers=workers, start=start)
+        return (take(b.rows, slice(*ends)) for b in blocks for ends in itertools.pairwise(b.bounds.tolist()))
 
-        Each worker reads its own stretch of the shards. Its parts differ in size by at most one row, and may be
-        empty, so all workers take the same number of steps whatever the shards are. A `seed` shuffles the rows.
-        """
-        rows, steps = self.rows[split], self.steps(split, batch_size)
-        files = self._artifact.files_in(split)
-        seeds = None if seed is None else list(seed)
-        if seeds is not None:
+    def tf_dataset(
+        self,
+        split: str,
+        batch_size: int,
+        *,
+        seed: int | None = None,
+        epoch: int = 0,
+        epochs: int = 1,
+        worker: int = 0,
+        workers: int = 1,
+    ) -> Any:
+        """A `tf.data.Dataset` of (features by name, labels), for `epochs` epochs from `epoch`."""
+        from shardline.shards import tf_data
+
+        def blocks() -> Iterator[Block]:
+            for each in range(epoch, epoch + epochs):
+                yield from self.blocks(split, batch_size, seed=seed, epoch=each, worker=worker, workers=workers)
+
+        _check_worker(worker, workers)
+        return tf_data.dataset(self.schema, blocks, epochs * self.steps(split, batch_size))
+
+    def torch_dataset(
+        self, split: str, batch_size: int, *, seed: int | None = None, worker: int = 0, workers: int = 1
+    ) -> Any:
+        """An `IterableDataset` of (features by name, labels), already batched. Call its `set_epoch` every epoch."""
+        import_extra("torch", "a PyTorch dataset", "torch")
+        from shardline.shards.torch_data import ShardDataset
+
+        _check_worker(worker, workers)
+        return ShardDataset(self, split, batch_size, seed, worker, workers)
+
+    def blocks(
+        self,
+        split: str,
+        batch_size: int,
+        *,
+        seed: int | None = None,
+        epoch: int = 0,
+        worker: int = 0,
+        workers: int = 1,
+        start: int = 0,
+    ) -> Iterator[Block]:
+        """The same rows as `batches`, up to 64 steps at a time."""
+        steps, files, lanes = self.steps(split, batch_size), self._files(split), workers
+        _check_worker(worker, workers)
+        if not 0 <= start <= steps:
+            raise InputError(f"start must be a step from 0 to {steps}, not {start}")
+        seeds = None if seed is None else [seed, epoch]
+        if seeds:
             files = [files[index] for index in np.random.default_rng(seeds).permutation(len(files))]
-        start, stop = rows * worker // workers, rows * (worker + 1) // workers
-        stream = self._prefetched(_spans(files, start, stop), seeds)
-        held = {field.name: np.empty((0, *field.shape), field.dtype) for field in self.schema.fields}
-        for step in range(steps):
-            size = (stop - start) * (step + 1) // steps - (stop - start) * step // steps
-            parts = [take(held, slice(size))]
-            held = take(held, slice(size, None))
-            while (lacking := size - sum(map(count, parts))) > 0:
-                held = next(stream)
-                parts.append(take(held, slice(lacking)))
-                held = take(held, slice(lacking, None))
-            yield {
-                field.name: np.concatenate([part[field.name] for part in parts], dtype=field.dtype)
-                for field in self.schema.fields
-            }
+            lanes = min(_LANES, 2 ** max(0, len(files).bit_length() - 1))
+        cells = batch_size * sum(field.width for field in self.schema.fields)
+        length = min(_MOST_STEPS_PER_BLOCK, max(1, _CELLS_PER_BLOCK // cells))
+        bounds = batch_bounds(self.rows[split], batch_size)
+        parts = {
+            step: Part(bounds[step : step + length + 1], self.rows[split], lanes, worker, workers)
+            for step in range(start, steps, length)
+        }
+        return self._streamed(files, parts, seeds)
 
-    def _prefetched(self, spans: list[_Span], seeds: list[int] | None) -> Iterator[Rows]:
-        def load(span: _Span) -> Rows:
-            rows = self._read(span.file)
-            if seeds is None:
-                return take(rows, slice(span.start, span.stop))
-            order = np.random.default_rng([*seeds, *span.file.path.encode()]).permutation(count(rows))
-            return take(rows, order[span.start : span.stop])
+    def _streamed(self, files: list[File], parts: dict[int, Part], seeds: list[int] | None) -> Iterator[Block]:
+        """Shards are fetched and blocks are put together in the background, each a little before it is needed."""
+        ends = np.cumsum([file.rows or 0 for file in files])
+        needs = {step: part.shards(ends) for step, part in parts.items()}
+        last_use = {shard: step for step, shards in needs.items() for shard in shards}
+        unread = deque(last_use)  # In order of first use.
+        ahead: dict[int, Future[_Shard]] = {}
+        held: dict[int, _Shard] = {}
+        readers, assembler = ThreadPoolExecutor(_SHARDS_AHEAD), ThreadPoolExecutor(1)
 
-        with ThreadPoolExecutor(1) as pool:
-            futures = (pool.submit(load, span) for span in spans)
-            for current, _ in itertools.pairwise(itertools.chain(futures, [None])):
-                assert current
-                yield current.result()
+        def assemble(step: int) -> Block:
+            for shard in needs[step]:
+                if shard not in held:
+                    while unread and len(ahead) <= _SHARDS_AHEAD:
+                        upcoming = unread.popleft()
+                        ahead[upcoming] = readers.submit(self._shuffled, files[upcoming], seeds)
+                    held[shard] = ahead.pop(shard).result()
+            rows = self._gathered(parts[step].places(), ends, {shard: held[shard] for shard in needs[step]})
+            for shard in needs[step]:
+                if last_use[shard] == step:
+                    del held[shard]
+            return Block(step, rows, parts[step].bounds)
+
+        try:
+            coming: deque[Future[Block]] = deque()
+            for step in parts:
+                coming.append(assembler.submit(assemble, step))
+                if len(coming) > _BLOCKS_AHEAD:
+                    yield coming.popleft().result()
+            while coming:
+                yield coming.popleft().result()
+        finally:
+            assembler.shutdown(wait=False, cancel_futures=True)
+            readers.shutdown(wait=False, cancel_futures=True)
+
+    def _gathered(self, places: Integers, ends: Integers, shards: dict[int, _Shard]) -> Rows:
+        owners = np.searchsorted(ends, places, "right")
+        picks = [
+            (rows, order[places[owners == shard] - (ends[shard] - len(order))])
+            for shard, (rows, order) in shards.items()
+        ]
+        restoring = np.empty_like(places)
+        restoring[np.argsort(owners, kind="stable")] = np.arange(len(places))
+        gathered = {}
+        for field in self.schema.fields:
+            pieces = [rows[field.name].take(chosen, axis=0) for rows, chosen in picks] or [np.empty((0, *field.shape))]
+            values = np.concatenate(pieces).take(restoring, axis=0) if pieces[1:] else pieces[0]
+            gathered[field.name] = values.astype(field.dtype, copy=False)
+        return gathered
+
+    def _shuffled(self, file: File, seeds: list[int] | None) -> _Shard:
+        rows = self._read(file)
+        if seeds is None:
+            return rows, np.arange(count(rows))
+        return rows, np.random.default_rng([*seeds, *file.path.encode()]).permutation(count(rows))
+
+    def _files(self, split: str) -> list[File]:
+        return [file for file in self._artifact.files_in(split) if file.rows]
 
     def _read(self, file: File) -> Rows:
         return FORMATS[file.path.rpartition(".")[2]].read(self._artifact.read(file.path), self.schema.fields)
 
 
-def _spans(files: list[File], start: int, stop: int) -> list[_Span]:
-    spans, first = [], 0
-    for file in files:
-        rows = file.rows or 0
-        if max(start, first) < min(stop, first + rows):
-            spans.append(_Span(file, max(0, start - first), min(rows, stop - first)))
-        first += rows
-    return spans
+def _check_worker(worker: int, workers: int) -> None:
+    if not 0 <= worker < workers:
+        raise InputError(f"worker must be from 0 to workers - 1, but they are {worker} and {workers}")

@@ -1,9 +1,12 @@
-"""When to slow down and when to stop, whatever the framework."""
+"""How large a batch is, when to slow down and when to stop, whatever the framework."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
 
+import numpy as np
+from pydantic import BaseModel
+
+from shardline.errors import SettingError
+from shardline.shards.order import batch_bounds
 from shardline.spec.train import TrainSettings
 
 # A loss must fall by this share to count as a gain, or a model that is already right would never stop.
@@ -11,16 +14,29 @@ _GAIN = 1e-4
 
 
 def batch_size(settings: TrainSettings, rows: int) -> int:
-    return settings.batch_size or min(1024, max(32, 2 ** round(math.log2(rows / 128))))
+    """Refuses one that would leave a device with no row in some step."""
+    devices = settings.devices
+    size = settings.batch_size or max(4 * devices, min(1024, max(32, 2 ** round(math.log2(rows / 128)))))
+    if rows < devices:
+        raise SettingError(("train", "workers"), f"the train split has {rows} rows, too few for {devices} devices")
+    if (smallest := np.diff(batch_bounds(rows, size)).min()) < devices:
+        problem = f"an epoch would end in a batch of {smallest}, too few for {devices} devices"
+        raise SettingError(("train", "batch_size"), f"{problem}; use {2 * devices} or more")
+    return size
 
 
-@dataclass
-class Schedule:
-    settings: TrainSettings
-    epochs: list[dict[str, Any]] = field(default_factory=list)
+class Epoch(BaseModel):
+    epoch: int
+    loss: float
+    validation_loss: float | None
+    learning_rate: float
+
+
+class Schedule(BaseModel):
+    learning_rate: float
+    epochs: list[Epoch] = []
     best_epoch: int = 0
-    best_loss: float = math.inf
-    halvings: int = 0
+    best_loss: float | None = None
 
     @property
     def epoch(self) -> int:
@@ -28,29 +44,20 @@ class Schedule:
         return len(self.epochs) + 1
 
     @property
-    def learning_rate(self) -> float:
-        return self.settings.learning_rate * 0.5**self.halvings
-
-    @property
-    def finished(self) -> bool:
-        stale = len(self.epochs) - self.best_epoch
-        return len(self.epochs) >= self.settings.epochs or stale >= self.settings.patience
-
-    @property
     def status(self) -> str:
         return f"epoch {self.epoch}" + (f", best loss {self.best_loss:.4f}" if self.epochs else "")
+
+    def finished(self, settings: TrainSettings) -> bool:
+        return len(self.epochs) >= settings.epochs or len(self.epochs) - self.best_epoch >= settings.patience
 
     def record(self, loss: float, validation_loss: float | None) -> bool:
         """Note an epoch's losses, and say whether it is the best. With no validation split, train loss decides."""
         epoch, deciding = self.epoch, loss if validation_loss is None else validation_loss
         self.epochs.append(
-            {"epoch": epoch, "loss": loss, "validation_loss": validation_loss, "learning_rate": self.learning_rate}
+            Epoch(epoch=epoch, loss=loss, validation_loss=validation_loss, learning_rate=self.learning_rate)
         )
-        if deciding < self.best_loss * (1 - _GAIN):
+        if self.best_loss is None or deciding < self.best_loss * (1 - _GAIN):
             self.best_epoch, self.best_loss = epoch, deciding
         elif (epoch - self.best_epoch) % 2 == 0:
-            self.halvings += 1
+            self.learning_rate /= 2
         return self.best_epoch == epoch
-
-    def history(self) -> dict[str, Any]:
-        return {"format_version": 1, "epochs": self.epochs, "best_epoch": self.best_epoch, "best_loss": self.best_loss}

@@ -1,0 +1,77 @@
+"""`train.kubernetes`: the pods in which workers run. Nothing here changes a result."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from shardline.spec.base import Section, Text
+from shardline.spec.resources import Image, Name, SecretKeys, Variable
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+def _as_seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhd]?)", value.strip())):
+        raise ValueError(f"{value!r} is not a duration; write one like 90s, 10m or 6h")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
+def _quantity(value: str) -> str:
+    if not re.fullmatch(r"\d+(\.\d+)?(m|[kMGT]|[KMGT]i)?", value):
+        raise ValueError(f"{value!r} is not a Kubernetes quantity; write one like 2, 500m or 8Gi")
+    return value
+
+
+Duration = Annotated[float, BeforeValidator(_as_seconds, json_schema_input_type=float | str), Field(gt=0)]
+Quantity = Annotated[str, AfterValidator(_quantity)]
+
+
+class Toleration(Section):
+    """A taint that the workers accept."""
+
+    key: str | None = None
+    """The taint's key. Without one, and with `operator: Exists`, every taint."""
+    operator: Literal["Equal", "Exists"] = "Equal"
+    """`Exists` accepts any value."""
+    value: Text | None = None
+    """The taint's value."""
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+    """By default, any."""
+
+
+class WorkerPodSettings(Section):
+    """The workers' pods. When the train step itself runs in a pod, what is left out is taken from that pod."""
+
+    namespace: Name | None = None
+    """By default the step's own, or that of the current kubeconfig context."""
+    image: Image | None = None
+    """An image with Shardline and the framework in it. Required when the step runs outside the cluster."""
+    service_account: Name | None = None
+    """For the workers' access to the artifact root. They get no token for the Kubernetes API."""
+    cpu: Quantity | None = None
+    """The cores that each worker requests."""
+    memory: Quantity | None = None
+    """Each worker's memory, as both request and limit."""
+    shared_memory: Quantity = "1Gi"
+    """The size of /dev/shm, through which NCCL joins the GPUs of one machine."""
+    gpu_resource: str = "nvidia.com/gpu"
+    """The resource that `gpus_per_worker` requests. A taint of the same name is tolerated."""
+    node_selector: dict[str, Text] = {}
+    """Labels that a worker's node must have."""
+    tolerations: tuple[Toleration, ...] = ()
+    """Further taints that the workers accept."""
+    env: dict[Variable, Text] = {}
+    """Environment variables. Not for secrets."""
+    secrets: dict[Name, SecretKeys] = {}
+    """Variables from Kubernetes Secrets, written as under `resources`."""
+    labels: dict[str, Text] = {}
+    """For the job and its pods, such as a Kueue queue's name."""
+    annotations: dict[str, Text] = {}
+    """For the pods."""
+    runtime: str = "shardline"
+    """For `trainjob`: the TrainingRuntime in the namespace, or `ClusterTrainingRuntime/NAME`."""
+    deadline: Duration = 86_400
+    """The cluster ends a job that has run this long, even if its launcher is gone."""

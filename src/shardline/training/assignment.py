@@ -1,0 +1,52 @@
+"""What the launcher tells its workers."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from shardline.errors import SettingError
+from shardline.spec.train import TrainSettings
+from shardline.training.recipe import Recipe
+
+FORMAT_VERSION = 1
+
+
+class Assignment(BaseModel, frozen=True):
+    """The same for all workers."""
+
+    format_version: int = FORMAT_VERSION
+    pipeline: str
+    recipe: Recipe
+    shards: str
+    """The transform artifact."""
+    folder: str
+    """For the checkpoint. It is named by the step's key, so a retry finds what an earlier attempt left."""
+    batch_size: int
+
+    @property
+    def settings(self) -> TrainSettings:
+        return self.recipe.settings
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One process's place among those that train together."""
+
+    rank: int
+    processes: int
+    addresses: tuple[str, ...]
+    """Each worker's `host:port`."""
+    gpus: range
+    """Which of its machine's GPUs are its own."""
+    gpus_on_machine: int
+    """How many the workers on its machine need in all."""
+    threads: int
+
+    def check_gpus(self, found: int, framework: str, remedy: str) -> None:
+        if found < self.gpus_on_machine:
+            needed = f"{self.gpus_on_machine} GPU{'s' * (self.gpus_on_machine > 1)}"
+            raise SettingError(
+                ("train", "gpus_per_worker"),
+                f"this machine needs {needed}, but {framework} finds {found or 'none'}; check `nvidia-smi` and that "
+                f"{remedy} is installed, or ask for fewer (0 trains on the CPU)",
+            )

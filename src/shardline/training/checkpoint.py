@@ -1,0 +1,81 @@
+"""All that is needed to go on from a step, as one file. It is replaced whole, so there is never half of one."""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from shardline import progress
+from shardline.store import files
+from shardline.store.artifact import check_format
+from shardline.training.schedule import Schedule
+
+Arrays = dict[str, NDArray[Any]]
+
+FILE = "checkpoint.npz"
+_FORMAT_VERSION = 1
+
+
+class Position(BaseModel):
+    format_version: int = _FORMAT_VERSION
+    schedule: Schedule
+    step: int = 0
+    """How many steps of the schedule's next epoch are done."""
+    loss: float = 0
+    """Summed over the rows of those steps."""
+    times: list[float] = []
+    """When each epoch ended, in seconds since 1970."""
+    resumed: list[dict[str, int]] = []
+    """The epoch and step of each checkpoint that training went on from."""
+    parameters: int = 0
+    fingerprints: list[str] = []
+    """Of each process's weights, once training is over."""
+
+
+@dataclass
+class Checkpoint:
+    position: Position
+    weights: Arrays = field(default_factory=dict)
+    optimizer: Arrays = field(default_factory=dict)
+    best: Arrays = field(default_factory=dict)
+    """The weights after the best epoch so far."""
+
+    def save(self, folder: str) -> None:
+        groups = {"weights": self.weights, "optimizer": self.optimizer, "best": self.best}
+        arrays = {f"{group}/{name}": values for group, named in groups.items() for name, values in named.items()}
+        arrays["position"] = np.frombuffer(self.position.model_dump_json().encode(), np.uint8)
+        files.write(files.join(folder, FILE), pack(arrays))
+
+    @classmethod
+    def load(cls, folder: str) -> "Checkpoint | None":
+        uri = files.join(folder, FILE)
+        try:
+            arrays = unpack(files.read(uri))
+        except FileNotFoundError:
+            return None
+        except (zipfile.BadZipFile, ValueError, EOFError):
+            progress.watcher().notice(f"{uri} is damaged, so training starts from the beginning")
+            return None
+        position = json.loads(arrays.pop("position").tobytes())
+        check_format(uri, position["format_version"], _FORMAT_VERSION)
+        checkpoint = cls(Position.model_validate(position))
+        for path, values in arrays.items():
+            group, _, name = path.partition("/")
+            getattr(checkpoint, group)[name] = values
+        return checkpoint
+
+
+def pack(arrays: Arrays) -> memoryview:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getbuffer()
+
+
+def unpack(data: bytes) -> Arrays:
+    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+        return dict(archive)

@@ -1,0 +1,100 @@
+"""What a worker's pod holds: the settings, and for the rest what the launcher's own pod has."""
+
+from pathlib import PurePosixPath
+from typing import Any
+
+from shardline import progress
+from shardline.errors import SettingError
+from shardline.store import files
+from shardline.training.assignment import Assignment
+from shardline.training.launchers.manifests import KINDS, Object, Workload, job_name
+
+# Workers need the artifact root and no source, so a database's password is not handed on.
+_INHERITED = ("AWS_", "AZURE_", "FSSPEC_", "GCSFS_", "GOOGLE_", "NCCL_", "NO_GCE_CHECK", "STORAGE_EMULATOR_HOST")
+# EKS adds these to each pod by itself, with the volumes that they point into.
+_INJECTED = ("AWS_CONTAINER_", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE")
+_SHARED_MEMORY = "shardline-shared-memory"
+
+
+def describe(assignment: Assignment, arguments: list[str], own_pod: Object | None) -> Workload:
+    """`arguments` tell a worker where its assignment is."""
+    settings, wanted = assignment.settings, assignment.settings.kubernetes
+    own_spec = own_pod["spec"] if own_pod else {}
+    own = _main_container(own_spec)
+    if not (image := wanted.image or own.get("image")):
+        raise SettingError(("train", "kubernetes", "image"), "is required when the step does not run in a pod")
+    if own.get("envFrom") and settings.launcher == "trainjob":
+        progress.watcher().notice("a TrainJob cannot take this pod's envFrom; use `train.kubernetes.secrets`")
+
+    env = _environment(assignment, own)
+    mounts = _mounts(assignment, own, env)
+    volumes = [volume for volume in own_spec.get("volumes", ()) if any(volume["name"] == m["name"] for m in mounts)]
+    tolerations = [toleration.model_dump(exclude_none=True) for toleration in wanted.tolerations]
+    if settings.gpus_per_worker:
+        tolerations.append({"key": wanted.gpu_resource, "operator": "Exists", "effect": "NoSchedule"})
+    limits = _given({"memory": wanted.memory, wanted.gpu_resource: str(settings.gpus_per_worker or "")})
+    memory = {"name": _SHARED_MEMORY, "emptyDir": {"medium": "Memory", "sizeLimit": wanted.shared_memory}}
+
+    name = job_name(assignment.pipeline, assignment.folder)
+    hosts = [KINDS[settings.launcher].host(name, worker) for worker in range(settings.workers)]
+    pod = {
+        "serviceAccountName": wanted.service_account or own_spec.get("serviceAccountName"),
+        "imagePullSecrets": own_spec.get("imagePullSecrets"),
+        "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}} | own_spec.get("securityContext", {}),
+        "nodeSelector": wanted.node_selector,
+        "tolerations": tolerations,
+        "terminationGracePeriodSeconds": 10,
+        "volumes": [*volumes, memory],
+    }
+    container = _given({"envFrom": own.get("envFrom")}) | {
+        "image": image,
+        "command": ["python", "-m", "shardline.training.launchers.in_pod"],
+        "args": [_literal(argument) for argument in [*arguments, *hosts]],
+        "env": env,
+        "resources": _given({"requests": _given({"cpu": wanted.cpu}) | limits, "limits": limits}),
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        "volumeMounts": [*mounts, {"name": _SHARED_MEMORY, "mountPath": "/dev/shm"}],
+    }
+    labels = {"app.kubernetes.io/managed-by": "shardline", "app.kubernetes.io/component": "training"}
+    return Workload(name, settings, wanted.labels | labels, _given(pod), container)
+
+
+def _main_container(spec: Object) -> Object:
+    """Argo, under Kubeflow, calls it `main` and Airflow calls it `base`. The others are sidecars."""
+    containers = spec.get("containers") or [{}]
+    return next((each for each in containers if each.get("name") in ("main", "base")), containers[0])
+
+
+def _environment(assignment: Assignment, own: Object) -> list[Object]:
+    """A reference to a secret stays a reference."""
+    wanted = assignment.settings.kubernetes
+    env = [e for e in own.get("env", ()) if e["name"].startswith(_INHERITED) and not e["name"].startswith(_INJECTED)]
+    env += [{"name": name, "value": _literal(value)} for name, value in wanted.env.items()]
+    for secret, keys in wanted.secrets.items():
+        env += [
+            {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}} for name, key in keys.items()
+        ]
+    return list({variable["name"]: variable for variable in env}.values())
+
+
+def _mounts(assignment: Assignment, own: Object, env: list[Object]) -> list[Object]:
+    """Those that hold the artifacts, or a file that a variable names."""
+    mounts = own.get("volumeMounts", ())
+    local = [str(found) for uri in (assignment.folder, assignment.shards) if (found := files.local_path(uri))]
+    for path in local:
+        if not any(PurePosixPath(path).is_relative_to(mount["mountPath"]) for mount in mounts):
+            raise SettingError(
+                ("train", "launcher"),
+                f"the workers' pods cannot reach {path}; set `root` to an object store or a volume of the step's pod",
+            )
+    paths = [PurePosixPath(path) for path in [*local, *(variable.get("value", "") for variable in env)]]
+    return [mount for mount in mounts if any(path.is_relative_to(mount["mountPath"]) for path in paths)]
+
+
+def _literal(text: str) -> str:
+    """Kubernetes would otherwise replace `$(NAME)` with a variable."""
+    return text.replace("$", "$$")
+
+
+def _given(fields: dict[str, Any]) -> Object:
+    return {name: value for name, value in fields.items() if value}
