@@ -1,0 +1,13 @@
+.PHONY: lock-training test-gpu benchmark-training
+
+lock:: lock-training
+
+lock-training:
+	$(LOCK_LIKE_DEV) pyproject.toml requirements/torch.txt $(DATA_EXTRAS) --extra kubernetes --extra torch --excludes requirements/without-tensorflow.in -o requirements/image-torch.txt
+
+test-gpu: $(INSTALLED) ## Train on this machine's GPUs; fails where there are none
+	nvidia-smi --list-gpus
+	$(BIN)/pytest tests/training/test_gpus.py
+
+benchmark-training: $(INSTALLED) ## Time the loaders beside a bare read, and an epoch beside one from memory
+	$(BIN)/python benchmarks/training.py
