@@ -1,7 +1,7 @@
 """From Airflow connections to the environment variables that the stores' clients and the sources read."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from airflow.sdk import Connection
@@ -26,6 +26,13 @@ def environment(connections: Sequence[str], password: SecretReference | None) ->
             raise InputError(f"connection {password.airflow_connection!r} has no password")
         variables[PASSWORD_VARIABLE] = value
     return variables
+
+
+def masked(line: str, variables: Mapping[str, str]) -> str:
+    """Airflow masks what it knows to be secret too, but not under `airflow dags test`."""
+    for name in variables.keys() & {PASSWORD_VARIABLE, "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}:
+        line = line.replace(variables[name], "***")
+    return line
 
 
 def _get(name: str) -> Connection:

@@ -34,6 +34,7 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
             raise InputError("StepPodOperator cannot be deferred; leave `deferrable` out")
         super().__init__(startup_timeout_seconds=startup_timeout_seconds, **kwargs)
         self.deferrable = self.log_pod_spec_on_failure = False
+        self.do_xcom_push = True
         self._secret: str | None = None
         resources_of(STEPS[self.step], self.pipeline)  # So that a wrong section fails when the DAG is parsed.
 
@@ -41,7 +42,7 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
         # Templates have been rendered by now, so nothing that is set from here on is taken for one.
         call = self.prepare(context)
         self._describe(call)
-        wants_xcom, self.do_xcom_push = self.do_xcom_push, False
+        self.do_xcom_push = False  # To KubernetesPodOperator it means a sidecar, and to Airflow the returned URI.
         try:
             with self._lending(call.secrets, context):
                 super().execute(context)
@@ -51,7 +52,7 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
             if not self._termination():
                 raise
         finally:
-            self.do_xcom_push = wants_xcom
+            self.do_xcom_push = True
         if not (ended := self._termination()):
             raise AirflowException(f"the pod of {self.step} went away before it had finished")
         if ended.reason == "OOMKilled":
@@ -61,7 +62,8 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
     def get_or_create_pod(self, pod_request_obj: k8s.V1Pod, context: Context) -> k8s.V1Pod:
         pod = super().get_or_create_pod(pod_request_obj, context)
         if self._secret:  # Should this worker die, the Secret still goes when the pod does.
-            owner = {"apiVersion": "v1", "kind": "Pod", "name": pod.metadata.name, "uid": pod.metadata.uid}
+            uid = self.pod_manager.read_pod(pod).metadata.uid
+            owner = {"apiVersion": "v1", "kind": "Pod", "name": pod.metadata.name, "uid": uid}
             patch = {"metadata": {"ownerReferences": [owner]}}
             self.client.patch_namespaced_secret(self._secret, pod.metadata.namespace, patch)
         return pod

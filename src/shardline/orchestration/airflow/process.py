@@ -4,22 +4,26 @@ import os
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from airflow.sdk import Context
+from airflow.sdk.exceptions import AirflowFailException
 
-from shardline.errors import InputError
-from shardline.orchestration.airflow.base import BaseStepOperator, without_retry
+from shardline.orchestration.airflow import credentials
+from shardline.orchestration.airflow.base import BaseStepOperator
 from shardline.orchestration.transport import PIPELINE_VARIABLE
 
+PYTHON_VARIABLE = "SHARDLINE_PYTHON"
 _SECONDS_TO_CLEAN_UP = 30
 
 
 class StepOperator(BaseStepOperator):
     """Runs one step in a child process. It takes the arguments of `BaseStepOperator`, and:
 
-    :param python: The interpreter of an environment with all of Shardline. By default, the worker's own.
+    :param python: The interpreter of an environment with all of Shardline. By default, the one that the worker's
+        `SHARDLINE_PYTHON` names, or else the worker's own.
     """
 
     def __init__(self, *, python: str | None = None, **kwargs: Any) -> None:
@@ -32,12 +36,17 @@ class StepOperator(BaseStepOperator):
         environment = {**os.environ, **call.secrets, PIPELINE_VARIABLE: call.packed}
         if "AWS_ACCESS_KEY_ID" in call.secrets and "AWS_SESSION_TOKEN" not in call.secrets:
             environment.pop("AWS_SESSION_TOKEN", None)  # It belongs to the worker's own key.
+        if not (self.python or os.environ.get(PYTHON_VARIABLE) or find_spec("apache_beam")):
+            raise AirflowFailException(
+                f"this worker has Shardline's small install, which runs no step; set {PYTHON_VARIABLE} to the Python "
+                "of a full install, or run the steps in pods"
+            )
         with tempfile.NamedTemporaryFile(prefix="shardline-") as result:
             self._process = process = self._start([*call.arguments, f"--result={result.name}"], environment)
             try:
                 for line in process.stdout or ():
                     if line.strip():
-                        self.log.info("%s", line.rstrip())
+                        self.log.info("%s", credentials.masked(line.rstrip(), call.secrets))
                 process.wait()
             finally:
                 self.on_kill()
@@ -52,17 +61,16 @@ class StepOperator(BaseStepOperator):
                 self._process.kill()
 
     def _start(self, arguments: list[str], environment: dict[str, str]) -> subprocess.Popen[str]:
-        python = self.python or sys.executable
-        with without_retry():
-            try:
-                return subprocess.Popen(
-                    [python, "-P", "-m", "shardline", *arguments],
-                    env=environment,
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
-                    encoding="utf-8",
-                    errors="replace",
-                )
-            except (FileNotFoundError, PermissionError) as error:
-                raise InputError(f"cannot run python={python!r} on this worker: {error.strerror}") from None
+        python = self.python or os.environ.get(PYTHON_VARIABLE) or sys.executable
+        try:
+            return subprocess.Popen(
+                [python, "-P", "-m", "shardline", *arguments],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                encoding="utf-8",
+                errors="replace",
+            )
+        except (FileNotFoundError, PermissionError) as error:
+            raise AirflowFailException(f"cannot run python={python!r} on this worker: {error.strerror}") from None

@@ -64,6 +64,9 @@ def compile_to(path: Path, settings: Pipeline, until: str | None = None, window:
     built = pipeline(settings, until=until, window=window)
     path.parent.mkdir(parents=True, exist_ok=True)
     compiler.Compiler().compile(built, str(path))
+    # KFP lists the defaults in a comment, out of which one with a line break would spill.
+    comment, start, rest = path.read_text().rpartition("\ncomponents:\n")
+    path.write_text("\n".join(f"#{line.removeprefix('#')}" for line in comment.splitlines()) + start + rest)
 
 
 def service_account(settings: Pipeline, until: str | None = None) -> str | None:

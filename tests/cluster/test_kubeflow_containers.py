@@ -1,0 +1,56 @@
+"""The built images in Docker, alone and under KFP's DockerRunner."""
+
+import os
+
+import docker
+import fsspec
+import pytest
+from kfp import components, local
+from support import cli
+from support.data import churn_pipeline
+from support.orchestrators import AWKWARD, example, manifest, shards
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*have no effect in the current local runner")
+
+
+@pytest.fixture(scope="module")
+def data_image(images):
+    return f"{images['registry']}/shardline-data:{images['tag']}"
+
+
+@pytest.fixture(scope="module")
+def runner(tmp_path_factory, s3_variables):
+    # The containers write their outputs into a folder of this user's.
+    folder = tmp_path_factory.mktemp("kfp")
+    folder.chmod(0o777)
+    user = {"user": f"{os.getuid()}:0"} if os.getuid() else {}
+    local.init(local.DockerRunner(network_mode="host", environment=s3_variables, **user), pipeline_root=str(folder))
+
+
+def test_the_compiled_pipeline_gives_the_shards_of_a_local_run(runner, images, bucket, tmp_path):
+    source = {"uri": "customers.csv", "where": ":note <> ''"}
+    file = churn_pipeline(tmp_path, source=source, params={"note": "a"}, resources=images)
+    fsspec.filesystem("s3").put_file(tmp_path / "customers.csv", f"{bucket}/customers.csv")
+    cli.shardline("compile", file, "-o", tmp_path / "compiled.yaml")
+
+    pipeline = components.load_component_from_file(tmp_path / "compiled.yaml")
+    outputs = pipeline(source=f"{bucket}/customers.csv", root=f"{bucket}/root", epochs=2, note=AWKWARD).outputs
+
+    assert shards(outputs["transform_uri"]) == shards(cli.run_steps(file, "--until", "transform")["transform"]["uri"])
+    assert manifest(outputs["ingest_uri"])["details"]["params"] == {"note": AWKWARD}
+    assert manifest(outputs["evaluate_uri"])["details"]["metrics"]["auc"] > 0.8
+    assert {"model.onnx", "saved_model", "model.json"} <= set(os.listdir(outputs["model"].path))
+
+
+def test_a_component_works_between_other_peoples(runner, data_image, bucket, monkeypatch):
+    monkeypatch.setenv("IMAGE", data_image)
+    assert 750 < example("own_steps.py")["own_steps"](root=f"{bucket}/own").output < 850
+
+
+def test_the_data_image_has_dask_and_no_tensorflow_and_does_not_run_as_root(data_image):
+    script = (
+        "import os, importlib.util, distributed, gcsfs, adbc_driver_postgresql, shardline.steps.transform;"
+        "print(os.getuid(), importlib.util.find_spec('tensorflow'))"
+    )
+    output = docker.from_env().containers.run(data_image, ["python", "-c", script], network_mode="none", remove=True)
+    assert output == b"10001 None\n"

@@ -1,0 +1,58 @@
+"""Someone else's folder of Parquet in place of ingest's artifact."""
+
+import fsspec
+import pyarrow.parquet as pq
+import pytest
+from support.data import churn_pipeline, customers
+from support.orchestrators import manifest, shards
+
+import shardline
+
+
+@pytest.fixture
+def file(tmp_path):
+    return churn_pipeline(tmp_path, 500, split={"key": "customer_id"})
+
+
+def write(table, uri):
+    with fsspec.open(str(uri), "wb") as stream:
+        pq.write_table(table, stream)
+
+
+def test_a_plain_folder_gives_the_shards_that_ingesting_it_would(file, tmp_path):
+    write(customers(500), tmp_path / "theirs/0.parquet")
+    (tmp_path / "theirs/_SUCCESS").touch()
+    adopted = shardline.step("transform", file, inputs={"ingest": tmp_path / "theirs"})
+    direct = shardline.run(file, until="transform", root=tmp_path / "other", set={"source.uri": "theirs"})
+    assert shards(adopted.uri) == shards(direct.steps["transform"].uri)
+
+    assert shardline.step("transform", file, inputs={"ingest": tmp_path / "theirs"}).cached
+    write(customers(400), tmp_path / "theirs/0.parquet")
+    assert sum(shardline.step("transform", file, inputs={"ingest": tmp_path / "theirs"}).rows.values()) == 400
+
+
+def test_folders_named_for_the_splits_are_kept(file, s3):
+    table = customers(500)
+    for path, rows in {"train/a": table[:200], "train/b": table[200:450], "test/a": table[450:]}.items():
+        write(rows, f"{s3}/theirs/{path}.parquet")
+    done = shardline.step("transform", file, inputs={"ingest": f"{s3}/theirs/"})
+    assert done.rows == {"train": 450, "validation": 0, "test": 50}
+    held = pq.read_table(f"{manifest(done.uri)['inputs']['ingest']['uri']}/test")
+    assert held["customer_id"].to_pylist() == table["customer_id"][450:].to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("paths", "message"),
+    [
+        ([], "the input ingest: there is no file or folder"),
+        (["a.parquet", "b.csv"], "is no folder of Parquet either: it holds .*b.csv"),
+        (["train/a.parquet", "holdout/a.parquet"], "must all be in train, validation or test: .*holdout"),
+    ],
+)
+def test_other_folders_are_refused(file, tmp_path, paths, message):
+    for path in paths:
+        write(customers(20), tmp_path / "theirs" / path)
+        if path.endswith(".csv"):
+            (tmp_path / "theirs" / path).write_text("a,b\n")
+    with pytest.raises(shardline.InputError, match=message):
+        shardline.step("transform", file, inputs={"ingest": tmp_path / "theirs"})

@@ -1,0 +1,124 @@
+"""Windows, forms, credentials and exit statuses, in DAG runs that stop after ingest."""
+
+import json
+
+import pytest
+from support.data import churn_pipeline
+from support.orchestrators import AWKWARD, Airflow, aws_connection, manifest
+from support.stores import SECRET_KEY
+
+from shardline.spec.secrets import PASSWORD_VARIABLE
+
+DAGS = """
+from pathlib import Path
+import pendulum, shardline
+from airflow.sdk import DAG, task
+from shardline.orchestration.airflow import StepOperator, pipeline_dag, pipeline_group
+
+here = Path(__file__).parent
+file, short = here / "pipeline.yaml", {"until": "ingest"}
+
+berlin = pendulum.datetime(2024, 1, 1, tz="Europe/Berlin")
+daily = pipeline_dag(file, dag_id="daily", schedule="@daily", start_date=berlin, **short)
+weekly_window = pipeline_dag(file, dag_id="weekly_window", window="7d", **short)
+on_s3 = pipeline_dag(file, dag_id="on_s3", connections=["store"], **short)
+
+with DAG("own") as own:
+    @task
+    def count(uri):
+        return uri
+    count(pipeline_group(file, **short)["ingest"].output)
+
+secured = shardline.load(file, set={"source.password": {"airflow_connection": "warehouse"}})
+with DAG("statuses", default_args={"retries": 1}) as statuses:
+    for status in "1", "3":
+        StepOperator(task_id=f"exits_{status}", step="ingest", pipeline=secured, python=str(here / f"exit-{status}"))
+    StepOperator(task_id="no_source", step="ingest", pipeline=file, settings={"source.uri": "/not/there.csv"})
+    StepOperator(task_id="wrong_setting", step="ingest", pipeline=file, settings={"train.epochs": 0})
+    StepOperator(task_id="no_connection", step="ingest", pipeline=file, connections=["absent"])
+"""
+PASSWORD = "pass'word-$(of)-the-warehouse"
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dags")
+    params = {"start": "2020-01-01", "end": "2030-01-01", "note": "{{ ds }} $(HOME)"}
+    derive = {"note": ":note", "period": ":start || :end"}
+    churn_pipeline(folder, 300, params=params, source={"uri": "customers.csv", "derive": derive})
+    for status in (1, 3):  # Stand-ins for the interpreter, which keep the password that they are given.
+        script = folder / f"exit-{status}"
+        script.write_text(f'#!/bin/sh\nprintf %s "${PASSWORD_VARIABLE}" | tee "$0.password"\nexit {status}\n')
+        script.chmod(0o755)
+    (folder / "dags.py").write_text(DAGS)
+    return folder / "dags.py"
+
+
+@pytest.fixture(scope="module")
+def airflow(tmp_path_factory, file):
+    return Airflow(tmp_path_factory.mktemp("airflow"), file.parent)
+
+
+@pytest.fixture(scope="module")
+def log(airflow, file):
+    runs = [
+        ["daily", "2024-03-09T23:00:00Z", {}],
+        ["weekly_window", None, {"end": "2024-02-08"}],
+        ["own", None, {"churn_note": AWKWARD}],
+        ["statuses", None, {}],
+    ]
+    warehouse = json.dumps({"conn_type": "generic", "password": PASSWORD})
+    return airflow.run(file, *runs, AIRFLOW_CONN_WAREHOUSE=warehouse)
+
+
+def params_of(airflow, dag_id, task="ingest"):
+    return manifest(airflow.results(dag_id)[task]["uri"])["details"]["params"]
+
+
+def test_the_data_interval_becomes_dates_in_the_dags_zone(airflow, log):
+    [(start, end)] = airflow.query("select data_interval_start, data_interval_end from dag_run where dag_id = 'daily'")
+    assert (start[:16], end[:16]) == ("2024-03-08 23:00", "2024-03-09 23:00")
+    assert params_of(airflow, "daily") == {"start": "2024-03-09", "end": "2024-03-10", "note": "{{ ds }} $(HOME)"}
+
+
+def test_a_window_reaches_back_from_the_end_in_the_form(airflow, log):
+    assert params_of(airflow, "weekly_window").items() >= {"start": "2024-02-01", "end": "2024-02-08"}.items()
+
+
+def test_a_run_with_no_logical_date_keeps_the_files_window_and_awkward_text(airflow, log):
+    assert airflow.query("select logical_date from dag_run where dag_id = 'own'") == [(None,)]
+    assert params_of(airflow, "own", "churn.ingest") == {"start": "2020-01-01", "end": "2030-01-01", "note": AWKWARD}
+    [(seen,)] = airflow.query("select value from xcom where task_id = 'count'")
+    assert json.loads(seen) == airflow.results("own")["churn.ingest"]["uri"]
+
+
+def test_only_status_1_is_tried_again(airflow, log):
+    once = dict.fromkeys(["exits_3", "no_source", "wrong_setting", "no_connection"], ("failed", 1))
+    assert airflow.tasks("statuses") == {"exits_1": ("failed", 2), **once}
+    for reason in ("no file or folder at /not/there.csv", "train.epochs: must be greater", "no connection 'absent'"):
+        assert reason in log
+
+
+def test_a_password_reaches_the_step_and_nothing_that_airflow_keeps(airflow, log, file):
+    assert (file.parent / "exit-3.password").read_text() == PASSWORD
+    assert PASSWORD.encode() not in airflow.stored()
+
+
+def test_a_connection_opens_the_store(airflow, file, s3, minio_server):
+    wrong = {"AWS_ACCESS_KEY_ID": "other", "AWS_SECRET_ACCESS_KEY": "other", "AWS_SESSION_TOKEN": "other"}
+    airflow.run(file, ["on_s3", None, {"root": s3}], AIRFLOW_CONN_STORE=aws_connection(minio_server), **wrong)
+    assert manifest(airflow.results("on_s3")["ingest"]["uri"])["rows"]["train"] > 200
+    assert SECRET_KEY.encode() not in airflow.stored()
+
+
+@pytest.mark.parametrize("pods", [False, True])
+def test_parsing_loads_no_data_library_and_opens_no_connection(airflow, file, pods):
+    script = f"""
+import sys, airflow.sdk
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit(event))
+from shardline.orchestration.airflow import pipeline_dag
+dag = pipeline_dag({str(file.with_name("pipeline.yaml"))!r}, pods={pods}, connections=["store"])
+assert "export" in dag.task_ids and list(dag.params)[:3] == ["source", "start", "end"]
+print("loaded:", sorted({{"tensorflow", "apache_beam", "duckdb", "keras", "pyarrow", "s3fs"}} & set(sys.modules)))
+"""
+    assert "loaded: []" in airflow.python("-c", script)

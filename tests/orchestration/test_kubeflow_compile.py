@@ -1,0 +1,196 @@
+"""What is in the components and in a compiled pipeline."""
+
+import json
+import subprocess
+import sys
+from unittest import mock
+
+import pytest
+import yaml
+from kfp import compiler, components, dsl
+from support import cli
+from support.orchestrators import AWKWARD, REPOSITORY, example
+
+import shardline
+from shardline.orchestration import kubeflow
+from shardline.orchestration.kubeflow import catalog
+from shardline.orchestration.kubeflow.compiler import compile_to
+from shardline.spec.secrets import PASSWORD_VARIABLE
+from shardline.steps import table
+
+BASE = {"name": "Churn_v1.2", "source": "s3://data/customers.csv", "label": "churned", "root": "s3://work"}
+WINDOW = {"params": {"start": "2026-01-01", "end": "2026-02-01"}}
+
+
+class Compiled:
+    def __init__(self, path):
+        self.text = path.read_text()
+        self.spec, *platform = yaml.safe_load_all(self.text)
+        self.form = self.spec["root"]["inputDefinitions"]["parameters"]
+        self.tasks = {task["taskInfo"]["name"]: task for task in self.spec["root"]["dag"]["tasks"].values()}
+        self.pods = platform[0]["platforms"]["kubernetes"]["deploymentSpec"]["executors"] if platform else {}
+
+    def container(self, step):
+        return self.spec["deploymentSpec"]["executors"][f"exec-shardline-{step}"]["container"]
+
+
+@pytest.fixture
+def compiled(tmp_path):
+    def compile_(pipeline, **options):
+        if isinstance(pipeline, dict):
+            compile_to(tmp_path / "out.yaml", shardline.load(BASE | pipeline), **options)
+        else:
+            compiler.Compiler().compile(pipeline, str(tmp_path / "out.yaml"))
+        return Compiled(tmp_path / "out.yaml")
+
+    return compile_
+
+
+def test_the_components_folder_is_current():
+    folder = REPOSITORY / "components"
+    found = {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*") if path.is_file()}
+    assert found == dict(catalog.contents()), "run `make components`"
+
+
+@pytest.mark.parametrize("step", table.STEPS.values(), ids=table.STEPS)
+def test_each_component_loads_with_typed_outputs_and_cannot_be_cached_by_mistake(step):
+    loaded = components.load_component_from_file(REPOSITORY / "components" / step.name / "component.yaml")
+    types = {name: output.type.partition("@")[0] for name, output in loaded.component_spec.outputs.items()}
+    assert types.items() >= {"uri": "String", "metrics": "system.Metrics", "report": "system.HTML"}.items()
+    assert types[step.output] == f"system.{step.output.title()}"
+    with pytest.raises(TypeError, match="required argument: run_id"):
+        loaded(pipeline="s3://bucket/pipeline.yaml")
+
+
+def test_a_component_from_python_is_never_cached(compiled):
+    @dsl.pipeline
+    def alone(text: str):
+        kubeflow.component("ingest")(pipeline=text)
+
+    task = compiled(alone).tasks["ingest"]
+    assert not task["cachingOptions"].get("enableCache")
+    assert task["inputs"]["parameters"]["run_id"] == {"runtimeValue": {"constant": dsl.PIPELINE_JOB_ID_PLACEHOLDER}}
+
+
+def test_the_form_is_typed_and_described(compiled):
+    params = WINDOW["params"] | {"share": 0.5, "strict": True, "limit": 3, "note": AWKWARD}
+    form = compiled({"params": params, "train": {"epochs": 7}}).form
+    assert {name: (field["parameterType"], field["defaultValue"]) for name, field in form.items()} == {
+        "source": ("STRING", BASE["source"]),
+        "root": ("STRING", "s3://work"),
+        "epochs": ("NUMBER_INTEGER", 7),
+        "workers": ("NUMBER_INTEGER", 1),
+        "start": ("STRING", "2026-01-01"),
+        "end": ("STRING", "2026-02-01"),
+        "share": ("NUMBER_DOUBLE", 0.5),
+        "strict": ("BOOLEAN", True),
+        "limit": ("NUMBER_INTEGER", 3),
+        "note": ("STRING", AWKWARD),
+    }
+    assert all(field["description"] for field in form.values())
+
+
+def test_the_pipeline_file_holds_nothing_to_expand(compiled):
+    task = compiled({"params": {"note": AWKWARD}}).tasks["ingest"]
+    text = task["inputs"]["parameters"]["pipeline"]["runtimeValue"]["constant"]
+    assert "$" not in text
+    assert "{{" not in text
+    assert json.loads(text)["params"]["note"] == AWKWARD
+
+
+def test_a_window_follows_the_scheduled_time(compiled):
+    done = compiled(WINDOW, window="30d")
+    assert [done.form[name]["defaultValue"] for name in ("start", "end", "window")] == ["", "", "30d"]
+    time = done.tasks["ingest"]["inputs"]["parameters"]["scheduled_time"]["runtimeValue"]["constant"]
+    assert time == dsl.PIPELINE_JOB_SCHEDULE_TIME_UTC_PLACEHOLDER
+
+
+def test_resources_are_set_per_step(compiled):
+    train = {"gpus": 2, "memory": "32Gi", "node_selector": {"pool": "gpu"}, "env": {"B": 2}, "retries": 0}
+    resources = {
+        "registry": "example.com/ml",
+        "tag": "7",
+        "cpu": 2,
+        "memory": "4Gi",
+        "env": {"A": "1"},
+        "secrets": {"aws": ["AWS_ACCESS_KEY_ID"]},
+        "volumes": {"/data": "claim"},
+        "pull_secrets": ["pull"],
+        "steps": {"train": train, "export": {"image": "mine:1"}},
+    }
+    source = {"uri": BASE["source"], "password": {"kubernetes_secret": "warehouse", "key": "reader"}}
+    done = compiled({"resources": resources, "source": source})
+    images = [done.container(step)["image"] for step in ("ingest", "train", "export", "evaluate")]
+    ours = "example.com/ml/shardline-{}:7".format
+    assert images == [ours("data"), ours("tensorflow-cuda"), "mine:1", ours("tensorflow")]
+    given = done.container("train")["resources"]
+    assert (given["resourceCpuRequest"], given["resourceMemoryLimit"]) == ("2", "32Gi")
+    assert (given["accelerator"]["resourceType"], given["accelerator"]["resourceCount"]) == ("nvidia.com/gpu", "2")
+    assert {each["name"] for each in done.container("train")["env"]} == {"A", "B", "SHARDLINE_IMAGE"}
+    assert done.pods["exec-shardline-train"]["nodeSelector"]["labels"] == {"pool": "gpu"}
+    assert "retryPolicy" not in done.tasks["train"]
+    assert done.tasks["ingest"]["retryPolicy"]["maxRetryCount"] == 2
+
+    def secrets(step):
+        listed = done.pods[f"exec-shardline-{step}"]["secretAsEnv"]
+        return {key["envVar"]: (each["secretName"], key["secretKey"]) for each in listed for key in each["keyToEnv"]}
+
+    assert secrets("train") == {"AWS_ACCESS_KEY_ID": ("aws", "AWS_ACCESS_KEY_ID")}
+    assert secrets("ingest") == secrets("train") | {PASSWORD_VARIABLE: ("warehouse", "reader")}
+
+
+def test_a_users_preprocessing_gets_the_tensorflow_image(compiled):
+    done = compiled({"features": {"module": "mine.py"}, "code": {"mine.py": "def preprocessing_fn(x): return x"}})
+    assert "shardline-tensorflow:" in done.container("transform")["image"]
+
+
+def test_a_new_gate_in_the_table_guards_the_steps_after_it(compiled):
+    audit = table.Step("audit", "Check the rows.", ("ingest",), (), "metrics", tensorflow=False)
+    ingest, *rest = table.STEPS.values()
+    with mock.patch.dict(table.STEPS, {step.name: step for step in (ingest, audit, *rest)}, clear=True):
+        done = compiled({})
+    names = {key: task["taskInfo"]["name"] for key, task in done.spec["root"]["dag"]["tasks"].items()}
+    assert "audit gate" in [names[key] for key in done.tasks[rest[0].name]["dependentTasks"]]
+    assert "retryPolicy" not in done.tasks["audit gate"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "message"),
+    [
+        ({"resources": {"steps": {"trian": {"cpu": 1}}}}, {}, "resources.steps.trian: .* did you mean 'train'"),
+        ({"resources": {"memory": "8GB"}}, {}, "resources.memory: '8GB' is not an amount of memory, like 8Gi"),
+        ({"source": {"uri": "s3://a", "password": {"airflow_connection": "db"}}}, {}, "use `kubernetes_secret`"),
+        ({"params": {"from": "a"}}, {}, "params.from: cannot be the name"),
+        ({"params": {"long": "a" * 200_000}}, {}, "a container can be handed"),
+        ({}, {"window": "1d"}, "a window needs the parameters"),
+        (WINDOW, {"window": "1 month"}, "write one like"),
+    ],
+)
+def test_what_cannot_run_is_refused(compiled, settings, options, message):
+    with pytest.raises(shardline.InputError, match=message):
+        compiled(settings, **options)
+
+
+def test_the_examples_compile(compiled):
+    assert {"2 epochs", "20 epochs"} == set(compiled(example("whole_pipeline.py")["short_and_long"]).tasks)
+    assert {"make-orders", "transform", "count-rows"} == set(compiled(example("own_steps.py")["own_steps"]).tasks)
+
+
+def test_the_command_warns_of_local_paths_and_spares_its_input(tmp_path):
+    file = tmp_path / "pipeline.yaml"
+    file.write_text(json.dumps(BASE | {"source": "customers.csv"}))
+    done = cli.shardline("compile", file, "-o", tmp_path / "out.yaml", "--until", "transform")
+    assert "which a pod cannot see" in done.stderr
+    assert Compiled(tmp_path / "out.yaml").tasks.keys() >= {"ingest", "transform"}
+    assert "is the pipeline file itself" in cli.shardline("compile", file, "-o", file, status=2).stderr
+
+
+def test_compiling_loads_no_data_library_and_opens_no_connection(tmp_path):
+    script = f"""
+import sys, kfp
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit(event))
+from shardline.orchestration import kubeflow
+kfp.compiler.Compiler().compile(kubeflow.pipeline({str(REPOSITORY / "pipelines/flights.yaml")!r}), "out.yaml")
+print(sorted({{"tensorflow", "apache_beam", "duckdb", "keras", "pyarrow", "s3fs"}} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "[]\n"

@@ -1,0 +1,152 @@
+"""Pipelines under KFP's own local runner, with a process in place of each container. tests/cluster has real ones."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import fsspec
+import pytest
+from kfp import components, dsl, local
+from kfp.local import config, docker_task_handler, status
+from support import cli
+from support.data import churn_pipeline
+from support.orchestrators import AWKWARD, REPOSITORY, example, manifest, shards
+from support.stores import gcs_bucket
+
+import shardline
+from shardline.orchestration import kubeflow
+from shardline.orchestration.kubeflow import task
+from shardline.steps import execution
+from shardline.steps.table import STEPS
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*have no effect in the current local runner")
+
+
+@pytest.fixture(scope="module")
+def runner(tmp_path_factory):
+    def run(handler):
+        environment = os.environ | handler.env_vars | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        failed = subprocess.run(handler.full_command, env=environment).returncode
+        return status.Status.FAILURE if failed else status.Status.SUCCESS
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(docker_task_handler.DockerTaskHandler, "run", run)
+        local.init(local.DockerRunner(), pipeline_root=str(folder := tmp_path_factory.mktemp("kfp")))
+        yield folder
+    config.LocalExecutionConfig.instance = None
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    source = {"uri": "customers.csv", "where": ":note <> '' and age > :youngest"}
+    return churn_pipeline(tmp_path_factory.mktemp("churn"), 600, source=source, params={"note": "a", "youngest": 0})
+
+
+@pytest.fixture(scope="module")
+def outputs(runner, file, gcs_server):
+    """Every step, with its source and its root on GCS."""
+    with gcs_bucket(gcs_server) as bucket:
+        source = f"{bucket}/customers.csv"
+        fsspec.filesystem("gs").pipe_file(source, file.with_name("customers.csv").read_bytes())
+        pipeline = kubeflow.pipeline(shardline.load(file, set={"predict": source}))
+        yield pipeline(source=source, root=f"{bucket}/root", epochs=2, note=AWKWARD, youngest=20).outputs
+
+
+def test_the_forms_values_arrive_as_they_were_given(outputs):
+    assert manifest(outputs["ingest_uri"])["details"]["params"] == {"note": AWKWARD, "youngest": 20}
+    assert manifest(outputs["train_uri"])["settings"]["train"]["epochs"] == 2
+    assert manifest(outputs["predict_uri"])["rows"]["predictions"] > 500
+
+
+def test_the_shards_are_those_of_a_local_run(outputs, file):
+    here = shardline.run(file, until="transform", params={"youngest": 20})
+    assert shards(outputs["transform_uri"]) == shards(here.steps["transform"].uri)
+
+
+def test_kfp_is_handed_pointers_to_datasets_and_copies_of_models(outputs, runner):
+    for step in ("ingest", "transform", "predict"):
+        [pointer] = runner.glob(f"churn-*/shardline-{step}/dataset")
+        assert json.loads(pointer.read_text())["shardline_uri"] == outputs[f"{step}_uri"]
+        assert pointer.stat().st_size < 1000
+    copy = Path(outputs["model"].path)
+    assert (copy / "model.onnx").read_bytes() == fsspec.filesystem("gs").cat(f"{outputs['export_uri']}/model.onnx")
+    assert (copy / "saved_model/saved_model.pb").exists()
+
+
+def test_kfp_is_handed_metrics_and_a_report(outputs, runner):
+    [folder] = runner.glob("churn-*/shardline-evaluate")
+    [metrics] = json.loads((folder / "executor_output.json").read_text())["artifacts"]["metrics"]["artifacts"]
+    assert metrics["metadata"].items() >= manifest(outputs["evaluate_uri"])["details"]["metrics"].items() != {}.items()
+    assert "<html" in (folder / "report").read_text()
+
+
+def test_a_component_works_between_other_peoples(runner, tmp_path):
+    assert 350 < example("own_steps.py")["own_steps"](root=str(tmp_path), rows=500).output < 450
+
+
+def test_a_component_from_its_file_takes_another_tasks_dataset(runner, file, tmp_path):
+    ingest = components.load_component_from_file(REPOSITORY / "components/ingest/component.yaml")
+
+    @dsl.pipeline
+    def alone(text: str) -> str:
+        data = dsl.importer(str(file.with_name("customers.csv")), dsl.Dataset).output
+        arguments = {"root": str(tmp_path), "params": {"youngest": 50}, "settings": {"split.train": 1}}
+        return ingest(pipeline=text, run_id=dsl.PIPELINE_JOB_ID_PLACEHOLDER, data=data, **arguments).outputs["uri"]
+
+    made = manifest(alone(text=file.read_text()).output)
+    assert made["details"]["params"]["youngest"] == 50
+    assert made["rows"]["train"] == 600 - made["dropped"]["filtered"] < 400
+
+
+def run_task(step, folder, inputs={}, **values):
+    """As the launcher would, with every number a float."""
+    outputs = {
+        "artifacts": {name: {"artifacts": [{"uri": f"{folder}/{name}"}]} for name in ("dataset", "metrics", "report")},
+        "parameters": {name: {"outputFile": f"{folder}/{name}"} for name in ("uri", "verdict")},
+        "outputFile": f"{folder}/output.json",
+    }
+    artifacts = {name: {"artifacts": [{"uri": str(uri)}]} for name, uri in inputs.items()}
+    request = {"inputs": {"parameterValues": values, "artifacts": artifacts}, "outputs": outputs}
+    task.run(STEPS[step], json.dumps(request))
+    return json.loads((folder / "output.json").read_text())["parameterValues"]
+
+
+@pytest.mark.parametrize(
+    ("given", "start", "end"),
+    [
+        ({}, "2026-02-22T02:00:00+00:00", "2026-03-01T02:00:00+00:00"),
+        ({"param_end": "2026-01-08"}, "2026-01-01T00:00:00+00:00", "2026-01-08"),
+    ],
+)
+def test_the_window_follows_the_scheduled_time(file, tmp_path, given, start, end):
+    params = {"note": "a", "youngest": 0, "start": "2020-01-01T00:00:00Z", "end": "2020-01-02T00:00:00Z"}
+    text = shardline.load(file, root=tmp_path, set={"params": params}).portable()
+    values = {"param_start": "", "param_end": "", "param_youngest": 30.0, "window": "7d", **given}
+    uri = run_task("ingest", tmp_path, pipeline=text, scheduled_time="2026-03-01T02:00:07Z", **values)["uri"]
+    assert manifest(uri)["details"]["params"] == {"note": "a", "youngest": 30, "start": start, "end": end}
+
+
+def test_a_back_end_that_gives_no_scheduled_time_fails_the_run(file, tmp_path):
+    time = dsl.PIPELINE_JOB_SCHEDULE_TIME_UTC_PLACEHOLDER
+    with pytest.raises(shardline.InputError, match="no scheduled time"):
+        run_task("ingest", tmp_path, pipeline=file.read_text(), window="1d", scheduled_time=time)
+
+
+def test_a_pointer_is_followed_when_its_metadata_is_lost(file, tmp_path):
+    text = shardline.load(file, root=tmp_path / "root").portable()
+    first = run_task("ingest", tmp_path / "first", pipeline=text)["uri"]
+    second = run_task("transform", tmp_path / "second", {"ingest": tmp_path / "first/dataset"}, pipeline=text)["uri"]
+    assert manifest(second)["inputs"]["ingest"]["uri"] == first
+
+
+def test_a_gate_that_refuses_succeeds_with_its_report_and_the_next_task_fails(file, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise shardline.GateError("<b>auc</b> fell")
+
+    monkeypatch.setattr(task, execution.execute.__name__, refuse)
+    inputs = {f"{name}_uri": "s3://unread" for name in STEPS["evaluate"].inputs}
+    verdict = run_task("evaluate", tmp_path, pipeline=file.read_text(), **inputs)["verdict"]
+    assert "&lt;b&gt;auc&lt;/b&gt; fell" in (tmp_path / "report").read_text()
+    assert "evaluate refused: <b>auc</b> fell" in cli.shardline("gate", "--", verdict, status=3).stderr

@@ -1,0 +1,121 @@
+"""A private Airflow, and what the tests of both orchestrators share."""
+
+import json
+import os
+import runpy
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import fsspec
+import numpy as np
+import pyarrow as pa
+
+REPOSITORY = Path(__file__).parents[2]
+# Each piece means something to a shell, Kubernetes, Jinja, YAML or SQL.
+AWKWARD = """it's "quoted" $(HOME) $(echo no) $$ ${HOME} `id` {{ ds }} {% raw %} \\n; -- größer: #1\nnext line"""
+
+# `airflow dags test` always makes a logical date up, and takes seconds to start; this runs several DAGs, as it does.
+_RUN_DAGS = """
+import json, runpy, sys, pendulum
+dags = {value.dag_id: value for value in runpy.run_path(sys.argv[1]).values() if type(value).__name__ == "DAG"}
+for dag_id, date, conf in json.loads(sys.argv[2]):
+    dags[dag_id].test(logical_date=date and pendulum.parse(date), run_conf=conf)
+"""
+
+
+class Airflow:
+    def __init__(self, home, dags):
+        self.home = home
+        self.variables = {
+            "AIRFLOW_HOME": str(home),
+            "AIRFLOW__CORE__DAGS_FOLDER": str(dags),
+            "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+            "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "300",
+            "AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": "1",
+        }
+        self.command("db", "migrate")
+
+    def command(self, *arguments, **variables):
+        return self.python("-m", "airflow", *arguments, **variables)
+
+    def run(self, file, *runs, **variables):
+        """Run a file's DAGs, each given as its id, its logical date or None, and its conf. Returns the log."""
+        return self.python("-c", _RUN_DAGS, file, json.dumps(runs), **variables)
+
+    def python(self, *arguments, **variables):
+        done = subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            env=os.environ | self.variables | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=1800,
+        )
+        with open(self.home / "output.log", "a") as log:
+            log.write(done.stdout)
+        assert done.returncode == 0, done.stdout[-8000:]
+        return done.stdout
+
+    def query(self, sql, *values):
+        with closing(sqlite3.connect(self.home / "airflow.db")) as database:
+            return database.execute(sql, values).fetchall()
+
+    def tasks(self, dag_id):
+        """The state and the number of tries of each task in the DAG's last run."""
+        rows = self.query(f"select task_id, state, try_number from task_instance {_LAST_RUN}", dag_id)
+        return {task: (state, tries) for task, state, tries in rows}
+
+    def results(self, dag_id):
+        rows = self.query(f"select task_id, value from xcom {_LAST_RUN} and key = 'result'", dag_id)
+        return {task: json.loads(value) for task, value in rows}
+
+    def stored(self):
+        """All that Airflow keeps: rendered templates, XComs, serialized DAGs and log files."""
+        return b"".join(path.read_bytes() for path in self.home.rglob("*") if path.is_file())
+
+
+_LAST_RUN = "where (dag_id, run_id) = (select dag_id, run_id from dag_run where dag_id = ? order by id desc limit 1)"
+
+
+def aws_connection(variables):
+    """An Airflow connection, as JSON, with what the usual variables hold."""
+    extra = {"endpoint_url": variables["AWS_ENDPOINT_URL"], "region_name": "us-east-1"}
+    login, password = variables["AWS_ACCESS_KEY_ID"], variables["AWS_SECRET_ACCESS_KEY"]
+    return json.dumps({"conn_type": "aws", "login": login, "password": password, "extra": extra})
+
+
+def example(name):
+    return runpy.run_path(str(REPOSITORY / "pipelines/kubeflow" / name))
+
+
+def manifest(uri):
+    with fsspec.open(f"{uri}/manifest.json") as file:
+        return json.load(file)
+
+
+def shards(uri):
+    """The bytes of each shard in an artifact."""
+    store, folder = fsspec.url_to_fs(uri, use_listings_cache=False)
+    found = {path.removeprefix(folder): store.cat_file(path) for path in store.find(folder) if "/part-" in path}
+    assert found
+    return found
+
+
+def flights(rows=1200):
+    """Made-up rows with the columns that pipelines/flights.yaml names."""
+    random = np.random.default_rng(0)
+    times = np.datetime64("2013-01-01T00", "s") + random.integers(0, 365 * 24, rows) * np.timedelta64(1, "h")
+    parts, delay = times.astype(object), random.exponential(20, rows).round()
+    return pa.table(
+        {
+            **{name: [getattr(time, name) for time in parts] for name in ("year", "month", "day", "hour")},
+            **{name: random.integers(30, 2300, rows) for name in ("arr_time", "air_time", "flight")},
+            **{name: random.choice(["AAA", "BBB", "CCC"], rows) for name in ("origin", "dest", "carrier")},
+            "dep_delay": delay,
+            "arr_delay": (delay + random.normal(0, 3, rows)).round(),
+            "time_hour": times,
+        }
+    )
