@@ -57,7 +57,7 @@ def airflow(tmp_path_factory, file, s3_variables, namespace):
 @pytest.fixture(scope="module")
 def results(airflow, bucket):
     # The root is in each pod's arguments, where Kubernetes would expand this.
-    conf = {"source": f"{bucket}/customers.csv", "root": f"{bucket}/$(SHARDLINE_IMAGE)$$", "note": AWKWARD}
+    conf = {"source": f"{bucket}/customers.csv", "root": f"{bucket}/$(AWS_ENDPOINT_URL)$$", "note": AWKWARD}
     airflow.command("dags", "test", "churn", "--conf", json.dumps(conf))
     return airflow.results("churn")
 
@@ -71,7 +71,7 @@ def test_the_pods_give_the_shards_of_a_local_run(results, airflow, file):
 
 def test_awkward_text_arrives_as_it_was(results, bucket):
     assert manifest(results["ingest"]["uri"])["details"]["params"] == {"note": AWKWARD}
-    assert results["export"]["uri"].startswith(f"{bucket}/$(SHARDLINE_IMAGE)$$/export/")
+    assert results["export"]["uri"].startswith(f"{bucket}/$(AWS_ENDPOINT_URL)$$/export/")
 
 
 def test_each_pod_has_its_resources_and_no_secret_is_left_or_shown(results, airflow, core, namespace, s3_variables):

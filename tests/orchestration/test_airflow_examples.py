@@ -47,7 +47,9 @@ def test_the_manual_dag_trains_and_exports_with_no_date_given(trained, conf):
 
 
 def test_the_model_is_announced_after_its_evaluation(airflow, trained):
-    [(task, extra)] = airflow.query("select source_task_id, extra from asset_event where source_dag_id like 'fl%'")
+    [(task, extra)] = airflow.query(
+        "select source_task_id, extra from asset_event where source_dag_id = ?", "flights_manual"
+    )
     assert task == "evaluate"
     assert json.loads(extra) == {"uri": trained["export"]["uri"], "metrics": trained["evaluate"]["metrics"]}
 

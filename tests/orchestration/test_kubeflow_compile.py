@@ -126,7 +126,7 @@ def test_resources_are_set_per_step(compiled):
     given = done.container("train")["resources"]
     assert (given["resourceCpuRequest"], given["resourceMemoryLimit"]) == ("2", "32Gi")
     assert (given["accelerator"]["resourceType"], given["accelerator"]["resourceCount"]) == ("nvidia.com/gpu", "2")
-    assert {each["name"] for each in done.container("train")["env"]} == {"A", "B", "SHARDLINE_IMAGE"}
+    assert {each["name"] for each in done.container("train")["env"]} == {"A", "B"}
     assert done.pods["exec-shardline-train"]["nodeSelector"]["labels"] == {"pool": "gpu"}
     assert "retryPolicy" not in done.tasks["train"]
     assert done.tasks["ingest"]["retryPolicy"]["maxRetryCount"] == 2
@@ -137,6 +137,20 @@ def test_resources_are_set_per_step(compiled):
 
     assert secrets("train") == {"AWS_ACCESS_KEY_ID": ("aws", "AWS_ACCESS_KEY_ID")}
     assert secrets("ingest") == secrets("train") | {PASSWORD_VARIABLE: ("warehouse", "reader")}
+
+
+@pytest.mark.parametrize(
+    ("train", "image", "gpus"),
+    [
+        ({"workers": 2, "gpus_per_worker": 2}, "tensorflow-cuda", "4"),
+        ({"workers": 2, "gpus_per_worker": 2, "launcher": "kubernetes"}, "tensorflow-cuda", None),
+        ({"framework": "torch"}, "torch", None),
+    ],
+)
+def test_the_train_section_picks_the_image_and_the_gpus(compiled, train, image, gpus):
+    container = compiled({"train": train, "export": "onnx"}).container("train")
+    assert f"shardline-{image}:" in container["image"]
+    assert container.get("resources", {}).get("accelerator", {}).get("resourceCount") == gpus
 
 
 def test_a_users_preprocessing_gets_the_tensorflow_image(compiled):

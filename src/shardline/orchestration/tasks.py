@@ -9,9 +9,6 @@ from shardline.spec.resources import ResourceSettings, StepResources
 from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference
 from shardline.steps.table import STEPS, Step, steps_of
 
-IMAGE_VARIABLE = "SHARDLINE_IMAGE"
-"""Tells a step which image it runs in, for the pods that it starts itself."""
-
 
 @dataclass(frozen=True)
 class Task:
@@ -35,14 +32,22 @@ def tasks_of(pipeline: Pipeline, until: str | None = None) -> list[Task]:
 
 def default_image(step: Step, pipeline: Pipeline | None = None) -> str:
     settings = pipeline.resources if pipeline else ResourceSettings()
-    kind = "data"
-    if step.tensorflow or (pipeline and pipeline.features.module and "features" in step.sections):
-        kind = "tensorflow-cuda" if settings.of(step.name).gpus else "tensorflow"
+    kind = _image_kind(step, pipeline) if pipeline else "tensorflow" if step.tensorflow else "data"
     return f"{settings.registry}/shardline-{kind}:{settings.tag}"
 
 
+def _image_kind(step: Step, pipeline: Pipeline) -> str:
+    if step.tensorflow and pipeline.train.framework == "torch" and "train" in (step.name, *step.inputs):
+        return "torch"
+    if step.tensorflow or (pipeline.features.module and "features" in step.sections):
+        # Workers in pods of their own take the train step's image.
+        on_gpus = pipeline.resources.of(step.name).gpus or (step.name == "train" and pipeline.train.gpus_per_worker)
+        return "tensorflow-cuda" if on_gpus else "tensorflow"
+    return "data"
+
+
 def resources_of(step: Step, pipeline: Pipeline) -> StepResources:
-    """The step's resources, with its image chosen and the source's Kubernetes secret among its own."""
+    """The step's resources, with its image and GPUs chosen, and the source's Kubernetes secret among its own."""
     with pipeline.placing_errors():
         for name in pipeline.resources.steps:
             if name not in STEPS:
@@ -51,7 +56,10 @@ def resources_of(step: Step, pipeline: Pipeline) -> StepResources:
     image, secrets = own.image or default_image(step, pipeline), dict(own.secrets)
     if (password := password_of(step, pipeline)) and (name := password.kubernetes_secret):
         secrets[name] = {**secrets.get(name, {}), PASSWORD_VARIABLE: password.key}
-    return own.model_copy(update={"image": image, "secrets": secrets, "env": {IMAGE_VARIABLE: image, **own.env}})
+    gpus, train = own.gpus, pipeline.train
+    if step.name == "train" and train.launcher == "local":
+        gpus = gpus or train.workers * train.gpus_per_worker
+    return own.model_copy(update={"image": image, "secrets": secrets, "gpus": gpus})
 
 
 def password_of(step: Step, pipeline: Pipeline) -> SecretReference | None:

@@ -41,7 +41,7 @@ class StepResources(Section):
     memory: Annotated[str, _like(r"\d+[MGT]i?", "an amount of memory, like 8Gi")] | None = None
     """The memory to request, which is also the limit."""
     gpus: Annotated[int, Field(ge=0)] = 0
-    """NVIDIA GPUs. With any, the default TensorFlow image is the CUDA one."""
+    """NVIDIA GPUs. The train step by default gets those that its local workers need."""
     service_account: Name | None = None
     """The pod's service account. Kubeflow has one for a whole run."""
     env: dict[Variable, Text] = {}

@@ -12,6 +12,7 @@ from shardline import progress
 from shardline.errors import InputError, unknown
 from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.train import UNKEYED
 from shardline.steps.job import Job
 from shardline.steps.table import STEPS, Step
 from shardline.store import cache, failures, files
@@ -54,7 +55,7 @@ def _execute(
         root = fill(pipeline.root, pipeline.params, ("root",))
         files.locate(root)  # A missing extra is reported before the source is read.
         job = (kind or getattr(import_module(f"shardline.steps.{step.name}"), step.name.title()))(pipeline, inputs)
-        settings = pipeline.model_dump(mode="json", include=set(step.sections))
+        settings = pipeline.model_dump(mode="json", include=set(step.sections), exclude={"train": UNKEYED})
         digests = {name: artifact.digest for name, artifact in inputs.items()}
         key = digest([step.name, step.version, settings, digests, job.identity()])
         attempt = Attempt(root, step.name, key)

@@ -4,6 +4,7 @@ STEP/KEY/ATTEMPT/        one folder per attempt, so that two runs never mix thei
 STEP/KEY/committed.json  names the attempt that won; created only if absent
 _partitions/KEY.json     marks a finished partition, and says where its files are
 _scratch/ATTEMPT/        what a step passes between its workers
+_checkpoints/KEY/        a train step's checkpoints, removed when it succeeds
 """
 
 import uuid

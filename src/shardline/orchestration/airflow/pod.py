@@ -11,7 +11,7 @@ from kubernetes import client as k8s
 
 from shardline.errors import InputError
 from shardline.orchestration.airflow.base import BaseStepOperator, Call, without_retry
-from shardline.orchestration.tasks import IMAGE_VARIABLE, resources_of, unshared
+from shardline.orchestration.tasks import resources_of, unshared
 from shardline.orchestration.transport import PIPELINE_VARIABLE
 from shardline.steps.table import STEPS
 from shardline.store.artifact import digest
@@ -78,7 +78,7 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
         self.image = self.image or own.image
         self.cmds = ["shardline"]
         self.arguments = [_literal(argument) for argument in (*call.arguments, f"--result={_TERMINATION_LOG}")]
-        variables = {**own.env, IMAGE_VARIABLE: self.image, PIPELINE_VARIABLE: call.packed}
+        variables = {**own.env, PIPELINE_VARIABLE: call.packed}
         self.env_vars = [
             *(k8s.V1EnvVar(name, _literal(value)) for name, value in variables.items()),
             *(_from_secret(name, secret, key) for secret, keys in own.secrets.items() for name, key in keys.items()),
