@@ -51,8 +51,8 @@ def test_a_dask_run_gives_the_files_of_a_local_one(client, tmp_path, kill):
     beam = f"beam={{runner: DaskRunner, options: {{dask_client_address: '{client.scheduler.address}'}}}}"
     with subprocess.Popen([*cli.COMMAND, "run", file, "--until", "transform", "--set", beam]) as run:
         if kill:
-            wait_until(lambda: any(tmp_path.glob(".shardline/_partitions/*.json")), "the first partition", 300)
-            busy = wait_until(lambda: [worker for worker, tasks in client.processing().items() if tasks], "work")
+            wait_until(lambda: run.poll() or any(tmp_path.glob(".shardline/_partitions/*.json")), "a partition")
+            busy = wait_until(lambda: [worker for worker, tasks in client.processing().items() if tasks], "work", 20)
             os.kill(pids[busy[0]], signal.SIGKILL)
     assert run.returncode == 0
     if not kill:

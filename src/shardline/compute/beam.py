@@ -84,7 +84,7 @@ class Beam:
 
     def _execute(self, job: "_Job", tasks: Sequence[Any]) -> None:
         beam = import_beam()
-        pipeline = beam.Pipeline(runner=self.settings.runner, options=self.options())
+        pipeline = self.pipeline()
         # Each task gets a key of its own, or runners that fuse Create into the next stage would use one worker.
         records = (
             pipeline
@@ -102,14 +102,16 @@ class Beam:
             if client := getattr(result, "client", None):  # DaskRunner leaves its client open.
                 client.close()
 
-    def options(self) -> Any:
-        """The settings as Beam's `PipelineOptions`."""
+    def pipeline(self) -> Any:
+        """An empty Beam pipeline on the chosen runner."""
+        beam, runner = import_beam(), self.settings.runner
         chosen: dict[str, Any] = {}
         if self.settings.is_local:
             # `in_memory` runs its workers in threads too, and unlike `multi_threading` it opens no ports.
             chosen = {"direct_running_mode": "in_memory", "direct_num_workers": self.settings.workers or cores()}
-        elif self.settings.runner.lower().startswith("dask"):
+        elif self.settings.is_dask:
             errors.import_extra("distributed", "DaskRunner", "dask")
+            runner = "apache_beam.runners.dask.dask_runner.DaskRunner"  # Beam knows it by no shorter name.
             if "dask_npartitions" not in self.settings.options:
                 chosen = {"dask_partition_size": 1}
         flags = []
@@ -117,7 +119,10 @@ class Beam:
             for value in given if isinstance(given, list) else [given]:
                 if value != "false":
                     flags.append(f"--{name}" if value == "true" else f"--{name}={value}")
-        return import_beam().options.pipeline_options.PipelineOptions(flags)
+        try:
+            return beam.Pipeline(runner=runner, options=beam.options.pipeline_options.PipelineOptions(flags))
+        except ValueError as error:
+            raise errors.SettingError(("beam",), " ".join(str(error).split())) from None
 
 
 def cores() -> int:

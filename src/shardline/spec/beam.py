@@ -20,3 +20,7 @@ class BeamSettings(Section):
     @property
     def is_local(self) -> bool:
         return self.runner.lower().startswith("fnapi")
+
+    @property
+    def is_dask(self) -> bool:
+        return self.runner.lower().startswith("dask")

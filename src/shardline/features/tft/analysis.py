@@ -29,7 +29,7 @@ def analyse(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, b
     # Its workers exchange files through TensorFlow, which knows no object store but GCS. And DaskRunner lacks
     # the combiners that it is built from.
     shared = files.local_path(beam.scratch) is not None or beam.scratch.startswith("gs://")
-    remote = shared and not beam.settings.is_local and not beam.settings.runner.lower().startswith("dask")
+    remote = shared and not beam.settings.is_local and not beam.settings.is_dask
     with tempfile.TemporaryDirectory(prefix="shardline-") as local:
         work = files.join(beam.scratch, "tft") if remote else local
         runner = beam if remote else Beam(BeamSettings(workers=1), local)
@@ -45,14 +45,10 @@ def analyse(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, b
 def _run(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, beam: Beam, work: str) -> None:
     columns, wanted = list(traced.columns.values()), dataset.columns([label, *traced.columns])
     specs = {name: column.feature_spec for name, column in traced.columns.items()}
-    config = tfxio.TensorAdapterConfig(
-        record_batch(columns, wanted.empty_table()).schema,
-        tfxio.TFExampleBeamRecord(
-            "inmem", [], tft.DatasetMetadata.from_feature_spec(specs).schema
-        ).TensorRepresentations(),
-    )
-    pipeline = apache_beam.Pipeline(runner=beam.settings.runner, options=beam.options())
-    with pipeline, tft_beam.Context(files.join(work, "temp")):
+    forms = tfxio.TFExampleBeamRecord("inmem", [], tft.DatasetMetadata.from_feature_spec(specs).schema)
+    arrow_schema = record_batch(columns, wanted.empty_table()).schema
+    config = tfxio.TensorAdapterConfig(arrow_schema, forms.TensorRepresentations())
+    with beam.pipeline() as pipeline, tft_beam.Context(files.join(work, "temp")):
         batches = (
             pipeline
             | "Chunks" >> apache_beam.Create(list(enumerate(chunks)), reshuffle=False)
