@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-from rich.table import Table
 from rich.text import Text
 
 from shardline import progress
@@ -81,38 +80,33 @@ def showing_progress(name: str) -> Iterator[Terminal]:
 
 
 def print_summary(run: Run, out: Console) -> None:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold")
-    counted = [result for result in run.steps.values() if "test" in result.rows and "train" in result.rows]
-    if counted:
-        dropped = [(cause, count) for result in counted for cause, count in result.manifest.dropped.items() if count]
-        table.add_row("Rows", ", ".join(f"{count:,} {name}" for name, count in [*counted[-1].rows.items(), *dropped]))
-    if run.metrics:
-        table.add_row("Metrics", _metrics(run))
-    made = [f"{name} {duration(result.seconds)}" for name, result in run.steps.items() if not result.cached]
-    total = duration(sum(result.seconds for result in run.steps.values()))
-    table.add_row("Time", f"{total}: {', '.join(made) or 'all from the cache'}")
     out.print()
-    out.print(table, soft_wrap=False)
-    name, last = list(run.steps.items())[-1]
-    places = {"Model": run.model, "Output": None if name in ("export", "evaluate") and run.model else last.uri}
-    for result in run.steps.values():
+    for title, lines in _summary(run):
+        for index, line in enumerate(lines):
+            out.print(Text.assemble((f"{'' if index else title:<9}", "bold"), line))
+
+
+def _summary(run: Run) -> Iterator[tuple[str, list[str]]]:
+    results = run.steps.values()
+    if split := [result for result in results if result.rows.keys() >= {"train", "test"}]:
+        dropped = [pair for result in split for pair in result.manifest.dropped.items() if pair[1]]
+        yield "Rows", [", ".join(f"{count:,} {name}" for name, count in [*split[-1].rows.items(), *dropped])]
+    for result in results:
         if result.manifest.dropped.get("rejected"):
-            places["Rejects"] = f"{result.uri}/rejected.jsonl"
-    for title, uri in places.items():
-        if uri:
-            out.print(Text.assemble((f"{title:<{9 if run.metrics else 6}}".ljust(len(title) + 1), "bold"), short(uri)))
-
-
-def _metrics(run: Run) -> Table:
-    details = run.steps["evaluate"].manifest.details
-    table = Table(box=None, padding=(0, 3, 0, 0), header_style="dim")
-    table.add_column(f"{details['split']} split")
-    table.add_column("model", justify="right")
-    table.add_column("baseline", justify="right", style="dim")
-    for name, value in run.metrics.items():
-        table.add_row(name, _number(value), _number(details["baseline"][name]))
-    return table
+            yield "Rejected", [f"{short(result.uri)}/rejected.jsonl"]
+    if run.metrics:
+        details = run.steps["evaluate"].manifest.details
+        rows = [(name, _number(value), _number(details["baseline"][name])) for name, value in run.metrics.items()]
+        rows.insert(0, (f"{details['split']} split", "model", "baseline"))
+        yield "Metrics", [f"{name:<18}{model:>10}{baseline:>10}" for name, model, baseline in rows]
+    cached = sum(result.cached for result in results)
+    total = duration(sum(result.seconds for result in results))
+    yield "Time", [total + (f", with {cached} of {len(results)} steps from the cache" if cached else "")]
+    if run.model:
+        yield "Model", [short(run.model)]
+    name, last = list(run.steps.items())[-1]
+    if not run.model or name not in ("export", "evaluate"):
+        yield "Output", [short(last.uri)]
 
 
 def _number(value: float | None) -> str:

@@ -165,10 +165,8 @@ class Counts(Statistic):
     def merge(self, summaries: pa.Table) -> pa.Table:
         encoded = arrays.whole(summaries["value"]).dictionary_encode()
         codes, size = encoded.indices.to_numpy().astype(np.intp), len(encoded.dictionary)
-        sums = [
-            np.bincount(codes, column.to_numpy(), size).astype(column.type.to_pandas_dtype())
-            for column in summaries.columns[1:]
-        ]
+        columns = [column.to_numpy() for column in summaries.columns[1:]]
+        sums = [np.bincount(codes, column, size).astype(column.dtype) for column in columns]
         return pa.table([encoded.dictionary, *sums], summaries.column_names)
 
     def spread(self, summary: pa.Table, workers: int) -> Iterator[tuple[int, pa.Table]]:
