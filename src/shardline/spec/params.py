@@ -5,13 +5,19 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 
 from shardline.errors import InputError, Key, SettingError, unknown
+from shardline.spec.urls import split_secrets
 
 Param = str | bool | int | float
 Params = Mapping[str, Param]
 
+_NO_SECRETS = "a parameter cannot hold a password, since runs record theirs; use `source.password`"
 _IN_TEXT = re.compile(r"\{([A-Za-z_]\w*)(?::([^{}]+))?\}")
 # Strings, quoted names, comments and `::` casts are matched too, so that a colon in them is passed over.
-_IN_SQL = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|::+|(?<![\w'"\])]):([A-Za-z_]\w*)""", re.DOTALL)
+_AFTER_STRINGS = r"""`[^`]*`|--[^\n]*|/\*.*?\*/|::+|(?<![\w'"`\])]):(?P<name>[A-Za-z_]\w*)"""
+_ESCAPED = r"'(?:[^'\\]|\\.)*'"
+_DOLLARS = r"(?<![\w$])(?P<tag>\$(?:[A-Za-z_]\w*)?\$).*?(?P=tag)"
+_IN_SQL = re.compile(rf"""\b[Ee]{_ESCAPED}|'[^']*'|"[^"]*"|{_DOLLARS}|{_AFTER_STRINGS}""", re.DOTALL)
+_IN_SQL_WITH_BACKSLASHES = re.compile(rf"""{_ESCAPED}|"(?:[^"\\]|\\.)*"|{_DOLLARS}|{_AFTER_STRINGS}""", re.DOTALL)
 
 
 def override(defaults: Params, given: Mapping[str, object]) -> dict[str, Param]:
@@ -20,6 +26,8 @@ def override(defaults: Params, given: Mapping[str, object]) -> dict[str, Param]:
     for name, value in given.items():
         if name not in defaults:
             raise InputError(unknown("parameter", name, defaults) + " (parameters are declared under `params`)")
+        if split_secrets(str(value))[1]:
+            raise InputError(f"parameter {name}: {_NO_SECRETS}")
         params[name] = _like(defaults[name], name, str(value))
     return params
 
@@ -44,10 +52,15 @@ def fill(text: str, params: Params, key: Key) -> str:
             raise SettingError(key, unknown("parameter", name, params))
         return parse_time(str(params[name]), key).strftime(layout) if layout else str(params[name])
 
-    return _IN_TEXT.sub(value, text)
+    filled = _IN_TEXT.sub(value, text)
+    if filled != text and split_secrets(filled)[1]:
+        raise SettingError(key, _NO_SECRETS)
+    return filled
 
 
-def bind(sql: str, params: Params, key: Key, placeholder: Callable[[str], str]) -> tuple[str, dict[str, Param]]:
+def bind(
+    sql: str, params: Params, key: Key, placeholder: Callable[[str], str], backslashes: bool = False
+) -> tuple[str, dict[str, Param]]:
     """Rewrite each `:name` as a driver's placeholder. Returns the SQL and the values to bind to it."""
     used: dict[str, Param] = {}
 
@@ -57,11 +70,13 @@ def bind(sql: str, params: Params, key: Key, placeholder: Callable[[str], str]) 
         used[name] = params[name]
         return placeholder(name)
 
-    return replace_params(sql, rewrite), used
+    return replace_params(sql, rewrite, backslashes), used
 
 
-def replace_params(sql: str, replacement: Callable[[str], str]) -> str:
-    return _IN_SQL.sub(lambda found: replacement(found[1]) if found[1] else found[0], sql)
+def replace_params(sql: str, replacement: Callable[[str], str], backslashes: bool = False) -> str:
+    """`backslashes` is for dialects in which one escapes a quote."""
+    pattern = _IN_SQL_WITH_BACKSLASHES if backslashes else _IN_SQL
+    return pattern.sub(lambda found: replacement(found["name"]) if found["name"] else found[0], sql)
 
 
 def parse_time(text: str, key: Key) -> datetime:

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from shardline.spec.base import Section, Texts
+from shardline.spec.base import Problem, Texts
+from shardline.spec.secrets import NOT_A_REFERENCE, Located
 
 
-class PredictSettings(Section):
+class PredictSettings(Located):
     """Rows to score with the exported model. Without this section, a run has no predict step."""
 
     uri: Annotated[str, Field(min_length=1)]
@@ -17,6 +18,12 @@ class PredictSettings(Section):
     keep: Texts = ()
     """Columns to pass through, beside the predictions."""
 
+    @field_validator("source")
     @classmethod
-    def expand(cls, value: Any) -> Any:
-        return {"uri": value} if isinstance(value, str) else value
+    def _no_secret(cls, source: dict[str, Any]) -> dict[str, Any]:
+        """These keys are checked only when the model's are known, which is after they have been written down."""
+        if "uri" in source:
+            raise Problem(("uri",), "belongs one level up, as `predict.uri`")
+        if source.get("password") is not None and not isinstance(source["password"], dict):
+            raise Problem(("password",), NOT_A_REFERENCE)
+        return source

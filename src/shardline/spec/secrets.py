@@ -1,13 +1,19 @@
 """Secrets by reference: a pipeline file says where one is, and never what it is."""
 
-from typing import Self
+import os
+import re
+from pathlib import Path
+from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import ModelWrapValidatorHandler, PrivateAttr, model_validator
 
-from shardline.spec.base import Section
+from shardline.errors import Key, SettingError
+from shardline.spec.base import Problem, Section
+from shardline.spec.urls import TypedSecrets, scheme, split_secrets
 
 PASSWORD_VARIABLE = "SHARDLINE_SOURCE_PASSWORD"
 """How an orchestrator hands a step the value of an Airflow connection or a Kubernetes secret."""
+NOT_A_REFERENCE = "must say where the secret is, like {env: DB_PASSWORD}"
 
 
 class SecretReference(Section):
@@ -27,7 +33,7 @@ class SecretReference(Section):
     @classmethod
     def expand(cls, value: object) -> object:
         if not isinstance(value, dict | cls):  # The value may be the secret itself, so it is not repeated.
-            raise ValueError("must say where the secret is, like {env: DB_PASSWORD}")
+            raise ValueError(NOT_A_REFERENCE)
         return value
 
     @model_validator(mode="after")
@@ -35,3 +41,58 @@ class SecretReference(Section):
         if sum(map(bool, (self.env, self.file, self.airflow_connection, self.kubernetes_secret))) != 1:
             raise ValueError("takes one of `env`, `file`, `airflow_connection` and `kubernetes_secret`")
         return self
+
+    def read(self, key: Key) -> str:
+        """The secret itself. It is looked up where it is needed, so that it travels in no settings."""
+        if self.file:
+            try:
+                return Path(self.file).read_text(encoding="utf-8").rstrip("\r\n")
+            except OSError as error:
+                raise SettingError((*key, "file"), f"cannot read {self.file}: {error.strerror}") from None
+            except UnicodeDecodeError:
+                raise SettingError((*key, "file"), f"{self.file} is not UTF-8 text") from None
+        if (secret := os.environ.get(self.env or PASSWORD_VARIABLE)) is not None:
+            return secret
+        if self.env:
+            raise SettingError((*key, "env"), f"the environment variable {self.env} is not set")
+        giver = "Airflow" if self.airflow_connection else "Kubernetes"
+        raise SettingError(key, f"comes from {giver}, which did not start this step; set {PASSWORD_VARIABLE} instead")
+
+
+class Located(Section):
+    """A section with a `uri`. Secrets in that are taken out first, so that no dump or message can hold them."""
+
+    _typed: TypedSecrets | None = PrivateAttr(default=None)
+
+    @property
+    def typed_secrets(self) -> TypedSecrets | None:
+        """What the `uri` held besides. It serves a run in this process, and reaches no other."""
+        return self._typed
+
+    def with_secrets_of(self, other: "Located") -> Self:
+        copy = self.model_copy()
+        copy._typed = self._typed or other._typed
+        return copy
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        if not isinstance(value, str | dict | cls):  # Pydantic's own messages would repeat the value.
+            raise ValueError("must be a mapping, or a URI alone")
+        if isinstance(value, dict) and not isinstance(value.get("uri", ""), str | int | float):
+            raise Problem(("uri",), "must be text; put it in quotes if it starts with a bracket")
+        if isinstance(value, dict) and any(scheme(str(key)) for key in value):
+            raise ValueError("has a URL where a key should be; write `uri: URL`")
+        return {"uri": value} if isinstance(value, str) else value
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _take_out_secrets(cls, value: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        value = {} if value is None else cls.expand(value)
+        if not isinstance(value, dict) or not isinstance(value.get("uri"), str):
+            return validate(value)
+        uri, typed = split_secrets(value["uri"])
+        if typed and re.fullmatch(r"\{[A-Za-z_]\w*\}", typed.password or ""):
+            raise Problem(("uri",), "a parameter cannot be a password, since runs record theirs; use `password`")
+        located = validate({**value, "uri": uri})
+        located._typed = typed
+        return located

@@ -1,23 +1,36 @@
 """The `source` section."""
 
 import codecs
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from shardline.spec.base import Section, Size, Text, Texts
-from shardline.spec.secrets import SecretReference
+from shardline.spec.base import Problem, Size, Text, Texts
+from shardline.spec.partition import PartitionSettings
+from shardline.spec.secrets import Located, SecretReference
 
 ColumnType = Literal["string", "int", "float", "bool", "date", "timestamp", "timestamptz"]
+DATABASE_KEYS = ("query", "table", "password", "jars", "partition", "fingerprint")
 
 
-class SourceSettings(Section):
+class SourceSettings(Located):
     """Where the rows are, and how to read them."""
 
     uri: Annotated[str, Field(min_length=1)]
-    """A file, glob or folder, relative to the pipeline file, or any fsspec URI. `{name}` is a parameter."""
+    """A file, glob or folder, relative to the pipeline file, any fsspec URI, or a database URL.
+    `{name}` is a parameter."""
+    query: Annotated[str, Field(min_length=1)] | None = None
+    """A SELECT in the database's own SQL. `:name` is a parameter, which is bound."""
+    table: Annotated[str, Field(min_length=1)] | None = None
+    """A table or view to read whole, like `orders` or `sales.orders`."""
     password: SecretReference | None = None
     """Where to find a database's password."""
+    jars: Texts = ()
+    """For a `jdbc:` URL, the driver's jar files: paths, globs or fsspec URIs. Those in `CLASSPATH` count too."""
+    partition: PartitionSettings | None = None
+    fingerprint: Annotated[str, Field(min_length=1)] = "checksum"
+    """How the cache notices that a database's rows have changed: `checksum`, `none` to read them on every run,
+    or a SELECT whose result changes whenever they do."""
     format: str | None = None
     """The files' format, where their content does not tell."""
     columns: Texts | None = None
@@ -45,9 +58,18 @@ class SourceSettings(Section):
     partition_size: Size = 32 * 2**20
     """How much of a large file one task reads."""
 
+    @model_validator(mode="after")
+    def _one_relation(self) -> Self:
+        if self.query is not None and self.table is not None:
+            raise Problem(("table",), "cannot go with `query`; keep one of them")
+        return self
+
+    @field_validator("fingerprint")
     @classmethod
-    def expand(cls, value: Any) -> Any:
-        return {"uri": value} if isinstance(value, str) else value
+    def _known_fingerprint(cls, text: str) -> str:
+        if text not in ("checksum", "none") and len(text.split()) < 2:
+            raise ValueError(f"must be `checksum`, `none` or a SELECT, not {text!r}")
+        return text
 
     @field_validator("columns")
     @classmethod
