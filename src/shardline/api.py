@@ -18,6 +18,7 @@ from shardline.spec.params import Param
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.predict import PredictSettings
 from shardline.spec.source import SourceSettings
+from shardline.spec.urls import split_secrets
 from shardline.steps.execution import StepResult, execute
 from shardline.steps.table import step_named
 
@@ -40,7 +41,12 @@ def load(
     if isinstance(pipeline, Pipeline):
         if not overrides and not params:
             return pipeline
-        pipeline = pipeline.model_dump(mode="json", exclude_unset=True)
+        changed = loading.from_mapping(pipeline.model_dump(mode="json", exclude_unset=True), overrides, params)
+        for name in ("source", "predict"):  # A dump holds no password that was typed into a URL.
+            old, new = getattr(pipeline, name), getattr(changed, name)
+            if old and new and old.uri == new.uri:
+                changed = changed.model_copy(update={name: new.with_secrets_of(old)})
+        return changed
     if isinstance(pipeline, Mapping):
         return loading.from_mapping(pipeline, overrides, params)
     return loading.load(pipeline, overrides, params)
@@ -81,10 +87,12 @@ def init(
     path, uri = Path(output), _uri(source)
     if path.exists() and not force:
         raise InputError(f"{path} exists; name another file with -o, or replace it with --force")
-    name = re.sub(r"[^A-Za-z0-9_]+", "-", uri.rstrip("/").rpartition("/")[2].partition(".")[0]).strip("-_")
+    shown = split_secrets(uri)[0]
+    stem = str(set.get("source.table", "")).rpartition(".")[2] or shown.partition("?")[0].rstrip("/").rpartition("/")[2]
+    name = re.sub(r"[^A-Za-z0-9_]+", "-", stem.partition(".")[0]).strip("-_")
     pipeline = load({"name": name[:63] or "model", "source": uri, "label": label}, set=set)
     relative = not os.path.isabs(source) and os.path.isabs(uri)
-    text, notices = propose(pipeline, os.path.relpath(uri, path.absolute().parent) if relative else uri)
+    text, notices = propose(pipeline, os.path.relpath(uri, path.absolute().parent) if relative else shown)
     for notice in notices:
         progress.watcher().notice(notice)
     path.parent.mkdir(parents=True, exist_ok=True)

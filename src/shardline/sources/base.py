@@ -23,6 +23,8 @@ class Partition:
     """Plain data that changes whenever the partition's rows might. None if that cannot be told."""
     first: int | None = 1
     """The number of its first line or row, or None if it goes on from the partition before."""
+    times: tuple[str, int, int] | None = None
+    """A date or timestamp column, and the microseconds from and before which all its values lie."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class ReadLog:
     extent: int = 0
     """The lines that were read, for numbering those of the next partition."""
     evidence: Evidence = field(default_factory=dict)
-    """Plain data for `Source.revised`."""
+    """Plain data for `Source.revised` and `Source.findings`."""
 
     def reject(self, rejection: Rejection) -> None:
         self.rejections.append(rejection)
@@ -104,6 +106,13 @@ class Source(ABC, Generic[P]):
     def revised(self, evidence: Sequence[Evidence | None]) -> "Source[P] | None":
         """The source to read instead, if evidence disproves a guess. Unread partitions have None."""
         return None
+
+    def findings(self, evidence: Sequence[Evidence]) -> list[str]:
+        """Notices about what reading all partitions showed."""
+        return []
+
+    def release(self) -> None:
+        """Let go of what was held since the partitions were listed, such as a database's snapshot."""
 
     def detected(self) -> dict[str, Any]:
         """What was guessed, as the `source` settings that would pin it."""

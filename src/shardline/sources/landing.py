@@ -60,6 +60,13 @@ class Landed:
 
 def land(reader: Reader, attempt: Attempt, beam: Beam) -> Landed:
     """Write one file per partition and output below the attempt's folder, and the rejected rows beside them."""
+    try:
+        return _land(reader, attempt, beam)
+    finally:
+        reader.source.release()
+
+
+def _land(reader: Reader, attempt: Attempt, beam: Beam) -> Landed:
     while True:
         if not (tasks := _tasks(reader, attempt)):
             raise InputError(f"{reader.location} has no rows")
@@ -85,6 +92,7 @@ def land(reader: Reader, attempt: Attempt, beam: Beam) -> Landed:
                 kept = {name: rejection[name] for name in ("source", reader.source.unit, "reason", "content")}
                 writer.write(json.dumps(kept, ensure_ascii=False).encode() + b"\n")
         parts.append(File.of(REJECTED, writer.written, dropped["rejected"]))
+    notices += reader.source.findings([outcome.evidence for outcome in outcomes])
     if blank := sum(outcome.blank for outcome in outcomes):
         notices.append(f"skipped {blank:,} blank line{'s' * (blank > 1)}")
     rows = {output: sum(outcome.parts[output].rows or 0 for outcome in outcomes) for output in reader.outputs}
@@ -93,7 +101,15 @@ def land(reader: Reader, attempt: Attempt, beam: Beam) -> Landed:
 
 def _tasks(reader: Reader, attempt: Attempt) -> list[_Task]:
     partitions, shared = reader.source.partitions(), digest([VERSION, reader.identity])
-    keys = [digest([shared, uuid.uuid4().hex if part.identity is None else part.identity]) for part in partitions]
+    keys = [
+        digest(
+            [
+                digest([VERSION, reader.identity_within(part)]) if part.times else shared,
+                uuid.uuid4().hex if part.identity is None else part.identity,
+            ]
+        )
+        for part in partitions
+    ]
     markers = concurrently(partial(cache.read_marker, attempt.root), keys)
     return [
         _Task(partition, key, part_name(index, len(keys)), _Outcome.model_validate(marker) if marker else None)

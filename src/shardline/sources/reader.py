@@ -1,7 +1,7 @@
 """A source with its `derive`, `where` and split: everything that turns a partition into raw rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from shardline.sources.expressions import Expressions
 from shardline.sources.registry import open_source
 from shardline.sources.splitting import Splitter
 from shardline.spec.params import Params, fill
-from shardline.spec.source import SourceSettings
+from shardline.spec.source import DATABASE_KEYS, SourceSettings
 from shardline.spec.split import SPLITS, SplitSettings
 
 ALL = "rows"
@@ -67,11 +67,21 @@ class Reader:
     def identity(self) -> Any:
         """All that decides the raw rows, apart from the source's data."""
         return [
-            self.settings.model_dump(mode="json", exclude={"uri"}, exclude_defaults=True),
+            self.settings.model_dump(mode="json", exclude={"uri", *DATABASE_KEYS}, exclude_defaults=True),
             [(item.column, item.values) for item in self.expressions.items],
             [(field.name, str(field.type)) for field in self.schema],
             self.splitter and self.splitter.identity,
         ]
+
+    def identity_within(self, partition: Partition) -> Any:
+        """A split by time that moves every night leaves alone the partitions that none of its edges crosses."""
+        if not (self.splitter and partition.times):
+            return self.identity
+        column, low, high = partition.times
+        if column != self.splitter.settings.time or column in self.settings.derive:
+            return self.identity
+        starts = tuple(min(max(start, low), high) for start in self.splitter.starts)
+        return replace(self, splitter=replace(self.splitter, starts=starts)).identity
 
     def read(self, partition: Partition, log: ReadLog, tally: Tally) -> Iterator[tuple[str, pa.Table]]:
         """The partition's raw rows by output, in source order within each."""

@@ -6,9 +6,11 @@ from typing import Any
 
 from shardline.errors import InputError, SettingError, unknown
 from shardline.sources.base import Source
+from shardline.sources.databases.drivers import embedded_url, is_database
+from shardline.sources.databases.source import DatabaseSource
 from shardline.sources.listing import SourceFile, list_files
 from shardline.spec.params import Params, fill
-from shardline.spec.source import SourceSettings
+from shardline.spec.source import DATABASE_KEYS, SourceSettings
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,16 @@ FORMATS = (
 def open_source(settings: SourceSettings, params: Params) -> Source[Any]:
     """List the source and look at its first rows. Its data is not read yet."""
     uri = fill(settings.uri, params, ("source", "uri"))
+    if is_database(uri, settings):
+        return DatabaseSource(uri, settings, params)
     files = list_files(uri)
     if not files:
         raise InputError(f"{uri} is empty")
+    if url := embedded_url(files):
+        return DatabaseSource(url, settings, params)
+    for key, value in settings.model_dump(include=set(DATABASE_KEYS) - {"fingerprint"}, exclude_defaults=True).items():
+        if value:
+            raise SettingError(("source", key), f"is for a database, and {uri} is not one")
     module, name = _format(files, settings).reader.split(":")
     source: Source[Any] = getattr(import_module(module), name)(files, settings)
     return source

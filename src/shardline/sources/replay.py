@@ -4,13 +4,14 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from shardline.errors import InputError, SettingError, unknown
+from shardline.sources.databases.drivers import is_database
 from shardline.sources.expressions import names_in
 from shardline.sources.reader import Reader
 from shardline.sources.registry import open_source
 from shardline.spec.loading import section
-from shardline.spec.params import Params
+from shardline.spec.params import Params, fill
 from shardline.spec.predict import PredictSettings
-from shardline.spec.source import SourceSettings
+from shardline.spec.source import DATABASE_KEYS, SourceSettings
 
 _BY_COLUMN = ("types", "literal", "derive", "where")
 
@@ -24,9 +25,9 @@ def replay(
     label: str,
 ) -> tuple[Reader, list[str]]:
     """A reader that gives the `needed` columns, and notices. A column in `numbers` need not be whole any more."""
-    merged = {**recorded, "format": None, **settings.source, "uri": settings.uri}
+    merged = {**_inherited(recorded, settings, params), "format": None, **settings.source, "uri": settings.uri}
     merged["types"] = {**recorded.get("types", {}), **settings.source.get("types", {})}
-    full = section(SourceSettings, merged)
+    full = section(SourceSettings, merged).with_secrets_of(settings)
     base, names = _open_bare(full, params, _sources([*needed], full.derive), _sources([label], full.derive))
 
     available, derive = {name.lower() for name in names}, {}
@@ -56,6 +57,19 @@ def replay(
                 f"{reader.location} lacks a column that the model needs: {unknown('column', lacks, names)}"
             )
     return reader, notices
+
+
+def _inherited(recorded: Mapping[str, Any], settings: PredictSettings, params: Params) -> dict[str, Any]:
+    """The model's settings, without those for a database that do not fit this source."""
+    uri = fill(settings.uri, params, ("predict", "uri"))
+    dropped = {"fingerprint"}
+    if uri != recorded.get("uri"):  # The password must not be offered to another server.
+        dropped |= {"password"} if is_database(uri) else set(DATABASE_KEYS)
+    if settings.typed_secrets and settings.typed_secrets.password:
+        dropped |= {"password"}
+    if {"query", "table"} & settings.source.keys():
+        dropped |= {"query", "table", "partition"}
+    return {key: value for key, value in recorded.items() if key not in dropped}
 
 
 def _sources(columns: list[str], derive: Mapping[str, str]) -> set[str]:

@@ -36,7 +36,8 @@ class Delivered:
 
 def convert(source: SourceSettings, out: str, params: Params, beam: BeamSettings) -> Delivered:
     _check_target(out, source.uri)
-    reader = Reader.open(source, params)
+    # Nothing is cached, so a checksum is of use only where it shows that partitions belong together.
+    reader = Reader.open(source if source.partition else source.model_copy(update={"fingerprint": "none"}), params)
     with _workplace(out, beam) as attempt:
         landed = landing.land(reader, attempt, Beam(beam, attempt.scratch))
         return _deliver(attempt, landed.files, ALL, out, landed.dropped, landed.notices)

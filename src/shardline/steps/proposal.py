@@ -22,6 +22,7 @@ from shardline.store.artifact import Artifact
 
 # What is detected and usual is not worth a line.
 _USUAL = {"encoding": "utf-8", "delimiter": ",", "header": True, "skip_lines": 0}
+PASSWORD_PLACE = "DB_PASSWORD"
 
 
 def propose(pipeline: Pipeline, uri: str) -> tuple[str, list[str]]:
@@ -45,9 +46,10 @@ def propose(pipeline: Pipeline, uri: str) -> tuple[str, list[str]]:
     shown = {"shards": {"format": "tfrecord"}, "train": {"model": "mlp", "seed": 0}, "export": list(pipeline.export)}
     for name in ("version", "name", "root", "params", "source", "label", "split", "features"):
         rest.pop(name, None)
-    return "\n".join(
-        [*lines, *(f"{name}: {_yaml(value)}" for name, value in (shown | rest).items()), ""]
-    ), fitted.notices
+    notices = [*ingest.manifest.notices, *fitted.notices]
+    if pipeline.source.typed_secrets and not pipeline.source.password:
+        notices.append(f"the file holds no secret from the URL; a run takes the password from ${PASSWORD_PLACE}")
+    return "\n".join([*lines, *(f"{name}: {_yaml(value)}" for name, value in (shown | rest).items()), ""]), notices
 
 
 def _could_be_key(dataset: Dataset, name: str) -> bool:
@@ -59,6 +61,8 @@ def _could_be_key(dataset: Dataset, name: str) -> bool:
 def _source(pipeline: Pipeline, uri: str, found: dict[str, Any]) -> Iterator[str]:
     detected = {name: value for name, value in found["detected"].items() if value != _USUAL.get(name)}
     given = pipeline.source.model_dump(mode="json", exclude_unset=True, exclude={"uri", "types"})
+    if pipeline.source.typed_secrets and pipeline.source.typed_secrets.password:
+        given.setdefault("password", {"env": PASSWORD_PLACE})
     yield "source:"
     for name, value in {"uri": uri, **detected, **given}.items():
         yield f"  {name}: {_yaml(value)}"

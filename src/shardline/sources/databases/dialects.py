@@ -1,0 +1,156 @@
+"""What differs between databases rather than between their drivers: quoting, transactions, checksums, odd types."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import pyarrow as pa
+
+from shardline.sources.databases import columns
+from shardline.sources.databases.columns import Column
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Standard SQL, and no promise of a transaction."""
+
+    mark: str = '"'
+    upper: bool = False
+    """Whether a name without quotes stands for one in capitals."""
+
+    backslashes: ClassVar[bool] = False
+    """Whether a backslash escapes a quote in a string."""
+    begin: ClassVar[tuple[str, ...]] = ()
+    """What a session starts with."""
+    repeatable: ClassVar[bool] = False
+    """Whether all statements of a session then see the same data."""
+    export: ClassVar[str | None] = None
+    """A query for the name under which other sessions can see that data too."""
+    tables: ClassVar[str | None] = None
+    """A query for the names of the tables, where there are few enough to suggest."""
+
+    def quote(self, name: str) -> str:
+        return self.mark + name.replace(self.mark, self.mark * 2) + self.mark
+
+    def begin_at(self, snapshot: str) -> tuple[str, ...]:
+        return self.begin
+
+    def ordered(self, query: str) -> str:
+        """The query, such that a select around it keeps its ORDER BY."""
+        return query
+
+    def selected(self, column: Column) -> str:
+        return column.cast.replace("{}", self.quote(column.name))
+
+    def column(self, name: str, sql_type: str) -> Column | None:
+        """The column for a type's name, or None if the name says nothing."""
+        kind = columns.named(sql_type)
+        return None if kind is None else Column(name, kind, sql_type)
+
+    def checksum(self, result: Sequence[Column]) -> str | None:
+        """An aggregate that changes with any value, whatever the order of the rows.
+
+        A hash of a row must not be linear in the hashes of its cells, or two rows could swap a value unnoticed.
+        """
+        return None
+
+
+class PostgreSQL(Dialect):
+    _ISOLATION = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+    _SETTINGS = (
+        "SET LOCAL TimeZone = 'UTC'",
+        "SET LOCAL synchronize_seqscans = off",  # Or a scan may start in the middle of a table.
+        "SET LOCAL idle_in_transaction_session_timeout = 0",  # The session that holds the snapshot only waits.
+    )
+    begin = (_ISOLATION, *_SETTINGS)
+    repeatable = True
+    export = "SELECT pg_export_snapshot()"
+
+    def begin_at(self, snapshot: str) -> tuple[str, ...]:
+        return (self._ISOLATION, f"SET TRANSACTION SNAPSHOT '{snapshot}'", *self._SETTINGS)
+
+    def column(self, name: str, sql_type: str) -> Column:
+        if sql_type == "interval":
+            cast, months = "CAST(EXTRACT(EPOCH FROM {}) * 1000000 AS bigint)", "date_trunc('month', {}) <> '0'"
+            return Column(name, columns.DURATION, sql_type, cast, pa.int64(), (months, columns.MONTHS))
+        if sql_type in ("oid", "money"):
+            through, kind = ("bigint", pa.int64()) if sql_type == "oid" else ("numeric", pa.float64())
+            return Column(name, kind, sql_type, f"CAST({{}} AS {through})", pa.string())
+        kind, array, cast = columns.named(sql_type), sql_type.endswith("[]"), "{}"
+        if kind is None:
+            kind, cast = (pa.list_(pa.string()), "CAST({} AS text[])") if array else (pa.string(), "CAST({} AS text)")
+        wire = (pa.list_(pa.string()) if array else pa.string()) if sql_type.startswith("numeric") else None
+        probe = ("array_ndims({}) > 1", columns.DIMENSIONS) if array else None
+        return Column(name, kind, sql_type, cast, wire, probe)
+
+    def checksum(self, result: Sequence[Column]) -> str:
+        def cell(column: Column) -> str:
+            # The server's hash of a numeric leaves out the sign, json has none, and a collation may ignore case.
+            plain = column.wire is None and (pa.types.is_primitive(column.type) or column.sql_type in ("uuid", "bytea"))
+            return self.quote(column.name) if plain else f'CAST({self.quote(column.name)} AS text) COLLATE "C"'
+
+        return f"sum(hashtextextended(CAST(hash_record_extended(ROW({', '.join(map(cell, result))}), 0) AS text), 0))"
+
+
+@dataclass(frozen=True)
+class MySQL(Dialect):
+    mark: str = "`"
+    backslashes = True
+    begin = (
+        "SET time_zone = '+00:00', net_write_timeout = 3600",
+        "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+        "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
+    )
+    repeatable = True
+
+    def ordered(self, query: str) -> str:
+        sorts = re.search(r"(?i)\border\s+by\b", query) and not re.search(r"(?i)\b(limit|fetch|offset)\b", query)
+        return f"{query}\nLIMIT {2**63 - 1}" if sorts else query
+
+    def column(self, name: str, sql_type: str) -> Column | None:
+        if sql_type == "tinyint(1)":  # What BOOLEAN stands for. It can hold other numbers than 0 and 1.
+            return Column(name, pa.bool_(), sql_type, wire=pa.int64())
+        if sql_type.startswith("bit"):
+            kind = pa.bool_() if sql_type == "bit(1)" else pa.int64()
+            return Column(name, kind, sql_type, "{} + 0", pa.string())
+        if sql_type.startswith("float"):  # The server would send six digits of it.
+            return Column(name, pa.float32(), sql_type, "{} + 0e0", pa.float64())
+        kind = columns.TIMESTAMPTZ if sql_type == "timestamp" else columns.named(sql_type)
+        if kind is None:
+            return None
+        # As objects, drivers turn 0000-00-00 into NULL, and a TIME of 25 hours into one o'clock.
+        return Column(name, kind, sql_type, wire=pa.string() if pa.types.is_temporal(kind) else None)
+
+    def checksum(self, result: Sequence[Column]) -> str:
+        row = ", ".join(f"QUOTE(CAST({self.selected(column)} AS BINARY))" for column in result)
+        return f"SUM(CAST(CONV(LEFT(SHA2(CONCAT_WS(',', {row}), 256), 15), 16, 10) AS UNSIGNED))"
+
+
+class H2(Dialect):
+    begin = ("SET TIME ZONE 'UTC'", "SET SESSION CHARACTERISTICS AS TRANSACTION ISOLATION LEVEL SNAPSHOT")
+    repeatable = True
+
+    def column(self, name: str, sql_type: str) -> Column | None:
+        if sql_type.startswith(("interval day", "interval hour", "interval minute", "interval second")):
+            return Column(name, columns.DURATION, sql_type)
+        return super().column(name, sql_type)
+
+
+class Trino(Dialect):
+    def checksum(self, result: Sequence[Column]) -> str | None:
+        if any(column.sql_type.startswith(("array", "map", "row")) for column in result):
+            return None  # Not all of these can be cast to text.
+
+        def cell(column: Column) -> str:
+            name = self.quote(column.name)
+            text = f"json_format({name})" if column.sql_type == "json" else f"CAST({name} AS varchar)"
+            return f"to_hex({name})" if column.type == pa.binary() else text
+
+        return f"to_hex(checksum(json_format(CAST(ROW({', '.join(map(cell, result))}) AS JSON))))"
+
+
+def dialect_of(product: str, mark: str, upper: bool) -> Dialect:
+    """The dialect for what a JDBC driver or SQLAlchemy calls the database."""
+    known = {"postgresql": PostgreSQL, "mysql": MySQL, "mariadb": MySQL, "h2": H2, "trino": Trino}
+    return known.get(product.lower(), Dialect)(mark, upper)

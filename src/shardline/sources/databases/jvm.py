@@ -1,0 +1,102 @@
+"""The one JVM of this process, and the drivers that it has loaded."""
+
+import atexit
+import faulthandler
+import glob
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jpype
+import jpype.config
+
+from shardline.errors import InputError, SettingError, ShardlineError
+from shardline.spec.urls import scheme
+from shardline.store import files
+
+_OPTIONS = (
+    "-Xrs",  # Signals stay Python's.
+    "-Duser.timezone=UTC",  # Drivers convert through the default zone, and tell it to the server.
+    "-XX:+UseSerialGC",  # Batches die young, and this collector then keeps the heap small.
+    "-Xmn96m",
+)
+_NEEDS_JAVA = (
+    "a jdbc: URL needs a JDK, version 11 or later: install one (apt install default-jdk-headless) or set JAVA_HOME"
+)
+_lock = threading.RLock()
+
+
+def batches_class() -> Any:
+    with _lock:
+        return _compiled()
+
+
+def driver_for(url: str, jars: Sequence[str], shown: str) -> Any:
+    """Each set of jars has a class loader of its own, so one process can read through any number of drivers."""
+    with _lock:
+        _compiled()
+        paths = tuple(_jar_files(jars))
+        loader = _loader(paths)
+    jpype.JClass("java.lang.Thread").currentThread().setContextClassLoader(loader)
+    for driver in jpype.JClass("java.util.ServiceLoader").load(jpype.JClass("java.sql.Driver"), loader):
+        if driver.acceptsURL(url):
+            return driver
+    found = f"no driver in {', '.join(map(os.path.basename, paths))} takes" if paths else "needs the driver's jar for"
+    raise SettingError(("source", "jars"), f"{found} {shown}")
+
+
+@cache
+def _compiled() -> Any:
+    """Batches.java is compiled here, in about a second, so that the package holds no binary."""
+    if not jpype.isJVMStarted():
+        faulthandler.disable()  # The JVM handles faults of its own, and must not lose its handler later.
+        jpype.config.destroy_jvm = False  # Or a driver's threads could keep the process from ending.
+        try:
+            jpype.startJVM(*_OPTIONS, classpath=[], interrupt=False, convertStrings=False)
+        except (jpype.JVMNotFoundException, jpype.JVMNotSupportedException, OSError, RuntimeError) as error:
+            raise InputError(f"{_NEEDS_JAVA} ({error})") from None
+    compiler = jpype.JClass("javax.tools.ToolProvider").getSystemJavaCompiler()
+    if compiler is None:
+        raise InputError(f"{_NEEDS_JAVA} (this Java has no compiler)")
+    source = str(Path(__file__).with_name("Batches.java"))
+    if compiler.run(None, None, None, "-proc:none", "-classpath", _folder(), "-d", _folder(), source):
+        raise ShardlineError(f"could not compile {source}")
+    return jpype.JClass("Batches", loader=_loader((_folder(),)))
+
+
+@cache
+def _folder() -> str:
+    folder = tempfile.mkdtemp(prefix="shardline-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+@cache
+def _loader(paths: tuple[str, ...]) -> Any:
+    urls = [jpype.JClass("java.io.File")(path).toURI().toURL() for path in paths]
+    return jpype.JClass("java.net.URLClassLoader")(jpype.JClass("java.net.URL")[:](urls))
+
+
+def _jar_files(jars: Sequence[str]) -> Iterator[str]:
+    for index, jar in enumerate(jars):
+        try:
+            found = [_fetched(jar)] if scheme(jar) else [jar] if os.path.exists(jar) else sorted(glob.glob(jar))
+        except FileNotFoundError:
+            found = []
+        if not found:
+            raise SettingError(("source", "jars", index), f"there is no file at {jar}")
+        yield from map(os.path.abspath, found)
+    for entry in filter(None, os.environ.get("CLASSPATH", "").split(os.pathsep)):
+        yield from sorted(glob.glob(f"{entry}.jar" if entry.endswith("*") else glob.escape(entry)))
+
+
+@cache
+def _fetched(uri: str) -> str:
+    path = os.path.join(tempfile.mkdtemp(dir=_folder()), uri.rpartition("/")[2])
+    files.copy(uri, path)
+    return path
