@@ -1,0 +1,123 @@
+"""Ingest from PostgreSQL, beside the least that could be done: a bare ADBC read into a Parquet file.
+
+Each run is a process of its own. Times leave out Python's imports, and include connecting and the JVM's start.
+"""
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from urllib.parse import quote
+
+from support.databases import PASSWORD, PostgreSQL
+
+_TABLE = """
+CREATE UNLOGGED TABLE events_{rows} AS SELECT
+    n::bigint AS id, (random() < 0.2)::int AS label,
+    (random() * 1e3)::int AS i1, (random() * 1e6)::int AS i2, nullif((random() * 9)::int, 0) AS i3,
+    (random() * 1e12)::bigint AS i4,
+    random() AS f1, random() * 1e4 AS f2, CASE WHEN random() < 0.9 THEN random() END AS f3, random()::real AS f4,
+    (random() * 1e4)::numeric(12, 2) AS amount, random() < 0.5 AS flag,
+    DATE '2026-01-01' + (n::bigint * 90 / {rows})::int AS day,
+    TIMESTAMP '2026-01-01' + random() * INTERVAL '90 days' AS seen,
+    TIMESTAMPTZ '2026-01-01' + random() * INTERVAL '90 days' AS paid,
+    'country-' || (random() * 40)::int AS s1, 'city-' || (random() * 3000)::int AS s2,
+    CASE WHEN random() < 0.8 THEN 'device-' || (random() * 9)::int END AS s3,
+    'user-' || (random() * 2e5)::int AS s4, md5(n::text) AS s5
+FROM generate_series(1, {rows}) n;
+CREATE INDEX ON events_{rows} (id);
+VACUUM (FREEZE, ANALYZE) events_{rows};
+"""
+
+
+def measure(job):
+    """In the child."""
+    import adbc_driver_postgresql.dbapi as adbc
+    import pyarrow.parquet as pq
+
+    if "source" in job:
+        import shardline.steps.ingest  # noqa: F401
+        from shardline import api
+        from shardline.compute.beam import import_beam
+
+        import_beam()
+    with tempfile.TemporaryDirectory() as folder:
+        wall, cpu = time.perf_counter(), time.process_time()
+        if "source" in job:
+            rows = sum(api.run(job, root=folder, until="ingest").steps["ingest"].rows.values())
+        else:
+            with adbc.connect(job["url"]) as connection, connection.cursor() as cursor:
+                reader = cursor.execute(f"SELECT * FROM {job['table']}").fetch_record_batch()
+                with pq.ParquetWriter(f"{folder}/out.parquet", reader.schema) as writer:
+                    for batch in reader:
+                        writer.write_batch(batch)
+            rows = pq.read_metadata(f"{folder}/out.parquet").num_rows
+        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    return {"rows": rows, "wall": wall, "cpu": cpu, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
+
+
+def jobs(server, rows):
+    table = f"events_{rows}"
+
+    def ingest(route, **settings):
+        return route.pipeline(table=table, **settings) | {"split": {"key": "id"}}
+
+    url = server.native.uri.replace("@", f":{quote(PASSWORD, safe='')}@")
+    return {
+        "bare ADBC and Parquet": {"url": url, "table": table},
+        "native": ingest(server.native, partition="id"),
+        "native, one partition": ingest(server.native),
+        "native, whole-row split": server.native.pipeline(table=table, partition="id"),
+        "native, no checksum": ingest(server.native, partition="id", fingerprint="none"),
+        "JDBC": ingest(server.jdbc, partition="id"),
+    }
+
+
+def run(job, rows):
+    done = subprocess.run(
+        [sys.executable, __file__, "--child"], input=json.dumps(job), stdout=subprocess.PIPE, text=True
+    )
+    done.check_returncode()
+    result = json.loads(done.stdout)
+    assert result["rows"] == rows, result
+    return result
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument(
+        "--repeats", type=int, default=3, help="The routes take turns, and the best time of each counts."
+    )
+    parser.add_argument("--scale", type=int, default=10, help="How many times the rows to weigh memory at; 0 for none.")
+    parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.child:
+        print(json.dumps(measure(json.load(sys.stdin))))
+        return
+    with PostgreSQL.running() as server:
+        server.execute(_TABLE.format(rows=given.rows))
+        rounds = [
+            {name: run(job, given.rows) for name, job in jobs(server, given.rows).items()} for _ in range(given.repeats)
+        ]
+        best = {name: min((each[name] for each in rounds), key=lambda result: result["wall"]) for name in rounds[0]}
+        bare = next(iter(best.values()))
+        print(f"{given.rows:,} rows of 20 columns, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}\n")
+        print("| route | wall s | times bare | client CPU s | peak MB |\n| --- | --- | --- | --- | --- |")
+        for name, result in best.items():
+            times = f"{result['wall']:.1f} | {result['wall'] / bare['wall']:.2f} | {result['cpu']:.1f}"
+            print(f"| {name} | {times} | {result['peak']:.0f} |", flush=True)
+        if many := given.rows * given.scale:
+            server.execute(_TABLE.format(rows=many))
+            print(f"\n| route, {many:,} rows | peak MB | times that at {given.rows:,} |\n| --- | --- | --- |")
+            for name in ("native", "native, one partition", "JDBC"):
+                peak = run(jobs(server, many)[name], many)["peak"]
+                print(f"| {name} | {peak:.0f} | {peak / best[name]['peak']:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
