@@ -116,8 +116,14 @@ class SQLAlchemySession(Session):
 
     def _stream(self, statement: Statement, columns: Sequence[Column] | None) -> Iterator[Wire]:
         result = self._connection.execute(self._text(statement), execution_options={"stream_results": True})
+        pending = getattr(result.cursor, "_result", None)
         with closing(result):
-            yield from cursors.wires(result.fetchmany, columns)
+            try:
+                yield from cursors.wires(result.fetchmany, columns)
+            except exc.DBAPIError:
+                if pending:  # PyMySQL would read on from the dead socket when it is collected, and print a traceback.
+                    pending.unbuffered_active = False
+                raise
 
     def _run(self, sql: str) -> None:
         self._connection.execute(self._text(Statement(sql)))

@@ -51,7 +51,13 @@ def is_database(uri: str, settings: SourceSettings | None = None) -> bool:
 def embedded_url(found: Sequence[SourceFile]) -> str | None:
     """The URL of a DuckDB or SQLite file that was named by its path."""
     magic = found[0].magic
-    name = "sqlite" if magic == b"SQLite format 3\0" else "duckdb" if magic[8:12] == b"DUCK" and magic[14:16] == b"\0\0" else None
+    name = (
+        "sqlite"
+        if magic == b"SQLite format 3\0"
+        else "duckdb"
+        if magic[8:12] == b"DUCK" and magic[14:16] == b"\0\0"
+        else None
+    )
     if name is None:
         return None
     if len(found) > 1 or found[0].compression or (path := files.local_path(found[0].uri)) is None:

@@ -147,6 +147,7 @@ class Session(ABC):
                 raise ShardlineError(f"{where}: {message}") from None
             if key is not None:
                 raise SettingError(key, f"the database says: {message}") from None
+            message = " ".join(message.split())
             asks = re.search(r"(?i)password|access denied|credentials", message)
             hint = ". Check the user in `source.uri`, and `source.password`" if asks else ""
             raise InputError(f"{where}: {message.rstrip('.')}{hint}") from None
