@@ -11,7 +11,7 @@ export AWS_EC2_METADATA_DISABLED := true
 export NO_GCE_CHECK := true
 export DO_NOT_TRACK := 1
 
-.PHONY: help install demo test lint lock benchmark
+.PHONY: help install demo test test-install docs lint lock benchmark
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 22
@@ -38,6 +38,12 @@ pipelines/data/flights.csv.zip: | $(INSTALLED)
 test: $(INSTALLED) ## Run the tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+test-install: $(INSTALLED) ## Install from a wheel and from git, and run the main job on each
+	$(BIN)/pytest tests/long/test_install.py
+
+docs: $(INSTALLED) ## Write the reference from the pipeline file's models
+	$(BIN)/python docs/reference.py
+
 lint: $(INSTALLED) ## Check style, types and import layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -45,7 +51,7 @@ lint: $(INSTALLED) ## Check style, types and import layers
 	$(BIN)/lint-imports
 
 lock:: ## Pin the lists under requirements/
-	$(LOCK) pyproject.toml requirements/dev.in $(addprefix --extra ,$(LOCKED_EXTRAS)) -o requirements/dev.txt
+	$(LOCK) pyproject.toml $(wildcard requirements/dev*.in) $(addprefix --extra ,$(LOCKED_EXTRAS)) -o requirements/dev.txt
 
 benchmark: $(INSTALLED) ## Run the click-log job beside its peers
 	$(BIN)/python benchmarks/click_log.py

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 INTEGERS = [f"i{n}" for n in range(1, 14)]
@@ -39,3 +40,11 @@ def write(path: Path, rows: int) -> None:
         for start in range(0, rows, _CHUNK):
             pyarrow.csv.write_csv(chunk(min(_CHUNK, rows - start)), file, options)
     draft.rename(path)
+
+
+def write_distinct(path: Path, rows: int) -> None:
+    """Write a label, and a column in which no value repeats."""
+    random = np.random.default_rng(0)
+    users = pc.binary_join_element_wise("user", pa.array(random.permutation(rows)).cast(pa.string()), "-")
+    pyarrow.csv.write_csv(pa.table({"label": random.integers(0, 2, rows), "user": users}), path.with_suffix(".draft"))
+    path.with_suffix(".draft").rename(path)

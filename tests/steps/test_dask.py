@@ -26,19 +26,12 @@ def client():
         yield client
 
 
-def partitions_read(client):
-    """How many partitions each worker has read: a marker is written after each."""
-    return client.run(lambda: getattr(__import__("sys"), "markers_written", 0))
-
-
-def count_markers():
-    import sys
-
-    def count(event, args):
-        if event == "os.rename" and "_partitions" in str(args[1]):
-            sys.markers_written = getattr(sys, "markers_written", 0) + 1
-
-    sys.addaudithook(count)
+# Runs in each worker. A marker is renamed into place after each partition that the worker has read.
+COUNT_PARTITIONS = """
+import sys
+sys.markers = []
+sys.addaudithook(lambda event, args: event == "os.rename" and "_partitions" in str(args[1]) and sys.markers.append(1))
+"""
 
 
 @pytest.mark.parametrize("kill", [False, True])
@@ -47,7 +40,7 @@ def test_a_dask_run_gives_the_files_of_a_local_one(client, tmp_path, kill):
     file = churn_pipeline(tmp_path, 20_000, source=source, features=FEATURES, shards={"size": "500KB"})
     pids = client.run(os.getpid)
     if not kill:
-        client.run(count_markers)
+        client.run(exec, COUNT_PARTITIONS, {})
     beam = f"beam={{runner: DaskRunner, options: {{dask_client_address: '{client.scheduler.address}'}}}}"
     with subprocess.Popen([*cli.COMMAND, "run", file, "--until", "transform", "--set", beam]) as run:
         if kill:
@@ -56,7 +49,7 @@ def test_a_dask_run_gives_the_files_of_a_local_one(client, tmp_path, kill):
             os.kill(pids[busy[0]], signal.SIGKILL)
     assert run.returncode == 0
     if not kill:
-        assert sum(count > 0 for count in partitions_read(client).values()) >= 2
+        assert sum(count > 0 for count in client.run(eval, "len(__import__('sys').markers)").values()) >= 2
 
     on_dask, local = (
         shardline.run(file, until="transform", set={"root": root}).steps for root in (".shardline", "local")

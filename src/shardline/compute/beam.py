@@ -5,7 +5,6 @@ no runner holds data in proportion to the rows. The graphs use only Create, ParD
 one terminal, which is what DaskRunner needs. Tasks may be run twice, so they must be deterministic.
 """
 
-import gc
 import itertools
 import json
 import logging
@@ -132,13 +131,8 @@ def cores() -> int:
 
 def import_beam() -> Any:
     """Import Beam, which is slow, so only steps with work to do pay for it."""
-    collecting = gc.isenabled()
-    gc.disable()  # The import makes a million long-lived objects, and collecting among them finds nothing.
-    try:
-        import apache_beam
-    finally:
-        if collecting:
-            gc.enable()
+    import apache_beam
+
     logging.getLogger("apache_beam.runners.portability.fn_api_runner").setLevel(logging.ERROR)
     return apache_beam
 

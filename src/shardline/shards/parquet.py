@@ -23,8 +23,16 @@ def row_size(fields: Sequence[Field], sample: Callable[[], Rows]) -> float:
 def write(sink: Any, fields: Sequence[Field], batches: Iterable[Rows]) -> None:
     schema = to_table({field.name: np.empty(0, field.dtype) for field in fields}, fields).schema
     schema = pa.schema(field.with_nullable(False) for field in schema)
-    # Shuffled rows leave nothing for statistics to skip.
-    with pq.ParquetWriter(sink, schema, write_statistics=False, write_page_checksum=True) as writer:
+    paths = {field: field.name + ".list.element" * bool(field.shape) for field in fields}
+    with pq.ParquetWriter(
+        sink,
+        schema,
+        # Ids are dense already, so packing their bits is as small as a dictionary, and three times as fast.
+        column_encoding={path: "DELTA_BINARY_PACKED" for field, path in paths.items() if field.dtype == "int64"},
+        use_dictionary=[path for field, path in paths.items() if field.dtype == "float32"],
+        write_statistics=False,  # Shuffled rows leave nothing for them to skip.
+        write_page_checksum=True,
+    ) as writer:
         for rows in batches:
             writer.write_table(to_table(rows, fields).cast(schema))
 
