@@ -169,8 +169,9 @@ def serve() -> None:
             parent.send("result", getattr(import_module(module), name)(*args))
     except ShardlineError as error:
         parent.send("error", error)
-    except Exception:
-        parent.send("error", ShardlineError(f"{function} failed:\n{traceback.format_exc()}"))
+    except Exception as error:
+        summary = traceback.format_exception_only(error)[0].splitlines()[0]
+        parent.send("error", ShardlineError(f"{function} failed: {summary}\n{traceback.format_exc()}"))
     orphaned.join()  # Its peers may still need this process's sockets.
 
 

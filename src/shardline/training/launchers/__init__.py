@@ -32,5 +32,5 @@ def launch(assignment: Assignment) -> Checkpoint:
                 advice = f"Training stopped after {restarts} restart{'s' * (restarts != 1)} (`train.restarts`)"
                 raise ShardlineError(f"{error}\n{advice}; a rerun resumes from the last checkpoint") from None
             restarts += 1
-            cause = str(error).splitlines()[0].removesuffix(":")
+            cause = str(error).splitlines()[0]
             progress.watcher().notice(f"{cause}; starting the workers again ({restarts} of {settings.restarts})")

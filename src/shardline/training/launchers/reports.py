@@ -21,7 +21,7 @@ def read_progress(line: str) -> tuple[str, int, int] | None:
 
 
 def error_message(error: ShardlineError) -> str:
-    report: dict[str, object] = {"lost": str(error).splitlines()[0][:_MOST_CHARACTERS].removesuffix(":")}
+    report: dict[str, object] = {"lost": str(error).splitlines()[0][:_MOST_CHARACTERS]}
     if isinstance(error, DamagedArtifactError):
         report = {"damaged": [error.uri, error.path]}
     elif isinstance(error, SettingError):

@@ -41,9 +41,7 @@ class Watch:
         """Returns when the job has succeeded."""
         start_by = time.monotonic() + self._settings.start_timeout
         while True:
-            job = self._api.job(self._name)
-            if not job or job["metadata"]["uid"] != self._job["metadata"]["uid"]:
-                raise ShardlineError(f"{self._title} was deleted; a rerun resumes from the last checkpoint")
+            job = self._current()
             pods = self._api.pods(job)
             started = [pod for pod in pods if pod["status"].get("phase") != "Pending"]
             for pod in started:
@@ -58,6 +56,12 @@ class Watch:
                     late = f"{self._title} did not start within {self._settings.start_timeout:g} s"
                     raise ShardlineError("\n  ".join([f"{late} (`train.start_timeout`):", *reasons]))
             time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    def _current(self) -> Object:
+        job = self._api.job(self._name)
+        if not job or job["metadata"]["uid"] != self._job["metadata"]["uid"] or "deletionTimestamp" in job["metadata"]:
+            raise ShardlineError(f"{self._title} was deleted; a rerun resumes from the last checkpoint")
+        return job
 
     def _worker(self, pod: Object) -> str:
         return self._workers.get(pod["spec"].get("hostname") or pod["metadata"]["name"], pod["metadata"]["name"])
@@ -80,30 +84,31 @@ class Watch:
                 progress.watcher().notice(f"{worker}: {text}")
 
     def _check(self, pods: list[Object]) -> None:
-        errors = [error for pod in pods if (error := self._failure(pod))]
-        present = {pod["metadata"]["uid"]: self._worker(pod) for pod in pods}
-        errors[:0] = [
-            LostWorkerError(f"{name}'s pod was deleted") for uid, name in self._seen.items() if uid not in present
-        ]
-        self._seen |= present
+        staying = {pod["metadata"]["uid"]: pod for pod in pods if "deletionTimestamp" not in pod["metadata"]}
+        self._seen |= {pod["metadata"]["uid"]: self._worker(pod) for pod in pods}
+        errors = [error for pod in staying.values() if (error := self._failure(pod))]
+        for error in errors:
+            if not isinstance(error, LostWorkerError):  # A real error. The other workers only see that it left.
+                raise error
         # Read after the pods, because a job is marked as failing before its pods are taken away.
-        failed = condition(self._api.job(self._name) or {}, "Failed", "FailureTarget")
+        failed = condition(self._current(), "Failed", "FailureTarget")
         if failed and (failed.get("reason") == "DeadlineExceeded" or "deadline" in failed.get("message", "")):
             limit = f"{self._settings.kubernetes.deadline:g} s (`train.kubernetes.deadline`)"
             raise ShardlineError(f"{self._title} ran past {limit}; a rerun resumes from the last checkpoint")
+        # One loss brings on others within a moment, and which came first cannot be told.
+        causes = [str(error) for error in errors[:2]]
+        causes += [f"{worker}'s pod was deleted" for uid, worker in self._seen.items() if uid not in staying][:2]
+        if causes:
+            raise LostWorkerError(", and ".join(causes))
         if failed:
-            errors.append(LostWorkerError(f"{self._title} failed: {failed.get('message')}"))
-        if errors:  # When one worker meets a real error, the others only see that they lost it.
-            raise min(errors, key=lambda error: isinstance(error, LostWorkerError))
+            raise LostWorkerError(f"{self._title} failed: {failed.get('message')}")
 
     def _failure(self, pod: Object) -> ShardlineError | None:
         worker, status = self._worker(pod), pod["status"]
-        if "deletionTimestamp" in pod["metadata"]:
-            return LostWorkerError(f"{worker}'s pod was deleted")
         for container in status.get("containerStatuses", ()):
             if (ended := container["state"].get("terminated")) and ended["exitCode"]:
                 if ended.get("reason") == "OOMKilled":
-                    return LostWorkerError(f"{worker} ran out of memory; raise `train.kubernetes.memory`")
+                    return LostWorkerError(f"{worker} ran out of memory (`train.kubernetes.memory`)")
                 told = ended.get("message", "")
                 problem = f"{worker} ended with status {ended['exitCode']} {told}".strip()
                 return reports.read_error(told) or LostWorkerError(problem)
