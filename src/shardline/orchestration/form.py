@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
+from operator import attrgetter
 from typing import Any
 
 from shardline.spec.params import Param
@@ -37,7 +37,7 @@ def fields_of(pipeline: Pipeline) -> list[Field]:
     settings = [
         Field(name, default, description, key)
         for name, (key, description) in SETTINGS.items()
-        if name not in pipeline.params and (default := reduce(getattr, key.split("."), pipeline)) is not None
+        if name not in pipeline.params and (default := attrgetter(key)(pipeline)) is not None
     ]
     return settings[:1] + params + settings[1:]
 

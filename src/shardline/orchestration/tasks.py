@@ -54,8 +54,8 @@ def resources_of(step: Step, pipeline: Pipeline) -> StepResources:
                 raise SettingError(("resources", "steps", name), unknown("step", name, STEPS))
     own = pipeline.resources.of(step.name)
     image, secrets = own.image or default_image(step, pipeline), dict(own.secrets)
-    if (password := password_of(step, pipeline)) and (name := password.kubernetes_secret):
-        secrets[name] = {**secrets.get(name, {}), PASSWORD_VARIABLE: password.key}
+    if (password := password_of(step, pipeline)) and (secret := password.kubernetes_secret):
+        secrets[secret] = {**secrets.get(secret, {}), PASSWORD_VARIABLE: password.key}
     gpus, train = own.gpus, pipeline.train
     if step.name == "train" and train.launcher == "local":
         gpus = gpus or train.workers * train.gpus_per_worker

@@ -43,8 +43,9 @@ def pipeline_dag(
     if isinstance(schedule, timedelta):
         schedule = DeltaDataIntervalTimetable(schedule)
     elif isinstance(schedule, str) and schedule not in ("@once", "@continuous"):
-        schedule = CronDataIntervalTimetable(schedule, getattr(dag_args.get("start_date"), "tzinfo", None) or "UTC")
-    defaults = {"description": f"Trains {settings.name} with Shardline", "tags": ["shardline"]}
+        dates = {name: dag_args[name] for name in ("start_date", "default_args") if name in dag_args}
+        schedule = CronDataIntervalTimetable(schedule, DAG("zone", **dates).timezone)  # Airflow's own rule for it.
+    defaults: dict[str, Any] = {"description": f"Trains {settings.name} with Shardline", "tags": ["shardline"]}
     with DAG(dag_id or settings.name, schedule=schedule, **defaults | dag_args) as dag:
         _add_tasks(dag, settings, "", until, pods, {"window": window, "connections": connections, **operator_args})
     return dag

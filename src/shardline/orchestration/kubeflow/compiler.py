@@ -41,7 +41,8 @@ def pipeline(file: str | os.PathLike[str] | Pipeline, *, until: str | None = Non
         shared = dict(zip(inner.values(), channels, strict=True))
         if window:
             shared["scheduled_time"] = dsl.PIPELINE_JOB_SCHEDULE_TIME_UTC_PLACEHOLDER
-        made, gates = {}, {}
+        made: dict[str, dsl.PipelineTask] = {}
+        gates: dict[str, dsl.PipelineTask] = {}
         for task in tasks:
             step = task.step
             inputs = dict(_wire(name, made[name]) for name in step.inputs)

@@ -139,7 +139,8 @@ def _hand_over(step: Step, request: _Request, artifact: Artifact | None, verdict
     # KFP shows every entry of a Metrics artifact's metadata as a number.
     numbers = {name: value for name, value in measured.items() if isinstance(value, int | float)}
     numbers = {name: value for name, value in numbers.items() if math.isfinite(value)}
-    metadata = {"metrics": numbers | {f"{split}_rows": count for split, count in rows.items()}, "report": {}}
+    counts = {f"{split}_rows": count for split, count in rows.items()}
+    metadata: dict[str, Mapping[str, Any]] = {"metrics": numbers | counts, "report": {}}
 
     pointer = {"format_version": _POINTER_VERSION, _URI: uri, "step": step.name, "rows": rows}
     files.write(str(paths["metrics"]), files.to_json(pointer | {"metrics": numbers}))
