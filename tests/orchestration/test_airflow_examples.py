@@ -1,6 +1,7 @@
 """The DAGs under dags/, run by Airflow itself."""
 
 import json
+import runpy
 
 import fsspec
 import onnxruntime
@@ -60,3 +61,14 @@ def test_the_consumer_scores_with_the_announced_model(airflow, trained, conf):
     assert manifest(uri)["inputs"]["export"]["uri"] == trained["export"]["uri"]
     scored = pyarrow.dataset.dataset(f"{uri[5:]}/predictions", filesystem=fsspec.filesystem("s3")).to_table()
     assert scored["flight"].to_pylist() == flights().filter(pc.field("month") == 12)["flight"].to_pylist()
+
+
+def test_the_nightly_dag_trains_and_exports_up_to_its_logical_date(airflow, tmp_path):
+    runpy.run_path(str(REPOSITORY / "pipelines/warehouse_data.py"))["make"](tmp_path / "warehouse.duckdb")
+    # A later start than the DAG's 90 days, to save time.
+    conf = {"source": f"duckdb:///{tmp_path}/warehouse.duckdb", "root": str(tmp_path), "start": "2026-02-25"}
+    airflow.command("dags", "test", "returns_nightly", "2026-03-01T02:00:00Z", "--conf", json.dumps(conf))
+    results = airflow.results("returns_nightly")
+    assert manifest(results["ingest"]["uri"])["details"]["params"] == {"start": "2026-02-25", "end": "2026-03-01"}
+    assert sum(results["ingest"]["rows"].values()) == 4 * 300
+    assert onnxruntime.InferenceSession(f"{results['export']['uri']}/model.onnx").get_outputs()

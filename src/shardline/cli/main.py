@@ -176,6 +176,8 @@ def _report_delivery(done: "Delivered", terminal: Terminal) -> None:
 
 
 def main() -> None:
+    # Imports make a million long-lived objects, and collecting among them finds nothing.
+    gc.set_threshold(200_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not os.environ.get("SHARDLINE_DEBUG"):
         logging.disable(logging.CRITICAL)  # Beam logs what it is about to raise, with the whole traceback.

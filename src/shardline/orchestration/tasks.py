@@ -1,5 +1,6 @@
 """A pipeline's steps as an orchestrator sees them: what each waits for, and what its container gets."""
 
+import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -8,6 +9,8 @@ from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import ResourceSettings, StepResources
 from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference
 from shardline.steps.table import STEPS, Step, steps_of
+
+_LOCAL_SCHEME = re.compile(r"^(file://|duckdb:///|sqlite:///)")
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,6 @@ def unshared(pipeline: Pipeline) -> dict[str, str]:
     return {
         key: uri
         for key, (step, uri) in places.items()
-        if (path := PurePosixPath(uri.removeprefix("file://"))).is_absolute()
+        if (path := PurePosixPath(_LOCAL_SCHEME.sub("", uri))).is_absolute()
         and not any(map(path.is_relative_to, pipeline.resources.of(step).volumes))
     }
