@@ -27,5 +27,6 @@ def route(request, tmp_path_factory):
 
 @pytest.fixture
 def shop(route):
-    route.execute("; ".join(databases.orders()))
+    in_utc = ["SET time_zone = '+00:00'"] if route.kind == "mariadb" else []  # Its TIMESTAMP is an instant.
+    route.execute("; ".join([*in_utc, *databases.orders()]))
     return route

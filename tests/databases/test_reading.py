@@ -4,6 +4,7 @@ import re
 from datetime import date, timedelta
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -83,8 +84,8 @@ def test_a_result_of_many_batches_arrives_whole(shop, tmp_path):
     filler = "'" + "x" * 500 + "'"
     query = f"""SELECT a.id * 1600 + b.id * 40 + c.id AS id, {filler} AS filler
         FROM orders a, orders b, orders c WHERE a.id >= 0 AND b.id >= 0 AND c.id >= 0"""
-    table, _ = shop.convert(tmp_path, query=query)
-    assert table["id"].num_chunks > 1
+    table, done = shop.convert(tmp_path, query=query)
+    assert pq.read_metadata(done.uri).num_row_groups > 1
     assert sorted(table["id"].to_pylist()) == list(range(64_000))
 
 

@@ -42,6 +42,9 @@ class BigQuery(Dialect):
     def quote(self, name: str) -> str:
         return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
+    def compared(self, column: Column, parameter: str) -> str:
+        return f"CAST({parameter} AS {column.sql_type.upper()})" if pa.types.is_temporal(column.type) else parameter
+
     def checksum(self, result: Sequence[Column]) -> str:
         row = ", ".join(self.quote(column.name) for column in result)
         return f"SUM(CAST(FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({row}))) AS NUMERIC))"

@@ -4,6 +4,7 @@ Any driver may deliver any column as text. That is how decimals travel, and valu
 """
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -103,6 +104,9 @@ def _converted(wire: pa.Array, kind: pa.DataType, lost: Counter[str]) -> pa.Arra
     if kind == pa.bool_() and pa.types.is_integer(wire.type):
         return pc.if_else(pc.is_in(wire, pa.array([0, 1], wire.type)), wire.cast(kind), None)
     if pa.types.is_floating(kind) and not pa.types.is_floating(wire.type) and wire.type != pa.bool_():
+        if pa.types.is_integer(wire.type):
+            with suppress(pa.ArrowInvalid):
+                return wire.cast(kind)
         return _parsed(wire.cast(pa.string()), kind, lost)  # Arrow's own cast of a decimal is not the nearest float.
     return arrays.try_cast(wire, kind)
 

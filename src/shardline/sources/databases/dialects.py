@@ -40,6 +40,10 @@ class Dialect:
         """The query, such that a select around it keeps its ORDER BY."""
         return query
 
+    def compared(self, column: Column, parameter: str) -> str:
+        """The parameter, such that it compares with the column."""
+        return parameter
+
     def selected(self, column: Column) -> str:
         return column.cast.replace("{}", self.quote(column.name))
 
@@ -138,6 +142,10 @@ class H2(Dialect):
 
 
 class Trino(Dialect):
+    def column(self, name: str, sql_type: str) -> Column | None:
+        nested = sql_type.startswith(("array", "map", "row"))
+        return super().column(name, sql_type) or (Column(name, pa.string(), sql_type) if nested else None)
+
     def checksum(self, result: Sequence[Column]) -> str | None:
         if any(column.sql_type.startswith(("array", "map", "row")) for column in result):
             return None  # Not all of these can be cast to text.

@@ -29,10 +29,10 @@ class Range:
     null: bool = False
     closed: bool = False
 
-    def condition(self, column: str) -> tuple[str, dict[str, Value]]:
+    def condition(self, column: str, bound: Callable[[str], str]) -> tuple[str, dict[str, Value]]:
         bounds = dict(zip(BOUNDS, ((">=", self.low), ("<", self.high)), strict=True))
         values = {name: value for name, (_, value) in bounds.items() if value is not None}
-        sql = " AND ".join(f"{column} {bounds[name][0]} :{name}" for name in values)
+        sql = " AND ".join(f"{column} {bounds[name][0]} {bound(f':{name}')}" for name in values)
         return sql or f"{column} IS {'' if self.null else 'NOT '}NULL", values
 
     def __str__(self) -> str:

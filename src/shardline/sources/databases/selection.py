@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date
+from functools import partial
 
 import pyarrow as pa
 
@@ -110,6 +111,8 @@ class Selection:
     def _select(self, items: str, within: Range | None) -> Statement:
         sql, values = f"SELECT {items} FROM {self.relation.sql}", dict(self.relation.values)
         if within is not None and self.by is not None:
-            condition, bounds = within.condition(self.dialect.quote(self.by.name))
+            condition, bounds = within.condition(
+                self.dialect.quote(self.by.name), partial(self.dialect.compared, self.by)
+            )
             sql, values = f"{sql} WHERE {condition}", values | bounds
         return Statement(sql, values, self.relation.key)

@@ -1,5 +1,6 @@
 """Snowflake through ADBC, as snowflake://USER@ACCOUNT/DATABASE/SCHEMA?warehouse=W&role=R."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -46,6 +47,8 @@ class SnowflakeSession(AdbcSession):
     dialect = Snowflake(upper=True)
 
     def _connect(self, url: str, password: str | None) -> None:
+        # Or the driver asks each cloud's metadata address where it is running, for Snowflake's telemetry.
+        os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
         self._open(adbc_driver_snowflake.connect(db_kwargs=options(url, password)))
 
     def _rows(self, statement: Statement) -> Any:
