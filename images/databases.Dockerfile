@@ -1,0 +1,37 @@
+# The data image, with Java for JDBC and with every database extra. Drivers' jars go in /opt/jdbc.
+ARG BASE_IMAGE=python:3.11-slim-bookworm
+
+FROM ${BASE_IMAGE} AS base
+ENV PATH=/opt/shardline/bin:$PATH PIP_DISABLE_PIP_VERSION_CHECK=1 PYTHONUNBUFFERED=1 DO_NOT_TRACK=1
+# Group 0 may write to the home folder, for clusters that choose the user id themselves.
+RUN python -m venv /opt/shardline \
+    && useradd --uid 10001 --gid 0 --no-log-init --create-home shardline \
+    && chmod g=u /home/shardline
+
+FROM base AS package
+COPY requirements/image-build.txt /requirements/
+RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-build.txt
+COPY LICENSE README.md pyproject.toml /source/
+COPY src /source/src
+RUN pip install --no-cache-dir --no-deps --no-build-isolation --prefix /package /source
+
+FROM base
+COPY requirements/image-data.txt /requirements/
+RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-data.txt
+# Debian's Java runtime has the compiler that Shardline needs. Its versions follow the base image's release.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && mkdir -p /opt/jdbc /usr/share/man/man1 \
+    && apt-get install --yes --no-install-recommends default-jre-headless libmariadb-java libpostgresql-jdbc-java \
+    && rm -rf /var/lib/apt/lists/* \
+    && ln -s /usr/share/java/mariadb-java-client.jar /usr/share/java/postgresql.jar /opt/jdbc/
+COPY requirements/image-databases.txt /requirements/
+RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-databases.txt
+ENV JAVA_HOME=/usr/lib/jvm/default-java CLASSPATH=/opt/jdbc/*
+ENV HOME=/home/shardline USER=shardline
+WORKDIR /home/shardline
+USER 10001
+# No ENTRYPOINT: KFP's DockerRunner would put it in front of a component's command.
+CMD ["shardline", "--help"]
+# Last, so that a change of the source makes one small layer.
+COPY --from=package /package /opt/shardline
