@@ -1,6 +1,7 @@
 """Ingest from PostgreSQL, beside the least that could be done: a bare ADBC read into a Parquet file.
 
 Each run is a process of its own. Times leave out Python's imports, and include connecting and the JVM's start.
+CPU time is that of the client and the server together.
 """
 
 import argparse
@@ -13,7 +14,9 @@ import tempfile
 import time
 from urllib.parse import quote
 
+import psutil
 from support.databases import PASSWORD, PostgreSQL
+from support.programs import wait_until
 
 _TABLE = """
 CREATE UNLOGGED TABLE events_{rows} AS SELECT
@@ -77,14 +80,22 @@ def jobs(server, rows):
     }
 
 
-def run(job, rows):
+def run(server, job, rows):
+    def spent():
+        """A session's time is its parent's once it has ended."""
+        wait_until(
+            lambda: server.execute("SELECT count(*) FROM pg_stat_activity WHERE usename = 'reader'") == "0", "idle"
+        )
+        return sum(psutil.Process(server.process.pid).cpu_times()[:4])
+
+    before = spent()
     done = subprocess.run(
         [sys.executable, __file__, "--child"], input=json.dumps(job), stdout=subprocess.PIPE, text=True
     )
     done.check_returncode()
     result = json.loads(done.stdout)
     assert result["rows"] == rows, result
-    return result
+    return result | {"cpu": result["cpu"] + spent() - before}
 
 
 def main():
@@ -102,20 +113,21 @@ def main():
     with PostgreSQL.running() as server:
         server.execute(_TABLE.format(rows=given.rows))
         rounds = [
-            {name: run(job, given.rows) for name, job in jobs(server, given.rows).items()} for _ in range(given.repeats)
+            {name: run(server, job, given.rows) for name, job in jobs(server, given.rows).items()}
+            for _ in range(given.repeats)
         ]
         best = {name: min((each[name] for each in rounds), key=lambda result: result["wall"]) for name in rounds[0]}
         bare = next(iter(best.values()))
         print(f"{given.rows:,} rows of 20 columns, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}\n")
-        print("| route | wall s | times bare | client CPU s | peak MB |\n| --- | --- | --- | --- | --- |")
+        print("| route | wall s | times bare | CPU s | times bare | peak MB |\n| --- | --- | --- | --- | --- | --- |")
         for name, result in best.items():
-            times = f"{result['wall']:.1f} | {result['wall'] / bare['wall']:.2f} | {result['cpu']:.1f}"
+            times = " | ".join(f"{result[kind]:.1f} | {result[kind] / bare[kind]:.2f}" for kind in ("wall", "cpu"))
             print(f"| {name} | {times} | {result['peak']:.0f} |", flush=True)
         if many := given.rows * given.scale:
             server.execute(_TABLE.format(rows=many))
             print(f"\n| route, {many:,} rows | peak MB | times that at {given.rows:,} |\n| --- | --- | --- |")
             for name in ("native", "native, one partition", "JDBC"):
-                peak = run(jobs(server, many)[name], many)["peak"]
+                peak = run(server, jobs(server, many)[name], many)["peak"]
                 print(f"| {name} | {peak:.0f} | {peak / best[name]['peak']:.2f} |", flush=True)
 
 
