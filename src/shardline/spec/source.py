@@ -55,6 +55,10 @@ class SourceSettings(Located):
     """Lines above the table. Detected if not set."""
     encoding: str | None = None
     """The text encoding. Detected among UTF-8, UTF-16 and Windows-1252 if not set."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark in text files. Detected if not set."""
+    day_first: bool | None = None
+    """Whether 01/02/2026 is the first of February. Detected if any value in the column settles it."""
     partition_size: Size = 32 * 2**20
     """How much of a large file one task reads."""
 

@@ -21,7 +21,7 @@ from shardline.steps.transform import Transform
 from shardline.store.artifact import Artifact
 
 # What is detected and usual is not worth a line.
-_USUAL = {"encoding": "utf-8", "delimiter": ",", "header": True, "skip_lines": 0}
+_USUAL = {"encoding": "utf-8", "delimiter": ",", "header": True, "skip_lines": 0, "decimal": "."}
 PASSWORD_PLACE = "DB_PASSWORD"
 
 
