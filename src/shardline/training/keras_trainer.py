@@ -38,10 +38,15 @@ class Trainer:
         self.parameters = self._model.count_params()
         self._learning, self._scoring = self._compiled(self._step), self._compiled(self._loss)
         self._adding = tf.function(self._add, input_signature=[tf.TensorSpec([None], tf.float64)], autograph=False)
+        self._statistics = [each for each in self._model.non_trainable_weights if "float" in each.dtype]
+        self._sharing = tf.function(lambda: self._strategy.run(self._share_statistics), autograph=False)
 
     def learn(self, block: Block, epoch: int, learning_rate: float) -> float:
         self._adam.learning_rate.assign(learning_rate)
-        return float(self._learning([block.rows[field.name] for field in self._schema.fields], block.bounds))
+        loss = float(self._learning([block.rows[field.name] for field in self._schema.fields], block.bounds))
+        if self._statistics and self._strategy.num_replicas_in_sync > 1:
+            self._sharing()
+        return loss
 
     def loss(self, block: Block) -> float:
         return float(self._scoring([block.rows[field.name] for field in self._schema.fields], block.bounds))
@@ -70,6 +75,14 @@ class Trainer:
     def _add(self, values: Any) -> Any:
         once = self._strategy.run(lambda: values * tf.cast(tf.equal(self._own_replica(), 0), tf.float64))
         return self._strategy.reduce("SUM", once, axis=None)
+
+    def _share_statistics(self) -> None:
+        """Keras lets each replica keep its own, as for batch norm. All take the first one's, as under PyTorch."""
+        replica = tf.distribute.get_replica_context()
+        first = tf.equal(replica.replica_id_in_sync_group, 0)
+        own = [tf.convert_to_tensor(each.value) * tf.cast(first, each.dtype) for each in self._statistics]
+        for variable, values in zip(self._statistics, replica.all_reduce("SUM", own), strict=True):
+            variable.assign(values)
 
     def _compiled(self, step: Callable[[list[Any]], Any]) -> Any:
         """A function that takes a block's steps. Calling into TensorFlow costs about as much as a step."""
