@@ -52,6 +52,10 @@ SAVED_AS = {
     "padded title": "Prices by city,,\n,,\n" + CLEAN,
     "blank lines": CLEAN.replace("1.5\n", "1.5\n\n   \n,,\n") + "\n\n",
     "unnamed empty columns": 'id,city,price,,\n1,Zürich,1.5,,\n2,"Paris, TX",,,\n3,"two\nlines",3,,\n',
+    "decimal commas": 'id;city;price\n1;Zürich;1,5\n2;Paris, TX;\n3;"two\nlines";3\n',
+    "units": CLEAN.replace("price\n", "price\n,,(EUR)\n"),
+    "column groups": "Place,,\n" + CLEAN,
+    "total": CLEAN + "Total,,4.5\n\n",
     "NA": CLEAN.replace('TX",', 'TX",NA'),
 }
 
@@ -68,6 +72,16 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(convert, form):
         (["9007199254740993123", "", "-1"], pa.int64(), [9007199254740993123, None, -1]),
         (["99999999999999999999999", "1"], pa.string(), ["99999999999999999999999", "1"]),
         (["1", '" "', "NA", "nan", "2.5e1"], pa.float64(), [1, None, None, None, 25]),
+        (['"1,234"', '"1,234,567.5"', "12"], pa.float64(), [1234, 1234567.5, 12]),
+        (['"1.234,5"', "1.000", "1 000"], pa.float64(), [1234.5, 1000, 1000]),
+        (["01/02/2026", "13/2/2026"], pa.date32(), [dt.date(2026, 2, 1), dt.date(2026, 2, 13)]),
+        (["01/02/2026", "2/13/2026"], pa.date32(), [dt.date(2026, 1, 2), dt.date(2026, 2, 13)]),
+        (["01.02.2026", "1-Feb-2026", '"February 1, 2026"', "2026/2/1"], pa.date32(), [dt.date(2026, 2, 1)] * 4),
+        (
+            ["1/31/2026 12:05 AM", "1/31/2026 1:05:09 pm"],
+            pa.timestamp("us"),
+            [dt.datetime(2026, 1, 31, 0, 5), dt.datetime(2026, 1, 31, 13, 5, 9)],
+        ),
         (["0x10", "0x11"], pa.string(), ["0x10", "0x11"]),
         (["DE", "NA", "FR"], pa.string(), ["DE", "NA", "FR"]),
         (["male", "NA", "None"], pa.string(), ["male", None, "None"]),
@@ -102,6 +116,23 @@ def test_a_late_value_widens_its_column_in_every_partition(convert, last, first_
 def test_late_text_among_numbers_is_an_error_that_says_where_and_what_to_do(convert):
     with pytest.raises(InputError, match=r"data.csv, line 150002: column 'x' has 'oops'.*source.types"):
         convert(counting(150_000, "oops"), partition_size="400KB")
+
+
+def test_what_is_ambiguous_is_asked_and_never_guessed(convert):
+    with pytest.raises(InputError, match="source.decimal: column 'x' has 1,234"):
+        convert("n;x\n1;1,234\n")
+    assert convert("n;x\n1;1,234\n", decimal=",")["x"][0].as_py() == 1.234
+    assert convert("n;x\n1.5;1,234\n")["x"][0].as_py() == 1234
+    early = "n,day\n" + "1,01/02/2026\n" * 100_000
+    with pytest.raises(InputError, match="source.day_first: no date in column 'day' shows"):
+        convert(early)
+    assert convert(early, day_first=False)["day"][0].as_py() == dt.date(2026, 1, 2)
+    assert convert(early + "2,13/02/2026\n", partition_size="500KB")["day"][0].as_py() == dt.date(2026, 2, 1)
+
+
+def test_amounts_that_stay_text_get_a_note(convert):
+    assert convert("n,x\n1,$4.50\n2,$12\n")["x"].to_pylist() == ["$4.50", "$12"]
+    assert "column 'x' is text, because of the sign in values like '$4.50'" in convert.result.notices[0]
 
 
 def test_a_late_windows_byte_rereads_the_file_in_that_encoding(convert):

@@ -3,7 +3,7 @@
 The rules look at each distinct value once, never at each row.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Literal
@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardline.compute import arrays
+from shardline.errors import SettingError
+from shardline.sources import spelling
 from shardline.spec.source import SourceSettings
 
 # Beside the types that users name: `empty` has had no value yet, `huge` is integers too large for 64 bits,
@@ -38,7 +40,8 @@ DESCRIPTIONS = {
     "timestamp": "a time like 2026-01-31 08:00:00",
     "timestamptz": "a time like 2026-01-31T08:00:00Z",
 }
-_FAMILIES = (("int", "huge", "float"), ("date", "timestamp", "timestamptz"), ("bool",))
+_NUMBERS, _TIMES = ("int", "huge", "float"), ("date", "timestamp", "timestamptz")
+_FAMILIES = (_NUMBERS, _TIMES, ("bool",))
 
 _MISSING_TEXT = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
 # In a text column, these may well be values.
@@ -63,6 +66,8 @@ class Column:
     basis: Literal["declared", "sampled", "unseen"]
     null_values: tuple[str, ...] = ()
     literal: bool = False
+    decimal: str = "."
+    day_first: bool | None = None
 
     @property
     def type(self) -> pa.DataType:
@@ -84,6 +89,8 @@ class Typed:
     """The rows that cannot have the column's type."""
     wider: Kind | None = None
     """The type that the column turns out to need, in which case `values` are of no use."""
+    order: str | None = None
+    """What the values say of a date order that the column does not know yet. Then too they are of no use."""
 
 
 def join(one: Kind, other: Kind) -> Kind:
@@ -94,24 +101,64 @@ def join(one: Kind, other: Kind) -> Kind:
     return max(one, other, key=family.index) if family else "string"
 
 
-def infer(name: str, sample: pa.Array, settings: SourceSettings) -> Column:
-    """Guess a column from the text of its first cells."""
-    counted = pc.value_counts(sample.drop_null())
-    values, counts = counted.field("values"), counted.field("counts").to_numpy()
-    literal = name in settings.literal or _holds_codes(values)
-    if name in settings.types:
-        return Column(name, settings.types[name], "declared", settings.null_values, literal)
-    values = pc.utf8_trim_whitespace(values)
-    present = ~_is_in(values, ("", *_MISSING_OTHERWISE, *settings.null_values))
-    kinds, counts = classify(values.filter(present)), counts[present]
+def infer(sample: pa.Table, settings: SourceSettings, delimiter: str) -> list[Column]:
+    """Guess the columns from the text of their first cells."""
+    seen = {name: _Seen.of(sample[name], settings) for name in sample.column_names}
+    typed = {name: one for name, one in seen.items() if settings.types.get(name) != "string"}
+    marks = {name: spelling.decimal_mark(one.values) for name, one in typed.items()}
+    orders = {name: spelling.date_order(one.values) for name, one in typed.items()}
+    # A column that settles nothing itself follows the others, if they agree.
+    usual_mark, usual_order = _only(marks, (".", ",")), _only(orders, ("day", "month"))
+    columns = []
+    for name, one in seen.items():
+        mark, order = settings.decimal or marks.get(name), orders.get(name)
+        if mark == "unsettled" and not usual_mark and delimiter != ",":
+            example = one.values.filter(pc.match_substring(one.values, ","))[0]
+            problem = f"column {name!r} has {example}, whose comma may be a decimal mark or may group thousands"
+            raise SettingError(("source", "decimal"), f'{problem}; set it to "," or "."')
+        if mark == "," == delimiter and not settings.decimal and "." in marks.values():
+            mark = "."  # Beside decimal points, "1,2" is more likely a list.
+        order = order if order in ("day", "month") else usual_order
+        day_first = settings.day_first if settings.day_first is not None or not order else order == "day"
+        decimal = mark if mark in (".", ",") else usual_mark or "."
+        column = Column(name, "empty", "unseen", settings.null_values, one.codes or name in settings.literal)
+        columns.append(_with_kind(replace(column, decimal=decimal, day_first=day_first), one, settings))
+    return columns
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """A sample's distinct values, without the missing ones."""
+
+    values: pa.Array
+    counts: NDArray[np.int64]
+    codes: bool
+
+    @classmethod
+    def of(cls, sample: arrays.Column, settings: SourceSettings) -> "_Seen":
+        counted = pc.value_counts(sample.drop_null())
+        values = pc.utf8_trim_whitespace(counted.field("values"))
+        present = ~_is_in(values, ("", *_MISSING_OTHERWISE, *settings.null_values))
+        return cls(values.filter(present), counted.field("counts").to_numpy()[present], _holds_codes(values))
+
+
+def _only(found: Mapping[str, str | None], choices: tuple[str, ...]) -> str | None:
+    shown = [choice for choice in choices if choice in found.values()]
+    return shown[0] if len(shown) == 1 else None
+
+
+def _with_kind(column: Column, seen: _Seen, settings: SourceSettings) -> Column:
+    if column.name in settings.types:
+        return replace(column, kind=settings.types[column.name], basis="declared")
+    kinds, counts = classify(spelling.plain(seen.values, column.decimal)), seen.counts
     kind = "string" if len(kinds) else "empty"
     for family in _FAMILIES if len(kinds) and "padded" not in kinds else ():
         inside = np.isin(kinds, family)
         if counts[inside].sum() >= _MAJORITY * counts.sum():
             kind = reduce(join, map(str, set(kinds[inside])))
-    if name in settings.literal:
+    if column.name in settings.literal:
         kind = "string"
-    return Column(name, kind, "sampled" if len(kinds) else "unseen", settings.null_values, literal)
+    return replace(column, kind=kind, basis="sampled" if len(kinds) else "unseen")
 
 
 def classify(values: pa.Array) -> NDArray[np.str_]:
@@ -134,13 +181,19 @@ def convert(cells: pa.Array, column: Column) -> Typed:
     texts = pc.utf8_trim_whitespace(cells.dictionary)
     missing_texts = _is_in(texts, ("", *column.null_values, *_MISSING_OTHERWISE))
     texts = pc.if_else(missing_texts, pa.scalar(None, pa.string()), texts)
-    values = parse(texts, column.kind, lenient=column.basis == "declared")
+    plain, order = texts, None
+    if column.kind in _NUMBERS:
+        plain = spelling.plain_numbers(texts, column.decimal)
+    elif column.kind in _TIMES:
+        plain = spelling.plain_times(texts, column.day_first)
+        order = spelling.date_order(plain) if column.day_first is None else None
+    values = parse(plain, column.kind, lenient=column.basis == "declared")
     failed = arrays.mask(values.is_null()) & ~missing_texts
-    typed = Typed(pc.take(values, cells.indices, boundscheck=False))
+    typed = Typed(pc.take(values, cells.indices, boundscheck=False), order=order)
     if not failed.any():
         return typed
     if column.basis != "declared":
-        kinds = set(map(str, classify(texts.filter(failed))))
+        kinds = set(map(str, classify(spelling.plain(texts.filter(failed), column.decimal))))
         if column.basis == "sampled":
             # Stray text among numbers is more likely a mistake than a sign that the column is text.
             kinds = {kind for kind in kinds if join(column.kind, kind) != "string" or kind == "padded"}

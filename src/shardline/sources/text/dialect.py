@@ -19,6 +19,7 @@ _HEAD = 2**18
 _ROWS = 200
 _DELIMITERS = ",;\t|"
 _VALUE = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?|\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?")
+_BLANKS = ("NA", "N/A", "n/a", "#N/A", "?", "-", "NaN", "nan", "None", "null", "NULL", r"\N")
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -39,6 +40,8 @@ class Dialect:
     start: int
     """The offset of the first row in what `open_text` gives."""
     first_line: int
+    units: bool
+    """Whether a row of units lies between the header and the first row."""
 
     @property
     def seekable(self) -> bool:
@@ -109,9 +112,19 @@ def sniff(file: SourceFile, settings: SourceSettings) -> Dialect | None:
     names = settings.columns or [f"column_{n}" for n in range(1, width + 1)]
     if header and (self_named or not settings.columns):
         names = first.cells
-    above = first.lines.stop if header else first.lines.start
+    units = header and _has_units(rows, settings)
+    above = rows[units].lines.stop if header else first.lines.start
     start = sum(map(len, lines[:above])) or mark
-    return Dialect(encoding, delimiter, header, first.lines.start, tuple(names), start, above + 1)
+    return Dialect(encoding, delimiter, header, first.lines.start, tuple(names), start, above + 1, units)
+
+
+def total_row(data: bytes, dialect: Dialect) -> re.Match[bytes] | None:
+    """The last line of a file, if it is the word "total" and otherwise only numbers."""
+    gap = re.escape(dialect.delimiter.encode())
+    row = rb'(?<![^\r\n])[ "%b]*(grand )?totals?:?[ "]*%b[-+\d.,\' "\t%b]*[\s%b]*\Z' % (gap, gap, gap, gap)
+    found = re.compile(row, re.IGNORECASE).search(data, max(0, len(data) - _HEAD))
+    # Where other rows start with the word too, it is a category.
+    return found if found and data.count(found[0][:6], max(0, len(data) - _HEAD)) == 1 else None
 
 
 def _encoding(file: SourceFile) -> str:
@@ -181,16 +194,38 @@ def _preamble(rows: Sequence[_Row], settings: SourceSettings) -> int:
 
     def is_note(row: _Row) -> bool:
         filled = [cell for cell in row.cells if cell]
-        if len(row.cells) == width:  # Spreadsheets pad a title to the table's width.
-            return width > 2 and filled == row.cells[:1] and not settings.columns and not _is_value(filled[0])
-        return width > 1 and len(filled) <= width / 2 and not _is_value(filled[0])
+        return len(filled) <= width / 2 and not _is_value(filled[0])
 
-    count = len(list(itertools.takewhile(is_note, rows)))
-    return count if count < len(rows) else 0
+    notes = list(itertools.takewhile(is_note, rows))
+    if len(notes) == len(rows):
+        return 0
+    # Spreadsheets pad a title, or the names of column groups, to the table's width. But such a row may as well
+    # be a header with blanks or a sparse first row, unless a row of nothing but names follows.
+    names_follow = width > 2 and not settings.columns and not any(map(_is_value, rows[len(notes)].cells))
+    padded = (index for index, row in enumerate(notes) if len(row.cells) == width)
+    return len(notes) if names_follow else next(padded, len(notes))
 
 
 def _is_value(cell: str) -> bool:
     return _VALUE.fullmatch(cell) is not None
+
+
+def _has_units(rows: Sequence[_Row], settings: SourceSettings) -> bool:
+    """Whether the second row has no value, and words above two columns of numbers, or above one in brackets."""
+    body = [row.cells for row in rows[2:] if len(row.cells) == len(rows[1].cells)]
+    if len(body) < 2 or any(map(_is_value, rows[1].cells)):
+        return False
+    words = [
+        cell
+        for cell, column in zip(rows[1].cells, zip(*body, strict=True), strict=True)
+        if cell and cell not in (*_BLANKS, *settings.null_values) and _is_numeric(column, 0.8)
+    ]
+    return len(words) > 1 or any(word[0] in "([" for word in words)
+
+
+def _is_numeric(column: Sequence[str], share: float) -> bool:
+    filled = [text for text in column if text]
+    return sum(map(_is_value, filled)) > share * len(filled)
 
 
 def _is_header(rows: Sequence[_Row]) -> bool:
@@ -200,13 +235,11 @@ def _is_header(rows: Sequence[_Row]) -> bool:
         return not any(map(_is_value, first))
     names = values = repeats = 0
     for cell, column in zip(first, zip(*body, strict=True), strict=True):
-        below = [text for text in column if text]
-        numeric = sum(map(_is_value, below)) > len(below) / 2
-        if not cell or cell in ("NA", "?", "NaN", "null", "NULL"):
+        if not cell or cell in _BLANKS:
             continue
-        names += numeric and not _is_value(cell)
+        names += _is_numeric(column, 0.5) and not _is_value(cell)
         values += _is_value(cell)
-        repeats += cell in below and not _is_value(cell)
+        repeats += cell in column and not _is_value(cell)
     if names or not values:
         return names > 0 or repeats <= len(first) / 2 or repeats < 2
     # Years, or the 0, 1, 2 that pandas writes, can be names too.

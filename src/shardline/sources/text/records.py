@@ -151,6 +151,12 @@ class BlockReader:
         self._stream, self._delimiter = stream, delimiter
         self._ahead, self._ended = b"", False
 
+    @property
+    def exhausted(self) -> bool:
+        """Whether all that is left is blank."""
+        self._ahead = self._more(self._ahead, _LOOK - len(self._ahead))
+        return len(self._ahead) < _LOOK and not self._ahead.strip(b" \t\r\n" + self._delimiter.encode())
+
     def take(self, size: int) -> bytes:
         """At least `size` bytes, up to the end of a record. Fewer at the end of the stream."""
         data = self._more(self._ahead, size + _LOOK - len(self._ahead))

@@ -14,13 +14,13 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute import arrays
-from shardline.errors import InputError
+from shardline.errors import InputError, SettingError
 from shardline.sources import cells
 from shardline.sources.base import Batch, Evidence, Partition, ReadLog, Rejection
 from shardline.sources.file_source import FileSource, check_named_columns, check_same_columns
 from shardline.sources.listing import SourceFile, concurrently
-from shardline.sources.text import parsing
-from shardline.sources.text.dialect import Dialect, could_be_windows, open_text, sniff
+from shardline.sources.text import notices, parsing
+from shardline.sources.text.dialect import Dialect, could_be_windows, open_text, sniff, total_row
 from shardline.sources.text.records import Block, BlockReader, UnclosedQuote
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
@@ -58,19 +58,23 @@ class TextSource(FileSource[ByteRange]):
         check_named_columns(settings, dialect.names)
         self._unsplit: frozenset[SourceFile] = frozenset()
         sample = self._sample()
-        self._set_columns([cells.infer(name, arrays.whole(sample[name]), settings) for name in dialect.names])
+        self._set_columns(cells.infer(sample, settings, dialect.delimiter))
         self._codes = [
             column.name
             for column in self._columns
             if column.literal and "NA" in sample[column.name].unique().to_pylist()
         ]
-        self.notices = list(self._notices(sniffed))
+        self.notices = [*notices.of_files(sniffed, settings), *notices.of_columns(self._columns, sample)]
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_dialects": {}}
 
     def detected(self) -> dict[str, Any]:
         found: dict[str, Any] = {"literal": self._codes} if self._codes else {}
+        for setting, kinds in (("decimal", ("float",)), ("day_first", ("date", "timestamp"))):
+            values = {getattr(column, setting) for column in self._columns if column.kind in kinds}
+            if len(values) == 1 and (value := values.pop()) not in (".", None):
+                found[setting] = value
         names = {"encoding": "encoding", "delimiter": "delimiter", "header": "header", "skip_lines": "skipped"}
         for setting, name in names.items():
             if len(values := {getattr(dialect, name) for dialect in self._dialects.values()}) == 1:
@@ -110,6 +114,8 @@ class TextSource(FileSource[ByteRange]):
             log.evidence["start"] = reader.offset
             try:
                 while data := _next_block(reader, partition.end):
+                    if reader.exhausted and (total := total_row(data, partition.dialect)):
+                        data, log.evidence["total"] = data[: total.start()], total[0].decode(errors="replace").strip()
                     yield from self._batches(data, partition.dialect, log)
             except UnclosedQuote as quote:
                 reason, remedy = "a quote opens here and is never closed", "close it, or write it twice"
@@ -130,6 +136,9 @@ class TextSource(FileSource[ByteRange]):
             if found and confirmed:
                 for name, kind in found.get("kinds", {}).items():
                     columns[name] = columns[name].widened([kind])
+                for name, order in found.get("orders", {}).items():
+                    if columns[name].day_first is None and order != "unsettled":
+                        columns[name] = replace(columns[name], day_first=order == "day")
                 if "encoding" in found:
                     dialects[partition.file] = replace(partition.dialect, encoding=found["encoding"])
         if (list(columns.values()), dialects, unsplit) == (self._columns, self._dialects, self._unsplit):
@@ -143,6 +152,12 @@ class TextSource(FileSource[ByteRange]):
             *(f"{file} was read as Windows-1252" for file in dialects if dialects[file] != self._dialects[file]),
         ]
         return revision
+
+    def findings(self, evidence: Sequence[Evidence]) -> list[str]:
+        for name in (name for found in evidence for name in found.get("orders", ())):
+            problem = f"no date in column {name!r} shows whether the day or the month comes first; set true or false"
+            raise SettingError(("source", "day_first"), problem)
+        return [f"skipped the last row, a total: {found['total'][:80]}" for found in evidence if "total" in found][:3]
 
     def _set_columns(self, columns: list[cells.Column]) -> None:
         self._columns = columns
@@ -158,7 +173,9 @@ class TextSource(FileSource[ByteRange]):
             with open_text(file, dialect.encoding) as stream:
                 stream.read(dialect.start)
                 try:
-                    data = BlockReader(stream, dialect.delimiter, dialect.start).take(left)
+                    reader = BlockReader(stream, dialect.delimiter, dialect.start)
+                    data = reader.take(left)
+                    data = data[: total.start()] if reader.exhausted and (total := total_row(data, dialect)) else data
                 except UnclosedQuote:
                     data = b""  # Reading reports it, with its line.
             table = parsing.parse(_block(data, dialect), dialect.names).cells
@@ -183,14 +200,17 @@ class TextSource(FileSource[ByteRange]):
             text = arrays.whole(parsed.cells[column.name])
             typed = cells.convert(text, column)
             values[column.name] = typed.values
-            if typed.wider:
+            if typed.order:
+                orders = log.evidence.setdefault("orders", {})
+                orders[column.name] = min(orders.get(column.name, "unsettled"), typed.order)
+            elif typed.wider:
                 kinds = log.evidence.setdefault("kinds", {})
                 kinds[column.name] = cells.join(kinds.get(column.name, "empty"), typed.wider)
             elif typed.bad is not None:
                 for row in np.flatnonzero(typed.bad & good)[: log.limit + 1]:
                     faults.append(parsing.Fault(int(parsed.records[row]), *column.complaint(text[row])))
                 good &= ~typed.bad
-        if log.evidence.keys() & {"kinds", "encoding"}:
+        if log.evidence.keys() & {"kinds", "encoding", "orders"}:
             return  # The partition will be read again. Going on only gathers the rest of the evidence.
         for fault in sorted(faults, key=lambda fault: fault.record):
             line = top + int(block.lines[fault.record])
@@ -198,25 +218,6 @@ class TextSource(FileSource[ByteRange]):
         table = pa.table({name: values[name] for name in self.schema.names})
         parsed = replace(parsed, cells=None)
         yield Batch(table, lambda: top + block.lines[parsed.records]).filter(good)
-
-    def _notices(self, sniffed: dict[SourceFile, Dialect | None]) -> Iterator[str]:
-        notices: dict[str, list[SourceFile]] = {}
-        for file, dialect in sniffed.items():
-            for notice in self._peculiarities(dialect) if dialect else ["is empty"]:
-                notices.setdefault(notice, []).append(file)
-        for notice, files in notices.items():
-            yield f"{files[0]}{f' (and {len(files) - 1} more)' if files[1:] else ''} {notice}"
-
-    def _peculiarities(self, dialect: Dialect) -> Iterator[str]:
-        settings = self.settings
-        if dialect.skipped and settings.skip_lines is None:
-            yield f"has {dialect.skipped} line{'s' * (dialect.skipped > 1)} above its table, skipped"
-        if not dialect.header and settings.header is None and not settings.columns:
-            yield "has no header; name its columns in `source.columns`, or set `source.header: true`"
-        if dialect.encoding == "cp1252" and settings.encoding is None:
-            yield "was read as Windows-1252"
-        if repeated := sorted({name for name in dialect.names if name and dialect.names.count(name) > 1}):
-            yield f"repeats the name {repeated[0]!r}; later columns of one name end in _2, _3, ..."
 
 
 def _distinct(names: Sequence[str]) -> tuple[str, ...]:
