@@ -5,6 +5,7 @@ tf2onnx copies an op that it cannot convert into the model and raises nothing, s
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -16,6 +17,8 @@ from shardline.features.backends.arrow import Array
 from shardline.features.backends.onnx import IR_VERSION, OPSETS
 from shardline.features.module import ONNX, SAVED_MODEL
 from shardline.features.schema import Field
+
+_FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE)
 
 
 def to_onnx(folder: Path, fields: Sequence[Field], sample: Sequence[Array]) -> str | None:
@@ -60,7 +63,37 @@ def _convert(path: str) -> onnx.ModelProto:
             output_names=sorted(results, key=lambda result: names[result]),
             initialized_tables=tables,
             tensors_to_rename=names,
+            custom_rewriter=[_rewrite_text_comparisons, _keep_selections],
             continue_on_error=True,
         )
     model.ir_version = IR_VERSION
     return model
+
+
+def _keep_selections(graph: Any, nodes: list[Any]) -> list[Any]:
+    """tf2onnx would turn `where` into a weighted sum, through which a NaN on the other side leaks."""
+    for node in nodes:
+        if node.type in ("Select", "SelectV2") and graph.get_dtype(node.output[0]) in _FLOATS:
+            node.set_attr("handles_nan", True)
+    return nodes
+
+
+def _rewrite_text_comparisons(graph: Any, nodes: list[Any]) -> list[Any]:
+    """tf2onnx would parse both sides as integers. Comparing with one constant is a lookup."""
+    for node in list(nodes):
+        if node.type not in ("Equal", "NotEqual") or graph.get_dtype(node.input[0]) != onnx.TensorProto.STRING:
+            continue
+        for side in (1, 0):
+            constant = node.inputs[side]
+            if constant.is_const() and not (value := constant.get_tensor_value(as_list=False)).ndim:
+                match = int(node.type == "Equal")
+                table = {"keys_strings": [value.item()], "values_int64s": [match], "default_int64": 1 - match}
+                types, shapes = [onnx.TensorProto.INT64], node.output_shapes
+                found = graph.make_node(
+                    "LabelEncoder", [node.input[1 - side]], table, domain="ai.onnx.ml", dtypes=types, shapes=shapes
+                )
+                result = graph.make_node("Cast", found.output, {"to": onnx.TensorProto.BOOL})
+                graph.replace_all_inputs(node.output[0], result.output[0])
+                graph.remove_node(node.name)
+                break
+    return list(graph.get_nodes())

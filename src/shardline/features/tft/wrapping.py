@@ -80,7 +80,7 @@ def _dense(value: Tensor, field: Field) -> Tensor:
     """What a sparse output lacks becomes 0, or for ids the one after the last."""
     value, absent = tf.cast(value, field.dtype), field.size - 1 if field.size else 0
     if isinstance(value, tf.RaggedTensor):
-        value = value.to_tensor(absent, (None, field.width))
+        value = value.to_tensor(absent, shape=(None, field.width))
     elif isinstance(value, tf.SparseTensor):
         shape = tf.stack([value.dense_shape[0], tf.maximum(value.dense_shape[1], field.width)])
         value = tf.sparse.to_dense(tf.SparseTensor(value.indices, value.values, shape), absent, False)[:, : field.width]
