@@ -74,6 +74,8 @@ class Pipeline(Section):
             raise Problem(("features", "columns", self.label.column), "is the label, so it cannot be a feature")
         try:
             fill(self.source.uri, self.params, ("source", "uri"))
+            if self.predict:
+                fill(self.predict.uri, self.params, ("predict", "uri"))
         except SettingError as error:
             raise Problem(error.key, error.problem) from None
         return self

@@ -9,7 +9,7 @@ from onnx import GraphProto, NodeProto, TensorProto, compose, helper, load_model
 
 from shardline.features.expr import Expr, evaluate
 
-OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2))
+OPSETS = (helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 2))
 IR_VERSION = 8
 
 Name = str
@@ -90,7 +90,7 @@ class Builder:
         choices = np.arange(size, dtype=np.int64)
         choices[choices == skip] = -1
         hot = self.cast(self.equal(self._last_axis(ids), self.tensor(choices)), "float64")
-        return hot if skip is None else self.node("ReduceMax", hot, axes=[1], keepdims=0)
+        return hot if skip is None else self.node("ReduceMax", hot, self.tensor([1]), keepdims=0)
 
     def run_module(self, *args: Name, module: Any) -> list[Name]:
         return self.splice(load_model_from_string(module.onnx).graph, "module", args)
