@@ -15,21 +15,22 @@ from shardline.spec.secrets import PASSWORD_VARIABLE
 DAGS = """
 import os
 from pathlib import Path
-import airflow
+import airflow, shardline
 from shardline.orchestration.airflow import pipeline_dag
 
 file = Path(__file__).with_name("pipeline.yaml")
 pod = {"namespace": os.environ["NAMESPACE"], "in_cluster": False, "image_pull_policy": "IfNotPresent"}
-kept = pod | {"on_finish_action": "keep_pod"}
-churn = pipeline_dag(file, pods=True, connections=["store"], operator_args=kept)
-wrong = pipeline_dag(file, dag_id="wrong", until="ingest", pods=True, connections=["store"], operator_args=pod)
+common = {"pods": True, "connections": ["store"], "operator_args": pod | {"on_finish_action": "keep_pod"}}
+churn = pipeline_dag(file, **common)
+database = {"uri": "duckdb:////absent.duckdb", "table": "orders", "password": {"kubernetes_secret": "warehouse"}}
+wrong = pipeline_dag(shardline.load(file, set={"source": database}), dag_id="wrong", until="ingest", **common)
 """
 
 
 @pytest.fixture(scope="module")
 def file(tmp_path_factory, images, bucket, core, namespace):
     folder = tmp_path_factory.mktemp("dags")
-    source = {"uri": "customers.csv", "where": ":note <> ''", "password": {"kubernetes_secret": "warehouse"}}
+    source = {"uri": "customers.csv", "where": ":note <> ''"}
     steps = {"train": {"cpu": "200m", "memory": "3Gi", "service_account": "trainer"}}
     resources = images | {"env": {"AWS_EC2_METADATA_DISABLED": "true"}, "steps": steps}
     resources["secret_files"] = {"/var/secrets/warehouse": "warehouse"}
@@ -64,7 +65,7 @@ def results(airflow, bucket):
 
 def test_the_pods_give_the_shards_of_a_local_run(results, airflow, file):
     assert set(airflow.tasks("churn").values()) == {("success", 1)}
-    here = cli.run_steps(file, "--until", "transform", "--set", "source.password=null")
+    here = cli.run_steps(file, "--until", "transform")
     assert shards(results["transform"]["uri"]) == shards(here["transform"]["uri"])
     assert results["evaluate"]["metrics"]["auc"] > 0.8
 
@@ -80,15 +81,18 @@ def test_each_pod_has_its_resources_and_no_secret_is_left_or_shown(results, airf
     assert "shardline-data:" in pods["transform"].containers[0].image
     assert pods["train"].service_account_name == "trainer"
     assert pods["train"].containers[0].resources.requests == {"cpu": "200m", "memory": "3Gi"}
-    given = {task for task, pod in pods.items() if PASSWORD_VARIABLE in [each.name for each in pod.containers[0].env]}
-    assert given == {"ingest"}
     key = s3_variables["AWS_SECRET_ACCESS_KEY"]
     assert key not in str(listed)
     assert key.encode() not in airflow.stored()
     assert [secret.metadata.name for secret in core.list_namespaced_secret(namespace).items] == ["warehouse"]
 
 
-def test_wrong_input_fails_without_a_retry(airflow, file, bucket):
-    log = airflow.run(file.with_name("dags.py"), ["wrong", None, {"source": f"{bucket}/absent.csv", "root": bucket}])
+def test_wrong_input_fails_without_a_retry_and_the_pod_had_its_password(airflow, file, bucket, core, namespace):
+    log = airflow.run(file.with_name("dags.py"), ["wrong", None, {"root": bucket}])
     assert airflow.tasks("wrong") == {"ingest": ("failed", 1)}
-    assert "ingest ended with status 2: source.uri: there is no file or folder" in log
+    assert "ingest ended with status 2: source." in log
+    [pod] = core.list_namespaced_pod(namespace, label_selector="dag_id=wrong").items
+    [password] = [
+        each.value_from.secret_key_ref for each in pod.spec.containers[0].env if each.name == PASSWORD_VARIABLE
+    ]
+    assert (password.name, password.key) == ("warehouse", "password")

@@ -118,7 +118,7 @@ def test_resources_are_set_per_step(compiled):
         "pull_secrets": ["pull"],
         "steps": {"train": train, "export": {"image": "mine:1"}},
     }
-    source = {"uri": BASE["source"], "password": {"kubernetes_secret": "warehouse", "key": "reader"}}
+    source = {"uri": "postgresql://me@db/shop", "password": {"kubernetes_secret": "warehouse", "key": "reader"}}
     done = compiled({"resources": resources, "source": source})
     images = [done.container(step)["image"] for step in ("ingest", "train", "export", "evaluate")]
     ours = "example.com/ml/shardline-{}:7".format
@@ -174,6 +174,7 @@ def test_a_new_gate_in_the_table_guards_the_steps_after_it(compiled):
         ({"resources": {"steps": {"trian": {"cpu": 1}}}}, {}, "resources.steps.trian: .* did you mean 'train'"),
         ({"resources": {"memory": "8GB"}}, {}, "resources.memory: '8GB' is not an amount of memory, like 8Gi"),
         ({"source": {"uri": "s3://a", "password": {"airflow_connection": "db"}}}, {}, "use `kubernetes_secret`"),
+        ({"source": {"uri": "postgresql://me:typed@db/shop", "table": "t"}}, {}, "name it in `source.password`"),
         ({"params": {"from": "a"}}, {}, "params.from: cannot be the name"),
         ({"params": {"long": "a" * 200_000}}, {}, "a container can be handed"),
         ({}, {"window": "1d"}, "a window needs the parameters"),

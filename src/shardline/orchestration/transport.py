@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from shardline.errors import InputError
+from shardline.errors import InputError, SettingError
 from shardline.spec import loading
 from shardline.spec.loading import Overrides
 from shardline.spec.pipeline import Pipeline
@@ -24,7 +24,7 @@ _MOST_RESULT_BYTES = 4096
 def packed(pipeline: Pipeline) -> str:
     """The pipeline as JSON in which neither Kubernetes nor an orchestrator finds anything to expand."""
     # Both occur only within JSON's strings, where an escape means the same.
-    text = pipeline.portable().replace("$", r"\u0024").replace("{{", r"{\u007b")
+    text = _portable(pipeline).replace("$", r"\u0024").replace("{{", r"{\u007b")
     if (size := len(json.dumps(text))) > _MOST_PIPELINE_BYTES:
         raise InputError(
             f"the pipeline and its modules come to {size:,} bytes, and a container can be handed "
@@ -48,7 +48,17 @@ def unpacked(text: str, overrides: Overrides = {}, params: Overrides = {}) -> Pi
 
 
 def changed(pipeline: Pipeline, overrides: Overrides, params: Overrides) -> Pipeline:
-    return unpacked(pipeline.portable(), overrides, params) if overrides or params else pipeline
+    return unpacked(_portable(pipeline), overrides, params) if overrides or params else pipeline
+
+
+def _portable(pipeline: Pipeline) -> str:
+    for name in ("source", "predict"):
+        if getattr(getattr(pipeline, name), "typed_secrets", None):
+            with pipeline.placing_errors():
+                raise SettingError(
+                    (name, "uri"), "a secret in the URL is never passed on; name it in `source.password`"
+                )
+    return pipeline.portable()
 
 
 def encode_result(outcome: StepResult | Exception) -> bytes:

@@ -85,7 +85,7 @@ def _add_tasks(
     for field in fields:
         if prefix + field.name in dag.params:
             raise InputError(f"the DAG has a Param {prefix + field.name!r} already; rename it, or set `group_id`")
-        dag.params[prefix + field.name] = _param(field, pipeline.name if prefix else None)
+        dag.params[prefix + field.name] = _param(field, pipeline.name if prefix else None, arguments["window"])
     names = {field.name: prefix + field.name for field in fields}
 
     tasks, made = tasks_of(pipeline, until), dict[str, BaseStepOperator]()
@@ -105,11 +105,13 @@ def _add_tasks(
             made[task.gate] >> made[step.name]
 
 
-def _param(field: form.Field, section: str | None) -> Param:
+def _param(field: form.Field, section: str | None, window: str | timedelta | None) -> Param:
     shown: dict[str, Any] = {"title": field.name, **({"section": section} if section else {})}
     kind = _TYPES[type(field.default)]
     if field.name in windows.NAMES:
-        advice = f"Blank follows the run's date; with no date, it is {field.default}."
+        advice = f"Blank follows the run's data interval; with none, it is {field.default}."
+        if window:
+            advice = f"Blank is {window} before the end." if field.name == "start" else "Blank follows the run's date."
         return Param(None, type=["null", kind], description=f"{field.description} {advice}", **shown)
     if field.setting and kind == "integer":
         shown["minimum"] = 1
