@@ -32,12 +32,14 @@ with DAG("own") as own:
 secured = shardline.load(file, set={"source.password": {"airflow_connection": "warehouse"}})
 with DAG("statuses", default_args={"retries": 1}) as statuses:
     for status in "1", "3":
-        StepOperator(task_id=f"exits_{status}", step="ingest", pipeline=secured, python=str(here / f"exit-{status}"))
+        stand_in = {"python": str(here / f"exit-{status}"), "connections": ["google"]}
+        StepOperator(task_id=f"exits_{status}", step="ingest", pipeline=secured, **stand_in)
     StepOperator(task_id="no_source", step="ingest", pipeline=file, settings={"source.uri": "/not/there.csv"})
     StepOperator(task_id="wrong_setting", step="ingest", pipeline=file, settings={"train.epochs": 0})
     StepOperator(task_id="no_connection", step="ingest", pipeline=file, connections=["absent"])
 """
 PASSWORD = "pass'word-$(of)-the-warehouse"
+KEY = {"type": "service_account", "private_key": "made-up-private-key"}
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +48,11 @@ def file(tmp_path_factory):
     params = {"start": "2020-01-01", "end": "2030-01-01", "note": "{{ ds }} $(HOME)"}
     derive = {"note": ":note", "period": ":start || :end"}
     churn_pipeline(folder, 300, params=params, source={"uri": "customers.csv", "derive": derive})
-    for status in (1, 3):  # Stand-ins for the interpreter, which keep the password that they are given.
-        script = folder / f"exit-{status}"
-        script.write_text(f'#!/bin/sh\nprintf %s "${PASSWORD_VARIABLE}" | tee "$0.password"\nexit {status}\n')
+    for status in (1, 3):  # Stand-ins for the interpreter, which keep the secrets that they are given.
+        script, keep_key = folder / f"exit-{status}", 'printf %s "$FSSPEC_GS" > "$0.key"'
+        script.write_text(
+            f'#!/bin/sh\nprintf %s "${PASSWORD_VARIABLE}" | tee "$0.password"\n{keep_key}\nexit {status}\n'
+        )
         script.chmod(0o755)
     (folder / "dags.py").write_text(DAGS)
     return folder / "dags.py"
@@ -68,7 +72,8 @@ def log(airflow, file):
         ["statuses", None, {}],
     ]
     warehouse = json.dumps({"conn_type": "generic", "password": PASSWORD})
-    return airflow.run(file, *runs, AIRFLOW_CONN_WAREHOUSE=warehouse)
+    google = json.dumps({"conn_type": "google_cloud_platform", "extra": {"keyfile_dict": json.dumps(KEY)}})
+    return airflow.run(file, *runs, AIRFLOW_CONN_WAREHOUSE=warehouse, AIRFLOW_CONN_GOOGLE=google)
 
 
 def params_of(airflow, dag_id, task="ingest"):
@@ -99,9 +104,11 @@ def test_only_status_1_is_tried_again(airflow, log):
         assert reason in log
 
 
-def test_a_password_reaches_the_step_and_nothing_that_airflow_keeps(airflow, log, file):
+def test_secrets_reach_the_step_and_nothing_that_airflow_keeps(airflow, log, file):
     assert (file.parent / "exit-3.password").read_text() == PASSWORD
+    assert json.loads((file.parent / "exit-3.key").read_text()) == {"token": KEY}
     assert PASSWORD.encode() not in airflow.stored()
+    assert KEY["private_key"].encode() not in airflow.stored()
 
 
 def test_a_connection_opens_the_store(airflow, file, s3, minio_server):
