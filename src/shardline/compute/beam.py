@@ -9,15 +9,18 @@ import itertools
 import json
 import logging
 import os
+import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from shardline import errors, progress
+from shardline.compute import startup
 from shardline.spec.beam import BeamSettings
 from shardline.store import artifact, files
 
@@ -82,7 +85,7 @@ class Beam:
         return mapped, {name: content for _, name, content in records if isinstance(name, str)}
 
     def _execute(self, job: "_Job", tasks: Sequence[Any]) -> None:
-        beam = import_beam()
+        beam = import_beam(self.settings.is_local)
         pipeline = self.pipeline()
         # Each task gets a key of its own, or runners that fuse Create into the next stage would use one worker.
         records = (
@@ -103,7 +106,7 @@ class Beam:
 
     def pipeline(self) -> Any:
         """An empty Beam pipeline on the chosen runner."""
-        beam, runner = import_beam(), self.settings.runner
+        beam, runner = import_beam(self.settings.is_local), self.settings.runner
         chosen: dict[str, Any] = {}
         if self.settings.is_local:
             # `in_memory` runs its workers in threads too, and unlike `multi_threading` it opens no ports.
@@ -129,12 +132,13 @@ def cores() -> int:
     return min(usable or 1, 8)
 
 
-def import_beam() -> Any:
+def import_beam(local: bool = True) -> Any:
     """Import Beam, which is slow, so only steps with work to do pay for it."""
-    import apache_beam
-
+    if "apache_beam" not in sys.modules and local:
+        with startup.beams_clients_hidden():
+            import_module("apache_beam")
     logging.getLogger("apache_beam.runners.portability.fn_api_runner").setLevel(logging.ERROR)
-    return apache_beam
+    return import_module("apache_beam")
 
 
 @dataclass(frozen=True)

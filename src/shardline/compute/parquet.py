@@ -25,8 +25,16 @@ class TableWriter:
         )
         # Statistics of text would double the time to write.
         ordered = [field.name for field in schema if pa.types.is_primitive(field.type)]
+        # Packing the bits of integers is several times as fast as a dictionary, to write and to read.
+        packed = {field.name: "DELTA_BINARY_PACKED" for field in schema if pa.types.is_int64(field.type)}
         self._writer = pq.ParquetWriter(
-            sink, self._schema, store_schema=False, write_statistics=ordered or False, write_page_checksum=True
+            sink,
+            self._schema,
+            store_schema=False,
+            column_encoding=packed,
+            use_dictionary=[name for name in schema.names if name not in packed],
+            write_statistics=ordered or False,
+            write_page_checksum=True,
         )
         self._writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(schema.serialize().to_pybytes())})
 
