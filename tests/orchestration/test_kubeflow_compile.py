@@ -153,6 +153,13 @@ def test_the_train_section_picks_the_image_and_the_gpus(compiled, train, image, 
     assert container.get("resources", {}).get("accelerator", {}).get("resourceCount") == gpus
 
 
+@pytest.mark.parametrize(("uri", "image"), [("postgresql://db/shop", "data"), ("jdbc:h2:mem:shop", "databases")])
+def test_the_database_picks_the_image_of_ingest(compiled, uri, image):
+    done = compiled({"source": {"uri": uri, "table": "orders"}})
+    assert f"shardline-{image}:" in done.container("ingest")["image"]
+    assert "shardline-data:" in done.container("transform")["image"]
+
+
 def test_a_users_preprocessing_gets_the_tensorflow_image(compiled):
     done = compiled({"features": {"module": "mine.py"}, "code": {"mine.py": "def preprocessing_fn(x): return x"}})
     assert "shardline-tensorflow:" in done.container("transform")["image"]

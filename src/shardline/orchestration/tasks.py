@@ -10,6 +10,7 @@ from shardline.spec.resources import ResourceSettings, StepResources
 from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference
 from shardline.steps.table import STEPS, Step, steps_of
 
+_IN_DATA_IMAGE = ("duckdb:", "postgres:", "postgresql:")
 _LOCAL_SCHEME = re.compile(r"^(file://|duckdb:///|sqlite:///)")
 
 
@@ -46,7 +47,9 @@ def _image_kind(step: Step, pipeline: Pipeline) -> str:
         # Workers in pods of their own take the train step's image.
         on_gpus = pipeline.resources.of(step.name).gpus or (step.name == "train" and pipeline.train.gpus_per_worker)
         return "tensorflow-cuda" if on_gpus else "tensorflow"
-    return "data"
+    source = pipeline.source
+    from_database = "source" in step.sections and (source.query or source.table)
+    return "databases" if from_database and not source.uri.startswith(_IN_DATA_IMAGE) else "data"
 
 
 def resources_of(step: Step, pipeline: Pipeline) -> StepResources:
