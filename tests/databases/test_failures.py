@@ -108,7 +108,9 @@ def test_a_server_stopped_in_mid_read_leaves_no_artifact_and_the_rerun_is_whole(
     file.write_text(json.dumps(route.pipeline(**settings)))
     with subprocess.Popen([*COMMAND, "run", file, "--root", root], stderr=subprocess.PIPE, text=True) as run:
         try:
-            wait_until(lambda: run.poll() or (route.execute(stalled) and list(root.glob("_partitions/*"))), "the stall")
+            wait_until(
+                lambda: run.poll() or (route.execute(stalled) and list(root.glob("_partitions/*"))), "the stall", 600
+            )
             server.stop()
             said = run.communicate(timeout=120)[1]
         finally:

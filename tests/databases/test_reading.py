@@ -82,11 +82,11 @@ def test_derive_where_and_types_apply_as_to_a_file(shop, tmp_path):
 @only(*POSTGRESQL, *MARIADB, "sqlite")
 def test_a_result_of_many_batches_arrives_whole(shop, tmp_path):
     filler = "'" + "x" * 500 + "'"
-    query = f"""SELECT a.id * 1600 + b.id * 40 + c.id AS id, {filler} AS filler
+    query = f"""SELECT a.id * 1600 + b.id * 40 + c.id AS id, a.label, {filler} AS filler
         FROM orders a, orders b, orders c WHERE a.id >= 0 AND b.id >= 0 AND c.id >= 0"""
-    table, done = shop.convert(tmp_path, query=query)
-    assert pq.read_metadata(done.uri).num_row_groups > 1
-    assert sorted(table["id"].to_pylist()) == list(range(64_000))
+    step = shop.ingest(tmp_path, query=query, fingerprint="none")
+    assert pq.read_metadata(f"{step.uri}/train/part-00000-of-00001.parquet").num_row_groups > 1
+    assert ids(step) == list(range(64_000))
 
 
 @only("duckdb", "sqlite")

@@ -91,8 +91,11 @@ class PostgreSQL(Dialect):
     def checksum(self, result: Sequence[Column]) -> str:
         def cell(column: Column) -> str:
             # The server's hash of a numeric leaves out the sign, json has none, and a collation may ignore case.
+            name = self.quote(column.name)
+            if column.sql_type.startswith("numeric") and not pa.types.is_list(column.type):
+                return f"{name}, {name} < 0"
             plain = column.wire is None and (pa.types.is_primitive(column.type) or column.sql_type in ("uuid", "bytea"))
-            return self.quote(column.name) if plain else f'CAST({self.quote(column.name)} AS text) COLLATE "C"'
+            return name if plain else f'CAST({name} AS text) COLLATE "C"'
 
         return f"sum(hashtextextended(CAST(hash_record_extended(ROW({', '.join(map(cell, result))}), 0) AS text), 0))"
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import jpype
-import jpype.config
 
 from shardline.errors import InputError, SettingError, ShardlineError
 from shardline.spec.urls import scheme
@@ -23,7 +22,8 @@ _OPTIONS = (
     "-Xrs",  # Signals stay Python's.
     "-Duser.timezone=UTC",  # Drivers convert through the default zone, and tell it to the server.
     "-XX:+UseSerialGC",  # Batches die young, and this collector then keeps the heap small.
-    "-Xmn96m",
+    "-Xms128m",
+    "-Xmn64m",
 )
 _NEEDS_JAVA = (
     "a jdbc: URL needs a JDK, version 11 or later: install one (apt install default-jdk-headless) or set JAVA_HOME"
@@ -55,11 +55,13 @@ def _compiled() -> Any:
     """Batches.java is compiled here, in about a second, so that the package holds no binary."""
     if not jpype.isJVMStarted():
         faulthandler.disable()  # The JVM handles faults of its own, and must not lose its handler later.
-        jpype.config.destroy_jvm = False  # Or a driver's threads could keep the process from ending.
         try:
             jpype.startJVM(*_OPTIONS, classpath=[], interrupt=False, convertStrings=False)
         except (jpype.JVMNotFoundException, jpype.JVMNotSupportedException, OSError, RuntimeError) as error:
             raise InputError(f"{_NEEDS_JAVA} ({error})") from None
+        if threading.current_thread() is not threading.main_thread():  # Or the JVM would wait for it at the end.
+            jpype.JClass("java.lang.Thread").detach()
+            jpype.JClass("java.lang.Thread").attachAsDaemon()
     compiler = jpype.JClass("javax.tools.ToolProvider").getSystemJavaCompiler()
     if compiler is None:
         raise InputError(f"{_NEEDS_JAVA} (this Java has no compiler)")

@@ -10,8 +10,10 @@ import uuid
 import weakref
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -30,6 +32,8 @@ from shardline.sources.databases.session import Session, Snapshot, Statement, Wi
 from shardline.spec.params import Params
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
+
+_AT_ONCE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,14 +138,16 @@ class DatabaseSource(Source[Rows]):
             pieces = ranges.cut(lambda: _extremes(session, selection, ranges.column))
         relation, partitions = selection.relation, []
         shared = [self._url, relation.sql, {name: repr(value) for name, value in relation.values.items()}]
+        checksums: dict[Range | None, Checksum] = {}
+        if method == "checksum":
+            checksums = self._checksums(session, snapshot, [each for each in pieces if not (each and each.closed)])
         for within in pieces:
             state: Any = version
             expected, closed = None, bool(within and within.closed)
             if closed:
                 state = "closed"
             elif method == "checksum":
-                progress.update("looking for changes")
-                state = expected = checksum(session, selection.at(snapshot), within)
+                state = expected = checksums[within]
                 if not expected[0]:
                     continue
             label = f", {ranges.column.name} {within}" if ranges else ""
@@ -159,6 +165,22 @@ class DatabaseSource(Source[Rows]):
         if not partitions:
             raise self._empty()
         return partitions
+
+    def _checksums(
+        self, session: Session, snapshot: Snapshot | None, pieces: Sequence[Range | None]
+    ) -> dict[Range | None, Checksum]:
+        """A server whose snapshot can be shared does several at once."""
+        progress.update("looking for changes")
+        selection = self._selection.at(snapshot)
+        if snapshot in (None, Snapshot()) or len(pieces) < 3:
+            return {within: checksum(session, selection, within) for within in pieces}
+
+        def share(first: int) -> list[tuple[Range | None, Checksum]]:
+            with connect(self._url, self._settings, snapshot) as own:
+                return [(within, checksum(own, selection, within)) for within in pieces[first::_AT_ONCE]]
+
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            return dict(chain.from_iterable(pool.map(share, range(min(_AT_ONCE, len(pieces))))))
 
     def _wires(self, partition: Rows) -> Generator[Wire, None, None]:
         selection, within = self._selection.at(partition.snapshot), partition.within
