@@ -26,6 +26,8 @@ from shardline import progress
 from shardline.errors import ShardlineError
 
 _QUIET = {"TF_CPP_MIN_LOG_LEVEL": "2", "KERAS_BACKEND": "tensorflow"}
+# PyTorch's idle threads otherwise spin so long that, on a busy machine, they take the cores from the working ones.
+_DEFAULTS = {"GOMP_SPINCOUNT": "2000"}
 _TICK = 1.0
 _PR_SET_PDEATHSIG = 1
 
@@ -97,7 +99,7 @@ class _Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log if quiet and not os.environ.get("SHARDLINE_DEBUG") else None,
-            env={**os.environ, **_QUIET, "TMPDIR": self._scratch.name, **environment},
+            env={**_DEFAULTS, **os.environ, **_QUIET, "TMPDIR": self._scratch.name, **environment},
         )
         self._listener = threading.Thread(target=self._listen, args=(name, events), daemon=True)
         self._listener.start()
