@@ -52,7 +52,8 @@ def test_tensorboard_reads_the_curves(trained):
 
 def test_settings_that_change_no_result_are_not_in_the_key(trained):
     elsewhere = {"launcher": "kubernetes", "kubernetes": {"node_selector": {"pool": "gpu"}}, "stall_timeout": "1h"}
-    assert trained(framework="torch", **elsewhere).uri == trained(framework="torch").uri
+    here = trained(framework="torch")
+    assert trained(framework="torch", **elsewhere).uri == here.uri
 
 
 def test_three_workers_share_one_shard_with_fewer_rows_than_a_batch(tmp_path):
