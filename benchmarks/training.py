@@ -1,0 +1,123 @@
+"""Each loader beside a bare read of the same bytes, and a training epoch beside the same model fed from memory.
+
+The data is the click log. Peers take turns in one process, and the quickest of each one's turns counts.
+"""
+
+import argparse
+import functools
+import os
+import time
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from pathlib import Path
+
+import click_log_data
+
+import shardline
+from shardline.compute import process
+from shardline.shards import Shards
+from shardline.spec.train import TrainSettings
+from shardline.training.assignment import Assignment, Seat
+from shardline.training.recipe import Recipe
+
+BATCH_SIZE = 1024
+TARGET = 1.25
+TRAINERS = {"tensorflow": "keras_trainer", "torch": "torch_trainer"}
+
+
+def make_shards(folder: Path, rows: int, format: str) -> str:
+    if not (source := folder / f"click-log-{rows}.csv").exists():
+        click_log_data.write(source, rows)
+    vocabulary = [{"vocabulary": {"min_count": click_log_data.MIN_COUNT}}]
+    columns = dict.fromkeys(click_log_data.INTEGERS, ({"impute": 0}, "log1p", "zscore"))
+    pipeline = {
+        "name": "click-log",
+        "source": {"uri": str(source), "types": dict.fromkeys(click_log_data.CATEGORIES, "string")},
+        "label": "label",
+        "features": {"columns": columns | dict.fromkeys(click_log_data.CATEGORIES, vocabulary)},
+        "shards": {"format": format},
+    }
+    return shardline.run(pipeline, root=folder / "training", until="transform").steps["transform"].uri
+
+
+def quickest(turns: int, jobs: dict[str, Callable[[], Iterable[object]]]) -> dict[str, tuple[float, float]]:
+    """The wall and CPU seconds that each job takes to run out."""
+    costs: dict[str, list[tuple[float, float]]] = {name: [] for name in jobs}
+    for _ in range(turns):
+        for name, job in jobs.items():
+            wall, cpu = time.perf_counter(), time.process_time()
+            for _ in job():
+                pass
+            costs[name].append((time.perf_counter() - wall, time.process_time() - cpu))
+    return {name: (min(wall for wall, _ in each), min(cpu for _, cpu in each)) for name, each in costs.items()}
+
+
+def measure(framework: str, uris: dict[str, str], turns: int) -> list[str]:
+    """Runs in a process of its own. Returns lines of the report."""
+    settings, lines = TrainSettings(framework=framework), []
+    assignment = Assignment(pipeline="", recipe=Recipe(settings=settings), shards="", folder="", batch_size=BATCH_SIZE)
+    seat = Seat(0, 1, (), range(0), 0, os.cpu_count() or 1)
+    module = import_module(f"shardline.training.{TRAINERS[framework]}")
+    trainer = module.Trainer(assignment, seat, Shards(uris["parquet"]))
+
+    def learn(blocks: Callable[[], Iterable[object]]) -> Iterable[float]:
+        return (trainer.learn(block, 1, settings.learning_rate) for block in blocks())
+
+    streams = {}
+    for format, uri in uris.items():
+        shards, paths = Shards(uri), sorted(Path(uri, "train").iterdir())
+        loaders = {"bare read": functools.partial(map, Path.read_bytes, paths)}
+        if framework == "torch":
+            loaders["NumPy"] = functools.partial(shards.batches, "train", BATCH_SIZE, seed=0)
+            loaders["PyTorch"] = shards.torch_dataset("train", BATCH_SIZE, seed=0).__iter__
+        else:
+            loaders["tf.data"] = shards.tf_dataset("train", BATCH_SIZE, seed=0).__iter__
+            if format == "tfrecord":
+                loaders["TFRecordDataset"] = parsed_by_tensorflow(shards, paths).__iter__
+        costs, rows = quickest(turns, loaders), shards.rows["train"]
+        size = f"{sum(path.stat().st_size for path in paths) / 1e6:.0f} MB"
+        for name, (wall, cpu) in costs.items():
+            ratio = wall / costs["bare read"][0]
+            lines.append(
+                f"{format:<9}{size:>7}  {name:<16}{rows / wall:>14,.0f} rows/s{cpu:>7.2f} CPU s{ratio:>8.1f} x"
+            )
+        streams[format] = functools.partial(shards.blocks, "train", BATCH_SIZE, seed=0)
+
+    in_memory = list(streams["parquet"]())
+    trainer.learn(in_memory[0], 1, settings.learning_rate)  # TensorFlow traces at its first call.
+    feeds = {"memory": in_memory.__iter__, **streams}
+    costs = quickest(turns, {name: functools.partial(learn, blocks) for name, blocks in feeds.items()})
+    for name, (wall, cpu) in costs.items():
+        ratio = wall / costs["memory"][0]
+        verdict = "" if name == "memory" else f"  {'within' if ratio <= TARGET else 'MISSES'} {TARGET}"
+        in_cpu = f"{cpu:>7.2f} CPU s ({cpu / costs['memory'][1]:.2f} x)"
+        lines.append(f"{framework} epoch from {name:<9}{wall:>7.2f} s ({ratio:.2f} x){in_cpu}{verdict}")
+    return lines
+
+
+def parsed_by_tensorflow(shards: Shards, paths: list[Path]) -> Iterable[object]:
+    """TensorFlow's own reader at its best: batch first, parse in parallel, and no shuffling."""
+    import tensorflow as tf
+
+    features = {field.name: tf.io.FixedLenFeature(field.shape, field.dtype) for field in shards.schema.fields}
+    records = tf.data.TFRecordDataset(list(map(str, paths))).batch(BATCH_SIZE)
+    return records.map(lambda batch: tf.io.parse_example(batch, features), tf.data.AUTOTUNE).prefetch(4)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--framework", choices=TRAINERS, help="By default, each in turn.")
+    options = parser.parse_args()
+    (folder := Path(__file__).with_name("work")).mkdir(exist_ok=True)
+    uris = {format: make_shards(folder, options.rows, format) for format in ("tfrecord", "parquet")}
+    for framework in [options.framework] if options.framework else TRAINERS:
+        calls = {framework: (framework, uris, options.turns)}
+        path = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+        (lines,) = process.call_together("training:measure", calls, environment={"PYTHONPATH": path})
+        print(*lines, "", sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
