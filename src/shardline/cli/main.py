@@ -16,6 +16,7 @@ from rich.text import Text
 from shardline import api
 from shardline.cli import options, orchestrators
 from shardline.cli.terminal import Terminal, console, print_summary, short, showing_progress
+from shardline.compute import startup
 from shardline.errors import InputError, ShardlineError
 from shardline.orchestration import transport
 from shardline.orchestration.kubeflow import task
@@ -176,8 +177,7 @@ def _report_delivery(done: "Delivered", terminal: Terminal) -> None:
 
 
 def main() -> None:
-    # Imports make a million long-lived objects, and collecting among them finds nothing.
-    gc.set_threshold(200_000)
+    startup.claim_process()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not os.environ.get("SHARDLINE_DEBUG"):
         logging.disable(logging.CRITICAL)  # Beam logs what it is about to raise, with the whole traceback.
