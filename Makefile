@@ -9,6 +9,7 @@ LOCK := $(UV) pip compile --quiet --no-header --no-annotate --python-version 3.1
 # Without these, cloud clients look for a metadata address, and some libraries report their use.
 export AWS_EC2_METADATA_DISABLED := true
 export NO_GCE_CHECK := true
+export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export DO_NOT_TRACK := 1
 
 .PHONY: help install demo test test-install docs lint lock benchmark

@@ -1,6 +1,5 @@
 """An exported model, opened to score raw rows."""
 
-import json
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute.isolation import call_if
-from shardline.errors import InputError
 from shardline.export import description
 from shardline.export.description import DESCRIPTION, Description
 from shardline.export.formats import FORMATS, Scorer
@@ -21,7 +19,7 @@ from shardline.features import inputs
 from shardline.features.backends.arrow import Array, Text
 from shardline.features.inputs import Input
 from shardline.store import files
-from shardline.store.artifact import check_format
+from shardline.store.artifact import read_document
 
 T = TypeVar("T")
 
@@ -45,15 +43,7 @@ class Model:
 
     @classmethod
     def open(cls, uri: str) -> "Model":
-        where = files.join(uri, DESCRIPTION)
-        try:
-            document = files.read_json(where)
-            if document is None:
-                raise InputError(f"{uri} is not an exported model: it has no {DESCRIPTION}")
-            check_format(where, document["format_version"], description.FORMAT_VERSION)
-            described = Description.model_validate(document)
-        except (json.JSONDecodeError, ValueError, KeyError, TypeError):
-            raise InputError(f"{where} does not describe a Shardline model") from None
+        described = read_document(Description, uri, DESCRIPTION, description.FORMAT_VERSION, "an exported model")
         return cls(uri, described, next(name for name in FORMATS if name in described.formats))
 
     def where_it_runs(self, function: Callable[..., T], *args: Any) -> T:

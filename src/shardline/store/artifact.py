@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import xxhash
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from shardline.errors import InputError, ShardlineError
 from shardline.store import files
+
+M = TypeVar("M", bound=BaseModel)
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
@@ -32,6 +34,18 @@ def part_name(index: int, count: int, extension: str = "parquet") -> str:
 def check_format(what: str, found: object, newest: int) -> None:
     if not isinstance(found, int) or found > newest:
         raise InputError(f"{what} has format version {found}; this Shardline reads up to {newest}, so upgrade it")
+
+
+def read_document(model: type[M], folder: str, name: str, newest: int, what: str) -> M:
+    """The versioned JSON file that makes a folder `what` it is."""
+    where = files.join(folder, name)
+    try:
+        if (document := files.read_json(where)) is None:
+            raise InputError(f"{folder} is not {what}: it has no {name}")
+        check_format(where, document["format_version"], newest)
+        return model.model_validate(document)
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{where} was not written by Shardline, or is damaged") from None
 
 
 class File(BaseModel):
@@ -86,15 +100,7 @@ class Artifact:
 
     @classmethod
     def open(cls, uri: str) -> "Artifact":
-        where = files.join(uri, MANIFEST)
-        try:
-            document = files.read_json(where)
-            if document is None:
-                raise InputError(f"{uri} is not an artifact: it has no {MANIFEST}")
-            check_format(where, document["format_version"], FORMAT_VERSION)
-            return cls(uri.rstrip("/"), Manifest.model_validate(document))
-        except (ValueError, KeyError, TypeError, ValidationError):
-            raise InputError(f"{where} is not a Shardline manifest") from None
+        return cls(uri.rstrip("/"), read_document(Manifest, uri, MANIFEST, FORMAT_VERSION, "an artifact"))
 
     @property
     def digest(self) -> str:

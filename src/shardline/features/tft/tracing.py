@@ -94,7 +94,7 @@ def _candidates(settings: FeatureSettings, schema: pa.Schema, nullable: Collecti
 def _trace(function: Any, columns: dict[str, Column], label: str, exclude: Collection[str]) -> Traced:
     asked: set[str] = set()
 
-    def watched(tensors: dict[str, Any]) -> dict[str, Any]:
+    def watched(tensors: Any) -> dict[str, Any]:
         outputs = function(_Watched(tensors, asked))
         if not isinstance(outputs, dict):
             raise SettingError(KEY, f"preprocessing_fn must return a dict, not {type(outputs).__name__}")
