@@ -28,13 +28,14 @@ Overrides = Mapping[str, object]
 _PATHS: tuple[Key, ...] = (
     ("root",),
     ("source", "uri"),
+    ("publish", "uri"),
     ("predict", "uri"),
     ("features", "plan"),
     ("source", "jars"),
     ("source", "password", "file"),
 )
 # What a section's short form sets, so that `--set label.task=...` works on `label: rich`.
-_SHORT_FORMS = {"source": "uri", "label": "column", "predict": "uri"}
+_SHORT_FORMS = {"source": "uri", "label": "column", "publish": "uri", "predict": "uri"}
 
 
 class _Constructor(SafeConstructor):

@@ -11,9 +11,11 @@ from shardline.errors import Key, SettingError
 from shardline.spec.base import Problem, Section, as_list
 from shardline.spec.beam import BeamSettings
 from shardline.spec.features import FeatureSettings, LabelSettings, ShardSettings
+from shardline.spec.gates import EvaluateSettings, GateSettings
 from shardline.spec.origin import Origin
 from shardline.spec.params import Param, fill
 from shardline.spec.predict import PredictSettings
+from shardline.spec.publish import PublishSettings
 from shardline.spec.resources import ResourceSettings
 from shardline.spec.source import SourceSettings
 from shardline.spec.split import SplitSettings
@@ -41,6 +43,9 @@ class Pipeline(Section):
     train: TrainSettings = Field(default_factory=TrainSettings)
     export: Annotated[tuple[ExportFormat, ...], BeforeValidator(as_list), Field(min_length=1)] = ("savedmodel", "onnx")
     """The model formats to write. With PyTorch, `onnx` alone."""
+    evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
+    gates: GateSettings = Field(default_factory=GateSettings)
+    publish: PublishSettings | None = None
     predict: PredictSettings | None = None
     beam: BeamSettings = Field(default_factory=BeamSettings)
     resources: ResourceSettings = Field(default_factory=ResourceSettings)
@@ -73,12 +78,17 @@ class Pipeline(Section):
         if self.label.column in self.features.columns:
             raise Problem(("features", "columns", self.label.column), "is the label, so it cannot be a feature")
         try:
-            fill(self.source.uri, self.params, ("source", "uri"))
-            if self.predict:
-                fill(self.predict.uri, self.params, ("predict", "uri"))
+            for name in ("source", "publish", "predict"):
+                if section := getattr(self, name):
+                    fill(section.uri, self.params, (name, "uri"))
         except SettingError as error:
             raise Problem(error.key, error.problem) from None
         return self
+
+    @property
+    def gated(self) -> bool:
+        """Whether a gate may stop the run."""
+        return self.gates.enforce and (self.publish is not None or "gates" in self.model_fields_set)
 
     def modules(self) -> dict[Key, str]:
         """The Python file that each setting names, if any does."""

@@ -18,6 +18,7 @@ from shardline.steps.table import STEPS, Step
 from shardline.store import cache, failures, files
 from shardline.store.artifact import MANIFEST, Artifact, DamagedArtifactError, Input, Manifest, digest
 from shardline.store.cache import Attempt
+from shardline.store.repository import Version
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,10 @@ def _execute(
         settings = pipeline.model_dump(mode="json", include=set(step.sections), exclude={"train": UNKEYED})
         digests = {name: artifact.digest for name, artifact in inputs.items()}
         key = digest([step.name, step.version, settings, digests, job.identity()])
-        attempt = Attempt(root, step.name, key)
+        published = job.published if job.uses_published() else None
+        attempt = Attempt(root, step.name, _against(key, published and published.model))
         with failures.blaming_root(root):
-            if not (found := cache.find(root, step.name, key)):
+            if not (found := _behind(published, root, step, key) or cache.find(root, step.name, attempt.key)):
                 attempt.begin()
         artifact = found or _attempt(job, attempt, settings, started)
     seconds = time.monotonic() - started
@@ -68,6 +70,18 @@ def _execute(
     for notice in artifact.manifest.notices:
         watcher.notice(notice)
     return StepResult(artifact.uri, found is not None, seconds, artifact.manifest)
+
+
+def _against(key: str, model: str | None) -> str:
+    return digest([key, model]) if model else key
+
+
+def _behind(version: Version | None, root: str, step: Step, key: str) -> Artifact | None:
+    """The artifact that this same work gave the published version, so that a rerun of its run does nothing."""
+    if version is None or step.name not in version.artifacts:
+        return None
+    found = cache.find(root, step.name, _against(key, version.compared_with))
+    return found if found and found.digest == version.artifacts[step.name].digest else None
 
 
 def _open_inputs(step: Step, pipeline: Pipeline, uris: Mapping[str, str]) -> dict[str, Artifact]:

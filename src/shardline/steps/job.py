@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import metadata
 from typing import Any, ClassVar
 
 from shardline.spec.pipeline import Pipeline
 from shardline.store.artifact import Artifact, File
 from shardline.store.cache import Attempt
+from shardline.store.repository import Repository, Version
 from shardline.version import __version__
 
 
@@ -36,6 +38,15 @@ class Job(ABC):
     def identity(self) -> Any:
         """Plain data about whatever decides the result, besides the step's sections and inputs."""
         return None
+
+    def uses_published(self) -> bool:
+        """Whether the result depends on `published`, which then is part of the cache key."""
+        return False
+
+    @cached_property
+    def published(self) -> Version | None:
+        """The version that is being served, if there is one."""
+        return Repository.of(self.pipeline).current() if self.pipeline.publish else None
 
     @abstractmethod
     def run(self, attempt: Attempt) -> Outcome: ...

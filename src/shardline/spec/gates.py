@@ -1,0 +1,66 @@
+"""The `gates` and `evaluate` sections: what is measured, and what stops a run."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from shardline.spec.base import Section, Text, Texts, as_list
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Metric = Literal[
+    "auc", "average_precision", "accuracy", "precision", "recall", "f1", "macro_f1", "log_loss", "rmse", "mae", "r2"
+]
+
+EVERYTHING, ROWS, MODEL = "all", "rows", "model"
+
+
+def _names(value: Any) -> Any:
+    """A trigger form gives one line of text."""
+    if isinstance(value, bool):
+        return [EVERYTHING] if value else []
+    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else as_list(value)
+
+
+class ColumnLimits(Section):
+    """Limits for one column, in place of those for all."""
+
+    max_drift: Share | None = None
+    """1 lets the column drift freely."""
+    max_missing_rise: Share | None = None
+    """1 lets it go missing in any number of rows."""
+
+
+class GateSettings(Section):
+    """What stops a run with status 3. The gates are on in a file that has this section or `publish`."""
+
+    enforce: bool = True
+    """With false, what would stop the run is only a warning."""
+    accept: Annotated[tuple[Text, ...], BeforeValidator(_names, json_schema_input_type=str | bool | list[str])] = ()
+    """For one run, the changes that are real: column names, `rows` for a smaller input, `model` for a model that
+    loses to the published one or was rolled back, or `all`."""
+    min_rows: Share = 0.7
+    """The fewest rows, as a share of those of the published model's data."""
+    max_missing_rise: Share = 0.1
+    """How far a column's share of missing values may rise."""
+    max_drift: Share = 0.2
+    """How far a column's distribution may move, as a share of its values."""
+    columns: dict[Text, ColumnLimits] = {}
+    """Other limits for some columns."""
+    metric: Metric | None = None
+    """What the model is compared by. By default `auc`, `accuracy` or `rmse`, by its task."""
+    thresholds: dict[Metric, float] = {}
+    """The worst value allowed for each metric: a floor, or for a loss or an error a ceiling."""
+    tolerance: Annotated[float, Field(ge=0)] = 0.01
+    """By what share of the published model's metric the new one may be worse."""
+
+    def accepts(self, subject: str) -> bool:
+        return subject in self.accept or EVERYTHING in self.accept
+
+
+class EvaluateSettings(Section):
+    """What evaluate measures besides the metrics."""
+
+    slices: Texts | None = None
+    """Columns by whose values the metric is broken down. By default, the three most important."""
+    importance: bool = True
+    """Whether to measure each column's permutation importance."""

@@ -1,0 +1,143 @@
+"""A model's numbered versions, in the layout that TensorFlow Serving and Triton both read.
+
+NAME/N/                  one version. It is whole once it has its version.json
+NAME/_shardline/N.json   the claim on a number; created only if absent, and never removed
+NAME/_shardline/staging  on a local disk, where a version is put together
+
+The highest whole version is the current one. No version ever changes, so a rollback adds a copy of an earlier one.
+"""
+
+import os
+import re
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from pydantic import BaseModel
+
+from shardline.errors import InputError
+from shardline.spec.params import fill
+from shardline.spec.pipeline import Pipeline
+from shardline.store import files
+from shardline.store.artifact import Input, read_document
+
+VERSION = "version.json"
+_FORMAT_VERSION = 1
+_OWN = "_shardline"
+
+
+class Version(BaseModel):
+    format_version: int = _FORMAT_VERSION
+    number: int = 0
+    uri: str = ""
+    """Its folder. This is not stored, so a repository can be moved."""
+    created: str = ""
+    artifacts: dict[str, Input]
+    """What it was made from and judged by, by step."""
+    metrics: dict[str, float | None]
+    compared_with: str | None = None
+    """The `model` that was current for the run that made this one."""
+    restores: int | None = None
+    """For a rollback: the version of which this is a copy."""
+    withdraws: list[str] = []
+    """For a rollback: each `model` that it took out of service."""
+
+    @property
+    def model(self) -> str:
+        """Names the model, whatever its number."""
+        return self.artifacts["export"].digest
+
+    @classmethod
+    def open(cls, uri: str) -> "Version":
+        found = read_document(cls, uri, VERSION, _FORMAT_VERSION, "a published version")
+        return found.model_copy(update={"uri": uri.rstrip("/")})
+
+    def stored(self) -> bytes:
+        return files.to_json(self.model_dump(exclude={"uri"}))
+
+
+@dataclass(frozen=True)
+class Repository:
+    base: str
+    name: str
+
+    @classmethod
+    def of(cls, pipeline: Pipeline) -> "Repository":
+        if pipeline.publish is None:
+            raise InputError(f"{pipeline.name} publishes nothing: its pipeline file has no `publish.uri`")
+        return cls(fill(pipeline.publish.uri, pipeline.params, ("publish", "uri")).rstrip("/"), pipeline.name)
+
+    @property
+    def uri(self) -> str:
+        return files.join(self.base, self.name)
+
+    def folder(self, number: int) -> str:
+        return files.join(self.uri, str(number))
+
+    def numbers(self) -> list[int]:
+        """Those of the whole versions, ascending."""
+        return self._numbers(rf"(\d+)/{VERSION}")
+
+    def claimed(self) -> list[int]:
+        """Those of all versions that were ever begun."""
+        return self._numbers(rf"{_OWN}/(\d+)\.json")
+
+    def versions(self) -> list[Version]:
+        return [Version.open(self.folder(number)) for number in self.numbers()]
+
+    def current(self) -> Version | None:
+        return next((Version.open(self.folder(number)) for number in self.numbers()[-1:]), None)
+
+    def history(self) -> Iterator[Version]:
+        """All claims, the newest first: also those of versions that were removed, or never finished."""
+        return (self._claim(number) for number in reversed(self.claimed()))
+
+    def add(self, version: Version, fill: Callable[[str], None]) -> Version:
+        """Give a version a number, and have `fill` write its files to a folder.
+
+        A retry, or another publisher of the same model, arrives at the same number and writes the same bytes.
+        """
+        claim = self._take_number(version)
+        if not (target := files.local_path(claim.uri)):
+            fill(claim.uri)
+            files.write(files.join(claim.uri, VERSION), claim.stored())
+            return claim
+        staging = files.join(self.uri, _OWN, "staging", uuid.uuid4().hex)
+        try:
+            fill(staging)
+            files.write(files.join(staging, VERSION), claim.stored())
+            os.rename(files.locate(staging)[1], target)
+        except OSError:
+            if not (target / VERSION).exists():
+                raise
+        finally:
+            files.remove(staging)
+        return claim
+
+    def leftovers(self) -> list[str]:
+        """The folders that publishers began and did not finish, which some may still be writing."""
+        whole, claimed = set(self.numbers()), set(self.claimed())
+        begun = [self.folder(number) for number in self._numbers(r"(\d+)/.*") if number in claimed - whole]
+        staging = files.join(self.uri, _OWN, "staging")
+        return begun + sorted({files.join(staging, path.partition("/")[0]) for path in files.sizes(staging)})
+
+    def _take_number(self, version: Version) -> Version:
+        # Versions that someone put there by other means count too.
+        number = max(self._numbers(rf"(?:{_OWN}/)?(\d+)(?:\.json|/.*)"), default=0)
+        taken = number in self.claimed()
+        while True:
+            if taken and (other := self._claim(number)).model == version.model and other.restores == version.restores:
+                return other
+            number += 1
+            created = datetime.now(UTC).isoformat(timespec="seconds")
+            claim = version.model_copy(update={"number": number, "uri": self.folder(number), "created": created})
+            if not (taken := not files.create(files.join(self.uri, _OWN, f"{number}.json"), claim.stored())):
+                return claim
+
+    def _claim(self, number: int) -> Version:
+        found = read_document(Version, files.join(self.uri, _OWN), f"{number}.json", _FORMAT_VERSION, "a repository")
+        return found.model_copy(update={"uri": self.folder(number)})
+
+    def _numbers(self, pattern: str) -> list[int]:
+        return sorted({int(found[1]) for path in files.sizes(self.uri) if (found := re.fullmatch(pattern, path))})
