@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 INSTALLED := .venv/.installed
 # PyTorch is pinned apart, because what it depends on differs between its CPU and CUDA builds.
-LOCKED_EXTRAS := airflow bigquery dask gcs jdbc kubeflow kubernetes postgresql s3 snowflake sqlalchemy tft
+LOCKED_EXTRAS := airflow bigquery dask gcs jdbc kubeflow kubernetes litert postgresql s3 sklearn snowflake sqlalchemy tft
 LOCK := $(UV) pip compile --quiet --no-header --no-annotate --python-version 3.11
 
 # Without these, cloud clients look for a metadata address, and some libraries report their use.

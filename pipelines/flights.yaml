@@ -21,3 +21,4 @@ features:
     route: [{cross: [origin, dest]}]
 train: {model: mlp, seed: 0, epochs: 12}
 export: [savedmodel, onnx]
+evaluate: {slices: [carrier, origin, dep_delay]}

@@ -1,6 +1,6 @@
 # PIPELINE DEFINITION
 # Name: shardline-evaluate
-# Description: Score the exported model on raw test rows, beside a constant baseline.
+# Description: Score the exported model on raw test rows, beside a constant baseline and the published model.
 # Inputs:
 #    export: system.Model
 #    export_uri: str [Default: '']

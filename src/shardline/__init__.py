@@ -5,6 +5,7 @@ The names here are the public Python surface. Importing them loads no TensorFlow
 
 from shardline.api import convert, init, load, predict, run, step
 from shardline.errors import GateError, InputError, ShardlineError
+from shardline.history import clean, lineage, rollback, runs, versions
 from shardline.version import __version__
 
 __all__ = [
@@ -12,10 +13,15 @@ __all__ = [
     "InputError",
     "ShardlineError",
     "__version__",
+    "clean",
     "convert",
     "init",
+    "lineage",
     "load",
     "predict",
+    "rollback",
     "run",
+    "runs",
     "step",
+    "versions",
 ]

@@ -10,6 +10,7 @@ from shardline import progress
 from shardline.errors import InputError
 from shardline.orchestration import local
 from shardline.orchestration.local import Run
+from shardline.orchestration.recording import Recorder
 from shardline.spec import loading
 from shardline.spec.beam import BeamSettings
 from shardline.spec.loading import Overrides, absolute
@@ -19,8 +20,9 @@ from shardline.spec.pipeline import Pipeline
 from shardline.spec.predict import PredictSettings
 from shardline.spec.source import SourceSettings
 from shardline.spec.urls import split_secrets
-from shardline.steps.execution import StepResult, execute
+from shardline.steps.execution import StepResult
 from shardline.steps.table import step_named
+from shardline.store.repository import model_folder
 
 if TYPE_CHECKING:
     from shardline.steps.delivery import Delivered
@@ -37,7 +39,7 @@ def load(
     `set` replaces settings by dotted key, and `params` gives values to the declared parameters. Paths in a file
     are relative to it, and `root` and the paths in a mapping are relative to the working folder.
     """
-    overrides = {**set, **({} if root is None else {"root": _uri(root)})}
+    overrides = {**set, **({} if root is None else {"root": as_uri(root)})}
     if isinstance(pipeline, Pipeline):
         if not overrides and not params:
             return pipeline
@@ -72,10 +74,13 @@ def step(
     root: Location | None = None,
     set: Overrides = {},
     params: Overrides = {},
+    run: str | None = None,
 ) -> StepResult:
-    """Run one step. `inputs` gives the artifact of each step that it reads."""
-    uris = {input: _uri(uri) for input, uri in inputs.items()}
-    return execute(step_named(name), load(pipeline, root=root, set=set, params=params), uris)
+    """Run one step. `inputs` gives the artifact of each step that it reads. Steps of one `run` share a report."""
+    uris = {input: as_uri(uri) for input, uri in inputs.items()}
+    recorder = Recorder(load(pipeline, root=root, set=set, params=params), run)
+    with recorder.reporting():
+        return recorder.execute(step_named(name), uris)
 
 
 def init(
@@ -84,7 +89,7 @@ def init(
     """Read a source through, and write a pipeline file with the schema and features that it found."""
     from shardline.steps.proposal import propose
 
-    path, uri = Path(output), _uri(source)
+    path, uri = Path(output), as_uri(source)
     if path.exists() and not force:
         raise InputError(f"{path} exists; name another file with -o, or replace it with --force")
     shown = split_secrets(uri)[0]
@@ -114,8 +119,8 @@ def convert(
     """
     from shardline.steps import delivery
 
-    settings = loading.section(SourceSettings, {"uri": _uri(source)}, set)
-    return delivery.convert(settings, _uri(out), params, loading.section(BeamSettings, {}, beam))
+    settings = loading.section(SourceSettings, {"uri": as_uri(source)}, set)
+    return delivery.convert(settings, as_uri(out), params, loading.section(BeamSettings, {}, beam))
 
 
 def predict(
@@ -136,10 +141,11 @@ def predict(
 
     changes: dict[str, Any] = {}
     loading.apply_overrides(changes, set, Origin())
-    settings = loading.section(PredictSettings, {"uri": _uri(source), "source": changes, "keep": keep})
-    return delivery.predict(_uri(model), settings, _uri(out), params, loading.section(BeamSettings, {}, beam))
+    settings = loading.section(PredictSettings, {"uri": as_uri(source), "source": changes, "keep": keep})
+    folder = model_folder(as_uri(model))
+    return delivery.predict(folder, settings, as_uri(out), params, loading.section(BeamSettings, {}, beam))
 
 
-def _uri(location: Location) -> str:
+def as_uri(location: Location) -> str:
     text = os.fspath(location)
     return absolute(text).rstrip("/") + "/" if text.endswith("/") and "://" not in text else absolute(text)

@@ -12,6 +12,8 @@ class ShardlineError(Exception):
     """Something went wrong that may go right on a retry."""
 
     exit_status = 1
+    report: str | None = None
+    """The URI of the report of the run that it ended."""
 
 
 class InputError(ShardlineError):
@@ -36,6 +38,8 @@ class GateError(ShardlineError):
     """A check on the data or the model said no."""
 
     exit_status = 3
+    uri: str | None = None
+    """The artifact that holds the verdict."""
 
 
 def dotted(key: Key) -> str:

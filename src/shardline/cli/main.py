@@ -14,7 +14,7 @@ import typer
 from rich.text import Text
 
 from shardline import api
-from shardline.cli import options, orchestrators
+from shardline.cli import history, options, orchestrators
 from shardline.cli.terminal import Terminal, console, print_summary, short, showing_progress
 from shardline.compute import startup
 from shardline.errors import InputError, ShardlineError
@@ -101,6 +101,9 @@ def step(
     result: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the result or the error here, as short JSON.")
     ] = None,
+    run: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The run that this is part of. Its steps share one report.")
+    ] = None,
     kfp: Annotated[str | None, typer.Option(hidden=True, help="KFP's executor input, in place of the rest.")] = None,
 ) -> None:
     """Run one step, on artifacts that you name."""
@@ -110,7 +113,8 @@ def step(
     try:
         inputs, params = options.texts(input, "--input"), options.texts(param, "--param")
         with showing_progress(name):
-            done = api.step(name, _pipeline(file), inputs=inputs, root=root, set=options.settings(set), params=params)
+            settings = options.settings(set)
+            done = api.step(name, _pipeline(file), inputs=inputs, root=root, set=settings, params=params, run=run)
     except Exception as error:
         if result:
             result.write_bytes(transport.encode_result(error))
@@ -133,7 +137,7 @@ def convert(
 
 @app.command()
 def predict(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="An export artifact.")],
+    model: options.Model,
     source: Source,
     out: Out,
     keep: Annotated[options.Pairs, typer.Option(metavar="COLUMN", help="Pass a column through.")] = None,
@@ -152,6 +156,7 @@ def predict(
     _report_delivery(done, terminal)
 
 
+app.add_typer(history.app)
 app.add_typer(orchestrators.app)
 
 
@@ -189,6 +194,8 @@ def main() -> None:
             raise
         message = str(error).replace(os.getcwd() + os.sep, "")
         console(stderr=True).print(Text.assemble(("error: ", "bold red"), message))
+        if report := getattr(error, "report", None):
+            console(stderr=True).print(f"Report: {short(report)}")
         sys.exit(getattr(error, "exit_status", 1))
     finally:
         gc.freeze()  # Spares the interpreter a last collection over all that Beam imported.

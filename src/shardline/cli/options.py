@@ -10,6 +10,9 @@ from shardline.spec.loading import parse_yaml
 Pairs = list[str] | None
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="The pipeline file.")]
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="An export artifact, a published version, or the folder of all versions.")
+]
 Set = Annotated[
     Pairs, typer.Option("--set", metavar="KEY=VALUE", help="Replace a setting: a dotted key, a YAML value.")
 ]

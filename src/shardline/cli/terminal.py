@@ -11,6 +11,7 @@ from rich.text import Text
 
 from shardline import progress
 from shardline.orchestration.local import Run
+from shardline.wording import duration, figure
 
 # Without a terminal, as in a pod's log, a line of progress is printed this often.
 _SECONDS_BETWEEN_LINES = 10
@@ -19,11 +20,6 @@ _SECONDS_BETWEEN_LINES = 10
 def console(stderr: bool) -> Console:
     # Data and paths are printed as they are: no markup, and no line broken where it might be copied.
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{seconds:.1f} s" if seconds < 59.5 else f"{minutes} min {rest:02d} s"
 
 
 def short(uri: str) -> str:
@@ -96,18 +92,19 @@ def _summary(run: Run) -> Iterator[tuple[str, list[str]]]:
             yield "Rejected", [f"{short(result.uri)}/rejected.jsonl"]
     if run.metrics:
         details = run.steps["evaluate"].manifest.details
-        rows = [(name, _number(value), _number(details["baseline"][name])) for name, value in run.metrics.items()]
-        rows.insert(0, (f"{details['split']} split", "model", "baseline"))
-        yield "Metrics", [f"{name:<18}{model:>10}{baseline:>10}" for name, model, baseline in rows]
+        columns = {"model": run.metrics, "baseline": details["baseline"]}
+        if published := details.get("published"):
+            columns[f"version {published['version']}"] = published["metrics"]
+        rows = [[name, *(figure(column[name]) for column in columns.values())] for name in run.metrics]
+        rows.insert(0, [f"{details['split']} split", *columns])
+        yield "Metrics", [f"{name:<18}" + "".join(f"{cell:>12}" for cell in cells) for name, *cells in rows]
     cached = sum(result.cached for result in results)
     total = duration(sum(result.seconds for result in results))
     yield "Time", [total + (f", with {cached} of {len(results)} steps from the cache" if cached else "")]
-    if run.model:
-        yield "Model", [short(run.model)]
+    if model := run.published or run.model:
+        yield "Model", [short(model)]
     name, last = list(run.steps.items())[-1]
-    if not run.model or name not in ("export", "evaluate"):
+    if not model or name not in ("export", "evaluate", "publish"):
         yield "Output", [short(last.uri)]
-
-
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:,.4f}"
+    if run.report:
+        yield "Report", [short(run.report)]

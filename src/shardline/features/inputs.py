@@ -59,6 +59,11 @@ def describe(kind: pa.DataType) -> tuple[Element, tuple[int, ...], bool] | None:
     return next(((element, shape, padded) for element, fits in elements.items() if fits and all(shape)), None)
 
 
+def is_scalar(kind: pa.DataType) -> bool:
+    """Whether it is a number, a time or a text, and no list of them."""
+    return (described := describe(kind)) is not None and not described[1]
+
+
 def tensor_names(names: Iterable[str]) -> dict[str, str]:
     """A distinct name for each, that TensorFlow, ONNX and Python's keyword arguments all accept."""
     chosen: dict[str, str] = {}

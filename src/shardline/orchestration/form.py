@@ -13,6 +13,7 @@ SETTINGS = {
     "root": ("root", "Where artifacts go. A step whose result is already there does nothing."),
     "epochs": ("train.epochs", "The most passes over the train split."),
     "workers": ("train.workers", "How many workers train together."),
+    "accept": ("gates.accept", "Changes to let through the gates this once: column names, rows, model, or all."),
 }
 """The fields that stand for a setting: its dotted key, and a description."""
 
@@ -34,10 +35,12 @@ def fields_of(pipeline: Pipeline) -> list[Field]:
         Field(name, default, _WINDOW.get(name, f"The pipeline file's parameter {name}."))
         for name, default in pipeline.params.items()
     ]
+    defaults = {name: attrgetter(key)(pipeline) for name, (key, _) in SETTINGS.items()}
+    defaults["accept"] = ",".join(defaults["accept"]) if pipeline.gated else None
     settings = [
-        Field(name, default, description, key)
+        Field(name, defaults[name], description, key)
         for name, (key, description) in SETTINGS.items()
-        if name not in pipeline.params and (default := attrgetter(key)(pipeline)) is not None
+        if name not in pipeline.params and defaults[name] is not None
     ]
     return settings[:1] + params + settings[1:]
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from shardline.orchestration.recording import Recorder
 from shardline.spec.pipeline import Pipeline
-from shardline.steps.execution import StepResult, execute
+from shardline.steps.execution import StepResult
 from shardline.steps.table import steps_of
 
 
@@ -13,6 +14,8 @@ class Run:
     """The results of a run's steps, in order."""
 
     steps: dict[str, StepResult]
+    report: str | None = None
+    """The URI of its HTML report."""
 
     @property
     def model(self) -> str | None:
@@ -23,12 +26,19 @@ class Run:
     def metrics(self) -> dict[str, float | None]:
         return self.steps["evaluate"].manifest.details["metrics"] if "evaluate" in self.steps else {}
 
+    @property
+    def published(self) -> str | None:
+        """The URI of the version that holds the model, if it was published."""
+        return self.steps["publish"].manifest.details["model"] if "publish" in self.steps else None
+
     def as_json(self) -> dict[str, Any]:
-        return {"steps": {name: result.as_json() for name, result in self.steps.items()}}
+        return {"steps": {name: result.as_json() for name, result in self.steps.items()}, "report": self.report}
 
 
 def run(pipeline: Pipeline, until: str | None = None) -> Run:
     results: dict[str, StepResult] = {}
-    for step in steps_of(pipeline, until):
-        results[step.name] = execute(step, pipeline, {name: results[name].uri for name in step.inputs})
-    return Run(results)
+    steps, recorder = steps_of(pipeline, until), Recorder(pipeline, None)
+    with recorder.reporting():
+        for step in steps:
+            results[step.name] = recorder.execute(step, {name: results[name].uri for name in step.inputs})
+    return Run(results, recorder.report)

@@ -78,8 +78,9 @@ def password_of(step: Step, pipeline: Pipeline) -> SecretReference | None:
 def unshared(pipeline: Pipeline) -> dict[str, str]:
     """The settings that name a path on this machine which no volume gives to a pod, with their values."""
     places = {"root": ("transform", pipeline.root), "source.uri": ("ingest", pipeline.source.uri)}
-    if pipeline.predict:
-        places["predict.uri"] = ("predict", pipeline.predict.uri)
+    for name in ("publish", "predict"):
+        if section := getattr(pipeline, name):
+            places[f"{name}.uri"] = (name, section.uri)
     return {
         key: uri
         for key, (step, uri) in places.items()

@@ -4,12 +4,20 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from shardline.errors import SettingError
 from shardline.spec.base import Section, Text, Texts, as_list
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Metric = Literal[
     "auc", "average_precision", "accuracy", "precision", "recall", "f1", "macro_f1", "log_loss", "rmse", "mae", "r2"
 ]
+
+METRICS_BY_TASK = {
+    "binary": ("auc", "average_precision", "accuracy", "precision", "recall", "f1", "log_loss"),
+    "multiclass": ("accuracy", "macro_f1", "auc", "log_loss"),
+    "regression": ("rmse", "mae", "r2"),
+}
+"""The first is the task's main one."""
 
 EVERYTHING, ROWS, MODEL = "all", "rows", "model"
 
@@ -52,6 +60,12 @@ class GateSettings(Section):
     """The worst value allowed for each metric: a floor, or for a loss or an error a ceiling."""
     tolerance: Annotated[float, Field(ge=0)] = 0.01
     """By what share of the published model's metric the new one may be worse."""
+
+    def check_metrics(self, task: str) -> None:
+        for key, name in [(("metric",), self.metric), *((("thresholds", name), name) for name in self.thresholds)]:
+            if name and name not in METRICS_BY_TASK[task]:
+                choices = ", ".join(METRICS_BY_TASK[task])
+                raise SettingError(("gates", *key), f"a {task} model has no {name}; choose from {choices}")
 
     def accepts(self, subject: str) -> bool:
         return subject in self.accept or EVERYTHING in self.accept

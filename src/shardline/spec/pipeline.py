@@ -78,12 +78,19 @@ class Pipeline(Section):
         if self.label.column in self.features.columns:
             raise Problem(("features", "columns", self.label.column), "is the label, so it cannot be a feature")
         try:
+            if self.label.task:
+                self.gates.check_metrics(self.label.task)
             for name in ("source", "publish", "predict"):
                 if section := getattr(self, name):
                     fill(section.uri, self.params, (name, "uri"))
         except SettingError as error:
             raise Problem(error.key, error.problem) from None
         return self
+
+    @property
+    def root_uri(self) -> str:
+        with self.placing_errors():
+            return fill(self.root, self.params, ("root",))
 
     @property
     def gated(self) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
-from shardline.errors import InputError, SettingError, unknown
-from shardline.features import design, labels
+from shardline.errors import InputError, Key, SettingError, unknown
+from shardline.features import design, inputs, labels
 from shardline.features.plan import Plan
 from shardline.features.schema import Label
 from shardline.spec.params import fill
@@ -15,6 +15,7 @@ from shardline.store.artifact import Artifact
 
 def check_columns(pipeline: Pipeline, schema: pa.Schema, unseen: Collection[str]) -> None:
     labels.check(pipeline.label, schema, unseen)
+    check_judged_columns(pipeline, schema)
     if pipeline.features.plan:
         plan = reused_plan(pipeline, schema)
     else:
@@ -22,6 +23,16 @@ def check_columns(pipeline: Pipeline, schema: pa.Schema, unseen: Collection[str]
         plan = design.design(pipeline.features, schema, label, [pipeline.split.column], unseen).plan
     if "onnx" in pipeline.export:
         design.check_onnx(plan)
+
+
+def check_judged_columns(pipeline: Pipeline, schema: pa.Schema) -> None:
+    named: dict[Key, str] = {("gates", "columns", name): name for name in pipeline.gates.columns}
+    named |= {("evaluate", "slices", index): name for index, name in enumerate(pipeline.evaluate.slices or ())}
+    for key, name in named.items():
+        if name not in schema.names:
+            raise SettingError(key, unknown("column", name, schema.names))
+        if key[0] == "evaluate" and not inputs.is_scalar(kind := schema.field(name).type):
+            raise SettingError(key, f"cannot slice by {name!r}, which is {kind}")
 
 
 def reused_artifact(pipeline: Pipeline) -> Artifact:

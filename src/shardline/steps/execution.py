@@ -10,15 +10,15 @@ from typing import Any
 
 from shardline import progress
 from shardline.errors import InputError, unknown
-from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.train import UNKEYED
 from shardline.steps.job import Job
 from shardline.steps.table import STEPS, Step
-from shardline.store import cache, failures, files
+from shardline.store import cache, failures, files, verdict
 from shardline.store.artifact import MANIFEST, Artifact, DamagedArtifactError, Input, Manifest, digest
 from shardline.store.cache import Attempt
-from shardline.store.repository import Version
+
+_TOLD = ("metrics", "baseline", "version", "model")
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,24 @@ class StepResult:
         return self.manifest.rows
 
     def as_json(self) -> dict[str, Any]:
-        told = self.manifest.model_dump(include={"rows", "dropped", "summary", "notices"})
-        metrics = {name: value for name, value in self.manifest.details.items() if name in ("metrics", "baseline")}
-        return {"uri": self.uri, "cached": self.cached, "seconds": round(self.seconds, 2), **told, **metrics}
+        told = self.manifest.model_dump(include={"rows", "dropped", "summary"}) | {"notices": self.manifest.remarks}
+        told |= {name: value for name, value in self.manifest.details.items() if name in _TOLD}
+        return {"uri": self.uri, "cached": self.cached, "seconds": round(self.seconds, 2), **told}
 
 
 def execute(step: Step, pipeline: Pipeline, input_uris: Mapping[str, str]) -> StepResult:
     with failures.explained():
         with pipeline.placing_errors():
             inputs = _open_inputs(step, pipeline, input_uris)
-        return _execute(step, pipeline, inputs)
+        try:
+            return _execute(step, pipeline, inputs)
+        except InputError as error:
+            if "source" in step.sections and pipeline.gated:
+                from shardline.steps.validate import changed_schema
+
+                if refusal := changed_schema(pipeline, error):
+                    raise refusal from None
+            raise
 
 
 def _execute(
@@ -53,35 +61,47 @@ def _execute(
     started, watcher = time.monotonic(), progress.watcher()
     watcher.step_started(step.name)
     with pipeline.placing_errors():
-        root = fill(pipeline.root, pipeline.params, ("root",))
-        files.locate(root)  # A missing extra is reported before the source is read.
+        files.locate(root := pipeline.root_uri)  # A missing extra is reported before the source is read.
         job = (kind or getattr(import_module(f"shardline.steps.{step.name}"), step.name.title()))(pipeline, inputs)
         settings = pipeline.model_dump(mode="json", include=set(step.sections), exclude={"train": UNKEYED})
         digests = {name: artifact.digest for name, artifact in inputs.items()}
         key = digest([step.name, step.version, settings, digests, job.identity()])
-        published = job.published if job.uses_published() else None
-        attempt = Attempt(root, step.name, _against(key, published and published.model))
+        attempt = Attempt(root, step.name, _keyed(key, _against(job)))
         with failures.blaming_root(root):
-            if not (found := _behind(published, root, step, key) or cache.find(root, step.name, attempt.key)):
-                attempt.begin()
+            found = _behind_published(job, attempt, key) or cache.find(root, step.name, attempt.key)
+        if found and not job.stands(found):
+            cache.withdraw(found.uri)
+            found = None
         artifact = found or _attempt(job, attempt, settings, started)
-    seconds = time.monotonic() - started
-    watcher.step_finished(step.name, artifact.manifest.summary, found is not None, seconds)
-    for notice in artifact.manifest.notices:
+    seconds, manifest = time.monotonic() - started, artifact.manifest
+    if not (refusal := verdict.refusal(step.name, manifest.checks)):
+        watcher.step_finished(step.name, manifest.summary, found is not None, seconds)
+    for notice in manifest.remarks:
         watcher.notice(notice)
-    return StepResult(artifact.uri, found is not None, seconds, artifact.manifest)
+    if refusal:
+        refusal.uri = artifact.uri
+        raise refusal
+    return StepResult(artifact.uri, found is not None, seconds, manifest)
 
 
-def _against(key: str, model: str | None) -> str:
-    return digest([key, model]) if model else key
+def _against(job: Job) -> str | None:
+    return job.published.model if job.uses_published() and job.published else None
 
 
-def _behind(version: Version | None, root: str, step: Step, key: str) -> Artifact | None:
+def _keyed(key: str, against: str | None) -> str:
+    return digest([key, against]) if against else key
+
+
+def _behind_published(job: Job, attempt: Attempt, key: str) -> Artifact | None:
     """The artifact that this same work gave the published version, so that a rerun of its run does nothing."""
-    if version is None or step.name not in version.artifacts:
+    if not (job.uses_published() and job.published and (own := job.published.artifacts.get(attempt.step))):
         return None
-    found = cache.find(root, step.name, _against(key, version.compared_with))
-    return found if found and found.digest == version.artifacts[step.name].digest else None
+    try:
+        against = Artifact.open(own.uri).manifest.against
+    except InputError:
+        return None
+    found = cache.find(attempt.root, attempt.step, _keyed(key, against))
+    return found if found and found.digest == own.digest else None
 
 
 def _open_inputs(step: Step, pipeline: Pipeline, uris: Mapping[str, str]) -> dict[str, Artifact]:
@@ -109,6 +129,8 @@ def _adopted(pipeline: Pipeline, uri: str) -> Artifact:
 
 
 def _attempt(job: Job, attempt: Attempt, settings: dict[str, Any], started: float) -> Artifact:
+    with failures.blaming_root(attempt.root):
+        attempt.begin()
     try:
         outcome = job.run(attempt)
     except BaseException as error:
@@ -130,6 +152,7 @@ def _attempt(job: Job, attempt: Attempt, settings: dict[str, Any], started: floa
         inputs={name: Input(uri=artifact.uri, digest=artifact.digest) for name, artifact in job.inputs.items()},
         settings=settings,
         libraries=job.versions(),
+        against=_against(job),
         **vars(outcome),
     )
     return attempt.commit(manifest)

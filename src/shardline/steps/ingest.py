@@ -15,9 +15,10 @@ from shardline.sources.reader import Reader
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.split import SPLITS
 from shardline.steps import checks
-from shardline.steps.job import Job, Outcome, counted
+from shardline.steps.job import Job, Outcome
 from shardline.store.artifact import Artifact, digest
 from shardline.store.cache import Attempt
+from shardline.wording import counted
 
 
 class Ingest(Job):

@@ -11,6 +11,7 @@ from shardline.spec.pipeline import Pipeline
 from shardline.store.artifact import Artifact, File
 from shardline.store.cache import Attempt
 from shardline.store.repository import Repository, Version
+from shardline.store.verdict import Check
 from shardline.version import __version__
 
 
@@ -23,6 +24,7 @@ class Outcome:
     dropped: dict[str, int] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
 
 
 class Job(ABC):
@@ -48,6 +50,10 @@ class Job(ABC):
         """The version that is being served, if there is one."""
         return Repository.of(self.pipeline).current() if self.pipeline.publish else None
 
+    def stands(self, artifact: Artifact) -> bool:
+        """Whether what a cached artifact says is still so, for a step that acts outside the root."""
+        return True
+
     @abstractmethod
     def run(self, attempt: Attempt) -> Outcome: ...
 
@@ -59,7 +65,3 @@ class Job(ABC):
             except metadata.PackageNotFoundError:
                 continue
         return versions
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -21,10 +21,11 @@ from shardline.spec.beam import BeamSettings
 from shardline.spec.params import Params
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.predict import PredictSettings
-from shardline.steps.job import Job, Outcome, counted
+from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact, File, part_name
 from shardline.store.cache import Attempt
+from shardline.wording import counted
 
 PREDICTIONS = "predictions"
 

@@ -37,6 +37,14 @@ STEPS = {
             tensorflow=False,
         ),
         Step(
+            "validate",
+            "Profile the data, and compare it with the published model's.",
+            inputs=("ingest",),
+            sections=(),
+            output="metrics",
+            tensorflow=False,
+        ),
+        Step(
             "transform",
             "Fit features on the train split, and write all splits as shuffled shards.",
             inputs=("ingest",),
@@ -62,11 +70,20 @@ STEPS = {
         ),
         Step(
             "evaluate",
-            "Score the exported model on raw test rows, beside a constant baseline.",
+            "Score the exported model on raw test rows, beside a constant baseline and the published model.",
             inputs=("ingest", "export"),
-            sections=(),
+            sections=("evaluate",),
             output="metrics",
             tensorflow=True,
+        ),
+        Step(
+            "publish",
+            "Add the model to a serving repository as a numbered version, if both gates have passed it.",
+            inputs=("validate", "export", "evaluate"),
+            sections=(),
+            output="model",
+            tensorflow=False,
+            only_with="publish",
         ),
         Step(
             "predict",

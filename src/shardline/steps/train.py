@@ -6,7 +6,7 @@ from typing import Any
 from shardline import progress
 from shardline.shards.loading import Shards
 from shardline.spec.pipeline import Pipeline
-from shardline.steps.job import Job, Outcome, counted
+from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
@@ -14,6 +14,7 @@ from shardline.training import schedule, trained
 from shardline.training.assignment import Assignment
 from shardline.training.launchers import launch
 from shardline.training.recipe import Recipe
+from shardline.wording import counted
 
 
 class Train(Job):

@@ -15,9 +15,10 @@ from shardline.shards.loading import SCHEMA
 from shardline.shards.writing import write_shards
 from shardline.spec.split import SPLITS
 from shardline.steps import checks
-from shardline.steps.job import Job, Outcome, counted
+from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.cache import Attempt
+from shardline.wording import counted
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from shardline.errors import InputError, ShardlineError
 from shardline.store import files
+from shardline.store.verdict import Check
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -81,7 +82,17 @@ class Manifest(BaseModel):
     """Rows that were read and are in no split, by cause."""
     details: dict[str, Any]
     notices: list[str]
+    checks: list[Check] = []
+    """A gate's verdict."""
+    against: str | None = None
+    """The published model that the step looked at."""
     files: list[File]
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a person should read although the step went on."""
+        prefixes = {"warning": "", "accepted": "accepted: "}
+        return [*self.notices, *(prefixes[one.status] + one.text for one in self.checks if one.status in prefixes)]
 
 
 class DamagedArtifactError(ShardlineError):
@@ -129,6 +140,19 @@ class Artifact:
             for file in self.files_in(folder):
                 files.write(files.join(scratch, file.path), read_checked(self.uri, file))
             yield Path(scratch, folder)
+
+
+def ancestry(artifacts: Iterable[Artifact]) -> dict[str, Artifact]:
+    """The artifacts, and all that they were made from and that is still there, by URI."""
+    found = {artifact.uri: artifact for artifact in artifacts}
+    waiting = list(found.values())
+    while waiting:
+        for input in waiting.pop().manifest.inputs.values():
+            if input.uri not in found:
+                with suppress(InputError):
+                    found[input.uri] = Artifact.open(input.uri)
+                    waiting.append(found[input.uri])
+    return found
 
 
 def read_checked(uri: str, file: File) -> bytes:

@@ -7,6 +7,7 @@ _scratch/ATTEMPT/        what a step passes between its workers
 _checkpoints/KEY/        a train step's checkpoints, removed when it succeeds
 """
 
+import re
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -88,6 +89,16 @@ def find(root: str, step: str, key: str) -> Artifact | None:
     except (InputError, ValueError):
         return None
     return artifact if artifact and artifact.is_whole() else None
+
+
+def committed(root: str, path: str) -> str | None:
+    """If the file at a path from the root commits an attempt, that attempt's path."""
+    if not re.fullmatch(rf"[a-z]+/[0-9a-f]+/{_POINTER}", path):
+        return None
+    try:
+        return path.removesuffix(_POINTER) + str(files.read_json(files.join(root, path))["attempt"])
+    except (ValueError, KeyError, TypeError):
+        return None
 
 
 def withdraw(uri: str) -> None:

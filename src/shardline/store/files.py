@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,6 +27,12 @@ class Written:
 
     size: int
     xxh128: str
+
+
+@dataclass(frozen=True)
+class Listed:
+    size: int
+    modified: datetime
 
 
 def locate(uri: str) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -192,11 +199,25 @@ def checksum(uri: str) -> str:
 
 def sizes(folder: str) -> dict[str, int]:
     """The size of every file below a folder, by its path from there."""
+    return {path: info["size"] for path, info in _below(folder).items()}
+
+
+def listing(folder: str) -> dict[str, Listed]:
+    """`sizes`, with times. On a store that tells none, every file counts as new."""
+
+    def modified(info: dict[str, Any]) -> datetime:
+        time = next((info[name] for name in ("mtime", "LastModified", "last_modified") if info.get(name)), None)
+        return datetime.fromtimestamp(time, UTC) if isinstance(time, int | float) else time or datetime.now(UTC)
+
+    return {path: Listed(info["size"], modified(info)) for path, info in _below(folder).items()}
+
+
+def _below(folder: str) -> dict[str, dict[str, Any]]:
     fs, path = locate(folder)
     fs.invalidate_cache()
     prefix = path.rstrip("/") + "/"
     found = fs.find(path, detail=True)
-    return {name.removeprefix(prefix): info["size"] for name, info in found.items() if name.startswith(prefix)}
+    return {name.removeprefix(prefix): info for name, info in found.items() if name.startswith(prefix)}
 
 
 def remove(uri: str) -> None:

@@ -36,8 +36,6 @@ class Version(BaseModel):
     artifacts: dict[str, Input]
     """What it was made from and judged by, by step."""
     metrics: dict[str, float | None]
-    compared_with: str | None = None
-    """The `model` that was current for the run that made this one."""
     restores: int | None = None
     """For a rollback: the version of which this is a copy."""
     withdraws: list[str] = []
@@ -55,6 +53,13 @@ class Version(BaseModel):
 
     def stored(self) -> bytes:
         return files.to_json(self.model_dump(exclude={"uri"}))
+
+
+def model_folder(uri: str) -> str:
+    """The folder of a repository's current version, or any other URI as it is."""
+    base, _, name = uri.rstrip("/").rpartition("/")
+    current = Repository(base, name).current() if files.exists(files.join(uri, _OWN)) else None
+    return current.uri if current else uri
 
 
 @dataclass(frozen=True)

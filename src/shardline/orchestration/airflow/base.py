@@ -99,6 +99,7 @@ class BaseStepOperator(BaseOperator):
             for name in [name for name, uri in inputs.items() if not uri]:
                 raise InputError(f"{self.step} got no URI for its input {name}; run or clear the task that gives it")
             arguments = ["step", self.step, *(f"--input={name}={uri}" for name, uri in inputs.items())]
+            arguments.append(f"--run={self.dag_id}-{context['dag_run'].run_id}")
             secrets = credentials.environment(self.connections, password_of(STEPS[self.step], pipeline))
             if times := {name: pipeline.params[name] for name in windows.NAMES if name in pipeline.params}:
                 self.log.info("Data window: %s", times)

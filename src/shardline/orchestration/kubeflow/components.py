@@ -63,7 +63,7 @@ def outputs_of(step: Step) -> list[Port]:
     ports += [
         Port("uri", str, "The artifact's folder in the root."),
         Port("metrics", dsl.Metrics, "The step's metrics and row counts."),
-        Port("report", dsl.HTML, "A page about the result."),
+        Port("report", dsl.HTML, "The run's report, up to and including this step."),
     ]
     if may_refuse(step):
         ports.append(Port("verdict", str, f"`{PASSED}`, or why not. The task succeeds either way: give this to gate."))

@@ -14,11 +14,10 @@ from typing import Any
 from shardline import progress
 from shardline.errors import GateError, InputError
 from shardline.orchestration import form, transport, window
-from shardline.orchestration.kubeflow import report
+from shardline.orchestration.recording import Recorder
 from shardline.orchestration.tasks import may_refuse
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
-from shardline.steps.execution import execute
 from shardline.steps.table import Step
 from shardline.store import files
 from shardline.store.artifact import MANIFEST, Artifact, check_format
@@ -58,17 +57,18 @@ class _Request:
 def run(step: Step, executor_input: str) -> None:
     request = _Request.parse(executor_input)
     pipeline, inputs = _pipeline(request), _inputs(step, request)
+    recorder = Recorder(pipeline, request.values["run_id"])
     try:
-        result = execute(step, pipeline, inputs)
+        with recorder.reporting():
+            uri: str | None = recorder.execute(step, inputs).uri
+        verdict = PASSED
     except GateError as refusal:
         # A failed task would upload nothing but its log, and would be tried again.
         if not may_refuse(step):
             raise
-        progress.watcher().notice(f"refused: {refusal}")
-        uri = getattr(refusal, "uri", None)
-        _hand_over(step, request, Artifact.open(uri) if uri else None, f"{step.name} refused: {refusal}")
-    else:
-        _hand_over(step, request, Artifact(result.uri, result.manifest), PASSED)
+        progress.watcher().notice(str(refusal))
+        uri, verdict = refusal.uri, str(refusal)
+    _hand_over(step, request, Artifact.open(uri) if uri else None, verdict, recorder.page)
 
 
 def check_verdict(verdict: str) -> None:
@@ -131,7 +131,7 @@ def _location(artifact: Mapping[str, Any]) -> str:
     return str(path)
 
 
-def _hand_over(step: Step, request: _Request, artifact: Artifact | None, verdict: str) -> None:
+def _hand_over(step: Step, request: _Request, artifact: Artifact | None, verdict: str, page: bytes) -> None:
     paths = {name: _path(output) for name, output in request.outputs.items()}
     uri = artifact.uri if artifact else ""
     rows = artifact.manifest.rows if artifact else {}
@@ -144,7 +144,7 @@ def _hand_over(step: Step, request: _Request, artifact: Artifact | None, verdict
 
     pointer = {"format_version": _POINTER_VERSION, _URI: uri, "step": step.name, "rows": rows}
     files.write(str(paths["metrics"]), files.to_json(pointer | {"metrics": numbers}))
-    files.write(str(paths["report"]), report.page(step, artifact, None if verdict == PASSED else verdict))
+    files.write(str(paths["report"]), page)
     if artifact and step.output != "metrics":
         metadata[step.output] = {_URI: uri, "digest": artifact.digest}
         if step.output == "model":

@@ -1,0 +1,183 @@
+# PIPELINE DEFINITION
+# Name: shardline-validate
+# Description: Profile the data, and compare it with the published model's.
+# Inputs:
+#    ingest: system.Dataset
+#    ingest_uri: str [Default: '']
+#    params: dict [Default: {}]
+#    pipeline: str
+#    root: str [Default: '']
+#    run_id: str
+#    settings: dict [Default: {}]
+# Outputs:
+#    metrics: system.Metrics
+#    report: system.HTML
+#    uri: str
+#    verdict: str
+components:
+  comp-shardline-validate:
+    executorLabel: exec-shardline-validate
+    inputDefinitions:
+      artifacts:
+        ingest:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+          description: The output of ingest, or any folder of Parquet.
+          isOptional: true
+      parameters:
+        ingest_uri:
+          defaultValue: ''
+          description: 'In place of `ingest`: its URI, from which KFP copies nothing.'
+          isOptional: true
+          parameterType: STRING
+        params:
+          defaultValue: {}
+          description: Values for the file's parameters.
+          isOptional: true
+          parameterType: STRUCT
+        pipeline:
+          description: 'The pipeline file: its text, in YAML or JSON, or its URI.'
+          parameterType: STRING
+        root:
+          defaultValue: ''
+          description: 'In place of the file''s `root`: where artifacts go.'
+          isOptional: true
+          parameterType: STRING
+        run_id:
+          description: Pass `dsl.PIPELINE_JOB_ID_PLACEHOLDER`. It keeps KFP's cache
+            from serving stale data.
+          parameterType: STRING
+        settings:
+          defaultValue: {}
+          description: Settings to replace, by dotted key.
+          isOptional: true
+          parameterType: STRUCT
+    outputDefinitions:
+      artifacts:
+        metrics:
+          artifactType:
+            schemaTitle: system.Metrics
+            schemaVersion: 0.0.1
+        report:
+          artifactType:
+            schemaTitle: system.HTML
+            schemaVersion: 0.0.1
+      parameters:
+        uri:
+          parameterType: STRING
+        verdict:
+          parameterType: STRING
+deploymentSpec:
+  executors:
+    exec-shardline-validate:
+      container:
+        args:
+        - validate
+        - --kfp
+        - '{{$}}'
+        command:
+        - shardline
+        - step
+        image: localhost/shardline-data:0.1.0
+pipelineInfo:
+  name: shardline-validate
+root:
+  dag:
+    outputs:
+      artifacts:
+        metrics:
+          artifactSelectors:
+          - outputArtifactKey: metrics
+            producerSubtask: shardline-validate
+        report:
+          artifactSelectors:
+          - outputArtifactKey: report
+            producerSubtask: shardline-validate
+      parameters:
+        uri:
+          valueFromParameter:
+            outputParameterKey: uri
+            producerSubtask: shardline-validate
+        verdict:
+          valueFromParameter:
+            outputParameterKey: verdict
+            producerSubtask: shardline-validate
+    tasks:
+      shardline-validate:
+        cachingOptions:
+          enableCache: true
+        componentRef:
+          name: comp-shardline-validate
+        inputs:
+          artifacts:
+            ingest:
+              componentInputArtifact: ingest
+          parameters:
+            ingest_uri:
+              componentInputParameter: ingest_uri
+            params:
+              componentInputParameter: params
+            pipeline:
+              componentInputParameter: pipeline
+            root:
+              componentInputParameter: root
+            run_id:
+              componentInputParameter: run_id
+            settings:
+              componentInputParameter: settings
+        taskInfo:
+          name: shardline-validate
+  inputDefinitions:
+    artifacts:
+      ingest:
+        artifactType:
+          schemaTitle: system.Dataset
+          schemaVersion: 0.0.1
+        description: The output of ingest, or any folder of Parquet.
+        isOptional: true
+    parameters:
+      ingest_uri:
+        defaultValue: ''
+        description: 'In place of `ingest`: its URI, from which KFP copies nothing.'
+        isOptional: true
+        parameterType: STRING
+      params:
+        defaultValue: {}
+        description: Values for the file's parameters.
+        isOptional: true
+        parameterType: STRUCT
+      pipeline:
+        description: 'The pipeline file: its text, in YAML or JSON, or its URI.'
+        parameterType: STRING
+      root:
+        defaultValue: ''
+        description: 'In place of the file''s `root`: where artifacts go.'
+        isOptional: true
+        parameterType: STRING
+      run_id:
+        description: Pass `dsl.PIPELINE_JOB_ID_PLACEHOLDER`. It keeps KFP's cache
+          from serving stale data.
+        parameterType: STRING
+      settings:
+        defaultValue: {}
+        description: Settings to replace, by dotted key.
+        isOptional: true
+        parameterType: STRUCT
+  outputDefinitions:
+    artifacts:
+      metrics:
+        artifactType:
+          schemaTitle: system.Metrics
+          schemaVersion: 0.0.1
+      report:
+        artifactType:
+          schemaTitle: system.HTML
+          schemaVersion: 0.0.1
+    parameters:
+      uri:
+        parameterType: STRING
+      verdict:
+        parameterType: STRING
+schemaVersion: 2.1.0
+sdkVersion: kfp-2.18.2

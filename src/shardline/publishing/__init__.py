@@ -1,0 +1,1 @@
+"""Putting models where servers find them."""

@@ -1,0 +1,87 @@
+"""Adding a version to a repository: a new model, or a copy of an earlier one."""
+
+import json
+from collections.abc import Mapping
+from functools import partial
+
+from shardline.errors import InputError
+from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST
+from shardline.export.model import Model
+from shardline.publishing import servers
+from shardline.store import files
+from shardline.store.artifact import Artifact, Input, ancestry
+from shardline.store.repository import VERSION, Repository, Version
+from shardline.validation.profile import PROFILE
+
+V2_REQUEST = "sample_request_v2.json"
+_SAVED_MODEL = "saved_model/"
+# A server loads a version as soon as it has one of these, so on an object store they go last.
+_LOADED = ("model.onnx", "saved_model.pb")
+
+
+def publish(repository: Repository, artifacts: Mapping[str, Artifact]) -> Version:
+    """`artifacts` are those of export and of the gates that it has passed."""
+    known = ancestry(artifacts.values())
+    inputs = {name: input for artifact in known.values() for name, input in artifact.manifest.inputs.items()}
+    inputs |= {name: Input(uri=artifact.uri, digest=artifact.digest) for name, artifact in artifacts.items()}
+    version = Version(artifacts=inputs, metrics=artifacts["evaluate"].manifest.details["metrics"])
+    return repository.add(version, partial(_write, artifacts))
+
+
+def latest_word(repository: Repository, model: str) -> Version | None:
+    """The newest version that holds a model, or that withdrew it."""
+    return next((claim for claim in repository.history() if model in (claim.model, *claim.withdraws)), None)
+
+
+def roll_back(repository: Repository, to: int | None) -> Version:
+    """Serve an earlier version again: by default, the last other model that was not itself rolled back."""
+    if not (versions := repository.versions()):
+        raise InputError(f"{repository.uri} has no version")
+    current, target = versions[-1], next((version for version in versions if version.number == to), None)
+    if to is None:
+        spent = {current.model, *(model for version in versions for model in version.withdraws)}
+        target = next((version for version in reversed(versions) if version.model not in spent), None)
+    if target is None:
+        numbers = ", ".join(str(version.number) for version in versions[-10:])
+        wanted = "earlier model to go back to" if to is None else f"version {to}"
+        raise InputError(f"{repository.uri} has no {wanted}; its latest versions are {numbers}")
+    if target.model != current.model:
+        later = {version.model for version in versions if version.number > target.number} - {target.model}
+        copy = target.model_copy(update={"restores": target.number, "withdraws": sorted(later)})
+        current = repository.add(copy, partial(_copy, target.uri))
+    announce(repository)
+    return current
+
+
+def announce(repository: Repository) -> None:
+    """Point the servers at the current version. If another arrives meanwhile, these files must not undo its own."""
+    announced = None
+    while (current := repository.current()) and current.number != announced:
+        for name, text in servers.configs(repository, current.number, Model.open(current.uri).description):
+            if text is None:
+                files.remove(files.join(repository.uri, name))
+            else:
+                files.write(files.join(repository.uri, name), text.encode())
+        announced = current.number
+
+
+def _write(artifacts: Mapping[str, Artifact], folder: str) -> None:
+    export = artifacts["export"]
+    described = Model.open(export.uri).description
+    formats = {name: "." if name == "savedmodel" else path for name, path in described.formats.items()}
+    own = {
+        DESCRIPTION: files.to_json(described.document() | {"formats": formats}),
+        V2_REQUEST: files.to_json(servers.v2_request(described, json.loads(export.read(SAMPLE_REQUEST)))),
+        PROFILE: artifacts["validate"].read(PROFILE),
+        "metrics.json": artifacts["evaluate"].read("metrics.json"),
+    }
+    for path, content in own.items():
+        files.write(files.join(folder, path), content)
+    paths = {file.path.removeprefix(_SAVED_MODEL): file.path for file in export.manifest.files if file.path not in own}
+    for path in sorted(paths, key=lambda path: path in _LOADED):
+        files.write(files.join(folder, path), export.read(paths[path]))
+
+
+def _copy(source: str, folder: str) -> None:
+    for path in sorted(files.sizes(source).keys() - {VERSION}, key=lambda path: path in _LOADED):
+        files.copy(files.join(source, path), files.join(folder, path))

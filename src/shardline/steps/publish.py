@@ -1,0 +1,73 @@
+"""publish: add the model to the serving repository, if both gates have passed it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from shardline.errors import GateError, InputError
+from shardline.export.model import Model
+from shardline.publishing import releases
+from shardline.spec.gates import MODEL
+from shardline.spec.pipeline import Pipeline
+from shardline.steps.job import Job, Outcome
+from shardline.store import verdict
+from shardline.store.artifact import Artifact
+from shardline.store.cache import Attempt
+from shardline.store.repository import VERSION, Repository, Version
+
+
+class Publish(Job):
+    libraries = ()
+
+    def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
+        super().__init__(pipeline, inputs)
+        self._repository, export = Repository.of(pipeline), inputs["export"]
+        judged = {
+            "validate": ("ingest", export.manifest.inputs["ingest"].digest),
+            "evaluate": ("export", export.digest),
+        }
+        for gate, (name, digest) in judged.items():
+            manifest = inputs[gate].manifest
+            if manifest.inputs[name].digest != digest:
+                raise InputError(f"{inputs[gate].uri} is the verdict on another {name} than that of {export.uri}")
+            if refusal := verdict.refusal(gate, manifest.checks):
+                raise refusal
+
+    def identity(self) -> Any:
+        return self._repository.uri
+
+    def stands(self, artifact: Artifact) -> bool:
+        version = self._earlier()
+        return version is not None and version.number == artifact.manifest.details["version"]
+
+    def run(self, attempt: Attempt) -> Outcome:
+        before, notices = self.published, []
+        if version := self._earlier():
+            notices.append(f"this model was published already, on {version.created[:10]}")
+        version = version or releases.publish(self._repository, self.inputs)
+        releases.announce(self._repository)
+        if before and before.number < version.number:
+            notices += _for_clients(before, version)
+        details = {"version": version.number, "model": version.uri}
+        written = attempt.write(VERSION, version.stored())
+        return Outcome([written], f"version {version.number}", details=details, notices=notices)
+
+    def _earlier(self) -> Version | None:
+        """The whole version that holds this model already. A retry must not undo a rollback."""
+        model = self.inputs["export"].digest
+        version = releases.latest_word(self._repository, model)
+        if version and version.model != model and not self.pipeline.gates.accepts(MODEL):
+            raise GateError(
+                f"publish said no: version {version.number} rolled this model back\n"
+                f"To publish it again, run once with --set gates.accept={MODEL}"
+            )
+        return version if version and version.model == model and version.number in self._repository.numbers() else None
+
+
+def _for_clients(before: Version, now: Version) -> list[str]:
+    old, new = (Model.open(version.uri).description for version in (before, now))
+    took, takes = ({(input.name, input.dtype, input.shape) for input in one.inputs} for one in (old, new))
+    changed = sorted({name for name, _, _ in took ^ takes})
+    notices = [f"clients of version {before.number} must change the inputs {', '.join(changed)}"] if changed else []
+    if old.classes != new.classes:
+        notices.append(f"the classes, and so the columns of `probabilities`, differ from version {before.number}'s")
+    return notices

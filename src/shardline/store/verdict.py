@@ -1,0 +1,50 @@
+"""What a gate found. It is part of the gate's manifest, so a refusal is cached and reported like any result."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel
+
+from shardline.errors import GateError
+from shardline.spec.pipeline import Pipeline
+
+_MOST_SHOWN = 20
+
+
+class Check(BaseModel, frozen=True):
+    status: Literal["passed", "failed", "accepted", "warning"]
+    subject: str | None = None
+    """The name under which `gates.accept` lets it through, if anything can."""
+    text: str
+
+    @classmethod
+    def of(cls, passed: bool, subject: str | None, text: str) -> "Check":
+        return cls(status="passed" if passed else "failed", subject=subject, text=text)
+
+
+def judged(checks: Iterable[Check], pipeline: Pipeline) -> list[Check]:
+    """The checks, of which only those that stop the run are still failed."""
+
+    def status(check: Check) -> str:
+        if check.status != "failed":
+            return check.status
+        if check.subject is not None and pipeline.gates.accepts(check.subject):
+            return "accepted"
+        return "failed" if pipeline.gated else "warning"
+
+    return [check.model_copy(update={"status": status(check)}) for check in checks]
+
+
+def refusal(step: str, checks: Iterable[Check]) -> GateError | None:
+    if not (failed := [check for check in checks if check.status == "failed"]):
+        return None
+    lines = [f"{step} said no:", *(f"  - {check.text}" for check in failed[:_MOST_SHOWN])]
+    if len(failed) > _MOST_SHOWN:
+        lines.append(f"  - and {len(failed) - _MOST_SHOWN:,} more, which the report lists")
+    if all(check.subject is not None for check in failed):
+        subjects = list(dict.fromkeys(str(check.subject) for check in failed))
+        plain = len(subjects) <= 5 and all(subject.isidentifier() for subject in subjects)
+        lines.append(
+            f"If the change is real, run once with --set gates.accept={','.join(subjects) if plain else 'all'}"
+        )
+    return GateError("\n".join(lines))

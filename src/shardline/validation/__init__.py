@@ -1,0 +1,1 @@
+"""Profiling the data, and comparing it with that of the published model."""

@@ -1,0 +1,61 @@
+"""`profile.json`: what is known of each column, small enough to keep beside a published model."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from shardline.store.artifact import read_document
+
+PROFILE = "profile.json"
+FORMAT_VERSION = 1
+
+Kind = Literal["number", "time", "text", "other"]
+
+
+class Summary(BaseModel):
+    """Of one column in some rows. For a list or a tensor, all but `rows` and `missing` are of its items."""
+
+    rows: int
+    missing: int
+    mean: float | None = None
+    std: float | None = None
+    min: float | None = None
+    median: float | None = None
+    max: float | None = None
+    bins: list[tuple[float, float, int]] = []
+    """The finite numbers in ascending groups of about 1% each: the lowest, the highest and how many."""
+    top: list[tuple[str, int]] = []
+    """The most frequent texts, with their counts."""
+    others: int = 0
+    """How many values are not in `top`."""
+
+    @property
+    def missing_share(self) -> float:
+        return self.missing / self.rows if self.rows else 0
+
+    @property
+    def values(self) -> int:
+        return sum(bin[2] for bin in self.bins) + sum(count for _, count in self.top) + self.others
+
+
+class Column(BaseModel):
+    type: str
+    kind: Kind
+    whole: Summary
+    splits: dict[str, Summary]
+    identifier: bool = False
+    tells_label: float | None = None
+    """How far the column alone decides the label, from 0 to 1."""
+
+
+class Profile(BaseModel):
+    format_version: int = FORMAT_VERSION
+    rows: int
+    columns: dict[str, Column]
+
+    @classmethod
+    def open(cls, folder: str) -> "Profile":
+        return read_document(cls, folder, PROFILE, FORMAT_VERSION, "a profile")
+
+    def stored(self) -> bytes:
+        return self.model_dump_json(exclude={"columns": {"__all__": {"splits": {"__all__": {"bins"}}}}}).encode()
