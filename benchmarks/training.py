@@ -61,7 +61,7 @@ def measure(framework: str, uris: dict[str, str], turns: int) -> list[str]:
     trainer = module.Trainer(assignment, seat, Shards(uris["parquet"]))
 
     def learn(blocks: Callable[[], Iterable[object]]) -> Iterable[float]:
-        return (trainer.learn(block, 1, settings.learning_rate) for block in blocks())
+        return (trainer.learn(block, 1, settings.first_learning_rate) for block in blocks())
 
     streams = {}
     for format, uri in uris.items():
@@ -84,7 +84,7 @@ def measure(framework: str, uris: dict[str, str], turns: int) -> list[str]:
         streams[format] = functools.partial(shards.blocks, "train", BATCH_SIZE, seed=0)
 
     in_memory = list(streams["parquet"]())
-    trainer.learn(in_memory[0], 1, settings.learning_rate)  # TensorFlow traces at its first call.
+    trainer.learn(in_memory[0], 1, settings.first_learning_rate)  # TensorFlow traces at its first call.
     feeds = {"memory": in_memory.__iter__, **streams}
     costs = quickest(turns, {name: functools.partial(learn, blocks) for name, blocks in feeds.items()})
     for name, (wall, cpu) in costs.items():

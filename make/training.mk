@@ -1,4 +1,4 @@
-.PHONY: lock-training test-gpu benchmark-training
+.PHONY: lock-training test-gpu benchmark-training benchmark-models
 
 lock:: lock-training
 
@@ -11,3 +11,6 @@ test-gpu: $(INSTALLED) ## Train on this machine's GPUs; fails where there are no
 
 benchmark-training: $(INSTALLED) ## Time the loaders beside a bare read, and an epoch beside one from memory
 	$(BIN)/python benchmarks/training.py
+
+benchmark-models: $(INSTALLED) ## Score each model beside LightGBM on the data sets in DATA=FOLDER
+	$(BIN)/python benchmarks/models.py $(DATA)

@@ -78,7 +78,7 @@ def spec(tmp_path):
 )
 def test_a_wrong_function_is_explained(spec, code, message):
     with pytest.raises(InputError, match=message):
-        Recipe(settings=TrainSettings(model="mine:build"), code=code).build(spec, None, dict)
+        Recipe(settings=TrainSettings(model="mine:build"), code=code).build(spec, dict)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,10 @@ class Description(BaseModel):
     label: Label
     formats: dict[str, str]
     """The file or folder of each."""
+    model: str | None = None
+    """What was trained, which for `auto` is the candidate that it chose."""
+    features: tuple[dict[str, Any], ...] = ()
+    """What the formats that do not take raw rows take: a network's tensors, or the columns of a matrix."""
     parity: dict[str, Any]
     source: dict[str, Any]
     """The settings that make raw rows of a source, with what was inferred pinned."""

@@ -24,6 +24,9 @@ from shardline.store.artifact import read_document
 T = TypeVar("T")
 
 _CELLS_PER_CALL = 200_000
+# An ensemble's layers take tens of kilobytes a row, however few its inputs are.
+_MOST_ROWS_PER_CALL = 8192
+_SAVED_MODEL_PARTS = ("saved_model.pb", "fingerprint.pb", "variables", "assets")
 _loading = threading.Lock()
 
 
@@ -55,10 +58,16 @@ class Model:
         described = self.description
         with _loading:
             scorer = _load(self.uri, described.formats[self.format], self.format, described.created)
-        step = max(16, _CELLS_PER_CALL // sum(int(np.prod(input.shape)) for input in described.inputs))
+        cells = sum(int(np.prod(input.shape)) for input in described.inputs)
+        step = min(_MOST_ROWS_PER_CALL, max(16, _CELLS_PER_CALL // cells))
         tensors = raw_tensors(table, described.inputs)
         for start in range(0, len(table), step):
             yield scorer({name: values[start : start + step] for name, values in tensors.items()})
+
+
+def _belongs(name: str, path: str) -> bool:
+    """A published version has the SavedModel at its top, beside the other formats."""
+    return name.partition("/")[0] in (_SAVED_MODEL_PARTS if path == "." else (path,))
 
 
 @lru_cache(maxsize=2)
@@ -67,6 +76,6 @@ def _load(uri: str, path: str, format: str, created: str) -> Scorer:
         return FORMATS[format].load(folder / path)
     with tempfile.TemporaryDirectory(prefix="shardline-") as scratch:
         for name in files.sizes(uri):
-            if name == path or name.startswith(f"{path}/"):
+            if _belongs(name, path):
                 files.copy(files.join(uri, name), files.join(scratch, name))
         return FORMATS[format].load(Path(scratch, path))

@@ -20,6 +20,8 @@ from shardline.store.artifact import Artifact
 
 TOLERANCE = 1e-5
 REAL_ROWS = 1000
+# A linear model follows an extreme input far out, where float32 has no digits left. There the difference is relative.
+_FAR_OUT = 10
 
 # A column that is read both as a category and as a number must still parse.
 _UNSEEN_TEXT, _UNSEEN_NUMBER = "never seen: ü漢\n", "-987654321"
@@ -57,15 +59,24 @@ def features(transform: Artifact, tensors: Tensors) -> list[Array]:
 
 
 def check(format: str, folder: Path, tensors: Tensors, expected: Array, label: Label) -> float:
-    """Load a format in a fresh process and compare it with the trainer. Returns the largest difference."""
+    """Load a format that takes raw rows in a fresh process, and `compare` it."""
     outputs = process.call(f"{__name__}:score", format, folder, tensors)
+    return compare(format, as_scores(format, outputs, label), expected, tensors, label)
+
+
+def as_scores(format: str, outputs: dict[str, Array], label: Label) -> Array:
     if label.task == "regression":
-        found, unit = ((outputs["value"] - label.mean) / label.std)[:, None], " standard deviations"
-    else:
-        found, unit = outputs["probabilities"], ""
-        if (outputs["label"] != np.array(label.classes, object)[found.argmax(axis=1)]).any():
-            raise GateError(f"the {format} export names other classes than its probabilities do")
-    differences = np.nan_to_num(np.abs(found - expected), nan=np.inf).max(axis=1)
+        return ((outputs["value"] - label.mean) / label.std)[:, None]
+    if (outputs["label"] != np.array(label.classes, object)[outputs["probabilities"].argmax(axis=1)]).any():
+        raise GateError(f"the {format} export names other classes than its probabilities do")
+    return outputs["probabilities"]
+
+
+def compare(format: str, found: Array, expected: Array, tensors: Tensors, label: Label) -> float:
+    """Returns the largest difference from the trainer, unless that is too large."""
+    unit, size = "" if label.classes else " standard deviations", np.abs(expected)
+    differences = np.abs(found - expected) / np.where(size > _FAR_OUT, size, 1)
+    differences = np.nan_to_num(differences, nan=np.inf).max(axis=1)
     if (worst := float(differences.max())) > TOLERANCE:
         row = {name: values[differences.argmax()] for name, values in list(tensors.items())[:30]}
         raise GateError(

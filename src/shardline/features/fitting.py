@@ -14,7 +14,7 @@ from shardline.compute import arrays
 from shardline.compute.beam import Beam, Emit
 from shardline.compute.dataset import Chunk, Dataset
 from shardline.errors import SettingError
-from shardline.features import expr, labels, plan
+from shardline.features import expr, labels, plan, weights
 from shardline.features.backends import arrow
 from shardline.features.design import Design
 from shardline.features.plan import Plan
@@ -50,8 +50,11 @@ class Survey:
 def survey(dataset: Dataset, settings: LabelSettings, beam: Beam, also: Sequence[str] = ()) -> Survey:
     lists = [field.name for field in dataset.schema if pa.types.is_list(field.type)]
     chunks = [chunk for split in SPLITS for chunk in dataset.chunks(split)]
-    work = partial(_survey_chunk, settings, dataset.columns([settings.column, *lists, *also]))
+    weight = [settings.weight] if settings.weight else []
+    work = partial(_survey_chunk, settings, dataset.columns([settings.column, *weight, *lists, *also]))
     found = beam.map("reading labels", chunks, work)
+    if settings.weight:
+        weights.check_values(settings.weight, [one["weights"] for one in found])
     by_split = {
         split: [one for chunk, one in zip(chunks, found, strict=True) if chunk.split == split] for split in SPLITS
     }
@@ -73,7 +76,9 @@ def _recounted(chunks: list[Chunk], found: list[dict[str, Any]]) -> Iterator[Chu
 def _survey_chunk(settings: LabelSettings, columns: pa.Schema, chunk: Chunk) -> dict[str, Any]:
     table = chunk.read(columns)
     lists = [field.name for field in columns if pa.types.is_list(field.type)]
-    return labels.summarise(arrays.whole(table[settings.column]), settings) | {
+    values, weight = arrays.whole(table[settings.column]), settings.weight
+    return labels.summarise(values, settings) | {
+        "weights": weight and weights.summarise(arrays.whole(table[weight]), labels.is_labelled(values)),
         "longest": {name: pc.max(pc.list_value_length(table[name])).as_py() or 0 for name in lists},
         "nullable": [name for name in columns.names[1:] if table[name].null_count],
     }

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from shardline.compute import arrays
 from shardline.errors import SettingError, unknown
-from shardline.features import inputs
+from shardline.features import inputs, weights
 from shardline.features.backends import arrow
 from shardline.features.backends.arrow import Array
 from shardline.features.schema import Label
@@ -32,6 +32,8 @@ def check(settings: LabelSettings, schema: pa.Schema, unseen: Collection[str] = 
         raise SettingError(_KEY, f"column {settings.column!r} is {kind}, which cannot be a label")
     if settings.task == "regression" and described[0] == "text" and settings.column not in unseen:
         raise SettingError((*_KEY, "task"), f"regression needs numbers, but {settings.column!r} is text")
+    if settings.weight:
+        weights.check(settings.weight, schema, typed=settings.weight not in unseen)
 
 
 def is_labelled(values: pa.Array) -> Array:

@@ -113,6 +113,16 @@ class Plan(BaseModel, frozen=True):
             module=self.module and self.module.model_copy(update={"args": [places[arg] for arg in self.module.args]}),
         )
 
+    def carrying(self, column: str) -> tuple["Plan", str]:
+        """With one more feature that holds a number column as it is, and that feature's name."""
+        name, taken = column, {field.name for field in self.shard_schema.fields}
+        while name in taken:
+            name += "_"
+        own = Input(column=column, name="/carried", dtype="float64", element="float")
+        raw = self.inputs if column in self.columns else (*self.inputs, own)
+        nodes, features = [*self.nodes, Node(op=Column(column=column))], self.features | {name: len(self.nodes)}
+        return self.changed(inputs=raw, nodes=nodes, features=features), name
+
     def files(self) -> Iterator[tuple[str, Any]]:
         """The paths and contents that store the plan."""
         nodes = []

@@ -50,6 +50,12 @@ class Schema(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     features: tuple[Field, ...]
     label: Label
+    weight: str | None = None
+    """The entry of `features` that holds the row's weight. It is no input of a model."""
+
+    @property
+    def inputs(self) -> tuple[Field, ...]:
+        return tuple(field for field in self.features if field.name != self.weight)
 
     @property
     def fields(self) -> tuple[Field, ...]:

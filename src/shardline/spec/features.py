@@ -19,6 +19,8 @@ class LabelSettings(Section):
     """By default: binary for two values; multiclass for text or up to 20 whole numbers; else regression."""
     positive: Text | None = None
     """A binary label's positive class. By default 1, true or yes, or else the class that sorts last."""
+    weight: Text | None = None
+    """A column with each row's weight in the loss: a number, 0 or more. It gets no default feature."""
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -28,6 +30,8 @@ class LabelSettings(Section):
     def _positive_is_binary(self) -> Self:
         if self.positive is not None and self.task not in (None, "binary"):
             raise Problem(("positive",), f"only a binary label has a positive class, and this one is {self.task}")
+        if self.weight == self.column:
+            raise Problem(("weight",), "is the label; to weigh classes, use `train.class_weight`")
         return self
 
 

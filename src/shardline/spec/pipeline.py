@@ -1,16 +1,17 @@
 """The whole pipeline file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from shardline.errors import Key, SettingError
 from shardline.spec.base import Problem, Section, as_list
 from shardline.spec.beam import BeamSettings
 from shardline.spec.features import FeatureSettings, LabelSettings, ShardSettings
+from shardline.spec.formats import RAW, ExportFormat, checked_formats, default_formats
 from shardline.spec.gates import EvaluateSettings, GateSettings
 from shardline.spec.origin import Origin
 from shardline.spec.params import Param, fill
@@ -20,8 +21,6 @@ from shardline.spec.resources import ResourceSettings
 from shardline.spec.source import SourceSettings
 from shardline.spec.split import SplitSettings
 from shardline.spec.train import TrainSettings
-
-ExportFormat = Literal["savedmodel", "onnx"]
 
 
 class Pipeline(Section):
@@ -41,8 +40,11 @@ class Pipeline(Section):
     features: FeatureSettings = Field(default_factory=FeatureSettings)
     shards: ShardSettings = Field(default_factory=ShardSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
-    export: Annotated[tuple[ExportFormat, ...], BeforeValidator(as_list), Field(min_length=1)] = ("savedmodel", "onnx")
-    """The model formats to write. With PyTorch, `onnx` alone."""
+    export: Annotated[
+        tuple[ExportFormat, ...], BeforeValidator(as_list), Field(min_length=1, validate_default=True)
+    ] = RAW
+    """The model formats to write. By default `onnx` alone for PyTorch and scikit-learn, which give no SavedModel.
+    `onnx` is added to a list that has neither, because only these two take raw rows."""
     evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
     gates: GateSettings = Field(default_factory=GateSettings)
     publish: PublishSettings | None = None
@@ -54,14 +56,12 @@ class Pipeline(Section):
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
 
+    @field_validator("export", mode="wrap")
     @classmethod
-    def expand(cls, value: Any) -> Any:
-        train = value.get("train") if isinstance(value, dict) else None
-        if not isinstance(train, dict) or train.get("framework") != "torch":
-            return value
-        if "savedmodel" in as_list(value.get("export")):
-            raise Problem(("export",), "a PyTorch model exports to onnx alone; remove savedmodel")
-        return {"export": ["onnx"], **value}
+    def _formats_of_the_model(cls, asked: Any, check: Callable[[Any], Any], info: ValidationInfo) -> Any:
+        if not (train := info.data.get("train")):  # It has an error of its own.
+            return check(asked)
+        return default_formats(train) if asked is RAW else checked_formats(train, check(asked))
 
     @field_validator("name")
     @classmethod

@@ -1,11 +1,13 @@
 """The `train` section."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
-from shardline.spec.base import Problem, Section
+from shardline.errors import unknown
+from shardline.spec.base import Problem, Section, Text, as_list
 from shardline.spec.workers import Duration, WorkerPodSettings
 
 Count = Annotated[int, Field(ge=1)]
@@ -13,29 +15,49 @@ Count = Annotated[int, Field(ge=1)]
 UNKEYED = {"launcher", "kubernetes", "restarts", "checkpoint_every", "start_timeout", "stall_timeout"}
 """The settings that change no result, and so are in no cache key."""
 
+NETWORKS = ("linear", "mlp", "tabm")
+BuiltIn = Literal["gbdt", "linear", "mlp", "tabm"]
+Library = Literal["tensorflow", "torch", "lightgbm", "sklearn"]
+
+_SPREADING = ("workers", "gpus_per_worker", "logical_devices", "launcher")
+_FOR_NETWORKS = ("learning_rate", "batch_size", "epochs", "patience", "precision")
+_FOR_LAYERS = {"hidden": ("mlp", "tabm"), "dropout": ("mlp", "tabm"), "members": ("tabm",), "bins": ("tabm",)}
+_ESTIMATOR = re.compile(r"(sklearn(?:\.\w+)+)[.:]([A-Z]\w*)")
 _ONLY_FOR = {"tfjob": "tensorflow", "pytorchjob": "torch"}
 
 
 def _framework(name: Any) -> Any:
-    return "torch" if name == "pytorch" else "tensorflow" if name == "keras" else name
+    return {"pytorch": "torch", "keras": "tensorflow", "scikit-learn": "sklearn"}.get(str(name), name)
 
 
 class TrainSettings(Section):
     """The model, and how it is trained."""
 
     model: str = "mlp"
-    """`mlp` is a multilayer perceptron with an embedding for each category. `my_module:build` names a function,
-    in a file beside the pipeline file, that returns a Keras model or a `torch.nn.Module`."""
-    framework: Annotated[Literal["tensorflow", "torch"], BeforeValidator(_framework)] = "tensorflow"
-    """A `torch` model exports to ONNX alone."""
+    """`linear`, `mlp` and `tabm` are networks, and `gbdt` is LightGBM. `auto` trains the `candidates` and keeps the
+    one with the lowest validation loss. `my_module:build` names a function, in a file beside the pipeline file, that
+    returns a model of the `framework`. `sklearn.ensemble.RandomForestClassifier` names an estimator directly."""
+    framework: Annotated[Literal["tensorflow", "torch", "sklearn"], BeforeValidator(_framework)] = "tensorflow"
+    """What the networks are built in, or what your own function returns."""
     options: dict[str, JsonValue] = {}
-    """Keyword arguments for your own model's function."""
+    """Keyword arguments for your own function or estimator. For `gbdt`, also under `auto`, LightGBM's parameters."""
+    candidates: Annotated[tuple[BuiltIn, ...], BeforeValidator(as_list), Field(min_length=1)] = get_args(BuiltIn)
+    """What `auto` tries, less those that cannot give every format under `export`."""
+    class_weight: Literal["balanced"] | dict[Text, Annotated[float, Field(gt=0)]] | None = None
+    """A weight by class, with 1 for those not named. `balanced` gives all classes the same total weight."""
+    warm_start: bool = False
+    """Go on from the published model and keep its features, for as long as they suit the data."""
     hidden: tuple[Count, ...] = (256, 128)
-    """The widths of the hidden layers of `mlp`."""
+    """The widths of the hidden layers of `mlp` and `tabm`."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
-    """The share of each hidden layer of `mlp` that is dropped in training."""
-    learning_rate: Annotated[float, Field(gt=0)] = 0.002
-    """Adam's step size at the start. It halves after every second epoch in a row that brings no gain."""
+    """The share of each hidden layer of `mlp` and `tabm` that is dropped in training."""
+    members: Annotated[int, Field(ge=2, le=256)] = 16
+    """How many members the ensemble of `tabm` has."""
+    bins: Annotated[int, Field(ge=1, le=512)] = 48
+    """The most linear pieces in `tabm`'s embedding of a number."""
+    learning_rate: Annotated[float, Field(gt=0)] | None = None
+    """Adam's step size at the start: by default 0.002, and 0.02 for `linear`. It halves after every second epoch in a
+    row that brings no gain."""
     batch_size: Count | None = None
     """Rows per step, over all workers. By default from 32 to 1024, growing with the data."""
     epochs: Count = 100
@@ -64,24 +86,69 @@ class TrainSettings(Section):
     stall_timeout: Duration = 300
     """A worker that reports no progress for this long counts as lost. Workers report at least every 64 steps."""
 
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        named = isinstance(value, dict) and _ESTIMATOR.fullmatch(str(value.get("model")))
+        return {"framework": "sklearn", **value} if named else value
+
     @field_validator("model")
     @classmethod
     def _known_model(cls, model: str) -> str:
-        if model != "mlp" and not re.fullmatch(r"[^:]+:[^\W\d]\w*", model):
-            raise ValueError(f"unknown model {model!r}; use mlp, or name a function of yours like my_module:build")
+        if found := _ESTIMATOR.fullmatch(model):
+            return f"{found[1]}:{found[2]}"
+        if model not in (known := (*get_args(BuiltIn), "auto")) and not re.fullmatch(r"[^:]+:[^\W\d]\w*", model):
+            raise ValueError(f"{unknown('model', model, known)} (a function of yours is named like my_module:build)")
         return model
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.framework == "sklearn" and ":" not in self.model:
+            remedy = "name one like sklearn.linear_model.Ridge, or a function like my_module:build"
+            raise Problem(("model",), f"{self.model} is no scikit-learn estimator; {remedy}")
+        if self.framework != "sklearn" and _ESTIMATOR.fullmatch(self.model):
+            raise Problem(("framework",), f"must be sklearn for {self.model}")
+        if not self.is_network and (spread := self._changed(_SPREADING)):
+            raise Problem((spread[0],), f"is for networks; {self.model} trains on the CPUs of the train step itself")
+        if self.warm_start and self.framework == "sklearn":
+            raise Problem(("warm_start",), "is for networks and gbdt; an estimator is always fitted anew")
         if (needed := _ONLY_FOR.get(self.launcher, self.framework)) != self.framework:
             raise Problem(("launcher",), f"{self.launcher} is for `framework: {needed}`; use kubernetes or trainjob")
         if self.gpus_per_worker and self.logical_devices > 1:
             raise Problem(("logical_devices",), "stands in for GPUs, so it cannot go with `gpus_per_worker`")
-        if self.options and not self.module:
-            raise Problem(("options",), "is for a model of your own; mlp takes `hidden` and `dropout`")
+        if self.options and self.model in NETWORKS:
+            raise Problem(("options",), f"is for gbdt or a model of your own; {self.model} has settings under `train`")
         if self.batch_size and self.batch_size < self.devices:
             raise Problem(("batch_size",), f"counts rows over all workers, and is too small for {self.devices} devices")
         return self
+
+    def candidate(self, model: str) -> "TrainSettings":
+        """The settings with which `auto` trains one of its candidates."""
+        foreign = (*_SPREADING, *_FOR_NETWORKS) if model == "gbdt" else ("options",)
+        defaults = {name: TrainSettings.model_fields[name].default for name in foreign}
+        return self.model_copy(update={"model": model, **defaults})
+
+    def without_effect(self) -> list[str]:
+        """The settings that were changed and that the model does not read."""
+        if self.model == "auto":
+            return []
+        unread = [name for name, models in _FOR_LAYERS.items() if self.model not in models]
+        return self._changed([*(() if self.is_network else _FOR_NETWORKS), *unread, "candidates"])
+
+    def _changed(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if getattr(self, name) != TrainSettings.model_fields[name].default]
+
+    @property
+    def library(self) -> Library:
+        return "lightgbm" if self.model == "gbdt" else self.framework
+
+    @property
+    def is_network(self) -> bool:
+        """Whether workers train it in steps. The others are fitted on all rows at once."""
+        return self.library in ("tensorflow", "torch")
+
+    @property
+    def first_learning_rate(self) -> float:
+        return self.learning_rate or (0.02 if self.model == "linear" else 0.002)
 
     @property
     def devices_per_worker(self) -> int:
@@ -95,6 +162,6 @@ class TrainSettings(Section):
     def module(self) -> str | None:
         """The user's Python file, if `model` is `module:function`."""
         module, found, _ = self.model.rpartition(":")
-        if not found:
+        if not found or _ESTIMATOR.fullmatch(self.model):
             return None
         return module if module.endswith(".py") else f"{module if '/' in module else module.replace('.', '/')}.py"

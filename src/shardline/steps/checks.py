@@ -20,7 +20,9 @@ def check_columns(pipeline: Pipeline, schema: pa.Schema, unseen: Collection[str]
         plan = reused_plan(pipeline, schema)
     else:
         label = Label(column=pipeline.label.column, task="regression")
-        plan = design.design(pipeline.features, schema, label, [pipeline.split.column], unseen).plan
+        plan = design.design(
+            pipeline.features, schema, label, [pipeline.split.column, pipeline.label.weight], unseen
+        ).plan
     if "onnx" in pipeline.export:
         design.check_onnx(plan)
 

@@ -1,7 +1,7 @@
 """export: write each model format, and keep none unless all match the trainer."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -12,23 +12,30 @@ from shardline import progress
 from shardline.compute import process
 from shardline.compute.dataset import Dataset
 from shardline.compute.isolation import call_if
-from shardline.errors import InputError
-from shardline.export import parity
+from shardline.errors import InputError, SettingError
+from shardline.export import parity, writing
 from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST, Description, sample_request
 from shardline.export.formats import FORMATS
 from shardline.export.model import raw_tensors
 from shardline.features import design
+from shardline.features.inputs import tensor_names
 from shardline.features.plan import Plan
+from shardline.spec.formats import GIVES, RAW, cannot_give
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.source import SourceSettings
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
+from shardline.training import trained
+from shardline.training.recipe import Recipe
 
 
 class Export(Job):
-    libraries = ("keras", "numpy", "onnx", "onnxruntime", "onnxscript", "pyarrow", "tensorflow", "tf2onnx", "torch")
+    libraries = (
+        *("keras", "lightgbm", "numpy", "onnx", "onnxruntime", "onnxscript", "pyarrow"),
+        *("scikit-learn", "skl2onnx", "tensorflow", "tf2onnx", "torch"),
+    )
 
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
         super().__init__(pipeline, inputs)
@@ -37,7 +44,11 @@ class Export(Job):
 
     def run(self, attempt: Attempt) -> Outcome:
         ingest, transform, train = (self.inputs[name] for name in ("ingest", "transform", "train"))
-        plan, formats = Plan.of(transform), list(dict.fromkeys(self.pipeline.export))
+        plan, formats = Plan.of(transform), self.pipeline.export
+        recipe = trained.recipe(train)
+        library = recipe.settings.library
+        if lacking := [name for name in formats if name not in GIVES[library]]:
+            raise SettingError(("export",), f"{train.uri} cannot give it: {cannot_give([library], lacking[0])}")
         if "onnx" in formats:
             design.check_onnx(plan)
         table = next(Dataset.of(ingest).tables("test" if ingest.manifest.rows["test"] else "train", plan.columns))
@@ -48,21 +59,30 @@ class Export(Job):
         with tempfile.TemporaryDirectory(prefix="shardline-") as scratch:
             folder, differences = Path(scratch), {}
             progress.update("starting")
-            expected = process.call("shardline.export.network:export", transform, train, formats, folder, features)
+            # Trees need no process of their own, unless they go into TensorFlow.
+            here = library == "lightgbm" and not any(FORMATS[name].tensorflow for name in formats)
+            args = (transform, train, formats, folder, features)
+            expected = writing.export(*args) if here else _apart("export", *args)
+            others = [name for name in formats if name not in RAW]
+            found = _apart("reloaded", transform, train, others, folder, features) if others else {}
             for name in formats:
-                progress.update(f"checking {name}")
-                differences[name] = parity.check(name, folder, tensors, expected, plan.label)
+                if name in RAW:
+                    progress.update(f"checking {name}")
+                    differences[name] = parity.check(name, folder, tensors, expected, plan.label)
+                else:
+                    differences[name] = parity.compare(name, found[name], expected, tensors, plan.label)
             written = attempt.upload(folder)
 
         proof = {"rows": len(expected), "tolerance": parity.TOLERANCE, "largest_difference": differences}
         # A real row, and the one in which every value is missing.
         request = sample_request({name: values[[0, len(spaced)]] for name, values in tensors.items()})
         written.append(attempt.write(SAMPLE_REQUEST, files.to_json(request)))
-        written.append(attempt.write(DESCRIPTION, files.to_json(self._describe(plan, formats, proof).document())))
-        summary = f"{' and '.join(formats)} within {max(differences.values()):.0e} of the trainer"
+        written.append(attempt.write(DESCRIPTION, files.to_json(self._describe(plan, recipe, proof).document())))
+        names = " and ".join(filter(None, [", ".join(formats[:-1]), formats[-1]]))
+        summary = f"{names} within {max(differences.values()):.0e} of the trainer"
         return Outcome(written, summary, details={"parity": proof})
 
-    def _describe(self, plan: Plan, formats: Sequence[str], proof: dict[str, Any]) -> Description:
+    def _describe(self, plan: Plan, recipe: Recipe, proof: dict[str, Any]) -> Description:
         manifests = {name: artifact.manifest for name, artifact in self.inputs.items()}
         found = manifests["ingest"].details
         source = SourceSettings(**manifests["ingest"].settings["source"]).model_dump(mode="json", exclude_defaults=True)
@@ -80,7 +100,9 @@ class Export(Job):
             classes=plan.label.classes,
             inputs=plan.inputs,
             label=plan.label,
-            formats={name: FORMATS[name].path for name in formats},
+            formats={name: FORMATS[name].path for name in self.pipeline.export},
+            model=recipe.settings.model,
+            features=_features(plan, recipe),
             parity=proof,
             source=source,
             params=found["params"],
@@ -88,3 +110,16 @@ class Export(Job):
             libraries=self.versions(),
             lineage=lineage,
         )
+
+
+def _apart(function: str, *args: Any) -> Any:
+    calls = {"the export's process": args}
+    return process.call_together(f"{writing.__name__}:{function}", calls, environment=writing.ON_CPU)[0]
+
+
+def _features(plan: Plan, recipe: Recipe) -> tuple[dict[str, Any], ...]:
+    if recipe.matrix:
+        return tuple({"name": name, "dtype": "float32", "shape": []} for name in recipe.matrix.names)
+    fields = plan.shard_schema.features
+    names = tensor_names(field.name for field in fields)
+    return tuple({"name": names[field.name], "dtype": field.dtype, "shape": field.shape} for field in fields)

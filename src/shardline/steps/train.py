@@ -1,59 +1,152 @@
-"""train: launch the workers, and keep the best network."""
+"""train: fit the model, or each of `auto`'s candidates, and keep the best."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
 from typing import Any
 
 from shardline import progress
+from shardline.compute import process
+from shardline.errors import SettingError, missing_extra
+from shardline.export.formats import FORMATS
+from shardline.export.networks import EXTRAS
+from shardline.export.writing import ON_CPU
 from shardline.shards.loading import Shards
+from shardline.spec.formats import candidates
 from shardline.spec.pipeline import Pipeline
+from shardline.steps import warm_start
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
-from shardline.training import schedule, trained
+from shardline.training import fitting, schedule
 from shardline.training.assignment import Assignment
-from shardline.training.launchers import launch
-from shardline.training.recipe import Recipe
+from shardline.training.matrix import MOST_INDICATORS
+from shardline.training.recipe import KEY, Recipe
+from shardline.training.trained import Fit
+from shardline.training.weighting import Weighting
 from shardline.wording import counted
 
 
 class Train(Job):
-    libraries = ("keras", "numpy", "tensorflow", "torch")
+    libraries = ("keras", "lightgbm", "numpy", "scikit-learn", "tensorflow", "torch")
 
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
         super().__init__(pipeline, inputs)
         module = pipeline.train.module
-        self._recipe = Recipe(settings=pipeline.train, code=pipeline.code[module] if module else None)
+        self._code = pipeline.code[module] if module else None
+        self._candidates = candidates(pipeline.train, pipeline.export)
 
     def identity(self) -> Any:
-        return self._recipe.code
+        return [self._code, [settings.model for settings in self._candidates]]
+
+    def uses_published(self) -> bool:
+        return self.pipeline.train.warm_start
 
     def run(self, attempt: Attempt) -> Outcome:
-        settings, shards = self.pipeline.train, Shards(self.inputs["transform"])
-        assignment = Assignment(
-            pipeline=self.pipeline.name,
-            recipe=self._recipe,
-            shards=shards.uri,
-            folder=files.join(attempt.root, "_checkpoints", attempt.key),
-            batch_size=schedule.batch_size(settings, shards.rows["train"]),
-        )
-        progress.update("starting")
-        last = launch(assignment)
-        written = [attempt.write(path, content) for path, content in trained.contents(assignment, last).items()]
-        files.remove(assignment.folder)
+        shards, folder = Shards(self.inputs["transform"]), files.join(attempt.root, "_checkpoints", attempt.key)
+        self._check(shards)
+        assignments, starts = self._assignments(shards, folder)
+        fits = {}
+        for assignment in assignments:
+            model = assignment.settings.model
+            with progress.watched_by(_Naming(model) if assignments[1:] else progress.watcher()):
+                progress.update("starting")
+                fits[model] = fitting.fit(assignment)
+        chosen = min(fits, key=lambda model: fits[model].loss)
+        fit, done = fits[chosen], fits[chosen].position.schedule
+        written = [attempt.write(path, content) for path, content in fit.contents().items()]
+        files.remove(folder)
 
-        position, validated = last.position, shards.rows["validation"] > 0
-        done = position.schedule
-        loss = f"{'validation' if validated else 'train'} loss {done.best_loss:.4f}"
+        summary, start = _summary(fit, shards), starts[chosen]
+        notices = [*self._notices(fit.recipe, shards), *start.notices]
+        if self.pipeline.train.model == "auto":
+            summary = f"{chosen}, {summary}"
+            losses = ", ".join(f"{name} {fits[name].loss:.4f}" for name in sorted(fits, key=lambda m: fits[m].loss))
+            notices += [f"auto chose by validation loss: {losses}"] if assignments[1:] else []
         return Outcome(
             written,
-            f"{loss} at epoch {done.best_epoch} of {len(done.epochs)}, {counted(position.parameters, 'weight')}",
+            summary + (f", from version {start.version}" if start.version else ""),
             rows={split: shards.rows[split] for split in ("train", "validation")},
             details={
+                "model": chosen,
+                "candidates": {model: each.loss for model, each in fits.items()},
+                "warm_start": start.version,
                 "best_epoch": done.best_epoch,
                 "best_loss": done.best_loss,
-                "batch_size": assignment.batch_size,
-                "parameters": position.parameters,
+                "batch_size": fit.batch_size,
+                "parameters": fit.position.parameters,
             },
-            notices=[] if validated else ["the validation split is empty, so nothing guards against overfitting"],
+            notices=notices,
         )
+
+    def _check(self, shards: Shards) -> None:
+        """Refuse now what would fail only after training."""
+        settings, formats = self.pipeline.train, self.pipeline.export
+        if self._candidates[1:] and not shards.rows["validation"]:
+            raise SettingError(KEY, "auto chooses on the validation split, which is empty; see `split`")
+        extras = {f"`train.framework: {each.library}`": EXTRAS.get(each.library) for each in self._candidates}
+        extras |= {f"`export: {name}`": FORMATS[name].extra for name in formats}
+        for purpose, extra in extras.items():
+            # Workers in pods have an image of their own, and this step's may hold no framework at all.
+            if extra and settings.launcher == "local" and not find_spec(extra[0]):
+                raise missing_extra(purpose, extra[1])
+        if settings.module and (traced := [name for name in formats if FORMATS[name].traced]):
+            trial = (self.inputs["transform"], Recipe(settings=settings, code=self._code), traced)
+            process.call_together("shardline.export.writing:rehearse", {"the trial export": trial}, environment=ON_CPU)
+
+    def _assignments(self, shards: Shards, folder: str) -> tuple[list[Assignment], dict[str, warm_start.Start]]:
+        weighting, assignments, starts = Weighting.fit(self.pipeline.train, shards), [], {}
+        published = self.published if self.uses_published() else None
+        for settings in self._candidates:
+            recipe = fitting.new_recipe(settings, self._code, shards)
+            start = starts[settings.model] = warm_start.start(published, recipe, self.inputs["transform"])
+            assignments.append(
+                Assignment(
+                    pipeline=self.pipeline.name,
+                    recipe=start.recipe,
+                    shards=shards.uri,
+                    # A candidate that has finished keeps its last checkpoint, so a retry does not train it again.
+                    folder=files.join(folder, settings.model) if self._candidates[1:] else folder,
+                    batch_size=schedule.batch_size(settings, shards.rows["train"]),
+                    weighting=weighting,
+                    start=start.train,
+                )
+            )
+        return assignments, starts
+
+    def _notices(self, recipe: Recipe, shards: Shards) -> Iterator[str]:
+        settings = self.pipeline.train
+        if not shards.rows["validation"]:
+            yield "the validation split is empty, so nothing guards against overfitting"
+        if unread := settings.without_effect():
+            advice = "; LightGBM's parameters go under `train.options`" * (settings.model == "gbdt")
+            yield f"{settings.model} does not use {', '.join(f'`train.{name}`' for name in unread)}{advice}"
+        for part in recipe.matrix.parts if recipe.matrix else ():
+            if part.left_out:
+                yield (
+                    f"the model sees the {MOST_INDICATORS} commonest values of {part.field.name!r}, "
+                    f"and not {part.left_out:,} rarer ones"
+                )
+
+
+class _Naming(progress.Watcher):
+    """Says which candidate is at work."""
+
+    def __init__(self, model: str) -> None:
+        self._model, self._outer = model, progress.watcher()
+
+    def update(self, activity: str, done: int, total: int) -> None:
+        self._outer.update(f"{self._model}: {activity}", done, total)
+
+    def notice(self, text: str) -> None:
+        self._outer.notice(f"{self._model}: {text}")
+
+
+def _summary(fit: Fit, shards: Shards) -> str:
+    done, size = fit.position.schedule, fit.position.parameters
+    loss = f"{'validation' if shards.rows['validation'] else 'train'} loss {done.best_loss:.4f}"
+    if fit.recipe.settings.library == "sklearn":
+        return loss
+    if fit.recipe.settings.library == "lightgbm":
+        return f"{loss} at round {done.best_epoch} of {len(done.epochs)}, {size:,} leaves"
+    return f"{loss} at epoch {done.best_epoch} of {len(done.epochs)}, {counted(size, 'weight')}"

@@ -14,7 +14,7 @@ from shardline.features.plan import Plan
 from shardline.shards.loading import SCHEMA
 from shardline.shards.writing import write_shards
 from shardline.spec.split import SPLITS
-from shardline.steps import checks
+from shardline.steps import checks, warm_start
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.cache import Attempt
@@ -38,6 +38,9 @@ class Transform(Job):
         # This step is where a module that cannot go into ONNX is refused.
         return features.module and [self.pipeline.code[features.module], "onnx" in self.pipeline.export]
 
+    def uses_published(self) -> bool:
+        return self.pipeline.train.warm_start and not self.pipeline.features.plan
+
     def run(self, attempt: Attempt) -> Outcome:
         features = self.pipeline.features
         if features.module and not find_spec("tensorflow_transform"):
@@ -58,7 +61,7 @@ class Transform(Job):
 
             traced = tracing.trace(settings, pipeline.code[settings.module], dataset.schema, label, survey.nullable)
 
-        unused, unseen = [manifest.settings["split"].get("column")], manifest.details["unseen"]
+        unused, unseen = [manifest.settings["split"].get("column"), pipeline.label.weight], manifest.details["unseen"]
         drafted = design.design(settings, dataset.schema, survey.label, unused, unseen, traced.served if traced else ())
         plan, notices = fitting.fit(drafted, dataset, survey, settings.max_list_length, beam)
         if traced:
@@ -69,6 +72,9 @@ class Transform(Job):
         for column in manifest.details["derived_from"].get(label, ()):
             if column in plan.columns:
                 notices.append(f"the label is derived from {column!r}, which a feature uses; see `features.exclude`")
+        if self.uses_published() and self.published:
+            plan, more = warm_start.plan(self.published, plan)
+            notices += more
         return Fitted(plan, survey, notices)
 
 
@@ -79,9 +85,11 @@ def transform(job: Transform, attempt: Attempt) -> Outcome:
     plan, settings, fitted_here = fitted.plan, pipeline.shards, not pipeline.features.plan
     if plan.module and "onnx" in pipeline.export:
         design.check_onnx(plan)
-    shards = write_shards(plan, dataset, fitted.survey.chunks, settings, attempt, beam, fitted_here=fitted_here)
+    sharded, weight = plan.carrying(pipeline.label.weight) if pipeline.label.weight else (plan, None)
+    shards = write_shards(sharded, dataset, fitted.survey.chunks, settings, attempt, beam, fitted_here=fitted_here)
+    schema = sharded.shard_schema.model_copy(update={"weight": weight})
     written = [attempt.write(path, content) for path, content in plan.files()]
-    written.append(attempt.write(SCHEMA, files.to_json(plan.shard_schema.model_dump(exclude_none=True))))
+    written.append(attempt.write(SCHEMA, files.to_json(schema.model_dump(exclude_none=True))))
 
     rows = {split: sum(file.rows or 0 for file in shards if file.path.startswith(split)) for split in SPLITS}
     unlabelled = sum(ingest.manifest.rows[split] - fitted.survey.rows(split) for split in SPLITS)

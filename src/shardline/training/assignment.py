@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from shardline.errors import SettingError
 from shardline.spec.train import TrainSettings
 from shardline.training.recipe import Recipe
+from shardline.training.weighting import Weighting
 
 FORMAT_VERSION = 1
 
@@ -22,6 +23,9 @@ class Assignment(BaseModel, frozen=True):
     folder: str
     """For the checkpoint. It is named by the step's key, so a retry finds what an earlier attempt left."""
     batch_size: int
+    weighting: Weighting = Weighting()
+    start: str | None = None
+    """A train artifact whose weights to begin with."""
 
     @property
     def settings(self) -> TrainSettings:

@@ -7,7 +7,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from shardline.training import keras_mlp
 from shardline.training.checkpoint import Arrays
 from shardline.training.recipe import ModelSpec, Recipe
 
@@ -16,17 +15,25 @@ class KerasModel:
     def __init__(self, recipe: Recipe, spec: ModelSpec) -> None:
         keras.utils.set_random_seed(recipe.settings.seed)
         self.spec = spec
-        self.model = recipe.build(spec, keras_mlp.build, keras.Model)
+        self.model = recipe.build(spec, keras.Model)
         if recipe.settings.module:  # Which also makes the weights of a model that is not built yet.
             recipe.check(spec, lambda rows: tf.cast(self.model(rows, training=False), tf.float32).numpy())
 
     def scores(self, features: Sequence[Any], training: bool = False) -> Any:
-        """From the features in order to [batch, outputs]."""
+        """From the features in order to [batch, outputs], or to [batch, members, outputs]."""
         scores = tf.cast(self.model(self.spec.named(features), training=training), tf.float32)
         scores = scores[:, None] if scores.shape.rank == 1 else scores
-        if scores.shape[1] == 1 and self.spec.outputs == 2:  # The positive class's logit alone.
-            return tf.concat([tf.zeros_like(scores), scores], axis=1)
+        if scores.shape[-1] == 1 and self.spec.outputs == 2:  # The positive class's logit alone.
+            return tf.concat([tf.zeros_like(scores), scores], axis=-1)
         return scores
+
+    def pooled(self, scores: Any) -> Any:
+        """An ensemble's scores as those of one model: the mean value, or logits of the mean probabilities."""
+        if scores.shape.rank == 2:
+            return scores
+        if self.spec.label.task == "regression":
+            return tf.reduce_mean(scores, axis=1)
+        return tf.reduce_logsumexp(tf.nn.log_softmax(scores), axis=1)
 
 
 def values_of(variables: Sequence[Any]) -> Arrays:

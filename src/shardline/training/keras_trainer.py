@@ -27,11 +27,12 @@ class Trainer:
         self._strategy = _strategy(settings, seat)
         self._schema, self._seat, self._replicas = shards.schema, seat, settings.devices_per_worker
         self._batch_size = min(assignment.batch_size, shards.rows["train"])
+        self._weighting = assignment.weighting
         keras.config.set_dtype_policy(settings.precision)
         with self._strategy.scope():
             self._network = KerasModel(assignment.recipe, ModelSpec.of(shards))
             self._model = self._network.model
-            self._optimizer = self._adam = keras.optimizers.Adam(settings.learning_rate)
+            self._optimizer = self._adam = keras.optimizers.Adam(settings.first_learning_rate)
             if settings.precision == "mixed_float16":
                 self._optimizer = keras.optimizers.LossScaleOptimizer(self._adam)
             self._optimizer.build(self._model.trainable_variables)
@@ -43,13 +44,13 @@ class Trainer:
 
     def learn(self, block: Block, epoch: int, learning_rate: float) -> float:
         self._adam.learning_rate.assign(learning_rate)
-        loss = float(self._learning([block.rows[field.name] for field in self._schema.fields], block.bounds))
+        loss = float(self._learning(self._arrays(block, "train"), block.bounds))
         if self._statistics and self._strategy.num_replicas_in_sync > 1:
             self._sharing()
         return loss
 
     def loss(self, block: Block) -> float:
-        return float(self._scoring([block.rows[field.name] for field in self._schema.fields], block.bounds))
+        return float(self._scoring(self._arrays(block, "validation"), block.bounds))
 
     def total(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         return self._adding(values).numpy() if self._seat.processes > 1 else values
@@ -63,6 +64,10 @@ class Trainer:
     def restore(self, weights: Arrays, optimizer_state: Arrays) -> None:
         assign(self._model.weights, weights)
         assign(self._state(), optimizer_state)
+
+    def _arrays(self, block: Block, split: str) -> list[Any]:
+        labels, weights = block.rows[self._schema.label.column], self._weighting.of(block.rows, self._schema, split)
+        return [*(block.rows[field.name] for field in self._schema.inputs), labels, weights]
 
     def _state(self) -> list[Any]:
         """The optimizer's variables, and those of the model that are not weights, such as dropout's seeds."""
@@ -91,7 +96,8 @@ class Trainer:
         def on_replica(batch: list[Any]) -> Any:
             return step(batch if replicas == 1 else [values[self._own_replica() :: replicas] for values in batch])
 
-        specs = [tf.TensorSpec((None, *field.shape), field.dtype) for field in self._schema.fields]
+        fields = (*self._schema.inputs, self._schema.label.field)
+        specs = [*(tf.TensorSpec((None, *field.shape), field.dtype) for field in fields), tf.TensorSpec([None])]
 
         @tf.function(input_signature=[specs, tf.TensorSpec([None], tf.int64)], autograph=False)
         def steps(arrays: list[Any], bounds: Any) -> Any:
@@ -106,11 +112,14 @@ class Trainer:
         return steps
 
     def _loss(self, batch: list[Any], training: bool = False) -> Any:
-        label, (*features, labels) = self._schema.label, batch
+        label, (*features, labels, weights) = self._schema.label, batch
         scores = self._network.scores(features, training)
+        scores = scores if training else self._network.pooled(scores)
+        if scores.shape.rank == 3:
+            labels, weights = labels[:, None], weights[:, None] / tf.cast(tf.shape(scores)[1], tf.float32)
         if label.task == "regression":
-            return tf.reduce_sum(tf.square(scores[:, 0] - (labels - label.mean) / label.std))
-        return -tf.reduce_sum(tf.nn.log_softmax(scores) * tf.one_hot(labels, len(label.classes)))
+            return tf.reduce_sum(weights * tf.square(scores[..., 0] - (labels - label.mean) / label.std))
+        return -tf.reduce_sum(weights[..., None] * tf.nn.log_softmax(scores) * tf.one_hot(labels, len(label.classes)))
 
     def _step(self, batch: list[Any]) -> Any:
         variables = self._model.trainable_variables

@@ -13,7 +13,8 @@ from shardline import progress
 from shardline.errors import SettingError, ShardlineError, import_extra
 from shardline.shards.loading import Block, Shards
 from shardline.store import files
-from shardline.training import curves
+from shardline.store.artifact import Artifact
+from shardline.training import curves, trained
 from shardline.training.assignment import Assignment, Seat
 from shardline.training.checkpoint import Arrays, Checkpoint, Position
 from shardline.training.schedule import Schedule
@@ -29,7 +30,7 @@ class Trainer(Protocol):
     def __init__(self, assignment: Assignment, seat: Seat, shards: Shards) -> None: ...
 
     def learn(self, block: Block, epoch: int, learning_rate: float) -> float:
-        """Take the block's steps. Returns the loss, summed over this process's rows."""
+        """Take the block's steps. Returns the weighted loss, summed over this process's rows."""
 
     def loss(self, block: Block) -> float:
         """The same sum, without learning. A batch may be empty."""
@@ -59,7 +60,7 @@ def work(assignment: Assignment, seat: Seat) -> Checkpoint | None:
 class Loop:
     def __init__(self, assignment: Assignment, seat: Seat, shards: Shards, trainer: Trainer) -> None:
         self._assignment, self._seat, self._shards, self._trainer = assignment, seat, shards, trainer
-        self._position = Position(schedule=Schedule(learning_rate=assignment.settings.learning_rate))
+        self._position = Position(schedule=Schedule(learning_rate=assignment.settings.first_learning_rate))
         self._best: Arrays = {}
         self._saved = time.monotonic()
 
@@ -85,6 +86,8 @@ class Loop:
         if checkpoint := Checkpoint.load(self._assignment.folder):
             self._trainer.restore(checkpoint.weights, checkpoint.optimizer)
             self._position, self._best = checkpoint.position, checkpoint.best
+        elif start := self._assignment.start:
+            self._trainer.restore(trained.weights(Artifact.open(start)), self._trainer.optimizer_state())
         epoch, step = self._position.schedule.epoch, self._position.step
         if len(set(self._gathered(epoch << 32 | step))) > 1:
             raise ShardlineError(f"the workers found different checkpoints in {self._assignment.folder}")
@@ -109,7 +112,7 @@ class Loop:
     def _validate(self) -> float | None:
         if not (rows := self._shards.rows["validation"]):
             return None
-        # Larger batches are quicker, but only the built-in model is known to have the memory for them.
+        # Larger batches are quicker, but only the built-in models are known to have the memory for them.
         size = (
             self._assignment.batch_size if self._assignment.settings.module else max(self._assignment.batch_size, 1024)
         )

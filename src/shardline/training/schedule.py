@@ -51,13 +51,18 @@ class Schedule(BaseModel):
         return len(self.epochs) >= settings.epochs or len(self.epochs) - self.best_epoch >= settings.patience
 
     def record(self, loss: float, validation_loss: float | None) -> bool:
+        """`note`, and halve the rate after every second epoch in a row with no gain."""
+        best = self.note(loss, validation_loss)
+        if not best and (len(self.epochs) - self.best_epoch) % 2 == 0:
+            self.learning_rate /= 2
+        return best
+
+    def note(self, loss: float, validation_loss: float | None) -> bool:
         """Note an epoch's losses, and say whether it is the best. With no validation split, train loss decides."""
         epoch, deciding = self.epoch, loss if validation_loss is None else validation_loss
         self.epochs.append(
             Epoch(epoch=epoch, loss=loss, validation_loss=validation_loss, learning_rate=self.learning_rate)
         )
-        if self.best_loss is None or deciding < self.best_loss * (1 - _GAIN):
+        if self.best_loss is None or deciding < self.best_loss - abs(self.best_loss) * _GAIN:
             self.best_epoch, self.best_loss = epoch, deciding
-        elif (epoch - self.best_epoch) % 2 == 0:
-            self.learning_rate /= 2
         return self.best_epoch == epoch

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from shardline.training.checkpoint import Arrays
 from shardline.training.recipe import ModelSpec, Recipe
-from shardline.training.torch_mlp import Mlp
 
 
 class TorchModel(nn.Module):
@@ -17,19 +16,25 @@ class TorchModel(nn.Module):
         for seed in (random.seed, np.random.seed, torch.manual_seed):
             seed(recipe.settings.seed)
         self._named, self._outputs = spec.named, spec.outputs
-        self.model = recipe.build(spec, Mlp, nn.Module)
+        self.model = recipe.build(spec, nn.Module)
         self.eval()
         if recipe.settings.module:  # Which also makes the weights of lazy layers.
             with torch.no_grad():
                 recipe.check(spec, lambda rows: self.model(tensors_of(rows)).float().numpy())
 
     def forward(self, *features: Tensor) -> Tensor:
-        """From the features in order to [batch, outputs]."""
+        """From the features in order to [batch, outputs], or to [batch, members, outputs]."""
         scores = self.model(self._named(features)).float()
         scores = scores[:, None] if scores.ndim == 1 else scores
-        if scores.shape[1] == 1 and self._outputs == 2:  # The positive class's logit alone.
-            return torch.cat([torch.zeros_like(scores), scores], 1)
+        if scores.shape[-1] == 1 and self._outputs == 2:  # The positive class's logit alone.
+            return torch.cat([torch.zeros_like(scores), scores], -1)
         return scores
+
+    def pooled(self, scores: Tensor) -> Tensor:
+        """An ensemble's scores as those of one model: the mean value, or logits of the mean probabilities."""
+        if scores.ndim == 2:
+            return scores
+        return scores.mean(1) if self._outputs == 1 else scores.log_softmax(2).logsumexp(1)
 
 
 def values_of(tensors: dict[str, Tensor]) -> Arrays:

@@ -1,5 +1,6 @@
 """Training steps for PyTorch models: a process per device, joined by DistributedDataParallel."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -25,6 +26,7 @@ class Trainer:
         settings = assignment.settings
         self._settings, self._seat, self._schema = settings, seat, shards.schema
         self._batch_size = min(assignment.batch_size, shards.rows["train"])
+        self._weighting = assignment.weighting
         seat.check_gpus(torch.cuda.device_count(), "PyTorch", "a CUDA build of torch")
         torch.set_num_threads(seat.threads)
         self._device = torch.device("cuda", seat.gpus[0]) if seat.gpus else torch.device("cpu")
@@ -45,7 +47,8 @@ class Trainer:
                 self._network, list(seat.gpus) or None, find_unused_parameters=bool(settings.module)
             )
         # Keras's epsilon, so that a learning rate means the same in both frameworks.
-        self._optimizer = torch.optim.Adam(self._network.parameters(), settings.learning_rate, eps=1e-7, fused=True)
+        rate = settings.first_learning_rate
+        self._optimizer = torch.optim.Adam(self._network.parameters(), rate, eps=1e-7, fused=True)
         self._scaler = torch.amp.GradScaler(self._device.type, enabled=settings.precision == "mixed_float16")
         self.parameters = sum(weights.numel() for weights in self._network.parameters())
 
@@ -57,8 +60,8 @@ class Trainer:
             xxhash.xxh64_intdigest(b"%d %d %d" % (epoch, block.step, self._seat.rank), self._settings.seed)
         )
         total = torch.zeros((), dtype=torch.float64, device=self._device)
-        for features, labels in batches_of(block, self._schema, self._device):
-            loss = self._loss(self._joined, features, labels)
+        for batch in self._batches(block, "train"):
+            loss = self._loss(self._joined, *batch)
             self._optimizer.zero_grad()
             # DistributedDataParallel averages the gradients, and the processes' parts may differ in size.
             self._scaler.scale(loss * (self._seat.processes / self._batch_size)).backward()
@@ -73,10 +76,8 @@ class Trainer:
     def loss(self, block: Block) -> float:
         self._network.eval()
         with torch.no_grad():
-            batches = batches_of(block, self._schema, self._device)
-            return sum(
-                self._loss(self._network, features, labels).item() for features, labels in batches if len(labels)
-            )
+            batches = self._batches(block, "validation")
+            return sum(self._loss(self._network, *batch).item() for batch in batches if len(batch[1]))
 
     def total(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         if self._seat.processes == 1:
@@ -106,10 +107,21 @@ class Trainer:
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
         self._scaler.load_state_dict(scaler)
 
-    def _loss(self, network: nn.Module, features: dict[str, Tensor], labels: Tensor) -> Tensor:
+    def _batches(self, block: Block, split: str) -> Iterator[tuple[list[Tensor], Tensor, Tensor]]:
+        weights = torch.as_tensor(self._weighting.of(block.rows, self._schema, split), device=self._device)
+        parts, inputs = weights.split(np.diff(block.bounds).tolist()), self._schema.inputs
+        for (features, labels), part in zip(batches_of(block, self._schema, self._device), parts, strict=True):
+            yield [features[field.name] for field in inputs], labels, part
+
+    def _loss(self, network: nn.Module, features: list[Tensor], labels: Tensor, weights: Tensor) -> Tensor:
         label, half = self._schema.label, _HALVES.get(self._settings.precision)
         with torch.autocast(self._device.type, half, enabled=half is not None):
-            scores = network(*features.values())
+            scores = network(*features)
+        scores = scores if network.training else self._network.pooled(scores)
+        if scores.ndim == 3:
+            members = scores.shape[1]
+            scores, labels = scores.flatten(0, 1), labels.repeat_interleave(members)
+            weights = weights.repeat_interleave(members) / members
         if label.task == "regression":
-            return (scores[:, 0] - (labels - label.mean) / label.std).square().sum()
-        return functional.cross_entropy(scores, labels, reduction="sum")
+            return weights @ (scores[:, 0] - (labels - label.mean) / label.std).square()
+        return weights @ functional.cross_entropy(scores, labels, reduction="none")

@@ -29,7 +29,7 @@ def run_workers(
     # TensorFlow drives all of a worker's devices from one process. PyTorch wants a process for each.
     each = settings.devices_per_worker if settings.framework == "torch" else 1
     here = [(worker, device) for worker in workers for device in range(each)]
-    gpus, threads = settings.gpus_per_worker // each, max(1, _cores() // len(here))
+    gpus, threads = settings.gpus_per_worker // each, max(1, cores() // len(here))
     calls = {}
     for index, (worker, device) in enumerate(here):
         own = range(index * gpus, (index + 1) * gpus)
@@ -46,10 +46,10 @@ def run_workers(
         raise
 
 
-def _cores() -> int:
+def cores() -> int:
     """Both frameworks count the machine's cores, which in a container may be many times its quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    found = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(OSError, ValueError):
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return min(cores, math.ceil(int(quota) / int(period)))
-    return cores
+        return min(found, math.ceil(int(quota) / int(period)))
+    return found

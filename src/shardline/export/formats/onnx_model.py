@@ -4,10 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import TensorProto, helper
 
 from shardline.errors import ShardlineError
-from shardline.export.network import Network
+from shardline.export.formats import Scorer
+from shardline.export.networks import Network
 from shardline.features.backends.onnx import IR_VERSION, OPSETS, Builder
 from shardline.features.plan import Plan
 from shardline.version import __version__
@@ -46,3 +48,12 @@ def write(plan: Plan, network: Network, path: Path) -> None:
     except onnx.checker.ValidationError as error:
         raise ShardlineError(f"the network does not convert to standard ONNX: {error}") from None
     onnx.save(model, path)
+
+
+def load(path: Path) -> Scorer:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return lambda tensors: dict(zip(names, session.run(names, dict(tensors)), strict=True))

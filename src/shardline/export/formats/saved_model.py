@@ -3,15 +3,18 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from shardline.export.examples import parse_examples
-from shardline.export.network import Network
+from shardline.export.formats import Scorer, Tensors
+from shardline.export.formats.examples import parse_examples
+from shardline.export.networks import InTensorFlow
+from shardline.features.backends.arrow import Array
 from shardline.features.backends.tensorflow import Features
 from shardline.features.plan import Plan
 
 
-def write(plan: Plan, network: Network, path: Path) -> None:
+def write(plan: Plan, network: InTensorFlow, path: Path) -> None:
     features, label = Features(list(plan.serving.outputs.values())), plan.label
 
     def serve(raw: dict[str, Any]) -> dict[str, Any]:
@@ -33,3 +36,18 @@ def write(plan: Plan, network: Network, path: Path) -> None:
     module = tf.Module()
     module.features, module.weights = features, network.variables
     tf.saved_model.save(module, str(path), signatures)
+
+
+def load(path: Path) -> Scorer:
+    model = tf.saved_model.load(str(path))
+
+    def score(tensors: Tensors) -> dict[str, Array]:
+        signature = model.signatures["serving_default"]
+        specs: dict[str, Any] = signature.structured_input_signature[1]
+        outputs = signature(**{name: tf.constant(values, specs[name].dtype) for name, values in tensors.items()})
+        results = {name: values.numpy() for name, values in outputs.items()}
+        if "label" in results:
+            results["label"] = np.char.decode(results["label"].astype(bytes)).astype(object)
+        return results
+
+    return score

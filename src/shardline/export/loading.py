@@ -1,0 +1,62 @@
+"""A trained model, back in the library that trained it."""
+
+import os
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shardline.errors import InputError
+from shardline.export import networks
+from shardline.export.description import DESCRIPTION
+from shardline.export.model import Model
+from shardline.features.backends.arrow import Array
+from shardline.features.plan import Plan
+from shardline.shards.loading import Shards
+from shardline.store import files
+from shardline.store.artifact import Artifact
+from shardline.store.repository import model_folder
+from shardline.training import trained
+from shardline.training.recipe import ModelSpec
+
+
+class Trained:
+    """A model in its own library, with the features that it was trained on. Get one from `load_trained`."""
+
+    def __init__(self, train: Artifact, transform: Artifact) -> None:
+        recipe, self._plan = trained.recipe(train), Plan.of(transform)
+        self._network = networks.blank(recipe, ModelSpec.of(Shards(transform)))
+        self._network.load(train)
+        self.model: Any = self._network.model
+        """A `keras.Model`, a `torch.nn.Module`, a `lightgbm.Booster` or a scikit-learn estimator."""
+        self.label = self._plan.label
+        """Has `task`, `classes`, `mean` and `std`."""
+
+    def inputs(self, rows: Any) -> Any:
+        """What `model` takes for raw rows: an Arrow table, a data frame or a dict of columns, typed as by ingest."""
+        return self._network.inputs(self._features(rows))
+
+    def predict(self, rows: Any) -> Array:
+        """Probabilities as [rows, classes], or values in the label's own units, from `model` as it is now."""
+        scores, label = self._network.predict(self._features(rows)), self.label
+        return scores if label.classes else scores[:, 0].astype(np.float64) * label.std + label.mean
+
+    def _features(self, rows: Any) -> list[Array]:
+        table = pa.table(rows)
+        if lacking := [column for column in self._plan.columns if column not in table.column_names]:
+            raise InputError(f"the rows lack columns that the model needs: {', '.join(map(repr, lacking))}")
+        return list(self._plan.transform(table).values())
+
+
+def load_trained(model: str | os.PathLike[str]) -> Trained:
+    """Load the model of a train artifact, or the one behind an export artifact or a published version.
+
+    The train and transform artifacts must still exist. For a model of your own, this runs its module.
+    """
+    uri = model_folder(os.fspath(model))
+    if files.exists(files.join(uri, DESCRIPTION)):
+        lineage = Model.open(uri).description.lineage
+        return Trained(*(Artifact.open(lineage[step]["uri"]) for step in ("train", "transform")))
+    if (train := Artifact.open(uri)).manifest.step != "train":
+        raise InputError(f"{uri} is the artifact of {train.manifest.step}; a model is in that of train or export")
+    return Trained(train, Artifact.open(train.manifest.inputs["transform"].uri))

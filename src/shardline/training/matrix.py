@@ -1,0 +1,104 @@
+"""The features as one float32 matrix, which is how trees and scikit-learn take them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from shardline.features.inputs import tensor_names
+from shardline.features.schema import Field, Label
+from shardline.shards.loading import Shards
+from shardline.training.weighting import Weighting
+
+Array = NDArray[Any]
+
+MOST_INDICATORS = 256
+_ROWS_AT_ONCE = 1024
+
+
+class Part(BaseModel, frozen=True):
+    """One feature's columns."""
+
+    field: Field
+    ids: tuple[int, ...] | None = None
+    """The ids that get a column of 0 and 1 each, for each place of a tensor, or once for a list.
+    None where the values go in as they are."""
+    left_out: int = 0
+    """How many rarer ids were seen, and have no column."""
+
+    def columns(self, values: Array) -> Array:
+        flat = values.reshape(-1, self.field.width)
+        if self.ids is None:
+            return np.where(flat == flat, flat, 0)  # Only a tensorflow-transform module can give NaN.
+        hot = flat[:, :, None] == np.array(self.ids)
+        return hot.reshape(-1, flat.shape[1] * len(self.ids)) if self.field.padding is None else hot.any(axis=1)
+
+    def names(self, stem: str) -> list[str]:
+        single = not self.field.shape or (self.ids is not None and self.field.padding is not None)
+        places = [stem] if single else [f"{stem}.{place}" for place in range(self.field.width)]
+        return places if self.ids is None else [f"{place}={each}" for place in places for each in self.ids]
+
+
+class Matrix(BaseModel, frozen=True):
+    parts: tuple[Part, ...]
+
+    @classmethod
+    def of(cls, shards: Shards, one_hot: bool) -> "Matrix":
+        """A list of ids always becomes indicators. Other ids do with `one_hot`."""
+        sample, parts = shards.sample(), []
+        for field in shards.schema.inputs:
+            if field.size is None or (field.padding is None and not one_hot):
+                parts.append(Part(field=field))
+                continue
+            ids, counts = np.unique(sample[field.name], return_counts=True)
+            common = [each for each in ids[np.argsort(-counts, kind="stable")].tolist() if each != field.padding]
+            kept = sorted(common[:MOST_INDICATORS])
+            parts.append(Part(field=field, ids=tuple(kept or ids.tolist()), left_out=len(common) - len(kept)))
+        return cls(parts=tuple(parts))
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _ in self._columns()]
+
+    @property
+    def categorical(self) -> list[int]:
+        """The columns that hold ids."""
+        return [place for place, (_, part) in enumerate(self._columns()) if part.field.size and part.ids is None]
+
+    def fill(self, features: Sequence[Array]) -> NDArray[np.float32]:
+        columns = [part.columns(values) for part, values in zip(self.parts, features, strict=True)]
+        return np.concatenate(columns, axis=1, dtype=np.float32, casting="unsafe")
+
+    def read(self, shards: Shards, split: str, weighting: Weighting) -> "Table":
+        rows, schema, done = shards.rows[split], shards.schema, 0
+        values = np.empty((rows, len(self.names)), np.float32)
+        labels, weights = np.empty(rows, schema.label.field.dtype), np.empty(rows, np.float32)
+        for block in shards.blocks(split, _ROWS_AT_ONCE) if rows else ():
+            here = slice(done, done := done + int(block.bounds[-1]))
+            values[here] = self.fill([block.rows[part.field.name] for part in self.parts])
+            labels[here], weights[here] = block.rows[schema.label.column], weighting.of(block.rows, schema, split)
+        return Table(values, labels, weights if weighting.means else None)
+
+    def _columns(self) -> Iterator[tuple[str, Part]]:
+        stems = tensor_names(part.field.name for part in self.parts)
+        return ((name, part) for part in self.parts for name in part.names(stems[part.field.name]))
+
+
+@dataclass(frozen=True)
+class Table:
+    """A whole split in memory."""
+
+    values: NDArray[np.float32]
+    labels: Array
+    weights: NDArray[np.float32] | None
+
+    def loss(self, label: Label, scores: Array) -> float:
+        """The loss that the networks report, of probabilities or of values in standard deviations as [rows, 1]."""
+        if label.task == "regression":
+            losses = np.square(scores[:, 0] - (self.labels.astype(float) - label.mean) / label.std)
+        else:
+            losses = -np.log(np.maximum(scores[np.arange(len(scores)), self.labels], 1e-15))
+        return float(np.average(losses, weights=self.weights))

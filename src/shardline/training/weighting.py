@@ -1,0 +1,63 @@
+"""Each row's weight in the loss: that of its class times its own."""
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from shardline.errors import SettingError, unknown
+from shardline.features.schema import Label, Schema
+from shardline.shards.loading import Shards
+from shardline.shards.rows import Rows
+from shardline.spec.train import TrainSettings
+
+_KEY = ("train", "class_weight")
+_ROWS_AT_ONCE = 4096
+
+
+class Weighting(BaseModel, frozen=True):
+    classes: tuple[float, ...] = ()
+    means: dict[str, float] = {}
+    """Each split's mean weight. Dividing by it keeps losses and rates independent of the weights' units."""
+
+    def of(self, rows: Rows, schema: Schema, split: str) -> NDArray[np.float32]:
+        labels = rows[schema.label.column]
+        weights = np.array(self.classes)[labels] if self.classes else np.ones(len(labels))
+        if schema.weight:
+            weights *= rows[schema.weight]
+        return (weights / self.means.get(split, 1)).astype(np.float32)
+
+    @classmethod
+    def fit(cls, settings: TrainSettings, shards: Shards) -> "Weighting":
+        """Reads the shards through, unless nothing is weighted."""
+        label, wanted = shards.schema.label, settings.class_weight
+        if not wanted and not shards.schema.weight:
+            return cls()
+        if wanted and not label.classes:
+            raise SettingError(_KEY, "a regression label has no classes; weigh its rows with `label.weight`")
+        factors = _named(wanted if isinstance(wanted, dict) else {}, label)
+        totals = {split: _totals(shards, split) for split in ("train", "validation") if shards.rows[split]}
+        if wanted == "balanced":
+            factors = totals["train"].max() / np.where(totals["train"], totals["train"], totals["train"].max())
+        means = {split: float(total @ factors) / shards.rows[split] for split, total in totals.items()}
+        for split, mean in means.items():
+            if not mean > 0:
+                raise SettingError(("label", "weight"), f"is 0 in every row of the {split} split")
+        return cls(classes=tuple(factors) if wanted else (), means=means)
+
+
+def _named(weights: dict[str, float], label: Label) -> NDArray[np.float64]:
+    for name in weights:
+        if name not in label.classes:
+            raise SettingError((*_KEY, name), unknown("class", name, label.classes))
+    return np.array([weights.get(name, 1.0) for name in label.classes or [""]])
+
+
+def _totals(shards: Shards, split: str) -> NDArray[np.float64]:
+    """The sum of the rows' own weights in each class. A regression label counts as one class."""
+    schema = shards.schema
+    totals = np.zeros(len(schema.label.classes) or 1)
+    for block in shards.blocks(split, _ROWS_AT_ONCE):
+        labels = block.rows[schema.label.column]
+        classes = labels if schema.label.classes else np.zeros(len(labels), int)
+        totals += np.bincount(classes, block.rows[schema.weight] if schema.weight else None, len(totals))
+    return totals

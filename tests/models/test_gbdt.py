@@ -1,0 +1,127 @@
+"""Trees: the exports against LightGBM itself, and the options."""
+
+import json
+import os
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+import onnx
+import onnxruntime
+import pyarrow as pa
+import pytest
+from onnx import TensorProto, helper
+from support import cli, data, models
+
+import shardline
+from shardline import InputError
+from shardline.export import load_trained
+from shardline.export.networks import forest_onnx, forest_tensorflow
+from shardline.export.networks.forest import Forest
+from shardline.features.backends.onnx import IR_VERSION, OPSETS, Builder
+from shardline.features.schema import Field, Label
+from shardline.training import gbdt
+from shardline.training.matrix import Matrix, Part
+
+FIELDS = (Field(name="x", dtype="float32"), Field(name="id", dtype="int64", size=300, lowest=-1))
+
+
+def train(shared, task="binary", table=None, **settings):
+    pipeline = models.pipeline(shared, task, table, train={"model": "gbdt", **settings}, export="onnx")
+    return shardline.run(pipeline, until="train").steps["train"]
+
+
+def in_onnx(forest, label, rows):
+    builder = Builder()
+    output = onnx.ValueInfoProto(name=forest_onnx.scores(builder, forest, "rows", label))
+    inputs = [helper.make_tensor_value_info("rows", TensorProto.FLOAT, [None, 2])]
+    graph = helper.make_graph(builder.nodes, "trees", inputs, [output], builder.initializers)
+    model = helper.make_model(graph, opset_imports=OPSETS, ir_version=IR_VERSION)
+    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"rows": rows})[0]
+
+
+@pytest.mark.parametrize(
+    ("objective", "rounds"), [("binary", 30), ("multiclass", 10), ("regression", 700), ("gamma", 30)]
+)
+def test_both_forms_match_lightgbm_at_every_threshold_and_every_id(objective, rounds):
+    random = np.random.default_rng(0)
+    # Neighbouring float32 values, between which a threshold has no float32 of its own.
+    x = np.append(random.normal(size=4000), 1 + random.integers(0, 8, 2000) * 2.0**-23).astype(np.float32)
+    ids = random.zipf(1.2, len(x)) % 300
+    signal = np.sin(x.view(np.int32) % 8 * (abs(x - 1) < 1e-5) + x) + random.normal(size=300)[ids]
+    if objective in ("binary", "multiclass"):
+        truth = np.digitize(signal, [0] if objective == "binary" else [-0.5, 0.5])
+        label = Label(column="y", task=objective, classes=tuple(map(str, np.unique(truth))))
+    else:
+        truth = 1e5 + signal if objective == "regression" else np.exp(signal / 2)
+        label = Label(column="y", task="regression", mean=truth.mean(), std=truth.std())
+    params = {"objective": objective, "num_class": 3 if objective == "multiclass" else 1, "num_leaves": 12}
+    params |= {"min_data_per_group": 5, "cat_smooth": 1, "num_threads": 1, "verbosity": -1}
+    table = lightgbm.Dataset(np.stack([x, ids], axis=1, dtype=np.float32), truth, categorical_feature=[1])
+    booster = lightgbm.train(params, table, rounds)
+    forest = Forest.parse(booster.model_to_string(), label)
+    assert max(len(forest.ids(node)) for node in forest.sets) > 10
+
+    edges = np.unique(forest.threshold[np.isfinite(forest.threshold)])
+    tried = np.concatenate([edges, np.nextafter(edges, np.float32(9)), np.nextafter(edges, np.float32(-9)), x[-1500:]])
+    tried_ids = np.arange(len(tried)) % 331 - 1
+    rows = np.stack([tried, tried_ids], axis=1, dtype=np.float32)
+    expected, matrix = gbdt.scores(booster, rows, label), Matrix(parts=[Part(field=field) for field in FIELDS])
+    np.testing.assert_allclose(in_onnx(forest, label, rows), expected, rtol=3e-7, atol=1e-6)
+    np.testing.assert_allclose(forest_tensorflow.scores(forest, matrix, label, [tried, tried_ids]), expected, atol=1e-6)
+    assert forest_tensorflow.scores(forest, matrix, label, [tried[:0], tried_ids[:0]]).shape == expected[:0].shape
+
+
+def test_a_whole_run_imports_neither_framework_in_any_process(tmp_path):
+    for name in ("tensorflow", "keras", "torch"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('imported')")
+    path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
+    file = data.churn_pipeline(tmp_path, train={"model": "gbdt"}, export=["onnx"])
+    steps = cli.run_steps(file, env=os.environ | {"PYTHONPATH": path})
+    assert steps["evaluate"]["metrics"]["auc"] > 0.95
+
+
+def test_training_stops_early_keeps_the_best_round_and_repeats_on_any_number_of_threads(shared):
+    one, two = (train(shared, options={"n_jobs": threads, "early_stopping_rounds": 7}) for threads in (1, 2))
+    history = json.loads(Path(one.uri, "history.json").read_text())
+    assert len(history["epochs"]) == history["best_epoch"] + 7
+    first, second = (load_trained(each.uri).model for each in (one, two))
+    assert first.num_trees() == history["best_epoch"]
+    assert first.dump_model()["tree_info"] == second.dump_model()["tree_info"]
+
+
+def test_a_quantile_objective_reaches_the_export(shared):
+    options = {"objective": "quantile", "alpha": 0.9, "n_estimators": 60}
+    pipeline = models.pipeline(shared, "regression", train={"model": "gbdt", "options": options}, export="onnx")
+    rows = models.parcels(seed=1)
+    below = rows["cost"].to_numpy() < models.predictions(shardline.run(pipeline, until="export").model, rows)
+    assert 0.8 < below.mean() < 0.97
+
+
+def test_trees_with_no_split_and_a_table_with_no_validation_rows_still_export(tmp_path):
+    table = pa.table({"x": [1.0] * 40, "late": ["yes", "no", "no", "no"] * 10})
+    sections = {"features": {}, "split": {"train": 1, "validation": 0, "test": 0}, "train": {"model": "gbdt"}}
+    run = shardline.run(models.pipeline(tmp_path, table=table, export="onnx", **sections), until="export")
+    np.testing.assert_allclose(models.predictions(run.model, table[:1]), [[0.75, 0.25]], atol=1e-6)
+
+
+def test_settings_of_the_networks_get_a_notice(shared):
+    (notice,) = train(shared, epochs=3, hidden=[4], options={"num_iterations": 2}).manifest.notices
+    assert "gbdt does not use `train.epochs`, `train.hidden`" in notice
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"options": {"num_leafs": 3}}, "train.options.num_leafs: unknown LightGBM parameter .* did you mean"),
+        ({"options": {"linear_trees": True}}, "the exports cannot express it"),
+        ({"options": {"boosting_type": "dart"}}, "must be gbdt"),
+        ({"options": {"objective": "poisson"}}, "unknown binary objective 'poisson'"),
+        ({"options": {"n_estimators": "many"}}, "must be a whole number"),
+        ({"options": {"num_leaves": 1}}, "LightGBM says: .*num_leaves"),
+        ({"workers": 2}, "train.workers: is for networks"),
+    ],
+)
+def test_what_cannot_work_is_refused(shared, settings, message):
+    with pytest.raises(InputError, match=message):
+        train(shared, **settings)
