@@ -50,6 +50,14 @@ def churn_pipeline(folder, rows=2000, **settings):
     return folder / "pipeline.yaml"
 
 
+FAST = {"train": {"model": "gbdt"}, "export": ["onnx"]}
+"""Settings with which a whole run takes seconds, and loads no TensorFlow."""
+
+
+def replaced(table, name, values):
+    return table.set_column(table.schema.get_field_index(name), name, pa.array(values))
+
+
 def read_split(uri, split):
     return pyarrow.dataset.dataset(f"{uri}/{split}").to_table()
 

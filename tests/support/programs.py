@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,6 +31,17 @@ def conda(*packages):
             _install(["micromamba", "create", "--yes", "--quiet", "-p", prefix, "-c", "conda-forge", *packages])
             (prefix / ".done").touch()
     return prefix
+
+
+def pypi(*packages, dependencies=True):
+    """A folder with these packages, apart from the tests' own environment."""
+    folder = TOOLS / packages[0].partition("=")[0]
+    with _installing():
+        if not (folder / ".done").exists():
+            install = [sys.executable, "-m", "uv", "pip", "install", "--python", sys.executable, "--target", folder]
+            _install([*install, *([] if dependencies else ["--no-deps"]), *packages])
+            (folder / ".done").touch()
+    return folder
 
 
 def debian(*packages):

@@ -46,18 +46,22 @@ def histograms(summaries: Sequence[Mapping[str, Any]]) -> list[list[float]]:
     ends = [_inner_range(summary["bins"]) for summary in summaries]
     low, high = min(end[0] for end in ends), max(end[1] for end in ends)
 
+    size = _BARS
+    whole = all(float(end).is_integer() for summary in summaries for bin in summary["bins"] for end in bin[:2])
+    if whole and high - low < 3 * _BARS:  # A bar for each, or some bars would hold more integers than others.
+        low, high, size = low - 0.5, high + 0.5, int(high - low) + 1
+
     def place(value: float) -> float:
-        return min(max((value / 2 - low / 2) / (high / 2 - low / 2), 0), 1 - 1e-9) * _BARS if high > low else _BARS / 2
+        return min(max((value / 2 - low / 2) / (high / 2 - low / 2), 0), 1 - 1e-9) * size if high > low else size / 2
 
     charts = []
     for summary in summaries:
-        bars, total = [0.0] * _BARS, sum(count for _, _, count in summary["bins"])
+        bars, total = [0.0] * size, sum(count for _, _, count in summary["bins"])
         for first, last, count in summary["bins"]:
             start, end = place(first), place(last)
             for bar in range(int(start), int(end) + 1):
-                bars[bar] += (
-                    count / total * ((min(end, bar + 1) - max(start, bar)) / (end - start) if end > start else 1)
-                )
+                within = (min(end, bar + 1) - max(start, bar)) / (end - start) if end > start else 1
+                bars[bar] += within * count / total
         charts.append(bars)
     tallest = max(map(max, charts))
     return [[round(bar / tallest, 3) for bar in bars] for bars in charts]
@@ -74,7 +78,7 @@ def amount(value: float | None, kind: str = "number") -> str:
         return ""
     if kind == "time" and -6e10 < value < 2.5e11:
         return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=value)).date().isoformat()
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e10 else f"{value:.4g}"
+    return f"{value:,.0f}" if 10_000 <= abs(value) < 1e10 else f"{value:.4g}"
 
 
 def percent(share: float) -> str:

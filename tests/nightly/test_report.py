@@ -1,0 +1,69 @@
+"""The report, in a real browser."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+from support.nightly import HOSTILE, new_job, tonight
+from support.programs import debian
+
+
+@pytest.fixture(scope="module")
+def opened():
+    """A function that opens a report, and fails if it fetches or runs anything."""
+    if not shutil.which("chromium"):
+        debian("chromium")
+    with sync_playwright() as playwright:
+        # With the page's own policy off, only the escaping stands between a value and a script.
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_context(bypass_csp=True)
+
+        def open_report(path):
+            page, fetched = browser.new_page(), []
+            page.on("request", lambda request: fetched.append(request.url))
+            page.goto(Path(path).as_uri())
+            assert fetched == [Path(path).as_uri()]
+            assert page.locator("script, img, link, iframe").count() == 0
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+            return page
+
+        yield open_report
+
+
+def test_a_good_night(five_nights, opened):
+    night = five_nights[1][4]
+    page = opened(night.report)
+    assert page.title() == "churn: published version 3"
+    assert f"{night.metrics['auc']:.4f}" in page.inner_text(".tiles")
+    for chart in ("learning", "roc", "calibration"):
+        assert page.locator(f"#{chart} polyline").first.bounding_box()["width"] > 100
+    assert page.inner_text("#importance td >> nth=0") in ("age", "visits per week")
+    assert "onnx" in page.inner_text("#parity")
+    assert "drift" in page.inner_text("#profile")
+    assert page.locator("#steps tr").count() == 1 + len(night.steps)
+    assert HOSTILE in page.inner_text("#profile")
+    assert HOSTILE in page.inner_text("#slices")
+
+
+def test_nights_on_which_a_gate_said_no(five_nights, opened):
+    page = opened(five_nights[1][2].report)
+    assert page.inner_text("h1") == "churn: validate said no"
+    assert "'age' was int64 and is now string" in page.inner_text("pre")
+    assert page.inner_text("#profile td.failed >> nth=0") == "age"
+    page = opened(five_nights[1][3].report)
+    assert page.inner_text("h1") == "churn: evaluate said no"
+    assert page.locator("#roc").is_visible()
+
+
+@pytest.mark.parametrize(("label", "chart"), [("spend", "residuals"), ("tier", "confusion")])
+def test_other_tasks_with_rejected_rows_and_a_hostile_column(tmp_path, opened, label, chart):
+    unused = sorted({"churned", "spend", "tier"} - {label})
+    job = new_job(tmp_path, label=label, features={"exclude": unused})
+    job.run(tonight(1).rename_columns({"age": "<img src=x>"}), until="ingest")
+    with open(tmp_path / "customers.csv", "a") as file:
+        file.write("<script>too,short</script>\n")
+    page = opened(job.run(source__max_bad_rows=1).report)
+    assert page.locator(f"#{chart}").is_visible()
+    assert "<img src=x>" in page.inner_text("#importance")
+    assert "<script>too,short</script>" in page.inner_text("#rejected")
+    assert "line\xa03002" in page.inner_text("#rejected")
