@@ -26,3 +26,4 @@ features:
     placed_at: [{calendar: hour}, vocabulary]
 train: {model: mlp, seed: 0, epochs: 5}
 export: [savedmodel, onnx]
+publish: {uri: data/models}  # This turns the gates on.

@@ -135,7 +135,8 @@ def test_a_column_that_the_file_names_is_refused_with_status_3_too(served, pinne
 
 def test_a_worse_model_and_a_missed_threshold_are_refused(served):
     blind = {"features__exclude": ["tier", "spend", "age"]}
-    assert "is worse than version 2's" in str(refusal := served.refusal(tonight(6), **blind))
+    refusal = served.refusal(tonight(6), **blind)
+    assert "is worse than version 2's" in str(refusal)
     judged = {"validate": served.run(until="validate", **blind).steps["validate"].uri, "evaluate": refusal.uri}
     judged["export"] = served.run(until="export", **blind).model
     with pytest.raises(shardline.GateError, match="evaluate said no"):

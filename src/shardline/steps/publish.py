@@ -47,7 +47,7 @@ class Publish(Job):
         releases.announce(self._repository)
         if before and before.number < version.number:
             notices += _for_clients(before, version)
-        details = {"version": version.number, "model": version.uri}
+        details = {"version": version.number, "model": version.uri, "metrics": version.metrics}
         written = attempt.write(VERSION, version.stored())
         return Outcome([written], f"version {version.number}", details=details, notices=notices)
 
