@@ -12,7 +12,7 @@ export NO_GCE_CHECK := true
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export DO_NOT_TRACK := 1
 
-.PHONY: help install demo test test-install docs lint lock benchmark
+.PHONY: help install demo test test-faults test-install docs lint lock benchmark
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 22
@@ -38,6 +38,9 @@ pipelines/data/flights.csv.zip: | $(INSTALLED)
 
 test: $(INSTALLED) ## Run the tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-faults: $(INSTALLED) ## Kill, starve and damage whole runs, and check what they leave
+	$(BIN)/pytest --numprocesses 2 tests/faults
 
 test-install: $(INSTALLED) ## Install from a wheel and from git, and run the main job on each
 	$(BIN)/pytest tests/long/test_install.py

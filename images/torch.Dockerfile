@@ -18,6 +18,9 @@ RUN pip install --no-cache-dir --no-deps --no-build-isolation --prefix /package 
 FROM base
 COPY requirements/image-data.txt /requirements/
 RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-data.txt
+# LightGBM needs OpenMP. Debian keeps one version of a package, so a pin would break the build.
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
 COPY requirements/image-torch.txt /requirements/
 RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-torch.txt
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility

@@ -3,7 +3,7 @@
 The names here are the public Python surface. Importing them loads no TensorFlow, Beam or driver.
 """
 
-from shardline.api import convert, init, load, predict, run, step
+from shardline.api import convert, init, load, load_trained, predict, run, step
 from shardline.errors import GateError, InputError, ShardlineError
 from shardline.history import clean, lineage, rollback, runs, versions
 from shardline.version import __version__
@@ -18,6 +18,7 @@ __all__ = [
     "init",
     "lineage",
     "load",
+    "load_trained",
     "predict",
     "rollback",
     "run",

@@ -25,6 +25,7 @@ from shardline.steps.table import step_named
 from shardline.store.repository import model_folder
 
 if TYPE_CHECKING:
+    from shardline.export.loading import Trained
     from shardline.steps.delivery import Delivered
 
 Location = str | os.PathLike[str]
@@ -144,6 +145,13 @@ def predict(
     settings = loading.section(PredictSettings, {"uri": as_uri(source), "source": changes, "keep": keep})
     folder = model_folder(as_uri(model))
     return delivery.predict(folder, settings, as_uri(out), params, loading.section(BeamSettings, {}, beam))
+
+
+def load_trained(model: Location) -> "Trained":
+    """A model in the library that trained it, from an export or a published version. It may run your model's code."""
+    from shardline.export import loading as trained
+
+    return trained.load_trained(as_uri(model))
 
 
 def as_uri(location: Location) -> str:

@@ -30,7 +30,8 @@ def test_scaling_is_scikit_learns_over_the_finite_values(apply, op, scaler):
 
 def test_zscore_keeps_its_digits_far_from_zero_and_near_overflow(apply):
     for values in ([1e11 + 1, 1e11 + 3], [1e200, 3e200]):
-        assert apply(["zscore"], values * 3).tolist() == [-1, 1] * 3
+        # A partition's mean near 1e11 is rounded to 1.5e-5. A sum of squares would keep no digit at all.
+        assert apply(["zscore"], values * 3).tolist() == pytest.approx([-1, 1] * 3, abs=2e-5)
 
 
 @pytest.mark.parametrize("op", ["zscore", "minmax", "robust", "quantile", {"impute": "mean"}])

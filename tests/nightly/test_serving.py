@@ -8,6 +8,7 @@ import subprocess
 import sys
 import sysconfig
 import urllib.request
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -25,15 +26,15 @@ def triton(served, tmp_path):
     """A function that sends the current version's sample request."""
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         unavailable("NVIDIA builds Triton's wheel for Linux alone")
-    installed = pypi("nvidia-pytriton==0.7.0", dependencies=False) / "pytriton/tritonserver"
+    packages = pypi("nvidia-pytriton==0.7.0", "numpy==1.26.4", f"onnxruntime=={version('onnxruntime')}")
+    installed = packages / "pytriton/tritonserver"
     backends, port = tmp_path / "backends", free_port()
     (backends / "onnxruntime").mkdir(parents=True)
     shutil.copy(Path(cli.__file__).with_name("triton_backend.py"), backends / "onnxruntime/model.py")
     shutil.copytree(installed / "backends/python", backends / "python")
     stub = installed / f"python_backend_stubs/{sysconfig.get_python_version()}/triton_python_backend_stub"
     shutil.copy(stub, backends / "python")
-    libraries = [sysconfig.get_config_var("LIBDIR"), str(installed.parents[1] / "nvidia_pytriton.libs")]
-    python = {"PYTHONHOME": sys.base_prefix, "PYTHONPATH": sysconfig.get_path("purelib")}
+    libraries = [sysconfig.get_config_var("LIBDIR"), str(packages / "nvidia_pytriton.libs")]
     command = [
         installed / "bin/tritonserver",
         f"--model-repository={served.models.parent}",
@@ -48,7 +49,8 @@ def triton(served, tmp_path):
             answer = json.load(response)
         return int(answer["model_version"]), {output["name"]: output["data"] for output in answer["outputs"]}
 
-    environment = os.environ | python | {"LD_LIBRARY_PATH": os.pathsep.join(libraries)}
+    path = os.pathsep.join([str(packages.parents[2] / "bin"), os.environ["PATH"]])  # It runs the first Python there.
+    environment = os.environ | {"PATH": path, "LD_LIBRARY_PATH": os.pathsep.join(libraries)}
     with serving(command, port, tmp_path / "triton.log", env=environment):
         yield ask
 
@@ -67,16 +69,21 @@ def test_triton_serves_each_version_as_it_comes_and_a_rollback(served, triton):
     assert triton()[1] == second
 
 
-def test_the_inference_service_is_one_that_kserve_knows(served):
+def test_the_inference_service_is_one_that_kserve_knows(five_nights):
+    served = five_nights[0]
     service = YAML(typ="safe").load(served.models / "inferenceservice.yaml")
     script = """if True:
         import json, sys, types
         package = sys.modules["kserve"] = types.ModuleType("kserve")  # Its own __init__ imports a whole server.
         package.__path__ = [sys.argv[1]]
         from kserve.api_client import ApiClient
+        from kubernetes.client import V1ObjectMeta
+        package.models.V1ObjectMeta = V1ObjectMeta
         client, response = ApiClient(), types.SimpleNamespace(data=sys.stdin.read())
         print(json.dumps(client.sanitize_for_serialization(client.deserialize(response, "V1beta1InferenceService"))))
     """
-    command = [sys.executable, "-c", script, pypi("kserve==0.21.0", dependencies=False) / "kserve"]
-    assert json.loads(subprocess.check_output(command, input=json.dumps(service).encode())) == service
+    command = [sys.executable, "-c", script, pypi("kserve==0.21.0") / "kserve"]
+    understood = json.loads(subprocess.check_output(command, input=json.dumps(service).encode()))
+    assert understood["spec"]["predictor"]["model"].pop("name") == ""  # A default that KServe adds.
+    assert understood == service
     assert service["spec"]["predictor"]["model"]["storageUri"] == served.models.parent.as_uri()

@@ -18,7 +18,6 @@ from support.stores import gcs_bucket
 import shardline
 from shardline.orchestration import kubeflow
 from shardline.orchestration.kubeflow import task
-from shardline.steps import execution
 from shardline.steps.table import STEPS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*have no effect in the current local runner")
@@ -79,7 +78,8 @@ def test_kfp_is_handed_metrics_and_a_report(outputs, runner):
     [folder] = runner.glob("churn-*/shardline-evaluate")
     [metrics] = json.loads((folder / "executor_output.json").read_text())["artifacts"]["metrics"]["artifacts"]
     assert metrics["metadata"].items() >= manifest(outputs["evaluate_uri"])["details"]["metrics"].items() != {}.items()
-    assert "<html" in (folder / "report").read_text()
+    for section in ("learning", "roc", "parity", "profile"):
+        assert f'id="{section}"' in (folder / "report").read_text()
 
 
 def test_a_component_works_between_other_peoples(runner, tmp_path):
@@ -108,7 +108,7 @@ def run_task(step, folder, inputs={}, **values):
         "outputFile": f"{folder}/output.json",
     }
     artifacts = {name: {"artifacts": [{"uri": str(uri)}]} for name, uri in inputs.items()}
-    request = {"inputs": {"parameterValues": values, "artifacts": artifacts}, "outputs": outputs}
+    request = {"inputs": {"parameterValues": {"run_id": "one", **values}, "artifacts": artifacts}, "outputs": outputs}
     task.run(STEPS[step], json.dumps(request))
     return json.loads((folder / "output.json").read_text())["parameterValues"]
 
@@ -141,12 +141,10 @@ def test_a_pointer_is_followed_when_its_metadata_is_lost(file, tmp_path):
     assert manifest(second)["inputs"]["ingest"]["uri"] == first
 
 
-def test_a_gate_that_refuses_succeeds_with_its_report_and_the_next_task_fails(file, tmp_path, monkeypatch):
-    def refuse(*_):
-        raise shardline.GateError("<b>auc</b> fell")
-
-    monkeypatch.setattr(task, execution.execute.__name__, refuse)
-    inputs = {f"{name}_uri": "s3://unread" for name in STEPS["evaluate"].inputs}
-    verdict = run_task("evaluate", tmp_path, pipeline=file.read_text(), **inputs)["verdict"]
-    assert "&lt;b&gt;auc&lt;/b&gt; fell" in (tmp_path / "report").read_text()
-    assert "evaluate refused: <b>auc</b> fell" in cli.shardline("gate", "--", verdict, status=3).stderr
+def test_a_gate_that_refuses_succeeds_with_its_report_and_the_next_task_fails(outputs, file, tmp_path):
+    text = shardline.load(file, root=tmp_path, set={"gates.thresholds.log_loss": 0}).portable()
+    inputs = {f"{name}_uri": outputs[f"{name}_uri"] for name in STEPS["evaluate"].inputs}
+    verdict = run_task("evaluate", tmp_path, pipeline=text, **inputs)["verdict"]
+    for expected in ("evaluate said no", "must be at most 0", 'id="roc"'):
+        assert expected in (tmp_path / "report").read_text()
+    assert "must be at most 0" in cli.shardline("gate", "--", verdict, status=3).stderr

@@ -28,7 +28,7 @@ def transformed(file, **settings):
 
 
 def cached(steps):
-    return [result.cached for result in steps.values()]
+    return [steps[name].cached for name in ("ingest", "transform")]
 
 
 def checksums(uri):
@@ -91,7 +91,7 @@ def test_two_runs_at_once_end_with_one_artifact(tmp_path):
     with ThreadPoolExecutor() as pool:
         one, other = pool.map(lambda _: cli.run_steps(file, "--until", "transform"), range(2))
     assert one["transform"]["uri"] == other["transform"]["uri"]
-    assert len(list(tmp_path.rglob("manifest.json"))) == 2
+    assert len(list(tmp_path.rglob("manifest.json"))) == len(one)
 
 
 def test_any_fsspec_uri_is_a_root(tmp_path):

@@ -10,9 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
+from google.protobuf import text_format
 from sklearn import metrics
 from support import cli
 from support.data import churn_pipeline, customers, read_split, write_csv
+from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 import shardline
 from shardline.export import parity
@@ -68,7 +70,7 @@ def answer(model, request_file):
 
 
 def test_the_terminal_shows_progress_and_a_summary_and_no_noise(done, steps):
-    assert list(steps) == ["ingest", "transform", "train", "export", "evaluate"]
+    assert list(steps) == ["ingest", "validate", "transform", "train", "export", "evaluate"]
     for expected in (*(f"✓ {name}" for name in steps), "Rows", "baseline", "Time", steps["export"]["uri"]):
         assert expected in done.stderr
     for noise in ("warning", "tensorflow", "cuda", "apache_beam", "absl"):
@@ -76,9 +78,9 @@ def test_the_terminal_shows_progress_and_a_summary_and_no_noise(done, steps):
 
 
 def test_a_second_run_does_nothing_and_a_new_rate_reruns_from_train(file, steps):
-    assert [step["cached"] for step in cli.run_steps(file).values()] == [True] * 5
+    assert [step["cached"] for step in cli.run_steps(file).values()] == [True] * 6
     changed = cli.run_steps(file, "--set", "train.learning_rate=1e-2", "--until", "train")
-    assert [step["cached"] for step in changed.values()] == [True, True, False]
+    assert [step["cached"] for step in changed.values()] == [True, True, True, False]
 
 
 def test_model_json_describes_the_inputs_and_where_the_model_came_from(model, steps):
@@ -107,6 +109,19 @@ def test_both_exports_take_raw_json_and_the_metrics_are_theirs(model, steps, req
     assert evaluated["metrics"]["accuracy"] == pytest.approx(np.mean((np.array(saved["label"]) == "true") == truth))
     assert auc > 0.9
     assert evaluated["baseline"]["auc"] == 0.5
+
+
+def test_a_published_version_is_laid_out_for_tensorflow_serving(file, model, tmp_path):
+    version = Path(shardline.run(file, set={"publish": str(tmp_path / 'a "b"')}).published)
+    config = text_format.Parse((version.parent / "models.config").read_text(), ModelServerConfig())
+    (served,) = config.model_config_list.config
+    assert Path(served.base_path, str(*served.model_version_policy.specific.versions)) == version
+    request = json.loads((version / "sample_request.json").read_text())["inputs"]
+    tensors = {name: tf.constant(row, tf.string if row[1] == "" else tf.float64) for name, row in request.items()}
+    found = tf.saved_model.load(str(version)).signatures["serving_default"](**tensors)["probabilities"]
+    np.testing.assert_allclose(
+        found, cli.served(model, "onnx", model / "sample_request.json")["probabilities"], atol=1e-5
+    )
 
 
 def test_the_sample_request_is_strict_json_and_its_missing_number_is_nan(model, tmp_path):

@@ -50,7 +50,10 @@ def churn_pipeline(folder, rows=2000, **settings):
     return folder / "pipeline.yaml"
 
 
-FAST = {"train": {"model": "gbdt"}, "export": ["onnx"]}
+FAST = {
+    "train": {"model": "gbdt", "options": {"num_iterations": 40, "learning_rate": 0.15, "num_leaves": 8}},
+    "export": ["onnx"],
+}
 """Settings with which a whole run takes seconds, and loads no TensorFlow."""
 
 

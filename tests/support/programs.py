@@ -33,15 +33,15 @@ def conda(*packages):
     return prefix
 
 
-def pypi(*packages, dependencies=True):
-    """A folder with these packages, apart from the tests' own environment."""
-    folder = TOOLS / packages[0].partition("=")[0]
+def pypi(*packages):
+    """The site-packages of an environment with these packages alone, without what they depend on."""
+    prefix, uv = TOOLS / packages[0].partition("=")[0], [sys.executable, "-m", "uv"]
     with _installing():
-        if not (folder / ".done").exists():
-            install = [sys.executable, "-m", "uv", "pip", "install", "--python", sys.executable, "--target", folder]
-            _install([*install, *([] if dependencies else ["--no-deps"]), *packages])
-            (folder / ".done").touch()
-    return folder
+        if not (prefix / ".done").exists():
+            _install([*uv, "venv", "--clear", "--python", sys.executable, prefix])
+            _install([*uv, "pip", "install", "--no-deps", "--python", prefix, *packages])
+            (prefix / ".done").touch()
+    return next(prefix.glob("lib/*/site-packages"))
 
 
 def debian(*packages):

@@ -22,13 +22,19 @@ ACCESS_KEY, SECRET_KEY = "test-access-key", "test-secret-key"
 @pytest.fixture(scope="session")
 def minio_server(tmp_path_factory):
     """The environment variables for a running MinIO."""
-    folder, port = tmp_path_factory.mktemp("minio"), free_port()
+    with minio(tmp_path_factory.mktemp("minio"), free_port()) as (_, environment):
+        yield environment
+
+
+@contextmanager
+def minio(folder, port):
+    """The server's process, and the variables by which clients find it."""
     command = [conda("minio-server") / "bin/minio", "server", folder / "data", "--address", f"127.0.0.1:{port}"]
     settings = {"MINIO_ROOT_USER": ACCESS_KEY, "MINIO_ROOT_PASSWORD": SECRET_KEY, "HOME": str(folder)}
     quiet = {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "MINIO_CALLHOME_ENABLE": "off"}
-    with serving(command, port, folder / "log", env=os.environ | settings | quiet):
+    with serving(command, port, folder / "log", env=os.environ | settings | quiet) as process:
         wait_until(lambda: _answers(f"http://127.0.0.1:{port}/minio/health/cluster"), "MinIO")
-        yield {
+        environment = {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
             "AWS_ACCESS_KEY_ID": ACCESS_KEY,
             "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
@@ -36,6 +42,7 @@ def minio_server(tmp_path_factory):
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         }
+        yield process, environment
 
 
 @pytest.fixture(scope="session")

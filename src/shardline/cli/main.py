@@ -17,7 +17,7 @@ from shardline import api
 from shardline.cli import history, options, orchestrators
 from shardline.cli.terminal import Terminal, console, print_summary, short, showing_progress
 from shardline.compute import startup
-from shardline.errors import InputError, ShardlineError
+from shardline.errors import GateError, InputError, ShardlineError
 from shardline.orchestration import transport
 from shardline.orchestration.kubeflow import task
 from shardline.orchestration.local import Run
@@ -183,7 +183,14 @@ def _report_delivery(done: "Delivered", terminal: Terminal) -> None:
 
 def main() -> None:
     startup.claim_process()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    received: list[int] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    signal.signal(signal.SIGTERM, interrupt)
     if not os.environ.get("SHARDLINE_DEBUG"):
         logging.disable(logging.CRITICAL)  # Beam logs what it is about to raise, with the whole traceback.
     try:
@@ -194,8 +201,11 @@ def main() -> None:
             raise
         message = str(error).replace(os.getcwd() + os.sep, "")
         console(stderr=True).print(Text.assemble(("error: ", "bold red"), message))
-        if report := getattr(error, "report", None):
-            console(stderr=True).print(f"Report: {short(report)}")
+        if isinstance(error, GateError) and error.report:
+            console(stderr=True).print(f"Report: {short(error.report)}")
         sys.exit(getattr(error, "exit_status", 1))
     finally:
+        if received:  # All is tidied up. Threads that are still in the middle of a task must not hold up the exit.
+            console(stderr=True).print("Stopped. A rerun goes on from what was finished.")
+            os._exit(128 + received[0])
         gc.freeze()  # Spares the interpreter a last collection over all that Beam imported.

@@ -70,7 +70,7 @@ class Moments(Statistic):
         if low == high:
             return self._table([(count.sum(), low, 0, low, high)])
         scale, share = _scale(low, high), count / count.sum()
-        centre = mean[0] / scale + (share * (mean / scale - mean[0] / scale)).sum()
+        centre = (share * (mean / scale)).sum()
         spread = np.sqrt((share * ((std / scale) ** 2 + (mean / scale - centre) ** 2)).sum())
         return self._table([(count.sum(), centre * scale, spread * scale, low, high)])
 

@@ -132,6 +132,8 @@ def _attempt(job: Job, attempt: Attempt, settings: dict[str, Any], started: floa
     with failures.blaming_root(attempt.root):
         attempt.begin()
     try:
+        for artifact in job.inputs.values():
+            artifact.verify()
         outcome = job.run(attempt)
     except BaseException as error:
         with suppress(OSError):  # The store may be what failed.

@@ -4,6 +4,7 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ M = TypeVar("M", bound=BaseModel)
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
+_MOST_VERIFIED = 2**29
 
 
 def digest(value: Any) -> str:
@@ -128,6 +130,21 @@ class Artifact:
         """A whole file, checked against the manifest."""
         listed = next(file for file in self.manifest.files if file.path == path)
         return read_checked(self.uri, listed)
+
+    def verify(self) -> None:
+        """Check every file against the manifest, unless there is too much for one machine to read.
+
+        Then it is left to the readers, which check each shard, and each page of Parquet.
+        """
+        if sum(file.size for file in self.manifest.files) <= _MOST_VERIFIED:
+            with ThreadPoolExecutor(8) as pool:
+                list(pool.map(self._verify, self.manifest.files))
+
+    def _verify(self, file: File) -> None:
+        with suppress(FileNotFoundError):
+            if files.checksum(self.uri_of(file.path)) == file.xxh128:
+                return
+        raise DamagedArtifactError(self.uri, file.path)
 
     def is_whole(self) -> bool:
         found = files.sizes(self.uri)

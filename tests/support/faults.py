@@ -1,0 +1,159 @@
+"""A nightly job under faults: starting it, holding it at a chosen moment, and judging what it leaves."""
+
+import json
+import os
+import random
+import re
+import subprocess
+import uuid
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import fsspec
+import psutil
+import pyarrow as pa
+import pyarrow.dataset
+import xxhash
+
+import shardline
+from support import cli
+from support.data import FAST, SPLITS, customers, write_csv
+from support.programs import wait_until
+
+HOOK = Path(__file__).parents[1] / "faults/hook"
+DAYS, ROWS_PER_DAY = 3, 2000
+
+
+def write_day(folder, day, seed):
+    write_csv(customers(ROWS_PER_DAY, seed), folder / f"source/{day}.csv")
+
+
+class Night:
+    """A job with several partitions and shards, which publishes its model and scores its source."""
+
+    def __init__(self, folder, store=None, **settings):
+        self.folder, self.file, self.mark = folder, folder / "pipeline.yaml", uuid.uuid4().hex
+        self.root, self.models = (f"{store or folder / 'work'}/{name}" for name in ("root", "models"))
+        (folder / "work/source").mkdir(parents=True, exist_ok=True)
+        for day in range(DAYS):
+            write_day(folder / "work", day, day)
+        pipeline = {
+            "name": "churn",
+            "root": self.root,
+            "source": {"uri": "work/source", "partition_size": "64KB"},
+            "label": "churned",
+            "features": {"exclude": ["tier", "spend"]},
+            "shards": {"size": "200KB"},
+            "publish": self.models,
+            "predict": {"uri": "work/source", "keep": ["customer_id"]},
+        }
+        self.file.write_text(json.dumps(pipeline | FAST | settings))
+
+    @contextmanager
+    def started(self, hold_at=0):
+        """The command, in a process group of its own as under a shell. It must leave no process behind."""
+        (log := self.folder / "operations").write_text("")
+        path = os.pathsep.join(filter(None, [str(HOOK), os.environ.get("PYTHONPATH")]))
+        hook = {"FAULT_LOG": str(log), "FAULT_BELOW": f"{self.folder}/work/", "FAULT_HOLD_AT": str(hold_at)}
+        environment = os.environ | hook | {"PYTHONPATH": path, "FAULT_MARK": self.mark, "TMPDIR": str(self.folder)}
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+        with subprocess.Popen([*cli.COMMAND, "run", self.file, "--json"], env=environment, **options) as process:
+            try:
+                yield process
+                process.communicate(timeout=300)
+                wait_until(lambda: not self.processes(), "the run's processes to end", 10)
+            finally:
+                for left in self.processes():
+                    left.kill()
+
+    def held(self, process):
+        """The process that has stopped at the chosen operation."""
+
+        def stopped():
+            assert process.poll() is None, "the run ended before its fault"
+            return next((one for one in self.processes() if status(one) == psutil.STATUS_STOPPED), None)
+
+        return wait_until(stopped, "the run to be held")
+
+    def processes(self):
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                found += [process] if process.environ().get("FAULT_MARK") == self.mark else []
+        return found
+
+    def operations(self):
+        return [line[10:].rstrip() for line in (self.folder / "operations").read_text().splitlines()]
+
+    def finished_work(self):
+        """The steps that have an artifact, and how many partitions have their marker."""
+        fs, root = fsspec.url_to_fs(self.root, use_listings_cache=False)
+        steps = {path.split("/")[-3] for path in fs.glob(f"{root}/*/*/committed.json")}
+        return steps, len(fs.glob(f"{root}/_partitions/*.json"))
+
+    def recovers(self, clean, keeps_work=True):
+        """Whatever is published now is right, and a rerun is right too without redoing what was finished."""
+        steps, partitions = self.finished_work()
+        for version in shardline.versions(self.file):
+            assert content(version.uri)["model.onnx"] == clean.model
+        rerun = shardline.run(self.file)
+        assert Result.of(rerun.as_json()["steps"]) == clean
+        assert [version.number for version in shardline.versions(self.file)] == [1]
+        if keeps_work:
+            assert steps <= {name for name, step in rerun.steps.items() if step.cached}
+            assert "ingest" in steps or rerun.steps["ingest"].manifest.details["reused_partitions"] == partitions
+
+    def ends_clearly(self, process, clean):
+        """It is right, or it says in one line that a retry is worth it. Returns that line."""
+        out, err = process.communicate(timeout=300)
+        if process.returncode == 0:
+            assert Result.of(json.loads(out)["steps"]) == clean
+            return None
+        assert (process.returncode, "Traceback" in err) == (1, False), err
+        (message,) = re.findall(r"^error: .+", err, re.MULTILINE)
+        return message
+
+
+def status(process):
+    with suppress(psutil.Error):
+        return process.status()
+
+
+def content(uri):
+    """The checksum of every file that a glob of the folder would find."""
+    fs, path = fsspec.url_to_fs(uri, use_listings_cache=False)
+    return {name.removeprefix(f"{path}/"): xxhash.xxh3_64_hexdigest(fs.cat_file(name)) for name in fs.find(path)}
+
+
+def ids(uri, folders):
+    fs, path = fsspec.url_to_fs(uri, use_listings_cache=False)
+    tables = [
+        pyarrow.dataset.dataset(f"{path}/{folder}", filesystem=fs).to_table(["customer_id"]) for folder in folders
+    ]
+    return pa.concat_tables(tables)["customer_id"].to_pylist()
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a run gave, read with nothing of ours."""
+
+    files: dict
+    model: str
+
+    @classmethod
+    def of(cls, steps):
+        for step, folders in (("ingest", SPLITS), ("predict", ["predictions"])):
+            found = ids(steps[step]["uri"], folders)
+            assert len(found) == len(set(found)) == DAYS * ROWS_PER_DAY
+        files = {step: content(steps[step]["uri"]) for step in ("ingest", "transform", "predict")}
+        for listed in files.values():
+            del listed["manifest.json"]
+        return cls(files, content(steps["publish"]["model"])["model.onnx"])
+
+
+def moment(operations, step, seed):
+    """A seeded operation between a step's first and its last, counted from 1."""
+    first = next(n for n, path in enumerate(operations, 1) if path.startswith(f"root/{step}/"))
+    last = next(n for n, path in enumerate(operations, 1) if n > first and path.startswith("root/runs/"))
+    return random.Random(f"{step} {seed}").randint(first, last)
