@@ -12,7 +12,7 @@ export NO_GCE_CHECK := true
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export DO_NOT_TRACK := 1
 
-.PHONY: help install demo test test-faults test-install docs lint lock benchmark
+.PHONY: help install demo test test-faults test-install docs surface lint lock benchmark benchmark-shapes
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 22
@@ -48,6 +48,9 @@ test-install: $(INSTALLED) ## Install from a wheel and from git, and run the mai
 docs: $(INSTALLED) ## Write the reference from the pipeline file's models
 	$(BIN)/python docs/reference.py
 
+surface: $(INSTALLED) ## Add new public names to those that are pinned
+	$(BIN)/python tests/compatibility/surface.py
+
 lint: $(INSTALLED) ## Check style, types and import layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -59,5 +62,8 @@ lock:: ## Pin the lists under requirements/
 
 benchmark: $(INSTALLED) ## Run the click-log job beside its peers
 	$(BIN)/python benchmarks/click_log.py
+
+benchmark-shapes: $(INSTALLED) ## Run tables that are very wide, very small, or in very many files or classes
+	$(BIN)/python benchmarks/shapes.py
 
 include $(wildcard make/*.mk)

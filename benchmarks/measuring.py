@@ -1,5 +1,6 @@
 """What a command costs, from the start of its process to the end."""
 
+import math
 import os
 import subprocess
 import tempfile
@@ -20,7 +21,8 @@ class Cost:
     """Peak resident gigabytes, of all its processes together."""
 
 
-def measure(command: Sequence[object]) -> Cost:
+def measure(command: Sequence[object], memory_cap: float = math.inf) -> Cost:
+    """A command that goes over `memory_cap` gigabytes is killed."""
     os.sync()  # Or this command would pay for writing back the last one's files.
     with tempfile.TemporaryFile() as log:
         started, peak = time.monotonic(), 0
@@ -28,6 +30,9 @@ def measure(command: Sequence[object]) -> Cost:
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             with suppress(psutil.Error):
                 peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
+            if peak > memory_cap * 1e9:
+                process.kill()
+                raise SystemExit(f"{command} took more than {memory_cap:g} GB")
             time.sleep(0.1)
         wall, (_, status, usage) = time.monotonic() - started, ended
         if status:

@@ -12,6 +12,8 @@ import os
 import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -66,15 +68,19 @@ class Beam:
     ) -> tuple[list[Json], dict[str, Json]]:
         if not tasks:
             return [], {}
-        job = _Job(activity, len(tasks) + keys, files.join(self.scratch, uuid.uuid4().hex), scatter, gather)
+        folder = files.join(self.scratch, uuid.uuid4().hex)
+        job = _Job(activity, len(tasks) + keys, folder, scatter, gather, self.settings.is_local)
         _finished[job.folder] = itertools.count(1)
         progress.update(activity, 0, job.total)
         try:
             self._execute(job, tasks)
             records = files.read_json(job.results)
+        except Exception as error:
+            raise _unwrapped(error) from None
         finally:
             del _finished[job.folder]
-            files.remove(job.folder)
+            with suppress(Exception):  # The store may be what failed.
+                files.remove(job.folder)
         if records is None:
             raise errors.ShardlineError(f"Beam's workers left no result at {job.folder}; can they reach the root?")
         records.sort(key=lambda record: (isinstance(record[1], str), record[1]))
@@ -127,6 +133,13 @@ class Beam:
             raise errors.SettingError(("beam",), " ".join(str(error).split())) from None
 
 
+def _unwrapped(error: BaseException) -> BaseException:
+    """A local runner hands a task's error on as a new one, mostly a RuntimeError, with its stage in the text."""
+    while "[while running" in str(error) and error.__context__:
+        error = error.__context__
+    return error
+
+
 def cores() -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(usable or 1, 8)
@@ -150,6 +163,7 @@ class _Job:
     folder: str
     scatter: Callable[[Any, Emit], Json]
     gather: Callable[[str, Iterator[pa.Table]], Json] | None
+    local: bool
 
     @property
     def results(self) -> str:
@@ -189,6 +203,8 @@ class _Job:
 
     def _guarded(self, name: int | str, work: Callable[[], Json]) -> tuple[str, str]:
         """Our own errors travel as results: runners would retry them, and wrap them beyond recognition."""
+        if self.local and self.folder not in _finished:
+            raise CancelledError  # Another task has failed, or the user has interrupted.
         try:
             record = [_RESULT, name, work()]
         except errors.ShardlineError as error:

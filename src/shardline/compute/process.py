@@ -24,6 +24,7 @@ from typing import IO, Any
 
 from shardline import progress
 from shardline.errors import ShardlineError
+from shardline.store import failures
 
 _QUIET = {"TF_CPP_MIN_LOG_LEVEL": "2", "KERAS_BACKEND": "tensorflow"}
 # PyTorch's idle threads otherwise spin so long that, on a busy machine, they take the cores from the working ones.
@@ -167,10 +168,12 @@ def serve() -> None:
     orphaned.start()
     module, name = function.split(":")
     try:
-        with progress.watched_by(parent):
+        with progress.watched_by(parent), failures.explained():
             parent.send("result", getattr(import_module(module), name)(*args))
     except ShardlineError as error:
         parent.send("error", error)
+    except OSError as error:
+        parent.send("error", ShardlineError(str(error)))
     except Exception as error:
         summary = traceback.format_exception_only(error)[0].splitlines()[0]
         parent.send("error", ShardlineError(f"{function} failed: {summary}\n{traceback.format_exc()}"))

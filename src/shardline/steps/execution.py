@@ -136,14 +136,14 @@ def _attempt(job: Job, attempt: Attempt, settings: dict[str, Any], started: floa
             artifact.verify()
         outcome = job.run(attempt)
     except BaseException as error:
-        with suppress(OSError):  # The store may be what failed.
+        with suppress(Exception):  # The store may be what failed.
             if isinstance(error, DamagedArtifactError):
                 cache.withdraw(error.uri)
             if isinstance(error, InputError) or not job.resumable:
                 attempt.discard()
         raise
     finally:
-        with suppress(OSError):
+        with suppress(Exception):
             files.remove(attempt.scratch)
     manifest = Manifest(
         step=attempt.step,

@@ -1,5 +1,6 @@
 """Files at any fsspec URI. A file that is written here appears whole or not at all."""
 
+import errno
 import json
 import os
 import shutil
@@ -244,5 +245,9 @@ def _draft(path: str) -> Iterator[Path]:
     draft.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield draft
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            error.filename = path
+        raise
     finally:
         draft.unlink(missing_ok=True)
