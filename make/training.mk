@@ -1,4 +1,4 @@
-.PHONY: lock-training test-gpu benchmark-training benchmark-models
+.PHONY: lock-training test-gpu test-models benchmark-training benchmark-models
 
 lock:: lock-training
 
@@ -8,6 +8,9 @@ lock-training:
 test-gpu: $(INSTALLED) ## Train on this machine's GPUs; fails where there are none
 	nvidia-smi --list-gpus
 	$(BIN)/pytest tests/training/test_gpus.py
+
+test-models: $(INSTALLED) ## Train the further models in real processes: on two workers, in 16 bits, and warm
+	$(BIN)/pytest tests/long/test_models.py
 
 benchmark-training: $(INSTALLED) ## Time the loaders beside a bare read, and an epoch beside one from memory
 	$(BIN)/python benchmarks/training.py

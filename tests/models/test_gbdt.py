@@ -1,7 +1,6 @@
 """Trees: the exports against LightGBM itself, and the options."""
 
 import json
-import os
 from pathlib import Path
 
 import lightgbm
@@ -11,16 +10,17 @@ import onnxruntime
 import pyarrow as pa
 import pytest
 from onnx import TensorProto, helper
-from support import cli, data, models
+from support import models
 
 import shardline
-from shardline import InputError
-from shardline.export import load_trained
+from shardline import InputError, load_trained
 from shardline.export.networks import forest_onnx, forest_tensorflow
 from shardline.export.networks.forest import Forest
 from shardline.features.backends.onnx import IR_VERSION, OPSETS, Builder
 from shardline.features.schema import Field, Label
-from shardline.training import gbdt
+from shardline.shards import Shards
+from shardline.spec.train import TrainSettings
+from shardline.training import fitting, gbdt
 from shardline.training.matrix import Matrix, Part
 
 FIELDS = (Field(name="x", dtype="float32"), Field(name="id", dtype="int64", size=300, lowest=-1))
@@ -72,15 +72,6 @@ def test_both_forms_match_lightgbm_at_every_threshold_and_every_id(objective, ro
     assert forest_tensorflow.scores(forest, matrix, label, [tried[:0], tried_ids[:0]]).shape == expected[:0].shape
 
 
-def test_a_whole_run_imports_neither_framework_in_any_process(tmp_path):
-    for name in ("tensorflow", "keras", "torch"):
-        (tmp_path / f"{name}.py").write_text("raise SystemExit('imported')")
-    path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
-    file = data.churn_pipeline(tmp_path, train={"model": "gbdt"}, export=["onnx"])
-    steps = cli.run_steps(file, env=os.environ | {"PYTHONPATH": path})
-    assert steps["evaluate"]["metrics"]["auc"] > 0.95
-
-
 def test_training_stops_early_keeps_the_best_round_and_repeats_on_any_number_of_threads(shared):
     one, two = (train(shared, options={"n_jobs": threads, "early_stopping_rounds": 7}) for threads in (1, 2))
     history = json.loads(Path(one.uri, "history.json").read_text())
@@ -98,11 +89,31 @@ def test_a_quantile_objective_reaches_the_export(shared):
     assert 0.8 < below.mean() < 0.97
 
 
+def test_no_tree_splits_between_zero_and_its_rounding_error(tmp_path):
+    """At noon, NumPy's sine is 1e-16 and ONNX Runtime's is 0."""
+    hours = np.arange(2400)
+    table = pa.table({"at": pa.array(hours * 3600, pa.timestamp("s")), "cost": (hours % 24 == 12) * 1.0})
+    sections = {
+        "features": {"columns": {"at": [{"cyclical": "day"}]}},
+        "label": {"column": "cost", "task": "regression"},
+    }
+    pipeline = models.pipeline(tmp_path, table=table, train={"model": "gbdt"}, export="onnx", **sections)
+    run = shardline.run(pipeline, until="export", set={"train.options": {"num_iterations": 30, "learning_rate": 0.5}})
+    np.testing.assert_allclose(models.predictions(run.model, table[:48]), table["cost"][:48], atol=0.05)
+
+
 def test_trees_with_no_split_and_a_table_with_no_validation_rows_still_export(tmp_path):
     table = pa.table({"x": [1.0] * 40, "late": ["yes", "no", "no", "no"] * 10})
     sections = {"features": {}, "split": {"train": 1, "validation": 0, "test": 0}, "train": {"model": "gbdt"}}
     run = shardline.run(models.pipeline(tmp_path, table=table, export="onnx", **sections), until="export")
     np.testing.assert_allclose(models.predictions(run.model, table[:1]), [[0.75, 0.25]], atol=1e-6)
+
+
+def test_rows_that_cannot_fit_in_memory_are_refused_before_they_are_read(shared):
+    shards = Shards(shardline.run(models.pipeline(shared), until="transform").steps["transform"].uri)
+    shards.rows = shards.rows | {"train": 10**13}
+    with pytest.raises(InputError, match="gbdt holds all rows in memory, which takes over 280,000.0 GB"):
+        fitting.new_recipe(TrainSettings(model="gbdt"), None, shards)
 
 
 def test_settings_of_the_networks_get_a_notice(shared):

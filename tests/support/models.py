@@ -4,7 +4,9 @@ A run starts several processes that each import TensorFlow or PyTorch. The child
 is ten times quicker. The tests of the main job and of the workers cover the processes.
 """
 
+import atexit
 import multiprocessing
+import os
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 
@@ -13,8 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import shardline
+from shardline import load_trained
 from shardline.compute import process
-from shardline.export import load_trained
 from shardline.export.model import Model
 
 LABELS = {"binary": "late", "multiclass": "grade", "regression": "cost"}
@@ -55,6 +57,12 @@ def pipeline(folder, task="binary", table=None, **sections):
     }
 
 
+def night(folder, seed, train, table=None, **sections):
+    table = parcels(seed=seed) if table is None else table
+    sections |= {"train": train | {"warm_start": True}, "publish": {"uri": str(folder / "models")}, "export": "onnx"}
+    return pipeline(folder, table=table, **sections)
+
+
 def predictions(model, table):
     parts = list(Model.open(model).score(table))
     return np.concatenate([part["value" if "value" in part else "probabilities"] for part in parts])
@@ -72,6 +80,7 @@ def _take_all_calls():
         return [getattr(import_module(module), name)(*args)]
 
     process.call_together = call_together
+    atexit.register(os._exit, 0)  # Taking both frameworks down in order takes seconds.
 
 
 def run(settings, until="export"):

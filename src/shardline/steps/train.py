@@ -118,6 +118,8 @@ class Train(Job):
         settings = self.pipeline.train
         if not shards.rows["validation"]:
             yield "the validation split is empty, so nothing guards against overfitting"
+        if settings.warm_start and not self.pipeline.publish:
+            yield "`train.warm_start` does nothing without `publish`, where it would find the model to start from"
         if unread := settings.without_effect():
             advice = "; LightGBM's parameters go under `train.options`" * (settings.model == "gbdt")
             yield f"{settings.model} does not use {', '.join(f'`train.{name}`' for name in unread)}{advice}"

@@ -46,7 +46,10 @@ def fit(assignment: Assignment) -> Fit:
 
     assert recipe.matrix
     progress.update("reading the shards")
-    train, validation = (recipe.matrix.read(shards, split, assignment.weighting) for split in ("train", "validation"))
+    train = recipe.matrix.read(shards, "train", assignment.weighting)
+    # One wild value at serving time would make a linear model overflow, and all neighbours equally far.
+    matrix = recipe.matrix.around(train.values)
+    validation = matrix.read(shards, "validation", assignment.weighting)
     progress.update("fitting")
     try:
         with recipe.blaming():
@@ -60,7 +63,7 @@ def fit(assignment: Assignment) -> Fit:
     position.schedule.note(losses[0], losses[1] if losses[1:] else None)
     stored = skops.io.dumps(estimator)
     _trusted(stored, packages)
-    return Fit(recipe, position, {ESTIMATOR: stored}, losses[-1])
+    return Fit(recipe.model_copy(update={"matrix": matrix}), position, {ESTIMATOR: stored}, losses[-1])
 
 
 def build(recipe: Recipe, spec: ModelSpec) -> Any:

@@ -1,23 +1,32 @@
 """Training one model, of whatever kind."""
 
 import os
-from importlib import import_module
+from contextlib import suppress
+from pathlib import Path
 
 from shardline.compute import process
+from shardline.errors import InputError, SettingError
 from shardline.shards.loading import Shards
 from shardline.spec.train import NETWORKS, TrainSettings
 from shardline.training.assignment import Assignment
 from shardline.training.checkpoint import pack
 from shardline.training.launchers import launch
 from shardline.training.matrix import Matrix
-from shardline.training.recipe import ModelSpec, Recipe
+from shardline.training.recipe import KEY, ModelSpec, Recipe
 from shardline.training.scaling import Scaling
 from shardline.training.trained import WEIGHTS, Fit
 
 
 def new_recipe(settings: TrainSettings, code: str | None, shards: Shards) -> Recipe:
     if not settings.is_network:
-        return Recipe(settings=settings, code=code, matrix=Matrix.of(shards, one_hot=settings.library == "sklearn"))
+        matrix = Matrix.of(shards, one_hot=settings.library == "sklearn")
+        if (needed := 4 * len(matrix.names) * (shards.rows["train"] + shards.rows["validation"])) > _memory():
+            raise SettingError(
+                KEY,
+                f"{settings.model} holds all rows in memory, which takes over {needed / 1e9:,.1f} GB, and there are "
+                f"{_memory() / 1e9:,.1f}; use a network, or with `auto` take gbdt out of `train.candidates`",
+            )
+        return Recipe(settings=settings, code=code, matrix=matrix)
     if settings.model not in NETWORKS:
         return Recipe(settings=settings, code=code)
     spec = ModelSpec.of(shards)
@@ -28,10 +37,23 @@ def fit(assignment: Assignment) -> Fit:
     if assignment.settings.library == "lightgbm":
         # In this process, since it is quiet and quick to import. Idle threads that spin for long starve a busy machine.
         os.environ.setdefault("GOMP_SPINCOUNT", "2000")
-        return import_module("shardline.training.gbdt").fit(assignment)
+        try:
+            from shardline.training import gbdt
+        except OSError as error:
+            remedy = "it needs OpenMP: `apt-get install libgomp1`, or `brew install libomp`"
+            raise InputError(f"LightGBM does not load ({str(error).splitlines()[0]}); {remedy}") from None
+        return gbdt.fit(assignment)
     if assignment.settings.library == "sklearn":
         return process.call("shardline.training.estimator:fit", assignment)
     last = launch(assignment)
     loss = last.position.schedule.best_loss
     assert loss is not None
     return Fit(assignment.recipe, last.position, {WEIGHTS: pack(last.best)}, loss, assignment.batch_size)
+
+
+def _memory() -> int:
+    """The machine's, or the container's limit."""
+    size = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):
+        return min(size, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return size

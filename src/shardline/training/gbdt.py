@@ -89,7 +89,10 @@ def fit(assignment: Assignment) -> Fit:
         booster = lightgbm.train(params, sets[0], rounds, sets, init_model=start or None, callbacks=[after_round])
     except LightGBMError as error:
         raise SettingError(_KEY, f"LightGBM says: {str(error).strip()}") from None
-    text = booster.model_to_string(earlier + (schedule.best_epoch if patience > 0 else rounds))
+    if not patience:
+        last = schedule.epochs[-1]
+        schedule.best_epoch, schedule.best_loss = last.epoch, last.validation_loss or last.loss
+    text = booster.model_to_string(earlier + schedule.best_epoch)
     booster = lightgbm.Booster(model_str=text)
     position.parameters = sum(int(line[11:]) for line in text.splitlines() if line.startswith("num_leaves="))
     loss = tables[-1].loss(label, scores(booster, tables[-1].values, label, params["num_threads"]))

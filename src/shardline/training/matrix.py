@@ -17,6 +17,8 @@ Array = NDArray[Any]
 
 MOST_INDICATORS = 256
 _ROWS_AT_ONCE = 1024
+# Where one runtime computes a feature as 0, such as sin(pi), another gets 1e-16. LightGBM would split between the two.
+_NOISE = 1e-8
 
 
 class Part(BaseModel, frozen=True):
@@ -28,11 +30,13 @@ class Part(BaseModel, frozen=True):
     None where the values go in as they are."""
     left_out: int = 0
     """How many rarer ids were seen, and have no column."""
+    noise: float = 0
+    """Numbers no further from 0 than this become 0, and so does NaN, which a tensorflow-transform module can give."""
 
     def columns(self, values: Array) -> Array:
         flat = values.reshape(-1, self.field.width)
         if self.ids is None:
-            return np.where(flat == flat, flat, 0)  # Only a tensorflow-transform module can give NaN.
+            return np.where(np.abs(flat) > np.float32(self.noise), flat, 0)
         hot = flat[:, :, None] == np.array(self.ids)
         return hot.reshape(-1, flat.shape[1] * len(self.ids)) if self.field.padding is None else hot.any(axis=1)
 
@@ -44,6 +48,8 @@ class Part(BaseModel, frozen=True):
 
 class Matrix(BaseModel, frozen=True):
     parts: tuple[Part, ...]
+    bounds: tuple[tuple[float, ...], tuple[float, ...]] | None = None
+    """The lowest and the highest value of each column, if they are clipped."""
 
     @classmethod
     def of(cls, shards: Shards, one_hot: bool) -> "Matrix":
@@ -51,7 +57,8 @@ class Matrix(BaseModel, frozen=True):
         sample, parts = shards.sample(), []
         for field in shards.schema.inputs:
             if field.size is None or (field.padding is None and not one_hot):
-                parts.append(Part(field=field))
+                size = float(np.nan_to_num(np.abs(sample[field.name])).max())
+                parts.append(Part(field=field, noise=_NOISE * min(1, size or 1)))
                 continue
             ids, counts = np.unique(sample[field.name], return_counts=True)
             common = [each for each in ids[np.argsort(-counts, kind="stable")].tolist() if each != field.padding]
@@ -70,7 +77,15 @@ class Matrix(BaseModel, frozen=True):
 
     def fill(self, features: Sequence[Array]) -> NDArray[np.float32]:
         columns = [part.columns(values) for part, values in zip(self.parts, features, strict=True)]
-        return np.concatenate(columns, axis=1, dtype=np.float32, casting="unsafe")
+        values = np.concatenate(columns, axis=1, dtype=np.float32, casting="unsafe")
+        return values.clip(*np.array(self.bounds, np.float32)) if self.bounds else values
+
+    def around(self, values: NDArray[np.float32]) -> "Matrix":
+        """One that clips each column at its range in `values`, widened by that range on either side."""
+        low, high = values.min(axis=0).astype(float), values.max(axis=0).astype(float)
+        largest = float(np.finfo(np.float32).max)
+        bounds = np.clip([2 * low - high, 2 * high - low], -largest, largest)
+        return Matrix(parts=self.parts, bounds=bounds.tolist())
 
     def read(self, shards: Shards, split: str, weighting: Weighting) -> "Table":
         rows, schema, done = shards.rows[split], shards.schema, 0

@@ -34,7 +34,7 @@ def _columns(part: Part, values: Tensor) -> Tensor:
     if part.ids is not None:  # For trees, that is only a list.
         return tf.cast(tf.reduce_any(tf.equal(flat[:, :, None], tf.constant(part.ids, tf.int64)), axis=1), tf.float32)
     numbers = tf.cast(flat, tf.float32)
-    return tf.where(tf.math.is_nan(numbers), 0.0, numbers)
+    return tf.where(tf.abs(numbers) > part.noise, numbers, 0.0)
 
 
 def _total(forest: Forest, rows: Tensor) -> Tensor:

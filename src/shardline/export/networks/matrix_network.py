@@ -17,7 +17,7 @@ class MatrixNetwork(ABC):
 
     def __init__(self, recipe: Recipe, spec: ModelSpec) -> None:
         assert recipe.matrix
-        self._recipe, self._spec, self._matrix, self._label = recipe, spec, recipe.matrix, spec.label
+        self._matrix, self._label = recipe.matrix, spec.label
 
     @abstractmethod
     def _onnx_scores(self, builder: Builder, matrix: Name) -> Name: ...
@@ -28,7 +28,10 @@ class MatrixNetwork(ABC):
     def to_onnx(self, opset: int) -> Any:
         builder, names = Builder(), [f"feature_{index}" for index in range(len(self._matrix.parts))]
         columns = [_columns(builder, part, name) for part, name in zip(self._matrix.parts, names, strict=True)]
-        scores = self._onnx_scores(builder, builder.node("Concat", *columns, axis=1))
+        matrix = builder.node("Concat", *columns, axis=1)
+        if self._matrix.bounds:
+            matrix = builder.clip(matrix, *map(builder.tensor, np.array(self._matrix.bounds, np.float32)))
+        scores = self._onnx_scores(builder, matrix)
         *inputs, output = (helper.make_tensor_value_info(n, TensorProto.UNDEFINED, None) for n in (*names, scores))
         return helper.make_graph(builder.nodes, "network", inputs, [output], builder.initializers)
 
@@ -41,7 +44,8 @@ def _columns(builder: Builder, part: Part, values: Name) -> Name:
 
     if part.ids is None:
         numbers = builder.cast(shaped(values, part.field.width), "float32")
-        return builder.where(builder.equal(numbers, numbers), numbers, builder.tensor(np.float32(0)))
+        clear = builder.less(builder.tensor(np.float32(part.noise)), builder.absolute(numbers))
+        return builder.where(clear, numbers, builder.tensor(np.float32(0)))
     hot = builder.cast(builder.equal(shaped(values, part.field.width, 1), builder.tensor(part.ids)), "float32")
     if part.field.padding is None:
         return shaped(hot, part.field.width * len(part.ids))

@@ -11,7 +11,6 @@ from shardline.training.scaling import Scaling
 REACH = 6.0
 # A linear model must stay linear, so its numbers are only cut off, and far out.
 LINEAR_REACH = 30.0
-NUMBER_EMBEDDING_WIDTH = 16
 
 
 def categories(spec: ModelSpec) -> list[Field]:
@@ -27,6 +26,11 @@ def embedding_width(field: Field) -> int:
     return min(16, round(1.6 * field.size**0.56))
 
 
+def number_embedding_width(scaling: Scaling) -> int:
+    """TabM's. It narrows where there are many numbers, as in an image, or the first layer would be huge."""
+    return min(16, max(2, 1024 // max(1, len(scaling.centre))))
+
+
 def vectors(field: Field) -> int:
     """How many embeddings a row gives. Those of a list are pooled into one."""
     return field.width if field.padding is None else 1
@@ -35,13 +39,13 @@ def vectors(field: Field) -> int:
 def first_adapter(spec: ModelSpec, scaling: Scaling, members: int, seed: int) -> NDArray[np.float32]:
     """TabM's [members, inputs]. A member starts with one normal draw for each feature's whole embedding."""
     widths = [embedding_width(field) * vectors(field) for field in categories(spec)]
-    widths += [NUMBER_EMBEDDING_WIDTH] * len(scaling.centre)
+    widths += [number_embedding_width(scaling)] * len(scaling.centre)
     return np.random.default_rng([seed, 0]).standard_normal((members, len(widths)), np.float32).repeat(widths, axis=1)
 
 
 def first_number_embeddings(scaling: Scaling, seed: int) -> NDArray[np.float32]:
     """TabM's [numbers, 1 + pieces, width]. The pieces start at 0, so each embedding starts as a straight line."""
-    count, pieces = scaling.pieces()[0].shape
-    weights, bound = np.zeros((count, 1 + pieces, NUMBER_EMBEDDING_WIDTH), np.float32), NUMBER_EMBEDDING_WIDTH**-0.5
-    weights[:, 0] = np.random.default_rng([seed, 1]).uniform(-bound, bound, (count, NUMBER_EMBEDDING_WIDTH))
+    (count, pieces), width = scaling.pieces()[0].shape, number_embedding_width(scaling)
+    weights, bound = np.zeros((count, 1 + pieces, width), np.float32), width**-0.5
+    weights[:, 0] = np.random.default_rng([seed, 1]).uniform(-bound, bound, (count, width))
     return weights
