@@ -34,7 +34,7 @@ def file(tmp_path_factory, images, bucket, core, namespace):
     steps = {"train": {"cpu": "200m", "memory": "3Gi", "service_account": "trainer"}}
     resources = images | {"env": {"AWS_EC2_METADATA_DISABLED": "true"}, "steps": steps}
     resources["secret_files"] = {"/var/secrets/warehouse": "warehouse"}
-    file = churn_pipeline(folder, source=source, params={"note": "a"}, resources=resources)
+    file = churn_pipeline(folder, source=source, params={"note": "a"}, resources=resources, publish=f"{bucket}/models")
     fsspec.filesystem("s3").put_file(folder / "customers.csv", f"{bucket}/customers.csv")
     core.create_namespaced_secret(namespace, {"metadata": {"name": "warehouse"}, "stringData": {"password": "x"}})
     core.create_namespaced_service_account(namespace, {"metadata": {"name": "trainer"}})
@@ -65,9 +65,10 @@ def results(airflow, bucket):
 
 def test_the_pods_give_the_shards_of_a_local_run(results, airflow, file):
     assert set(airflow.tasks("churn").values()) == {("success", 1)}
-    here = cli.run_steps(file, "--until", "transform")
+    here = cli.run_steps(file, "--until", "transform", "--set", "publish=null")
     assert shards(results["transform"]["uri"]) == shards(here["transform"]["uri"])
     assert results["evaluate"]["metrics"]["auc"] > 0.8
+    assert fsspec.filesystem("s3").exists(f"{results['publish']['model']}/saved_model.pb")
 
 
 def test_awkward_text_arrives_as_it_was(results, bucket):

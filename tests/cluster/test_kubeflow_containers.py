@@ -7,7 +7,7 @@ import fsspec
 import pytest
 from kfp import components, local
 from support import cli
-from support.data import churn_pipeline
+from support.data import FAST, churn_pipeline
 from support.orchestrators import AWKWARD, example, manifest, shards
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*have no effect in the current local runner")
@@ -29,9 +29,9 @@ def runner(tmp_path_factory, s3_variables):
 
 def test_the_compiled_pipeline_gives_the_shards_of_a_local_run(runner, images, bucket, tmp_path):
     source = {"uri": "customers.csv", "where": ":note <> ''"}
-    file = churn_pipeline(tmp_path, source=source, params={"note": "a"}, resources=images)
+    file = churn_pipeline(tmp_path, source=source, params={"note": "a"}, resources=images, **FAST)
     fsspec.filesystem("s3").put_file(tmp_path / "customers.csv", f"{bucket}/customers.csv")
-    cli.shardline("compile", file, "-o", tmp_path / "compiled.yaml")
+    cli.shardline("compile", file, "-o", tmp_path / "compiled.yaml", "--set", f"publish={bucket}/models")
 
     pipeline = components.load_component_from_file(tmp_path / "compiled.yaml")
     outputs = pipeline(source=f"{bucket}/customers.csv", root=f"{bucket}/root", epochs=2, note=AWKWARD).outputs
@@ -39,7 +39,8 @@ def test_the_compiled_pipeline_gives_the_shards_of_a_local_run(runner, images, b
     assert shards(outputs["transform_uri"]) == shards(cli.run_steps(file, "--until", "transform")["transform"]["uri"])
     assert manifest(outputs["ingest_uri"])["details"]["params"] == {"note": AWKWARD}
     assert manifest(outputs["evaluate_uri"])["details"]["metrics"]["auc"] > 0.8
-    assert {"model.onnx", "saved_model", "model.json"} <= set(os.listdir(outputs["model"].path))
+    assert manifest(outputs["publish_uri"])["details"]["version"] == 1
+    assert {"model.onnx", "model.json"} <= set(os.listdir(outputs["model"].path))
 
 
 def test_a_component_works_between_other_peoples(runner, data_image, bucket, monkeypatch):

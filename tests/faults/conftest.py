@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from support.faults import Night, Result
+from support.faults import Night, result
 
 
 @pytest.fixture(scope="session")
@@ -10,7 +10,7 @@ def undisturbed(tmp_path_factory):
     with night.started() as process:
         out, err = process.communicate()
     assert process.returncode == 0, err
-    return Result.of(json.loads(out)["steps"]), night.operations()
+    return result(json.loads(out)["steps"]), night.operations()
 
 
 @pytest.fixture
@@ -22,8 +22,3 @@ def clean(undisturbed):
 def operations(undisturbed):
     """The paths of a clean run's file operations, in order."""
     return undisturbed[1]
-
-
-@pytest.fixture
-def night(tmp_path):
-    return Night(tmp_path)

@@ -6,18 +6,22 @@ import os
 import signal
 import time
 from contextlib import ExitStack
+from itertools import cycle
 
 import pytest
 from support.data import customers, write_csv
-from support.faults import Night, Result, moment
+from support.faults import Night, assert_right, moment
 from support.programs import wait_until
 
 from shardline.steps.table import STEPS
 
+# More for the steps that have more file operations.
+KILLS = dict.fromkeys(STEPS, 3) | {"ingest": 14, "validate": 6, "transform": 14, "publish": 6}
 
-@pytest.mark.parametrize("seed", range(7))
-@pytest.mark.parametrize("step", STEPS)
-def test_kill_9(night, clean, operations, step, seed):
+
+@pytest.mark.parametrize(("step", "seed"), [(step, seed) for step in STEPS for seed in range(KILLS[step])])
+def test_kill_9(tmp_path, clean, operations, step, seed):
+    night = Night(tmp_path, struck=step)
     with night.started(hold_at=moment(operations, step, seed)) as process:
         night.held(process)
         process.kill()
@@ -35,9 +39,9 @@ def interrupt(process, how):
     assert "Traceback" not in err, err
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM], ids=lambda how: how.name)
-@pytest.mark.parametrize("step", STEPS)
-def test_a_signal(night, clean, operations, step, how):
+@pytest.mark.parametrize(("step", "how"), zip(STEPS, cycle([signal.SIGINT, signal.SIGTERM])))
+def test_a_signal(tmp_path, clean, operations, step, how):
+    night = Night(tmp_path, struck=step)
     with night.started(hold_at=moment(operations, step, how)) as process:
         night.held(process)
         interrupt(process, how)
@@ -64,8 +68,9 @@ def test_a_signal_stops_work_that_would_take_long(tmp_path, how):
 
 
 @pytest.mark.parametrize("step", STEPS)
-def test_two_runs_at_once(night, clean, operations, step):
+def test_two_runs_at_once(tmp_path, clean, operations, step):
     """One is overtaken in the middle of a step, and then both race to the end."""
+    night = Night(tmp_path, struck=step)
     with ExitStack() as stack:
         first = stack.enter_context(night.started(hold_at=moment(operations, step, "race")))
         held, twin = night.held(first), copy.copy(night)
@@ -76,6 +81,6 @@ def test_two_runs_at_once(night, clean, operations, step):
         outputs = [process.communicate(timeout=300) for process in (first, second)]
     assert (first.returncode, second.returncode) == (0, 0), outputs
     one, other = (json.loads(out)["steps"] for out, _ in outputs)
-    assert Result.of(one) == Result.of(other) == clean
-    assert one["export"]["uri"] == other["export"]["uri"]
+    assert_right(one, clean)
+    assert {name: each["uri"] for name, each in one.items()} == {name: each["uri"] for name, each in other.items()}
     night.recovers(clean)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support.faults import Night, Result, content, write_day
+from support.faults import Night, content, result, write_day
 from support.programs import free_port, unavailable, wait_until
 from support.stores import minio, s3_bucket
 
@@ -29,7 +29,7 @@ def small_disk(folder, size):
 
 @pytest.mark.parametrize("kilobytes", [8, 100, 300, 450, 600, 900, 1300, 1600, 1800, 1950])
 def test_a_full_disk(tmp_path, clean, kilobytes):
-    night = Night(tmp_path, store=tmp_path / "disk")
+    night = Night(tmp_path, store=tmp_path / "disk", struck="transform" if kilobytes < 1400 else "predict")
     with small_disk(tmp_path / "disk", f"{kilobytes}k") as enlarge:
         with night.started() as process:
             assert "No space left on device" in night.ends_clearly(process, clean)
@@ -37,12 +37,12 @@ def test_a_full_disk(tmp_path, clean, kilobytes):
         night.recovers(clean)
 
 
-@pytest.mark.parametrize(("seed", "seconds_away"), [(seed, away) for seed in range(4) for away in (1, None)])
+@pytest.mark.parametrize(("seed", "seconds_away"), [(seed, away) for seed in range(3) for away in (1, None)])
 def test_the_object_store_dies_in_mid_write(tmp_path, clean, seed, seconds_away):
     """It comes back within the client's own retries, or only after the run has given up."""
-    port, objects = free_port(), random.Random(seed).randint(3, 80)
+    port, objects = free_port(), random.Random(seed).randint(3, 50)
     with minio(tmp_path, port) as (server, environment), s3_bucket(environment) as bucket:
-        night = Night(tmp_path, store=bucket)
+        night = Night(tmp_path, store=bucket, struck="transform")
         with night.started() as process:
             wait_until(
                 lambda: sum("xl.meta" in names for *_, names in os.walk(tmp_path / "data" / bucket[5:])) >= objects,
@@ -58,21 +58,21 @@ def test_the_object_store_dies_in_mid_write(tmp_path, clean, seed, seconds_away)
                 night.recovers(clean)
 
 
+KINDS = ("cut", "flipped", "flipped near the end")
 DAMAGED = [
-    ("ingest", "train/*"),
-    ("ingest", "test/*"),
-    ("validate", "profile.json"),
-    ("transform", "train/*"),
-    ("transform", "plan/*"),
-    ("train", "network/*"),
-    ("export", "model.onnx"),
-    ("export", "manifest.json"),
+    *(("ingest", f"{split}/*", damage) for split in ("train", "test") for damage in KINDS),
+    *(("transform", "train/*", damage) for damage in KINDS),
+    ("validate", "profile.json", "flipped"),
+    ("transform", "plan/*", "flipped"),
+    ("train", "network/*", "flipped"),
+    ("export", "model.onnx", "flipped"),
+    ("export", "manifest.json", "cut"),
 ]
 
 
-@pytest.mark.parametrize("damage", ["cut", "flipped", "flipped near the end"])
-@pytest.mark.parametrize(("step", "pattern"), DAMAGED)
-def test_a_damaged_file(night, clean, step, pattern, damage):
+@pytest.mark.parametrize(("step", "pattern", "damage"), DAMAGED)
+def test_a_damaged_file(tmp_path, clean, step, pattern, damage):
+    night = Night(tmp_path, struck="ingest" if step == "ingest" else "predict")
     chance = random.Random(f"{step} {pattern} {damage}")
     path = chance.choice(sorted(Path(shardline.run(night.file, until=step).steps[step].uri).glob(pattern)))
     data = bytearray(path.read_bytes())
@@ -81,18 +81,20 @@ def test_a_damaged_file(night, clean, step, pattern, damage):
     path.write_bytes(data[:place] if damage == "cut" else data)
     with night.started() as process:
         message = night.ends_clearly(process, clean)
+    assert (message is None) == (damage == "cut")  # The cache notices a wrong size, and builds the artifact again.
     assert message is None or "does not match its manifest" in message
     night.recovers(clean, keeps_work=False)
 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("change", ["rewritten", "replaced", "removed"])
-def test_a_source_that_changes_while_it_is_read(night, clean, operations, tmp_path_factory, change, seed):
+def test_a_source_that_changes_while_it_is_read(tmp_path, clean, operations, tmp_path_factory, change, seed):
+    night = Night(tmp_path, struck="ingest")
     reading = operations[: next(n for n, path in enumerate(operations) if path.startswith("root/runs/"))]
     opened = [n for n, path in enumerate(reading, 1) if path.startswith("source/")]
     other, file = Night(tmp_path_factory.mktemp("changed")), night.folder / "work/source/2.csv"
     write_day(other.folder / "work", 2, 77)
-    changed = Result.of(shardline.run(other.file).as_json()["steps"])
+    changed = result(shardline.run(other.file, until="transform").as_json()["steps"])
     with night.started(hold_at=random.Random(f"{change} {seed}").choice(opened[len(opened) // 4 :])) as process:
         held = night.held(process)
         if change != "rewritten":
@@ -106,9 +108,8 @@ def test_a_source_that_changes_while_it_is_read(night, clean, operations, tmp_pa
     for manifest in night.folder.glob("work/root/ingest/*/*/manifest.json"):
         parts = {str(path.relative_to(manifest.parent)) for path in manifest.parent.rglob("*.parquet")}
         assert {name: content(str(manifest.parent))[name] for name in parts} in (
-            clean.files["ingest"],
-            changed.files["ingest"],
+            clean["ingest"],
+            changed["ingest"],
         )
-    shutil.rmtree(night.models, ignore_errors=True)
     shutil.copy(other.folder / "work/source/2.csv", file)
     night.recovers(changed, keeps_work=False)

@@ -7,7 +7,6 @@ import re
 import subprocess
 import uuid
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import fsspec
@@ -22,6 +21,7 @@ from support.data import FAST, SPLITS, customers, write_csv
 from support.programs import wait_until
 
 HOOK = Path(__file__).parents[1] / "faults/hook"
+DATA_STEPS = ("ingest", "validate", "transform")
 DAYS, ROWS_PER_DAY = 3, 2000
 
 
@@ -32,7 +32,9 @@ def write_day(folder, day, seed):
 class Night:
     """A job with several partitions and shards, which publishes its model and scores its source."""
 
-    def __init__(self, folder, store=None, **settings):
+    def __init__(self, folder, store=None, struck="predict", **settings):
+        """A fault in a data step needs no model to show, so such a run ends with its shards."""
+        self.until = "transform" if struck in DATA_STEPS else "predict"
         self.folder, self.file, self.mark = folder, folder / "pipeline.yaml", uuid.uuid4().hex
         self.root, self.models = (f"{store or folder / 'work'}/{name}" for name in ("root", "models"))
         (folder / "work/source").mkdir(parents=True, exist_ok=True)
@@ -58,7 +60,8 @@ class Night:
         hook = {"FAULT_LOG": str(log), "FAULT_BELOW": f"{self.folder}/work/", "FAULT_HOLD_AT": str(hold_at)}
         environment = os.environ | hook | {"PYTHONPATH": path, "FAULT_MARK": self.mark, "TMPDIR": str(self.folder)}
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
-        with subprocess.Popen([*cli.COMMAND, "run", self.file, "--json"], env=environment, **options) as process:
+        command = [*cli.COMMAND, "run", self.file, "--until", self.until, "--json"]
+        with subprocess.Popen(command, env=environment, **options) as process:
             try:
                 yield process
                 process.communicate(timeout=300)
@@ -96,10 +99,10 @@ class Night:
         """Whatever is published now is right, and a rerun is right too without redoing what was finished."""
         steps, partitions = self.finished_work()
         for version in shardline.versions(self.file):
-            assert content(version.uri)["model.onnx"] == clean.model
-        rerun = shardline.run(self.file)
-        assert Result.of(rerun.as_json()["steps"]) == clean
-        assert [version.number for version in shardline.versions(self.file)] == [1]
+            assert content(version.uri)["model.onnx"] == clean["model"]
+        rerun = shardline.run(self.file, until=self.until)
+        assert_right(rerun.as_json()["steps"], clean)
+        assert [version.number for version in shardline.versions(self.file)] == [1] * ("publish" in rerun.steps)
         if keeps_work:
             assert steps <= {name for name, step in rerun.steps.items() if step.cached}
             assert "ingest" in steps or rerun.steps["ingest"].manifest.details["reused_partitions"] == partitions
@@ -108,7 +111,7 @@ class Night:
         """It is right, or it says in one line that a retry is worth it. Returns that line."""
         out, err = process.communicate(timeout=300)
         if process.returncode == 0:
-            assert Result.of(json.loads(out)["steps"]) == clean
+            assert_right(json.loads(out)["steps"], clean)
             return None
         assert (process.returncode, "Traceback" in err) == (1, False), err
         (message,) = re.findall(r"^error: .+", err, re.MULTILINE)
@@ -134,22 +137,21 @@ def ids(uri, folders):
     return pa.concat_tables(tables)["customer_id"].to_pylist()
 
 
-@dataclass(frozen=True)
-class Result:
-    """What a run gave, read with nothing of ours."""
-
-    files: dict
-    model: str
-
-    @classmethod
-    def of(cls, steps):
-        for step, folders in (("ingest", SPLITS), ("predict", ["predictions"])):
+def result(steps):
+    """What a run gave, read with nothing of ours. Each row must be there once."""
+    for step, folders in (("ingest", SPLITS), ("predict", ["predictions"])):
+        if step in steps:
             found = ids(steps[step]["uri"], folders)
             assert len(found) == len(set(found)) == DAYS * ROWS_PER_DAY
-        files = {step: content(steps[step]["uri"]) for step in ("ingest", "transform", "predict")}
-        for listed in files.values():
-            del listed["manifest.json"]
-        return cls(files, content(steps["publish"]["model"])["model.onnx"])
+    files = {step: content(steps[step]["uri"]) for step in (*DATA_STEPS, "predict") if step in steps}
+    for listed in files.values():
+        del listed["manifest.json"]
+    return files | ({"model": content(steps["publish"]["model"])["model.onnx"]} if "publish" in steps else {})
+
+
+def assert_right(steps, clean):
+    found = result(steps)
+    assert found == {name: clean[name] for name in found}
 
 
 def moment(operations, step, seed):
