@@ -3,6 +3,7 @@ import decimal
 import gzip
 import json
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -56,6 +57,15 @@ def test_settings_apply_as_they_do_to_text(convert, tmp_path):
     assert found.to_pydict() == {"x": [None, None], "zip": ["1", "2"], "n": [1, None]}
     with pytest.raises(InputError, match="row 3: column 'n' has 'x'"):
         convert(tmp_path / "t", null_values="?", types={"n": "int"})
+
+
+def test_a_tensor_that_is_stored_transposed_comes_in_its_own_order(convert, tmp_path):
+    values = np.arange(48.0).reshape(2, 2, 3, 4).transpose(0, 2, 3, 1)
+    stored = pa.FixedShapeTensorArray.from_numpy_ndarray(values)
+    pq.write_table(pa.table({"t": stored}), tmp_path / "t")
+    found = convert(tmp_path / "t")["t"].combine_chunks()
+    assert found.type.permutation is None
+    np.testing.assert_array_equal(found.to_numpy_ndarray(), values)
 
 
 def test_a_cut_file_is_named(convert, tmp_path):

@@ -56,6 +56,8 @@ SAVED_AS = {
     "units": CLEAN.replace("price\n", "price\n,,(EUR)\n"),
     "column groups": "Place,,\n" + CLEAN,
     "total": CLEAN + "Total,,4.5\n\n",
+    "hive": 'id\1city\1price\n1\1Zürich\0011.5\n2\1Paris, TX\1\\N\n3\1"two\nlines"\0013\n',
+    "a unit alone": CLEAN.replace("price\n", "price\n,,EUR\n"),
     "NA": CLEAN.replace('TX",', 'TX",NA'),
 }
 
@@ -82,6 +84,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(convert, form):
             pa.timestamp("us"),
             [dt.datetime(2026, 1, 31, 0, 5), dt.datetime(2026, 1, 31, 13, 5, 9)],
         ),
+        (["(1.5)", "2.5-", "\uff11\uff12"], pa.float64(), [-1.5, -2.5, 12]),
+        (["(1)", "(2)"], pa.string(), ["(1)", "(2)"]),
         (["0x10", "0x11"], pa.string(), ["0x10", "0x11"]),
         (["DE", "NA", "FR"], pa.string(), ["DE", "NA", "FR"]),
         (["male", "NA", "None"], pa.string(), ["male", None, "None"]),
@@ -133,6 +137,33 @@ def test_what_is_ambiguous_is_asked_and_never_guessed(convert):
 def test_amounts_that_stay_text_get_a_note(convert):
     assert convert("n,x\n1,$4.50\n2,$12\n")["x"].to_pylist() == ["$4.50", "$12"]
     assert "column 'x' is text, because of the sign in values like '$4.50'" in convert.result.notices[0]
+
+
+def test_a_few_strays_that_make_a_short_column_text_get_a_note(convert):
+    convert("n,x\n1,4.5\n2,about 3\n3,7\n4,NA\n")
+    assert "column 'x' is text, because of values like 'about 3'" in convert.result.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "width"),
+    [("label,text\n1,it's 3 4 5\n0,'twas 6 7 8\n", 2), ("text\n1 2 x\n3 4 y\n", 1), ("n\n1 234\n5 678\n", 1)],
+)
+def test_spaces_and_apostrophes_in_text_part_nothing(convert, text, width):
+    assert convert(text).shape == (2, width)
+
+
+def test_numbers_in_aligned_columns(convert):
+    text = ' 18.0   8  ?\t"ford torino"\n  9.5  12  130.0\t"vw  golf" \n'
+    assert [list(row.values()) for row in convert(text * 2, null_values="?").to_pylist()[:2]] == [
+        [18, 8, None, "ford torino"],
+        [9.5, 12, 130, "vw  golf"],
+    ]
+    assert convert("a  b\nx y\n", delimiter="whitespace").to_pydict() == {"a": ["x"], "b": ["y"]}
+
+
+def test_a_footer_is_skipped_when_asked(convert):
+    assert convert(CLEAN + "\nSource: a survey\n(c) 2026,,\n\n", skip_footer=2).to_pydict() == ROWS
+    assert len(convert("a,n\nx,1\nTotal,1\n", skip_footer=0)) == 2
 
 
 def test_a_late_windows_byte_rereads_the_file_in_that_encoding(convert):

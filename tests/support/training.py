@@ -52,7 +52,7 @@ def write_shards(root, train, validation=(40,), format="tfrecord"):
     written = [attempt.write("schema.json", SCHEMA.model_dump_json().encode())]
     for split, sizes in splits.items():
         for index, end in enumerate(np.cumsum(sizes)):
-            path = f"{split}/{part_name(index, len(sizes), format)}"
+            path = f"{split}/{part_name(index, len(sizes), FORMATS[format].EXTENSION)}"
             with files.open_to_write(files.join(attempt.uri, path)) as sink:
                 FORMATS[format].write(sink, SCHEMA.fields, [rows_at(np.arange(end - sizes[index], end))])
             written.append(File.of(path, sink.written, sizes[index]))

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
+import netCDF4
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -12,8 +14,7 @@ from support.training import rows_at, write_shards
 
 from shardline import InputError, ShardlineError
 from shardline.shards import Shards
-
-FORMATS = ["tfrecord", "parquet"]
+from shardline.shards.formats import FORMATS
 
 
 def numbers(batches):
@@ -77,6 +78,18 @@ def test_a_worker_opens_only_its_share_of_the_shards(tmp_path):
     assert numbers(Shards(uri).batches("train", 32, seed=0, worker=1, workers=4)) == batches
 
 
+@pytest.mark.parametrize("format", ["npz", "hdf5", "netcdf"])
+def test_shards_of_arrays_are_deterministic_and_open_in_their_own_libraries(tmp_path, format):
+    first, second = (sorted(Path(write_shards(tmp_path / run, [9], format=format)).glob("t*/*")) for run in "ab")
+    assert [path.read_bytes() for path in first] == [path.read_bytes() for path in second]
+    opener = {"npz": np.load, "hdf5": h5py.File, "netcdf": netCDF4.Dataset}[format]
+    for path, rows in zip(first, (0, 9), strict=True):
+        with opener(path) as arrays:
+            batch = {name: arrays[name][:] for name in rows_at(np.arange(1))}
+        assert len(batch["row"]) == rows
+        assert_whole(batch)
+
+
 def test_a_damaged_shard_is_an_error(tmp_path):
     uri = write_shards(tmp_path, [10])
     (shard,) = Path(uri, "train").iterdir()
@@ -107,7 +120,7 @@ def test_shards_stream_from_an_object_store(bucket, tmp_path, format):  # noqa: 
     assert numbers(batches) == numbers(local.batches("train", 8, seed=0))
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", ["tfrecord", "parquet"])
 def test_the_tf_dataset_gives_the_same_batches(tmp_path, format):
     shards, options = (
         Shards(write_shards(tmp_path, [90, 5, 200], format=format)),

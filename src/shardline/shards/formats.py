@@ -1,10 +1,10 @@
-"""The shard formats. Each is a module with these functions."""
+"""The shard formats. Each is a module or an object with these functions."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from shardline.features.schema import Field
-from shardline.shards import parquet, tfrecord
+from shardline.shards import ndarrays, parquet, tfrecord
 from shardline.shards.rows import Rows
 from shardline.store.files import Writer
 
@@ -21,4 +21,11 @@ class Format(Protocol):
         """Ids may come in any integer type that holds them."""
 
 
-FORMATS: dict[str, Format] = {"tfrecord": tfrecord, "parquet": parquet}
+FORMATS: dict[str, Format] = {
+    "tfrecord": tfrecord,
+    "parquet": parquet,
+    "npz": ndarrays.Npz(),
+    "hdf5": ndarrays.Hdf5("h5", netcdf=False),
+    "netcdf": ndarrays.Hdf5("nc", netcdf=True),
+}
+BY_EXTENSION = {format.EXTENSION: format for format in FORMATS.values()}

@@ -14,7 +14,7 @@ import numpy as np
 from shardline.errors import InputError, import_extra, unknown
 from shardline.features import schema
 from shardline.features.schema import Schema
-from shardline.shards.formats import FORMATS
+from shardline.shards.formats import BY_EXTENSION
 from shardline.shards.order import Integers, Part, batch_bounds
 from shardline.shards.rows import Rows, count, take
 from shardline.store.artifact import Artifact, File, check_format
@@ -48,7 +48,7 @@ class Block:
 
 
 class Shards:
-    """The output of the transform step, in either format, at any fsspec URI.
+    """The output of the transform step, in any format, at any fsspec URI.
 
     `batch_size` counts the rows of a step over all workers. Each worker gets its part of every step, so all take
     the same number of steps whatever the shards are, and together they see every row once in each epoch. A part is
@@ -215,7 +215,7 @@ class Shards:
         return [file for file in self._artifact.files_in(split) if file.rows]
 
     def _read(self, file: File) -> Rows:
-        return FORMATS[file.path.rpartition(".")[2]].read(self._artifact.read(file.path), self.schema.fields)
+        return BY_EXTENSION[file.path.rpartition(".")[2]].read(self._artifact.read(file.path), self.schema.fields)
 
 
 def _check_worker(worker: int, workers: int) -> None:

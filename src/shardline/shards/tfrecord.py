@@ -4,22 +4,20 @@ Every row has the same shapes, and protobuf allows a varint to be padded. So all
 template of bytes with the values at fixed offsets, and a batch is written column by column.
 """
 
-import struct
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import google_crc32c
 import numpy as np
 from numpy.typing import NDArray
 
 from shardline.features.schema import Field
 from shardline.shards.rows import Rows, count
+from shardline.sources.tfrecord.framing import FOOTER, HEADER, checksums, header
 from shardline.store.files import Writer
 
 EXTENSION = "tfrecord"
 
-_HEADER, _FOOTER = 12, 4
 _BYTES_AT_ONCE = 2**21  # Filling columns is strided, so the records should stay in the processor's cache.
 
 
@@ -37,9 +35,8 @@ def write(sink: Writer, fields: Sequence[Field], batches: Iterable[Rows]) -> Non
             records = buffer[: count(rows) - start]
             for field, values in zip(fields, wire, strict=True):
                 layout.slot(records, field)[:] = values[start : start + len(records)]
-            payloads = records[:, _HEADER:-_FOOTER].view(f"V{size - _HEADER - _FOOTER}")[:, 0].tolist()
-            checksums = np.fromiter(map(google_crc32c.value, payloads), np.uint32, len(records))
-            records[:, -_FOOTER:].view("<u4")[:, 0] = _masked(checksums)
+            payloads = records[:, HEADER:-FOOTER].view(f"V{size - HEADER - FOOTER}")[:, 0].tolist()
+            records[:, -FOOTER:].view("<u4")[:, 0] = checksums(payloads)
             sink.write(records.reshape(-1))
 
 
@@ -65,11 +62,9 @@ class _Layout:
             entries.append(_nested(1, _nested(1, field.name.encode()) + _nested(2, feature)))
             ends[field.name] = length = length + len(entries[-1])  # The values end their entry.
         example = _nested(1, b"".join(entries))
-        size = struct.pack("<Q", len(example))
-        header = size + _masked(np.array([google_crc32c.value(size)], np.uint32)).astype("<u4").tobytes()
-        first = _HEADER + len(example) - length
+        first = HEADER + len(example) - length
         offsets = {f.name: first + ends[f.name] - f.width * _wire_type(f).itemsize for f in fields}
-        return cls(header + example + bytes(_FOOTER), offsets)
+        return cls(header(len(example)) + example + bytes(FOOTER), offsets)
 
     def slot(self, records: NDArray[np.uint8], field: Field) -> NDArray[Any]:
         kind, start = _wire_type(field), self.offsets[field.name]
@@ -83,10 +78,6 @@ def _nested(number: int, content: bytes) -> bytes:
         prefix.append(length & 0x7F | 0x80)
         length >>= 7
     return bytes([*prefix, length]) + content
-
-
-def _masked(crc: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    return ((crc >> 15) | (crc << 17)) + np.uint32(0xA282EAD8)
 
 
 def _wire_type(field: Field) -> np.dtype[Any]:

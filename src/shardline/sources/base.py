@@ -3,11 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from shardline.sources.pushdown import Condition
 
 Evidence = dict[str, Any]
 Positions = NDArray[np.int64]
@@ -68,6 +71,8 @@ class ReadLog:
     """Lines with nothing in them, which are not rows."""
     extent: int = 0
     """The lines that were read, for numbering those of the next partition."""
+    ruled_out: int = 0
+    """Rows that were not read, because none of them can meet `where`."""
     evidence: Evidence = field(default_factory=dict)
     """Plain data for `Source.revised` and `Source.findings`."""
 
@@ -102,6 +107,9 @@ class Source(ABC, Generic[P]):
     @abstractmethod
     def read(self, partition: P, log: ReadLog) -> Iterator[Batch]:
         """The partition's rows in source order, in bounded memory."""
+
+    def narrow(self, condition: "Condition") -> None:
+        """Learn what `where` asks, to leave rows unread that cannot meet it."""
 
     def revised(self, evidence: Sequence[Evidence | None]) -> "Source[P] | None":
         """The source to read instead, if evidence disproves a guess. Unread partitions have None."""

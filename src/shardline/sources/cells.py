@@ -156,7 +156,8 @@ def _with_kind(column: Column, seen: _Seen, settings: SourceSettings) -> Column:
         inside = np.isin(kinds, family)
         if counts[inside].sum() >= _MAJORITY * counts.sum():
             kind = reduce(join, map(str, set(kinds[inside])))
-    if column.name in settings.literal:
+    # With no other number beside them, (1) and (2) are marks rather than debts.
+    if column.name in settings.literal or (len(kinds) and not arrays.matching(seen.values, r"\(\d+\)|\d+-").null_count):
         kind = "string"
     return replace(column, kind=kind, basis="sampled" if len(kinds) else "unseen")
 
@@ -179,7 +180,7 @@ def convert(cells: pa.Array, column: Column) -> Typed:
         missing = ("", *column.null_values, *(() if column.literal else _MISSING_TEXT))
         return Typed(arrays.keep_entries(cells, ~_is_in(cells.dictionary, missing)))
     texts = pc.utf8_trim_whitespace(cells.dictionary)
-    missing_texts = _is_in(texts, ("", *column.null_values, *_MISSING_OTHERWISE))
+    missing_texts = is_missing(texts, column)
     texts = pc.if_else(missing_texts, pa.scalar(None, pa.string()), texts)
     plain, order = texts, None
     if column.kind in _NUMBERS:
@@ -200,6 +201,11 @@ def convert(cells: pa.Array, column: Column) -> Typed:
         if (wider := column.widened(kinds).kind) != column.kind:
             return replace(typed, wider=wider)
     return replace(typed, bad=np.append(failed, False)[arrays.codes(cells)])
+
+
+def is_missing(texts: pa.Array, column: Column) -> NDArray[np.bool_]:
+    """Which cells would be missing in a column that is not text."""
+    return _is_in(texts, ("", *column.null_values, *_MISSING_OTHERWISE))
 
 
 def parse(texts: pa.Array, kind: Kind, lenient: bool = False) -> pa.Array:

@@ -1,18 +1,20 @@
-"""From a file, glob or folder to the files that it names, with gzip and zip seen through."""
+"""From a file, glob or folder to the files that it names, with compression and zip archives seen through."""
 
 import glob
-import gzip
 import re
+import shutil
+import tempfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import IO, Any, Literal, TypeVar, cast
 
 from shardline.errors import InputError, SettingError
+from shardline.sources import limits
+from shardline.sources.compression import CODECS, Unpacked, codec_of
 from shardline.store import files
 
 A = TypeVar("A")
@@ -20,6 +22,11 @@ B = TypeVar("B")
 
 # What object stores call a hash or version of the content, best first.
 _CONTENT_TAGS = ("md5Hash", "crc32c", "ETag", "etag", "generation")
+_HEAD = 1024
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
+# Their folders also hold files that are no longer part of the table.
+_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
 @dataclass(frozen=True)
@@ -29,10 +36,25 @@ class SourceFile:
     stamp: str
     """Changes when the file is written: its content's tag in an object store, else its time."""
     tagged: bool
-    compression: Literal["gzip", "zip"] | None = None
+    folders: tuple[str, ...] = ()
+    """Those between the folder that the source names and the file."""
+    compression: str | None = None
+    """`zip` or one of `CODECS`."""
     member: str | None = None
-    magic: bytes = b""
+    container: Literal["workbook", "npz"] | None = None
+    """A format that only happens to be an archive."""
+    head: bytes = field(default=b"", repr=False, compare=False)
     """The first bytes of the content."""
+
+    @property
+    def magic(self) -> bytes:
+        return self.head[:16]
+
+    @property
+    def extension(self) -> str:
+        """That of the content, in lower case."""
+        name = (self.member or self.uri).rpartition("/")[2].lower()
+        return re.sub(r"\.(gz|gzip|bz2|xz|zst|zstd|lz4)$", "", name).rpartition(".")[2] if "." in name else ""
 
     def __str__(self) -> str:
         return f"{self.uri}/{self.member}" if self.member else self.uri
@@ -48,16 +70,38 @@ class SourceFile:
         try:
             with ExitStack() as stack:
                 stream = stack.enter_context(files.open_to_read(self.uri))
-                if self.compression == "gzip":
-                    stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)))
-                elif self.member:
-                    archive = stack.enter_context(zipfile.ZipFile(stream))
-                    stream = stack.enter_context(archive.open(self.member))
-                yield stream
-        except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+                if self.member:
+                    stream = stack.enter_context(stack.enter_context(self.archive(stream)).open(self.member))
+                elif self.compression:
+                    stream = stack.enter_context(CODECS[self.compression][1](stream))
+                yield cast(IO[bytes], Unpacked(stream, str(self), self.size)) if self.compression else stream
+        except zipfile.BadZipFile as error:
             raise InputError(f"{self} is damaged or cut short: {error}") from None
         except PermissionError as error:
             raise InputError(f"cannot read {self}: {error.strerror or error}") from None
+
+    @contextmanager
+    def open_seekable(self) -> Iterator[IO[bytes]]:
+        """The same, for a format that is read out of order. What is compressed is first unpacked to disk."""
+        with self.open() as stream:
+            if not self.compression:
+                yield stream
+                return
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(stream, copy, 2**22)
+                copy.seek(0)
+                yield copy
+
+    def archive(self, stream: IO[bytes]) -> zipfile.ZipFile:
+        """The stream as a zip archive, all of which can be unpacked."""
+        archive = zipfile.ZipFile(stream)
+        entries = archive.infolist()
+        if any(entry.flag_bits & 1 for entry in entries):
+            raise InputError(f"{self} is encrypted")
+        if any(entry.compress_type not in _ZIP_METHODS for entry in entries):
+            raise InputError(f"{self} is packed by a method that Python cannot unpack; unzip it first")
+        limits.check_unpacked(self, self.size, sum(entry.file_size for entry in entries))
+        return archive
 
     def check_unchanged(self) -> None:
         """Raise a retryable error if the file was written since it was listed."""
@@ -75,12 +119,21 @@ def concurrently(work: Callable[[A], B], items: Sequence[A]) -> list[B]:
 
 
 def list_files(uri: str) -> list[SourceFile]:
-    """The files in name order. Those that start with `.` or `_`, or lie in such a folder, are passed over."""
+    return looked_into(find_files(uri))
+
+
+def looked_into(found: Sequence[SourceFile]) -> list[SourceFile]:
+    """The files with their first bytes, and the members of archives in their place."""
+    return [file for unpacked in concurrently(_unpack, found) for file in unpacked]
+
+
+def find_files(uri: str) -> list[SourceFile]:
+    """The files in name order, unopened. Those that start with `.` or `_`, or lie in such a folder, are passed over."""
     fs, path = files.locate(uri)
     fs.invalidate_cache()
     try:
         if fs.isfile(path):
-            found = {path: fs.info(path)}
+            found = {path: fs.info(path) | {"folders": ()}}
         elif fs.isdir(path):
             found = _visible(fs.find(path, detail=True), path)
         elif glob.has_magic(path):
@@ -98,22 +151,25 @@ def list_files(uri: str) -> list[SourceFile]:
     scheme = uri.partition("://")[0]
     listed = []
     for name, info in sorted(found.items()):
-        if info.get("islink"):
-            info = fs.info(name)
-        listed.append(_describe(name if local else f"{scheme}://{name.rpartition('://')[2]}", info))
-    return [file for unpacked in concurrently(_unpack, listed) for file in unpacked]
+        full = name if local else f"{scheme}://{name.rpartition('://')[2]}"
+        listed.append(replace(_describe(full, fs.info(name) if info.get("islink") else info), folders=info["folders"]))
+    return listed
 
 
 def _hidden(path: str) -> bool:
-    return any(part.startswith((".", "_")) for part in path.split("/"))
+    return any(part.startswith(".") or (part.startswith("_") and "=" not in part) for part in path.split("/"))
 
 
 def _visible(found: dict[str, Any], below: str) -> dict[str, Any]:
     named = below[: below.rfind("/") + 1] if not all(name.startswith(f"{below}/") for name in found) else below
+    paths = {name: name.removeprefix(named).lstrip("/") for name in found}
+    for top in {path.partition("/")[0] for path in paths.values()} & _TABLE_LOGS.keys():
+        problem = f"is a {_TABLE_LOGS[top]} table, whose log Shardline cannot read; export its rows as plain Parquet"
+        raise SettingError(("source", "uri"), f"{named} {problem}")
     return {
-        name: info
+        name: info | {"folders": tuple(paths[name].split("/")[:-1])}
         for name, info in found.items()
-        if info["type"] != "directory" and not name.endswith("/") and not _hidden(name.removeprefix(named))
+        if info["type"] != "directory" and not name.endswith("/") and not _hidden(paths[name])
     }
 
 
@@ -123,24 +179,27 @@ def _describe(uri: str, info: dict[str, Any]) -> SourceFile:
 
 
 def _unpack(file: SourceFile) -> list[SourceFile]:
-    file = _with_magic(file)
-    if file.magic.startswith(b"\x1f\x8b"):
-        return [_with_magic(replace(file, compression="gzip"))]
-    if not file.magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+    file = _with_head(file)
+    if not file.compression and (codec := codec_of(file.head)):
+        file = _with_head(replace(file, compression=codec))
+    if file.head.startswith(b"\xd0\xcf\x11\xe0"):
+        return [replace(file, container="workbook")]
+    if not file.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return [file]
-    with file.open() as stream, zipfile.ZipFile(stream) as archive:
-        entries = [entry for entry in archive.infolist() if not entry.is_dir()]
-    if any(entry.filename == "[Content_Types].xml" for entry in entries):
-        return [file]  # An office document, which only happens to be a zip.
-    if any(entry.flag_bits & 1 for entry in entries):
-        raise InputError(f"{file} is encrypted")
-    members = sorted(entry.filename for entry in entries if not _hidden(entry.filename.removeprefix("./")))
-    return [_with_magic(replace(file, compression="zip", member=member)) for member in members]
+    with file.open_seekable() as stream, file.archive(stream) as archive:
+        names = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
+    if _WORKBOOK_PARTS & set(names) and (len(names) > 2 or "content.xml" not in names):
+        return [replace(file, container="workbook")]
+    if names and all(name.endswith(".npy") for name in names):
+        return [replace(file, container="npz")]
+    if file.compression:
+        raise InputError(f"{file} is an archive within an archive; unpack it first")
+    members = sorted(name for name in names if not _hidden(name.removeprefix("./")))
+    return [inner for member in members for inner in _unpack(replace(file, compression="zip", member=member))]
 
 
-def _with_magic(file: SourceFile) -> SourceFile:
-    if file.compression is None:
-        with file.open():  # Opening reports a file that may not be read.
-            return replace(file, magic=files.read(file.uri, 0, 16) if file.size else b"")
-    with file.open() as stream:
-        return replace(file, magic=stream.read(16))
+def _with_head(file: SourceFile) -> SourceFile:
+    with file.open() as stream:  # Opening reports a file that may not be read.
+        if file.compression:
+            return replace(file, head=stream.read(_HEAD))
+        return replace(file, head=files.read(file.uri, 0, min(file.size, _HEAD)) if file.size else b"")

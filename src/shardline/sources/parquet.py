@@ -1,107 +1,84 @@
-"""Parquet files. A partition is a run of one file's row groups."""
+"""Parquet files. Only the selected columns are read, and only the row groups that `where` cannot rule out."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from shardline.errors import InputError
-from shardline.sources.base import Batch, Partition, ReadLog
-from shardline.sources.file_source import FileSource, check_same_columns
-from shardline.sources.listing import SourceFile, concurrently
-from shardline.sources.typed import Conformer, plain_type
-from shardline.spec.source import SourceSettings
+from shardline.sources.base import Evidence, ReadLog
+from shardline.sources.file_source import blaming
+from shardline.sources.listing import SourceFile
+from shardline.sources.pushdown import Condition
+from shardline.sources.typed import plain_type
+from shardline.sources.typed_files import Layout, Pieces, TypedFiles
 
-_CELLS_PER_BATCH = 5_000_000
-
-
-@dataclass(frozen=True, kw_only=True)
-class RowGroups(Partition):
-    file: SourceFile
-    groups: range
+_PLAIN = (pa.types.is_integer, pa.types.is_float32, pa.types.is_float64, pa.types.is_string)
 
 
-@dataclass(frozen=True)
-class _Footer:
-    schema: pa.Schema
-    groups: list[tuple[int, int]]
-    """Rows and uncompressed bytes."""
+class ParquetSource(TypedFiles):
+    _condition: Condition | None = None
+
+    def layout(self, file: SourceFile) -> Layout:
+        with opened(file) as parquet:
+            groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
+            filled = any(group.num_rows for group in groups)
+            return Layout(parquet.schema_arrow, [group.total_byte_size for group in groups if filled])
+
+    def narrow(self, condition: Condition) -> None:
+        self._condition = condition
+
+    def tables(self, partition: Pieces, log: ReadLog) -> Iterator[pa.Table]:
+        with opened(partition.file) as parquet:
+            groups = partition.among(parquet.num_row_groups)
+            wanted = dict(zip(groups, self._may_match(parquet, groups), strict=True))
+            columns = None if self.settings.select is None else self.native.names
+            for needed, run in itertools.groupby(groups, wanted.get):
+                if needed:
+                    batches = parquet.iter_batches(self.rows_per_batch, list(run), columns, use_threads=False)
+                    yield from (pa.Table.from_batches([rows]) for rows in batches)
+                else:
+                    rows = sum(parquet.metadata.row_group(group).num_rows for group in run)
+                    log.extent += rows
+                    log.ruled_out += rows
+                    log.evidence["ruled_out"] = log.ruled_out
+
+    def findings(self, evidence: Sequence[Evidence]) -> list[str]:
+        rows = sum(found.get("ruled_out", 0) for found in evidence)
+        return [f"`where` ruled out {rows:,} rows by the files' statistics, unread"] if rows else []
+
+    def _may_match(self, parquet: pq.ParquetFile, groups: range) -> Sequence[bool]:
+        if self._condition is None:
+            return [True] * len(groups)
+        places = {parquet.schema.column(index).path: index for index in range(len(parquet.schema))}
+        schema, bounds = parquet.schema_arrow, {}
+        for name in self._condition.compared(self.schema.names):
+            if name in places and name in schema.names:
+                statistics = [parquet.metadata.row_group(group).column(places[name]).statistics for group in groups]
+                if found := _bounds(statistics, plain_type(schema.field(name).type), self.schema.field(name).type):
+                    bounds[name] = found
+        return self._condition.may_hold_between(bounds, len(groups))
 
 
-class ParquetSource(FileSource[RowGroups]):
-    def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
-        super().__init__(files, settings)
-        self._footers = concurrently(_footer, files)
-        # Writers often leave an empty part with a made-up schema.
-        filled = [pair for pair in zip(files, self._footers, strict=True) if any(rows for rows, _ in pair[1].groups)]
-        first, footer = filled[0] if filled else (files[0], self._footers[0])
-        native = footer.schema
-        for file, footer in filled:
-            check_same_columns(file, footer.schema.names, first, native.names)
-            try:
-                native = pa.unify_schemas([native, footer.schema], promote_options="permissive")
-            except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-                raise InputError(f"{file} does not have the column types of {first}: {error}") from None
-        self._conformer = Conformer.of(native, settings)
-        self.schema = self._conformer.schema
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_footers": []}
-
-    def partitions(self) -> list[RowGroups]:
-        partitions = []
-        for file, footer in zip(self.files, self._footers, strict=True):
-            start, first, rows, size = 0, 1, 0, 0
-            for end, (group_rows, group_size) in enumerate(footer.groups, 1):
-                rows, size = rows + group_rows, size + group_size
-                full = size >= self.settings.partition_size and not file.compression
-                if rows and (full or end == len(footer.groups)):
-                    identity, groups = [file.fingerprint, start, end], range(start, end)
-                    partitions.append(
-                        RowGroups(origin=str(file), identity=identity, first=first, file=file, groups=groups)
-                    )
-                    start, first, rows, size = end, first + rows, 0, 0
-        return partitions
-
-    def read(self, partition: RowGroups, log: ReadLog) -> Iterator[Batch]:
-        batch_size = max(1, min(2**18, _CELLS_PER_BATCH // len(self.schema)))
-        with _opened(partition.file) as parquet:
-            for rows in parquet.iter_batches(batch_size, row_groups=partition.groups, use_threads=False):
-                batch = Batch.counted(pa.Table.from_batches([rows]), log.extent)
-                log.extent += len(rows)
-                yield self._conformer.conform(batch, log)
-        partition.file.check_unchanged()
-
-
-def _footer(file: SourceFile) -> _Footer:
-    with _opened(file) as parquet:
-        groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
-        # A column of nulls keeps that type here, so that it takes the type which other files give it.
-        schema = pa.schema(
-            (field.name, field.type if pa.types.is_null(field.type) else plain_type(field.type))
-            for field in parquet.schema_arrow
-        )
-    if len(set(schema.names)) < len(schema):
-        raise InputError(f"{file} has two columns of one name")
-    return _Footer(schema, [(group.num_rows, group.total_byte_size) for group in groups])
+def _bounds(statistics: Sequence[pq.Statistics | None], stored: pa.DataType, kind: pa.DataType) -> list[pa.Array]:
+    """Each row group's least and greatest value, if the type that the column is read as keeps their order."""
+    timed = pa.types.is_timestamp(stored) or pa.types.is_date32(stored)
+    if not (timed or any(fits(stored) for fits in _PLAIN)) or pa.types.is_string(stored) != pa.types.is_string(kind):
+        return []
+    bounds = []
+    for end in ("min_raw", "max_raw") if timed else ("min", "max"):
+        try:
+            values = [getattr(one, end) if one is not None and one.has_min_max else None for one in statistics]
+            array = pa.array(values, stored, from_pandas=True)
+            bounds.append(array.cast(kind))
+        except (pa.ArrowException, ValueError, TypeError, OverflowError):
+            return []
+    return [] if pa.types.is_boolean(kind) else bounds
 
 
 @contextmanager
-def _opened(file: SourceFile) -> Iterator[pq.ParquetFile]:
-    with file.open() as stream:
-        try:
-            yield pq.ParquetFile(
-                pa.BufferReader(stream.read()) if file.compression else stream,
-                # In nanoseconds, the default, times outside 1677 to 2262 wrap round.
-                coerce_int96_timestamp_unit="us",
-                page_checksum_verification=True,
-            )
-        except (pa.ArrowException, OSError) as error:
-            if type(error) is not OSError and not isinstance(error, pa.ArrowException):
-                raise
-            if getattr(error, "errno", None):  # Arrow reports bad content as a bare OSError with no number.
-                raise
-            raise InputError(f"{file} is not a readable Parquet file: {error}") from None
+def opened(file: SourceFile) -> Iterator[pq.ParquetFile]:
+    with file.open_seekable() as stream, blaming(file, "Parquet"):
+        # In nanoseconds, the default, times outside 1677 to 2262 wrap round.
+        yield pq.ParquetFile(stream, coerce_int96_timestamp_unit="us", page_checksum_verification=True)

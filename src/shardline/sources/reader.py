@@ -94,3 +94,5 @@ class Reader:
             tally.rejected += len(log.rejections) - rejected
             for index, output in enumerate(self.outputs):
                 yield output, raw.table if splits is None else raw.table.take(np.flatnonzero(splits == index))
+        tally.passed += log.ruled_out
+        tally.filtered += log.ruled_out

@@ -7,13 +7,15 @@ from shardline.errors import InputError, SettingError, unknown
 from shardline.sources.databases.drivers import is_database
 from shardline.sources.expressions import names_in
 from shardline.sources.reader import Reader
-from shardline.sources.registry import open_source
+from shardline.sources.registry import NotForThisFormat, open_source
 from shardline.spec.loading import section
 from shardline.spec.params import Params, fill
 from shardline.spec.predict import PredictSettings
 from shardline.spec.source import DATABASE_KEYS, SourceSettings
 
-_BY_COLUMN = ("types", "literal", "derive", "where")
+_BY_COLUMN = ("types", "literal", "select", "derive", "where")
+# `init` pins these for the nightly file. They say nothing about a file that is sent to be scored.
+_USUAL = {"encoding": "utf-8", "delimiter": ",", "header": True, "skip_lines": 0}
 
 
 def replay(
@@ -28,7 +30,14 @@ def replay(
     merged = {**_inherited(recorded, settings, params), "format": None, **settings.source, "uri": settings.uri}
     merged["types"] = {**recorded.get("types", {}), **settings.source.get("types", {})}
     full = section(SourceSettings, merged).with_secrets_of(settings)
-    base, names = _open_bare(full, params, _sources([*needed], full.derive), _sources([label], full.derive))
+    while True:
+        try:
+            base, names = _open_bare(full, params, _sources([*needed], full.derive), _sources([label], full.derive))
+            break
+        except NotForThisFormat as error:
+            if error.key[1] in settings.source:
+                raise
+            full = full.model_copy(update={str(error.key[1]): None})
 
     available, derive = {name.lower() for name in names}, {}
     known = {name.lower() for name in (*full.types, *full.derive, *names)}
@@ -47,9 +56,10 @@ def replay(
         if name in names and (name in needed or name.lower() in in_sql or kind == "string")
     } | {name: kind for name, kind in full.types.items() if name in settings.source.get("types", {})}
     literal = tuple(name for name in full.literal if name in names)
-    reader = Reader.open(
-        base.model_copy(update={"types": types, "literal": literal, "derive": derive, "where": where}), params
-    )
+    select = tuple(name for name in names if name in (full.select or ()) or name in settings.keep)
+    narrowed = {"types": types, "literal": literal, "derive": derive, "where": where}
+    files = full.select and not is_database(fill(full.uri, params, ("predict", "uri")), full)
+    reader = Reader.open(base.model_copy(update=narrowed | {"select": select or None if files else None}), params)
     for name in needed:
         if name not in reader.schema.names:
             lacks = min(_sources([name], full.derive) & known - available, default=name)
@@ -62,7 +72,7 @@ def replay(
 def _inherited(recorded: Mapping[str, Any], settings: PredictSettings, params: Params) -> dict[str, Any]:
     """The model's settings, without those for a database that do not fit this source."""
     uri = fill(settings.uri, params, ("predict", "uri"))
-    dropped = {"fingerprint"}
+    dropped = {"fingerprint", *(key for key, value in _USUAL.items() if recorded.get(key) == value)}
     if uri != recorded.get("uri"):  # The password must not be offered to another server.
         dropped |= {"password"} if is_database(uri) else set(DATABASE_KEYS)
     if settings.typed_secrets and settings.typed_secrets.password:
@@ -89,6 +99,9 @@ def _open_bare(
     """
     bare = full.model_copy(update={key: SourceSettings.model_fields[key].default for key in _BY_COLUMN})
     choices = [bare]
+    if full.variables:
+        inputs = tuple(name for name in full.variables if name.lower() in needed or name.lower() not in label)
+        choices += [bare.model_copy(update={"variables": inputs or None})]
     if full.columns:
         unlabelled = tuple(name for name in full.columns if name.lower() in needed or name.lower() not in label)
         choices += [bare.model_copy(update={"columns": unlabelled})]
@@ -99,6 +112,8 @@ def _open_bare(
     for choice in choices:
         try:
             return choice, open_source(choice, params).schema.names
+        except NotForThisFormat:
+            raise
         except SettingError as error:
             errors.append(error)
     raise errors[0]

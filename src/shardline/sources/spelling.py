@@ -7,6 +7,7 @@ from shardline.compute import arrays
 
 _GAPS = "'\u2019 \u00a0\u202f"
 _MINUS = "\u2212"
+_FULL_WIDTH = "\uff0d\uff0e\uff10-\uff19"
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
@@ -31,8 +32,18 @@ def _fits(texts: pa.Array, decimal: str) -> pa.Array:
     return arrays.matching(texts, _number(decimal)).is_valid()
 
 
+def _signed(texts: pa.Array) -> pa.Array:
+    """Accountants' (1.5) and 1.5- as -1.5, and full-width digits as plain ones."""
+    if not pc.match_substring_regex(texts, rf"^\(|-$|[{_FULL_WIDTH}]").true_count:
+        return texts
+    texts = pc.if_else(pc.match_substring_regex(texts, f"^[{_FULL_WIDTH}]+$"), pc.utf8_normalize(texts, "NFKC"), texts)
+    digits = rf"(\d[\d.,{_GAPS}]*)"
+    return pc.replace_substring_regex(texts, rf"^(?:\({digits}\)|{digits}-)$", r"-\1\2")
+
+
 def decimal_mark(texts: pa.Array) -> str | None:
     """The mark that a column of numbers shows, or `unsettled` if its only clues are like 1,234."""
+    texts = _signed(texts)
     point, comma = (arrays.mask(_fits(texts, mark)) for mark in ".,")
     if 2 * (point | comma).sum() <= len(texts):
         return None
@@ -43,8 +54,9 @@ def decimal_mark(texts: pa.Array) -> str | None:
 
 def plain_numbers(texts: pa.Array, decimal: str) -> pa.Array:
     """Under a decimal comma, a value like 1.5 is made to fail, since 1.500 in the same column is 1500."""
-    if decimal == "." and not pc.match_substring_regex(texts, f"[,{_GAPS}{_MINUS}]").true_count:
+    if decimal == "." and not pc.match_substring_regex(texts, f"[,({_GAPS}{_MINUS}{_FULL_WIDTH}]|-$").true_count:
         return texts
+    texts = _signed(texts)
     bare = pc.replace_substring_regex(texts, f"[{'.' if decimal == ',' else ','}{_GAPS}]", "")
     bare = pc.replace_substring(pc.replace_substring(bare, ",", "."), _MINUS, "-")
     others = texts if decimal == "." else pc.replace_substring(texts, ".", "..")

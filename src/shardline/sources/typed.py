@@ -1,5 +1,6 @@
 """Applying `types` and `null_values` to sources that come with types of their own."""
 
+import base64
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -28,20 +29,70 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
         return pa.date32()
     if pa.types.is_timestamp(kind):
         return pa.timestamp("ms" if kind.unit == "s" else kind.unit, kind.tz and "UTC")
+    if isinstance(kind, pa.FixedShapeTensorType):
+        shape = [kind.shape[axis] for axis in kind.permutation or range(len(kind.shape))]
+        return pa.fixed_shape_tensor(plain_type(kind.value_type), shape)
+    if pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind):
+        return pa.binary()
+    if _lacks_parquet_type(kind):
+        return pa.string()
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         return pa.list_(plain_type(kind.value_type))
     return pa.string() if pa.types.is_null(kind) else kind
 
 
+def _lacks_parquet_type(kind: pa.DataType) -> bool:
+    """Such values are kept as JSON text."""
+    if pa.types.is_union(kind) or pa.types.is_interval(kind) or kind == pa.struct([]):
+        return True
+    return any(_lacks_parquet_type(kind.field(index).type) for index in range(kind.num_fields))
+
+
 def without_nan(values: pa.Array) -> pa.Array:
-    """A missing value is a null, never NaN."""
-    if not pa.types.is_floating(values.type) or not (nan := pc.is_nan(values)).true_count:
+    """A missing value is a null, never NaN. A missing tensor is one of nulls, since Parquet cannot give back a null."""
+    kind = values.type
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return pa.ExtensionArray.from_storage(kind, without_nan(values.storage))
+    if pa.types.is_fixed_size_list(kind) and (size := kind.list_size):
+        items = values.values.slice(values.offset * size, len(values) * size)
+        if values.null_count:
+            items = items.take(pa.array(np.arange(len(items)), mask=np.repeat(arrays.mask(values.is_null()), size)))
+        return pa.FixedSizeListArray.from_arrays(without_nan(items), type=kind)
+    if pa.types.is_list(kind) and pa.types.is_floating(kind.value_type) and pc.is_nan(values.flatten()).true_count:
+        ends = np.append(0, values.value_lengths().fill_null(0).to_numpy().cumsum())
+        items = without_nan(values.flatten())
+        return pa.ListArray.from_arrays(pa.array(ends, pa.int32()), items, kind, mask=values.is_null())
+    if not pa.types.is_floating(kind) or not (nan := pc.is_nan(values)).true_count:
         return values
-    return pc.if_else(nan, pa.scalar(None, values.type), values)
+    return pc.if_else(nan, pa.scalar(None, kind), values)
+
+
+def _as_tensor(values: pa.Array, kind: pa.FixedShapeTensorType) -> pa.Array:
+    """With its elements in the order of its own dimensions, and of the type that all files share."""
+    stored, size = values.type, kind.storage_type.list_size
+    storage = without_nan(values.storage.cast(kind.storage_type))
+    if stored.permutation and stored.permutation != sorted(stored.permutation):
+        order = np.arange(size).reshape(stored.shape).transpose(stored.permutation).ravel()
+        places = (size * np.arange(len(values))[:, None] + order).ravel()
+        storage = pa.FixedSizeListArray.from_arrays(storage.flatten().take(places), size)
+    return pa.ExtensionArray.from_storage(kind, storage)
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, default=str, ensure_ascii=False)
 
 
 def row_text(table: pa.Table, index: int | np.integer[Any]) -> str:
-    return json.dumps(table.slice(index, 1).to_pylist()[0], default=str, ensure_ascii=False)
+    return as_json(table.slice(index, 1).to_pylist()[0])
+
+
+def schema_text(schema: pa.Schema) -> str:
+    """A schema as plain data, to be evidence."""
+    return base64.b64encode(schema.serialize()).decode()
+
+
+def schema_from_text(text: str) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))
 
 
 @dataclass(frozen=True)
@@ -50,13 +101,20 @@ class Conformer:
 
     schema: pa.Schema
     settings: SourceSettings
+    unseen: tuple[str, ...]
 
     @classmethod
     def of(cls, native: pa.Schema, settings: SourceSettings) -> "Conformer":
         check_named_columns(settings, native.names)
+        return cls.within(native, settings)
+
+    @classmethod
+    def within(cls, native: pa.Schema, settings: SourceSettings) -> "Conformer":
+        """For some of a source's columns. The settings may name others."""
         declared = {name: cells.ARROW_TYPES[kind] for name, kind in settings.types.items()}
         fields = [(field.name, declared.get(field.name, plain_type(field.type))) for field in native]
-        return cls(pa.schema(fields), settings)
+        unseen = [field.name for field in native if pa.types.is_null(field.type) and field.name not in declared]
+        return cls(pa.schema(fields), settings, tuple(unseen))
 
     def conform(self, batch: Batch, log: ReadLog) -> Batch:
         """Rows that cannot take a declared type are rejected."""
@@ -75,22 +133,28 @@ class Conformer:
 
     def _convert(self, native: pa.Array, field: pa.Field) -> cells.Typed:
         null_values = self.settings.null_values
+        if _lacks_parquet_type(native.type):
+            native = pa.array([None if value is None else as_json(value) for value in native.to_pylist()], pa.string())
+        if pa.types.is_null(native.type):
+            return cells.Typed(without_nan(pa.nulls(len(native), field.type)))
         if arrays.is_text(native.type):
             text = arrays.encoded(native if pa.types.is_dictionary(native.type) else native.cast(pa.string()))
             text = text.cast(pa.dictionary(pa.int32(), pa.string()))
             if field.type != pa.string():
-                kind = self.settings.types[field.name]
-                return cells.convert(text, cells.Column(field.name, kind, "declared", null_values))
+                kind, spelled = self.settings.types[field.name], (self.settings.decimal or ".", self.settings.day_first)
+                return cells.convert(text, cells.Column(field.name, kind, "declared", null_values, False, *spelled))
             missing = pc.is_in(text.dictionary, pa.array([*null_values, None], pa.string()))
             return cells.Typed(arrays.keep_entries(text, ~arrays.mask(missing)))
+        if isinstance(native.type, pa.FixedShapeTensorType) and isinstance(field.type, pa.FixedShapeTensorType):
+            return cells.Typed(without_nan(_as_tensor(native, field.type)))
         native = without_nan(arrays.decoded(native))
         if null_values and (pa.types.is_integer(native.type) or pa.types.is_floating(native.type)):
             numbers = cells.parse(pa.array(null_values), "float", lenient=True).drop_null()
             missing = pc.is_in(native.cast(pa.float64(), safe=False), numbers)
             native = pc.if_else(missing, pa.scalar(None, native.type), native)
         try:
-            values = arrays.try_cast(native, field.type)
-        except pa.ArrowNotImplementedError:
+            values = native if native.type == field.type else arrays.try_cast(native, field.type)
+        except (pa.ArrowNotImplementedError, pa.ArrowTypeError):
             problem = f"the column is {native.type}, which cannot become {field.type}"
             raise SettingError(("source", "types", field.name), problem) from None
         if values.null_count == native.null_count:

@@ -75,8 +75,8 @@ class FeatureSettings(Section):
 class ShardSettings(Section):
     """The files that training reads."""
 
-    format: Literal["tfrecord", "parquet"] = "tfrecord"
-    """`tfrecord` holds tf.Example records."""
+    format: Literal["tfrecord", "parquet", "npz", "hdf5", "netcdf"] = "tfrecord"
+    """`tfrecord` holds tf.Example records. `npz`, `hdf5` and `netcdf` hold an array for each feature."""
     size: Size = 32 * 2**20
     """The size of file to aim for."""
     seed: Annotated[int, Field(ge=0)] = 0

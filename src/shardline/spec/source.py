@@ -35,6 +35,17 @@ class SourceSettings(Located):
     """The files' format, where their content does not tell."""
     columns: Texts | None = None
     """Column names for a file with no header."""
+    select: Annotated[Texts, Field(min_length=1)] | None = None
+    """The only columns to read from files. Those that `derive` and `where` use must be among them."""
+    sheet: Text | None = None
+    """A workbook's sheet. By default the first visible one that holds a table."""
+    records: Annotated[Text, Field(min_length=1)] | None = None
+    """The path to the rows in JSON or XML, like `data/items`. `.` is a whole JSON object. Detected if not set."""
+    variables: Annotated[Texts, Field(min_length=1)] | None = None
+    """The arrays to read from NetCDF, HDF5 or npz. Their coordinates come with them."""
+    sample_dimension: Texts | None = None
+    """The NetCDF dimension, or several, along which rows lie. A variable's other dimensions form a tensor.
+    With `[]` a file is one row. By default a row is a grid cell."""
     types: dict[Text, ColumnType] = {}
     """Types by column. The other columns' types are inferred."""
     null_values: Texts = ()
@@ -47,12 +58,14 @@ class SourceSettings(Located):
     """A SQL condition that a row must meet. `:name` is a parameter."""
     max_bad_rows: Annotated[int, Field(ge=0)] = 0
     """How many rows may be rejected before the run fails."""
-    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
-    """The character between cells. Detected if not set."""
+    delimiter: str | None = None
+    """The character between cells, `tab`, or `whitespace` for any run of spaces and tabs. Detected if not set."""
     header: bool | None = None
     """Whether the table's first row holds the column names. Detected if not set."""
     skip_lines: Annotated[int, Field(ge=0)] | None = None
     """Lines above the table. Detected if not set."""
+    skip_footer: Annotated[int, Field(ge=0, le=100)] | None = None
+    """Lines below the table, not counting blank ones. If not set, a total row and a sheet's notes are detected."""
     encoding: str | None = None
     """The text encoding. Detected among UTF-8, UTF-16 and Windows-1252 if not set."""
     decimal: Literal[".", ","] | None = None
@@ -86,8 +99,11 @@ class SourceSettings(Located):
     @field_validator("delimiter")
     @classmethod
     def _plain_delimiter(cls, delimiter: str | None) -> str | None:
-        if delimiter and (not delimiter.isascii() or delimiter in '"\r\n'):
-            raise ValueError("must be an ASCII character other than a quote or a line break")
+        delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
+        if delimiter is None or delimiter == "whitespace":
+            return delimiter
+        if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
+            raise ValueError("must be `tab`, `whitespace`, or one ASCII character other than a quote or a line break")
         return delimiter
 
     @field_validator("encoding")

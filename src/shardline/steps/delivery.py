@@ -5,13 +5,15 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from shardline import progress
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.errors import InputError
 from shardline.export.model import Model
-from shardline.sources import landing
+from shardline.sources import landing, writers
+from shardline.sources.file_source import listed
 from shardline.sources.reader import ALL, Reader
 from shardline.sources.writers import WRITERS
 from shardline.spec.beam import BeamSettings
@@ -84,10 +86,13 @@ def _deliver(
 ) -> Delivered:
     progress.update("writing")
     parts = [file for file in written if file.path.startswith(f"{folder}/")]
+    count = sum(file.rows or 0 for file in parts)
     if extension := _extension(out):
         dataset, rejected = Dataset(attempt.uri, parts), f"{out}.{landing.REJECTED}"
+        rows = writers.Rows(dataset.schema, count, partial(dataset.tables, folder))
         with files.open_to_write(out) as sink:
-            WRITERS[extension](sink, dataset.schema, dataset.tables(folder, dataset.schema.names))
+            writers.write(extension, sink, rows)
+        notices = [*notices, *(f"{listed(list(names))}: {change}" for change, names in rows.changed.items())]
     else:
         rejected = files.join(out, f"_{landing.REJECTED}")
         for index, file in enumerate(parts):
@@ -95,4 +100,4 @@ def _deliver(
     if dropped["rejected"]:
         files.copy(files.join(attempt.uri, landing.REJECTED), rejected)
         notices = [*notices, f"the rejected rows are in {rejected}"]
-    return Delivered(out, sum(file.rows or 0 for file in parts), dropped, notices)
+    return Delivered(out, count, dropped, notices)

@@ -20,8 +20,6 @@ from shardline.steps.table import STEPS
 from shardline.steps.transform import Transform
 from shardline.store.artifact import Artifact
 
-# What is detected and usual is not worth a line.
-_USUAL = {"encoding": "utf-8", "delimiter": ",", "header": True, "skip_lines": 0, "decimal": "."}
 PASSWORD_PLACE = "DB_PASSWORD"
 
 
@@ -59,12 +57,11 @@ def _could_be_key(dataset: Dataset, name: str) -> bool:
 
 
 def _source(pipeline: Pipeline, uri: str, found: dict[str, Any]) -> Iterator[str]:
-    detected = {name: value for name, value in found["detected"].items() if value != _USUAL.get(name)}
     given = pipeline.source.model_dump(mode="json", exclude_unset=True, exclude={"uri", "types"})
     if pipeline.source.typed_secrets and pipeline.source.typed_secrets.password:
         given.setdefault("password", {"env": PASSWORD_PLACE})
     yield "source:"
-    for name, value in {"uri": uri, **detected, **given}.items():
+    for name, value in {"uri": uri, **found["detected"], **given}.items():
         yield f"  {name}: {_yaml(value)}"
     if found["types"]:
         yield "  types:  # A cell that does not fit its type stops the run."

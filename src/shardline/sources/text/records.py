@@ -14,19 +14,20 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from shardline.sources import limits
+
 Offsets = NDArray[np.int64]
 
-LONGEST_RECORD = 64 * 2**20
 _QUOTE, _CR, _LF = b'"\r\n'
 _LINE_END = re.compile(rb"\r\n?|\n")
 _LOOK = 2**16
 
 
-class UnclosedQuote(Exception):
-    """`lines` whole lines come before the quote that is never closed."""
+class EndlessRow(Exception):
+    """`lines` whole lines come before a row that does not end."""
 
-    def __init__(self, lines: int) -> None:
-        self.lines = lines
+    def __init__(self, lines: int, reason: str, remedy: str) -> None:
+        self.lines, self.reason, self.remedy = lines, reason, remedy
 
 
 @dataclass(frozen=True)
@@ -136,10 +137,21 @@ class Block:
         start, end = self._runs(self._padding)
         outer = np.flatnonzero(self._at_edge(start - 1) | self._at_edge(end)) if len(start) else start
         outer = outer[~self.quoted(start[outer])] if len(outer) else outer
-        if not len(outer):
+        return self._without(start[outer], end[outer])
+
+    def collapsed(self) -> "Block":
+        """The block with one space for each run of spaces and tabs between cells, and none around a row."""
+        block = Block(self.data.replace(b"\t", b" "), " ")
+        start, end = block._runs(b" ")
+        inner = ~(block._among(start - 1, b"\r\n") | block._among(end, b"\r\n"))
+        cut = ~block.quoted(start) & (start + inner < end)
+        return block._without((start + inner)[cut], end[cut])
+
+    def _without(self, start: Offsets, end: Offsets) -> "Block":
+        if not len(start):
             return self
         steps = np.zeros(len(self.data) + 1, np.int8)
-        steps[start[outer]], steps[end[outer]] = 1, -1
+        steps[start], steps[end] = 1, -1
         return Block(self._bytes[np.cumsum(steps[:-1], dtype=np.int8) == 0].tobytes(), self.delimiter)
 
 
@@ -154,8 +166,12 @@ class BlockReader:
     @property
     def exhausted(self) -> bool:
         """Whether all that is left is blank."""
+        return self.nearly_exhausted and not self._ahead.strip(b" \t\r\n" + self._delimiter.encode())
+
+    @property
+    def nearly_exhausted(self) -> bool:
         self._ahead = self._more(self._ahead, _LOOK - len(self._ahead))
-        return len(self._ahead) < _LOOK and not self._ahead.strip(b" \t\r\n" + self._delimiter.encode())
+        return len(self._ahead) < _LOOK
 
     def take(self, size: int) -> bytes:
         """At least `size` bytes, up to the end of a record. Fewer at the end of the stream."""
@@ -164,15 +180,15 @@ class BlockReader:
         while True:
             found = _LINE_END.search(data, end)
             if not self._ended and (not found or found.end() == len(data)):  # A last \r may be half of \r\n.
-                if len(data) > size + LONGEST_RECORD:
-                    raise self._unclosed(data, len(data))
+                if len(data) > size + limits.TEXT_ROW:
+                    raise self._endless(data, len(data))
                 data = self._more(data, max(_LOOK, len(data) - size))
                 continue
             end = found.end() if found else len(data)
             if Block(data, self._delimiter).open_quote(end) is None:
                 break
             if end == len(data):
-                raise self._unclosed(data, end)
+                raise self._endless(data, end)
             quote = data.find(b'"', end)  # No line can end the record before the next quote.
             end = quote if quote >= 0 else len(data) - 1
         self._ahead = data[end:]
@@ -186,7 +202,11 @@ class BlockReader:
         self._ended = not more
         return data + more
 
-    def _unclosed(self, data: bytes, end: int) -> UnclosedQuote:
-        block = Block(data, self._delimiter)
+    def _endless(self, data: bytes, end: int) -> EndlessRow:
+        block, limit = Block(data, self._delimiter), limits.size(limits.TEXT_ROW)
         quote = block.open_quote(end)
-        return UnclosedQuote(int(np.searchsorted(block.line_ends, end if quote is None else quote, side="right")))
+        lines = int(np.searchsorted(block.line_ends, end if quote is None else quote, side="right"))
+        if quote is None:
+            return EndlessRow(lines, f"the row is longer than {limit}, which is the limit", "check its line ends")
+        when = "never closed" if self._ended else f"not closed within {limit}, the limit for a row"
+        return EndlessRow(lines, f"a quote opens here and is {when}", "close it, or write it twice")

@@ -10,32 +10,37 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 
-from shardline.compute import arrays
-from shardline.errors import InputError, SettingError
-from shardline.sources import cells
-from shardline.sources.base import Batch, Evidence, Partition, ReadLog, Rejection
-from shardline.sources.file_source import FileSource, check_named_columns, check_same_columns
+from shardline.errors import InputError
+from shardline.sources.base import Batch, Evidence, ReadLog, Rejection
+from shardline.sources.file_source import (
+    FilePart,
+    FileSource,
+    agreed,
+    check_named_columns,
+    check_same_columns,
+    distinct,
+    selected,
+)
+from shardline.sources.inference import TextColumns
 from shardline.sources.listing import SourceFile, concurrently
 from shardline.sources.text import notices, parsing
-from shardline.sources.text.dialect import Dialect, could_be_windows, open_text, sniff, total_row
-from shardline.sources.text.records import Block, BlockReader, UnclosedQuote
+from shardline.sources.text.dialect import WHITESPACE, Dialect, sniff, split_footer
+from shardline.sources.text.encoding import could_be_windows, open_text
+from shardline.sources.text.records import Block, BlockReader, EndlessRow
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
 
 _SAMPLE = 2**20
 _BLOCK = 32 * 2**20
 _LOOK_BEHIND = 2**16
-_UNNAMED = "unnamed_"
 
 
 @dataclass(frozen=True, kw_only=True)
-class ByteRange(Partition):
+class ByteRange(FilePart):
     """The records that start at or after `start` and before `end`."""
 
-    file: SourceFile
     dialect: Dialect
     start: int
     end: int | None
@@ -43,47 +48,39 @@ class ByteRange(Partition):
 
 class TextSource(FileSource[ByteRange]):
     unit = "line"
+    planning = ("_dialects", "_unsplit")
 
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
         sniffed = dict(zip(files, concurrently(lambda file: sniff(file, settings), files), strict=True))
         self._dialects = {
-            file: replace(dialect, names=_distinct(dialect.names)) for file, dialect in sniffed.items() if dialect
+            file: replace(dialect, names=distinct(dialect.names)) for file, dialect in sniffed.items() if dialect
         }
         if not self._dialects:
             raise InputError(f"{files[0]} is empty" + (", like all the other files" if files[1:] else ""))
         super().__init__(list(self._dialects), settings)
         first, dialect = next(iter(self._dialects.items()))
-        for file, other in self._dialects.items():
-            check_same_columns(file, other.names, first, dialect.names)
         check_named_columns(settings, dialect.names)
+        for file, other in self._dialects.items():
+            check_same_columns(file, selected(settings, other.names), first, selected(settings, dialect.names))
         self._unsplit: frozenset[SourceFile] = frozenset()
-        sample = self._sample()
-        self._set_columns(cells.infer(sample, settings, dialect.delimiter))
-        self._codes = [
-            column.name
-            for column in self._columns
-            if column.literal and "NA" in sample[column.name].unique().to_pylist()
-        ]
-        self.notices = [*notices.of_files(sniffed, settings), *notices.of_columns(self._columns, sample)]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_dialects": {}}
+        self._set_columns(TextColumns.of(self._sample(selected(settings, dialect.names)), settings, dialect.delimiter))
+        self.notices = [*notices.of_files(sniffed, settings), *self._columns.notices]
 
     def detected(self) -> dict[str, Any]:
-        found: dict[str, Any] = {"literal": self._codes} if self._codes else {}
-        for setting, kinds in (("decimal", ("float",)), ("day_first", ("date", "timestamp"))):
-            values = {getattr(column, setting) for column in self._columns if column.kind in kinds}
-            if len(values) == 1 and (value := values.pop()) not in (".", None):
-                found[setting] = value
-        names = {"encoding": "encoding", "delimiter": "delimiter", "header": "header", "skip_lines": "skipped"}
-        for setting, name in names.items():
-            if len(values := {getattr(dialect, name) for dialect in self._dialects.values()}) == 1:
-                found[setting] = values.pop()
-        return found
+        layouts = [
+            {
+                "encoding": dialect.encoding,
+                "delimiter": WHITESPACE if dialect.aligned else dialect.delimiter,
+                "header": dialect.header,
+                "skip_lines": dialect.skipped,
+            }
+            for dialect in self._dialects.values()
+        ]
+        return agreed(layouts) | self._columns.detected()
 
     def partitions(self) -> list[ByteRange]:
         partitions = []
-        columns = digest([asdict(column) for column in self._columns])
+        columns = self._columns.identity
         for file, dialect in self._dialects.items():
             count = 1
             if dialect.seekable and not file.compression and file not in self._unsplit:
@@ -94,7 +91,7 @@ class TextSource(FileSource[ByteRange]):
                 ByteRange(
                     origin=str(file),
                     identity=[*identity, start, end],
-                    first=dialect.first_line if start == dialect.start else None,
+                    first=dialect.above + 1 if start == dialect.start else None,
                     file=file,
                     dialect=dialect,
                     start=start,
@@ -108,23 +105,23 @@ class TextSource(FileSource[ByteRange]):
         with open_text(partition.file, partition.dialect.encoding) as stream:
             try:
                 reader = _first_record(stream, partition)
-            except UnclosedQuote:
+            except EndlessRow:
                 log.evidence["start"] = -1  # The guess was wrong, or an earlier partition reports the quote.
                 return
             log.evidence["start"] = reader.offset
             try:
                 while data := _next_block(reader, partition.end):
-                    if reader.exhausted and (total := total_row(data, partition.dialect)):
-                        data, log.evidence["total"] = data[: total.start()], total[0].decode(errors="replace").strip()
+                    if reader.exhausted:
+                        data, total = split_footer(data, partition.dialect, self.settings.skip_footer)
+                        log.evidence |= {"total": total} if total else {}
                     yield from self._batches(data, partition.dialect, log)
-            except UnclosedQuote as quote:
-                reason, remedy = "a quote opens here and is never closed", "close it, or write it twice"
-                log.reject(Rejection(log.extent + quote.lines, reason, "", remedy, fatal=True))
+            except EndlessRow as row:
+                log.reject(Rejection(log.extent + row.lines, row.reason, "", row.remedy, fatal=True))
             log.evidence["end"] = reader.offset
         partition.file.check_unchanged()
 
     def revised(self, evidence: Sequence[Evidence | None]) -> "TextSource | None":
-        columns = {column.name: column for column in self._columns}
+        trusted = []
         dialects, unsplit = dict(self._dialects), set(self._unsplit)
         end = None
         for partition, found in zip(self.partitions(), evidence, strict=True):
@@ -134,18 +131,15 @@ class TextSource(FileSource[ByteRange]):
                 unsplit.add(partition.file)
             end = found.get("end") if found and confirmed else None
             if found and confirmed:
-                for name, kind in found.get("kinds", {}).items():
-                    columns[name] = columns[name].widened([kind])
-                for name, order in found.get("orders", {}).items():
-                    if columns[name].day_first is None and order != "unsettled":
-                        columns[name] = replace(columns[name], day_first=order == "day")
+                trusted.append(found)
                 if "encoding" in found:
                     dialects[partition.file] = replace(partition.dialect, encoding=found["encoding"])
-        if (list(columns.values()), dialects, unsplit) == (self._columns, self._dialects, self._unsplit):
+        columns = self._columns.revised(trusted)
+        if (columns, dialects, unsplit) == (self._columns, self._dialects, self._unsplit):
             return None
         revision = copy.copy(self)
-        revision.files, revision._dialects, revision._unsplit = self.files, dialects, frozenset(unsplit)
-        revision._set_columns(list(columns.values()))
+        revision._dialects, revision._unsplit = dialects, frozenset(unsplit)
+        revision._set_columns(columns)
         revision.notices = [
             *self.notices,
             *(f"{file} was read by one worker: its quotes hide where rows start" for file in unsplit - self._unsplit),
@@ -154,18 +148,13 @@ class TextSource(FileSource[ByteRange]):
         return revision
 
     def findings(self, evidence: Sequence[Evidence]) -> list[str]:
-        for name in (name for found in evidence for name in found.get("orders", ())):
-            problem = f"no date in column {name!r} shows whether the day or the month comes first; set true or false"
-            raise SettingError(("source", "day_first"), problem)
+        self._columns.check_settled(evidence)
         return [f"skipped the last row, a total: {found['total'][:80]}" for found in evidence if "total" in found][:3]
 
-    def _set_columns(self, columns: list[cells.Column]) -> None:
-        self._columns = columns
-        real = [column for column in columns if column.kind != "empty" or not column.name.startswith(_UNNAMED)]
-        self.schema = pa.schema((column.name, column.type) for column in real)
-        self.unseen = [column.name for column in real if column.kind == "empty"]
+    def _set_columns(self, columns: TextColumns) -> None:
+        self._columns, self.schema, self.unseen = columns, columns.schema, columns.unseen
 
-    def _sample(self) -> pa.Table:
+    def _sample(self, names: Sequence[str]) -> pa.Table:
         """The cells of the first megabyte."""
         tables: list[pa.Table] = []
         left = _SAMPLE
@@ -175,11 +164,10 @@ class TextSource(FileSource[ByteRange]):
                 try:
                     reader = BlockReader(stream, dialect.delimiter, dialect.start)
                     data = reader.take(left)
-                    data = data[: total.start()] if reader.exhausted and (total := total_row(data, dialect)) else data
-                except UnclosedQuote:
+                    data = split_footer(data, dialect, self.settings.skip_footer)[0] if reader.exhausted else data
+                except EndlessRow:
                     data = b""  # Reading reports it, with its line.
-            table = parsing.parse(_block(data, dialect), dialect.names).cells
-            tables.append(table.select(tables[0].column_names) if tables else table)
+                tables.append(parsing.parse(_block(data, dialect), dialect.names).cells.select(names))
             if (left := left - len(data)) <= 0:
                 break
         return pa.concat_tables(tables)
@@ -195,44 +183,23 @@ class TextSource(FileSource[ByteRange]):
         if faults and guessed and not data.isascii() and could_be_windows(data):
             log.evidence["encoding"] = "cp1252"
 
-        values, good = {}, np.ones(len(parsed.cells), bool)
-        for column in self._columns:
-            text = arrays.whole(parsed.cells[column.name])
-            typed = cells.convert(text, column)
-            values[column.name] = typed.values
-            if typed.order:
-                orders = log.evidence.setdefault("orders", {})
-                orders[column.name] = min(orders.get(column.name, "unsettled"), typed.order)
-            elif typed.wider:
-                kinds = log.evidence.setdefault("kinds", {})
-                kinds[column.name] = cells.join(kinds.get(column.name, "empty"), typed.wider)
-            elif typed.bad is not None:
-                for row in np.flatnonzero(typed.bad & good)[: log.limit + 1]:
-                    faults.append(parsing.Fault(int(parsed.records[row]), *column.complaint(text[row])))
-                good &= ~typed.bad
-        if log.evidence.keys() & {"kinds", "encoding", "orders"}:
-            return  # The partition will be read again. Going on only gathers the rest of the evidence.
+        converted = self._columns.convert(parsed.cells, log)
+        if converted is None or "encoding" in log.evidence:
+            return  # The partition will be read again.
+        faults += [parsing.Fault(int(parsed.records[row]), *why) for row, *why in converted.faults]
         for fault in sorted(faults, key=lambda fault: fault.record):
             line = top + int(block.lines[fault.record])
             log.reject(Rejection(line, fault.reason, block.record(fault.record), fault.remedy))
-        table = pa.table({name: values[name] for name in self.schema.names})
+        table = pa.table({name: converted.values[name] for name in self.schema.names})
         parsed = replace(parsed, cells=None)
-        yield Batch(table, lambda: top + block.lines[parsed.records]).filter(good)
-
-
-def _distinct(names: Sequence[str]) -> tuple[str, ...]:
-    taken: dict[str, None] = {}
-    for place, written in enumerate(names, 1):
-        name = written or f"{_UNNAMED}{place}"
-        numbered = (other for n in itertools.count(2) if (other := f"{name}_{n}") not in names)
-        taken[next(other for other in itertools.chain([name], numbered) if other not in taken)] = None
-    return tuple(taken)
+        yield Batch(table, lambda: top + block.lines[parsed.records]).filter(converted.good)
 
 
 def _block(data: bytes, dialect: Dialect) -> Block:
     if dialect.seekable and not dialect.encoding.startswith("utf-8") and not data.isascii():
         data = data.decode(dialect.encoding).encode()
-    return Block(data, dialect.delimiter).unpadded()
+    block = Block(data, dialect.delimiter)
+    return block.collapsed() if dialect.aligned else block.unpadded()
 
 
 def _first_record(stream: IO[bytes], partition: ByteRange) -> BlockReader:
@@ -251,4 +218,6 @@ def _first_record(stream: IO[bytes], partition: ByteRange) -> BlockReader:
 
 def _next_block(reader: BlockReader, end: int | None) -> bytes:
     size = _BLOCK if end is None else min(_BLOCK, end - reader.offset)
-    return reader.take(size) if size > 0 else b""
+    data = reader.take(size) if size > 0 else b""
+    # A footer must not be cut in two.
+    return data + reader.take(_BLOCK) if end is None and reader.nearly_exhausted and not reader.exhausted else data

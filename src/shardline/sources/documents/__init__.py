@@ -1,0 +1,1 @@
+"""JSON and XML: records with no declared schema, flattened into columns."""

@@ -1,0 +1,183 @@
+"""JSON and JSON Lines. A partition is a range of a file's lines, or else a whole document."""
+
+import codecs
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from shardline.compute import arrays
+from shardline.errors import InputError
+from shardline.sources import limits
+from shardline.sources.base import ReadLog, Rejection
+from shardline.sources.documents import json_rows, shapes
+from shardline.sources.documents.json_text import ValueStream, parse_line
+from shardline.sources.documents.source import DocumentSource, Records, Span
+from shardline.sources.listing import SourceFile, concurrently
+from shardline.sources.text.encoding import encoding_of, first_text, is_bytewise, open_text
+from shardline.sources.typed import as_json
+from shardline.spec.source import SourceSettings
+
+_LOOK = 2**16
+_RECORD_LINE = re.compile(rb"\{.*\}|\[[^{]*\]", re.DOTALL)
+
+
+class JsonSource(DocumentSource):
+    def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
+        self.settings, self._path = settings, settings.records
+        # A file of one line fits either reading, so the others decide.
+        verdicts = set(concurrently(self._is_by_line, files)) - {None}
+        self._by_line = verdicts == {True} and settings.records is None
+        self.unit = "line" if self._by_line else "record"
+        if not self._by_line and self._path is None and first_text(files[0]).startswith("{"):
+            with self._values(files[0]) as values:
+                document, alone = next(iter(values))
+            if alone and (path := json_rows.find_path(document, files[0])):
+                self._path, self.notices = path, [f"the rows are those under {path!r}; `source.records` names others"]
+            elif alone and not files[1:] and json_rows.table_in(document) is None:
+                self.notices = [f"{files[0]} is one object, so it is one row"]
+        super().__init__(files, settings)
+
+    def detected(self) -> dict[str, Any]:
+        return ({"records": self._path} if self._path else {}) | super().detected()
+
+    def spans(self, file: SourceFile) -> Sequence[tuple[int, int | None]]:
+        count = -(-file.size // self.settings.partition_size)
+        if count < 2 or not self._by_line or file.compression or not is_bytewise(self._encoding(file)):
+            return [(0, None)]
+        starts = [file.size * index // count for index in range(count)]
+        return list(itertools.zip_longest(starts, starts[1:]))
+
+    def records(self, span: Span, size: int, log: ReadLog) -> Iterator[Records]:
+        return self._lines(span, size, log) if self._by_line else self._document(span.file, size, log)
+
+    def _encoding(self, file: SourceFile) -> str:
+        return self.settings.encoding or encoding_of(file)
+
+    def _is_by_line(self, file: SourceFile) -> bool | None:
+        with open_text(file, self._encoding(file)) as stream:
+            head = stream.read(_LOOK)
+            while head.count(b"\n") < 3 and len(head) < 64 * _LOOK and (more := stream.read(len(head))):
+                head += more
+        lines = [line for line in head.removeprefix(codecs.BOM_UTF8).split(b"\n")[:50] if line.strip()]
+        if not lines or re.search(rb"\r[^\n]", head):
+            return False if lines else None
+        whole = [bool(_RECORD_LINE.fullmatch(line.rstrip())) for line in lines]
+        named = file.extension in ("jsonl", "ndjson")
+        if lines[0].lstrip().startswith((b"[", b"{")) and not whole[0] and not (named and lines[0].startswith(b'{"')):
+            return False
+        if len(lines) == 1:
+            return lines[0].startswith(b"{") and (named or None)
+        return 2 * sum(whole) >= len(whole)
+
+    def _lines(self, span: Span, size: int, log: ReadLog) -> Iterator[Records]:
+        encoding = self._encoding(span.file)
+        with open_text(span.file, encoding) as stream:
+            for data in _blocks(stream, span, size):
+                if not data.isascii() and is_bytewise(encoding) and not encoding.startswith("utf-8"):
+                    data = data.decode(encoding).encode()
+                data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")
+                top = log.extent
+                log.extent += data.count(b"\n") + 1
+                if (objects := self._by_arrow(data, log.extent - top)) is not None:
+                    yield Records(objects, range(top, log.extent))
+                else:
+                    yield self._by_python(data.split(b"\n"), top, span.file, log)
+
+    def _by_arrow(self, data: bytes, lines: int) -> pa.StructArray | None:
+        """Many times as fast, but only for lines that are all objects of the known shape."""
+        if not self.shape or not shapes.is_uniform(self.shape) or data.count(b"\n{") + data.startswith(b"{") != lines:
+            return None
+        schema = pa.schema(shapes.arrow_type(self.shape))
+        try:
+            table = pyarrow.json.read_json(
+                pa.BufferReader(data),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+            )
+            table.validate(full=True)
+        except pa.ArrowInvalid:
+            return None
+        return arrays.whole(table.to_struct_array()) if len(table) == lines else None
+
+    def _by_python(self, lines: list[bytes], top: int, file: SourceFile, log: ReadLog) -> Records:
+        objects, positions = [], []
+        for position, line in enumerate(lines, top):
+            if not line.strip():
+                log.blank += 1
+                continue
+            try:
+                objects.append(self._object(parse_line(line.decode(), file)))
+                positions.append(position)
+            except UnicodeDecodeError:
+                reason, remedy = "the line is not valid UTF-8", "set `source.encoding`"
+                log.reject(Rejection(position, reason, line.decode(errors="replace").strip(), remedy))
+            except ValueError as error:
+                reason = f"the line is not a JSON object: {error}"
+                log.reject(Rejection(position, reason, line.decode().strip(), "mend the line"))
+        return Records(objects, positions)
+
+    def _document(self, file: SourceFile, size: int, log: ReadLog) -> Iterator[Records]:
+        objects, positions, full = [], [], size
+        with self._values(file) as values:
+            for value, alone in values:
+                if self._path:
+                    rows = json_rows.rows_at(value, self._path, file)
+                elif not alone or (rows := json_rows.table_in(value)) is None:  # type: ignore[assignment]
+                    rows = [value]
+                for row in rows:
+                    try:
+                        objects.append(self._object(row))
+                        positions.append(log.extent)
+                    except ValueError as error:
+                        reason = f"the record is not a JSON object: {error}"
+                        log.reject(Rejection(log.extent, reason, as_json(row), "check `source.records`"))
+                    log.extent += 1
+                    if len(objects) == 50_000 or (values.offset >= full and row is rows[-1]):
+                        yield Records(objects, np.array(positions))  # type: ignore[arg-type]
+                        objects, positions, full = [], [], values.offset + size
+        yield Records(objects, positions)
+
+    @contextmanager
+    def _values(self, file: SourceFile) -> Iterator[ValueStream]:
+        encoding = self._encoding(file)
+        decoder = codecs.getincrementaldecoder(encoding if is_bytewise(encoding) else "utf-8")()
+        with open_text(file, encoding) as stream:
+            yield ValueStream(lambda size: decoder.decode(data := stream.read(size), final=not data), file)
+
+    def _object(self, value: Any) -> dict[str, Any]:
+        """An array is a row of cells, as in a file with no header."""
+        if type(value) is dict:
+            return value
+        if type(value) is not list:
+            raise ValueError(f"it is {as_json(value)[:40]}")
+        names = self.settings.columns or [f"column_{n}" for n in range(1, len(value) + 1)]
+        if len(names) != len(value):
+            raise ValueError(f"it is an array of {len(value)} cells, and `source.columns` lists {len(names)}")
+        return dict(zip(names, value, strict=True))
+
+
+def _blocks(stream: IO[bytes], span: Span, size: int) -> Iterator[bytes]:
+    """The whole lines that start within the span."""
+    offset, ahead = max(0, span.start - 1), b""
+
+    def take(least: int) -> bytes:
+        nonlocal ahead, offset
+        data = ahead + stream.read(max(0, least - len(ahead)))
+        while not (end := data.find(b"\n", least - 1) + 1) and (more := stream.read(max(_LOOK, len(data) - least))):
+            if len(data := data + more) > least + limits.TEXT_ROW and b"\n" not in more:
+                raise InputError(f"{span.file} has a line of more than {limits.size(limits.TEXT_ROW)}, the limit")
+        end = end or len(data)
+        ahead, offset = data[end:], offset + end
+        return data[:end]
+
+    if span.start:
+        stream.seek(offset)
+        take(1)
+    while (least := size if span.end is None else min(size, span.end - offset)) > 0 and (data := take(least)):
+        yield data

@@ -1,0 +1,188 @@
+"""What JSON and XML share: the records' shape is guessed from the first ones, and revised by all the others."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shardline.compute import arrays
+from shardline.errors import InputError
+from shardline.sources import limits
+from shardline.sources.base import Batch, Evidence, ReadLog, ReadStopped, Rejection
+from shardline.sources.documents import shapes
+from shardline.sources.documents.shapes import Shape
+from shardline.sources.file_source import FilePart, FileSource, check_named_columns, distinct, listed, selected
+from shardline.sources.inference import TextColumns
+from shardline.sources.listing import SourceFile
+from shardline.sources.typed import Conformer, row_text
+from shardline.spec.source import SourceSettings
+from shardline.store.artifact import digest
+
+SAMPLE = 2**20
+BLOCK = 8 * 2**20
+_SAMPLE_FILES, _SAMPLE_RECORDS, _LATE_EXAMPLES = 100, 5000, 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Span(FilePart):
+    start: int = 0
+    end: int | None = None
+
+
+@dataclass(frozen=True)
+class Records:
+    objects: list[dict[str, Any]] | pa.StructArray
+    """An array only if they are known to fit the source's shape."""
+    positions: Sequence[int]
+
+
+class DocumentSource(FileSource[Span]):
+    planning = ("_examples",)
+    all_text = False
+    """Whether the format has no types, so that quotes around a number say nothing."""
+    shape: Shape = None
+    """None while the sample is read."""
+
+    def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
+        super().__init__(files, settings)
+        self._opening = self.notices
+        sample = self._sample()
+        shape = shapes.shape_of(sample, files[0]) if sample else {}
+        self._settle(shape, _examples(shapes.build(sample, shape), shape, _SAMPLE_RECORDS))
+
+    @abstractmethod
+    def records(self, span: Span, size: int, log: ReadLog) -> Iterator[Records]:
+        """The span's records, about `size` bytes at a time. This counts `log.extent`."""
+
+    def spans(self, file: SourceFile) -> Sequence[tuple[int, int | None]]:
+        return [(0, None)]
+
+    def partitions(self) -> list[Span]:
+        guess = digest([repr(self.shape), self._text.identity, self.detected()])
+        return [
+            Span(
+                origin=str(file),
+                identity=[file.fingerprint, guess, start, end],
+                first=None if start else 1,
+                file=file,
+                start=start,
+                end=end,
+            )
+            for file in self.files
+            for start, end in self.spans(file)
+        ]
+
+    def read(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
+        shape = self.shape
+        for records in self.records(partition, BLOCK, log):
+            objects = records.objects
+            if isinstance(objects, list):
+                if (wider := shapes.join(shape, shapes.shape_of(objects, partition.file))) != shape:
+                    limits.check_columns(partition.file, len(list(shapes.leaves(wider))))
+                    late, known = _examples(shapes.build(objects, wider), wider, _LATE_EXAMPLES), _leaves(shape)
+                    changed = {name: late[name] for name, leaf in _leaves(wider).items() if leaf != known.get(name)}
+                    log.evidence["examples"] = log.evidence.get("examples", {}) | changed
+                    log.evidence["shape"] = shape = wider
+                if "shape" in log.evidence:
+                    continue  # The partition will be read again.
+                objects = shapes.build(objects, shape)
+            if "shape" not in log.evidence and len(objects):
+                yield from self._typed(objects, np.asarray(records.positions), log)
+        partition.file.check_unchanged()
+
+    def revised(self, evidence: Sequence[Evidence | None]) -> "DocumentSource | None":
+        shape, examples, revision = self.shape, dict(self._examples), copy.copy(self)
+        for found in filter(None, evidence):
+            shape = shapes.join(shape, found.get("shape", "null"))
+            for name, texts in found.get("examples", {}).items():
+                examples[name] = [*examples.get(name, ()), *texts][: 2 * _SAMPLE_RECORDS]
+        if shape != self.shape:
+            revision._settle(shape, examples)
+        elif (text := self._text.revised(evidence)) != self._text:
+            revision._set_text(text)
+        else:
+            return None
+        return revision
+
+    def findings(self, evidence: Sequence[Evidence]) -> list[str]:
+        self._text.check_settled(evidence)
+        return []
+
+    def detected(self) -> dict[str, Any]:
+        return {key: value for key, value in self._text.detected().items() if value != "."}
+
+    def _sample(self) -> list[dict[str, Any]]:
+        sample: list[dict[str, Any]] = []
+        for file in self.files[:_SAMPLE_FILES]:
+            log, span = ReadLog(limit=_SAMPLE_RECORDS), Span(origin=str(file), identity=None, file=file)
+            with suppress(ReadStopped), closing(self.records(span, SAMPLE, log)) as blocks:  # type: ignore[type-var]
+                sample += next((records.objects for records in blocks if len(records.objects)), [])
+            if log.rejections and not sample:
+                first = log.rejections[0]
+                raise InputError(f"{file}, {self.unit} {first.position + 1}: {first.reason}; {first.remedy}")
+            if len(sample) >= _SAMPLE_RECORDS or (sample and file.size >= SAMPLE):
+                break
+        return sample
+
+    def _settle(self, shape: dict[str, Shape], examples: dict[str, list[str]]) -> None:
+        self.shape, self._examples, leaves = shape, examples, _leaves(shape)
+        if not leaves:
+            raise InputError(f"{self.files[0]} has no rows")
+        limits.check_columns(self.files[0], len(leaves))
+        check_named_columns(self.settings, leaves)
+        self._names, self._chosen = list(leaves), selected(self.settings, list(leaves))
+        texts = {name: examples.get(name, []) for name in self._chosen if leaves[name] in ("text", "mixed")}
+        length = max(map(len, texts.values()), default=0)
+        sample = pa.table({n: pa.array(t + [None] * (length - len(t)), pa.string()) for n, t in texts.items()})
+        # JSON's own numbers have a point, whatever its texts have.
+        decimal = self.settings.decimal or (None if self.all_text else ".")
+        text = TextColumns.of(sample, self.settings.model_copy(update={"decimal": decimal}))
+
+        quoted = [
+            column
+            for column in text.columns
+            if not self.all_text and leaves[column.name] == "text" and not pa.types.is_temporal(column.type)
+        ]
+        self.notices = [*self._opening, *text.notices]
+        if numbers := [one.name for one in quoted if one.basis == "sampled" and one.kind in ("int", "float")]:
+            self.notices.append(f"the numbers in {listed(numbers)} are in quotes, so are text unless in `source.types`")
+        if unlike := [name for name in self._chosen if leaves[name] == "json"]:
+            self.notices.append(f"{listed(unlike)} holds objects among other values, so is kept as JSON text")
+        typed = tuple(column for column in text.columns if column not in quoted)
+        self._set_text(replace(text, columns=typed, codes=text.codes if self.all_text else ()))
+
+    def _set_text(self, text: TextColumns) -> None:
+        leaves = _leaves(self.shape)
+        types = {name: shapes.arrow_type(leaves[name]) for name in self._chosen}
+        types |= {column.name: column.type for column in text.columns}
+        self._text, self._conformer = text, Conformer.within(pa.schema(types), self.settings)
+        self.schema, self.unseen = self._conformer.schema, [*self._conformer.unseen, *text.unseen]
+
+    def _typed(self, objects: pa.StructArray, positions: Any, log: ReadLog) -> Iterator[Batch]:
+        table = pa.table(list(shapes.flattened(objects)), self._names).select(self._chosen)
+        if (converted := self._text.convert(table, log)) is None:
+            return
+        for row, reason, remedy in converted.faults:
+            log.reject(Rejection(int(positions[row]), reason, row_text(table, row), remedy))
+        typed = pa.table({name: converted.values.get(name, table[name]) for name in self._chosen})
+        yield self._conformer.conform(Batch(typed, lambda: positions).filter(converted.good), log)
+
+
+def _leaves(shape: dict[str, Shape]) -> dict[str, Shape]:
+    found = list(shapes.leaves(shape))
+    return dict(zip(distinct([name for name, _ in found]), (leaf for _, leaf in found), strict=True))
+
+
+def _examples(objects: pa.StructArray, shape: dict[str, Shape], count: int) -> dict[str, list[str]]:
+    """Each column's first values, as the text from which its type is guessed."""
+    return {
+        name: arrays.whole(values).drop_null()[:count].cast(pa.string()).to_pylist()
+        if leaf != "json" and isinstance(leaf, str)
+        else []
+        for (name, leaf), values in zip(_leaves(shape).items(), shapes.flattened(objects), strict=True)
+    }

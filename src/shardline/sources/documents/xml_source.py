@@ -1,0 +1,193 @@
+"""XML records: an element that repeats, with its attributes and children as columns. A file is one partition."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from xml.parsers import expat
+
+from shardline.errors import InputError, SettingError, unknown
+from shardline.sources import limits
+from shardline.sources.base import ReadLog
+from shardline.sources.documents.source import SAMPLE, DocumentSource, Records, Span
+from shardline.sources.listing import SourceFile
+from shardline.spec.source import SourceSettings
+
+_CHUNK = 2**18
+_INSTANCE = "http://www.w3.org/2001/XMLSchema-instance"
+_NO_RECORDS = {"html": "is a web page", "Workbook": "is an Excel 2003 workbook in XML; save it as xlsx"}
+
+
+class XmlSource(DocumentSource):
+    unit, all_text = "line", True
+
+    def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
+        self.settings = settings
+        self._path = settings.records or _Outline.of(files[:10], settings).records()
+        if not settings.records:
+            self.notices = [f"the rows are the elements at {self._path!r}; `source.records` names others"]
+        super().__init__(files, settings)
+
+    def detected(self) -> dict[str, Any]:
+        return {"records": self._path} | super().detected()
+
+    def records(self, span: Span, size: int, log: ReadLog) -> Iterator[Records]:
+        reader, full = _RecordReader(span.file, self.settings, self._path.strip("/").split("/")), size
+        for offset in reader.chunks():
+            if offset >= full:
+                yield reader.taken()
+                full = offset + size
+        if not reader.found and self.settings.records and self.shape is None and not self.files[1:]:
+            paths = _Outline.of([span.file], self.settings).counts
+            raise SettingError(("source", "records"), unknown("element", self._path, map("/".join, paths)))
+        if not reader.found and reader.deepest > len(reader.wanted):
+            raise InputError(f"{span.file} has no element at {self._path!r}, where the rows of the other files are")
+        yield reader.taken()
+
+
+class _Parser:
+    """Expat, which fetches nothing, and is here made to refuse all entities but XML's own five."""
+
+    def __init__(self, file: SourceFile, settings: SourceSettings) -> None:
+        self.file, self.path, self.deepest, self.mark = file, list[str](), 0, 0
+        self.expat = parser = expat.ParserCreate(settings.encoding, namespace_separator=" ")
+        parser.buffer_text = True
+        parser.EntityDeclHandler = parser.SkippedEntityHandler = self._refuse
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+
+    def chunks(self) -> Iterator[int]:
+        """Parse the file, and give the offset after each chunk."""
+        offset = 0
+        with self.file.open() as stream:
+            try:
+                while data := stream.read(_CHUNK):
+                    self.expat.Parse(data if offset else data.lstrip(b" \t\r\n"))
+                    if (offset := offset + len(data)) - self.mark > limits.TEXT_ROW:
+                        limit = limits.size(limits.TEXT_ROW)
+                        raise InputError(f"{self.file} has a record of more than {limit}; check `source.records`")
+                    yield offset
+                self.expat.Parse(b"", True)
+            except (expat.ExpatError, ValueError, LookupError) as error:
+                raise InputError(f"{self.file} is not readable XML: {error}") from None
+
+    def opened(self, attributes: dict[str, str]) -> None: ...
+
+    def closed(self) -> None: ...
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        self.path.append(name.rpartition(" ")[2])
+        if len(self.path) > self.deepest:
+            self.deepest = len(self.path)
+            if self.deepest > limits.NESTING:
+                raise limits.too_deep(self.file)
+        self.opened(attributes)
+
+    def _end(self, name: str) -> None:
+        self.closed()
+        self.path.pop()
+
+    def _refuse(self, name: str, *details: object) -> None:
+        where = f"{self.file}, line {self.expat.CurrentLineNumber}"
+        raise InputError(f"{where}: the XML entity {name!r} is never resolved; write its text in its place")
+
+
+class _Outline(_Parser):
+    """How often each path occurs at the start of some files."""
+
+    def __init__(self, file: SourceFile, settings: SourceSettings) -> None:
+        super().__init__(file, settings)
+        self.counts: Counter[tuple[str, ...]] = Counter()
+        self.structured: set[tuple[str, ...]] = set()
+
+    @classmethod
+    def of(cls, files: Sequence[SourceFile], settings: SourceSettings) -> "_Outline":
+        outlines = [cls(file, settings) for file in files]
+        for outline in outlines:
+            next((offset for offset in outline.chunks() if offset >= SAMPLE), None)
+            if outline is not outlines[0]:
+                outlines[0].counts += outline.counts
+                outlines[0].structured |= outline.structured
+        return outlines[0]
+
+    def opened(self, attributes: dict[str, str]) -> None:
+        self.counts[path := tuple(self.path)] += 1
+        self.structured.update((path[:-1], path) if attributes else (path[:-1],))
+
+    def records(self) -> str:
+        """The element with parts that repeats most, of those that lie in no other such. Else the only record."""
+        root = next(iter(self.counts))
+        if problem := _NO_RECORDS.get(root[0]):
+            raise InputError(f"{self.file} {problem}")
+        parted = [path for path in self.counts if path in self.structured]
+        repeated = {path for path in parted if path[1:] and self.counts[path] > self.counts[path[:-1]]}
+        outermost = [path for path in parted if path in repeated and not _lies_in(path, repeated)]
+        if outermost:
+            return "/".join(max(outermost, key=self.counts.__getitem__))
+        children = [path for path in self.counts if len(path) == 2]
+        return "/".join(children[0] if len(children) == 1 and children[0] in self.structured else root)
+
+
+def _lies_in(path: tuple[str, ...], others: set[tuple[str, ...]]) -> bool:
+    return any(path[:length] in others for length in range(len(path)))
+
+
+@dataclass
+class _Element:
+    attributes: dict[str, str]
+    children: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    texts: list[str] = field(default_factory=list)
+
+    def columns(self) -> dict[str, Any]:
+        """By dotted path from here, and "" for its own text. A child that repeats gives lists of equal length."""
+        text = " ".join(filter(None, map(str.strip, "".join(self.texts).split("\0"))))
+        found: dict[str, Any] = {"": text or None} if text or not (self.attributes or self.children) else {}
+        for name, value in self.attributes.items():
+            space, _, name = name.rpartition(" ")
+            if space != _INSTANCE:
+                found[f"@{name}" if name in self.children else name] = value
+        for tag, children in self.children.items():
+            for key in dict.fromkeys(key for child in children for key in child):
+                values = [child.get(key) for child in children]
+                found[f"{tag}.{key}" if key else tag] = values if values[1:] else values[0]
+        return found or {"": None}
+
+
+class _RecordReader(_Parser):
+    def __init__(self, file: SourceFile, settings: SourceSettings, wanted: list[str]) -> None:
+        super().__init__(file, settings)
+        self.wanted, self.found = wanted, False
+        self._open: list[_Element] = []
+        self._objects: list[dict[str, Any]] = []
+        self._lines: list[int] = []
+        self.expat.CharacterDataHandler = self._characters
+
+    def taken(self) -> Records:
+        records = Records(self._objects, self._lines[: len(self._objects)])
+        self._objects, self._lines = [], self._lines[len(self._objects) :]
+        return records
+
+    def opened(self, attributes: dict[str, str]) -> None:
+        if self._open:
+            self._open[-1].texts.append("\0")  # XML cannot hold this, so it can mark where a child stood.
+        else:
+            self.mark = self.expat.CurrentByteIndex
+            if self.path[-len(self.wanted) :] != self.wanted:
+                return
+            self.found = True
+            self._lines.append(self.expat.CurrentLineNumber - 1)
+        self._open.append(_Element(attributes))
+
+    def closed(self) -> None:
+        if not self._open:
+            return
+        columns = self._open.pop().columns()
+        if self._open:
+            self._open[-1].children.setdefault(self.path[-1], []).append(columns)
+        elif (text := columns.pop("", None)) is None:
+            self._objects.append(columns)
+        else:
+            self._objects.append({"#text" if self.path[-1] in columns else self.path[-1]: text} | columns)
+
+    def _characters(self, text: str) -> None:
+        if self._open:
+            self._open[-1].texts.append(text)

@@ -1,0 +1,43 @@
+"""How large a source's parts may be. Each limit is far above real use, and stops a damaged or hostile file early."""
+
+import pyarrow as pa
+
+from shardline.errors import InputError
+
+COLUMNS = 50_000
+NESTING = 32
+TEXT_ROW = 64 * 2**20
+"""The bytes of a row of delimited text, a line of JSON or an XML record, and so of any cell in it."""
+RECORD = 2**30
+"""The bytes of anything else that is held whole: a JSON object, a TFRecord, a row of tensors."""
+SHEET_CELLS = 100_000_000
+EXPANSION, ALWAYS_ALLOWED = 500, 2**30
+"""A file may unpack to this many times its size, and any file to this many bytes."""
+
+
+def size(count: int) -> str:
+    return f"{count // 2**30} GiB" if count >= 2**30 else f"{count // 2**20} MiB"
+
+
+def check_columns(where: object, count: int) -> None:
+    if count > COLUMNS:
+        raise InputError(f"{where} has {count:,} columns, and the limit is {COLUMNS:,}")
+
+
+def too_deep(where: object) -> InputError:
+    return InputError(f"{where} is nested more than {NESTING} levels deep, which is the limit")
+
+
+def check_schema(where: object, schema: pa.Schema) -> None:
+    check_columns(where, len(schema))
+    level = schema.types
+    for _ in range(NESTING + 1):
+        level = [kind.field(index).type for kind in level for index in range(kind.num_fields)]
+    if level:
+        raise too_deep(where)
+
+
+def check_unpacked(where: object, packed: int, unpacked: int) -> None:
+    if unpacked > max(ALWAYS_ALLOWED, EXPANSION * packed):
+        limit = f"{size(ALWAYS_ALLOWED)} and more than {EXPANSION} times its size"
+        raise InputError(f"{where} unpacks to more than {limit}, which is the limit; store it uncompressed")

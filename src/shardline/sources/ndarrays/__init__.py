@@ -1,0 +1,1 @@
+"""Arrays of any number of dimensions: NetCDF, HDF5, npy and npz."""

@@ -1,0 +1,31 @@
+"""ORC files. A partition is a run of one file's stripes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+import pyarrow.orc
+
+from shardline.sources.base import ReadLog
+from shardline.sources.file_source import blaming
+from shardline.sources.listing import SourceFile
+from shardline.sources.typed_files import Layout, Pieces, TypedFiles
+
+
+class OrcSource(TypedFiles):
+    def layout(self, file: SourceFile) -> Layout:
+        with _opened(file) as orc:
+            stripes = orc.nstripes if orc.nrows else 0
+            return Layout(orc.schema, [orc.content_length // stripes for _ in range(stripes)])
+
+    def tables(self, partition: Pieces, log: ReadLog) -> Iterator[pa.Table]:
+        columns = None if self.settings.select is None else self.native.names
+        with _opened(partition.file) as orc:
+            for stripe in partition.among(orc.nstripes):
+                yield pa.Table.from_batches([orc.read_stripe(stripe, columns)])
+
+
+@contextmanager
+def _opened(file: SourceFile) -> Iterator[pyarrow.orc.ORCFile]:
+    with file.open_seekable() as stream, blaming(file, "ORC"):
+        yield pyarrow.orc.ORCFile(stream)
