@@ -60,12 +60,13 @@ def test_settings_apply_as_they_do_to_text(convert, tmp_path):
 
 
 def test_a_tensor_that_is_stored_transposed_comes_in_its_own_order(convert, tmp_path):
-    values = np.arange(48.0).reshape(2, 2, 3, 4).transpose(0, 2, 3, 1)
-    stored = pa.FixedShapeTensorArray.from_numpy_ndarray(values)
+    values = np.arange(48.0).reshape(2, 2, 3, 4)
+    stored = pa.FixedShapeTensorArray.from_numpy_ndarray(values.swapaxes(1, 3))
+    assert stored.type.permutation == [2, 1, 0]
     pq.write_table(pa.table({"t": stored}), tmp_path / "t")
     found = convert(tmp_path / "t")["t"].combine_chunks()
     assert found.type.permutation is None
-    np.testing.assert_array_equal(found.to_numpy_ndarray(), values)
+    np.testing.assert_array_equal(found.to_numpy_ndarray(), values.swapaxes(1, 3))
 
 
 def test_a_cut_file_is_named(convert, tmp_path):

@@ -56,6 +56,7 @@ SAVED_AS = {
     "units": CLEAN.replace("price\n", "price\n,,(EUR)\n"),
     "column groups": "Place,,\n" + CLEAN,
     "total": CLEAN + "Total,,4.5\n\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
     "hive": 'id\1city\1price\n1\1Zürich\0011.5\n2\1Paris, TX\1\\N\n3\1"two\nlines"\0013\n',
     "a unit alone": CLEAN.replace("price\n", "price\n,,EUR\n"),
     "NA": CLEAN.replace('TX",', 'TX",NA'),
@@ -137,6 +138,13 @@ def test_what_is_ambiguous_is_asked_and_never_guessed(convert):
 def test_amounts_that_stay_text_get_a_note(convert):
     assert convert("n,x\n1,$4.50\n2,$12\n")["x"].to_pylist() == ["$4.50", "$12"]
     assert "column 'x' is text, because of the sign in values like '$4.50'" in convert.result.notices[0]
+
+
+def test_a_point_that_could_group_thousands_gets_a_note(convert):
+    assert convert("n;x\n1;1.234\n2;56\n")["x"].to_pylist() == [1.234, 56]
+    assert "the point in numbers like 1.234 was read as a decimal mark" in convert.result.notices[0]
+    convert("n;x\n1;1.234\n2;5.6\n")
+    assert convert.result.notices == []
 
 
 def test_a_few_strays_that_make_a_short_column_text_get_a_note(convert):

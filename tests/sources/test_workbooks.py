@@ -35,7 +35,7 @@ SAVED_AS = {
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_sheet_as_people_save_it(convert, tmp_path, form):
     assert convert(workbook({"data": SAVED_AS[form]}, tmp_path / "t.xlsx")).to_pylist() == ROWS
-    assert bool(convert.result.notices) == (form not in ("clean", "typed as text"))
+    assert bool(convert.result.notices) == (form != "clean")
 
 
 def test_1904_dates_and_a_wrong_declared_size(convert, tmp_path):

@@ -21,7 +21,10 @@ from shardline.store.artifact import digest
 _AMOUNT = r"-?\p{Sc} ?-?\d[\d.,' ]*|-?\d[\d.,' ]*(%|\p{Sc})"
 _MEASURE = r"-?\d+([.,]\d+)? ?(?i:[kmc]?[gm]|m?l|m?s|min|h|k?wh?|k?hz|v|[kmg]b|lbs?|oz|ft|°[cf])"
 _DATE_NAME = re.compile(r"(?i)date|(^|[\W_])day|time|created|updated|_(at|on)$")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_SHORT_YEAR = r"\d\d?[/.-]\d\d?[/.-]\d\d( \d\d?:\d\d.*)?"
 _SERIAL = r"[2-5]\d{4}(\.\d+)?"
+_NEAR_MISSES = ((_AMOUNT, "sign", "numbers"), (_MEASURE, "unit", "numbers"), (_SHORT_YEAR, "short year", "dates"))
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,9 @@ class TextColumns:
         columns = cells.infer(sample, settings, delimiter)
         codes = [one.name for one in columns if one.literal and "NA" in sample[one.name].unique().to_pylist()]
         notices = [notice for one in columns if one.basis == "sampled" for notice in _notices(one, sample[one.name])]
+        # Where commas part the cells, or any column shows its mark, a point is a point.
+        if delimiter not in ("", ",") and not settings.decimal:
+            notices += _doubtful_points([sample[one.name] for one in columns if one.kind == "float"])
         return cls(tuple(columns), tuple(codes), tuple(notices))
 
     @property
@@ -106,10 +112,10 @@ class TextColumns:
 def _notices(column: Column, sample: arrays.Column) -> Iterator[str]:
     values, name = arrays.whole(sample).drop_null()[:100], column.name
     if column.kind == "string":
-        for pattern, cause in ((_AMOUNT, "sign"), (_MEASURE, "unit")):
+        for pattern, cause, wanted in _NEAR_MISSES:
             if 2 * len(marked := arrays.matching(values, pattern).drop_null()) > len(values):
                 cause = f"because of the {cause} in values like {marked[0].as_py()!r}"
-                yield f"column {name!r} is text, {cause}; `source.derive` can make numbers of them"
+                yield f"column {name!r} is text, {cause}; `source.derive` can make {wanted} of them"
                 return
         yield from _mostly_typed(column, arrays.whole(sample).drop_null()[:1000])
     elif column.kind == "float" and column.decimal == ",":
@@ -117,6 +123,20 @@ def _notices(column: Column, sample: arrays.Column) -> Iterator[str]:
     elif _DATE_NAME.search(name) and len(values) and not arrays.matching(values, _SERIAL).null_count:
         remedy = "if they are a spreadsheet's dates, `source.derive` can add them as days to DATE '1899-12-30'"
         yield f"column {name!r} holds numbers like {values[0]}; {remedy}"
+
+
+def _doubtful_points(numbers: Sequence[arrays.Column]) -> list[str]:
+    values = [arrays.whole(column).drop_null() for column in numbers]
+    if not values or any(spelling.decimal_mark(column) for column in values):
+        return []
+    return point_notices([text for column in values for text in column[:100].to_pylist()])
+
+
+def point_notices(texts: Iterable[str]) -> list[str]:
+    """A warning if any of the texts is like 1.234."""
+    example = next(filter(_GROUPED.fullmatch, texts), None)
+    remedy = 'if it groups thousands, set `source.decimal: ","`'
+    return [f"the point in numbers like {example} was read as a decimal mark; {remedy}"] if example else []
 
 
 def _mostly_typed(column: Column, values: pa.Array) -> Iterator[str]:

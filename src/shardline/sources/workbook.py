@@ -5,6 +5,7 @@ import datetime as dt
 import io
 import itertools
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +29,7 @@ from shardline.sources.file_source import (
     listed,
     selected,
 )
-from shardline.sources.inference import TextColumns
+from shardline.sources.inference import TextColumns, point_notices
 from shardline.sources.listing import SourceFile
 from shardline.sources.text import heading, notices
 from shardline.sources.text.heading import Row
@@ -56,6 +57,8 @@ class _Table:
     """Each row's number in the sheet, from 0."""
     detected: dict[str, Any]
     notices: list[str]
+    doubts: list[str]
+    """Notices that only hold if no column has a decimal comma."""
 
 
 class WorkbookSource(FileSource[FilePart]):
@@ -68,7 +71,8 @@ class WorkbookSource(FileSource[FilePart]):
         self._first, self._detected = str(files[0]), table.detected
         sample = table.cells.select(selected(settings, table.cells.column_names)).slice(0, _SAMPLE_ROWS)
         self._set_columns(TextColumns.of(sample, settings, delimiter=""))
-        self.notices = self._columns.notices
+        pointed = all(column.decimal == "." for column in self._columns.columns) and not settings.decimal
+        self.notices = [*self._columns.notices, *table.doubts * pointed]
 
     def partitions(self) -> list[FilePart]:
         columns = self._columns.identity
@@ -133,7 +137,8 @@ def _read_table(file: SourceFile, settings: SourceSettings) -> _Table:
     )
     detected = {"sheet": name, "header": found.header, "skip_lines": found.skipped}
     remarks += notices.of_heading(found, settings, "row")
-    return _Table(cells, [row.lines.start for row in body], detected, remarks)
+    typed = (cell for row in body[: heading.ROWS] for cell in values[row.lines.start] if isinstance(cell, str))
+    return _Table(cells, [row.lines.start for row in body], detected, remarks, point_notices(typed))
 
 
 def _read_sheet(file: SourceFile, settings: SourceSettings) -> tuple[str, list[list[Any]], list[str]]:
@@ -141,9 +146,10 @@ def _read_sheet(file: SourceFile, settings: SourceSettings) -> tuple[str, list[l
     with file.open() as stream:
         data = io.BytesIO(stream.read())
     try:
-        with blaming(file, "workbook", CalamineError, OverflowError):
-            remarks = _survey(file, data) if file.head.startswith(b"PK") else []
-            data.seek(0)
+        with blaming(file, "workbook", CalamineError, OverflowError, NotImplementedError):
+            remarks: list[str] = []
+            if file.head.startswith(b"PK"):
+                data = _surveyed(file, data, remarks)
             book = CalamineWorkbook.from_filelike(data)
             sheet = _choose(book, file, settings, remarks)
             rows = sheet.to_python(skip_empty_area=False)
@@ -158,20 +164,25 @@ def _read_sheet(file: SourceFile, settings: SourceSettings) -> tuple[str, list[l
     return sheet.name, rows, remarks
 
 
-def _survey(file: SourceFile, data: io.BytesIO) -> list[str]:
-    """Look at an xlsx's sheets before the library does, which sets memory aside for every cell up to the last."""
-    remarks: dict[str, None] = {}
-    with file.archive(data) as archive:
-        for part in (name for name in archive.namelist() if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name)):
-            text = archive.read(part)
+def _surveyed(file: SourceFile, data: io.BytesIO, remarks: list[str]) -> io.BytesIO:
+    """The archive packed anew, since the library refuses the sloppy ones that some programs write.
+
+    On the way its sheets are measured, as the library sets memory aside for every cell up to the last.
+    """
+    with file.archive(data) as archive, zipfile.ZipFile(tidy := io.BytesIO(), "w") as packed:
+        for part in dict.fromkeys(archive.namelist()):
+            packed.writestr(part, text := archive.read(part))
+            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", part):
+                continue
             letters = max(set(_FAR_CELL.findall(text)), key=lambda name: (len(name), name), default=b"Z")
             width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
             last = re.compile(rb'row r="(\d+)').match(text, text.rfind(b'row r="', 0, text.rfind(b"</row>")))
             if last and width * int(last[1]) > limits.SHEET_CELLS:
                 reach = f"{letters.decode()}{last[1].decode()}"
                 raise InputError(f"{file} has a sheet that reaches {reach}; the limit is {limits.SHEET_CELLS:,} cells")
-            remarks |= {remark: None for remark, pattern in _UNREADABLE.items() if pattern.search(text)}
-    return list(remarks)
+            remarks += [one for one, pattern in _UNREADABLE.items() if one not in remarks and pattern.search(text)]
+    tidy.seek(0)
+    return tidy
 
 
 def _choose(book: CalamineWorkbook, file: SourceFile, settings: SourceSettings, remarks: list[str]) -> CalamineSheet:

@@ -18,6 +18,7 @@ WHITESPACE = "whitespace"
 _HEAD = 2**18
 _DELIMITERS = ",;\t|\x01"
 _PICKLE = re.compile(rb"\x80[\x02-\x05][\x95c\]}(]")
+_FENCE = re.compile(rb"(?<=[\r\n])```\s*\Z")
 _CONTROL = re.compile(r"[\0\x02-\x08\x0e-\x19]")
 
 
@@ -60,9 +61,9 @@ def sniff(file: SourceFile, settings: SourceSettings) -> Dialect | None:
 
 
 def split_footer(data: bytes, dialect: Dialect, lines: int | None) -> tuple[bytes, str | None]:
-    """The last block of a file without its last `lines`, or else without a total row, and that row."""
+    """The last block of a file without its last `lines`, or else without a total row or a code fence, and that line."""
     if lines is None:
-        total = _total_row(data, dialect)
+        total = _FENCE.search(data, max(0, len(data) - 100)) or _total_row(data, dialect)
         return (data[: total.start()], total[0].decode(errors="replace").strip()) if total else (data, None)
     for _ in range(lines):
         data = data.rstrip(b" \t\r\n" + dialect.delimiter.encode())

@@ -149,7 +149,7 @@ class TextSource(FileSource[ByteRange]):
 
     def findings(self, evidence: Sequence[Evidence]) -> list[str]:
         self._columns.check_settled(evidence)
-        return [f"skipped the last row, a total: {found['total'][:80]}" for found in evidence if "total" in found][:3]
+        return [f"skipped the last line: {found['total'][:80]}" for found in evidence if "total" in found][:3]
 
     def _set_columns(self, columns: TextColumns) -> None:
         self._columns, self.schema, self.unseen = columns, columns.schema, columns.unseen
