@@ -86,6 +86,26 @@ def test_a_new_day_reads_only_the_new_file(tmp_path):
     assert sorted(ids) == [key for day in (1, 2, 3) for key in customers(100, day)["customer_id"].to_pylist()]
 
 
+def test_many_small_files_share_their_parts_and_a_new_one_redoes_few(tmp_path):
+    file = churn_pipeline(tmp_path, source={"uri": "days", "max_bad_rows": 2}, features={})
+    (tmp_path / "days").mkdir()
+
+    def write(day):
+        short = "short\n" * (day in (7, 8))
+        (tmp_path / f"days/{day:04d}.csv").write_text(f"x,kind,churned\n{2 * day},a,0\n{short}{2 * day + 1},b,1\n")
+
+    for day in range(600):
+        write(day)
+    shardline.run(file, until="ingest")
+    write(600)
+    ingest = shardline.run(file, until="ingest").steps["ingest"]
+    assert sorted(pa.concat_tables(read_splits(ingest.uri).values())["x"].to_pylist()) == list(range(1202))
+    assert len(list(Path(ingest.uri, "train").iterdir())) < 40
+    assert ingest.manifest.details["reused_partitions"] > 0
+    rejected = [json.loads(line) for line in Path(ingest.uri, "rejected.jsonl").read_text().splitlines()]
+    assert [(row["source"][-8:], row["line"]) for row in rejected] == [("0007.csv", 3), ("0008.csv", 3)]
+
+
 def test_two_runs_at_once_end_with_one_artifact(tmp_path):
     file = churn_pipeline(tmp_path)
     with ThreadPoolExecutor() as pool:

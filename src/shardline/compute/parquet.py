@@ -18,8 +18,11 @@ _ENCODED = pa.dictionary(pa.int32(), pa.string())
 class TableWriter:
     """Writes tables of a schema whose text columns may come plain or encoded. Readers see plain text."""
 
-    def __init__(self, sink: Any, schema: pa.Schema) -> None:
+    def __init__(self, sink: Any, schema: pa.Schema, gathered: int = 0) -> None:
+        """Each table becomes a row group, or small ones are joined until they come to `gathered` bytes."""
         self.rows = 0
+        self._plain, self._gathered, self._room = schema, gathered, gathered
+        self._held: list[pa.Table] = []
         self._schema = pa.schema(
             field.with_type(_ENCODED) if pa.types.is_string(field.type) else field for field in schema
         )
@@ -39,15 +42,29 @@ class TableWriter:
         self._writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(schema.serialize().to_pybytes())})
 
     def write(self, table: pa.Table) -> None:
+        self.rows += table.num_rows
+        if not self._gathered:
+            return self._write(table)
+        self._held.append(table.cast(self._plain))
+        self._room -= self._held[-1].nbytes
+        if self._room <= 0:
+            self._flush()
+
+    def _flush(self) -> None:
+        held, self._held, self._room = self._held, [], self._gathered
+        if held:
+            self._write(pa.concat_tables(held).combine_chunks())
+
+    def _write(self, table: pa.Table) -> None:
         if table.num_rows:
             columns = [
                 arrays.compact(arrays.encoded(column)) if field.type == _ENCODED else column
                 for field, column in zip(self._schema, table.columns, strict=True)
             ]
             self._writer.write_table(pa.table(columns, schema=self._schema))
-            self.rows += table.num_rows
 
     def close(self) -> None:
+        self._flush()
         self._writer.close()
 
 

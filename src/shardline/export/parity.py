@@ -1,6 +1,7 @@
 """Proof that an export gives what the trainer gives, on real rows and on those most likely to differ."""
 
 from collections.abc import Callable, Iterator
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,8 @@ TOLERANCE = 1e-5
 REAL_ROWS = 1000
 # A linear model follows an extreme input far out, where float32 has no digits left. There the difference is relative.
 _FAR_OUT = 10
+# With more inputs than this, a row changes several, or the cells would grow with the square of the columns.
+_MOST_LANES = 100
 
 # A column that is read both as a category and as a number must still parse.
 _UNSEEN_TEXT, _UNSEEN_NUMBER = "never seen: ü漢\n", "-987654321"
@@ -31,8 +34,13 @@ def rows(plan: Plan, real: Tensors) -> dict[str, Array]:
     """The real rows, then copies of them with missing, unseen, extreme and bucket-edge values put in."""
     count = len(next(iter(real.values())))
     changes: list[dict[str, object]] = [{input.name: _awkward(input)[0] for input in plan.inputs}]
-    changes += [{input.name: value} for input in plan.inputs for value in _awkward(input)]
-    changes += [{name: value} for name, value in _edges(plan, real)]
+    wanted = {input.name: _awkward(input) for input in plan.inputs}
+    for name, edge in _edges(plan, real):
+        wanted[name].append(edge)
+    for lane in range(_MOST_LANES):
+        names = list(wanted)[lane::_MOST_LANES]
+        for values in zip_longest(*(wanted[name] for name in names)):
+            changes.append({name: value for name, value in zip(names, values, strict=True) if value is not None})
     picks = np.append(np.arange(count), np.arange(len(changes)) % count)
     tensors = {name: values[picks] for name, values in real.items()}
     for row, change in enumerate(changes, count):

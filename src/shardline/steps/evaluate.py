@@ -1,5 +1,6 @@
 """evaluate: score the exported model on raw test rows, beside a constant baseline and the published model."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,11 +69,11 @@ class Evaluate(Job):
             raw_tensors(next(Dataset.of(ingest).tables("train", [input.column for input in used])), used)
         except (KeyError, InputError):  # validate has judged that change already.
             return _Rival(checks=[_warning(f"{name} takes other columns than there are now, so it was not compared")])
-        try:
+        with suppress(InputError):
             data = Artifact.open(version.artifacts["ingest"].uri)
-        except InputError:
-            return _Rival(rival, checks=[_warning(f"the data of {name} is gone, so it may have seen the test rows")])
-        return _Rival(rival, None if overlap.split_alike(data, ingest) else Dataset.of(data))
+            if (alike := overlap.split_alike(data, ingest)) or data.is_whole():
+                return _Rival(rival, None if alike else Dataset.of(data))
+        return _Rival(rival, checks=[_warning(f"the data of {name} is gone, so it may have seen the test rows")])
 
 
 def evaluate(job: Evaluate, attempt: Attempt, model: Model, rival: _Rival) -> Outcome:
