@@ -115,7 +115,7 @@ def compare(folder: Path, described: dict[str, Any], work: Path, options: argpar
     return results
 
 
-def score_rows(name: str, results: dict[str, Result]) -> Iterator[list[str]]:
+def rows_of(name: str, results: dict[str, Result]) -> Iterator[list[str]]:
     for metric, target in results["LightGBM"].scores.items():
         row = [name, metric]
         for model, result in results.items():
@@ -125,6 +125,7 @@ def score_rows(name: str, results: dict[str, Result]) -> Iterator[list[str]]:
                 met = score <= target * (1 + RMSE_MARGIN) if metric == "RMSE" else score >= target - MARGIN
                 row[-1] += f" ({result.chosen}{'' if met else ', **misses**'})"
         yield row
+    yield [name, "seconds (CPU)", *(f"{each.wall:.1f} ({each.cpu:.1f})" for each in results.values())]
 
 
 def main() -> None:
@@ -135,21 +136,18 @@ def main() -> None:
     parser.add_argument("--framework", choices=("tensorflow", "torch"), default="tensorflow")
     parser.add_argument("--export", choices=("onnx", "savedmodel"), default="onnx")
     parser.add_argument("--seed", type=int, default=0)
-    options, times = parser.parse_args(), []
+    options = parser.parse_args()
 
     def show(*rows: list[str]) -> None:
         print(*(f"| {' | '.join(row)} |" for row in rows), sep="\n", flush=True)
 
     names = ["LightGBM", *(f"`{model}`" for model in options.models)]
-    show(["data", "metric", *names], ["---"] * (2 + len(names)))
+    show(["data", "", *names], ["---"] * (2 + len(names)))
     for folder, described in datasets(options.folder.absolute()):
         if not options.only or folder.name in options.only:
             with tempfile.TemporaryDirectory(prefix="shardline-") as work:
                 results = compare(folder, described, Path(work), options)
-            show(*score_rows(folder.name, results))
-            times.append([folder.name, *(f"{each.wall:.1f} ({each.cpu:.1f})" for each in results.values())])
-    print("\nSeconds of training: wall (CPU)\n")
-    show(["data", *names], ["---"] * (1 + len(names)), *times)
+            show(*rows_of(folder.name, results))
 
 
 if __name__ == "__main__":

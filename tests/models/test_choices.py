@@ -1,6 +1,7 @@
 """Which model gives which format, and what `auto` makes of that."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,13 @@ from support import models
 
 import shardline
 from shardline import InputError
+from shardline.export import choosing
+from shardline.shards import Shards
 from shardline.spec.formats import GIVES, candidates
+from shardline.spec.train import TrainSettings
+from shardline.training import fitting, gbdt
+from shardline.training.assignment import Assignment
+from shardline.training.weighting import Weighting
 
 MINIMAL = {"name": "m", "source": "unread.csv", "label": "y"}
 FOREST = "sklearn.ensemble.RandomForestClassifier"
@@ -72,6 +79,22 @@ def test_auto_keeps_and_exports_the_lowest_validation_loss(child, tmp_path, shap
     assert json.loads(Path(run.model, "model.json").read_text())["model"] == winner
     assert np.abs(models.predictions(run.model, table) - shape(x, axis=1)).mean() < 0.05
     assert not list((tmp_path / "root").glob("_checkpoints/*/*"))
+
+
+def test_the_first_candidate_stays_unless_another_wins_by_more_than_a_standard_error(child, shared):
+    """Trees of 20 and 21 rounds differ on every row, and a gain that is claimed for the second is held against that."""
+    transform = shardline.run(models.pipeline(shared), until="transform").steps["transform"].uri
+    shards, fits = Shards(transform), []
+    for rounds in (20, 21):
+        recipe = fitting.new_recipe(TrainSettings(model="gbdt", options={"num_iterations": rounds}), None, shards)
+        fits.append(fitting.fit(Assignment(pipeline="", recipe=recipe, shards=transform, folder="", batch_size=1)))
+    table = recipe.matrix.read(shards, "validation", Weighting())
+    first, second = (np.log(np.abs(1 - table.labels - gbdt.load(fit).predict(table.values))) for fit in fits)
+    error = (first - second).std() / len(first) ** 0.5
+    for gain, rounds in ((0.9, 20), (1.1, 21)):
+        claimed = [fits[0], replace(fits[1], loss=fits[0].loss - gain * error)]
+        kept, found = child(choosing.choose, claimed, transform, Weighting())
+        assert (kept.position.schedule.best_epoch, found) == (rounds, pytest.approx(error))
 
 
 def test_auto_needs_a_validation_split(shared):

@@ -35,14 +35,15 @@ class TrainSettings(Section):
 
     model: str = "mlp"
     """`linear`, `mlp` and `tabm` are networks, and `gbdt` is LightGBM. `auto` trains the `candidates` and keeps the
-    one with the lowest validation loss. `my_module:build` names a function, in a file beside the pipeline file, that
+    best on the validation split. `my_module:build` names a function, in a file beside the pipeline file, that
     returns a model of the `framework`. `sklearn.ensemble.RandomForestClassifier` names an estimator directly."""
     framework: Annotated[Literal["tensorflow", "torch", "sklearn"], BeforeValidator(_framework)] = "tensorflow"
     """What the networks are built in, or what your own function returns."""
     options: dict[str, JsonValue] = {}
     """Keyword arguments for your own function or estimator. For `gbdt`, also under `auto`, LightGBM's parameters."""
     candidates: Annotated[tuple[BuiltIn, ...], BeforeValidator(as_list), Field(min_length=1)] = get_args(BuiltIn)
-    """What `auto` tries, less those that cannot give every format under `export`."""
+    """What `auto` tries, less those that cannot give every format under `export`. The first is kept unless
+    another's validation loss is lower by more than a standard error."""
     class_weight: Literal["balanced"] | dict[Text, Annotated[float, Field(gt=0)]] | None = None
     """A weight by class, with 1 for those not named. `balanced` gives all classes the same total weight."""
     warm_start: bool = False

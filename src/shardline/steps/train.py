@@ -7,6 +7,7 @@ from typing import Any
 from shardline import progress
 from shardline.compute import process
 from shardline.errors import SettingError, missing_extra
+from shardline.export import choosing
 from shardline.export.formats import FORMATS
 from shardline.export.networks import EXTRAS
 from shardline.export.writing import ON_CPU
@@ -52,8 +53,9 @@ class Train(Job):
             with progress.watched_by(_Naming(model) if assignments[1:] else progress.watcher()):
                 progress.update("starting")
                 fits[model] = fitting.fit(assignment)
-        chosen = min(fits, key=lambda model: fits[model].loss)
-        fit, done = fits[chosen], fits[chosen].position.schedule
+        progress.update("choosing" if assignments[1:] else "writing")
+        fit, error = choosing.choose(list(fits.values()), shards.uri, assignments[0].weighting)
+        chosen, done = fit.recipe.settings.model, fit.position.schedule
         written = [attempt.write(path, content) for path, content in fit.contents().items()]
         files.remove(folder)
 
@@ -61,8 +63,7 @@ class Train(Job):
         notices = [*self._notices(fit.recipe, shards), *start.notices]
         if self.pipeline.train.model == "auto":
             summary = f"{chosen}, {summary}"
-            losses = ", ".join(f"{name} {fits[name].loss:.4f}" for name in sorted(fits, key=lambda m: fits[m].loss))
-            notices += [f"auto chose by validation loss: {losses}"] if assignments[1:] else []
+            notices += [_choice(fits, chosen, error)] if assignments[1:] else []
         return Outcome(
             written,
             summary + (f", from version {start.version}" if start.version else ""),
@@ -142,6 +143,12 @@ class _Naming(progress.Watcher):
 
     def notice(self, text: str) -> None:
         self._outer.notice(f"{self._model}: {text}")
+
+
+def _choice(fits: dict[str, Fit], chosen: str, error: float | None) -> str:
+    ranked = sorted(fits, key=lambda model: fits[model].loss)
+    told = f"auto compared validation losses: {', '.join(f'{model} {fits[model].loss:.4f}' for model in ranked)}"
+    return told if chosen == ranked[0] else f"{told}; {chosen} stays, being within a standard error ({error:.4f})"
 
 
 def _summary(fit: Fit, shards: Shards) -> str:

@@ -21,12 +21,11 @@ from shardline import progress
 from shardline.errors import SettingError
 from shardline.features.schema import Label
 from shardline.shards.loading import Shards
-from shardline.store.artifact import Artifact
 from shardline.training.assignment import Assignment
 from shardline.training.checkpoint import Position
 from shardline.training.recipe import KEY, ModelSpec, Recipe
 from shardline.training.schedule import Schedule
-from shardline.training.trained import ESTIMATOR, Fit
+from shardline.training.trained import ESTIMATOR, Fit, Stored
 
 _TRUSTED = {"sklearn", "numpy", "scipy"}
 # An export computes in float32, which loses the spread of a label whose mean is further from 0 than this.
@@ -80,7 +79,7 @@ def build(recipe: Recipe, spec: ModelSpec) -> Any:
         raise SettingError(("train", "options"), str(error)) from None
 
 
-def load(train: Artifact, like: Any) -> Any:
+def load(train: Stored, like: Any) -> Any:
     """`like` is the estimator as `build` gives it."""
     stored = train.read(ESTIMATOR)
     return skops.io.loads(stored, trusted=_trusted(stored, _packages(like)))

@@ -48,7 +48,7 @@ def fit(assignment: Assignment) -> Fit:
     last = launch(assignment)
     loss = last.position.schedule.best_loss
     assert loss is not None
-    return Fit(assignment.recipe, last.position, {WEIGHTS: pack(last.best)}, loss, assignment.batch_size)
+    return Fit(assignment.recipe, last.position, {WEIGHTS: bytes(pack(last.best))}, loss, assignment.batch_size)
 
 
 def _memory() -> int:

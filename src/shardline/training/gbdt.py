@@ -20,7 +20,7 @@ from shardline.training.checkpoint import Position
 from shardline.training.launchers.processes import cores
 from shardline.training.matrix import Table
 from shardline.training.schedule import Schedule
-from shardline.training.trained import TREES, Fit
+from shardline.training.trained import TREES, Fit, Stored
 
 LOG_LINK = ("poisson", "gamma", "tweedie")
 """The objectives whose trees add up to the logarithm of the prediction."""
@@ -137,7 +137,7 @@ def objective(settings: TrainSettings) -> str | None:
     return _SPELLINGS.get(named[-1], named[-1]) if named else None
 
 
-def load(train: Artifact) -> lightgbm.Booster:
+def load(train: Stored) -> lightgbm.Booster:
     return lightgbm.Booster(model_str=train.read(TREES).decode())
 
 

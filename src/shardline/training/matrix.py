@@ -111,9 +111,11 @@ class Table:
     weights: NDArray[np.float32] | None
 
     def loss(self, label: Label, scores: Array) -> float:
-        """The loss that the networks report, of probabilities or of values in standard deviations as [rows, 1]."""
-        if label.task == "regression":
-            losses = np.square(scores[:, 0] - (self.labels.astype(float) - label.mean) / label.std)
-        else:
-            losses = -np.log(np.maximum(scores[np.arange(len(scores)), self.labels], 1e-15))
-        return float(np.average(losses, weights=self.weights))
+        return float(np.average(row_losses(label, self.labels, scores), weights=self.weights))
+
+
+def row_losses(label: Label, truth: Array, scores: Array) -> Array:
+    """The loss that the networks report, of probabilities or of values in standard deviations as [rows, 1]."""
+    if label.task == "regression":
+        return np.square(scores[:, 0] - (truth.astype(float) - label.mean) / label.std)
+    return -np.log(np.maximum(scores[np.arange(len(scores)), truth], 1e-15))

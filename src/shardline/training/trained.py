@@ -23,10 +23,13 @@ class Fit:
     recipe: Recipe
     position: Position
     """For trees, an epoch is a round, and `parameters` counts the leaves."""
-    files: dict[str, Any]
+    files: dict[str, bytes]
     loss: float
     """Cross-entropy or squared error on the validation split, whatever the model was trained on."""
     batch_size: int | None = None
+
+    def read(self, path: str) -> bytes:
+        return self.files[path]
 
     def contents(self) -> dict[str, Any]:
         position, version = self.position, {"format_version": _FORMAT_VERSION}
@@ -41,11 +44,15 @@ class Fit:
         }
 
 
+Stored = Artifact | Fit
+"""A trained model's files, written or not yet."""
+
+
 def recipe(artifact: Artifact) -> Recipe:
     document = json.loads(artifact.read(_RECIPE))
     check_format(artifact.uri_of(_RECIPE), document.pop("format_version"), _FORMAT_VERSION)
     return Recipe.model_validate(document)
 
 
-def weights(artifact: Artifact) -> Arrays:
-    return unpack(artifact.read(WEIGHTS))
+def weights(train: Stored) -> Arrays:
+    return unpack(train.read(WEIGHTS))

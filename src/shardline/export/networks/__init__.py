@@ -5,9 +5,9 @@ from typing import Any, Protocol
 
 from shardline.errors import import_extra
 from shardline.features.backends.arrow import Array
-from shardline.store.artifact import Artifact
 from shardline.training.checkpoint import Arrays
 from shardline.training.recipe import ModelSpec, Recipe
+from shardline.training.trained import Stored
 
 _KINDS = {
     "tensorflow": "keras_network:KerasNetwork",
@@ -25,7 +25,7 @@ class Network(Protocol):
     model: Any
     """The library's own object."""
 
-    def load(self, train: Artifact) -> None:
+    def load(self, train: Stored) -> None:
         """Take what training has learnt."""
 
     def inputs(self, features: list[Array]) -> Any:

@@ -9,9 +9,9 @@ from shardline.errors import SettingError
 from shardline.export.networks.matrix_network import MatrixNetwork
 from shardline.features.backends.arrow import Array
 from shardline.features.backends.onnx import OPSETS, Builder, Name
-from shardline.store.artifact import Artifact
 from shardline.training import estimator
 from shardline.training.recipe import KEY, ModelSpec, Recipe
+from shardline.training.trained import Stored
 
 
 class EstimatorNetwork(MatrixNetwork):
@@ -20,7 +20,7 @@ class EstimatorNetwork(MatrixNetwork):
         # This runs the user's module, which defines its classes and registers its converters.
         self.model = estimator.build(recipe, spec)
 
-    def load(self, train: Artifact) -> None:
+    def load(self, train: Stored) -> None:
         self.model = estimator.load(train, like=self.model)
 
     def predict(self, features: list[Array]) -> Array:

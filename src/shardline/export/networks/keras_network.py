@@ -6,11 +6,11 @@ import numpy as np
 import tensorflow as tf
 
 from shardline.features.backends.arrow import Array
-from shardline.store.artifact import Artifact
 from shardline.training import trained
 from shardline.training.checkpoint import Arrays
 from shardline.training.keras_model import KerasModel, assign
 from shardline.training.recipe import ModelSpec, Recipe
+from shardline.training.trained import Stored
 
 
 class KerasNetwork(KerasModel):
@@ -18,7 +18,7 @@ class KerasNetwork(KerasModel):
         super().__init__(recipe, spec)
         self.variables = [variable.value for variable in self.model.variables]
 
-    def load(self, train: Artifact) -> None:
+    def load(self, train: Stored) -> None:
         self.restore(trained.weights(train))
 
     def restore(self, weights: Arrays) -> None:

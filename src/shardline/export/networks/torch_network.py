@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from shardline.errors import SettingError
 from shardline.features.backends.arrow import Array
-from shardline.store.artifact import Artifact
 from shardline.training import trained
 from shardline.training.checkpoint import Arrays
 from shardline.training.recipe import KEY, ModelSpec, Recipe
 from shardline.training.torch_model import TorchModel, tensors_of, values_of
+from shardline.training.trained import Stored
 
 
 class TorchNetwork(nn.Module):
@@ -28,7 +28,7 @@ class TorchNetwork(nn.Module):
     def model(self) -> nn.Module:
         return self.network.model
 
-    def load(self, train: Artifact) -> None:
+    def load(self, train: Stored) -> None:
         self.restore(trained.weights(train))
 
     def restore(self, weights: Arrays) -> None:

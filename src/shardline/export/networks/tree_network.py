@@ -8,14 +8,14 @@ from shardline.export.networks.forest import Forest
 from shardline.export.networks.matrix_network import MatrixNetwork
 from shardline.features.backends.arrow import Array
 from shardline.features.backends.onnx import Builder, Name
-from shardline.store.artifact import Artifact
 from shardline.training import gbdt
+from shardline.training.trained import Stored
 
 
 class TreeNetwork(MatrixNetwork):
     variables: list[Any] = []
 
-    def load(self, train: Artifact) -> None:
+    def load(self, train: Stored) -> None:
         self.model = gbdt.load(train)
 
     def predict(self, features: list[Array]) -> Array:
