@@ -5,7 +5,9 @@ Files are read from the page cache. Readers take turns in one process, and the q
 
 import argparse
 import functools
+import itertools
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -25,6 +27,8 @@ from shardline.spec.source import SourceSettings
 from shardline.store import files
 from shardline.store.artifact import File, Manifest, part_name
 from shardline.store.cache import Attempt
+
+Readers = dict[str, Callable[[], Iterable[object]]]
 
 WORK = Path(__file__).with_name("work")
 WIDTH, BATCH_SIZE = 64, 1024
@@ -68,19 +72,23 @@ def as_a_source(folder: Path) -> Iterator[object]:
     return (batch for partition in source.partitions() for batch in source.read(partition, ReadLog(0)))
 
 
-def readers(values: np.ndarray, size: int) -> dict[str, Callable[[], Iterable[object]]]:
-    shutil.rmtree(WORK / "formats", ignore_errors=True)
+def for_numpy(values: np.ndarray, size: int) -> Readers:
     shards = {name: write_shards(values, format, size) for format, name in NAMES.items()}
     for one in shards.values():
-        read = np.concatenate([batch["x"] for batch in one.batches("train", BATCH_SIZE)])
-        np.testing.assert_array_equal(read, values)
-    paths = sorted((folder := Path(shards["NetCDF"].uri, "train")).iterdir())
+        assert np.array_equal(np.concatenate([batch["x"] for batch in one.batches("train", BATCH_SIZE)]), values)
+    folder = Path(shards["NetCDF"].uri, "train")
     return {
-        formats_plot.BARE: functools.partial(map, Path.read_bytes, paths),
+        formats_plot.BARE: functools.partial(map, Path.read_bytes, sorted(folder.iterdir())),
         **{name: functools.partial(one.batches, "train", BATCH_SIZE, seed=0) for name, one in shards.items()},
-        formats_plot.OURS: shards["NetCDF"].tf_dataset("train", BATCH_SIZE, seed=0).__iter__,
-        formats_plot.PEER: over_xarray(paths).__iter__,
         formats_plot.SOURCE: functools.partial(as_a_source, folder),
+    }
+
+
+def for_tensorflow(values: np.ndarray, size: int) -> Readers:
+    shards = write_shards(values, "netcdf", size)
+    return {
+        formats_plot.OURS: shards.tf_dataset("train", BATCH_SIZE, seed=0).__iter__,
+        formats_plot.PEER: over_xarray(sorted(Path(shards.uri, "train").iterdir())).__iter__,
     }
 
 
@@ -91,7 +99,13 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, default=WORK / "formats.svg")
     options = parser.parse_args()
     values = np.random.default_rng(0).standard_normal((2**27 // (4 * WIDTH), WIDTH), np.float32)
-    costs = {size: quickest(options.turns, readers(values, SIZES[size])) for size in options.sizes}
+    costs: dict[str, dict[str, tuple[float, float]]] = {size: {} for size in options.sizes}
+    # TensorFlow comes last, because its generators slow the allocator of the whole process.
+    for readers, size in itertools.product((for_numpy, for_tensorflow), options.sizes):
+        shutil.rmtree(WORK / "formats", ignore_errors=True)
+        ready = readers(values, SIZES[size])
+        os.sync()
+        costs[size] |= quickest(options.turns, ready)
     shutil.rmtree(WORK / "formats")
 
     megabytes, names = values.nbytes / 2**20, list(costs[options.sizes[0]])

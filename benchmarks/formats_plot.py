@@ -23,13 +23,7 @@ def draw(speeds: dict[str, dict[str, float]], path: Path) -> None:
     figure = Figure(figsize=(9.5, 4.4), layout="constrained")
     for axes, (title, names) in zip(figure.subplots(1, 2, sharey=True), panels.items(), strict=True):
         for name in names:
-            axes.plot(
-                list(speeds[name]),
-                list(speeds[name].values()),
-                ".-" if name not in STYLES else "",
-                label=name,
-                **STYLES.get(name, {}),
-            )
+            axes.plot(list(speeds[name]), list(speeds[name].values()), marker=".", label=name, **STYLES.get(name, {}))
         axes.set_title(title, fontsize=10)
         axes.set(yscale="log", xlabel="file size")
         axes.set_yticks(ticks := [30, 100, 300, 1000, 3000, 10_000], [f"{tick:,}" for tick in ticks])

@@ -74,6 +74,18 @@ def test_what_first_appears_late_is_in_every_partition(convert, monkeypatch):
         convert(lines(*early, {"n": "many"}), "data", partition_size=2000)
 
 
+def test_a_declared_column_may_come_late_or_never(convert, monkeypatch):
+    monkeypatch.setattr(source, "SAMPLE", 100)
+    table = convert(lines(*[{"n": 1}] * 50, {"late": 2}), "data", types={"late": "float", "lat": "int"})
+    assert table.to_pylist()[-1] == {"n": None, "late": 2, "lat": None}
+    assert convert.result.notices == ["no record has the column 'lat'; did you mean 'late'?"]
+
+
+@pytest.mark.parametrize("header", ["[1] name\tb", "<DATE>\t<TIME>", "ORC\tPAR1", "PAR1\tPAR2", "{id}\tb"])
+def test_a_header_that_starts_like_another_format_is_still_a_header(convert, header):
+    assert convert(f"{header}\n1\t2\n").column_names == header.split("\t")
+
+
 def test_bad_lines_are_set_aside_with_their_numbers(convert):
     bad = {40: '{"n": 1,}', 90: '{"n": 1, "n": 2}', 150: "7", 160: r'{"n": "\ud800"}', 199: '{"n": 1'}
     text = lines(*(bad.get(n, {"n": n}) for n in range(200)))

@@ -25,6 +25,7 @@ from shardline.sources.tfrecord import source
 def test_compressed_tfrecords_and_features_with_no_kind(tmp_path, compression):
     rows = [{"n": 1, "x": [0.5, 1.5], "raw": b"\xff", "none": None}, {"n": None, "x": [2.0, 3.0], "ids": [1, -2]}]
     table = read(write_records(map(example, rows), tmp_path / "t", compression))
+    assert read(tmp_path / "t", types={"never": "int"})["never"].to_pylist() == [None, None]
     assert table.to_pylist() == [dict.fromkeys(table.column_names) | row for row in rows]
     assert table.schema.types == [pa.list_(pa.int64()), pa.int64(), pa.string(), pa.binary(), pa.list_(pa.float32(), 2)]
 

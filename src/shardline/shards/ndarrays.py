@@ -38,10 +38,10 @@ class Npz(_Arrays):
             return {field.name: arrays[f"{field.name}.npy"] for field in fields}
 
 
-@dataclass
 class Hdf5(_Arrays):
-    EXTENSION: str
-    netcdf: bool
+    def __init__(self, extension: str, netcdf: bool) -> None:
+        self.EXTENSION, self.netcdf = extension, netcdf
+        self._known: dict[tuple[object, ...], _Places] = {}
 
     def write(self, sink: Writer, fields: Sequence[Field], batches: Iterable[Rows]) -> None:
         from shardline.sources.ndarrays.writing import array_file
@@ -54,14 +54,34 @@ class Hdf5(_Arrays):
         sink.write(draft.getbuffer())
 
     def read(self, data: bytes, fields: Sequence[Field]) -> Rows:
-        """`write` stores each array in one piece, so HDF5 need only say where, and nothing is copied."""
+        """`write` stores each array in one piece, so HDF5 need only say where, and nothing is copied.
+
+        Asking it costs more than reading a small shard. Shards of equally many rows differ only in their values, so
+        it is asked once for each such number.
+        """
+        key = (len(data), *fields)
+        places = self._known.get(key)
+        if places is None or not data.startswith(places.header):
+            self._known[key] = places = _Places.of(data, fields)
+        return {
+            field.name: np.ndarray((places.rows, *field.shape), field.dtype, data, offset)
+            for field, offset in zip(fields, places.offsets, strict=True)
+        }
+
+
+@dataclass(frozen=True)
+class _Places:
+    header: bytes
+    rows: int
+    offsets: list[int]
+
+    @classmethod
+    def of(cls, data: bytes, fields: Sequence[Field]) -> "_Places":
         import h5py
 
         from shardline.sources.ndarrays.writing import escaped
 
-        rows = {}
         with h5py.File(io.BytesIO(data), "r") as root:
-            for field in fields:
-                dataset = h5py.h5d.open(root.id, escaped(field.name).encode())
-                rows[field.name] = np.ndarray(dataset.shape, field.dtype, data, dataset.get_offset() or 0)
-        return rows
+            datasets = [h5py.h5d.open(root.id, escaped(field.name).encode()) for field in fields]
+            offsets = [dataset.get_offset() or 0 for dataset in datasets]
+            return cls(data[: min(offsets)], datasets[0].shape[0], offsets)

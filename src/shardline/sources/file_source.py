@@ -88,6 +88,16 @@ def selected(settings: SourceSettings, names: Sequence[str]) -> list[str]:
     return [name for name in names if name in settings.select]
 
 
+def absent_columns(settings: SourceSettings, names: Collection[str]) -> list[str]:
+    """Those that the settings name and no record has had yet, in a format where any record may bring a new one."""
+    named = dict.fromkeys([*settings.types, *(settings.select or ()), *settings.literal])
+    return [name for name in named if name not in names and name not in settings.derive]
+
+
+def absence_notices(absent: Sequence[str], names: Collection[str]) -> list[str]:
+    return [f"no record has the {unknown('column', name, names).removeprefix('unknown ')}" for name in absent[:3]]
+
+
 def check_named_columns(settings: SourceSettings, names: Collection[str]) -> None:
     known = dict.fromkeys(names)
     for name in settings.types:

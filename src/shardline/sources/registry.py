@@ -21,6 +21,9 @@ from shardline.spec.source import DATABASE_KEYS, SourceSettings
 
 _Test = Callable[[SourceFile], object]
 _HDF5 = rb"(.{512})?\x89HDF\r\n\x1a\n"
+# A text file's first cell may start with a bracket too, as in "[1] name" or "<DATE>".
+_JSON = r'(\[\s*)*\{\s*("|\}|$)|\[\s*[\[\]]|\[\s*"[^"\n]*"\s*[,\]]|\[.*,.*\]\s*(\n|$)'
+_XML = r"<(\?xml|!--|!(?i:doctype)|[\w:.-]+(\s[^>]*)?>\s*<[\w!](?s:.*)(</|/>))"
 
 
 class NotForThisFormat(SettingError):
@@ -50,8 +53,8 @@ _ARRAY_KEYS = ("variables", "sample_dimension")
 # The first that fits is taken.
 FORMATS = (
     Format("tfrecord", "tfrecord.source:TFRecordSource", lambda file: is_tfrecord(file.head)),
-    Format("parquet", "petastorm:open_parquet", _starts(rb"PAR[1E](?![ -~]{4})|PAR1$")),
-    Format("orc", "orc:OrcSource", _starts(rb"ORC(?![ -~\t\r\n]{8})")),
+    Format("parquet", "petastorm:open_parquet", _starts(rb"PAR[1E].*[\0\x02-\x08\x15]|PAR1$")),
+    Format("orc", "orc:OrcSource", _starts(rb"ORC.*[\0\x02-\x08]")),
     Format("avro", "avro:AvroSource", _starts(rb"Obj\x01")),
     Format("arrow", "feather:FeatherSource", _starts(rb"ARROW1\0\0|\xff{4}")),
     Format("netcdf", "ndarrays.source:ArraySource", _starts(rb"CDF[\x01\x02\x05]"), _ARRAY_KEYS),
@@ -62,13 +65,13 @@ FORMATS = (
     Format(
         "json",
         "documents.json_source:JsonSource",
-        _reads(r'(\[\s*)*(\{\s*("|\}|$)|\[\s*[\[\]"\d-])|\[\s*\]\s*$', "json", "jsonl", "ndjson"),
+        _reads(_JSON, "json", "jsonl", "ndjson"),
         ("records",),
     ),
     Format(
         "xml",
         "documents.xml_source:XmlSource",
-        _reads(r"<(\?xml|!--|!(?i:doctype)|[\w:.-]+(\s[^>]*)?>\s*<[\w!])", "xml"),
+        _reads(_XML, "xml"),
         ("records",),
     ),
     Format("csv", "text.source:TextSource", lambda file: True, ("skip_footer",)),

@@ -16,7 +16,16 @@ from shardline.sources import limits
 from shardline.sources.base import Batch, Evidence, ReadLog, ReadStopped, Rejection
 from shardline.sources.documents import shapes
 from shardline.sources.documents.shapes import Shape
-from shardline.sources.file_source import FilePart, FileSource, check_named_columns, distinct, listed, selected
+from shardline.sources.file_source import (
+    FilePart,
+    FileSource,
+    absence_notices,
+    absent_columns,
+    check_named_columns,
+    distinct,
+    listed,
+    selected,
+)
 from shardline.sources.inference import TextColumns
 from shardline.sources.listing import SourceFile
 from shardline.sources.typed import Conformer, row_text
@@ -134,8 +143,10 @@ class DocumentSource(FileSource[Span]):
         if not leaves:
             raise InputError(f"{self.files[0]} has no rows")
         limits.check_columns(self.files[0], len(leaves))
+        self._names, absent = list(leaves), absent_columns(self.settings, leaves)
+        leaves |= dict.fromkeys(absent, "null")
         check_named_columns(self.settings, leaves)
-        self._names, self._chosen = list(leaves), selected(self.settings, list(leaves))
+        self._chosen = selected(self.settings, list(leaves))
         texts = {name: examples.get(name, []) for name in self._chosen if leaves[name] in ("text", "mixed")}
         length = max(map(len, texts.values()), default=0)
         sample = pa.table({n: pa.array(t + [None] * (length - len(t)), pa.string()) for n, t in texts.items()})
@@ -148,7 +159,7 @@ class DocumentSource(FileSource[Span]):
             for column in text.columns
             if not self.all_text and leaves[column.name] == "text" and not pa.types.is_temporal(column.type)
         ]
-        self.notices = [*self._opening, *text.notices]
+        self.notices = [*self._opening, *text.notices, *absence_notices(absent, self._names)]
         if numbers := [one.name for one in quoted if one.basis == "sampled" and one.kind in ("int", "float")]:
             self.notices.append(f"the numbers in {listed(numbers)} are in quotes, so are text unless in `source.types`")
         if unlike := [name for name in self._chosen if leaves[name] == "json"]:
@@ -158,13 +169,14 @@ class DocumentSource(FileSource[Span]):
 
     def _set_text(self, text: TextColumns) -> None:
         leaves = _leaves(self.shape)
-        types = {name: shapes.arrow_type(leaves[name]) for name in self._chosen}
+        types = {name: shapes.arrow_type(leaves.get(name, "null")) for name in self._chosen}
         types |= {column.name: column.type for column in text.columns}
         self._text, self._conformer = text, Conformer.within(pa.schema(types), self.settings)
         self.schema, self.unseen = self._conformer.schema, [*self._conformer.unseen, *text.unseen]
 
     def _typed(self, objects: pa.StructArray, positions: Any, log: ReadLog) -> Iterator[Batch]:
-        table = pa.table(list(shapes.flattened(objects)), self._names).select(self._chosen)
+        found = dict(zip(self._names, shapes.flattened(objects), strict=True))
+        table = pa.table({name: found[name] if name in found else pa.nulls(len(objects)) for name in self._chosen})
         if (converted := self._text.convert(table, log)) is None:
             return
         for row, reason, remedy in converted.faults:

@@ -82,12 +82,12 @@ def _datasets(group: h5py.Group, prefix: str, seen: set[Any], file: SourceFile) 
         kind = group.id.links.get_info(name.encode()).type
         if kind == h5py.h5l.TYPE_EXTERNAL:
             raise InputError(f"{file} links {prefix + name!r} to another file; name that file as the source")
-        if kind == h5py.h5l.TYPE_HARD and (member := group[name]).id not in seen:
-            seen.add(member.id)
-            if isinstance(member, h5py.Dataset):
-                yield prefix + name, member
-            elif isinstance(member, h5py.Group):
-                yield from _datasets(member, f"{prefix}{name}/", seen, file)
+        if kind == h5py.h5l.TYPE_HARD and (member := h5py.h5o.open(group.id, name.encode())) not in seen:
+            seen.add(member)
+            if isinstance(member, h5py.h5d.DatasetID):
+                yield prefix + name, h5py.Dataset(member, readonly=True)
+            elif isinstance(member, h5py.h5g.GroupID):
+                yield from _datasets(h5py.Group(member), f"{prefix}{name}/", seen, file)
 
 
 def _attributes(owner: h5py.HLObject) -> dict[str, Any]:

@@ -1,14 +1,22 @@
 """TFRecord files, each one partition. Their features are guessed from the first records and revised by all."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
 from shardline.errors import InputError
 from shardline.sources import limits
 from shardline.sources.base import Batch, Evidence, ReadLog
-from shardline.sources.file_source import FilePart, FileSource, blaming, check_named_columns, selected
+from shardline.sources.file_source import (
+    FilePart,
+    FileSource,
+    absence_notices,
+    absent_columns,
+    blaming,
+    check_named_columns,
+    selected,
+)
 from shardline.sources.listing import SourceFile
 from shardline.sources.tfrecord.examples import Feature, Form, features_of
 from shardline.sources.tfrecord.framing import RecordReader
@@ -17,7 +25,7 @@ from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
 
 _SAMPLE, _BLOCK = 2**20, 8 * 2**20
-_Forms = Mapping[str, Form]
+_Forms = dict[str, Form]
 
 
 class TFRecordSource(FileSource[FilePart]):
@@ -28,11 +36,11 @@ class TFRecordSource(FileSource[FilePart]):
         sample = next((found for file in files for found, _ in _batches(file, _SAMPLE) if found), {})
         if not sample:
             raise InputError(f"{files[0]} has no features")
-        check_named_columns(settings, sample)
+        check_named_columns(settings, [*sample, *absent_columns(settings, sample)])
         self._settle({name: sample[name].form for name in selected(settings, sorted(sample))})
 
     def partitions(self) -> list[FilePart]:
-        guess = digest(dict(self._forms))
+        guess = digest(self._forms)
         return [FilePart(origin=str(file), identity=[file.fingerprint, guess], file=file) for file in self.files]
 
     def read(self, partition: FilePart, log: ReadLog) -> Iterator[Batch]:
@@ -44,7 +52,7 @@ class TFRecordSource(FileSource[FilePart]):
                 continue  # The partition will be read again.
             columns = {
                 name: features[name].column(form) if name in features else pa.nulls(count, form.type)
-                for name, form in forms.items()
+                for name, form in (self._absent | forms).items()
             }
             log.extent += count
             yield self._conformer.conform(Batch.counted(pa.table(columns), log.extent - count), log)
@@ -62,8 +70,10 @@ class TFRecordSource(FileSource[FilePart]):
         return revision
 
     def _settle(self, forms: _Forms) -> None:
-        self._forms = forms
-        self._conformer = Conformer.within(pa.schema({name: form.type for name, form in forms.items()}), self.settings)
+        absent = selected(self.settings, absent_columns(self.settings, forms))
+        self._forms, self._absent, self.notices = forms, dict.fromkeys(absent, Form()), absence_notices(absent, forms)
+        native = pa.schema({name: form.type for name, form in (forms | self._absent).items()})
+        self._conformer = Conformer.within(native, self.settings)
         self.schema, self.unseen = self._conformer.schema, self._conformer.unseen
 
 
