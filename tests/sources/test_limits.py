@@ -44,7 +44,7 @@ def test_the_size_of_a_row(convert, monkeypatch, tmp_path):
         ("a,b\n" + "1,2\n" * 30 + f"1,{long}\n", {}),
         ('{"a": "x"}\n' * 5 + f'{{"a": "{long}"}}\n', {}),
         (f'[{{"a": "{long}"}}]', {}),
-        (f"<r><a><b>{long}</b></a></r>", {"records": "a"}),
+        (f"<?xml version='1.0'?><r><a><b>{long}</b></a></r>", {"records": "a"}),
         (write_records([example({"a": long})], tmp_path / "t"), {}),
         (tmp_path / "t.npz", {}),
     ):

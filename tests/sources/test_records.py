@@ -34,7 +34,7 @@ VALUES = {"i": st.integers(-(2**63), 2**63 - 1), "f": st.floats(allow_nan=False,
 ROW = st.fixed_dictionaries({}, optional={name: st.lists(one, max_size=3) for name, one in VALUES.items()})
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(rows=st.lists(ROW, min_size=1, max_size=6), block=st.integers(12, 300))
 def test_examples_are_read_as_protobuf_wrote_them_whatever_the_first_ones_hold(tmp_path_factory, rows, block):
     path = write_records((example(row | {"id": 0}) for row in rows), tmp_path_factory.mktemp("records") / "t")

@@ -191,18 +191,14 @@ class Shards:
             readers.shutdown(wait=False, cancel_futures=True)
 
     def _gathered(self, places: Integers, ends: Integers, shards: dict[int, _Shard]) -> Rows:
+        """Each shard's rows go straight to their places, so that no second array of the block's size is needed."""
         owners = np.searchsorted(ends, places, "right")
-        picks = [
-            (rows, order[places[owners == shard] - (ends[shard] - len(order))])
-            for shard, (rows, order) in shards.items()
-        ]
-        restoring = np.empty_like(places)
-        restoring[np.argsort(owners, kind="stable")] = np.arange(len(places))
-        gathered = {}
-        for field in self.schema.fields:
-            pieces = [rows[field.name].take(chosen, axis=0) for rows, chosen in picks] or [np.empty((0, *field.shape))]
-            values = np.concatenate(pieces).take(restoring, axis=0) if pieces[1:] else pieces[0]
-            gathered[field.name] = values.astype(field.dtype, copy=False)
+        gathered = {field.name: np.empty((len(places), *field.shape), field.dtype) for field in self.schema.fields}
+        for shard, (rows, order) in shards.items():
+            targets = np.flatnonzero(owners == shard)
+            chosen = order[places[targets] - (ends[shard] - len(order))]
+            for name, values in gathered.items():
+                values[targets] = rows[name].take(chosen, axis=0).astype(values.dtype, copy=False)
         return gathered
 
     def _shuffled(self, file: File, seeds: list[int] | None) -> _Shard:

@@ -114,11 +114,15 @@ class _Job:
         dealt, hands = task.chunk.first_row, len(task.shards)
         for rows in self.transformed(fitted, task.chunk):
             order = random.permutation(count(rows))
-            for hand, shard in enumerate(task.shards):
-                # Dealing goes on from where the chunk before left off, which keeps the shards equal.
-                chosen = take(rows, np.sort(order[(hand - dealt) % hands :: hands])) if hands > 1 else rows
+            # Dealing goes on from where the chunk before left off, which keeps the shards equal.
+            picks = [np.sort(order[(hand - dealt) % hands :: hands]) for hand in range(hands)]
+            # Slicing one table costs far less than making one for each shard.
+            table = to_table(take(rows, np.concatenate(picks)) if hands > 1 else rows, fitted.shard_schema.fields)
+            start = 0
+            for shard, picked in zip(task.shards, picks, strict=True):
                 name = part_name(shard, task.total, FORMATS[self.settings.format].EXTENSION)
-                emit(f"{split}/{name}", to_table(chosen, fitted.shard_schema.fields))
+                emit(f"{split}/{name}", table.slice(start, len(picked)))
+                start += len(picked)
             dealt += count(rows)
 
     def write(self, path: str, pieces: Iterator[pa.Table]) -> dict[str, Any]:

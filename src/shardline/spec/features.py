@@ -77,7 +77,7 @@ class ShardSettings(Section):
 
     format: Literal["tfrecord", "parquet", "npz", "hdf5", "netcdf"] = "tfrecord"
     """`tfrecord` holds tf.Example records. `npz`, `hdf5` and `netcdf` hold an array for each feature."""
-    size: Size = 32 * 2**20
+    size: Size = 8 * 2**20
     """The size of file to aim for."""
     seed: Annotated[int, Field(ge=0)] = 0
     """Seeds the shuffle."""
