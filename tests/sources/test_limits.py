@@ -38,7 +38,9 @@ def test_nesting(convert, tmp_path):
 def test_the_size_of_a_row(convert, monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "TEXT_ROW", 2**20)
     monkeypatch.setattr(limits, "RECORD", 2**20)
-    long = "x" * 35 * 2**20
+    monkeypatch.setattr("shardline.sources.text.source._BLOCK", 2**20)
+    monkeypatch.setattr("shardline.sources.documents.source.BLOCK", 2**20)
+    long = "x" * 5 * 2**20
     np.savez(tmp_path / "t.npz", x=np.ones((1, 2**18)))
     for content, options in (
         ("a,b\n" + "1,2\n" * 30 + f"1,{long}\n", {}),
