@@ -25,7 +25,7 @@ def parse_examples(examples: Tensor, inputs: Sequence[Input]) -> dict[str, Tenso
     kinds: dict[tuple[str, tuple[int, ...]], list[int]] = {}
     for place, input in enumerate(inputs):
         kinds.setdefault((input.dtype, input.shape), []).append(place)
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for (dtype, shape), places in kinds.items():
         decoded = _decoded(tf.reshape(tf.gather(by_input, places, axis=1), [-1]), dtype, math.prod(shape))
         columns = tf.unstack(tf.reshape(decoded, (-1, len(places), *shape)), axis=1)
