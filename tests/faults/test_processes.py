@@ -39,7 +39,7 @@ def interrupt(process, how):
     assert "Traceback" not in err, err
 
 
-@pytest.mark.parametrize(("step", "how"), zip(STEPS, cycle([signal.SIGINT, signal.SIGTERM])))
+@pytest.mark.parametrize(("step", "how"), list(zip(STEPS, cycle([signal.SIGINT, signal.SIGTERM]))))
 def test_a_signal(tmp_path, clean, operations, step, how):
     night = Night(tmp_path, struck=step)
     with night.started(hold_at=moment(operations, step, how)) as process:

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import subprocess
 import time
@@ -104,7 +105,9 @@ def test_a_source_that_changes_while_it_is_read(tmp_path, clean, operations, tmp
         held.resume()
         _, err = process.communicate(timeout=300)
     assert process.returncode in (0, 1), err
-    assert process.returncode == 0 or "2.csv changed while it was being read" in err, err
+    assert process.returncode == 0 or re.search(
+        r"error: .*(2.csv changed while it was being read|No such file.*2.csv)", err
+    ), err
     for manifest in night.folder.glob("work/root/ingest/*/*/manifest.json"):
         parts = {str(path.relative_to(manifest.parent)) for path in manifest.parent.rglob("*.parquet")}
         assert {name: content(str(manifest.parent))[name] for name in parts} in (

@@ -59,12 +59,13 @@ def design(
     named = {*settings.columns, *(name for chain in settings.add.values() for name in chain[0].operands)}
     # Integers suit every op, as numbers or as categories.
     schema = pa.schema(f.with_type(pa.int64()) if f.name in unseen and f.name in named else f for f in schema)
+    names = set(schema.names)  # Arrow makes the list anew each time.
     for index, name in enumerate(settings.exclude):
-        if name not in schema.names:
+        if name not in names:
             raise SettingError(("features", "exclude", index), unknown("column", name, schema.names))
     for section in ("columns", "module_inputs"):
         for name in getattr(settings, section):
-            if name not in schema.names:
+            if name not in names:
                 raise SettingError(("features", section, name), unknown("column", name, schema.names))
     builder = _Builder(settings, schema, label)
     features: dict[str, int] = {}
@@ -82,7 +83,7 @@ def design(
             if chain == (_VOCABULARY,):
                 identifiers[name] = features[name]
             indicator = f"{name}_missing"
-            free = indicator not in (*schema.names, *settings.add)
+            free = indicator not in names and indicator not in settings.add
             if free and chain == (ops.ZScore(),) and not pa.types.is_nested(column.type):
                 features[indicator] = builder.feature(name, [ops.Missing()], key)
                 indicators[indicator] = features[name]
@@ -174,7 +175,7 @@ class _Builder:
         return self._known[op, args, as_text]
 
     def _describe(self, column: str, key: Key) -> tuple[inputs.Element, tuple[int, ...], bool]:
-        if column not in self._schema.names:
+        if self._schema.get_field_index(column) < 0:
             raise SettingError(key, unknown("column", column, self._schema.names))
         if column == self._label.column:
             raise SettingError(key, f"{column!r} is the label, so no feature may use it")

@@ -165,6 +165,7 @@ class Graph:
     def __init__(self, plan: Plan, training: bool) -> None:
         self._plan = plan
         self._inputs = {input.column: input for input in plan.inputs}
+        self._by_name = {input.name: input for input in plan.inputs}
         self.values: list[Value] = []
         self.ops: dict[int, Op[Any]] = {}
         self.statistics: dict[int, Statistic] = {}
@@ -209,7 +210,7 @@ class Graph:
 
     def _no_rows(self, exprs: Sequence[Expr]) -> Iterator[Any]:
         def feed(name: str) -> Array | Text:
-            input = next((input for input in self._plan.inputs if input.name == name), None)
+            input = self._by_name.get(name)
             empty = np.empty((0, *input.shape) if input else 0)
             return Text(empty.astype(np.int32), pa.array([""])) if input and input.dtype == "string" else empty
 

@@ -29,7 +29,8 @@ def propose(pipeline: Pipeline, uri: str) -> tuple[str, list[str]]:
         ingest = Artifact.open(execute(STEPS["ingest"], pipeline.model_copy(update={"root": root}), {}).uri)
         dataset = Dataset.of(ingest)
         fitted = Transform(pipeline, {"ingest": ingest}).fit(dataset, Beam(pipeline.beam, f"{root}/_scratch"))
-        left_out = [name for name in dataset.schema.names if name not in (*fitted.plan.columns, pipeline.label.column)]
+        used = {*fitted.plan.columns, pipeline.label.column}
+        left_out = [name for name in dataset.schema.names if name not in used]
         keys = [name for name in left_out if _could_be_key(dataset, name) and name not in pipeline.features.exclude]
         lines = [
             "version: 1",

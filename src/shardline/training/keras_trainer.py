@@ -28,6 +28,10 @@ class Trainer:
         self._schema, self._seat, self._replicas = shards.schema, seat, settings.devices_per_worker
         self._batch_size = min(assignment.batch_size, shards.rows["train"])
         self._weighting = assignment.weighting
+        # Features of one kind enter the graph as one tensor. Slicing each by itself would take a wide table minutes.
+        self._kinds: dict[tuple[str, tuple[int, ...]], list[str]] = {}
+        for field in self._schema.inputs:
+            self._kinds.setdefault((field.dtype, field.shape), []).append(field.name)
         keras.config.set_dtype_policy(settings.precision)
         with self._strategy.scope():
             self._network = KerasModel(assignment.recipe, ModelSpec.of(shards))
@@ -67,7 +71,8 @@ class Trainer:
 
     def _arrays(self, block: Block, split: str) -> list[Any]:
         labels, weights = block.rows[self._schema.label.column], self._weighting.of(block.rows, self._schema, split)
-        return [*(block.rows[field.name] for field in self._schema.inputs), labels, weights]
+        stacked = (np.stack([block.rows[name] for name in names], axis=1) for names in self._kinds.values())
+        return [*stacked, labels, weights]
 
     def _state(self) -> list[Any]:
         """The optimizer's variables, and those of the model that are not weights, such as dropout's seeds."""
@@ -96,8 +101,8 @@ class Trainer:
         def on_replica(batch: list[Any]) -> Any:
             return step(batch if replicas == 1 else [values[self._own_replica() :: replicas] for values in batch])
 
-        fields = (*self._schema.inputs, self._schema.label.field)
-        specs = [*(tf.TensorSpec((None, *field.shape), field.dtype) for field in fields), tf.TensorSpec([None])]
+        specs = [tf.TensorSpec((None, len(names), *shape), dtype) for (dtype, shape), names in self._kinds.items()]
+        specs += [tf.TensorSpec([None], self._schema.label.field.dtype), tf.TensorSpec([None])]
 
         @tf.function(input_signature=[specs, tf.TensorSpec([None], tf.int64)], autograph=False)
         def steps(arrays: list[Any], bounds: Any) -> Any:
@@ -112,8 +117,11 @@ class Trainer:
         return steps
 
     def _loss(self, batch: list[Any], training: bool = False) -> Any:
-        label, (*features, labels, weights) = self._schema.label, batch
-        scores = self._network.scores(features, training)
+        label, (*stacked, labels, weights) = self._schema.label, batch
+        features: dict[str, Any] = {}
+        for names, values in zip(self._kinds.values(), stacked, strict=True):
+            features.update(zip(names, tf.unstack(values, axis=1), strict=True))
+        scores = self._network.scores([features[field.name] for field in self._schema.inputs], training)
         scores = scores if training else self._network.pooled(scores)
         if scores.shape.rank == 3:
             labels, weights = labels[:, None], weights[:, None] / tf.cast(tf.shape(scores)[1], tf.float32)

@@ -1,5 +1,6 @@
 """What the Keras networks are made of."""
 
+from itertools import groupby
 from typing import Any
 
 import keras
@@ -23,7 +24,10 @@ def joined(parts: list[Tensor]) -> Tensor:
 
 
 def embeddings(inputs: dict[str, Tensor], spec: ModelSpec) -> list[Tensor]:
-    return [_embedded(inputs[field.name], field) for field in layout.categories(spec)]
+    return [
+        _shared(inputs, table) if table[1:] else _embedded(inputs[table[0].name], table[0])
+        for table in layout.tables(spec)
+    ]
 
 
 def present(ids: Tensor, field: Field) -> Tensor:
@@ -31,8 +35,12 @@ def present(ids: Tensor, field: Field) -> Tensor:
 
 
 def numbers(inputs: dict[str, Tensor], spec: ModelSpec) -> Tensor:
-    fields = layout.numbers(spec)
-    return joined([ops.reshape(ops.cast(inputs[field.name], "float32"), (-1, field.width)) for field in fields])
+    """Neighbours of one kind are stacked, so that the graph has a few nodes however wide the table is."""
+    parts = []
+    for _, (first, *others) in groupby(layout.numbers(spec), lambda field: (field.dtype, field.shape)):
+        stacked = ops.stack([inputs[field.name] for field in (first, *others)], axis=1)
+        parts.append(ops.reshape(ops.cast(stacked, "float32"), (-1, (1 + len(others)) * first.width)))
+    return joined(parts)
 
 
 def standardised(values: Tensor, scaling: Scaling, unit: float = 1) -> Tensor:
@@ -44,9 +52,17 @@ def squashed(values: Tensor, scaling: Scaling) -> Tensor:
     return ops.tanh(standardised(values, scaling, layout.REACH)) * layout.REACH
 
 
+def _shared(inputs: dict[str, Tensor], fields: list[Field]) -> Tensor:
+    width, starts = layout.embedding_width(fields[0]), np.cumsum([0, *(field.size or 0 for field in fields)])
+    ids = ops.add(ops.stack([inputs[field.name] for field in fields], axis=1), starts[:-1])
+    return ops.reshape(layers.Embedding(int(starts[-1]), width, dtype="float32")(ids), (-1, len(fields) * width))
+
+
 def _embedded(ids: Tensor, field: Field) -> Tensor:
     width = layout.embedding_width(field)
     vectors = layers.Embedding(field.size, width, dtype="float32")(ids)
+    if not field.shape:
+        return vectors
     if field.padding is None:
         return ops.reshape(vectors, (-1, field.width * width))
     there = present(ids, field)

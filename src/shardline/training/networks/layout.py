@@ -11,10 +11,23 @@ from shardline.training.scaling import Scaling
 REACH = 6.0
 # A linear model must stay linear, so its numbers are only cut off, and far out.
 LINEAR_REACH = 30.0
+_MOST_TABLES = 50
 
 
 def categories(spec: ModelSpec) -> list[Field]:
-    return [field for field in spec.features if field.size is not None]
+    return [field for table in tables(spec) for field in table]
+
+
+def tables(spec: ModelSpec) -> list[list[Field]]:
+    """The categories, by the table of embeddings that they may share.
+
+    Each table adds dozens of nodes to a training graph. So where there are many, those of one width lie end to end.
+    """
+    fields, shared = [field for field in spec.features if field.size is not None], dict[object, list[Field]]()
+    for field in fields:
+        alone = len(fields) <= _MOST_TABLES or field.shape
+        shared.setdefault(field.name if alone else embedding_width(field), []).append(field)
+    return list(shared.values())
 
 
 def numbers(spec: ModelSpec) -> list[Field]:
