@@ -87,6 +87,9 @@ class Export(Job):
         found = manifests["ingest"].details
         source = SourceSettings(**manifests["ingest"].settings["source"]).model_dump(mode="json", exclude_defaults=True)
         source |= {"uri": found["source"], "types": found["types"]}
+        # These decide what a cell means, and a file that is sent to be scored may be too short to tell them.
+        told = {name: value for name, value in found["detected"].items() if name in ("day_first", "decimal")}
+        source = {name: value for name, value in told.items() if value != "."} | source
         if literal := [*source.get("literal", ()), *found["detected"].get("literal", ())]:
             source["literal"] = sorted(set(literal))
         settings = {name: value for manifest in manifests.values() for name, value in manifest.settings.items()}

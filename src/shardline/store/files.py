@@ -75,6 +75,10 @@ def open_to_read(uri: str) -> IO[bytes]:
 
 
 def read(uri: str, start: int | None = None, end: int | None = None) -> bytes:
+    if "://" not in uri:  # fsspec would double the time for a small file.
+        with open(uri, "rb") as stream:
+            stream.seek(start or 0)
+            return stream.read(-1 if end is None else max(0, end - (start or 0)))
     fs, path = locate(uri)
     return fs.cat_file(path, start=start, end=end)
 

@@ -1,0 +1,52 @@
+"""Writes a small sample of all that Shardline stores: `make_sample.py FOLDER`.
+
+Make a new one when a format's version is raised. The old ones never change.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from support import cli
+from support.data import churn_pipeline, customers, write_csv
+from support.programs import wait_until
+
+import shardline
+
+# The artifacts record where they were made.
+PLACE = Path("/tmp/shardline-sample")
+FEATURES = {
+    "exclude": ["customer_id", "tier", "spend"],
+    "add": {
+        "size": [{"column": "visits per week"}, "log1p", {"bucketize": 3}],
+        "pair": [{"cross": ["plan", "region"]}],
+    },
+}
+TREES = {"train": {"model": "gbdt", "options": {"num_iterations": 3}}, "export": ["onnx"], "shards.format": "parquet"}
+
+
+def main(target):
+    shutil.rmtree(PLACE, ignore_errors=True)
+    PLACE.mkdir()
+    train = {"hidden": [2], "epochs": 2}
+    settings = {"root": "root", "features": FEATURES, "train": train, "gates": {"enforce": False}, "publish": "models"}
+    file = churn_pipeline(PLACE, 150, **settings)
+    write_csv(customers(5, seed=1), PLACE / "rows.csv")
+    for changes in ({}, TREES):
+        version = shardline.run(file, set=changes).published
+        shardline.predict(version, PLACE / "rows.csv", PLACE / f"predictions-{Path(version).name}.jsonl")
+    shardline.rollback(file)
+
+    endless = f"--set=train={json.dumps(train | {'epochs': 10**6, 'patience': 10**6})}"
+    with subprocess.Popen([*cli.COMMAND, "run", file, endless]) as process:
+        wait_until(lambda: any(PLACE.glob("root/_checkpoints/*/checkpoint.npz")), "a checkpoint")
+        process.terminate()
+    shutil.copytree(PLACE, target, ignore=shutil.ignore_patterns("report.html", ".*"))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,44 @@
+{
+  "name": "churn",
+  "source": {
+    "uri": "customers.csv"
+  },
+  "label": "churned",
+  "features": {
+    "exclude": [
+      "customer_id",
+      "tier",
+      "spend"
+    ],
+    "add": {
+      "size": [
+        {
+          "column": "visits per week"
+        },
+        "log1p",
+        {
+          "bucketize": 3
+        }
+      ],
+      "pair": [
+        {
+          "cross": [
+            "plan",
+            "region"
+          ]
+        }
+      ]
+    }
+  },
+  "train": {
+    "hidden": [
+      2
+    ],
+    "epochs": 2
+  },
+  "root": "root",
+  "gates": {
+    "enforce": false
+  },
+  "publish": "models"
+}
