@@ -55,7 +55,7 @@ class Night:
     @contextmanager
     def started(self, hold_at=0):
         """The command, in a process group of its own as under a shell. It must leave no process behind."""
-        (log := self.folder / "operations").write_text("")
+        (log := self.folder / f"operations-{self.mark}").write_text("")
         path = os.pathsep.join(filter(None, [str(HOOK), os.environ.get("PYTHONPATH")]))
         hook = {"FAULT_LOG": str(log), "FAULT_BELOW": f"{self.folder}/work/", "FAULT_HOLD_AT": str(hold_at)}
         environment = os.environ | hook | {"PYTHONPATH": path, "FAULT_MARK": self.mark, "TMPDIR": str(self.folder)}
@@ -87,7 +87,7 @@ class Night:
         return found
 
     def operations(self):
-        return [line[10:].rstrip() for line in (self.folder / "operations").read_text().splitlines()]
+        return [line[10:].rstrip() for line in (self.folder / f"operations-{self.mark}").read_text().splitlines()]
 
     def finished_work(self):
         """The steps that have an artifact, and how many partitions have their marker."""
