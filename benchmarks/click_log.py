@@ -20,6 +20,7 @@ from measuring import Cost, measure
 
 import shardline
 from shardline.export.formats import FORMATS
+from shardline.spec.formats import RAW
 
 HERE = Path(__file__).parent
 WORK = HERE / "work"
@@ -83,8 +84,8 @@ def latency() -> dict[str, float]:
     columns = json.loads((model / "sample_request.json").read_text())["inputs"]
     row = {name: np.array(values[:1], object if name in data.CATEGORIES else float) for name, values in columns.items()}
     medians = {}
-    for name, format in FORMATS.items():
-        score, times = format.load(model / format.path), []
+    for name in RAW:
+        score, times = FORMATS[name].load(model / FORMATS[name].path), []
         for _ in range(1000):
             started = time.perf_counter()
             score(row)

@@ -14,6 +14,7 @@ from shardline.compute import arrays
 from shardline.compute.farmhash import U64, fingerprint, scramble
 
 VERSION = 1
+_AT_ONCE = 2**16
 
 _STEP, _FLOAT, _TIME = map(np.uint64, (0x9E3779B97F4A7C15, 0xD1B54A32D192ED03, 0x8CB92BA72F3D8DD7))
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?"
@@ -49,6 +50,8 @@ def _salted(values: pa.Array, salt: U64 | np.uint64) -> U64:
 
 def _words(values: pa.Array) -> U64:
     """A 64-bit word for each value, and any for a null."""
+    if len(values) > _AT_ONCE:  # Hashing takes many temporary arrays.
+        return np.concatenate([_words(values.slice(start, _AT_ONCE)) for start in range(0, len(values), _AT_ONCE)])
     kind = values.type
     if pa.types.is_integer(kind):
         return values.fill_null(0).to_numpy().astype(np.uint64)
