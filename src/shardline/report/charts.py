@@ -68,8 +68,8 @@ def histograms(summaries: Sequence[Mapping[str, Any]]) -> list[list[float]]:
 
 
 def _inner_range(bins: Sequence[Point]) -> tuple[float, float]:
-    inner = bins[1:-1] if len(bins) > 20 else bins
-    return inner[0][0], inner[-1][1]
+    tail = 0.015 * sum(count for _, _, count in bins)
+    return bins[1 if bins[0][2] < tail else 0][0], bins[-2 if bins[-1][2] < tail else -1][1]
 
 
 def amount(value: float | None, kind: str = "number") -> str:
