@@ -27,6 +27,7 @@ def preprocessing_fn(inputs):
         "plan_xf": tft.compute_and_apply_vocabulary(dense(inputs["plan"], ""), top_k=3),
         "churned_xf": tf.cast(inputs["churned"] == "yes", tf.int64),
         "name": inputs["customer_id"],
+        "big_spender": tf.cast(inputs["spend"] > 5000, tf.int64),
     }
 """
 ORACLE = """
@@ -59,7 +60,8 @@ def pipeline(folder, module, **features):
 
 
 def test_a_module_is_analysed_beside_declared_features_and_goes_into_both_exports(tmp_path):
-    done = cli.shardline("run", pipeline(tmp_path, CONVERTIBLE, columns={"region": ["vocabulary"]}), "--json")
+    file = pipeline(tmp_path, CONVERTIBLE, columns={"region": ["vocabulary"]}, exclude=["spend"])
+    done = cli.shardline("run", file, "--json")
     steps = json.loads(done.stdout)["steps"]
     assert "left out the module's 'churned_xf': it is computed from the label" in done.stderr
     assert "warning" not in done.stderr.lower()

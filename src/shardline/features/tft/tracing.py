@@ -109,6 +109,8 @@ def _trace(function: Any, columns: dict[str, Column], label: str, exclude: Colle
             notices += [f"left out the module's {name!r}: it is computed from the label"] * (name != label)
         elif name in exclude:
             continue
+        elif excluded := every[name].intersection(exclude):
+            notices.append(f"left out the module's {name!r}: it is computed from {min(excluded)!r}, which is excluded")
         elif value.dtype == tf.string:
             notices.append(f"left out the module's {name!r}: it is text, which a model cannot take")
         else:
