@@ -12,7 +12,7 @@ export NO_GCE_CHECK := true
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export DO_NOT_TRACK := 1
 
-.PHONY: help install demo test test-faults test-install docs surface lint lock benchmark benchmark-shapes
+.PHONY: help install demo test test-faults test-workers test-install docs surface lint lock benchmark benchmark-shapes
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 22
@@ -41,6 +41,9 @@ test: $(INSTALLED) ## Run the tests
 
 test-faults: $(INSTALLED) ## Kill, starve and damage whole runs, and check what they leave
 	$(BIN)/pytest --numprocesses 2 tests/faults
+
+test-workers: $(INSTALLED) ## Kill and freeze the workers of training jobs and of a Dask cluster
+	$(BIN)/pytest tests/long/test_recovery.py tests/long/test_tensorflow_workers.py tests/long/test_dask.py
 
 test-install: $(INSTALLED) ## Install from a wheel and from git, and run the main job on each
 	$(BIN)/pytest tests/long/test_install.py

@@ -9,8 +9,8 @@ test-gpu: $(INSTALLED) ## Train on this machine's GPUs; fails where there are no
 	nvidia-smi --list-gpus
 	$(BIN)/pytest tests/training/test_gpus.py
 
-test-models: $(INSTALLED) ## Train the further models in real processes: on two workers, in 16 bits, and warm
-	$(BIN)/pytest tests/long/test_models.py
+test-models: $(INSTALLED) ## Train in real processes: users' own models, two workers, 16 bits, warm starts
+	$(BIN)/pytest tests/long/test_models.py tests/long/test_own_models.py
 
 benchmark-training: $(INSTALLED) ## Time the loaders beside a bare read, and an epoch beside one from memory
 	$(BIN)/python benchmarks/training.py

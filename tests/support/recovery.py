@@ -1,4 +1,4 @@
-"""What must hold for either framework when processes are killed. TensorFlow's turn is among the long tests."""
+"""What must hold for either framework when processes are killed."""
 
 import json
 import os
