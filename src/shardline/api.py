@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shardline import progress
+from shardline.compute.isolation import call_if
 from shardline.errors import InputError
 from shardline.orchestration import local
 from shardline.orchestration.local import Run
@@ -98,7 +99,8 @@ def init(
     name = re.sub(r"[^A-Za-z0-9_]+", "-", stem.partition(".")[0]).strip("-_")
     pipeline = load({"name": name[:63] or "model", "source": uri, "label": label}, set=set)
     relative = not os.path.isabs(source) and os.path.isabs(uri)
-    text, notices = propose(pipeline, os.path.relpath(uri, path.absolute().parent) if relative else shown)
+    written = os.path.relpath(uri, path.absolute().parent) if relative else shown
+    text, notices = call_if(bool(pipeline.features.module), propose, pipeline, written)
     for notice in notices:
         progress.watcher().notice(notice)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -59,6 +59,16 @@ def pipeline(folder, module, **features):
     return churn_pipeline(folder, features={"module": "module.py", **features}, shards={"format": "parquet"})
 
 
+def test_init_keeps_the_module_and_proposes_no_key_with_few_values(tmp_path):
+    pipeline(tmp_path, "def preprocessing_fn(inputs):\n    return {'visits': inputs['visits per week'] * 2}\n")
+    settings = ("--set", "features.module=module.py", "--set", "source.derive={customer_id: region}")
+    done = cli.shardline("init", "customers.csv", "--label", "churned", "-o", "new.yaml", *settings, cwd=tmp_path)
+    written = shardline.load(tmp_path / "new.yaml")
+    assert (written.features.module, written.split.key) == ("module.py", ())
+    assert "code:" not in (tmp_path / "new.yaml").read_text()
+    assert "cuda" not in done.stderr.lower()
+
+
 def test_a_module_is_analysed_beside_declared_features_and_goes_into_both_exports(tmp_path):
     file = pipeline(tmp_path, CONVERTIBLE, columns={"region": ["vocabulary"]}, exclude=["spend"])
     done = cli.shardline("run", file, "--json")

@@ -37,13 +37,13 @@ def propose(pipeline: Pipeline, uri: str) -> tuple[str, list[str]]:
             f"name: {_yaml(pipeline.name)}",
             *([f"params: {_yaml(pipeline.params)}"] if pipeline.params else []),
             *_source(pipeline, uri, ingest.manifest.details),
-            *_label(fitted.plan),
+            *_label(pipeline, fitted.plan),
             *_split(pipeline, dataset.schema, keys),
             *_features(pipeline, dataset.schema, fitted.plan, left_out),
         ]
     rest = pipeline.model_dump(mode="json", exclude_unset=True)
     shown = {"shards": {"format": "tfrecord"}, "train": {"model": "mlp", "seed": 0}, "export": list(pipeline.export)}
-    for name in ("version", "name", "root", "params", "source", "label", "split", "features"):
+    for name in ("version", "name", "root", "params", "source", "label", "split", "features", "code"):
         rest.pop(name, None)
     notices = [*ingest.manifest.notices, *fitted.notices]
     if pipeline.source.typed_secrets and not pipeline.source.password:
@@ -54,7 +54,9 @@ def propose(pipeline: Pipeline, uri: str) -> tuple[str, list[str]]:
 def _could_be_key(dataset: Dataset, name: str) -> bool:
     kind = dataset.schema.field(name).type
     plain = pa.types.is_string(kind) or pa.types.is_integer(kind)
-    return bool(plain and not next(dataset.tables("train", [name]))[name].null_count)
+    values = next(dataset.tables("train", [name]))[name]
+    # A key with few values would put whole groups of rows into one split, and leave another empty.
+    return bool(plain and not values.null_count and len(values.unique()) >= len(values) / 2)
 
 
 def _source(pipeline: Pipeline, uri: str, found: dict[str, Any]) -> Iterator[str]:
@@ -69,10 +71,11 @@ def _source(pipeline: Pipeline, uri: str, found: dict[str, Any]) -> Iterator[str
         yield from (f"    {_yaml(name)}: {kind}" for name, kind in found["types"].items())
 
 
-def _label(plan: Plan) -> Iterator[str]:
+def _label(pipeline: Pipeline, plan: Plan) -> Iterator[str]:
     label = plan.label
     positive = {"positive": label.classes[-1]} if label.task == "binary" else {}
-    yield f"label: {_yaml({'column': label.column, 'task': label.task, **positive})}"
+    weight = {"weight": pipeline.label.weight} if pipeline.label.weight else {}
+    yield f"label: {_yaml({'column': label.column, 'task': label.task, **positive, **weight})}"
 
 
 def _split(pipeline: Pipeline, schema: pa.Schema, keys: list[str]) -> Iterator[str]:
@@ -92,7 +95,12 @@ def _features(pipeline: Pipeline, schema: pa.Schema, plan: Plan, left_out: list[
 
     given = pipeline.features
     yield "features:"
-    yield f"  exclude: {_yaml(left_out)}"
+    # A module decides for itself which columns it reads.
+    yield f"  exclude: {_yaml(list(given.exclude) if given.module else left_out)}"
+    rest = given.model_dump(mode="json", exclude_unset=True, exclude={"exclude", "columns", "add"})
+    yield from (f"  {name}: {_yaml(value)}" for name, value in rest.items())
+    if given.plan:
+        return
     if own := [field for field in schema if field.name in plan.features]:
         yield "  columns:"
     for field in own:
