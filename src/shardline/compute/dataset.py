@@ -1,7 +1,6 @@
 """An ingest artifact as later steps read it: in chunks of bounded size, whose cut depends on the data alone."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -10,6 +9,7 @@ import pyarrow as pa
 
 from shardline.compute import parquet
 from shardline.store.artifact import Artifact, File
+from shardline.store.files import concurrently
 
 _CELLS_PER_CHUNK = 9_000_000
 _ROWS_PER_CHUNK = 1_000_000
@@ -66,8 +66,7 @@ class Dataset:
     def _cut(self, split: str) -> Iterator[Chunk]:
         limit = min(_ROWS_PER_CHUNK, _CELLS_PER_CHUNK // sum(_width(field.type) for field in self.schema))
         files = [file for file in self._files if file.path.startswith(f"{split}/") and file.rows]
-        with ThreadPoolExecutor(16) as pool:
-            sizes = list(pool.map(self._group_sizes, files))
+        sizes = concurrently(self._group_sizes, files)
         groups: list[tuple[str, int]] = []
         first = rows = 0
         for file, group_sizes in zip(files, sizes, strict=True):

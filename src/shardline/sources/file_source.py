@@ -9,8 +9,9 @@ from typing import Any, Self
 from shardline.errors import InputError, SettingError, unknown
 from shardline.sources.base import P, Partition, Source
 from shardline.sources.compression import is_damage
-from shardline.sources.listing import SourceFile, concurrently
+from shardline.sources.listing import SourceFile
 from shardline.spec.source import SourceSettings
+from shardline.store.files import concurrently
 
 UNNAMED = "unnamed_"
 CELLS_PER_BATCH = 5_000_000

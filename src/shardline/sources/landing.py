@@ -16,11 +16,11 @@ from shardline.compute.parquet import TableWriter
 from shardline.errors import InputError, ShardlineError
 from shardline.sources.base import Evidence, Partition, ReadLog, ReadStopped, Rejection
 from shardline.sources.file_source import FilePart
-from shardline.sources.listing import concurrently
 from shardline.sources.reader import Reader, Tally
 from shardline.store import cache, files
 from shardline.store.artifact import File, digest, part_name
 from shardline.store.cache import Attempt
+from shardline.store.files import concurrently
 
 REJECTED = "rejected.jsonl"
 # Raise it when the same partition and settings would land differently.

@@ -5,20 +5,16 @@ import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import IO, Any, Literal, TypeVar, cast
+from typing import IO, Any, Literal, cast
 
 from shardline.errors import InputError, SettingError
 from shardline.sources import limits
 from shardline.sources.compression import CODECS, Unpacked, codec_of
 from shardline.store import files
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 # What object stores call a hash or version of the content, best first.
 _CONTENT_TAGS = ("md5Hash", "crc32c", "ETag", "etag", "generation")
@@ -112,19 +108,13 @@ class SourceFile:
             raise OSError(f"{self.uri} changed while it was being read")
 
 
-def concurrently(work: Callable[[A], B], items: Sequence[A]) -> list[B]:
-    """Map in threads, for small reads whose cost is the wait."""
-    with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(work, items))
-
-
 def list_files(uri: str) -> list[SourceFile]:
     return looked_into(find_files(uri))
 
 
 def looked_into(found: Sequence[SourceFile]) -> list[SourceFile]:
     """The files with their first bytes, and the members of archives in their place."""
-    return [file for unpacked in concurrently(_unpack, found) for file in unpacked]
+    return [file for unpacked in files.concurrently(_unpack, found) for file in unpacked]
 
 
 def find_files(uri: str) -> list[SourceFile]:

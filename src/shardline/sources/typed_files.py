@@ -18,10 +18,11 @@ from shardline.sources.file_source import (
     check_same_columns,
     selected,
 )
-from shardline.sources.listing import SourceFile, concurrently
+from shardline.sources.listing import SourceFile
 from shardline.sources.typed import Conformer, plain_type
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
+from shardline.store.files import concurrently
 
 
 @dataclass(frozen=True)

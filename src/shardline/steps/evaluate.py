@@ -83,9 +83,8 @@ def evaluate(job: Evaluate, attempt: Attempt, model: Model, rival: _Rival) -> Ou
     pipeline, ingest, label = job.pipeline, job.inputs["ingest"], model.description.label
     dataset, notices = Dataset.of(ingest), []
     split = next(split for split in ("test", "validation", "train") if ingest.manifest.rows[split])
-    shared = (
-        [name for name in rival.trained_on.schema.names if name in dataset.schema.names] if rival.trained_on else []
-    )
+    present = set(dataset.schema.names)
+    shared = [name for name in rival.trained_on.schema.names if name in present] if rival.trained_on else []
     scores = score(dataset, split, model, rival.model, pipeline.evaluate.slices or (), shared)
     truth, predicted, name = scores.truth, scores.predicted, pipeline.gates.metric or METRICS_BY_TASK[label.task][0]
     if split != "test":

@@ -4,7 +4,6 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -137,8 +136,7 @@ class Artifact:
         Then it is left to the readers, which check each shard, and each page of Parquet.
         """
         if sum(file.size for file in self.manifest.files) <= _MOST_VERIFIED:
-            with ThreadPoolExecutor(8) as pool:
-                list(pool.map(self._verify, self.manifest.files))
+            files.concurrently(self._verify, self.manifest.files)
 
     def _verify(self, file: File) -> None:
         with suppress(FileNotFoundError):

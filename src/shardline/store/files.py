@@ -5,18 +5,22 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import fsspec
 import xxhash
 from fsspec.implementations.local import LocalFileSystem
 
 from shardline.errors import InputError, missing_extra
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 _CHUNK = 8 * 2**20
@@ -58,6 +62,12 @@ def local_path(uri: str) -> Path | None:
 
 def join(uri: str, *parts: str) -> str:
     return "/".join([uri.rstrip("/"), *parts])
+
+
+def concurrently(work: Callable[[A], B], items: Sequence[A]) -> list[B]:
+    """Map in threads, for small reads whose cost is the wait."""
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(work, items))
 
 
 def exists(uri: str) -> bool:

@@ -5,7 +5,6 @@ Each step writes only its own file, so steps in different containers need share 
 
 import re
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -63,8 +62,7 @@ class Journal:
         """In the order in which the steps started."""
         names = [name for name in files.sizes(self.uri) if name.endswith(".json")]
         read = partial(read_document, Entry, self.uri, newest=_FORMAT_VERSION, what="a run")
-        with ThreadPoolExecutor(8) as pool:
-            return sorted(pool.map(read, names), key=lambda entry: entry.started)
+        return sorted(files.concurrently(read, names), key=lambda entry: entry.started)
 
 
 def journals(root: str, pipeline: str | None = None) -> dict[Journal, datetime]:

@@ -18,10 +18,11 @@ from shardline.sources.base import ReadLog, Rejection
 from shardline.sources.documents import json_rows, shapes
 from shardline.sources.documents.json_text import ValueStream, parse_line
 from shardline.sources.documents.source import DocumentSource, Records, Span
-from shardline.sources.listing import SourceFile, concurrently
+from shardline.sources.listing import SourceFile
 from shardline.sources.text.encoding import encoding_of, first_text, is_bytewise, open_text
 from shardline.sources.typed import as_json
 from shardline.spec.source import SourceSettings
+from shardline.store.files import concurrently
 
 _LOOK = 2**16
 _RECORD_LINE = re.compile(rb"\{.*\}|\[[^{]*\]", re.DOTALL)

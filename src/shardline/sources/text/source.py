@@ -24,13 +24,14 @@ from shardline.sources.file_source import (
     selected,
 )
 from shardline.sources.inference import TextColumns
-from shardline.sources.listing import SourceFile, concurrently
+from shardline.sources.listing import SourceFile
 from shardline.sources.text import notices, parsing
 from shardline.sources.text.dialect import WHITESPACE, Dialect, sniff, split_footer
 from shardline.sources.text.encoding import could_be_windows, open_text
 from shardline.sources.text.records import Block, BlockReader, EndlessRow
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
+from shardline.store.files import concurrently
 
 _SAMPLE = 2**20
 _BLOCK = 32 * 2**20
