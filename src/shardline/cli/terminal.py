@@ -11,6 +11,7 @@ from rich.text import Text
 
 from shardline import progress
 from shardline.orchestration.local import Run
+from shardline.store.names import REJECTED
 from shardline.wording import duration, figure
 
 # Without a terminal, as in a pod's log, a line of progress is printed this often.
@@ -89,7 +90,7 @@ def _summary(run: Run) -> Iterator[tuple[str, list[str]]]:
         yield "Rows", [", ".join(f"{count:,} {name}" for name, count in [*split[-1].rows.items(), *dropped])]
     for result in results:
         if result.manifest.dropped.get("rejected"):
-            yield "Rejected", [f"{short(result.uri)}/rejected.jsonl"]
+            yield "Rejected", [f"{short(result.uri)}/{REJECTED}"]
     if run.metrics:
         details = run.steps["evaluate"].manifest.details
         columns = {"model": run.metrics, "baseline": details["baseline"]}

@@ -10,12 +10,11 @@ from shardline.features.inputs import MISSING_NUMBER, Input
 from shardline.features.schema import Label
 from shardline.spec.features import Task
 
-FORMAT_VERSION = 1
 DESCRIPTION, SAMPLE_REQUEST = "model.json", "sample_request.json"
 
 
 class Description(BaseModel):
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     name: str
     created: str
     task: Task

@@ -12,14 +12,13 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute.isolation import call_if
-from shardline.export import description
 from shardline.export.description import DESCRIPTION, Description
 from shardline.export.formats import FORMATS, Scorer
 from shardline.features import inputs
 from shardline.features.backends.arrow import Array, Text
 from shardline.features.inputs import Input
 from shardline.store import files
-from shardline.store.artifact import read_document
+from shardline.store.documents import read_document
 
 T = TypeVar("T")
 
@@ -46,7 +45,7 @@ class Model:
 
     @classmethod
     def open(cls, uri: str) -> "Model":
-        described = read_document(Description, uri, DESCRIPTION, description.FORMAT_VERSION, "an exported model")
+        described = read_document(Description, uri, DESCRIPTION, "an exported model")
         return cls(uri, described, next(name for name in FORMATS if name in described.formats))
 
     def where_it_runs(self, function: Callable[..., T], *args: Any) -> T:

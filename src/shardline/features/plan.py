@@ -29,7 +29,8 @@ from shardline.features.schema import Field, Label, Schema
 from shardline.features.statistics import Statistic
 from shardline.spec.ops import AnyOp, Column
 from shardline.store import files
-from shardline.store.artifact import Artifact, check_format
+from shardline.store.artifact import Artifact
+from shardline.store.documents import check_format
 
 FORMAT_VERSION = 1
 _PLAN = "plan/plan.json"

@@ -7,8 +7,6 @@ from pydantic import BaseModel
 
 from shardline.spec.features import Task
 
-FORMAT_VERSION = 1
-
 
 class Field(BaseModel, frozen=True):
     """One feature, or the label. Every row has the same shape."""
@@ -47,7 +45,7 @@ class Label(BaseModel, frozen=True):
 
 
 class Schema(BaseModel, frozen=True):
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     features: tuple[Field, ...]
     label: Label
     weight: str | None = None

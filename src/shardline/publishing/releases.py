@@ -10,8 +10,8 @@ from shardline.export.model import Model
 from shardline.publishing import servers
 from shardline.store import files
 from shardline.store.artifact import Artifact, Input, ancestry
+from shardline.store.names import METRICS, PROFILE
 from shardline.store.repository import VERSION, Repository, Version
-from shardline.validation.profile import PROFILE
 
 V2_REQUEST = "sample_request_v2.json"
 _SAVED_MODEL = "saved_model/"
@@ -73,7 +73,7 @@ def _write(artifacts: Mapping[str, Artifact], folder: str) -> None:
         DESCRIPTION: files.to_json(described.document() | {"formats": formats}),
         V2_REQUEST: files.to_json(servers.v2_request(described, json.loads(export.read(SAMPLE_REQUEST)))),
         PROFILE: artifacts["validate"].read(PROFILE),
-        "metrics.json": artifacts["evaluate"].read("metrics.json"),
+        METRICS: artifacts["evaluate"].read(METRICS),
     }
     for path, content in own.items():
         files.write(files.join(folder, path), content)

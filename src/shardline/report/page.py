@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from shardline import wording
 from shardline.errors import InputError
 from shardline.report import charts
-from shardline.store import files, runs
+from shardline.store import files, names, runs
 from shardline.store.artifact import Artifact, ancestry
 from shardline.store.runs import Journal
 from shardline.version import __version__
@@ -35,7 +35,7 @@ def render(journal: Journal) -> bytes:
 
     manifests = {step: artifact.manifest for step, artifact in artifacts.items()}
     status, outcome = runs.outcome(entries)
-    profile, before = document("validate", "profile.json"), document("validate", "published/profile.json")
+    profile, before = document("validate", names.PROFILE), document("validate", names.PUBLISHED_PROFILE)
     page = _templates().get_template("page.html")
     return page.render(
         journal=journal,
@@ -48,8 +48,8 @@ def render(journal: Journal) -> bytes:
         before=before,
         columns=_columns(profile, before, artifacts["validate"]) if profile else [],
         rejected=_rejected(artifacts["ingest"]) if "ingest" in artifacts else [],
-        history=document("train", "history.json"),
-        evaluation=document("evaluate", "metrics.json"),
+        history=document("train", names.HISTORY),
+        evaluation=document("evaluate", names.METRICS),
         version=__version__,
     ).encode(errors="replace")
 
@@ -85,5 +85,5 @@ def _columns(profile: Any, before: Any, validate: Artifact) -> list[dict[str, An
 def _rejected(ingest: Artifact) -> list[dict[str, Any]]:
     if not ingest.manifest.dropped.get("rejected"):
         return []
-    lines = files.read(ingest.uri_of("rejected.jsonl"), 0, _MOST_REJECTED_BYTES).split(b"\n")[:-1]
+    lines = files.read(ingest.uri_of(names.REJECTED), 0, _MOST_REJECTED_BYTES).split(b"\n")[:-1]
     return [json.loads(line) for line in lines[:_MOST_REJECTED]]

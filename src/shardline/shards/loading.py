@@ -1,7 +1,6 @@
 """Reading shards back as batches, from any store."""
 
 import itertools
-import json
 import os
 from collections import deque
 from collections.abc import Iterator
@@ -12,12 +11,11 @@ from typing import Any
 import numpy as np
 
 from shardline.errors import InputError, import_extra, unknown
-from shardline.features import schema
 from shardline.features.schema import Schema
 from shardline.shards.formats import BY_EXTENSION
 from shardline.shards.order import Integers, Part, batch_bounds
 from shardline.shards.rows import Rows, count, take
-from shardline.store.artifact import Artifact, File, check_format
+from shardline.store.artifact import Artifact, File
 
 SCHEMA = "schema.json"
 
@@ -62,9 +60,7 @@ class Shards:
         self.uri = self._artifact.uri
         if (step := self._artifact.manifest.step) != "transform":
             raise InputError(f"{self.uri} is the artifact of {step}; shards are in that of transform")
-        document = json.loads(self._artifact.read(SCHEMA))
-        check_format(self._artifact.uri_of(SCHEMA), document.get("format_version"), schema.FORMAT_VERSION)
-        self.schema = Schema.model_validate(document)
+        self.schema = self._artifact.document(Schema, SCHEMA)
         self.rows = self._artifact.manifest.rows
 
     def sample(self) -> Rows:

@@ -21,8 +21,8 @@ from shardline.store import cache, files
 from shardline.store.artifact import File, digest, part_name
 from shardline.store.cache import Attempt
 from shardline.store.files import concurrently
+from shardline.store.names import REJECTED
 
-REJECTED = "rejected.jsonl"
 # Raise it when the same partition and settings would land differently.
 VERSION = 1
 # Beyond this many partitions, small ones share a task, its files and its marker.

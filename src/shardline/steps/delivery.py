@@ -24,6 +24,7 @@ from shardline.steps.predict import PREDICTIONS, Scoring
 from shardline.store import files
 from shardline.store.artifact import File, part_name
 from shardline.store.cache import Attempt
+from shardline.store.names import REJECTED
 
 
 @dataclass(frozen=True)
@@ -88,16 +89,16 @@ def _deliver(
     parts = [file for file in written if file.path.startswith(f"{folder}/")]
     count = sum(file.rows or 0 for file in parts)
     if extension := _extension(out):
-        dataset, rejected = Dataset(attempt.uri, parts), f"{out}.{landing.REJECTED}"
+        dataset, rejected = Dataset(attempt.uri, parts), f"{out}.{REJECTED}"
         rows = writers.Rows(dataset.schema, count, partial(dataset.tables, folder))
         with files.open_to_write(out) as sink:
             writers.write(extension, sink, rows)
         notices = [*notices, *(f"{listed(list(names))}: {change}" for change, names in rows.changed.items())]
     else:
-        rejected = files.join(out, f"_{landing.REJECTED}")
+        rejected = files.join(out, f"_{REJECTED}")
         for index, file in enumerate(parts):
             files.copy(files.join(attempt.uri, file.path), files.join(out, part_name(index, len(parts))))
     if dropped["rejected"]:
-        files.copy(files.join(attempt.uri, landing.REJECTED), rejected)
+        files.copy(files.join(attempt.uri, REJECTED), rejected)
         notices = [*notices, f"the rejected rows are in {rejected}"]
     return Delivered(out, count, dropped, notices)

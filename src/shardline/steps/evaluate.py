@@ -17,7 +17,7 @@ from shardline.export.model import Model, raw_tensors
 from shardline.spec.gates import METRICS_BY_TASK, MODEL
 from shardline.steps.checks import check_judged_columns
 from shardline.steps.job import Job, Outcome
-from shardline.store import files, verdict
+from shardline.store import files, names, verdict
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
 from shardline.store.verdict import Check
@@ -117,7 +117,7 @@ def evaluate(job: Evaluate, attempt: Attempt, model: Model, rival: _Rival) -> Ou
 
     document = {"format_version": _FORMAT_VERSION, "task": label.task, **results}
     return Outcome(
-        [attempt.write("metrics.json", files.to_json(document))],
+        [attempt.write(names.METRICS, files.to_json(document))],
         f"{name} {figure(results['metrics'][name])} on {counted(len(truth), f'{split} row')}",
         {split: len(truth)},
         scores.dropped,

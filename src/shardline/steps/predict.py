@@ -25,6 +25,7 @@ from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact, File, part_name
 from shardline.store.cache import Attempt
+from shardline.store.names import REJECTED
 from shardline.wording import counted
 
 PREDICTIONS = "predictions"
@@ -73,7 +74,7 @@ class Scoring:
         if rows != landed.rows[ALL]:
             raise AssertionError(f"{landed.rows[ALL]} rows gave {rows} predictions")
         for file in landed.files:
-            if file.path == landing.REJECTED:
+            if file.path == REJECTED:
                 files.copy(files.join(typed.uri, file.path), files.join(attempt.uri, file.path))
                 written.append(file)
         notices = self._notices + landed.notices

@@ -12,16 +12,16 @@ from shardline.spec.pipeline import Pipeline
 from shardline.steps.job import Job, Outcome
 from shardline.store import verdict
 from shardline.store.cache import Attempt
+from shardline.store.names import PROFILE, PUBLISHED_PROFILE
 from shardline.store.repository import Repository
 from shardline.store.verdict import Check
 from shardline.validation import anomalies
-from shardline.validation.profile import PROFILE, Profile
+from shardline.validation.profile import Profile
 from shardline.validation.profiling import profile
 from shardline.validation.summaries import kind_of
 from shardline.wording import counted
 
 _GATES = {"accept", "min_rows", "max_missing_rise", "max_drift", "columns"}
-_PUBLISHED = "published"
 
 
 class Validate(Job):
@@ -39,7 +39,7 @@ class Validate(Job):
         summary, details = f"{counted(len(found.columns), 'column')} profiled", dict[str, Any]()
         if self.published:
             before = Profile.open(self.published.uri)
-            written.append(attempt.write(f"{_PUBLISHED}/{PROFILE}", before.stored()))
+            written.append(attempt.write(PUBLISHED_PROFILE, before.stored()))
             checks[:0] = anomalies.changes(before, found, pipeline.gates, unused)
             details["drift"] = anomalies.distances(before, found)
             summary += f" and compared with version {self.published.number}"

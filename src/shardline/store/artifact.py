@@ -2,24 +2,20 @@
 
 import hashlib
 import json
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import xxhash
 from pydantic import BaseModel
 
 from shardline.errors import InputError, ShardlineError
 from shardline.store import files
+from shardline.store.documents import M, parse_document, read_document
 from shardline.store.verdict import Check
 
-M = TypeVar("M", bound=BaseModel)
-
 MANIFEST = "manifest.json"
-FORMAT_VERSION = 1
 _MOST_VERIFIED = 2**29
 
 
@@ -31,23 +27,6 @@ def digest(value: Any) -> str:
 
 def part_name(index: int, count: int, extension: str = "parquet") -> str:
     return f"part-{index:05d}-of-{count:05d}.{extension}"
-
-
-def check_format(what: str, found: object, newest: int) -> None:
-    if not isinstance(found, int) or found > newest:
-        raise InputError(f"{what} has format version {found}; this Shardline reads up to {newest}, so upgrade it")
-
-
-def read_document(model: type[M], folder: str, name: str, newest: int, what: str) -> M:
-    """The versioned JSON file that makes a folder `what` it is."""
-    where = files.join(folder, name)
-    try:
-        if (document := files.read_json(where)) is None:
-            raise InputError(f"{folder} is not {what}: it has no {name}")
-        check_format(where, document["format_version"], newest)
-        return model.model_validate(document)
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{where} was not written by Shardline, or is damaged") from None
 
 
 class File(BaseModel):
@@ -67,7 +46,7 @@ class Input(BaseModel):
 
 
 class Manifest(BaseModel):
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     step: str
     pipeline: str
     key: str
@@ -112,7 +91,7 @@ class Artifact:
 
     @classmethod
     def open(cls, uri: str) -> "Artifact":
-        return cls(uri.rstrip("/"), read_document(Manifest, uri, MANIFEST, FORMAT_VERSION, "an artifact"))
+        return cls(uri.rstrip("/"), read_document(Manifest, uri, MANIFEST, "an artifact"))
 
     @property
     def digest(self) -> str:
@@ -128,7 +107,13 @@ class Artifact:
     def read(self, path: str) -> bytes:
         """A whole file, checked against the manifest."""
         listed = next(file for file in self.manifest.files if file.path == path)
-        return read_checked(self.uri, listed)
+        with suppress(FileNotFoundError):
+            if xxhash.xxh3_128_hexdigest(data := files.read(self.uri_of(path))) == listed.xxh128:
+                return data
+        raise DamagedArtifactError(self.uri, path)
+
+    def document(self, model: type[M], path: str) -> M:
+        return parse_document(model, self.read(path), self.uri_of(path))
 
     def verify(self) -> None:
         """Check every file against the manifest, unless there is too much for one machine to read.
@@ -148,14 +133,6 @@ class Artifact:
         found = files.sizes(self.uri)
         return all(found.get(file.path) == file.size for file in self.manifest.files)
 
-    @contextmanager
-    def staged(self, folder: str) -> Iterator[Path]:
-        """One of the artifact's folders on local disk, for libraries that cannot read a URI."""
-        with tempfile.TemporaryDirectory(prefix="shardline-") as scratch:
-            for file in self.files_in(folder):
-                files.write(files.join(scratch, file.path), read_checked(self.uri, file))
-            yield Path(scratch, folder)
-
 
 def ancestry(artifacts: Iterable[Artifact]) -> dict[str, Artifact]:
     """The artifacts, and all that they were made from and that is still there, by URI."""
@@ -168,13 +145,3 @@ def ancestry(artifacts: Iterable[Artifact]) -> dict[str, Artifact]:
                     found[input.uri] = Artifact.open(input.uri)
                     waiting.append(found[input.uri])
     return found
-
-
-def read_checked(uri: str, file: File) -> bytes:
-    try:
-        data = files.read(files.join(uri, file.path))
-    except FileNotFoundError:
-        raise DamagedArtifactError(uri, file.path) from None
-    if xxhash.xxh3_128_hexdigest(data) != file.xxh128:
-        raise DamagedArtifactError(uri, file.path)
-    return data

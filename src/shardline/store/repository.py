@@ -20,15 +20,15 @@ from shardline.errors import InputError
 from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
 from shardline.store import files
-from shardline.store.artifact import Input, read_document
+from shardline.store.artifact import Input
+from shardline.store.documents import read_document
 
 VERSION = "version.json"
-_FORMAT_VERSION = 1
 _OWN = "_shardline"
 
 
 class Version(BaseModel):
-    format_version: int = _FORMAT_VERSION
+    format_version: int = 1
     number: int = 0
     uri: str = ""
     """Its folder. This is not stored, so a repository can be moved."""
@@ -48,7 +48,7 @@ class Version(BaseModel):
 
     @classmethod
     def open(cls, uri: str) -> "Version":
-        found = read_document(cls, uri, VERSION, _FORMAT_VERSION, "a published version")
+        found = read_document(cls, uri, VERSION, "a published version")
         return found.model_copy(update={"uri": uri.rstrip("/")})
 
     def stored(self) -> bytes:
@@ -141,7 +141,7 @@ class Repository:
                 return claim
 
     def _claim(self, number: int) -> Version:
-        found = read_document(Version, files.join(self.uri, _OWN), f"{number}.json", _FORMAT_VERSION, "a repository")
+        found = read_document(Version, files.join(self.uri, _OWN), f"{number}.json", "a repository")
         return found.model_copy(update={"uri": self.folder(number)})
 
     def _numbers(self, pattern: str) -> list[int]:

@@ -13,16 +13,16 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from shardline.store import files
-from shardline.store.artifact import digest, read_document
+from shardline.store.artifact import digest
+from shardline.store.documents import read_document
 
 RUNS, REPORT = "runs", "report.html"
-_FORMAT_VERSION = 1
 
 Status = Literal["done", "cached", "refused", "failed"]
 
 
 class Entry(BaseModel):
-    format_version: int = _FORMAT_VERSION
+    format_version: int = 1
     step: str
     status: Status
     started: datetime
@@ -61,7 +61,7 @@ class Journal:
     def entries(self) -> list[Entry]:
         """In the order in which the steps started."""
         names = [name for name in files.sizes(self.uri) if name.endswith(".json")]
-        read = partial(read_document, Entry, self.uri, newest=_FORMAT_VERSION, what="a run")
+        read = partial(read_document, Entry, self.uri, what="a run")
         return sorted(files.concurrently(read, names), key=lambda entry: entry.started)
 
 

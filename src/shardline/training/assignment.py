@@ -9,13 +9,11 @@ from shardline.spec.train import TrainSettings
 from shardline.training.recipe import Recipe
 from shardline.training.weighting import Weighting
 
-FORMAT_VERSION = 1
-
 
 class Assignment(BaseModel, frozen=True):
     """The same for all workers."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     pipeline: str
     recipe: Recipe
     shards: str

@@ -1,7 +1,6 @@
 """All that is needed to go on from a step, as one file. It is replaced whole, so there is never half of one."""
 
 import io
-import json
 import zipfile
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,17 +11,16 @@ from pydantic import BaseModel
 
 from shardline import progress
 from shardline.store import files
-from shardline.store.artifact import check_format
+from shardline.store.documents import parse_document
 from shardline.training.schedule import Schedule
 
 Arrays = dict[str, NDArray[Any]]
 
 FILE = "checkpoint.npz"
-_FORMAT_VERSION = 1
 
 
 class Position(BaseModel):
-    format_version: int = _FORMAT_VERSION
+    format_version: int = 1
     schedule: Schedule
     step: int = 0
     """How many steps of the schedule's next epoch are done."""
@@ -61,9 +59,7 @@ class Checkpoint:
         except (zipfile.BadZipFile, ValueError, EOFError):
             progress.watcher().notice(f"{uri} is damaged, so training starts from the beginning")
             return None
-        position = json.loads(arrays.pop("position").tobytes())
-        check_format(uri, position["format_version"], _FORMAT_VERSION)
-        checkpoint = cls(Position.model_validate(position))
+        checkpoint = cls(parse_document(Position, arrays.pop("position").tobytes(), uri))
         for path, values in arrays.items():
             group, _, name = path.partition("/")
             getattr(checkpoint, group)[name] = values

@@ -72,6 +72,7 @@ def _from_zero(field: Field, name: str) -> Field:
 
 
 class Recipe(BaseModel, frozen=True):
+    format_version: int = 1
     settings: TrainSettings
     code: str | None = None
     """The text of the user's module."""

@@ -1,19 +1,19 @@
 """The files of a train artifact."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
 from shardline.spec.train import UNKEYED
 from shardline.store import files
-from shardline.store.artifact import Artifact, check_format
+from shardline.store.artifact import Artifact
+from shardline.store.names import HISTORY
 from shardline.training import curves
 from shardline.training.checkpoint import Arrays, Position, unpack
 from shardline.training.recipe import Recipe
 
 WEIGHTS, TREES, ESTIMATOR = "network/weights.npz", "network/trees.txt", "network/estimator.skops"
-_RECIPE, _HISTORY = "network/recipe.json", "history.json"
-_FORMAT_VERSION = 1
+_RECIPE = "network/recipe.json"
+_HISTORY_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,13 @@ class Fit:
         return self.files[path]
 
     def contents(self) -> dict[str, Any]:
-        position, version = self.position, {"format_version": _FORMAT_VERSION}
+        position = self.position
         recipe = self.recipe.model_dump(mode="json", exclude={"settings": UNKEYED})
         history = position.schedule.model_dump(exclude={"learning_rate"}) | {"batch_size": self.batch_size}
         history |= position.model_dump(include={"parameters", "resumed", "fingerprints"})
         return {
-            _RECIPE: files.to_json(version | recipe),
-            _HISTORY: files.to_json(version | history),
+            _RECIPE: files.to_json(recipe),
+            HISTORY: files.to_json({"format_version": _HISTORY_VERSION, **history}),
             **self.files,
             **curves.logs(position),
         }
@@ -49,9 +49,7 @@ Stored = Artifact | Fit
 
 
 def recipe(artifact: Artifact) -> Recipe:
-    document = json.loads(artifact.read(_RECIPE))
-    check_format(artifact.uri_of(_RECIPE), document.pop("format_version"), _FORMAT_VERSION)
-    return Recipe.model_validate(document)
+    return artifact.document(Recipe, _RECIPE)
 
 
 def weights(train: Stored) -> Arrays:

@@ -4,10 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from shardline.store.artifact import read_document
-
-PROFILE = "profile.json"
-FORMAT_VERSION = 1
+from shardline.store.documents import read_document
+from shardline.store.names import PROFILE
 
 Kind = Literal["number", "time", "text", "other"]
 
@@ -49,13 +47,13 @@ class Column(BaseModel):
 
 
 class Profile(BaseModel):
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     rows: int
     columns: dict[str, Column]
 
     @classmethod
     def open(cls, folder: str) -> "Profile":
-        return read_document(cls, folder, PROFILE, FORMAT_VERSION, "a profile")
+        return read_document(cls, folder, PROFILE, "a profile")
 
     def stored(self) -> bytes:
         return self.model_dump_json(exclude={"columns": {"__all__": {"splits": {"__all__": {"bins"}}}}}).encode()

@@ -20,7 +20,8 @@ from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.table import Step
 from shardline.store import files
-from shardline.store.artifact import MANIFEST, Artifact, check_format
+from shardline.store.artifact import MANIFEST, Artifact
+from shardline.store.documents import check_format
 
 PASSED = "passed"
 PARAM_PREFIX = "param_"

@@ -14,8 +14,8 @@ from pathlib import Path
 from shardline import progress
 from shardline.errors import InputError, ShardlineError
 from shardline.store import files
-from shardline.store.artifact import check_format, digest
-from shardline.training import assignment
+from shardline.store.artifact import digest
+from shardline.store.documents import parse_document
 from shardline.training.assignment import Assignment
 from shardline.training.launchers import reports
 from shardline.training.launchers.manifests import PORT
@@ -71,8 +71,7 @@ def _read(uri: str, expected: str) -> Assignment:
         raise LostWorkerError(f"a worker cannot read {uri}: {type(error).__name__}: {error}") from None
     if digest(document) != expected:
         raise InputError(f"a worker does not find what the launcher wrote at {uri}; both must see the same `root`")
-    check_format(uri, document["format_version"], assignment.FORMAT_VERSION)
-    return Assignment.model_validate(document)
+    return parse_document(Assignment, files.to_json(document), uri)
 
 
 def _own_number(hosts: tuple[str, ...]) -> int:

@@ -1,0 +1,35 @@
+"""Stored JSON. A document's model has a `format_version`, whose default is the newest that this Shardline knows."""
+
+import json
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from shardline.errors import InputError
+from shardline.store import files
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def check_format(what: str, found: object, newest: int) -> None:
+    if not isinstance(found, int) or found > newest:
+        raise InputError(f"{what} has format version {found}; this Shardline reads up to {newest}, so upgrade it")
+
+
+def parse_document(model: type[M], content: bytes, where: str) -> M:
+    try:
+        document = json.loads(content)
+        check_format(where, document["format_version"], model.model_fields["format_version"].default)
+        return model.model_validate(document)
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{where} was not written by Shardline, or is damaged") from None
+
+
+def read_document(model: type[M], folder: str, name: str, what: str) -> M:
+    """The file that makes a folder `what` it is."""
+    where = files.join(folder, name)
+    try:
+        content = files.read(where)
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{folder} is not {what}: it has no {name}") from None
+    return parse_document(model, content, where)

@@ -1,0 +1,7 @@
+"""The files of an artifact that the report, or a published version, takes from the step that wrote them."""
+
+REJECTED = "rejected.jsonl"
+PROFILE = "profile.json"
+PUBLISHED_PROFILE = f"published/{PROFILE}"
+HISTORY = "history.json"
+METRICS = "metrics.json"
