@@ -1,9 +1,10 @@
 """The errors that Shardline raises on purpose. Each knows the exit status that it stands for."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 Key = tuple[str | int, ...]
 
@@ -40,6 +41,19 @@ class GateError(ShardlineError):
     exit_status = 3
     uri: str | None = None
     """The artifact that holds the verdict."""
+
+
+def as_data(error: ShardlineError) -> dict[str, Any]:
+    """The error as plain data, for where a pickle cannot travel: in Beam's results, and out of a pod."""
+    return {"kinds": [kind.__name__ for kind in type(error).__mro__], "args": error.args}
+
+
+def from_data(data: Mapping[str, Any]) -> ShardlineError:
+    """The reverse of `as_data`, as the nearest kind that this process has imported."""
+    known = [ShardlineError]
+    for kind in known:
+        known += kind.__subclasses__()
+    return next(kind for name in data["kinds"] for kind in known if kind.__name__ == name)(*data["args"])
 
 
 def dotted(key: Key) -> str:

@@ -24,17 +24,13 @@ import pyarrow as pa
 from shardline import errors, progress
 from shardline.compute import startup
 from shardline.spec.beam import BeamSettings
-from shardline.store import artifact, files
+from shardline.store import files
 
 T = TypeVar("T")
 Json = Any
 Emit = Callable[[str, pa.Table], None]
 
 _RESULT, _FAILURE, _PIECE = "result", "failure", "piece"
-_ERRORS = {
-    kind.__name__: kind
-    for kind in (errors.InputError, errors.SettingError, errors.GateError, artifact.DamagedArtifactError)
-}
 # Tasks finished in this process, by job. Only local workers can be seen to progress.
 _finished: dict[str, Iterator[int]] = {}
 
@@ -86,7 +82,7 @@ class Beam:
         records.sort(key=lambda record: (isinstance(record[1], str), record[1]))
         for kind, _, content in records:
             if kind == _FAILURE:
-                raise _ERRORS.get(content["type"], errors.ShardlineError)(*content["args"])
+                raise errors.from_data(content)
         mapped = [content for _, name, content in records if isinstance(name, int)]
         return mapped, {name: content for _, name, content in records if isinstance(name, str)}
 
@@ -208,8 +204,7 @@ class _Job:
         try:
             record = [_RESULT, name, work()]
         except errors.ShardlineError as error:
-            kind = next((cls.__name__ for cls in type(error).__mro__ if cls.__name__ in _ERRORS), "")
-            record = [_FAILURE, name, {"type": kind, "args": error.args}]
+            record = [_FAILURE, name, errors.as_data(error)]
         if counter := _finished.get(self.folder):
             progress.update(self.activity, min(next(counter), self.total), self.total)
         return _RESULT, json.dumps(record)

@@ -3,7 +3,8 @@
 import json
 import re
 
-from shardline.errors import InputError, SettingError, ShardlineError
+from shardline import errors
+from shardline.errors import InputError, ShardlineError
 from shardline.store.artifact import DamagedArtifactError
 from shardline.training.launchers.processes import LostWorkerError
 
@@ -21,28 +22,15 @@ def read_progress(line: str) -> tuple[str, int, int] | None:
 
 
 def error_message(error: ShardlineError) -> str:
-    report: dict[str, object] = {"lost": str(error).splitlines()[0][:_MOST_CHARACTERS]}
-    if isinstance(error, DamagedArtifactError):
-        report = {"damaged": [error.uri, error.path]}
-    elif isinstance(error, SettingError):
-        report = {"setting": [error.key, error.problem[:_MOST_CHARACTERS]]}
-    elif isinstance(error, InputError):
-        report = {"input": str(error)[:_MOST_CHARACTERS]}
-    return json.dumps(report)
+    if not isinstance(error, InputError | DamagedArtifactError):  # A restart would mend neither.
+        error = LostWorkerError(str(error).splitlines()[0])
+    args = [arg[:_MOST_CHARACTERS] if isinstance(arg, str) else arg for arg in error.args]
+    return json.dumps(errors.as_data(error) | {"args": args})
 
 
 def read_error(message: str) -> ShardlineError | None:
+    """None if the message is not a worker's own, as when Kubernetes could not start it."""
     try:
-        report = json.loads(message)
-    except ValueError:
+        return errors.from_data(json.loads(message))
+    except (ValueError, KeyError, TypeError):
         return None
-    match report:
-        case {"damaged": [uri, path]}:
-            return DamagedArtifactError(uri, path)
-        case {"setting": [key, problem]}:
-            return SettingError(key, problem)
-        case {"input": problem}:
-            return InputError(problem)
-        case {"lost": problem}:
-            return LostWorkerError(problem)
-    return None
