@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shardline import progress
-from shardline.compute.isolation import call_if
+from shardline.compute.process import call_if
 from shardline.errors import InputError
 from shardline.orchestration import local
 from shardline.orchestration.local import Run

@@ -16,15 +16,17 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from importlib import import_module
-from typing import IO, Any
+from pkgutil import resolve_name
+from typing import IO, Any, TypeVar
 
 from shardline import progress
 from shardline.errors import ShardlineError
 from shardline.store import failures
+
+T = TypeVar("T")
 
 _QUIET = {"TF_CPP_MIN_LOG_LEVEL": "2", "KERAS_BACKEND": "tensorflow"}
 # PyTorch's idle threads otherwise spin so long that, on a busy machine, they take the cores from the working ones.
@@ -41,9 +43,18 @@ class Patience:
     later: float
 
 
-def call(function: str, *args: Any) -> Any:
-    """Call `module:name`, which the caller need not import, and return what it returns."""
-    return call_together(function, {f"the process that ran {function}": args})[0]
+def call(function: Callable[..., T] | str, *args: Any) -> T:
+    """Call a module-level function, or a `module:name` that the caller must not import.
+
+    It sees no GPU. Only training should: a GPU's TF32 arithmetic is too coarse for what must match an export.
+    """
+    name = function if isinstance(function, str) else f"{function.__module__}:{function.__name__}"
+    return call_together(name, {f"the process that ran {name}": args}, environment={"CUDA_VISIBLE_DEVICES": ""})[0]
+
+
+def call_if(apart: bool, function: Callable[..., T], *args: Any) -> T:
+    """For work that loads TensorFlow only sometimes, and otherwise needs no process of its own."""
+    return call(function, *args) if apart else function(*args)
 
 
 def call_together(
@@ -166,10 +177,9 @@ def serve() -> None:
     function, args = pickle.load(sys.stdin.buffer)
     orphaned = threading.Thread(target=_exit_with_parent, daemon=True)
     orphaned.start()
-    module, name = function.split(":")
     try:
         with progress.watched_by(parent), failures.explained():
-            parent.send("result", getattr(import_module(module), name)(*args))
+            parent.send("result", resolve_name(function)(*args))
     except ShardlineError as error:
         parent.send("error", error)
     except OSError as error:

@@ -12,7 +12,6 @@ import numpy as np
 
 from shardline.compute import process
 from shardline.export import networks
-from shardline.export.writing import ON_CPU
 from shardline.shards.loading import Shards
 from shardline.training.matrix import row_losses
 from shardline.training.recipe import ModelSpec
@@ -28,8 +27,7 @@ def choose(fits: Sequence[Fit], shards: str, weighting: Weighting) -> tuple[Fit,
     first, best = fits[0], min(fits, key=lambda fit: fit.loss)
     if best is first:
         return first, None
-    calls = {"the comparison's process": (first, best, shards, weighting)}
-    (error,) = process.call_together(f"{__name__}:standard_error", calls, environment=ON_CPU)
+    error = process.call(standard_error, first, best, shards, weighting)
     return best if first.loss - best.loss > error else first, error
 
 

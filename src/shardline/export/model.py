@@ -2,16 +2,14 @@
 
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from shardline.compute.isolation import call_if
 from shardline.export.description import DESCRIPTION, Description
 from shardline.export.formats import FORMATS, Scorer
 from shardline.features import inputs
@@ -19,8 +17,6 @@ from shardline.features.backends.arrow import Array, Text
 from shardline.features.inputs import Input
 from shardline.store import files
 from shardline.store.documents import read_document
-
-T = TypeVar("T")
 
 _CELLS_PER_CALL = 200_000
 # An ensemble's layers take tens of kilobytes a row, however few its inputs are.
@@ -48,9 +44,9 @@ class Model:
         described = read_document(Description, uri, DESCRIPTION, "an exported model")
         return cls(uri, described, next(name for name in FORMATS if name in described.formats))
 
-    def where_it_runs(self, function: Callable[..., T], *args: Any) -> T:
-        """Call a function that scores with this model, in a process of its own if that takes TensorFlow."""
-        return call_if(FORMATS[self.format].tensorflow, function, *args)
+    @property
+    def needs_tensorflow(self) -> bool:
+        return FORMATS[self.format].tensorflow
 
     def score(self, table: pa.Table) -> Iterator[dict[str, Array]]:
         """The outputs, a slice of rows at a time."""

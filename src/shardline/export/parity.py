@@ -68,7 +68,7 @@ def features(transform: Artifact, tensors: Tensors) -> list[Array]:
 
 def check(format: str, folder: Path, tensors: Tensors, expected: Array, label: Label) -> float:
     """Load a format that takes raw rows in a fresh process, and `compare` it."""
-    outputs = process.call(f"{__name__}:score", format, folder, tensors)
+    outputs = process.call(score, format, folder, tensors)
     return compare(format, as_scores(format, outputs, label), expected, tensors, label)
 
 

@@ -15,9 +15,6 @@ from shardline.store.artifact import Artifact
 from shardline.training import trained
 from shardline.training.recipe import ModelSpec, Recipe
 
-# A GPU's TF32 arithmetic is too coarse for the parity check.
-ON_CPU = {"CUDA_VISIBLE_DEVICES": ""}
-
 
 def export(transform: Artifact, train: Artifact, formats: Sequence[str], folder: Path, features: list[Array]) -> Array:
     """Write each format into `folder`. Returns what the trainer's own model gives for `features`."""

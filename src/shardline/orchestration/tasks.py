@@ -45,7 +45,7 @@ def _image_kind(step: Step, pipeline: Pipeline) -> str:
         return "torch"
     if step.tensorflow or (pipeline.features.module and "features" in step.sections):
         # Workers in pods of their own take the train step's image.
-        on_gpus = pipeline.resources.of(step.name).gpus or (step.name == "train" and pipeline.train.gpus_per_worker)
+        on_gpus = step.name == "train" and (pipeline.resources.of("train").gpus or pipeline.train.gpus_per_worker)
         return "tensorflow-cuda" if on_gpus else "tensorflow"
     source = pipeline.source
     from_database = "source" in step.sections and (source.query or source.table)

@@ -8,11 +8,10 @@ import numpy as np
 
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
-from shardline.compute.isolation import call_if
+from shardline.compute.process import call_if
 from shardline.errors import InputError
 from shardline.evaluation import overlap
 from shardline.evaluation.scoring import Scores, score
-from shardline.export.formats import FORMATS
 from shardline.export.model import Model, raw_tensors
 from shardline.spec.gates import METRICS_BY_TASK, MODEL
 from shardline.steps.checks import check_judged_columns
@@ -53,7 +52,7 @@ class Evaluate(Job):
         self.pipeline.gates.check_metrics(model.description.task)
         check_judged_columns(self.pipeline, Dataset.of(self.inputs["ingest"]).schema)
         rival = self._rival(model)
-        tensorflow = any(FORMATS[one.format].tensorflow for one in (model, rival.model) if one)
+        tensorflow = any(one.needs_tensorflow for one in (model, rival.model) if one)
         return call_if(tensorflow, evaluate, self, attempt, model, rival)
 
     def _rival(self, model: Model) -> _Rival:

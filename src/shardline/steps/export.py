@@ -11,7 +11,7 @@ import numpy as np
 from shardline import progress
 from shardline.compute import process
 from shardline.compute.dataset import Dataset
-from shardline.compute.isolation import call_if
+from shardline.compute.process import call_if
 from shardline.errors import InputError, SettingError
 from shardline.export import parity, writing
 from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST, Description, sample_request
@@ -60,11 +60,10 @@ class Export(Job):
             folder, differences = Path(scratch), {}
             progress.update("starting")
             # Trees need no process of their own, unless they go into TensorFlow.
-            here = library == "lightgbm" and not any(FORMATS[name].tensorflow for name in formats)
-            args = (transform, train, formats, folder, features)
-            expected = writing.export(*args) if here else _apart("export", *args)
+            apart = library != "lightgbm" or any(FORMATS[name].tensorflow for name in formats)
+            expected = call_if(apart, writing.export, transform, train, formats, folder, features)
             others = [name for name in formats if name not in RAW]
-            found = _apart("reloaded", transform, train, others, folder, features) if others else {}
+            found = process.call(writing.reloaded, transform, train, others, folder, features) if others else {}
             for name in formats:
                 if name in RAW:
                     progress.update(f"checking {name}")
@@ -113,11 +112,6 @@ class Export(Job):
             libraries=self.versions(),
             lineage=lineage,
         )
-
-
-def _apart(function: str, *args: Any) -> Any:
-    calls = {"the export's process": args}
-    return process.call_together(f"{writing.__name__}:{function}", calls, environment=writing.ON_CPU)[0]
 
 
 def _features(plan: Plan, recipe: Recipe) -> tuple[dict[str, Any], ...]:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Chunk, Dataset
 from shardline.compute.parquet import TableWriter
+from shardline.compute.process import call_if
 from shardline.errors import SettingError, unknown
 from shardline.export.model import Model
 from shardline.sources import landing
@@ -69,7 +70,7 @@ class Scoring:
         chunks = dataset.chunks(ALL)
         tasks = [(f"{PREDICTIONS}/{part_name(index, len(chunks))}", chunk) for index, chunk in enumerate(chunks)]
         work = _Work(self._model, columns, self._keep, attempt.uri)
-        written = [File(**file) for file in self._model.where_it_runs(score_all, beam, tasks, work)]
+        written = [File(**file) for file in call_if(self._model.needs_tensorflow, score_all, beam, tasks, work)]
         rows = sum(file.rows or 0 for file in written)
         if rows != landed.rows[ALL]:
             raise AssertionError(f"{landed.rows[ALL]} rows gave {rows} predictions")

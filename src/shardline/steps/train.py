@@ -7,10 +7,9 @@ from typing import Any
 from shardline import progress
 from shardline.compute import process
 from shardline.errors import SettingError, missing_extra
-from shardline.export import choosing
+from shardline.export import choosing, writing
 from shardline.export.formats import FORMATS
 from shardline.export.networks import EXTRAS
-from shardline.export.writing import ON_CPU
 from shardline.shards.loading import Shards
 from shardline.spec.formats import candidates
 from shardline.spec.pipeline import Pipeline
@@ -92,8 +91,7 @@ class Train(Job):
             if extra and settings.launcher == "local" and not find_spec(extra[0]):
                 raise missing_extra(purpose, extra[1])
         if settings.module and (traced := [name for name in formats if FORMATS[name].traced]):
-            trial = (self.inputs["transform"], Recipe(settings=settings, code=self._code), traced)
-            process.call_together("shardline.export.writing:rehearse", {"the trial export": trial}, environment=ON_CPU)
+            process.call(writing.rehearse, self.inputs["transform"], Recipe(settings=settings, code=self._code), traced)
 
     def _assignments(self, shards: Shards, folder: str) -> tuple[list[Assignment], dict[str, warm_start.Start]]:
         weighting, assignments, starts = Weighting.fit(self.pipeline.train, shards), [], {}

@@ -6,7 +6,7 @@ from typing import Any
 
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
-from shardline.compute.isolation import call_if
+from shardline.compute.process import call_if
 from shardline.errors import missing_extra
 from shardline.features import design, fitting, labels
 from shardline.features.fitting import Survey
