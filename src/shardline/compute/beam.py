@@ -8,7 +8,6 @@ one terminal, which is what DaskRunner needs. Tasks may be run twice, so they mu
 import itertools
 import json
 import logging
-import os
 import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,7 +21,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from shardline import errors, progress
-from shardline.compute import startup
+from shardline.compute import machine, startup
 from shardline.spec.beam import BeamSettings
 from shardline.store import files
 
@@ -31,6 +30,7 @@ Json = Any
 Emit = Callable[[str, pa.Table], None]
 
 _RESULT, _FAILURE, _PIECE = "result", "failure", "piece"
+_MOST_THREADS, _MEMORY_PER_THREAD = 8, 700_000_000
 # Tasks finished in this process, by job. Only local workers can be seen to progress.
 _finished: dict[str, Iterator[int]] = {}
 
@@ -112,7 +112,8 @@ class Beam:
         chosen: dict[str, Any] = {}
         if self.settings.is_local:
             # `in_memory` runs its workers in threads too, and unlike `multi_threading` it opens no ports.
-            chosen = {"direct_running_mode": "in_memory", "direct_num_workers": self.settings.workers or cores()}
+            workers = self.settings.workers or threads(machine.cores(), machine.memory())
+            chosen = {"direct_running_mode": "in_memory", "direct_num_workers": workers}
         elif self.settings.is_dask:
             errors.import_extra("distributed", "DaskRunner", "dask")
             runner = "apache_beam.runners.dask.dask_runner.DaskRunner"  # Beam knows it by no shorter name.
@@ -136,9 +137,9 @@ def _unwrapped(error: BaseException) -> BaseException:
     return error
 
 
-def cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, 8)
+def threads(cores: int, memory: int) -> int:
+    """A pod often has a limit on its memory and none on its cores."""
+    return max(1, min(cores, memory // _MEMORY_PER_THREAD, _MOST_THREADS))
 
 
 def import_beam(local: bool = True) -> Any:

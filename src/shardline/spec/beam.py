@@ -13,7 +13,7 @@ class BeamSettings(Section):
     runner: str = "FnApiRunner"
     """A Beam runner. The default works in threads of the step's own process."""
     workers: Annotated[int, Field(ge=1)] | None = None
-    """Threads for the default runner. By default one per core, up to 8."""
+    """Threads for the default runner. By default one per core and per 700 MB of memory, up to 8."""
     options: dict[str, Text | list[Text]] = {}
     """Beam's own pipeline options, without the dashes."""
 

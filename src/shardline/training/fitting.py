@@ -1,10 +1,9 @@
 """Training one model, of whatever kind."""
 
 import os
-from contextlib import suppress
-from pathlib import Path
 
 from shardline.compute import process
+from shardline.compute.machine import memory
 from shardline.errors import InputError, SettingError
 from shardline.shards.loading import Shards
 from shardline.spec.train import NETWORKS, TrainSettings
@@ -20,11 +19,11 @@ from shardline.training.trained import WEIGHTS, Fit
 def new_recipe(settings: TrainSettings, code: str | None, shards: Shards) -> Recipe:
     if not settings.is_network:
         matrix = Matrix.of(shards, one_hot=settings.library == "sklearn")
-        if (needed := 4 * len(matrix.names) * (shards.rows["train"] + shards.rows["validation"])) > _memory():
+        if (needed := 4 * len(matrix.names) * (shards.rows["train"] + shards.rows["validation"])) > memory():
             raise SettingError(
                 KEY,
                 f"{settings.model} holds all rows in memory, which takes over {needed / 1e9:,.1f} GB, and there are "
-                f"{_memory() / 1e9:,.1f}; use a network, or with `auto` take gbdt out of `train.candidates`",
+                f"{memory() / 1e9:,.1f}; use a network, or with `auto` take gbdt out of `train.candidates`",
             )
         return Recipe(settings=settings, code=code, matrix=matrix)
     if settings.model not in NETWORKS:
@@ -49,11 +48,3 @@ def fit(assignment: Assignment) -> Fit:
     loss = last.position.schedule.best_loss
     assert loss is not None
     return Fit(assignment.recipe, last.position, {WEIGHTS: bytes(pack(last.best))}, loss, assignment.batch_size)
-
-
-def _memory() -> int:
-    """The machine's, or the container's limit."""
-    size = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):
-        return min(size, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return size

@@ -10,6 +10,7 @@ from lightgbm.basic import LightGBMError, _ConfigAliases
 from numpy.typing import NDArray
 
 from shardline import progress
+from shardline.compute.machine import cores
 from shardline.errors import SettingError, unknown
 from shardline.features.schema import Label
 from shardline.shards.loading import Shards
@@ -17,7 +18,6 @@ from shardline.spec.train import TrainSettings
 from shardline.store.artifact import Artifact
 from shardline.training.assignment import Assignment
 from shardline.training.checkpoint import Position
-from shardline.training.launchers.processes import cores
 from shardline.training.matrix import Table
 from shardline.training.schedule import Schedule
 from shardline.training.trained import TREES, Fit, Stored

@@ -1,12 +1,9 @@
 """The training processes of one machine: all the workers on a laptop, and one of them in a pod."""
 
-import math
-import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
 
 from shardline.compute import process
+from shardline.compute.machine import cores
 from shardline.errors import ShardlineError
 from shardline.training.assignment import Assignment, Seat
 from shardline.training.checkpoint import Checkpoint
@@ -44,12 +41,3 @@ def run_workers(
         if type(error) is ShardlineError:  # Its subclasses name causes that a restart would not mend.
             raise LostWorkerError(str(error)) from None
         raise
-
-
-def cores() -> int:
-    """Both frameworks count the machine's cores, which in a container may be many times its quota."""
-    found = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return min(found, math.ceil(int(quota) / int(period)))
-    return found
