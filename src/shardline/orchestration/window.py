@@ -5,18 +5,17 @@ from datetime import UTC, datetime, timedelta
 
 from shardline.errors import InputError, SettingError
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.units import length_of_time
 
 NAMES = ("start", "end")
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _SHORTEST_DAY = timedelta(hours=23)  # When the clocks go forward.
 
 
 def length(window: str | timedelta) -> timedelta:
-    if isinstance(window, str) and (found := re.fullmatch(r"(\d{1,5})\s*([mhdw])", window.strip())):
-        window = timedelta(**{_UNITS[found[2]]: int(found[1])})
-    if not isinstance(window, timedelta) or window <= timedelta(0):
+    found = length_of_time(window) if isinstance(window, str) else window
+    if not isinstance(found, timedelta) or found <= timedelta(0):
         raise InputError(f"{str(window)!r} is not the length of a window; write one like 90m, 12h, 30d or 4w")
-    return window
+    return found
 
 
 def is_used(pipeline: Pipeline) -> bool:

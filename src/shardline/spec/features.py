@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from shardline.spec.base import Problem, Section, Size, Text, Texts
+from shardline.spec.base import Problem, Section, Text, Texts
 from shardline.spec.ops import Chain
+from shardline.spec.units import Size
 
 Task = Literal["binary", "multiclass", "regression"]
 

@@ -7,16 +7,15 @@ from typing import Any, Self
 from pydantic import field_validator, model_validator
 
 from shardline.spec.base import Problem, Section, Text
-
-_UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+from shardline.spec.units import length_of_time
 
 
 def span(text: str) -> int | timedelta:
     """Read `100000` as a number, and `6h` as a length of time."""
-    found = re.fullmatch(r"(\d{1,18})|(\d{1,6}) ?(s|min|h|d|w)", text)
-    if not found:
+    found = int(text) if re.fullmatch(r"\d{1,18}", text) else length_of_time(text)
+    if found is None:
         raise ValueError(f"{text!r} is not a whole number, nor a length of time like 30min, 6h, 1d or 2w")
-    return int(found[1]) if found[1] else timedelta(**{_UNITS[found[3]]: int(found[2])})
+    return found
 
 
 class PartitionSettings(Section):

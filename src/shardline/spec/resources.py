@@ -26,6 +26,8 @@ Name = Annotated[str, _like(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "a Kubernetes nam
 Variable = Annotated[str, _like(r"[A-Za-z_]\w*", "the name of an environment variable")]
 Folder = Annotated[str, _like(r"/.+", "an absolute path")]
 Image = Annotated[str, _like(r"[\w][\w./:@-]*", "part of an image's name")]
+Cpu = Annotated[str, _like(r"\d+m|\d*\.?\d+", "a number of cores, like 2 or 500m")]
+Memory = Annotated[str, _like(r"\d+[MGT]i?", "an amount of memory, like 8Gi")]
 SecretKeys = Annotated[
     dict[Variable, str], BeforeValidator(_keys_by_variable, json_schema_input_type=dict[str, str] | list[str])
 ]
@@ -36,9 +38,9 @@ class StepResources(Section):
 
     image: Image | None = None
     """The container image. By default the smallest of Shardline's that can run the step."""
-    cpu: Annotated[str, _like(r"\d+m|\d*\.?\d+", "a number of cores, like 2 or 500m")] | None = None
+    cpu: Cpu | None = None
     """The cores to request. There is no limit, so a step may use idle ones."""
-    memory: Annotated[str, _like(r"\d+[MGT]i?", "an amount of memory, like 8Gi")] | None = None
+    memory: Memory | None = None
     """The memory to request, which is also the limit."""
     gpus: Annotated[int, Field(ge=0)] = 0
     """NVIDIA GPUs. The train step by default gets those that its local workers need."""

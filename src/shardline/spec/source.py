@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from shardline.spec.base import Problem, Size, Text, Texts
+from shardline.spec.base import Problem, Text, Texts
 from shardline.spec.partition import PartitionSettings
 from shardline.spec.secrets import Located, SecretReference
+from shardline.spec.units import Size
 
 ColumnType = Literal["string", "int", "float", "bool", "date", "timestamp", "timestamptz"]
 DATABASE_KEYS = ("query", "table", "password", "jars", "partition", "fingerprint")

@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_v
 
 from shardline.errors import unknown
 from shardline.spec.base import Problem, Section, Text, as_list
-from shardline.spec.workers import Duration, WorkerPodSettings
+from shardline.spec.units import Duration
+from shardline.spec.workers import WorkerPodSettings
 
 Count = Annotated[int, Field(ge=1)]
 

@@ -1,32 +1,10 @@
 """`train.kubernetes`: the pods in which workers run. Nothing here changes a result."""
 
-import re
-from typing import Annotated, Any, Literal
-
-from pydantic import AfterValidator, BeforeValidator, Field
+from typing import Literal
 
 from shardline.spec.base import Section, Text
-from shardline.spec.resources import Image, Name, SecretKeys, Variable
-
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
-
-
-def _as_seconds(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhd]?)", value.strip())):
-        raise ValueError(f"{value!r} is not a duration; write one like 90s, 10m or 6h")
-    return float(found[1]) * _SECONDS[found[2]]
-
-
-def _quantity(value: str) -> str:
-    if not re.fullmatch(r"\d+(\.\d+)?(m|[kMGT]|[KMGT]i)?", value):
-        raise ValueError(f"{value!r} is not a Kubernetes quantity; write one like 2, 500m or 8Gi")
-    return value
-
-
-Duration = Annotated[float, BeforeValidator(_as_seconds, json_schema_input_type=float | str), Field(gt=0)]
-Quantity = Annotated[str, AfterValidator(_quantity)]
+from shardline.spec.resources import Cpu, Image, Memory, Name, SecretKeys, Variable
+from shardline.spec.units import Duration
 
 
 class Toleration(Section):
@@ -51,11 +29,11 @@ class WorkerPodSettings(Section):
     """An image with Shardline and the framework in it. Required when the step runs outside the cluster."""
     service_account: Name | None = None
     """For the workers' access to the artifact root. They get no token for the Kubernetes API."""
-    cpu: Quantity | None = None
+    cpu: Cpu | None = None
     """The cores that each worker requests."""
-    memory: Quantity | None = None
+    memory: Memory | None = None
     """Each worker's memory, as both request and limit."""
-    shared_memory: Quantity = "1Gi"
+    shared_memory: Memory = "1Gi"
     """The size of /dev/shm, through which NCCL joins the GPUs of one machine."""
     gpu_resource: str = "nvidia.com/gpu"
     """The resource that `gpus_per_worker` requests. A taint of the same name is tolerated."""
