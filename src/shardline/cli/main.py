@@ -25,6 +25,7 @@ from shardline.orchestration.transport import PIPELINE_VARIABLE
 from shardline.steps.table import STEPS, step_named
 from shardline.store import failures
 from shardline.version import __version__
+from shardline.wording import counted
 
 if TYPE_CHECKING:
     from shardline.steps.delivery import Delivered
@@ -178,7 +179,7 @@ def _report_delivery(done: "Delivered", terminal: Terminal) -> None:
     for notice in done.notices:
         terminal.notice(notice)
     dropped = "".join(f", {count:,} {cause}" for cause, count in done.dropped.items() if count)
-    console(stderr=True).print(f"Wrote {done.rows:,} row{'s' * (done.rows != 1)} to {short(done.uri)}{dropped}")
+    console(stderr=True).print(f"Wrote {counted(done.rows, 'row')} to {short(done.uri)}{dropped}")
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """An ingest artifact as later steps read it: in chunks of bounded size, whose cut depends on the data alone."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from shardline.store.files import concurrently
 
 _CELLS_PER_CHUNK = 9_000_000
 _ROWS_PER_CHUNK = 1_000_000
+_MOST_TASKS = 1024
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,12 @@ class Dataset:
     def _group_sizes(self, file: File) -> list[int]:
         with parquet.opened(self._uri, file.path) as opened:
             return [opened.metadata.row_group(group).num_rows for group in range(opened.num_row_groups)]
+
+
+def as_tasks(chunks: list[Chunk]) -> list[list[Chunk]]:
+    """Runs of neighbours, for a pass in which each task emits a summary of every column."""
+    size = math.ceil(len(chunks) / _MOST_TASKS)
+    return [chunks[start : start + size] for start in range(0, len(chunks), size)]
 
 
 def _width(kind: pa.DataType) -> int:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from shardline.compute import arrays
 from shardline.compute.beam import Beam, Emit
-from shardline.compute.dataset import Chunk, Dataset
+from shardline.compute.dataset import Chunk, Dataset, as_tasks
 from shardline.errors import SettingError
 from shardline.features import expr, labels, plan, weights
 from shardline.features.backends import arrow
@@ -27,7 +27,6 @@ from shardline.store import files
 # A column's counts are spread over one worker for this many rows, so none holds more distinct values than that.
 _ROWS_PER_SHARE = 2_000_000
 _MOST_SHARES = 256
-_MOST_TASKS = 1024
 _MERGE_AT = 1_000_000
 
 
@@ -155,9 +154,7 @@ def _fit_nodes(partly: Plan, ready: list[int], dataset: Dataset, found: Survey, 
     shares = min(_MOST_SHARES, math.ceil(found.rows("train") / _ROWS_PER_SHARE))
     one_pass = _Pass(share(partly, beam), ready, dataset.columns([partly.label.column, *columns]), shares)
 
-    chunks = found.chunks["train"]
-    size = math.ceil(len(chunks) / _MOST_TASKS)
-    tasks = [chunks[start : start + size] for start in range(0, len(chunks), size)]
+    tasks = as_tasks(found.chunks["train"])
     _, merged = beam.shuffle("fitting", tasks, one_pass.summarise, one_pass.merge, keys=len(ready))
 
     nodes = list(partly.nodes)

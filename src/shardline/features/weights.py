@@ -7,6 +7,7 @@ import pyarrow as pa
 from shardline.errors import SettingError, unknown
 from shardline.features import inputs
 from shardline.features.backends.arrow import Array
+from shardline.wording import counted
 
 _KEY = ("label", "weight")
 
@@ -28,4 +29,4 @@ def check_values(column: str, summaries: list[dict[str, Any]]) -> None:
     for fault in ("missing", "negative"):
         if rows := sum(summary[fault] for summary in summaries):
             remedy = "mend it with `source.derive`, or leave those rows out with `source.where`"
-            raise SettingError(_KEY, f"{column!r} is {fault} in {rows:,} labelled row{'s' * (rows > 1)}; {remedy}")
+            raise SettingError(_KEY, f"{column!r} is {fault} in {counted(rows, 'labelled row')}; {remedy}")

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from shardline.features.schema import Field
 from shardline.shards.rows import Rows, count
 from shardline.sources.tfrecord.framing import FOOTER, HEADER, checksums, header
+from shardline.sources.tfrecord.wire import nested
 from shardline.store.files import Writer
 
 EXTENSION = "tfrecord"
@@ -57,11 +58,11 @@ class _Layout:
     def of(cls, fields: Sequence[Field]) -> "_Layout":
         entries, ends, length = [], {}, 0
         for field in fields:
-            values = _nested(1, bytes(field.width * _wire_type(field).itemsize))
-            feature = _nested(2 if field.dtype == "float32" else 3, values)
-            entries.append(_nested(1, _nested(1, field.name.encode()) + _nested(2, feature)))
+            values = nested(1, bytes(field.width * _wire_type(field).itemsize))
+            feature = nested(2 if field.dtype == "float32" else 3, values)
+            entries.append(nested(1, nested(1, field.name.encode()) + nested(2, feature)))
             ends[field.name] = length = length + len(entries[-1])  # The values end their entry.
-        example = _nested(1, b"".join(entries))
+        example = nested(1, b"".join(entries))
         first = HEADER + len(example) - length
         offsets = {f.name: first + ends[f.name] - f.width * _wire_type(f).itemsize for f in fields}
         return cls(header(len(example)) + example + bytes(FOOTER), offsets)
@@ -69,15 +70,6 @@ class _Layout:
     def slot(self, records: NDArray[np.uint8], field: Field) -> NDArray[Any]:
         kind, start = _wire_type(field), self.offsets[field.name]
         return records[:, start : start + field.width * kind.itemsize].view(kind)
-
-
-def _nested(number: int, content: bytes) -> bytes:
-    """A length-delimited protobuf field."""
-    prefix, length = bytearray([number << 3 | 2]), len(content)
-    while length > 0x7F:
-        prefix.append(length & 0x7F | 0x80)
-        length >>= 7
-    return bytes([*prefix, length]) + content
 
 
 def _wire_type(field: Field) -> np.dtype[Any]:

@@ -11,10 +11,10 @@ import pyarrow as pa
 from fastavro.schema import SchemaParseException
 
 from shardline.sources.base import ReadLog
-from shardline.sources.file_source import blaming
+from shardline.sources.file_source import Span, blaming
 from shardline.sources.listing import SourceFile
 from shardline.sources.typed import as_json
-from shardline.sources.typed_files import Layout, Pieces, TypedFiles
+from shardline.sources.typed_files import Layout, TypedFiles
 
 ORIGINAL_NAME = "shardline.name"
 """A field's property that holds a name which Avro does not allow."""
@@ -53,7 +53,7 @@ class AvroSource(TypedFiles):
             schema = pa.schema(field.with_name(name) for field, name in zip(kind, names, strict=True))
             return Layout(schema, [file.size] if list(itertools.islice(reader, 1)) else [])
 
-    def tables(self, partition: Pieces, log: ReadLog) -> Iterator[pa.Table]:
+    def tables(self, partition: Span, log: ReadLog) -> Iterator[pa.Table]:
         with _opened(partition.file) as reader:
             kind, adapt, names = _rows(reader.writer_schema)
             records = map(adapt, reader) if adapt else reader

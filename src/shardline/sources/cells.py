@@ -31,6 +31,7 @@ ARROW_TYPES: dict[Kind, pa.DataType] = {
     "timestamp": pa.timestamp("us"),
     "timestamptz": pa.timestamp("us", "UTC"),
 }
+KINDS = {arrow_type: kind for kind, arrow_type in ARROW_TYPES.items()}
 DESCRIPTIONS = {
     "string": "text",
     "int": "a whole number",

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from shardline.sources.base import ReadLog
-from shardline.sources.file_source import blaming
+from shardline.sources.file_source import Span, blaming
 from shardline.sources.listing import SourceFile
-from shardline.sources.typed_files import Layout, Pieces, TypedFiles
+from shardline.sources.typed_files import Layout, TypedFiles
 
 
 class FeatherSource(TypedFiles):
@@ -16,7 +16,7 @@ class FeatherSource(TypedFiles):
         with _opened(file) as (schema, _):
             return Layout(schema, [file.size])
 
-    def tables(self, partition: Pieces, log: ReadLog) -> Iterator[pa.Table]:
+    def tables(self, partition: Span, log: ReadLog) -> Iterator[pa.Table]:
         """Small batches are joined, because each table becomes a row group."""
         with _opened(partition.file) as (schema, batches):
             waiting, size = [], 0

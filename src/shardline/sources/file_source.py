@@ -22,6 +22,33 @@ class FilePart(Partition):
     file: SourceFile
 
 
+@dataclass(frozen=True, kw_only=True)
+class Span(FilePart):
+    """A stretch of a file, in bytes or in the format's own pieces, such as row groups."""
+
+    start: int = 0
+    end: int | None = None
+    """None for the end of the file."""
+
+    @classmethod
+    def cut(cls, file: SourceFile, starts: Sequence[int], guess: str) -> list["Span"]:
+        """From each start to the next. `guess` names what the source has guessed, on which their rows depend."""
+        return [
+            cls(
+                origin=str(file),
+                identity=[file.fingerprint, guess, start, end],
+                first=None if start else 1,
+                file=file,
+                start=start,
+                end=end,
+            )
+            for start, end in itertools.zip_longest(starts, starts[1:])
+        ]
+
+    def among(self, count: int) -> range:
+        return range(count)[self.start : self.end]
+
+
 class FileSource(Source[P]):
     planning: tuple[str, ...] = ()
     """Attributes that list the files or hold samples. Each partition carries its own file, so these need not travel."""

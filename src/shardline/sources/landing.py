@@ -22,6 +22,7 @@ from shardline.store.artifact import File, digest, part_name
 from shardline.store.cache import Attempt
 from shardline.store.files import concurrently
 from shardline.store.names import REJECTED
+from shardline.wording import counted
 
 # Raise it when the same partition and settings would land differently.
 VERSION = 1
@@ -109,7 +110,7 @@ def _land(reader: Reader, attempt: Attempt, beam: Beam) -> Landed:
         parts.append(File.of(REJECTED, writer.written, dropped["rejected"]))
     notices += reader.source.findings([reading.evidence for reading in readings])
     if blank := sum(reading.blank for reading in readings):
-        notices.append(f"skipped {blank:,} blank line{'s' * (blank > 1)}")
+        notices.append(f"skipped {counted(blank, 'blank line')}")
     rows = {output: sum(outcome.parts[output].rows or 0 for outcome in outcomes) for output in reader.outputs}
     reused = sum(len(task.partitions) for task, (_, copied) in zip(tasks, results, strict=True) if copied)
     return Landed(reader, parts, rows, dropped, notices, len(readings), reused)

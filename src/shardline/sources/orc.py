@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.orc
 
 from shardline.sources.base import ReadLog
-from shardline.sources.file_source import blaming
+from shardline.sources.file_source import Span, blaming
 from shardline.sources.listing import SourceFile
-from shardline.sources.typed_files import Layout, Pieces, TypedFiles
+from shardline.sources.typed_files import Layout, TypedFiles
 
 
 class OrcSource(TypedFiles):
@@ -18,7 +18,7 @@ class OrcSource(TypedFiles):
             stripes = orc.nstripes if orc.nrows else 0
             return Layout(orc.schema, [orc.content_length // stripes for _ in range(stripes)])
 
-    def tables(self, partition: Pieces, log: ReadLog) -> Iterator[pa.Table]:
+    def tables(self, partition: Span, log: ReadLog) -> Iterator[pa.Table]:
         columns = None if self.settings.select is None else self.native.names
         with _opened(partition.file) as orc:
             for stripe in partition.among(orc.nstripes):

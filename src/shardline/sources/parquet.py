@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shardline.sources.base import Evidence, ReadLog
-from shardline.sources.file_source import blaming
+from shardline.sources.file_source import Span, blaming
 from shardline.sources.listing import SourceFile
 from shardline.sources.pushdown import Condition
 from shardline.sources.typed import plain_type
-from shardline.sources.typed_files import Layout, Pieces, TypedFiles
+from shardline.sources.typed_files import Layout, TypedFiles
 
 _PLAIN = (pa.types.is_integer, pa.types.is_float32, pa.types.is_float64, pa.types.is_string)
 
@@ -29,7 +29,7 @@ class ParquetSource(TypedFiles):
     def narrow(self, condition: Condition) -> None:
         self._condition = condition
 
-    def tables(self, partition: Pieces, log: ReadLog) -> Iterator[pa.Table]:
+    def tables(self, partition: Span, log: ReadLog) -> Iterator[pa.Table]:
         with opened(partition.file) as parquet:
             groups = partition.among(parquet.num_row_groups)
             wanted = dict(zip(groups, self._may_match(parquet, groups), strict=True))

@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 from shardline.errors import InputError
 from shardline.sources import limits
 from shardline.sources.base import Evidence, ReadLog
-from shardline.sources.file_source import blaming
+from shardline.sources.file_source import Span, blaming
 from shardline.sources.listing import SourceFile
 from shardline.sources.ndarrays import npy, values
 from shardline.sources.parquet import ParquetSource, opened
 from shardline.sources.typed import schema_from_text, schema_text
-from shardline.sources.typed_files import Pieces, TypedFiles
+from shardline.sources.typed_files import TypedFiles
 from shardline.spec.source import SourceSettings
 from shardline.store import files as store
 
@@ -59,7 +59,7 @@ class PetastormSource(ParquetSource):
         sizes = [np.prod(field.type.shape) for field in self.native if isinstance(field.type, pa.FixedShapeTensorType)]
         return max(1, min(4096, _BYTES_AT_ONCE // int(4 * sum(sizes) + 1)))
 
-    def tables(self, partition: Pieces, log: ReadLog) -> Iterator[pa.Table]:
+    def tables(self, partition: Span, log: ReadLog) -> Iterator[pa.Table]:
         native = self.native
         for table in super().tables(partition, log):
             decoded, kinds = self._decoded(partition.file, table)

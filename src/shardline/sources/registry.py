@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 from shardline.errors import InputError, SettingError, unknown
@@ -62,18 +62,8 @@ FORMATS = (
     Format("npy", "ndarrays.source:ArraySource", _starts(rb"\x93NUMPY")),
     Format("npz", "ndarrays.source:ArraySource", lambda file: file.container == "npz", ("variables",)),
     Format("workbook", "workbook:WorkbookSource", lambda file: file.container == "workbook", ("sheet", "skip_footer")),
-    Format(
-        "json",
-        "documents.json_source:JsonSource",
-        _reads(_JSON, "json", "jsonl", "ndjson"),
-        ("records",),
-    ),
-    Format(
-        "xml",
-        "documents.xml_source:XmlSource",
-        _reads(_XML, "xml"),
-        ("records",),
-    ),
+    Format("json", "documents.json_source:JsonSource", _reads(_JSON, "json", "jsonl", "ndjson"), ("records",)),
+    Format("xml", "documents.xml_source:XmlSource", _reads(_XML, "xml"), ("records",)),
     Format("csv", "text.source:TextSource", lambda file: True, ("skip_footer",)),
 )
 _OWN_KEYS = sorted({key for format in FORMATS for key in format.keys})
@@ -108,8 +98,7 @@ def _open_files(
         raise InputError(f"{files[0]} is empty" + (", like all the other files" if files[1:] else ""))
     format = _format(filled, settings)
     _refuse_keys(settings, [key for key in _OWN_KEYS if key not in format.keys], f"{format.name} files")
-    module, name = format.reader.split(":")
-    source: Source[Any] = getattr(import_module(f"{__package__}.{module}"), name)(filled, settings)
+    source: Source[Any] = resolve_name(f"{__package__}.{format.reader}")(filled, settings)
     if empty := [file for file in files if not file.head]:
         source.notices = [f"{empty[0]}{f' (and {len(empty) - 1} more)' if empty[1:] else ''} is empty", *source.notices]
     if condition:

@@ -12,8 +12,8 @@ from shardline.sources import limits
 from shardline.sources.base import Batch, ReadLog
 from shardline.sources.file_source import (
     CELLS_PER_BATCH,
-    FilePart,
     FileSource,
+    Span,
     check_named_columns,
     check_same_columns,
     selected,
@@ -33,17 +33,7 @@ class Layout:
     notices: Sequence[str] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Pieces(FilePart):
-    start: int
-    end: int | None
-    """None for the end of the file."""
-
-    def among(self, count: int) -> range:
-        return range(count)[self.start : self.end]
-
-
-class TypedFiles(FileSource[Pieces]):
+class TypedFiles(FileSource[Span]):
     planning = ("_sizes",)
 
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
@@ -65,7 +55,7 @@ class TypedFiles(FileSource[Pieces]):
     def layout(self, file: SourceFile) -> Layout: ...
 
     @abstractmethod
-    def tables(self, partition: Pieces, log: ReadLog) -> Iterator[pa.Table]:
+    def tables(self, partition: Span, log: ReadLog) -> Iterator[pa.Table]:
         """The rows, with at least the columns of `native`."""
 
     def surveyed(self) -> Sequence[SourceFile]:
@@ -104,7 +94,7 @@ class TypedFiles(FileSource[Pieces]):
     def rows_per_batch(self) -> int:
         return max(1, min(2**18, CELLS_PER_BATCH // max(1, len(self.native))))
 
-    def partitions(self) -> list[Pieces]:
+    def partitions(self) -> list[Span]:
         partitions, types = [], digest(self.native.serialize().to_pybytes().hex())
         for file in self.files:
             sizes, starts, size = self._sizes.get(file, [file.size]), [], self.settings.partition_size
@@ -113,20 +103,10 @@ class TypedFiles(FileSource[Pieces]):
                     starts.append(index)
                     size = 0
                 size += piece
-            partitions += [
-                Pieces(
-                    origin=str(file),
-                    identity=[file.fingerprint, types, start, end],
-                    first=None if start else 1,
-                    file=file,
-                    start=start,
-                    end=end,
-                )
-                for start, end in zip(starts, [*starts[1:], None], strict=False)
-            ]
+            partitions += Span.cut(file, starts, types)
         return partitions
 
-    def read(self, partition: Pieces, log: ReadLog) -> Iterator[Batch]:
+    def read(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
         for table in self.tables(partition, log):
             for start in range(0, len(table), self.rows_per_batch):
                 batch = Batch.counted(table.slice(start, self.rows_per_batch), log.extent)

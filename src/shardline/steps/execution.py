@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 from shardline import progress
@@ -62,7 +62,7 @@ def _execute(
     watcher.step_started(step.name)
     with pipeline.placing_errors():
         files.locate(root := pipeline.root_uri)  # A missing extra is reported before the source is read.
-        job = (kind or getattr(import_module(f"shardline.steps.{step.name}"), step.name.title()))(pipeline, inputs)
+        job = (kind or resolve_name(f"{__package__}.{step.name}:{step.name.title()}"))(pipeline, inputs)
         settings = pipeline.model_dump(mode="json", include=set(step.sections), exclude={"train": UNKEYED})
         digests = {name: artifact.digest for name, artifact in inputs.items()}
         key = digest([step.name, step.version, settings, digests, job.identity()])

@@ -38,7 +38,6 @@ class Ingest(Job):
         landed = landing.land(self._reader, attempt, Beam(self.pipeline.beam, attempt.scratch))
         reader, total = landed.reader, sum(landed.rows.values())
         self._check_rows(landed, Dataset(attempt.uri, landed.files))
-        kinds = {kind: name for name, kind in cells.ARROW_TYPES.items()}
         typed = [field for field in reader.source.schema if field.name not in reader.source.unseen]
         details = {
             "source": reader.location,
@@ -48,7 +47,7 @@ class Ingest(Job):
             "partitions": landed.partitions,
             "reused_partitions": landed.reused,
             "columns": {field.name: str(field.type) for field in reader.schema},
-            "types": {field.name: kinds[field.type] for field in typed if field.type in kinds},
+            "types": {field.name: cells.KINDS[field.type] for field in typed if field.type in cells.KINDS},
             "unseen": list(reader.source.unseen),
             "detected": reader.source.detected(),
             "derived_from": {name: sorted(reader.expressions.reads(name)) for name in reader.settings.derive},

@@ -8,6 +8,7 @@ from shardline.errors import SettingError
 from shardline.spec.train import TrainSettings
 from shardline.training.recipe import Recipe
 from shardline.training.weighting import Weighting
+from shardline.wording import counted
 
 
 class Assignment(BaseModel, frozen=True):
@@ -46,7 +47,7 @@ class Seat:
 
     def check_gpus(self, found: int, framework: str, remedy: str) -> None:
         if found < self.gpus_on_machine:
-            needed = f"{self.gpus_on_machine} GPU{'s' * (self.gpus_on_machine > 1)}"
+            needed = counted(self.gpus_on_machine, "GPU")
             raise SettingError(
                 ("train", "gpus_per_worker"),
                 f"this machine needs {needed}, but {framework} finds {found or 'none'}; check `nvidia-smi` and that "

@@ -2,8 +2,8 @@
 
 import struct
 
-import google_crc32c
-
+from shardline.sources.tfrecord.framing import framed
+from shardline.sources.tfrecord.wire import nested, varint
 from shardline.training.checkpoint import Position
 
 
@@ -14,9 +14,9 @@ def logs(position: Position) -> dict[str, bytes]:
         runs["train"].append(_scalars(time, epoch.epoch, loss=epoch.loss, learning_rate=epoch.learning_rate))
         if epoch.validation_loss is not None:
             runs["validation"].append(_scalars(time, epoch.epoch, loss=epoch.validation_loss))
-    header = struct.pack("<Bd", 0x09, position.times[0]) + _text(3, b"brain.Event:2")
+    header = struct.pack("<Bd", 0x09, position.times[0]) + nested(3, b"brain.Event:2")
     return {
-        f"tensorboard/{run}/events.out.tfevents.0.shardline": b"".join(map(_record, [header, *events]))
+        f"tensorboard/{run}/events.out.tfevents.0.shardline": framed([header, *events])
         for run, events in runs.items()
         if events
     }
@@ -24,22 +24,5 @@ def logs(position: Position) -> dict[str, bytes]:
 
 def _scalars(time: float, step: int, **values: float) -> bytes:
     """An Event: wall_time (1), step (2), and a summary (5) of values (1) with a tag (1) and a simple_value (2)."""
-    tagged = (_text(1, tag.encode()) + struct.pack("<Bf", 0x15, value) for tag, value in values.items())
-    return struct.pack("<BdB", 0x09, time, 0x10) + _varint(step) + _text(5, b"".join(_text(1, v) for v in tagged))
-
-
-def _text(number: int, content: bytes) -> bytes:
-    return bytes([number << 3 | 2]) + _varint(len(content)) + content
-
-
-def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
-
-
-def _record(content: bytes) -> bytes:
-    return b"".join(part + _checksum(part) for part in (struct.pack("<Q", len(content)), content))
-
-
-def _checksum(data: bytes) -> bytes:
-    crc = google_crc32c.value(data)
-    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+    tagged = (nested(1, tag.encode()) + struct.pack("<Bf", 0x15, value) for tag, value in values.items())
+    return struct.pack("<BdB", 0x09, time, 0x10) + varint(step) + nested(5, b"".join(nested(1, v) for v in tagged))

@@ -1,6 +1,5 @@
 """Profiling all splits in one pass, on Beam."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,14 +9,13 @@ import pyarrow as pa
 
 from shardline.compute import arrays
 from shardline.compute.beam import Beam, Emit
-from shardline.compute.dataset import Chunk, Dataset
+from shardline.compute.dataset import Chunk, Dataset, as_tasks
 from shardline.features import inputs
 from shardline.spec.split import SPLITS
 from shardline.validation import suspects
 from shardline.validation.profile import Column, Profile
 from shardline.validation.summaries import Gathered, kind_of
 
-_MOST_TASKS = 1024
 _MERGE_AT = 32
 _TOP, _TOP_OF_SPLIT = 200, 5
 # Identifiers and leaks are looked for in rows of the train split that are drawn at random.
@@ -25,11 +23,7 @@ _SAMPLE, _SAMPLE_ROWS, _SAMPLE_CELLS = "sample", 10_000, 2_000_000
 
 
 def profile(dataset: Dataset, label: str, beam: Beam) -> Profile:
-    tasks = []
-    for split in SPLITS:
-        chunks = dataset.chunks(split)
-        size = math.ceil(len(chunks) / _MOST_TASKS)
-        tasks += [chunks[start : start + size] for start in range(0, len(chunks), size)]
+    tasks = [task for split in SPLITS for task in as_tasks(dataset.chunks(split))]
     schema, rows = dataset.schema, sum(chunk.rows for task in tasks for chunk in task)
     train = sum(chunk.rows for chunk in dataset.chunks("train"))
     one_pass = _Pass(schema, label, rows, min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(schema)) / train)

@@ -1,6 +1,7 @@
 """A trained model of any library, as the exports and the parity check see it: the part that follows the features."""
 
 from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any, Protocol
 
 from shardline.errors import import_extra
@@ -56,5 +57,4 @@ def blank(recipe: Recipe, spec: ModelSpec) -> Network:
     library = recipe.settings.library
     if extra := EXTRAS.get(library):
         import_extra(extra[0], f"`train.framework: {library}`", extra[1])
-    module, _, kind = _KINDS[library].partition(":")
-    return getattr(import_module(f"{__name__}.{module}"), kind)(recipe, spec)
+    return resolve_name(f"{__name__}.{_KINDS[library]}")(recipe, spec)

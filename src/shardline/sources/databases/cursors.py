@@ -1,6 +1,5 @@
 """Arrow batches from drivers that give Python rows."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 from shardline.sources.databases import columns
 from shardline.sources.databases.columns import Column
 from shardline.sources.databases.session import BATCH_BYTES, Wire
+from shardline.sources.typed import as_json
 
 _MOST_CELLS = 200_000
 _TYPES: dict[type, pa.DataType] = {
@@ -67,7 +67,7 @@ def _array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
 
 def _text(value: Any) -> str:
     if isinstance(value, dict | list | tuple):
-        return json.dumps(value, default=str, ensure_ascii=False)
+        return as_json(value)
     if isinstance(value, Decimal):
         return f"{value:f}"
     if isinstance(value, timedelta):  # As MySQL writes a TIME.

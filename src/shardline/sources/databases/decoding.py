@@ -20,7 +20,6 @@ _DAY = 86_400_000_000
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # The years 1 to 9999.
 _HEX = np.frombuffer(b"".join(b"%02x" % byte for byte in range(256)), "<u2")
 _UUID_DIGITS = np.delete(np.arange(36), [8, 13, 18, 23])
-_KINDS = {kind: name for name, kind in cells.ARROW_TYPES.items()}
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,9 @@ def _parsed(texts: pa.Array, kind: pa.DataType, lost: Counter[str]) -> pa.Array:
         if pa.types.is_timestamp(kind):
             lost[NANOSECONDS] += pc.match_substring_regex(texts, r"\.\d{6}0*[1-9]").true_count
             texts = pc.replace_substring_regex(texts, r"(\.\d{6})\d+", r"\1")
-        values = cells.parse(texts, _KINDS[kind], lenient=True) if kind in _KINDS else arrays.try_cast(texts, kind)
+        values = (
+            cells.parse(texts, cells.KINDS[kind], lenient=True) if kind in cells.KINDS else arrays.try_cast(texts, kind)
+        )
     if kind == pa.float64():
         long = arrays.mask(pc.greater(pc.binary_length(texts), 15)) & arrays.mask(values.is_valid())
         if long.any():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
+from pkgutil import resolve_name
 
 import fsspec
 
@@ -51,13 +51,8 @@ def is_database(uri: str, settings: SourceSettings | None = None) -> bool:
 def embedded_url(found: Sequence[SourceFile]) -> str | None:
     """The URL of a DuckDB or SQLite file that was named by its path."""
     magic = found[0].magic
-    name = (
-        "sqlite"
-        if magic == b"SQLite format 3\0"
-        else "duckdb"
-        if magic[8:12] == b"DUCK" and magic[14:16] == b"\0\0"
-        else None
-    )
+    is_duckdb = magic[8:12] == b"DUCK" and magic[14:16] == b"\0\0"
+    name = "sqlite" if magic == b"SQLite format 3\0" else "duckdb" if is_duckdb else None
     if name is None:
         return None
     if len(found) > 1 or found[0].compression or (path := files.local_path(found[0].uri)) is None:
@@ -70,6 +65,4 @@ def connect(url: str, settings: SourceSettings, snapshot: Snapshot | None = None
     driver = DRIVERS.get(name, _SQLALCHEMY)
     for module in driver.imports:
         import_extra(module, f"a {name}: URL", driver.extra or "")
-    module, kind = driver.session.split(":")
-    session: Session = getattr(import_module(f"{__package__}.{module}"), kind)(url, settings, snapshot)
-    return session
+    return resolve_name(f"{__package__}.{driver.session}")(url, settings, snapshot)

@@ -1,6 +1,5 @@
 """From a driver's batches to a source's: decoded, with bad rows rejected and losses counted."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -16,7 +15,7 @@ from shardline.sources.databases.columns import DURATION, Column
 from shardline.sources.databases.decoding import decode
 from shardline.sources.databases.selection import Selection
 from shardline.sources.databases.session import BATCH_BYTES, Wire
-from shardline.sources.typed import Conformer
+from shardline.sources.typed import Conformer, as_json
 from shardline.spec.source import SourceSettings
 
 
@@ -67,7 +66,7 @@ class Results:
         remedy = "change it in the query"
         if value is not _OUT_OF_RANGE:
             remedy += ", list it in `source.null_values`, or give the column another type in `source.types`"
-        return Rejection(start + index, reason, json.dumps(row, default=str, ensure_ascii=False), remedy)
+        return Rejection(start + index, reason, as_json(row), remedy)
 
 
 _OUT_OF_RANGE = "(out of range)"

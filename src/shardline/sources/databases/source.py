@@ -32,6 +32,7 @@ from shardline.sources.databases.session import Session, Snapshot, Statement, Wi
 from shardline.spec.params import Params
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
+from shardline.wording import counted
 
 _AT_ONCE = 4
 
@@ -121,10 +122,7 @@ class DatabaseSource(Source[Rows]):
         lost: Counter[tuple[str, str]] = Counter()
         for name, cause, count in (loss for found in evidence for loss in found["lost"]):
             lost[name, cause] += count
-        return [
-            f"column {name!r}: {count:,} value{'s' * (count > 1)} {cause}"
-            for (name, cause), count in sorted(lost.items())
-        ]
+        return [f"column {name!r}: {counted(count, 'value')} {cause}" for (name, cause), count in sorted(lost.items())]
 
     def _plan(self, session: Session) -> list[Rows]:
         selection, ranges, method = self._selection, self._ranges, self._settings.fingerprint

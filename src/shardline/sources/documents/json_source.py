@@ -1,7 +1,6 @@
 """JSON and JSON Lines. A partition is a range of a file's lines, or else a whole document."""
 
 import codecs
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +16,8 @@ from shardline.sources import limits
 from shardline.sources.base import ReadLog, Rejection
 from shardline.sources.documents import json_rows, shapes
 from shardline.sources.documents.json_text import ValueStream, parse_line
-from shardline.sources.documents.source import DocumentSource, Records, Span
+from shardline.sources.documents.source import DocumentSource, Records
+from shardline.sources.file_source import Span
 from shardline.sources.listing import SourceFile
 from shardline.sources.text.encoding import encoding_of, first_text, is_bytewise, open_text
 from shardline.sources.typed import as_json
@@ -47,12 +47,11 @@ class JsonSource(DocumentSource):
     def detected(self) -> dict[str, Any]:
         return ({"records": self._path} if self._path else {}) | super().detected()
 
-    def spans(self, file: SourceFile) -> Sequence[tuple[int, int | None]]:
+    def starts(self, file: SourceFile) -> Sequence[int]:
         count = -(-file.size // self.settings.partition_size)
         if count < 2 or not self._by_line or file.compression or not is_bytewise(self._encoding(file)):
-            return [(0, None)]
-        starts = [file.size * index // count for index in range(count)]
-        return list(itertools.zip_longest(starts, starts[1:]))
+            return [0]
+        return [file.size * index // count for index in range(count)]
 
     def records(self, span: Span, size: int, log: ReadLog) -> Iterator[Records]:
         return self._lines(span, size, log) if self._by_line else self._document(span.file, size, log)

@@ -17,8 +17,8 @@ from shardline.sources.base import Batch, Evidence, ReadLog, ReadStopped, Reject
 from shardline.sources.documents import shapes
 from shardline.sources.documents.shapes import Shape
 from shardline.sources.file_source import (
-    FilePart,
     FileSource,
+    Span,
     absence_notices,
     absent_columns,
     check_named_columns,
@@ -35,12 +35,6 @@ from shardline.store.artifact import digest
 SAMPLE = 2**20
 BLOCK = 8 * 2**20
 _SAMPLE_FILES, _SAMPLE_RECORDS, _LATE_EXAMPLES = 100, 5000, 100
-
-
-@dataclass(frozen=True, kw_only=True)
-class Span(FilePart):
-    start: int = 0
-    end: int | None = None
 
 
 @dataclass(frozen=True)
@@ -68,23 +62,13 @@ class DocumentSource(FileSource[Span]):
     def records(self, span: Span, size: int, log: ReadLog) -> Iterator[Records]:
         """The span's records, about `size` bytes at a time. This counts `log.extent`."""
 
-    def spans(self, file: SourceFile) -> Sequence[tuple[int, int | None]]:
-        return [(0, None)]
+    def starts(self, file: SourceFile) -> Sequence[int]:
+        """The offsets at which the file's partitions begin."""
+        return [0]
 
     def partitions(self) -> list[Span]:
         guess = digest([repr(self.shape), self._text.identity, self.detected()])
-        return [
-            Span(
-                origin=str(file),
-                identity=[file.fingerprint, guess, start, end],
-                first=None if start else 1,
-                file=file,
-                start=start,
-                end=end,
-            )
-            for file in self.files
-            for start, end in self.spans(file)
-        ]
+        return [span for file in self.files for span in Span.cut(file, self.starts(file), guess)]
 
     def read(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
         shape = self.shape

@@ -9,7 +9,8 @@ from xml.parsers import expat
 from shardline.errors import InputError, SettingError, unknown
 from shardline.sources import limits
 from shardline.sources.base import ReadLog
-from shardline.sources.documents.source import SAMPLE, DocumentSource, Records, Span
+from shardline.sources.documents.source import SAMPLE, DocumentSource, Records
+from shardline.sources.file_source import Span
 from shardline.sources.listing import SourceFile
 from shardline.spec.source import SourceSettings
 

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from shardline.errors import InputError
 from shardline.sources import limits
 from shardline.sources.base import Evidence, ReadLog
-from shardline.sources.file_source import CELLS_PER_BATCH, blaming, selected
+from shardline.sources.file_source import CELLS_PER_BATCH, Span, blaming, selected
 from shardline.sources.listing import SourceFile
 from shardline.sources.ndarrays import classic, npy, values
 from shardline.sources.ndarrays.cf import Decoder
 from shardline.sources.ndarrays.grid import Grid, axes, grid_of
 from shardline.sources.ndarrays.variables import Contents, Variable
 from shardline.sources.typed import schema_from_text, schema_text
-from shardline.sources.typed_files import Layout, Pieces, TypedFiles, comparable
+from shardline.sources.typed_files import Layout, TypedFiles, comparable
 from shardline.wording import counted
 
 _Box = dict[str, slice]
@@ -44,7 +44,7 @@ class ArraySource(TypedFiles):
             notices = [*grid.notices, *(decoder.notice for decoder in decoders if decoder.notice)]
             return Layout(pa.schema(fields), sizes if contents.seekable or not sizes else [sum(sizes)], notices)
 
-    def tables(self, partition: Pieces, log: ReadLog) -> Iterator[pa.Table]:
+    def tables(self, partition: Span, log: ReadLog) -> Iterator[pa.Table]:
         file = partition.file
         with self._opened(file) as (_, grid, decoders):
             wanted = set(selected(self.settings, [one.name for one in grid.columns]))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from shardline.compute import arrays
 from shardline.sources.text.records import Block
+from shardline.wording import counted
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def _parse_damaged(block: Block, names: Sequence[str]) -> Parsed:
     faults = {
         int(record): Fault(
             int(record),
-            f"the row has {counts[record]} cell{'s' * int(counts[record] != 1)}, not {len(names)}",
+            f"the row has {counted(int(counts[record]), 'cell')}, not {len(names)}",
             "mend the row",
         )
         for record in np.flatnonzero((counts != len(names)) & ~block.blank)

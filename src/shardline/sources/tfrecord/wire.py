@@ -131,3 +131,12 @@ def delimited(number: int, contents: pa.Array) -> pa.Array:
     """Each of the contents as the field of that number."""
     lengths = pieces(*varints(pc.binary_length(contents).fill_null(0).to_numpy()))
     return concatenated(bytes([number << 3 | _LENGTH_DELIMITED]), lengths, contents)
+
+
+def varint(value: int) -> bytes:
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + varint(value >> 7)
+
+
+def nested(number: int, content: bytes) -> bytes:
+    """`delimited`, for one content."""
+    return bytes([number << 3 | _LENGTH_DELIMITED]) + varint(len(content)) + content

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
+from pkgutil import resolve_name
 
 import pyarrow as pa
 
@@ -49,5 +50,4 @@ class Rows:
 
 
 def write(extension: str, sink: Writer, rows: Rows) -> None:
-    module, name = WRITERS[extension].split(":")
-    getattr(import_module(f"{__package__}.{module}"), name)(sink, rows)
+    resolve_name(f"{__package__}.{WRITERS[extension]}")(sink, rows)

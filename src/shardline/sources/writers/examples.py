@@ -35,7 +35,7 @@ def _entries(name: str, column: pa.Array, rows: Rows) -> pa.Array:
     number, data, edges = _encoded(name, values, rows)
     content = wire.pieces(data, edges[np.append(0, counts.cumsum())])
     feature = wire.delimited(number, content if number == BYTES else wire.delimited(1, content))
-    key = wire.delimited(1, pa.array([name.encode()], pa.large_binary()))[0].as_py()
+    key = wire.nested(1, name.encode())
     entries = wire.delimited(1, wire.concatenated(key, wire.delimited(2, feature)))
     return pc.if_else(present, entries, pa.scalar(None, entries.type))
 

@@ -8,6 +8,7 @@ from shardline.errors import ShardlineError, import_extra
 from shardline.training.assignment import Assignment
 from shardline.training.checkpoint import Checkpoint
 from shardline.training.launchers.processes import LostWorkerError
+from shardline.wording import counted
 
 
 class Launcher(Protocol):
@@ -29,7 +30,7 @@ def launch(assignment: Assignment) -> Checkpoint:
             return launcher.run(assignment)
         except LostWorkerError as error:
             if restarts == settings.restarts:
-                advice = f"Training stopped after {restarts} restart{'s' * (restarts != 1)} (`train.restarts`)"
+                advice = f"Training stopped after {counted(restarts, 'restart')} (`train.restarts`)"
                 raise ShardlineError(f"{error}\n{advice}; a rerun resumes from the last checkpoint") from None
             restarts += 1
             cause = str(error).splitlines()[0]
