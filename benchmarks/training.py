@@ -16,6 +16,7 @@ import click_log_data
 import shardline
 from shardline.compute import process
 from shardline.shards import Shards
+from shardline.shards.order import Share
 from shardline.spec.train import TrainSettings
 from shardline.training.assignment import Assignment, Seat
 from shardline.training.recipe import Recipe
@@ -81,7 +82,7 @@ def measure(framework: str, uris: dict[str, str], turns: int) -> list[str]:
             lines.append(
                 f"{format:<9}{size:>7}  {name:<16}{rows / wall:>14,.0f} rows/s{cpu:>7.2f} CPU s{ratio:>8.1f} x"
             )
-        streams[format] = functools.partial(shards.blocks, "train", BATCH_SIZE, seed=0)
+        streams[format] = functools.partial(shards.blocks, "train", BATCH_SIZE, Share(seed=0))
 
     in_memory = list(streams["parquet"]())
     trainer.learn(in_memory[0], 1, settings.first_learning_rate)  # TensorFlow traces at its first call.

@@ -12,6 +12,7 @@ from shardline.export.description import DESCRIPTION
 from shardline.export.model import Model
 from shardline.features.backends.arrow import Array
 from shardline.features.plan import Plan
+from shardline.features.schema import Label
 from shardline.shards.loading import Shards
 from shardline.store import files
 from shardline.store.artifact import Artifact
@@ -23,14 +24,15 @@ from shardline.training.recipe import ModelSpec
 class Trained:
     """A model in its own library, with the features that it was trained on. Get one from `load_trained`."""
 
+    model: Any
+    """A `keras.Model`, a `torch.nn.Module`, a `lightgbm.Booster` or a scikit-learn estimator."""
+    label: Label
+
     def __init__(self, train: Artifact, transform: Artifact) -> None:
         recipe, self._plan = trained.recipe(train), Plan.of(transform)
         self._network = networks.blank(recipe, ModelSpec.of(Shards(transform)))
         self._network.load(train)
-        self.model: Any = self._network.model
-        """A `keras.Model`, a `torch.nn.Module`, a `lightgbm.Booster` or a scikit-learn estimator."""
-        self.label = self._plan.label
-        """Has `task`, `classes`, `mean` and `std`."""
+        self.model, self.label = self._network.model, self._plan.label
 
     def inputs(self, rows: Any) -> Any:
         """What `model` takes for raw rows: an Arrow table, a data frame or a dict of columns, typed as by ingest."""

@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from shardline.errors import InputError, import_extra, unknown
 from shardline.features.schema import Schema
 from shardline.shards.formats import BY_EXTENSION
-from shardline.shards.order import Integers, Part, batch_bounds
+from shardline.shards.order import Integers, Part, Share, batch_bounds
 from shardline.shards.rows import Rows, count, take
 from shardline.store.artifact import Artifact, File
 
@@ -26,6 +26,7 @@ _BLOCKS_AHEAD = 2
 _CELLS_PER_BLOCK = 4_000_000
 _MOST_STEPS_PER_BLOCK = 64
 
+_ALL = Share()
 _Shard = tuple[Rows, Integers]
 """A shard's rows, and the order in which to take them."""
 
@@ -54,6 +55,11 @@ class Shards:
 
     With a `seed`, rows are shuffled anew for each `epoch`, and the steps are the same for any number of workers.
     """
+
+    uri: str
+    schema: Schema
+    rows: dict[str, int]
+    """By split."""
 
     def __init__(self, artifact: str | os.PathLike[str] | Artifact) -> None:
         self._artifact = artifact if isinstance(artifact, Artifact) else Artifact.open(os.fspath(artifact))
@@ -88,7 +94,7 @@ class Shards:
         start: int = 0,
     ) -> Iterator[Rows]:
         """One epoch from step `start`, as NumPy arrays by name, the label among them."""
-        blocks = self.blocks(split, batch_size, seed=seed, epoch=epoch, worker=worker, workers=workers, start=start)
+        blocks = self.blocks(split, batch_size, Share(seed, epoch, worker, workers), start)
         return (take(b.rows, slice(*ends)) for b in blocks for ends in itertools.pairwise(b.bounds.tolist()))
 
     def tf_dataset(
@@ -105,11 +111,12 @@ class Shards:
         """A `tf.data.Dataset` of (features by name, labels), for `epochs` epochs from `epoch`."""
         from shardline.shards import tf_data
 
+        share = Share(seed, epoch, worker, workers)
+
         def blocks() -> Iterator[Block]:
             for each in range(epoch, epoch + epochs):
-                yield from self.blocks(split, batch_size, seed=seed, epoch=each, worker=worker, workers=workers)
+                yield from self.blocks(split, batch_size, replace(share, epoch=each))
 
-        _check_worker(worker, workers)
         return tf_data.dataset(self.schema, blocks, epochs * self.steps(split, batch_size))
 
     def torch_dataset(
@@ -119,26 +126,14 @@ class Shards:
         import_extra("torch", "a PyTorch dataset", "torch")
         from shardline.shards.torch_data import ShardDataset
 
-        _check_worker(worker, workers)
-        return ShardDataset(self, split, batch_size, seed, worker, workers)
+        return ShardDataset(self, split, batch_size, Share(seed, 0, worker, workers))
 
-    def blocks(
-        self,
-        split: str,
-        batch_size: int,
-        *,
-        seed: int | None = None,
-        epoch: int = 0,
-        worker: int = 0,
-        workers: int = 1,
-        start: int = 0,
-    ) -> Iterator[Block]:
+    def blocks(self, split: str, batch_size: int, share: Share = _ALL, start: int = 0) -> Iterator[Block]:
         """The same rows as `batches`, up to 64 steps at a time."""
-        steps, files, lanes = self.steps(split, batch_size), self._files(split), workers
-        _check_worker(worker, workers)
+        steps, files, lanes = self.steps(split, batch_size), self._files(split), share.workers
         if not 0 <= start <= steps:
             raise InputError(f"start must be a step from 0 to {steps}, not {start}")
-        seeds = None if seed is None else [seed, epoch]
+        seeds = None if share.seed is None else [share.seed, share.epoch]
         if seeds:
             files = [files[index] for index in np.random.default_rng(seeds).permutation(len(files))]
             lanes = min(_LANES, 2 ** max(0, len(files).bit_length() - 1))
@@ -146,7 +141,7 @@ class Shards:
         length = min(_MOST_STEPS_PER_BLOCK, max(1, _CELLS_PER_BLOCK // cells))
         bounds = batch_bounds(self.rows[split], batch_size)
         parts = {
-            step: Part(bounds[step : step + length + 1], self.rows[split], lanes, worker, workers)
+            step: Part(bounds[step : step + length + 1], self.rows[split], lanes, share.worker, share.workers)
             for step in range(start, steps, length)
         }
         return self._streamed(files, parts, seeds)
@@ -208,8 +203,3 @@ class Shards:
 
     def _read(self, file: File) -> Rows:
         return BY_EXTENSION[file.path.rpartition(".")[2]].read(self._artifact.read(file.path), self.schema.fields)
-
-
-def _check_worker(worker: int, workers: int) -> None:
-    if not 0 <= worker < workers:
-        raise InputError(f"worker must be from 0 to workers - 1, but they are {worker} and {workers}")

@@ -5,10 +5,29 @@ then cut into one part per worker. So the global batches are the same for any nu
 worker reads only the lanes that its part falls in.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
+from shardline.errors import InputError
+
 Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Share:
+    """Which of an epoch's rows a worker takes, and in which order."""
+
+    seed: int | None = None
+    """None for the order of the shards."""
+    epoch: int = 0
+    worker: int = 0
+    workers: int = 1
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.worker < self.workers:
+            raise InputError(f"worker must be from 0 to workers - 1, but they are {self.worker} and {self.workers}")
 
 
 def batch_bounds(rows: int, batch_size: int) -> Integers:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from shardline.features.schema import Schema
 from shardline.shards.loading import Block, Shards
+from shardline.shards.order import Share
 
 Batch = tuple[dict[str, torch.Tensor], torch.Tensor]
 
@@ -16,9 +18,8 @@ Batch = tuple[dict[str, torch.Tensor], torch.Tensor]
 class ShardDataset(IterableDataset[Batch]):
     """It prefetches by itself. Inside a `DataLoader`, pass `batch_size=None`."""
 
-    def __init__(self, shards: Shards, split: str, batch_size: int, seed: int | None, worker: int, workers: int):
-        self._shards, self._split, self._batch_size = shards, split, batch_size
-        self._seed, self._worker, self._workers = seed, worker, workers
+    def __init__(self, shards: Shards, split: str, batch_size: int, share: Share) -> None:
+        self._shards, self._split, self._batch_size, self._share = shards, split, batch_size, share
         self._steps = shards.steps(split, batch_size)
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # A DataLoader's processes may persist.
 
@@ -29,11 +30,8 @@ class ShardDataset(IterableDataset[Batch]):
         return self._steps
 
     def __iter__(self) -> Iterator[Batch]:
-        shards, epoch = self._shards, int(self._epoch)
-        blocks = shards.blocks(
-            self._split, self._batch_size, seed=self._seed, epoch=epoch, worker=self._worker, workers=self._workers
-        )
-        batches = (batch for block in blocks for batch in batches_of(block, shards.schema))
+        blocks = self._shards.blocks(self._split, self._batch_size, replace(self._share, epoch=int(self._epoch)))
+        batches = (batch for block in blocks for batch in batches_of(block, self._shards.schema))
         if process := get_worker_info():
             return itertools.islice(batches, process.id, None, process.num_workers)
         return batches

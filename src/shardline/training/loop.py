@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from importlib import import_module
 from typing import Protocol
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from shardline import progress
 from shardline.errors import SettingError, ShardlineError, import_extra
 from shardline.shards.loading import Block, Shards
+from shardline.shards.order import Share
 from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.training import curves, trained
@@ -61,6 +63,7 @@ class Loop:
     def __init__(self, assignment: Assignment, seat: Seat, shards: Shards, trainer: Trainer) -> None:
         self._assignment, self._seat, self._shards, self._trainer = assignment, seat, shards, trainer
         self._position = Position(schedule=Schedule(learning_rate=assignment.settings.first_learning_rate))
+        self._share = Share(worker=seat.rank, workers=seat.processes)
         self._best: Arrays = {}
         self._saved = time.monotonic()
 
@@ -98,10 +101,9 @@ class Loop:
 
     def _learn(self) -> float:
         settings, size, position = self._assignment.settings, self._assignment.batch_size, self._position
-        schedule, rank, processes = position.schedule, self._seat.rank, self._seat.processes
-        for block in self._shards.blocks(
-            "train", size, seed=settings.seed, epoch=schedule.epoch, worker=rank, workers=processes, start=position.step
-        ):
+        schedule = position.schedule
+        share = replace(self._share, seed=settings.seed, epoch=schedule.epoch)
+        for block in self._shards.blocks("train", size, share, position.step):
             position.loss += self._summed(self._trainer.learn(block, schedule.epoch, schedule.learning_rate))
             position.step += block.steps
             progress.update(schedule.status, position.step, self._shards.steps("train", size))
@@ -117,7 +119,7 @@ class Loop:
             self._assignment.batch_size if self._assignment.settings.module else max(self._assignment.batch_size, 1024)
         )
         activity, loss = f"validating epoch {self._position.schedule.epoch}", 0.0
-        for block in self._shards.blocks("validation", size, worker=self._seat.rank, workers=self._seat.processes):
+        for block in self._shards.blocks("validation", size, self._share):
             loss += self._summed(self._trainer.loss(block))
             progress.update(activity, block.step + block.steps, self._shards.steps("validation", size))
         return loss / rows
