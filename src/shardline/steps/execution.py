@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from shardline import progress
-from shardline.errors import InputError, unknown
+from shardline.errors import GateError, InputError, unknown
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.train import UNKEYED
 from shardline.steps.job import Job
@@ -44,15 +44,7 @@ def execute(step: Step, pipeline: Pipeline, input_uris: Mapping[str, str]) -> St
     with failures.explained():
         with pipeline.placing_errors():
             inputs = _open_inputs(step, pipeline, input_uris)
-        try:
-            return _execute(step, pipeline, inputs)
-        except InputError as error:
-            if "source" in step.sections and pipeline.gated:
-                from shardline.steps.validate import changed_schema
-
-                if refusal := changed_schema(pipeline, error):
-                    raise refusal from None
-            raise
+        return _execute(step, pipeline, inputs)
 
 
 def _execute(
@@ -139,7 +131,7 @@ def _attempt(job: Job, attempt: Attempt, settings: dict[str, Any], started: floa
         with suppress(Exception):  # The store may be what failed.
             if isinstance(error, DamagedArtifactError):
                 cache.withdraw(error.uri)
-            if isinstance(error, InputError) or not job.resumable:
+            if isinstance(error, InputError | GateError) or not job.resumable:
                 attempt.discard()
         raise
     finally:

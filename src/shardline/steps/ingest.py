@@ -16,6 +16,7 @@ from shardline.spec.pipeline import Pipeline
 from shardline.spec.split import SPLITS
 from shardline.steps import checks
 from shardline.steps.job import Job, Outcome
+from shardline.steps.schema_gate import refusing_changes
 from shardline.store.artifact import Artifact, digest
 from shardline.store.cache import Attempt
 from shardline.wording import counted
@@ -28,16 +29,18 @@ class Ingest(Job):
         """As the first step, it checks the whole pipeline file against the source's columns."""
         super().__init__(pipeline, inputs)
         progress.update("looking at the source")
-        self._reader = reader = Reader.open(pipeline.source, pipeline.params, pipeline.split)
-        checks.check_columns(pipeline, reader.schema, reader.source.unseen)
+        with refusing_changes(pipeline):
+            self._reader = reader = Reader.open(pipeline.source, pipeline.params, pipeline.split)
+            checks.check_columns(pipeline, reader.schema, reader.source.unseen)
 
     def identity(self) -> Any:
         return [landing.VERSION, self._reader.identity, self._reader.source.fingerprint()]
 
     def run(self, attempt: Attempt) -> Outcome:
-        landed = landing.land(self._reader, attempt, Beam(self.pipeline.beam, attempt.scratch))
+        with refusing_changes(self.pipeline):
+            landed = landing.land(self._reader, attempt, Beam(self.pipeline.beam, attempt.scratch))
+            self._check_rows(landed, Dataset(attempt.uri, landed.files))
         reader, total = landed.reader, sum(landed.rows.values())
-        self._check_rows(landed, Dataset(attempt.uri, landed.files))
         typed = [field for field in reader.source.schema if field.name not in reader.source.unseen]
         details = {
             "source": reader.location,
