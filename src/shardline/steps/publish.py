@@ -60,7 +60,7 @@ class Publish(Job):
                 f"publish said no: version {version.number} rolled this model back\n"
                 f"To publish it again, run once with --set gates.accept={MODEL}"
             )
-        return version if version and version.model == model and version.number in self._repository.numbers() else None
+        return version if version and version.model == model and self._repository.is_whole(version.number) else None
 
 
 def _for_clients(before: Version, now: Version) -> list[str]:

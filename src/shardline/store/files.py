@@ -212,6 +212,17 @@ def checksum(uri: str) -> str:
     return digest.hexdigest()
 
 
+def children(folder: str) -> list[str]:
+    """The names of what lies directly in a folder."""
+    fs, path = locate(folder)
+    fs.invalidate_cache()
+    try:
+        found = [name.rstrip("/") for name in fs.ls(path, detail=False)]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [name.rpartition("/")[2] for name in found if name != path.rstrip("/")]
+
+
 def sizes(folder: str) -> dict[str, int]:
     """The size of every file below a folder, by its path from there."""
     return {path: info["size"] for path, info in _below(folder).items()}

@@ -8,11 +8,11 @@ The highest whole version is the current one. No version ever changes, so a roll
 """
 
 import os
-import re
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import compress
 
 from pydantic import BaseModel
 
@@ -25,6 +25,7 @@ from shardline.store.documents import read_document
 
 VERSION = "version.json"
 _OWN = "_shardline"
+_CLAIMS_AT_ONCE = 32
 
 
 class Version(BaseModel):
@@ -80,23 +81,31 @@ class Repository:
     def folder(self, number: int) -> str:
         return files.join(self.uri, str(number))
 
+    def is_whole(self, number: int) -> bool:
+        return files.exists(files.join(self.folder(number), VERSION))
+
     def numbers(self) -> list[int]:
         """Those of the whole versions, ascending."""
-        return self._numbers(rf"(\d+)/{VERSION}")
+        begun = _numbered(self.uri)
+        return list(compress(begun, files.concurrently(self.is_whole, begun)))
 
     def claimed(self) -> list[int]:
         """Those of all versions that were ever begun."""
-        return self._numbers(rf"{_OWN}/(\d+)\.json")
+        return _numbered(files.join(self.uri, _OWN), ".json")
 
     def versions(self) -> list[Version]:
-        return [Version.open(self.folder(number)) for number in self.numbers()]
+        return files.concurrently(Version.open, list(map(self.folder, self.numbers())))
 
     def current(self) -> Version | None:
-        return next((Version.open(self.folder(number)) for number in self.numbers()[-1:]), None)
+        """Every gate asks, so this looks into no folder of an earlier version."""
+        newest = next(filter(self.is_whole, reversed(_numbered(self.uri))), None)
+        return None if newest is None else Version.open(self.folder(newest))
 
     def history(self) -> Iterator[Version]:
         """All claims, the newest first: also those of versions that were removed, or never finished."""
-        return (self._claim(number) for number in reversed(self.claimed()))
+        numbers = self.claimed()[::-1]
+        for start in range(0, len(numbers), _CLAIMS_AT_ONCE):
+            yield from files.concurrently(self._claim, numbers[start : start + _CLAIMS_AT_ONCE])
 
     def add(self, version: Version, fill: Callable[[str], None]) -> Version:
         """Give a version a number, and have `fill` write its files to a folder.
@@ -123,14 +132,15 @@ class Repository:
     def leftovers(self) -> list[str]:
         """The folders that publishers began and did not finish, which some may still be writing."""
         whole, claimed = set(self.numbers()), set(self.claimed())
-        begun = [self.folder(number) for number in self._numbers(r"(\d+)/.*") if number in claimed - whole]
+        begun = [self.folder(number) for number in _numbered(self.uri) if number in claimed - whole]
         staging = files.join(self.uri, _OWN, "staging")
-        return begun + sorted({files.join(staging, path.partition("/")[0]) for path in files.sizes(staging)})
+        return begun + [files.join(staging, name) for name in sorted(files.children(staging))]
 
     def _take_number(self, version: Version) -> Version:
         # Versions that someone put there by other means count too.
-        number = max(self._numbers(rf"(?:{_OWN}/)?(\d+)(?:\.json|/.*)"), default=0)
-        taken = number in self.claimed()
+        claimed = self.claimed()
+        number = max([*claimed, *_numbered(self.uri)], default=0)
+        taken = number in claimed
         while True:
             if taken and (other := self._claim(number)).model == version.model and other.restores == version.restores:
                 return other
@@ -144,5 +154,7 @@ class Repository:
         found = read_document(Version, files.join(self.uri, _OWN), f"{number}.json", "a repository")
         return found.model_copy(update={"uri": self.folder(number)})
 
-    def _numbers(self, pattern: str) -> list[int]:
-        return sorted({int(found[1]) for path in files.sizes(self.uri) if (found := re.fullmatch(pattern, path))})
+
+def _numbered(folder: str, suffix: str = "") -> list[int]:
+    names = (name.removesuffix(suffix) for name in files.children(folder))
+    return sorted({int(name) for name in names if name.isdecimal()})
