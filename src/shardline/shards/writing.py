@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute.beam import Beam, Emit
-from shardline.compute.dataset import Chunk, Dataset
+from shardline.compute.dataset import Chunk
 from shardline.errors import InputError
 from shardline.features import fitting, plan
 from shardline.features.ops.base import LABEL_FEED
@@ -25,7 +25,7 @@ from shardline.spec.features import ShardSettings
 from shardline.spec.split import SPLITS
 from shardline.store import files
 from shardline.store.artifact import File, part_name
-from shardline.store.cache import Attempt
+from shardline.store.cache import Attempt, Part
 
 # A shard draws on at most this many chunks, evenly spaced through the split. If it drew on all, the number of
 # reads would grow with the square of the data.
@@ -44,53 +44,29 @@ class _Task:
     total: int
 
 
-def write_shards(
-    fitted: Plan,
-    dataset: Dataset,
-    chunks: dict[str, list[Chunk]],
-    settings: ShardSettings,
-    attempt: Attempt,
-    beam: Beam,
-    *,
-    fitted_here: bool = True,
-) -> list[File]:
-    """`chunks` count labelled rows. `fitted_here` says that the plan has seen the train split's labels."""
-    columns = dataset.columns([fitted.label.column, *fitted.columns])
-    job = _Job(fitting.share(fitted, beam), columns, settings, attempt.uri, fitted_here)
-    per_shard = _rows_per_shard(job, fitted, chunks)
-    tasks = []
-    for split in SPLITS:
-        total = max(1, round(sum(chunk.rows for chunk in chunks[split]) / per_shard))
-        lanes = min(total, math.ceil(len(chunks[split]) / _MOST_SOURCES))
-        tasks += [_Task(chunk, n, range(n % lanes, total, lanes), total) for n, chunk in enumerate(chunks[split])]
-    shards = sum({task.chunk.split: task.total for task in tasks}.values())
-    _, written = beam.shuffle("writing shards", tasks, job.deal, job.write, keys=shards)
-    return [File(**file) for split in SPLITS for path, file in written.items() if path.startswith(split)]
-
-
-def _rows_per_shard(job: "_Job", fitted: Plan, chunks: dict[str, list[Chunk]]) -> float:
-    fields, size = fitted.shard_schema.fields, job.settings.size
-    rows = max(sum(chunk.rows for chunk in split) for split in chunks.values())
-    if rows * (64 + sum(len(field.name) + 16 + 10 * field.width for field in fields)) < size:
-        return max(1, rows)
-
-    @cache
-    def sample() -> Rows:
-        chunk = max((chunk for split in chunks.values() for chunk in split), key=lambda chunk: chunk.rows)
-        return next(job.transformed(fitted, replace(chunk, groups=chunk.groups[:1])))
-
-    in_memory = sum(narrowest(field).itemsize * field.width for field in fields)
-    on_disk = FORMATS[job.settings.format].row_size(fields, sample)
-    return max(1, min(size / on_disk, max(size, _MOST_SHARD_MEMORY) / in_memory))
-
-
 @dataclass(frozen=True)
-class _Job:
+class Sharding:
+    """How one plan's shards are made. It travels to the workers."""
+
     plan_folder: str
+    plan_digest: str
+    """Shards are reused only under the very plan that made them."""
     columns: pa.Schema
     settings: ShardSettings
-    output: str
+    attempt: Attempt
     fitted_here: bool
+    """Whether the plan has seen the train split's labels."""
+    finished: frozenset[str] = frozenset()
+
+    def path(self, split: str, shard: int, total: int) -> str:
+        return f"{split}/{part_name(shard, total, FORMATS[self.settings.format].EXTENSION)}"
+
+    def paths(self, task: _Task) -> Iterator[str]:
+        return (self.path(task.chunk.split, shard, task.total) for shard in task.shards)
+
+    def resume(self, path: str) -> dict[str, Any] | None:
+        part = self.attempt.resume(f"{self.plan_digest} {path}")
+        return part.files[0].model_dump() if part else None
 
     def transformed(self, fitted: Plan, chunk: Chunk) -> Iterator[Rows]:
         table, label = fitting.labelled_rows(chunk, self.columns, fitted.label.column), fitted.label
@@ -119,9 +95,9 @@ class _Job:
             # Slicing one table costs far less than making one for each shard.
             table = to_table(take(rows, np.concatenate(picks)) if hands > 1 else rows, fitted.shard_schema.fields)
             start = 0
-            for shard, picked in zip(task.shards, picks, strict=True):
-                name = part_name(shard, task.total, FORMATS[self.settings.format].EXTENSION)
-                emit(f"{split}/{name}", table.slice(start, len(picked)))
+            for path, picked in zip(self.paths(task), picks, strict=True):
+                if path not in self.finished:
+                    emit(path, table.slice(start, len(picked)))
                 start += len(picked)
             dealt += count(rows)
 
@@ -131,6 +107,41 @@ class _Job:
         order = np.random.default_rng([self.settings.seed, *path.encode()]).permutation(count(rows))
         step = max(1, _CELLS_PER_BATCH // sum(field.width for field in fields))
         batches = (take(rows, order[start : start + step]) for start in range(0, len(order), step))
-        with files.open_to_write(files.join(self.output, path)) as sink:
+        with files.open_to_write(files.join(self.attempt.uri, path)) as sink:
             FORMATS[self.settings.format].write(sink, fields, batches)
-        return File.of(path, sink.written, len(order)).model_dump()
+        file = File.of(path, sink.written, len(order))
+        self.attempt.mark(f"{self.plan_digest} {path}", Part(files=[file]))
+        return file.model_dump()
+
+
+def write_shards(job: Sharding, chunks: dict[str, list[Chunk]], beam: Beam, resuming: bool) -> tuple[list[File], int]:
+    """All shards, and how many of them an earlier attempt had finished. `chunks` count labelled rows."""
+    per_shard, tasks, paths = _rows_per_shard(job, chunks), [], []
+    for split in SPLITS:
+        total = max(1, round(sum(chunk.rows for chunk in chunks[split]) / per_shard))
+        lanes = min(total, math.ceil(len(chunks[split]) / _MOST_SOURCES))
+        tasks += [_Task(chunk, n, range(n % lanes, total, lanes), total) for n, chunk in enumerate(chunks[split])]
+        paths += [job.path(split, shard, total) for shard in range(total)]
+    found = beam.map("keeping finished shards", paths, job.resume) if resuming else []
+    kept = {file["path"]: file for file in found if file}
+    job = replace(job, finished=frozenset(kept))
+    tasks = [task for task in tasks if not job.finished.issuperset(job.paths(task))] if kept else tasks
+    written = kept | beam.shuffle("writing shards", tasks, job.deal, job.write, keys=len(paths) - len(kept))[1]
+    return [File(**written[path]) for path in paths], len(kept)
+
+
+def _rows_per_shard(job: Sharding, chunks: dict[str, list[Chunk]]) -> float:
+    fitted = plan.load(job.plan_folder)
+    fields, size = fitted.shard_schema.fields, job.settings.size
+    rows = max(sum(chunk.rows for chunk in split) for split in chunks.values())
+    if rows * (64 + sum(len(field.name) + 16 + 10 * field.width for field in fields)) < size:
+        return max(1, rows)
+
+    @cache
+    def sample() -> Rows:
+        chunk = max((chunk for split in chunks.values() for chunk in split), key=lambda chunk: chunk.rows)
+        return next(job.transformed(fitted, replace(chunk, groups=chunk.groups[:1])))
+
+    in_memory = sum(narrowest(field).itemsize * field.width for field in fields)
+    on_disk = FORMATS[job.settings.format].row_size(fields, sample)
+    return max(1, min(size / on_disk, max(size, _MOST_SHARD_MEMORY) / in_memory))

@@ -163,7 +163,7 @@ def _reuse(attempt: Attempt, key: str, earlier: _Outcome, paths: dict[str, str])
     if stopped or (rejected and not files.exists(cache.beside_marker(attempt.root, key, REJECTED))):
         return None
     for output, path in paths.items():
-        if not cache.reuse(attempt.root, earlier.folder, earlier.parts[output], files.join(attempt.uri, path)):
+        if not attempt.reuse(earlier.folder, earlier.parts[output], path):
             return None
     parts = {output: earlier.parts[output].model_copy(update={"path": path}) for output, path in paths.items()}
     return earlier.model_copy(update={"folder": attempt.folder, "parts": parts})

@@ -28,8 +28,9 @@ def propose(pipeline: Pipeline, uri: str) -> tuple[str, list[str]]:
     with tempfile.TemporaryDirectory(prefix="shardline-") as root, pipeline.placing_errors():
         ingest = Artifact.open(execute(STEPS["ingest"], pipeline.model_copy(update={"root": root}), {}).uri)
         dataset = Dataset.of(ingest)
-        fitted = Transform(pipeline, {"ingest": ingest}).fit(dataset, Beam(pipeline.beam, f"{root}/_scratch"))
-        used = {*fitted.plan.columns, pipeline.label.column}
+        job, beam = Transform(pipeline, {"ingest": ingest}), Beam(pipeline.beam, f"{root}/_scratch")
+        plan, remarks = job.fit(dataset, job.survey(dataset, beam), beam)
+        used = {*plan.columns, pipeline.label.column}
         left_out = [name for name in dataset.schema.names if name not in used]
         keys = [name for name in left_out if _could_be_key(dataset, name) and name not in pipeline.features.exclude]
         lines = [
@@ -37,15 +38,15 @@ def propose(pipeline: Pipeline, uri: str) -> tuple[str, list[str]]:
             f"name: {_yaml(pipeline.name)}",
             *([f"params: {_yaml(pipeline.params)}"] if pipeline.params else []),
             *_source(pipeline, uri, ingest.manifest.details),
-            *_label(pipeline, fitted.plan),
+            *_label(pipeline, plan),
             *_split(pipeline, dataset.schema, keys),
-            *_features(pipeline, dataset.schema, fitted.plan, left_out),
+            *_features(pipeline, dataset.schema, plan, left_out),
         ]
     rest = pipeline.model_dump(mode="json", exclude_unset=True)
     shown = {"shards": {"format": "tfrecord"}, "train": {"model": "mlp", "seed": 0}, "export": list(pipeline.export)}
     for name in ("version", "name", "root", "params", "source", "label", "split", "features", "code"):
         rest.pop(name, None)
-    notices = [*ingest.manifest.notices, *fitted.notices]
+    notices = [*ingest.manifest.notices, *remarks]
     if pipeline.source.typed_secrets and not pipeline.source.password:
         notices.append(f"the file holds no secret from the URL; a run takes the password from ${PASSWORD_PLACE}")
     return "\n".join([*lines, *(f"{name}: {_yaml(value)}" for name, value in (shown | rest).items()), ""]), notices

@@ -1,6 +1,5 @@
 """transform: fit the features on the train split, and write all splits as shards."""
 
-from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,24 +11,21 @@ from shardline.features import design, fitting, labels
 from shardline.features.fitting import Survey
 from shardline.features.plan import Plan
 from shardline.shards.loading import SCHEMA
-from shardline.shards.writing import write_shards
+from shardline.shards.writing import Sharding, write_shards
 from shardline.spec.split import SPLITS
 from shardline.steps import checks, warm_start
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
-from shardline.store.cache import Attempt
+from shardline.store.artifact import digest
+from shardline.store.cache import Attempt, Part
 from shardline.wording import counted
 
-
-@dataclass(frozen=True)
-class Fitted:
-    plan: Plan
-    survey: Survey
-    notices: list[str]
+_PLAN = "plan"
 
 
 class Transform(Job):
     libraries = ("apache-beam", "numpy", "pyarrow", "tensorflow-transform")
+    resumable = True
 
     def identity(self) -> Any:
         features = self.pipeline.features
@@ -48,13 +44,17 @@ class Transform(Job):
         reuses_module = features.plan and checks.reused_artifact(self.pipeline).files_in("transform_fn")
         return call_if(bool(features.module or reuses_module), transform, self, attempt)
 
-    def fit(self, dataset: Dataset, beam: Beam) -> Fitted:
+    def survey(self, dataset: Dataset, beam: Beam) -> Survey:
+        label, module = self.pipeline.label, self.pipeline.features.module
+        labels.check(label, dataset.schema)
+        return fitting.survey(dataset, label, beam, dataset.schema.names if module else ())
+
+    def fit(self, dataset: Dataset, survey: Survey, beam: Beam) -> tuple[Plan, list[str]]:
+        """The plan, and notices."""
         pipeline, manifest = self.pipeline, self.inputs["ingest"].manifest
         settings, label = pipeline.features, pipeline.label.column
-        labels.check(pipeline.label, dataset.schema)
-        survey = fitting.survey(dataset, pipeline.label, beam, dataset.schema.names if settings.module else ())
         if settings.plan:
-            return Fitted(checks.reused_plan(pipeline, dataset.schema), survey, [])
+            return checks.reused_plan(pipeline, dataset.schema), []
         traced = None
         if settings.module:
             from shardline.features.tft import bridge, tracing
@@ -75,27 +75,39 @@ class Transform(Job):
         if self.uses_published() and self.published:
             plan, more = warm_start.plan(self.published, plan)
             notices += more
-        return Fitted(plan, survey, notices)
+        return plan, notices
 
 
 def transform(job: Transform, attempt: Attempt) -> Outcome:
     pipeline, ingest, beam = job.pipeline, job.inputs["ingest"], Beam(job.pipeline.beam, attempt.scratch)
     dataset = Dataset.of(ingest)
-    fitted = job.fit(dataset, beam)
-    plan, settings, fitted_here = fitted.plan, pipeline.shards, not pipeline.features.plan
+    survey = job.survey(dataset, beam)
+    if stored := (earlier := attempt.resume(_PLAN)):
+        plan = Plan.read(lambda path: files.read(files.join(attempt.uri, path)))
+    else:
+        plan, notices = job.fit(dataset, survey, beam)
+        stored = Part(files=[attempt.write(path, content) for path, content in plan.files()], notices=notices)
+        attempt.mark(_PLAN, stored)
     if plan.module and "onnx" in pipeline.export:
         design.check_onnx(plan)
     sharded, weight = plan.carrying(pipeline.label.weight) if pipeline.label.weight else (plan, None)
-    shards = write_shards(sharded, dataset, fitted.survey.chunks, settings, attempt, beam, fitted_here=fitted_here)
+    sharding = Sharding(
+        fitting.share(sharded, beam),
+        digest([file.xxh128 for file in stored.files]),
+        dataset.columns([plan.label.column, *sharded.columns]),
+        pipeline.shards,
+        attempt,
+        fitted_here=not pipeline.features.plan,
+    )
+    shards, reused = write_shards(sharding, survey.chunks, beam, resuming=earlier is not None)
     schema = sharded.shard_schema.model_copy(update={"weight": weight})
-    written = [attempt.write(path, content) for path, content in plan.files()]
-    written.append(attempt.write(SCHEMA, files.to_json(schema.model_dump(exclude_none=True))))
-
+    written = [*shards, *stored.files, attempt.write(SCHEMA, files.to_json(schema.model_dump(exclude_none=True)))]
     rows = {split: sum(file.rows or 0 for file in shards if file.path.startswith(split)) for split in SPLITS}
-    unlabelled = sum(ingest.manifest.rows[split] - fitted.survey.rows(split) for split in SPLITS)
+    unlabelled = sum(ingest.manifest.rows[split] - survey.rows(split) for split in SPLITS)
     if sum(rows.values()) + unlabelled != sum(ingest.manifest.rows.values()):
         raise AssertionError(f"the shards hold {rows}, from {ingest.manifest.rows} less {unlabelled} unlabelled")
     names = [field.name for field in plan.shard_schema.features]
-    summary = f"{counted(len(names), 'feature')} in {counted(len(shards), f'{settings.format} shard')}"
+    summary = f"{counted(len(names), 'feature')} in {counted(len(shards), f'{pipeline.shards.format} shard')}"
     details = {"label": plan.label.model_dump(mode="json"), "features": names}
-    return Outcome(shards + written, summary, rows, {"unlabelled": unlabelled}, details, fitted.notices)
+    details |= {"reused_plan": earlier is not None, "reused_shards": reused}
+    return Outcome(written, summary, rows, {"unlabelled": unlabelled}, details, stored.notices)

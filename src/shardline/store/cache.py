@@ -2,7 +2,7 @@
 
 STEP/KEY/ATTEMPT/        one folder per attempt, so that two runs never mix their files
 STEP/KEY/committed.json  names the attempt that won; created only if absent
-_partitions/KEY.json     marks a finished partition, and says where its files are
+_partitions/KEY.json     marks a finished partition, plan or shard, and says where its files are
 _scratch/ATTEMPT/        what a step passes between its workers
 _checkpoints/KEY/        a train step's checkpoints, removed when it succeeds
 """
@@ -14,12 +14,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from shardline.errors import InputError
 from shardline.store import files
-from shardline.store.artifact import MANIFEST, Artifact, File, Manifest
+from shardline.store.artifact import MANIFEST, Artifact, File, Manifest, digest
 
 _POINTER = "committed.json"
 _FORMAT_VERSION = 1
+
+
+class Part(BaseModel):
+    """Some finished files of an attempt."""
+
+    files: list[File]
+    notices: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,28 @@ class Attempt:
         """Add everything below a local folder."""
         paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
         return [File.of(path, files.copy(str(folder / path), files.join(self.uri, path))) for path in paths]
+
+    def mark(self, name: str, part: Part) -> None:
+        """Record that some files are finished, so that a later attempt at the same key need not make them again."""
+        write_marker(self.root, digest([self.key, name]), {"folder": self.folder, **part.model_dump()})
+
+    def resume(self, name: str) -> Part | None:
+        """Copy what an earlier attempt has marked, if it is all still there."""
+        if not (marker := read_marker(self.root, digest([self.key, name]))):
+            return None
+        part = Part.model_validate(marker)
+        if not all(self.reuse(marker["folder"], file, file.path) for file in part.files):
+            return None
+        self.mark(name, part)
+        return part
+
+    def reuse(self, folder: str, file: File, path: str) -> bool:
+        """Copy a file from the attempt that made it. False if it is gone or has changed."""
+        source, target = files.join(self.root, folder, file.path), files.join(self.uri, path)
+        try:
+            return files.copy(source, target).xxh128 == file.xxh128
+        except FileNotFoundError:
+            return False
 
     def commit(self, manifest: Manifest) -> Artifact:
         """Make this attempt the artifact for its key, or yield to one that got there first."""
@@ -123,11 +154,3 @@ def write_marker(root: str, key: str, partition: dict[str, Any]) -> None:
     """Record a finished partition. Markers for one key are all equally good, so the last one stays."""
     content = {"format_version": _FORMAT_VERSION, "partition": partition}
     files.write(beside_marker(root, key, "json"), files.to_json(content))
-
-
-def reuse(root: str, folder: str, file: File, target: str) -> bool:
-    """Copy a finished partition's file from the attempt that made it. False if it is gone or has changed."""
-    try:
-        return files.copy(files.join(root, folder, file.path), target).xxh128 == file.xxh128
-    except FileNotFoundError:
-        return False
