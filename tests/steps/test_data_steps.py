@@ -73,6 +73,22 @@ def test_a_damaged_artifact_is_never_used_and_is_rebuilt(tmp_path):
     assert cached(transformed(file, **PARQUET)) == [False, False]
 
 
+def test_transform_redoes_only_the_shards_that_are_not_whole(tmp_path):
+    file = churn_pipeline(tmp_path, 5000, shards={"size": "100KB"})
+    first = transformed(file)["transform"]
+    expected, (lost, flipped, *_) = checksums(first.uri), sorted(Path(first.uri).glob("train/*"))
+    lost.unlink()
+    flipped.write_bytes(b"?" + flipped.read_bytes()[1:])
+    second = transformed(file)["transform"]
+    shards = sum(path.endswith(".tfrecord") for path in expected)
+    assert (second.manifest.details["reused_plan"], second.manifest.details["reused_shards"]) == (True, shards - 2)
+    assert (checksums(second.uri), second.manifest.notices) == (expected, first.manifest.notices)
+
+    Path(second.uri, "plan/plan.json").unlink()
+    third = transformed(file)["transform"]
+    assert (third.manifest.details["reused_plan"], checksums(third.uri)) == (False, expected)
+
+
 def test_a_new_day_reads_only_the_new_file(tmp_path):
     file = churn_pipeline(tmp_path, source="days/*.csv")
     (tmp_path / "days").mkdir()

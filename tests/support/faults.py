@@ -90,14 +90,14 @@ class Night:
         return [line[10:].rstrip() for line in (self.folder / f"operations-{self.mark}").read_text().splitlines()]
 
     def finished_work(self):
-        """The steps that have an artifact, and how many partitions have their marker."""
+        """The steps that have an artifact, and how many partitions, plans and shards have their marker."""
         fs, root = fsspec.url_to_fs(self.root, use_listings_cache=False)
         steps = {path.split("/")[-3] for path in fs.glob(f"{root}/*/*/committed.json")}
         return steps, len(fs.glob(f"{root}/_partitions/*.json"))
 
     def recovers(self, clean, keeps_work=True):
         """Whatever is published now is right, and a rerun is right too without redoing what was finished."""
-        steps, partitions = self.finished_work()
+        steps, marked = self.finished_work()
         for version in shardline.versions(self.file):
             assert content(version.uri)["model.onnx"] == clean["model"]
         rerun = shardline.run(self.file, until=self.until)
@@ -105,7 +105,11 @@ class Night:
         assert [version.number for version in shardline.versions(self.file)] == [1] * ("publish" in rerun.steps)
         if keeps_work:
             assert steps <= {name for name, step in rerun.steps.items() if step.cached}
-            assert "ingest" in steps or rerun.steps["ingest"].manifest.details["reused_partitions"] == partitions
+            ingest, transform = (rerun.steps[name].manifest.details for name in ("ingest", "transform"))
+            if "ingest" not in steps:
+                assert ingest["reused_partitions"] == marked
+            elif "transform" not in steps:
+                assert transform["reused_plan"] + transform["reused_shards"] == marked - ingest["partitions"]
 
     def ends_clearly(self, process, clean):
         """It is right, or it says in one line that a retry is worth it. Returns that line."""

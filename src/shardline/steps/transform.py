@@ -108,6 +108,6 @@ def transform(job: Transform, attempt: Attempt) -> Outcome:
         raise AssertionError(f"the shards hold {rows}, from {ingest.manifest.rows} less {unlabelled} unlabelled")
     names = [field.name for field in plan.shard_schema.features]
     summary = f"{counted(len(names), 'feature')} in {counted(len(shards), f'{pipeline.shards.format} shard')}"
-    details = {"label": plan.label.model_dump(mode="json"), "features": names}
+    details: dict[str, Any] = {"label": plan.label.model_dump(mode="json"), "features": names}
     details |= {"reused_plan": earlier is not None, "reused_shards": reused}
     return Outcome(written, summary, rows, {"unlabelled": unlabelled}, details, stored.notices)

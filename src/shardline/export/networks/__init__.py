@@ -1,6 +1,5 @@
 """A trained model of any library, as the exports and the parity check see it: the part that follows the features."""
 
-from importlib import import_module
 from pkgutil import resolve_name
 from typing import Any, Protocol
 
