@@ -100,7 +100,7 @@ def init(
     pipeline = load({"name": name[:63] or "model", "source": uri, "label": label}, set=set)
     relative = not os.path.isabs(source) and os.path.isabs(uri)
     written = os.path.relpath(uri, path.absolute().parent) if relative else shown
-    text, notices = call_if(bool(pipeline.features.module), propose, pipeline, written)
+    text, notices = call_if(bool(pipeline.features.module), propose, pipeline, written, path.absolute().parent)
     for notice in notices:
         progress.watcher().notice(notice)
     path.parent.mkdir(parents=True, exist_ok=True)

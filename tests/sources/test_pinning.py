@@ -48,3 +48,11 @@ def test_a_source_to_score_may_lack_the_label_or_have_another_format(tmp_path):
     for name in ("t.npz", "t.tsv"):
         reader, _ = replay(recorded, PredictSettings(uri=str(tmp_path / name)), {}, ["x"], ["x"], "y")
         assert reader.schema.names == ["x"]
+
+
+def test_init_names_a_module_from_the_folder_of_the_file_that_it_writes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("rows.csv").write_text("x,y\n" + "".join(f"{n % 7},{n % 2}\n" for n in range(60)))
+    Path("mine.py").write_text("def build(spec): ...\n")
+    file = shardline.init("rows.csv", "y", "jobs/pipeline.yaml", set={"train.model": "mine:build"})
+    assert shardline.load(file).code == {"../mine.py": "def build(spec): ...\n"}

@@ -1,9 +1,11 @@
 """`init`: read a source through, and write down the schema and features that a run would use."""
 
 import json
+import os
 import re
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -23,13 +25,14 @@ from shardline.store.artifact import Artifact
 PASSWORD_PLACE = "DB_PASSWORD"
 
 
-def propose(pipeline: Pipeline, uri: str) -> tuple[str, list[str]]:
-    """The text of a pipeline file that names its source as `uri`, and notices."""
+def propose(pipeline: Pipeline, uri: str, folder: Path) -> tuple[str, list[str]]:
+    """The text of a pipeline file in `folder` that names its source as `uri`, and notices."""
     with tempfile.TemporaryDirectory(prefix="shardline-") as root, pipeline.placing_errors():
         ingest = Artifact.open(execute(STEPS["ingest"], pipeline.model_copy(update={"root": root}), {}).uri)
         dataset = Dataset.of(ingest)
         job, beam = Transform(pipeline, {"ingest": ingest}), Beam(pipeline.beam, f"{root}/_scratch")
         plan, remarks = job.fit(dataset, job.survey(dataset, beam), beam)
+        pipeline = _with_modules_from(folder, pipeline)
         used = {*plan.columns, pipeline.label.column}
         left_out = [name for name in dataset.schema.names if name not in used]
         keys = [name for name in left_out if _could_be_key(dataset, name) and name not in pipeline.features.exclude]
@@ -50,6 +53,16 @@ def propose(pipeline: Pipeline, uri: str) -> tuple[str, list[str]]:
     if pipeline.source.typed_secrets and not pipeline.source.password:
         notices.append(f"the file holds no secret from the URL; a run takes the password from ${PASSWORD_PLACE}")
     return "\n".join([*lines, *(f"{name}: {_yaml(value)}" for name, value in (shown | rest).items()), ""]), notices
+
+
+def _with_modules_from(folder: Path, pipeline: Pipeline) -> Pipeline:
+    """They were named from the working folder, and a pipeline file names them from its own."""
+    changed: dict[str, Any] = {}
+    for (section, key), file in pipeline.modules().items():
+        if not os.path.isabs(file) and (moved := os.path.relpath(file, folder)) != file:
+            function = f":{pipeline.train.model.rpartition(':')[2]}" if section == "train" else ""
+            changed[str(section)] = getattr(pipeline, str(section)).model_copy(update={key: moved + function})
+    return pipeline.model_copy(update=changed)
 
 
 def _could_be_key(dataset: Dataset, name: str) -> bool:
