@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -82,7 +83,8 @@ def step(
     uris = {input: as_uri(uri) for input, uri in inputs.items()}
     recorder = Recorder(load(pipeline, root=root, set=set, params=params), run)
     with recorder.reporting():
-        return recorder.execute(step_named(name), uris)
+        result = recorder.execute(step_named(name), uris)
+    return replace(result, report=recorder.report)
 
 
 def init(

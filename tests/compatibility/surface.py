@@ -24,8 +24,12 @@ RETURNED = [
     "store.repository.Version",
     "store.cleaning.Garbage",
     "export.loading.Trained",
+    "features.schema.Schema",
+    "features.schema.Field",
+    "features.schema.Label",
 ]
-INTERNAL = {"Version.open", "Version.stored", "Shards.blocks", "ModelSpec.of"}
+INTERNAL = {"Version.open", "Version.stored", "Shards.blocks", "Label.field", "Schema.inputs", "Schema.fields"}
+INTERNAL |= {f"ModelSpec.{name}" for name in ("of", "named", "in_order")}
 
 
 def of_callable(name, function):
@@ -45,7 +49,8 @@ def of_value(name, value, built_by_users=True):
     fields = value.model_fields if issubclass(value, BaseModel) else ()
     fields = [field.name for field in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else fields
     fields = () if name.endswith("Operator") else fields  # Those are Airflow's.
-    yield from (f"python {name}.{field}" for field in fields)
+    declared = () if name.endswith("Operator") else inspect.get_annotations(value)
+    yield from (f"python {name}.{field}" for field in {*fields, *declared} if not field.startswith("_"))
     for owner in (owner for owner in value.__mro__ if owner.__module__.startswith("shardline")):
         for member, inner in vars(owner).items():
             if member == "__init__" and built_by_users and not fields:

@@ -53,6 +53,16 @@ def test_a_nightly_run_reads_only_the_new_day(shop, tmp_path):
     assert ids(step) == [-2, -1, *range(4, 28)]
 
 
+@only("sqlite")
+def test_a_table_that_gets_no_more_rows_is_noted(shop, tmp_path):
+    def notices():
+        return shop.ingest(tmp_path, night(8), table="orders", partition=NIGHTLY | {"lateness": "3d"}).manifest.notices
+
+    assert notices() == []
+    shop.execute("DELETE FROM orders WHERE placed >= '2020-01-06'")
+    assert notices() == ["the end of the window has no rows: placed from 2020-01-06 and before 2020-01-08"]
+
+
 @only("postgresql")
 def test_late_rows_arrive_until_their_day_closes(shop, tmp_path):
     window = NIGHTLY | {"lateness": "2d"}

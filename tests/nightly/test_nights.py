@@ -158,6 +158,13 @@ def test_the_published_model_is_compared_only_on_rows_that_it_never_saw(served, 
     assert 0 < compared == len(set(test) - seen) < len(test) / 2
 
 
+def test_a_backfill_that_replaces_a_newer_model_says_so(tmp_path):
+    job = new_job(tmp_path, params={"end": "2026-03-01"})
+    job.run(tonight(1))
+    notices = job.run(tonight(2), params__end="2026-02-01", gates__accept="model").steps["publish"].manifest.notices
+    assert notices == ["its data ends at 2026-02-01, before that of version 1 (2026-03-01); see `shardline rollback`"]
+
+
 def test_a_night_on_an_object_store(tmp_path, bucket):
     job = new_job(tmp_path, root=f"{bucket}/root", publish=f"{bucket}/models")
     assert [job.run(tonight(seed)).published for seed in (1, 2)] == [f"{bucket}/models/churn/{n}" for n in (1, 2)]

@@ -122,7 +122,7 @@ def step(
         raise
     if result:
         result.write_bytes(transport.encode_result(done))
-    _report(Run({name: done}), as_json)
+    _report(Run({name: done}, done.report), as_json)
 
 
 @app.command()
@@ -200,8 +200,7 @@ def main() -> None:
     except (ShardlineError, OSError) as error:
         if os.environ.get("SHARDLINE_DEBUG"):
             raise
-        message = str(error).replace(os.getcwd() + os.sep, "")
-        console(stderr=True).print(Text.assemble(("error: ", "bold red"), message))
+        console(stderr=True).print(Text.assemble(("error: ", "bold red"), short(str(error))))
         if isinstance(error, GateError) and error.report:
             console(stderr=True).print(f"Report: {short(error.report)}")
         sys.exit(getattr(error, "exit_status", 1))

@@ -1,6 +1,7 @@
 """What people see: progress on stderr, and a closing summary."""
 
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,9 +24,9 @@ def console(stderr: bool) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-def short(uri: str) -> str:
-    """A path below the working folder, relative to it."""
-    return uri.removeprefix(os.getcwd() + os.sep)
+def short(text: str) -> str:
+    """With paths from the working folder, if a person is watching. Whoever reads a log does not know that folder."""
+    return text.replace(os.getcwd() + os.sep, "") if sys.stderr.isatty() else text
 
 
 class Terminal(progress.Watcher):
@@ -58,7 +59,7 @@ class Terminal(progress.Watcher):
             self._console.print(f"  {self._step:<9} {activity}" + (f" ({done}/{total})" if total else ""))
 
     def notice(self, text: str) -> None:
-        self._console.print(Text.assemble(("  note: ", "yellow"), text.replace(os.getcwd() + os.sep, "")))
+        self._console.print(Text.assemble(("  note: ", "yellow"), short(text)))
 
     def step_finished(self, step: str, summary: str, cached: bool, seconds: float) -> None:
         cost = "cached" if cached else duration(seconds)

@@ -33,8 +33,8 @@ class Label(BaseModel, frozen=True):
     """Shards hold a class's place in this list. A binary label's positive class is last."""
     counts: tuple[int, ...] = ()
     """Each class's rows in the train split."""
-    mean: float = 0
-    std: float = 1
+    mean: float = 0.0
+    std: float = 1.0
     """Of a regression label in the train split. Shards hold it in its own units."""
 
     @property

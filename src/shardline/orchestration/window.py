@@ -26,7 +26,8 @@ def check(pipeline: Pipeline, window: str | timedelta) -> None:
     length(window)
     if not is_used(pipeline):
         with pipeline.placing_errors():
-            raise SettingError(("params",), "a window needs the parameters `start` and `end`; declare and use them")
+            advice = "declare them as {start: 2026-01-01, end: 2026-02-01}, and use :start in SQL or {start} elsewhere"
+            raise SettingError(("params",), f"a window needs the parameters `start` and `end`; {advice}")
 
 
 def params(pipeline: Pipeline, start: datetime, end: datetime) -> dict[str, str]:

@@ -43,7 +43,7 @@ class StepResources(Section):
     memory: Memory | None = None
     """The memory to request, which is also the limit."""
     gpus: Annotated[int, Field(ge=0)] = 0
-    """NVIDIA GPUs. The train step by default gets those that its local workers need."""
+    """NVIDIA GPUs, which only train uses. By default it gets those that its local workers need."""
     service_account: Name | None = None
     """The pod's service account. Kubeflow has one for a whole run."""
     env: dict[Variable, Text] = {}

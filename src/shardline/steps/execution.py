@@ -29,6 +29,8 @@ class StepResult:
     cached: bool
     seconds: float
     manifest: Manifest
+    report: str | None = None
+    """For a step that ran by itself: the URI of its run's report."""
 
     @property
     def rows(self) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """publish: add the model to the serving repository, if both gates have passed it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -46,7 +47,7 @@ class Publish(Job):
         version = version or releases.publish(self._repository, self.inputs)
         releases.announce(self._repository)
         if before and before.number < version.number:
-            notices += _for_clients(before, version)
+            notices += _beside(before, version)
         details = {"version": version.number, "model": version.uri, "metrics": version.metrics}
         written = attempt.write(VERSION, version.stored())
         return Outcome([written], f"version {version.number}", details=details, notices=notices)
@@ -63,11 +64,17 @@ class Publish(Job):
         return version if version and version.model == model and self._repository.is_whole(version.number) else None
 
 
-def _for_clients(before: Version, now: Version) -> list[str]:
+def _beside(before: Version, now: Version) -> list[str]:
+    """What those who served the version before should know."""
     old, new = (Model.open(version.uri).description for version in (before, now))
     took, takes = ({(input.name, input.dtype, input.shape) for input in one.inputs} for one in (old, new))
     changed = sorted({name for name, _, _ in took ^ takes})
     notices = [f"clients of version {before.number} must change the inputs {', '.join(changed)}"] if changed else []
     if old.classes != new.classes:
         notices.append(f"the classes, and so the columns of `probabilities`, differ from version {before.number}'s")
+    was, end = (str(one.params.get("end", "")) for one in (old, new))
+    if re.match(r"\d{4}-\d\d-\d\d", end) and end < was:  # As in a backfill.
+        notices.append(
+            f"its data ends at {end}, before that of version {before.number} ({was}); see `shardline rollback`"
+        )
     return notices

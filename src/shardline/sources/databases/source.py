@@ -122,7 +122,16 @@ class DatabaseSource(Source[Rows]):
         lost: Counter[tuple[str, str]] = Counter()
         for name, cause, count in (loss for found in evidence for loss in found["lost"]):
             lost[name, cause] += count
-        return [f"column {name!r}: {counted(count, 'value')} {cause}" for (name, cause), count in sorted(lost.items())]
+        notices = [f"column {name!r}: {counted(n, 'value')} {cause}" for (name, cause), n in sorted(lost.items())]
+        return [*notices, *self._dried_up(evidence)]
+
+    def _dried_up(self, evidence: Sequence[Evidence]) -> Iterator[str]:
+        """A window that rolls on past a table's last row shrinks too slowly for a gate to notice."""
+        if self._ranges and (end := self._ranges.window.high) is not None:
+            filled = (part.within for part, found in zip(self.partitions(), evidence, strict=True) if found["rows"])
+            reached = [within.high for within in filled if within and not within.null]
+            if reached and reached[-1] != end:
+                yield f"the end of the window has no rows: {self._ranges.column.name} {Range(reached[-1], end)}"
 
     def _plan(self, session: Session) -> list[Rows]:
         selection, ranges, method = self._selection, self._ranges, self._settings.fingerprint
