@@ -16,6 +16,5 @@ dag = pipeline_dag(
     schedule="0 2 * * *",
     window="90d",
     start_date=datetime(2025, 4, 1, tzinfo=UTC),
-    max_active_runs=1,
     doc_md=__doc__,
 )

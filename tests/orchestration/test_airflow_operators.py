@@ -1,12 +1,15 @@
 """Windows, forms, credentials and exit statuses, in DAG runs that stop after ingest."""
 
 import json
+from pathlib import Path
 
 import pytest
 from support.data import churn_pipeline
 from support.orchestrators import AWKWARD, Airflow, aws_connection, manifest
 from support.stores import SECRET_KEY
 
+from shardline.errors import GateError
+from shardline.orchestration.transport import encode_result
 from shardline.spec.secrets import PASSWORD_VARIABLE
 
 DAGS = """
@@ -21,6 +24,7 @@ file, short = here / "pipeline.yaml", {"until": "ingest"}
 berlin = pendulum.datetime(2024, 1, 1, tz="Europe/Berlin")
 daily = pipeline_dag(file, dag_id="daily", schedule="@daily", start_date=berlin, **short)
 weekly_window = pipeline_dag(file, dag_id="weekly_window", window="7d", **short)
+misspelt = pipeline_dag(file, dag_id="misspelt", **short)
 on_s3 = pipeline_dag(file, dag_id="on_s3", connections=["store"], **short)
 
 with DAG("own") as own:
@@ -30,6 +34,9 @@ with DAG("own") as own:
     count(pipeline_group(file, **short)["ingest"].output)
 
 secured = shardline.load(file, set={"source.password": {"airflow_connection": "warehouse"}})
+gated = shardline.load(file, set={"publish": "/models", "root": "/root-of-gated"})
+refused = pipeline_dag(gated, dag_id="refused", operator_args={"python": str(here / "refuses")}, **short)
+
 with DAG("statuses", default_args={"retries": 1}) as statuses:
     for status in "1", "3":
         stand_in = {"python": str(here / f"exit-{status}"), "connections": ["google"]}
@@ -54,6 +61,11 @@ def file(tmp_path_factory):
             f'#!/bin/sh\nprintf %s "${PASSWORD_VARIABLE}" | tee "$0.password"\n{keep_key}\nexit {status}\n'
         )
         script.chmod(0o755)
+    (folder / "refusal.json").write_bytes(encode_result(GateError("run once with --set gates.accept=age,rows")))
+    (folder / "refuses").write_text(
+        f'#!/bin/sh\nfor last; do :; done\ncp {folder}/refusal.json "${{last#*=}}"\nexit 3\n'
+    )
+    (folder / "refuses").chmod(0o755)
     (folder / "dags.py").write_text(DAGS)
     return folder / "dags.py"
 
@@ -68,7 +80,9 @@ def log(airflow, file):
     runs = [
         ["daily", "2024-03-09T23:00:00Z", {}],
         ["weekly_window", None, {"end": "2024-02-08"}],
-        ["own", None, {"churn_note": AWKWARD}],
+        ["own", None, {"churn_note": AWKWARD, "for_count": 1}],
+        ["misspelt", None, {"strat": "2024-01-01"}],
+        ["refused", None, {}],
         ["statuses", None, {}],
     ]
     warehouse = json.dumps({"conn_type": "generic", "password": PASSWORD})
@@ -97,6 +111,28 @@ def test_a_run_with_no_logical_date_keeps_the_files_window_and_awkward_text(airf
     assert json.loads(seen) == airflow.results("own")["churn.ingest"]["uri"]
 
 
+def test_an_unknown_key_in_the_conf_fails_the_run_unless_another_task_may_want_it(airflow, log):
+    assert airflow.tasks("misspelt") == {"ingest": ("failed", 1)}
+    assert "the run's conf has an unknown field 'strat'; did you mean 'start'?" in log
+    assert airflow.tasks("own")["count"] == ("success", 1)
+    assert "Unless it is for another task, the run's conf has an unknown field 'for_count'" in log
+
+
+def test_a_task_says_where_the_report_is(airflow, log):
+    report = airflow.results("daily")["ingest"]["report"]
+    assert Path(report).is_file()
+    assert f"Report: {report}" in log
+
+
+def test_a_refusal_says_how_to_accept_it_in_airflow(log):
+    assert 'run once with the conf {"accept": "age,rows"}\nReport: /root-of-gated/runs/churn/refused-' in log
+
+
+def test_a_root_among_the_dag_files_gets_a_warning(log, file):
+    assert f"{file.parent}/.shardline lies among the DAG files" in log
+    assert "/root-of-gated lies" not in log
+
+
 def test_only_status_1_is_tried_again(airflow, log):
     once = dict.fromkeys(["exits_3", "no_source", "wrong_setting", "no_connection"], ("failed", 1))
     assert airflow.tasks("statuses") == {"exits_1": ("failed", 2), **once}
@@ -107,6 +143,7 @@ def test_only_status_1_is_tried_again(airflow, log):
 def test_secrets_reach_the_step_and_nothing_that_airflow_keeps(airflow, log, file):
     assert (file.parent / "exit-3.password").read_text() == PASSWORD
     assert json.loads((file.parent / "exit-3.key").read_text()) == {"token": KEY}
+    assert "Connection 'warehouse' gives the password" in log
     assert PASSWORD.encode() not in airflow.stored()
     assert KEY["private_key"].encode() not in airflow.stored()
 
@@ -116,6 +153,34 @@ def test_a_connection_opens_the_store(airflow, file, s3, minio_server):
     airflow.run(file, ["on_s3", None, {"root": s3}], AIRFLOW_CONN_STORE=aws_connection(minio_server), **wrong)
     assert manifest(airflow.results("on_s3")["ingest"]["uri"])["rows"]["train"] > 200
     assert SECRET_KEY.encode() not in airflow.stored()
+
+
+@pytest.fixture(scope="module")
+def parsed(airflow, file):
+    script = f"""
+import shardline
+from shardline.orchestration.airflow import pipeline_dag
+file = {str(file.with_name("pipeline.yaml"))!r}
+print("at once:", pipeline_dag(file).max_active_runs, pipeline_dag(file, max_active_runs=4).max_active_runs)
+print("fields:", *pipeline_dag(shardline.load(file, set={{"source.password.env": "PASSWORD"}})).params)
+try:
+    pipeline_dag(shardline.load(file, set={{"source.derive": {{}}}}), window="7d")
+except shardline.InputError as error:
+    print(error)
+"""
+    return airflow.python("-c", script)
+
+
+def test_runs_take_turns_unless_told_otherwise(parsed):
+    assert "at once: 1 4\n" in parsed
+
+
+def test_the_form_cannot_send_a_password_to_another_source(parsed):
+    assert "fields: start end note root epochs workers\n" in parsed
+
+
+def test_a_window_that_would_limit_nothing_is_refused(parsed):
+    assert "churn never uses its parameters `start` and `end`" in parsed
 
 
 @pytest.mark.parametrize("pods", [False, True])

@@ -1,6 +1,7 @@
 """What the two operators share: from a DAG run to one step's command, and from its exit status to the task's."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,9 +21,11 @@ from shardline.spec import loading
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.table import STEPS, step_named
+from shardline.store.runs import Journal
 
 PipelineFile = str | os.PathLike[str] | Pipeline
 _FINAL = {InputError.exit_status, GateError.exit_status}
+_WINDOW_IN_USE = re.compile(rf"[:{{]({'|'.join(windows.NAMES)})\b")
 
 
 def loaded(pipeline: PipelineFile) -> Pipeline:
@@ -37,10 +40,11 @@ class Call:
     packed: str
     arguments: list[str]
     secrets: dict[str, str]
+    report: str
 
 
 class BaseStepOperator(BaseOperator):
-    """Runs one step, and returns its artifact's URI. The XCom `result` has its rows and metrics.
+    """Runs one step, and returns its artifact's URI. The XCom `result` has its rows, metrics and report.
 
     :param step: The step's name.
     :param pipeline: The pipeline file, or what `shardline.load` made of it.
@@ -79,6 +83,11 @@ class BaseStepOperator(BaseOperator):
             raise InputError(f"{step} needs the artifact of {name}: pass inputs={{{name!r}: ...}}")
         if window is not None:
             windows.check(self.pipeline, window)
+            if not _WINDOW_IN_USE.search(f"{self.pipeline.model_dump_json()} {settings}"):
+                raise InputError(
+                    f"{self.pipeline.name} never uses its parameters `start` and `end`, so the window would limit "
+                    'nothing; write :start and :end in `source.query`, or "{start}" and "{end}" in `source.partition`'
+                )
         self.assets = {name: value for name, value in inputs.items() if isinstance(value, Asset)}
         self.inlets = [*self.inlets, *self.assets.values()]
         self.inputs = {name: value for name, value in inputs.items() if name not in self.assets}
@@ -90,6 +99,7 @@ class BaseStepOperator(BaseOperator):
     def prepare(self, context: Context) -> Call:
         """The pipeline is checked here, with the run's values in it, so that a wrong one starts nothing."""
         with without_retry():
+            self._check_conf(context["dag_run"].conf or {})
             filled = {field: context["params"].get(param) for field, param in self.form.items()}
             settings, params = forms.changes(self.pipeline, filled)
             params = self.parameters | params
@@ -99,23 +109,46 @@ class BaseStepOperator(BaseOperator):
             for name in [name for name, uri in inputs.items() if not uri]:
                 raise InputError(f"{self.step} got no URI for its input {name}; run or clear the task that gives it")
             arguments = ["step", self.step, *(f"--input={name}={uri}" for name, uri in inputs.items())]
-            arguments.append(f"--run={self.dag_id}-{context['dag_run'].run_id}")
-            secrets = credentials.environment(self.connections, password_of(STEPS[self.step], pipeline))
+            run = f"{self.dag_id}-{context['dag_run'].run_id}"
+            password = password_of(STEPS[self.step], pipeline)
+            secrets = credentials.environment(self.connections, password)
+            if password and (connection := password.airflow_connection):
+                self.log.info("Connection %r gives the password; the host and the user are the URL's", connection)
             if times := {name: pipeline.params[name] for name in windows.NAMES if name in pipeline.params}:
                 self.log.info("Data window: %s", times)
-            return Call(pipeline, transport.packed(pipeline), arguments, secrets)
+            report = Journal.named(pipeline.root_uri, pipeline.name, run).report
+            return Call(pipeline, transport.packed(pipeline), [*arguments, f"--run={run}"], secrets, report)
 
-    def conclude(self, context: Context, status: int, message: str | None) -> str:
+    def conclude(self, context: Context, call: Call, status: int, message: str | None) -> str:
         result = transport.decode_result(message)
         if status or "uri" not in result:
             problem = f"{self.step} ended with status {status}: {result.get('error', 'see the log above')}"
+            if status == GateError.exit_status:
+                problem = f"{self._with_conf_for_flag(problem)}\nReport: {call.report}"
             raise (AirflowFailException if status in _FINAL else AirflowException)(problem)
-        context["ti"].xcom_push("result", result)
+        self.log.info("Report: %s", call.report)
+        context["ti"].xcom_push("result", result | {"report": call.report})
         for asset in self.outlets:
             if isinstance(asset, Asset):
                 extra = {"uri": self.model or result["uri"], "metrics": result.get("metrics", {})}
+                if "version" in result:
+                    extra |= {"version": result["version"], "published": result["model"]}
                 context["outlet_events"][asset].extra = extra
         return str(result["uri"])
+
+    def _check_conf(self, conf: Mapping[str, Any]) -> None:
+        """Airflow takes any key, so a misspelt one would train and publish with the defaults."""
+        known = [*self.dag.params, *(name for task in self.dag.tasks for name in task.params)]
+        for name in [name for name in conf if self.form and name not in known]:
+            problem = f"the run's conf has an {unknown('field', name, known)}"
+            if all(isinstance(task, BaseStepOperator) for task in self.dag.tasks):
+                raise InputError(problem)
+            self.log.warning("Unless it is for another task, %s", problem)
+
+    def _with_conf_for_flag(self, problem: str) -> str:
+        if not (field := self.form.get("accept")) or "accept" in self.pipeline.params:
+            return problem
+        return re.sub(r"--set gates\.accept=(.+)", lambda found: f'the conf {{"{field}": "{found[1]}"}}', problem)
 
     def _window(self, context: Context, given: Mapping[str, Any]) -> dict[str, str]:
         if all(name in given for name in windows.NAMES if name in self.pipeline.params):

@@ -38,6 +38,7 @@ def pipeline_dag(
     """A DAG of the file's steps. `dag_args` go to `DAG`, and the rest is as for `pipeline_group`.
 
     A cron string or a timedelta gives each run a data interval, which in Airflow 3 it otherwise would not.
+    Runs take turns, so that each model is compared with the one before it and the last to be published is the newest.
     """
     settings = loaded(pipeline)
     if isinstance(schedule, timedelta):
@@ -45,7 +46,8 @@ def pipeline_dag(
     elif isinstance(schedule, str) and schedule not in ("@once", "@continuous"):
         dates = {name: dag_args[name] for name in ("start_date", "default_args") if name in dag_args}
         schedule = CronDataIntervalTimetable(schedule, DAG("zone", **dates).timezone)  # Airflow's own rule for it.
-    defaults: dict[str, Any] = {"description": f"Trains {settings.name} with Shardline", "tags": ["shardline"]}
+    description = f"Trains {settings.name} with Shardline"
+    defaults: dict[str, Any] = {"description": description, "tags": ["shardline"], "max_active_runs": 1}
     with DAG(dag_id or settings.name, schedule=schedule, **defaults | dag_args) as dag:
         _add_tasks(dag, settings, "", until, pods, {"window": window, "connections": connections, **operator_args})
     return dag
@@ -61,7 +63,7 @@ def pipeline_group(
     connections: Sequence[str] = (),
     operator_args: Mapping[str, Any] = {},
 ) -> TaskGroup:
-    """The file's steps within your own DAG, whose trigger form gains a field `GROUP_source`, and so on.
+    """The file's steps within your own DAG, whose trigger form gains a field `GROUP_root`, and so on.
 
     With `pods`, each step runs in a pod. `window`, `connections` and `operator_args` go to every operator.
     """
@@ -81,7 +83,10 @@ def _add_tasks(
         from shardline.orchestration.airflow.pod import StepPodOperator  # The Kubernetes client is slow to import.
 
         operator = StepPodOperator
-    fields = form.fields_of(pipeline)
+    # Whoever may trigger a run must not thereby get to send the password to another server.
+    fields = [
+        field for field in form.fields_of(pipeline) if field.setting != "source.uri" or not pipeline.source.password
+    ]
     for field in fields:
         if prefix + field.name in dag.params:
             raise InputError(f"the DAG has a Param {prefix + field.name!r} already; rename it, or set `group_id`")

@@ -57,7 +57,7 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
             raise AirflowException(f"the pod of {self.step} went away before it had finished")
         if ended.reason == "OOMKilled":
             raise AirflowException(f"{self.step} ran out of memory; raise `resources.steps.{self.step}.memory`")
-        return self.conclude(context, ended.exit_code, ended.message)
+        return self.conclude(context, call, ended.exit_code, ended.message)
 
     def get_or_create_pod(self, pod_request_obj: k8s.V1Pod, context: Context) -> k8s.V1Pod:
         pod = super().get_or_create_pod(pod_request_obj, context)

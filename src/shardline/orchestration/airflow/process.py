@@ -13,6 +13,7 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from shardline.orchestration.airflow import credentials
 from shardline.orchestration.airflow.base import BaseStepOperator
+from shardline.orchestration.tasks import unshared
 from shardline.orchestration.transport import PIPELINE_VARIABLE
 
 PYTHON_VARIABLE = "SHARDLINE_PYTHON"
@@ -41,6 +42,9 @@ class StepOperator(BaseStepOperator):
                 f"this worker has Shardline's small install, which runs no step; set {PYTHON_VARIABLE} to the Python "
                 "of a full install, or run the steps in pods"
             )
+        for key, path in unshared(call.pipeline).items():
+            if key != "source.uri" and Path(path).resolve().is_relative_to(Path(self.dag.fileloc).resolve().parent):
+                self.log.warning("%s lies among the DAG files, which a deployment may replace; set `%s`", path, key)
         with tempfile.NamedTemporaryFile(prefix="shardline-") as result:
             self._process = process = self._start([*call.arguments, f"--result={result.name}"], environment)
             try:
@@ -50,7 +54,7 @@ class StepOperator(BaseStepOperator):
                 process.wait()
             finally:
                 self.on_kill()
-            return self.conclude(context, process.returncode, Path(result.name).read_text(encoding="utf-8"))
+            return self.conclude(context, call, process.returncode, Path(result.name).read_text(encoding="utf-8"))
 
     def on_kill(self) -> None:
         if self._process and self._process.poll() is None:
