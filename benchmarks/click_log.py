@@ -46,9 +46,9 @@ def clear() -> None:
     OUT.mkdir(parents=True)
 
 
-def ours(source: Path, format: str, features: dict = FEATURES) -> Cost:
+def ours(source: Path, format: str, features: dict = FEATURES, **more: object) -> Cost:
     clear()
-    (OUT / "pipeline.yaml").write_text(json.dumps(pipeline(source, features, shards={"format": format})))
+    (OUT / "pipeline.yaml").write_text(json.dumps(pipeline(source, features, shards={"format": format}, **more)))
     return measure([sys.executable, "-m", "shardline", "run", OUT / "pipeline.yaml", "--until", "transform"])
 
 
@@ -59,7 +59,11 @@ def peer(name: str, source: Path) -> Cost:
 
 def against_tft() -> dict[str, Cost]:
     source = generated("click-log", MILLION)
-    return {"shardline tfrecord 1M": ours(source, "tfrecord"), "tensorflow-transform tfrecord 1M": peer("tft", source)}
+    return {
+        "shardline tfrecord 1M": ours(source, "tfrecord"),
+        "shardline tfrecord 1M, 1 thread": ours(source, "tfrecord", beam={"workers": 1}),
+        "tensorflow-transform tfrecord 1M": peer("tft", source),
+    }
 
 
 def against_polars() -> dict[str, Cost]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -87,6 +88,22 @@ def test_transform_redoes_only_the_shards_that_are_not_whole(tmp_path):
     Path(second.uri, "plan/plan.json").unlink()
     third = transformed(file)["transform"]
     assert (third.manifest.details["reused_plan"], checksums(third.uri)) == (False, expected)
+
+
+def test_no_shard_is_kept_that_lacks_the_rows_of_a_failed_task(tmp_path, monkeypatch):
+    monkeypatch.setattr("shardline.store.artifact._MOST_VERIFIED", 0)
+    monkeypatch.setattr("shardline.compute.dataset._ROWS_PER_CHUNK", 10)
+    file = churn_pipeline(tmp_path, source={"uri": "customers.csv", "partition_size": "16KB"})
+    first = transformed(file)
+    expected, part = checksums(first["transform"].uri), min(Path(first["ingest"].uri).glob("test/*"))
+    shutil.rmtree(first["transform"].uri)
+    data, column = bytearray(part.read_bytes()), pq.read_metadata(part).row_group(0).column(3)
+    data[column.dictionary_page_offset + column.total_compressed_size - 1] ^= 1
+    part.write_bytes(data)
+    with pytest.raises(shardline.ShardlineError, match="a rerun will rebuild it"):
+        shardline.step("transform", file, inputs={"ingest": first["ingest"].uri})
+    again = transformed(file)["transform"]
+    assert (again.manifest.details["reused_plan"], checksums(again.uri)) == (True, expected)
 
 
 def test_a_new_day_reads_only_the_new_file(tmp_path):

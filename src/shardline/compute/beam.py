@@ -54,7 +54,8 @@ class Beam:
     ) -> tuple[list[Json], dict[str, Json]]:
         """Run `scatter` on each task, then `gather` on the tables that were emitted under each key.
 
-        A key's tables arrive in the order of their tasks. `keys` is their expected number, for progress.
+        A key's tables arrive in the order of their tasks, and all of them: if a task fails, nothing is gathered.
+        `keys` is their expected number, for progress.
         Returns the results of `scatter` in order, and those of `gather` by key.
         """
         return self._run(activity, tasks, scatter, gather, keys)
@@ -166,6 +167,10 @@ class _Job:
     def results(self) -> str:
         return files.join(self.folder, "results.json")
 
+    @property
+    def _failure(self) -> str:
+        return files.join(self.folder, "failure.json")
+
     def work(self, element: tuple[int, Iterable[Any]]) -> list[tuple[str, str]]:
         index, (task,) = element
         if self.gather is None:
@@ -179,12 +184,16 @@ class _Job:
                 pieces.append((f"{_PIECE}:{key}", json.dumps([index, start, spill.tell()])))
 
             result = self._guarded(index, partial(self.scatter, task, emit))
+        if json.loads(result[1])[0] == _FAILURE:
+            files.write(self._failure, result[1].encode())
         return [*pieces, result]
 
     def collect(self, element: tuple[str, Iterable[str]]) -> list[tuple[str, str]]:
         name, contents = element
         if name == _RESULT or self.gather is None:
             return [(_RESULT, content) for content in contents]
+        with suppress(FileNotFoundError):
+            return [(_RESULT, files.read(self._failure).decode())]
         key = name.removeprefix(f"{_PIECE}:")
         pieces = sorted(json.loads(content) for content in contents)
         tables = (
