@@ -41,12 +41,33 @@ def test_folders_named_for_the_splits_are_kept(file, s3):
     assert held["customer_id"].to_pylist() == table["customer_id"][450:].to_pylist()
 
 
+@pytest.mark.parametrize("path", ["{}.parquet", "{}.parquet/part-0.parquet"])
+def test_files_named_for_the_splits_are_kept_unless_there_is_only_one(file, tmp_path, path):
+    table = customers(500)
+    write(table[:450], tmp_path / "theirs" / path.format("train"))
+    assert all(shardline.step("transform", file, inputs={"ingest": tmp_path / "theirs"}).rows.values())
+    write(table[450:], tmp_path / "theirs" / path.format("test"))
+    done = shardline.step("transform", file, inputs={"ingest": tmp_path / "theirs"})
+    assert done.rows == {"train": 450, "validation": 0, "test": 50}
+
+
+def test_partitions_named_for_the_splits_are_not_split_again_unasked(tmp_path):
+    table, inputs = customers(500), {"ingest": tmp_path / "theirs"}
+    write(table[:450], tmp_path / "theirs/part=train/0.parquet")
+    write(table[450:], tmp_path / "theirs/part=test/0.parquet")
+    with pytest.raises(shardline.InputError, match="set `split: {column: part}`"):
+        shardline.step("transform", churn_pipeline(tmp_path, 10), inputs=inputs)
+    done = shardline.step("transform", churn_pipeline(tmp_path, 10, split={"column": "part"}), inputs=inputs)
+    assert done.rows == {"train": 450, "validation": 0, "test": 50}
+
+
 @pytest.mark.parametrize(
     ("paths", "message"),
     [
         ([], "the input ingest: there is no file or folder"),
         (["a.parquet", "b.csv"], "is no folder of Parquet either: it holds .*b.csv"),
         (["train/a.parquet", "holdout/a.parquet"], "must all be in train, validation or test: .*holdout"),
+        (["training/a.parquet", "test/a.parquet"], "must all be in train, validation or test: .*training"),
     ],
 )
 def test_other_folders_are_refused(file, tmp_path, paths, message):

@@ -1,6 +1,6 @@
 """Taking someone else's folder of Parquet where a step expects the artifact of ingest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from shardline.errors import InputError, SettingError
 from shardline.sources.base import Partition, ReadLog
-from shardline.sources.listing import list_files
+from shardline.sources.listing import SourceFile, list_files
 from shardline.sources.reader import Reader, Tally
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.source import SourceSettings
@@ -30,15 +30,27 @@ def adopt(pipeline: Pipeline, uri: str) -> tuple[Pipeline, type[Ingest]]:
         raise InputError(f"{uri} has no {MANIFEST} and is no folder of Parquet either: it holds {other}")
     source = SourceSettings(uri=uri, format="parquet", **pipeline.source.model_dump(include=_KEPT))
     folders = {_folder(uri, file.uri): file for file in found}
-    if "train" not in folders:
+    # A lone train.parquet is all of someone's table, but a lone train/ is a split.
+    if not (folders.keys() & SPLITS and len(folders) > 1) and not any(file.folders[:1] == ("train",) for file in found):
+        if "split" not in pipeline.model_fields_set:
+            _refuse_to_split_again(uri, found)
         return pipeline.model_copy(update={"source": source}), Ingest
     if stray := next((file for folder, file in folders.items() if folder not in SPLITS), None):
-        raise InputError(f"{uri} has a train folder, so its files must all be in train, validation or test: {stray}")
+        raise InputError(f"{uri} is split already, so its files must all be in train, validation or test: {stray}")
     return pipeline.model_copy(update={"source": source, "split": SplitSettings()}), _IngestByFolder
 
 
+def _refuse_to_split_again(uri: str, found: Sequence[SourceFile]) -> None:
+    """A split by hash of what Spark's `partitionBy` wrote would train on its test rows."""
+    if folder := next((name for file in found for name in file.folders if name.endswith("=train")), None):
+        column = folder.removesuffix("=train")
+        advice = f"set `split: {{column: {column}}}` to keep those splits, or another `split` to make new ones"
+        raise InputError(f"{uri} has a folder {folder}; {advice}")
+
+
 def _folder(uri: str, file: str) -> str:
-    return file.removeprefix(uri.removeprefix("file://").rstrip("/") + "/").partition("/")[0]
+    """The entry of the folder at `uri` that is or holds the file."""
+    return file.removeprefix(uri.removeprefix("file://").rstrip("/") + "/").partition("/")[0].removesuffix(".parquet")
 
 
 @dataclass(frozen=True)
