@@ -57,7 +57,8 @@ components:
           parameterType: STRING
         root:
           defaultValue: ''
-          description: 'In place of the file''s `root`: where artifacts go.'
+          description: A folder in an object store for the step's files. Required
+            unless the file has one.
           isOptional: true
           parameterType: STRING
         run_id:
@@ -200,7 +201,8 @@ root:
         parameterType: STRING
       root:
         defaultValue: ''
-        description: 'In place of the file''s `root`: where artifacts go.'
+        description: A folder in an object store for the step's files. Required unless
+          the file has one.
         isOptional: true
         parameterType: STRING
       run_id:

@@ -14,17 +14,13 @@ from shardline.orchestration import kubeflow
 # Any image with pyarrow and fsspec would do for your own components.
 IMAGE = os.environ.get("IMAGE", f"localhost/shardline-data:{shardline.__version__}")
 
-# The source is never read here, since the first component takes the place of ingest.
-orders = shardline.load(
-    {
-        "name": "orders",
-        "source": "s3://unused",
-        "label": "returned",
-        "features": {"columns": {"price": ["log1p", "zscore"]}},
-        "shards": {"format": "parquet"},
-        "resources": {"image": IMAGE},
-    }
-)
+# A pipeline file's settings. A lone transform needs only the label.
+SETTINGS = {
+    "label": "returned",
+    "features": {"columns": {"price": ["log1p", "zscore"]}},
+    "shards": {"format": "parquet"},
+    "resources": {"image": IMAGE},
+}
 
 MAKE_ORDERS = """
 import pathlib, sys
@@ -40,12 +36,14 @@ pathlib.Path(output).parent.mkdir(parents=True, exist_ok=True)
 pathlib.Path(output).write_text(f"{root}/orders")
 """
 
-COUNT_ROWS = """
-import pathlib, sys
+READ_SHARDS = """
+import json, pathlib, sys
 import fsspec, pyarrow.dataset
 
 uri, output = sys.argv[1:]
 store, folder = fsspec.url_to_fs(uri)
+for feature in json.loads(store.cat(f"{folder}/schema.json"))["features"]:
+    print(feature["name"], feature["dtype"], feature["shape"], feature.get("size", ""))
 pathlib.Path(output).parent.mkdir(parents=True, exist_ok=True)
 pathlib.Path(output).write_text(str(pyarrow.dataset.dataset(f"{folder}/train", filesystem=store).count_rows()))
 """
@@ -57,21 +55,21 @@ def make_orders(root: str, rows: int, folder: dsl.OutputPath(str)):
 
 
 @dsl.container_component
-def count_rows(shards: str, rows: dsl.OutputPath(int)):
-    return dsl.ContainerSpec(IMAGE, ["python", "-c", COUNT_ROWS], [shards, rows])
+def read_shards(shards: str, rows: dsl.OutputPath(int)):
+    return dsl.ContainerSpec(IMAGE, ["python", "-c", READ_SHARDS], [shards, rows])
 
 
 @dsl.pipeline(name="own-steps")
 def own_steps(root: str, rows: int = 1000) -> int:
-    """Make a folder of Parquet, turn it into shards, and count those to train on.
+    """Make a folder of Parquet, turn it into shards, list the features, and count the rows to train on.
 
     Args:
         root: A folder in an object store.
         rows: How many orders to make up.
     """
     made = make_orders(root=root, rows=rows).set_caching_options(False)
-    transform = kubeflow.component("transform")(pipeline=orders, root=root, ingest_uri=made.outputs["folder"])
-    return count_rows(shards=transform.outputs["uri"]).outputs["rows"]
+    transform = kubeflow.component("transform")(pipeline=SETTINGS, root=root, ingest_uri=made.outputs["folder"])
+    return read_shards(shards=transform.outputs["uri"]).outputs["rows"]
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -70,6 +71,38 @@ def test_a_component_from_python_is_never_cached(compiled):
     task = compiled(alone).tasks["ingest"]
     assert not task["cachingOptions"].get("enableCache")
     assert task["inputs"]["parameters"]["run_id"] == {"runtimeValue": {"constant": dsl.PIPELINE_JOB_ID_PLACEHOLDER}}
+
+
+@pytest.mark.parametrize("form", [dict, Path, str])
+def test_a_lone_transform_needs_no_name_or_source_and_does_need_a_root(compiled, tmp_path, monkeypatch, form):
+    settings = {"label": "churned", "resources": {"image": "mine:1"}}
+    monkeypatch.chdir(tmp_path)
+    Path("features.yaml").write_text(json.dumps(settings))
+
+    def alone(**arguments):
+        def graph(rows: str):
+            pipeline = settings if form is dict else form("features.yaml")
+            kubeflow.component("transform")(pipeline=pipeline, ingest_uri=rows, **arguments)
+
+        return dsl.pipeline(graph)
+
+    assert compiled(alone(root="s3://work")).container("transform")["image"] == "mine:1"
+    with pytest.raises(shardline.InputError, match="transform has no root"):
+        alone()
+
+
+@pytest.mark.parametrize(("step", "missing"), [("ingest", "source"), ("export", "name")])
+def test_a_step_that_uses_the_source_or_the_name_needs_it(step, missing):
+    with pytest.raises(shardline.InputError, match=f"^{missing}: is required$"):
+        kubeflow.component(step)(pipeline={"label": "churned"}, root="s3://work")
+
+
+def test_ingest_needs_no_source_in_the_file_if_an_input_gives_it(compiled):
+    @dsl.pipeline
+    def alone(rows: str):
+        kubeflow.component("ingest")(pipeline={"label": "churned"}, source=rows, root="s3://work")
+
+    assert compiled(alone).tasks["ingest"]["inputs"]["parameters"]["source"] == {"componentInputParameter": "rows"}
 
 
 def test_the_form_is_typed_and_described(compiled):
@@ -195,7 +228,7 @@ def test_what_cannot_run_is_refused(compiled, settings, options, message):
 
 def test_the_examples_compile(compiled):
     assert {"2 epochs", "20 epochs"} == set(compiled(example("whole_pipeline.py")["short_and_long"]).tasks)
-    assert {"make-orders", "transform", "count-rows"} == set(compiled(example("own_steps.py")["own_steps"]).tasks)
+    assert {"make-orders", "transform", "read-shards"} == set(compiled(example("own_steps.py")["own_steps"]).tasks)
 
 
 def test_the_command_warns_of_local_paths_and_spares_its_input(tmp_path):

@@ -5,19 +5,22 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import fsspec
+import pyarrow.parquet as pq
 import pytest
 from kfp import components, dsl, local
 from kfp.local import config, docker_task_handler, status
 from support import cli
-from support.data import churn_pipeline
+from support.data import churn_pipeline, customers
 from support.orchestrators import AWKWARD, REPOSITORY, example, manifest, shards
 from support.stores import gcs_bucket
 
 import shardline
+from shardline import progress
 from shardline.orchestration import kubeflow
-from shardline.orchestration.kubeflow import task
+from shardline.orchestration.kubeflow import given, task
 from shardline.steps.table import STEPS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*have no effect in the current local runner")
@@ -114,16 +117,16 @@ def run_task(step, folder, inputs={}, **values):
 
 
 @pytest.mark.parametrize(
-    ("given", "start", "end"),
+    ("filled", "start", "end"),
     [
         ({}, "2026-02-22T02:00:00+00:00", "2026-03-01T02:00:00+00:00"),
         ({"param_end": "2026-01-08"}, "2026-01-01T00:00:00+00:00", "2026-01-08"),
     ],
 )
-def test_the_window_follows_the_scheduled_time(file, tmp_path, given, start, end):
+def test_the_window_follows_the_scheduled_time(file, tmp_path, filled, start, end):
     params = {"note": "a", "youngest": 0, "start": "2020-01-01T00:00:00Z", "end": "2020-01-02T00:00:00Z"}
     text = shardline.load(file, root=tmp_path, set={"params": params}).portable()
-    values = {"param_start": "", "param_end": "", "param_youngest": 30.0, "window": "7d", **given}
+    values = {"param_start": "", "param_end": "", "param_youngest": 30.0, "window": "7d", **filled}
     uri = run_task("ingest", tmp_path, pipeline=text, scheduled_time="2026-03-01T02:00:07Z", **values)["uri"]
     assert manifest(uri)["details"]["params"] == {"note": "a", "youngest": 30, "start": start, "end": end}
 
@@ -139,6 +142,41 @@ def test_a_pointer_is_followed_when_its_metadata_is_lost(file, tmp_path):
     first = run_task("ingest", tmp_path / "first", pipeline=text)["uri"]
     second = run_task("transform", tmp_path / "second", {"ingest": tmp_path / "first/dataset"}, pipeline=text)["uri"]
     assert manifest(second)["inputs"]["ingest"]["uri"] == first
+
+
+@pytest.fixture
+def theirs(s3):
+    with fsspec.open(f"{s3}/theirs/0.parquet", "wb") as stream:
+        pq.write_table(customers(200), stream)
+    return f"{s3}/theirs"
+
+
+def test_a_lone_transform_needs_only_a_label_and_reads_a_dataset_that_kfp_did_not_download(theirs, s3, tmp_path):
+    fsspec.filesystem("s3").pipe_file(f"{s3}/features.yaml", b"label: churned")
+    for text in ("label: churned", f"{s3}/features.yaml"):
+        uri = run_task("transform", tmp_path, {"ingest": theirs}, pipeline=text, root=f"{s3}/root")["uri"]
+        assert sum(manifest(uri)["rows"].values()) == 200
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"root": ""}, "transform has no root, so its files would be lost"),
+        ({"pipeline": "churn.yaml"}, "cannot see your file churn.yaml; pass its text"),
+        ({"ingest_uri": "minio://mlpipeline/rows"}, "ingest_uri: .* write s3://mlpipeline/rows"),
+    ],
+)
+def test_what_cannot_work_in_a_container_is_refused(tmp_path, monkeypatch, values, message):
+    monkeypatch.chdir("/")
+    with pytest.raises(shardline.InputError, match=message):
+        run_task("transform", tmp_path, **{"pipeline": "label: a", "root": "s3://a", "ingest_uri": "s3://b"} | values)
+
+
+@pytest.mark.parametrize(("root", "notices"), [("/unmounted/work", 1), ("/dev/.shardline", 0), ("memory://work", 0)])
+def test_a_root_on_no_volume_gets_a_notice(file, root, notices):
+    with progress.watched_by(watcher := mock.Mock()):
+        given.check_root(STEPS["transform"], shardline.load(file, root=root))
+    assert watcher.notice.call_count == notices
 
 
 def test_a_gate_that_refuses_succeeds_with_its_report_and_the_next_task_fails(outputs, file, tmp_path):

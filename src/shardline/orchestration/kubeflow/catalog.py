@@ -13,6 +13,9 @@ from shardline.orchestration.kubeflow.components import REQUIRED, Port
 from shardline.steps.table import STEPS
 
 _NOTE = "<!-- Written by `make components` from the table of steps. -->"
+_GUIDE = """The task needs the store's credentials.
+[One step in your own pipeline](../../docs/kubeflow.md#one-step-in-your-own-pipeline) shows how to give them, what
+`pipeline` must hold, and how to read the outputs."""
 
 
 def contents() -> Iterator[tuple[str, str]]:
@@ -21,6 +24,7 @@ def contents() -> Iterator[tuple[str, str]]:
     for step in STEPS.values():
         built, inputs = components.step_component(step), components.inputs_of(step)
         arguments = ['pipeline="s3://bucket/pipeline.yaml"', "run_id=dsl.PIPELINE_JOB_ID_PLACEHOLDER"]
+        arguments += ['root="s3://bucket/shardline"']
         arguments += [f'{name}={name}.outputs["{STEPS[name].output}"]' for name in step.inputs]
         yield from _folder(step.name, step.summary, built, inputs, components.outputs_of(step), arguments)
         rows.append(f"| [{step.name}]({step.name}/README.md) | {step.summary} |")
@@ -42,6 +46,8 @@ def _folder(
     lines += ["# Within a pipeline:", f"{name} = {name}_op(", *(f"    {each}," for each in arguments), ")"]
     image = built.component_spec.implementation.container.image
     lines += [f'{name}.set_container_image("{image.replace("localhost", "registry.example.com")}")', "```", ""]
+    if name in STEPS:
+        lines += [_GUIDE, ""]
     lines += ["| input | type | default | |", "| --- | --- | --- | --- |"]
     for port in inputs:
         default = "required" if port.default is REQUIRED else f"`{port.default!r}`"

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,9 @@ from kfp.dsl.container_component_class import ContainerComponent
 
 from shardline.errors import SettingError
 from shardline.orchestration import transport
+from shardline.orchestration.kubeflow import given
 from shardline.orchestration.kubeflow.task import PASSED
 from shardline.orchestration.tasks import default_image, may_refuse, password_of, resources_of
-from shardline.spec import loading
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import StepResources
 from shardline.steps.table import STEPS, Step, step_named
@@ -21,8 +21,12 @@ from shardline.steps.table import STEPS, Step, step_named
 REQUIRED = inspect.Parameter.empty
 ARTIFACTS = {"dataset": dsl.Dataset, "model": dsl.Model, "metrics": dsl.Metrics}
 _OUTPUTS = {
-    "dataset": "A small JSON file that points to the dataset, so that KFP never copies it.",
+    "dataset": "A small JSON file, so that KFP copies no data. Its `shardline_uri`, also in the metadata, is `uri`.",
     "model": "A copy of the step's files.",
+}
+_FOLDERS = {
+    "ingest": " It has Parquet in `train/`, `validation/` and `test/`.",
+    "transform": " It has the shards in `train/`, `validation/` and `test/`, and the features in `schema.json`.",
 }
 
 
@@ -52,7 +56,7 @@ def inputs_of(step: Step) -> list[Port]:
         ports.append(Port("data", dsl.Dataset, "In place of `source`: another task's output.", None))
     return [
         *ports,
-        Port("root", str, "In place of the file's `root`: where artifacts go.", ""),
+        Port("root", str, "A folder in an object store for the step's files. Required unless the file has one.", ""),
         Port("params", dict, "Values for the file's parameters.", {}),
         Port("settings", dict, "Settings to replace, by dotted key.", {}),
     ]
@@ -61,7 +65,7 @@ def inputs_of(step: Step) -> list[Port]:
 def outputs_of(step: Step) -> list[Port]:
     ports = [Port(step.output, ARTIFACTS[step.output], _OUTPUTS[step.output])] if step.output in _OUTPUTS else []
     ports += [
-        Port("uri", str, "The artifact's folder in the root."),
+        Port("uri", str, f"The artifact's folder in the root.{_FOLDERS.get(step.name, '')}"),
         Port("metrics", dsl.Metrics, "The step's metrics and row counts."),
         Port("report", dsl.HTML, "The run's report, up to and including this step."),
     ]
@@ -75,15 +79,17 @@ GATE_INPUTS = [Port("verdict", str, "The output of that name. Make the tasks tha
 
 
 class StepComponent(ContainerComponent):
-    """Called with a path or a loaded pipeline, it also gives the task the file's `resources`."""
+    """Called with a path, a mapping or a loaded pipeline, it also gives the task the file's `resources`."""
 
     step: Step
 
     def __call__(self, **arguments: Any) -> dsl.PipelineTask:
         pipeline = arguments.get("pipeline")
-        if isinstance(pipeline, os.PathLike):
-            pipeline = loading.load(pipeline)
+        if isinstance(pipeline, os.PathLike | Mapping) or (isinstance(pipeline, str) and given.is_file_name(pipeline)):
+            pipeline = given.before_the_run(self.step, pipeline, sourced=bool({"source", "data"} & arguments.keys()))
         if isinstance(pipeline, Pipeline):
+            if not {"root", "settings"} & arguments.keys():
+                given.require_root(self.step, pipeline)
             _check_password(self.step, pipeline)
             arguments["pipeline"] = transport.packed(pipeline)
         task = super().__call__(**{"run_id": dsl.PIPELINE_JOB_ID_PLACEHOLDER, **arguments})

@@ -14,6 +14,7 @@ from typing import Any
 from shardline import progress
 from shardline.errors import GateError, InputError
 from shardline.orchestration import form, transport, window
+from shardline.orchestration.kubeflow import given
 from shardline.orchestration.recording import Recorder
 from shardline.orchestration.tasks import may_refuse
 from shardline.spec.params import parse_time
@@ -57,7 +58,9 @@ class _Request:
 
 def run(step: Step, executor_input: str) -> None:
     request = _Request.parse(executor_input)
-    pipeline, inputs = _pipeline(request), _inputs(step, request)
+    _refuse_minio(request.values)
+    pipeline, inputs = _pipeline(step, request), _inputs(step, request)
+    given.check_root(step, pipeline)
     recorder = Recorder(pipeline, request.values["run_id"])
     try:
         with recorder.reporting():
@@ -81,18 +84,26 @@ def _number(text: str) -> int | float:
     return int(value) if (value := float(text)).is_integer() else value
 
 
-def _pipeline(request: _Request) -> Pipeline:
+def _refuse_minio(values: Mapping[str, Any]) -> None:
+    """KFP's launcher knows where that store is and has its key, and tells the container neither."""
+    for name, uri in values.items():
+        if (name in ("pipeline", "root", "source") or name.endswith("_uri")) and str(uri).startswith("minio://"):
+            advice = f"write s3://{uri.removeprefix('minio://')}, and give the task AWS_ENDPOINT_URL and the key"
+            raise InputError(f"{name}: only KFP itself can open minio:// URIs; {advice}")
+
+
+def _pipeline(step: Step, request: _Request) -> Pipeline:
     values = request.values
     overrides = dict(values.get("settings") or {})
     overrides |= {key: values[name] for name, (key, _) in form.SETTINGS.items() if values.get(name) not in (None, "")}
     if "data" in request.inputs:
         overrides["source.uri"] = _location(request.inputs["data"])
-    pipeline = transport.unpacked(values["pipeline"], overrides)
+    pipeline = given.in_the_container(step, values["pipeline"], overrides)
     params = dict(values.get("params") or {})
     params |= {name.removeprefix(PARAM_PREFIX): values[name] for name in values if name.startswith(PARAM_PREFIX)}
     if "window" in values:
-        given = {name: value for name, value in params.items() if name not in window.NAMES or value != ""}
-        params = _scheduled(pipeline, values, given.get("end")) | given
+        filled = {name: value for name, value in params.items() if name not in window.NAMES or value != ""}
+        params = _scheduled(pipeline, values, filled.get("end")) | filled
     return transport.changed(pipeline, {}, params)
 
 
@@ -129,6 +140,8 @@ def _location(artifact: Mapping[str, Any]) -> str:
         pointer = json.loads(content)
         check_format(str(path), pointer["format_version"], _POINTER_VERSION)
         return str(pointer[_URI])
+    if not path.exists() and artifact["uri"].startswith(("s3://", "gs://")):  # `kfp.local` downloads nothing.
+        return str(artifact["uri"])
     return str(path)
 
 
