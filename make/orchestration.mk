@@ -10,7 +10,7 @@ LOCK_LIKE_DEV = $(LOCK) --python-platform x86_64-manylinux_2_36 --constraint req
 DATA_EXTRAS := --extra dask --extra gcs --extra postgresql --extra s3
 TENSORFLOW_EXTRAS := $(DATA_EXTRAS) --extra kubernetes --extra litert --extra sklearn --extra tft
 
-.PHONY: images components test-cluster lock-orchestration
+.PHONY: images components test-cluster test-scheduler lock-orchestration
 
 images:: $(addprefix image-,$(IMAGES)) ## Build the container images; IMAGES="data tensorflow" picks some
 
@@ -29,6 +29,9 @@ lock-orchestration:
 components: $(INSTALLED) ## Write components/ from the table of steps
 	rm -rf components
 	$(BIN)/python -m shardline.orchestration.kubeflow.catalog components
+
+test-scheduler: $(INSTALLED) ## Run a nightly job from PostgreSQL under Airflow's own scheduler
+	$(BIN)/pytest tests/long/test_airflow_scheduler.py
 
 test-cluster:: $(INSTALLED) ## Test the built images on what KUBECONFIG and DOCKER_HOST name
 	SHARDLINE_TEST_REGISTRY=$(REGISTRY) SHARDLINE_TEST_TAG=$(TAG) $(BIN)/pytest tests/cluster

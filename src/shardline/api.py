@@ -15,7 +15,7 @@ from shardline.orchestration.local import Run
 from shardline.orchestration.recording import Recorder
 from shardline.spec import loading
 from shardline.spec.beam import BeamSettings
-from shardline.spec.loading import Overrides, absolute
+from shardline.spec.loading import Overrides, PipelineLike, absolute
 from shardline.spec.origin import Origin
 from shardline.spec.params import Param
 from shardline.spec.pipeline import Pipeline
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from shardline.steps.delivery import Delivered
 
 Location = str | os.PathLike[str]
-PipelineLike = Location | Mapping[str, Any] | Pipeline
 
 
 def load(
@@ -42,19 +41,7 @@ def load(
     `set` replaces settings by dotted key, and `params` gives values to the declared parameters. Paths in a file
     are relative to it, and `root` and the paths in a mapping are relative to the working folder.
     """
-    overrides = {**set, **({} if root is None else {"root": as_uri(root)})}
-    if isinstance(pipeline, Pipeline):
-        if not overrides and not params:
-            return pipeline
-        changed = loading.from_mapping(pipeline.model_dump(mode="json", exclude_unset=True), overrides, params)
-        for name in ("source", "predict"):  # A dump holds no password that was typed into a URL.
-            old, new = getattr(pipeline, name), getattr(changed, name)
-            if old and new and old.uri == new.uri:
-                changed = changed.model_copy(update={name: new.with_secrets_of(old)})
-        return changed
-    if isinstance(pipeline, Mapping):
-        return loading.from_mapping(pipeline, overrides, params)
-    return loading.load(pipeline, overrides, params)
+    return loading.checked(pipeline, _with_root(set, root), params)
 
 
 def run(
@@ -81,9 +68,10 @@ def step(
 ) -> StepResult:
     """Run one step. `inputs` gives the artifact of each step that it reads. Steps of one `run` share a report."""
     uris = {input: as_uri(uri) for input, uri in inputs.items()}
-    recorder = Recorder(load(pipeline, root=root, set=set, params=params), run)
+    chosen = step_named(name)
+    recorder = Recorder(loading.checked(pipeline, _with_root(set, root), params, defaults=chosen.stand_ins), run)
     with recorder.reporting():
-        result = recorder.execute(step_named(name), uris)
+        result = recorder.execute(chosen, uris)
     return replace(result, report=recorder.report)
 
 
@@ -156,6 +144,10 @@ def load_trained(model: Location) -> "Trained":
     from shardline.export import loading as trained
 
     return trained.load_trained(as_uri(model))
+
+
+def _with_root(overrides: Overrides, root: Location | None) -> Overrides:
+    return overrides if root is None else {**overrides, "root": as_uri(root)}
 
 
 def as_uri(location: Location) -> str:

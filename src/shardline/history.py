@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any
 
-from shardline.api import Location, PipelineLike, as_uri, load
+from shardline.api import Location, as_uri, load
 from shardline.errors import InputError
-from shardline.spec.loading import Overrides
+from shardline.spec.loading import Overrides, PipelineLike
 from shardline.spec.params import fill
 from shardline.store import cleaning, files
 from shardline.store import runs as journals

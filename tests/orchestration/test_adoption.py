@@ -1,5 +1,7 @@
 """Someone else's folder of Parquet in place of ingest's artifact."""
 
+from pathlib import Path
+
 import fsspec
 import pyarrow.parquet as pq
 import pytest
@@ -49,6 +51,22 @@ def test_files_named_for_the_splits_are_kept_unless_there_is_only_one(file, tmp_
     write(table[450:], tmp_path / "theirs" / path.format("test"))
     done = shardline.step("transform", file, inputs={"ingest": tmp_path / "theirs"})
     assert done.rows == {"train": 450, "validation": 0, "test": 50}
+
+
+def test_a_lone_transform_needs_only_a_label_and_leaves_out_pandas_index(tmp_path):
+    (tmp_path / "theirs").mkdir()
+    customers(300).to_pandas().sample(frac=1, random_state=0).to_parquet(tmp_path / "theirs/rows.parquet")
+    done = shardline.step("transform", {"label": "churned"}, inputs={"ingest": tmp_path / "theirs"}, root=tmp_path)
+    assert "left out '__index_level_0__': it is the row number that pandas saved" in done.manifest.notices
+    assert not any("index" in name for name in done.manifest.details["features"])
+    assert Path(done.report).is_file()
+
+
+def test_a_source_that_was_split_already_is_split_anew_with_a_note(tmp_path):
+    for name in ("train", "test"):
+        write(customers(100, seed=len(name)), tmp_path / f"theirs/{name}.parquet")
+    (notice,) = shardline.step("ingest", churn_pipeline(tmp_path, source="theirs")).manifest.notices
+    assert notice.startswith("the source has files for train and for test")
 
 
 def test_partitions_named_for_the_splits_are_not_split_again_unasked(tmp_path):

@@ -22,6 +22,7 @@ from shardline.orchestration import transport
 from shardline.orchestration.kubeflow import task
 from shardline.orchestration.local import Run
 from shardline.orchestration.transport import PIPELINE_VARIABLE
+from shardline.spec.loading import PipelineLike
 from shardline.steps.table import STEPS, step_named
 from shardline.store import failures
 from shardline.version import __version__
@@ -115,7 +116,7 @@ def step(
         inputs, params = options.texts(input, "--input"), options.texts(param, "--param")
         with showing_progress(name):
             settings = options.settings(set)
-            done = api.step(name, _pipeline(file), inputs=inputs, root=root, set=settings, params=params, run=run)
+            done = api.step(name, _pipeline(name, file), inputs=inputs, root=root, set=settings, params=params, run=run)
     except Exception as error:
         if result:
             result.write_bytes(transport.encode_result(error))
@@ -161,12 +162,12 @@ app.add_typer(history.app)
 app.add_typer(orchestrators.app)
 
 
-def _pipeline(file: str | None) -> api.PipelineLike:
-    if file is not None:
-        return transport.unpacked(file) if "://" in file else file
-    if not (text := os.environ.get(PIPELINE_VARIABLE)):
+def _pipeline(step: str, file: str | None) -> PipelineLike:
+    if file is not None and "://" not in file:
+        return file
+    if not (text := file or os.environ.get(PIPELINE_VARIABLE)):
         raise InputError(f"name a pipeline file, or put its text in {PIPELINE_VARIABLE}")
-    return transport.unpacked(text)
+    return transport.unpacked(text, defaults=step_named(step).stand_ins)
 
 
 def _report(done: Run, as_json: bool) -> None:

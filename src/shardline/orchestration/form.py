@@ -37,12 +37,14 @@ def fields_of(pipeline: Pipeline) -> list[Field]:
     ]
     defaults = {name: attrgetter(key)(pipeline) for name, (key, _) in SETTINGS.items()}
     defaults["accept"] = ",".join(defaults["accept"]) if pipeline.gated else None
+    if pipeline.source.password:  # Whoever may start a run must not thereby get to send it to another server.
+        defaults["source"] = None
     settings = [
         Field(name, defaults[name], description, key)
         for name, (key, description) in SETTINGS.items()
         if name not in pipeline.params and defaults[name] is not None
     ]
-    return settings[:1] + params + settings[1:]
+    return sorted([*params, *settings], key=lambda field: field.setting != "source.uri")
 
 
 def changes(pipeline: Pipeline, values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

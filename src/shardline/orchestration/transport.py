@@ -23,8 +23,13 @@ _MOST_RESULT_BYTES = 4096
 
 def packed(pipeline: Pipeline) -> str:
     """The pipeline as JSON in which neither Kubernetes nor an orchestrator finds anything to expand."""
+    for name in ("source", "predict"):
+        if getattr(getattr(pipeline, name), "typed_secrets", None):
+            with pipeline.placing_errors():
+                problem = "a secret in the URL is never passed on; name it in `source.password`"
+                raise SettingError((name, "uri"), problem)
     # Both occur only within JSON's strings, where an escape means the same.
-    text = _portable(pipeline).replace("$", r"\u0024").replace("{{", r"{\u007b")
+    text = pipeline.portable().replace("$", r"\u0024").replace("{{", r"{\u007b")
     if (size := len(json.dumps(text))) > _MOST_PIPELINE_BYTES:
         raise InputError(
             f"the pipeline and its modules come to {size:,} bytes, and a container can be handed "
@@ -33,7 +38,7 @@ def packed(pipeline: Pipeline) -> str:
     return text
 
 
-def unpacked(text: str, overrides: Overrides = {}, params: Overrides = {}) -> Pipeline:
+def unpacked(text: str, overrides: Overrides = {}, params: Overrides = {}, *, defaults: Overrides = {}) -> Pipeline:
     """A pipeline from what `packed` made, from the text of a pipeline file, or from the URI of one."""
     name = "pipeline"
     if re.fullmatch(r"(\w+://|/).*", text):
@@ -43,22 +48,8 @@ def unpacked(text: str, overrides: Overrides = {}, params: Overrides = {}) -> Pi
             raise InputError(f"cannot read the pipeline file {text}: {type(error).__name__}") from None
     with suppress(json.JSONDecodeError):  # YAML would refuse or fold a few characters that JSON leaves as they are.
         if isinstance(document := json.loads(text), dict):
-            return loading.from_mapping(document, overrides, params)
-    return loading.loads(text, overrides, params, name=name)
-
-
-def changed(pipeline: Pipeline, overrides: Overrides, params: Overrides) -> Pipeline:
-    return unpacked(_portable(pipeline), overrides, params) if overrides or params else pipeline
-
-
-def _portable(pipeline: Pipeline) -> str:
-    for name in ("source", "predict"):
-        if getattr(getattr(pipeline, name), "typed_secrets", None):
-            with pipeline.placing_errors():
-                raise SettingError(
-                    (name, "uri"), "a secret in the URL is never passed on; name it in `source.password`"
-                )
-    return pipeline.portable()
+            return loading.from_mapping(document, overrides, params, defaults=defaults)
+    return loading.loads(text, overrides, params, name=name, defaults=defaults)
 
 
 def encode_result(outcome: StepResult | Exception) -> bytes:

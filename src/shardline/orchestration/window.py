@@ -22,12 +22,17 @@ def is_used(pipeline: Pipeline) -> bool:
     return any(name in pipeline.params for name in NAMES)
 
 
-def check(pipeline: Pipeline, window: str | timedelta) -> None:
+def check(pipeline: Pipeline, window: str | timedelta, overrides: str = "") -> None:
+    """`overrides` is the text of any settings that a run will replace."""
     length(window)
-    if not is_used(pipeline):
-        with pipeline.placing_errors():
-            advice = "declare them as {start: 2026-01-01, end: 2026-02-01}, and use :start in SQL or {start} elsewhere"
-            raise SettingError(("params",), f"a window needs the parameters `start` and `end`; {advice}")
+    use = 'write :start and :end in `source.query`, or "{start}" and "{end}" in `source.uri` or `source.partition`'
+    with pipeline.placing_errors():
+        if not is_used(pipeline):
+            declare = "declare them as {start: 2026-01-01, end: 2026-02-01}"
+            raise SettingError(("params",), f"a window needs the parameters `start` and `end`; {declare}, and {use}")
+        if not re.search(rf"[:{{]({'|'.join(NAMES)})\b", f"{pipeline.portable()} {overrides}"):
+            problem = f"{pipeline.name} never uses its parameters `start` and `end`, so the window would limit nothing"
+            raise SettingError(("params",), f"{problem}; {use}")
 
 
 def params(pipeline: Pipeline, start: datetime, end: datetime) -> dict[str, str]:

@@ -23,6 +23,7 @@ from shardline.spec.pipeline import Pipeline
 
 S = TypeVar("S", bound=Section)
 Overrides = Mapping[str, object]
+PipelineLike = str | os.PathLike[str] | Mapping[str, Any] | Pipeline
 
 # Settings that hold a path, which is relative to the pipeline file.
 _PATHS: tuple[Key, ...] = (
@@ -63,7 +64,9 @@ def parse_yaml(text: str, name: str) -> Any:
         raise InputError(f"{name}: not valid YAML: {str(error).splitlines()[0]}") from None
 
 
-def load(file: str | os.PathLike[str], overrides: Overrides = {}, params: Overrides = {}) -> Pipeline:
+def load(
+    file: str | os.PathLike[str], overrides: Overrides = {}, params: Overrides = {}, *, defaults: Overrides = {}
+) -> Pipeline:
     """Read and check a pipeline file."""
     try:
         raw = Path(file).read_bytes()
@@ -72,18 +75,24 @@ def load(file: str | os.PathLike[str], overrides: Overrides = {}, params: Overri
         raise InputError(f"cannot read the pipeline file {file}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{file}: a pipeline file is YAML in UTF-8, and this is not") from None
-    return loads(text, overrides, params, name=str(file), folder=Path(file).parent)
+    return loads(text, overrides, params, name=str(file), folder=Path(file).parent, defaults=defaults)
 
 
 def loads(
-    text: str, overrides: Overrides = {}, params: Overrides = {}, *, name: str = "pipeline", folder: Path = Path()
+    text: str,
+    overrides: Overrides = {},
+    params: Overrides = {},
+    *,
+    name: str = "pipeline",
+    folder: Path = Path(),
+    defaults: Overrides = {},
 ) -> Pipeline:
     """Check the text of a pipeline file, in YAML or JSON, whose paths are relative to `folder`."""
     document = parse_yaml(text, name)
     if not isinstance(document, dict):
         raise InputError(f"{name}: a pipeline file is a YAML mapping with `name`, `source` and `label`")
     origin = Origin(name, dict(_places(_yaml().compose(text), (), name)))
-    return from_mapping(document, overrides, params, folder=folder, origin=origin)
+    return from_mapping(document, overrides, params, folder=folder, origin=origin, defaults=defaults)
 
 
 def from_mapping(
@@ -93,13 +102,19 @@ def from_mapping(
     *,
     folder: Path = Path(),
     origin: Origin | None = None,
+    defaults: Overrides = {},
 ) -> Pipeline:
+    """`defaults` are for dotted keys that would otherwise be required."""
     origin = origin or Origin()
     document = {"root": Pipeline.model_fields["root"].default, **copy.deepcopy(dict(settings))}
     for section, key in _SHORT_FORMS.items():
         if isinstance(document.get(section), str | int):
             document[section] = {key: document[section]}
     apply_overrides(document, overrides, origin)
+    for name, value in defaults.items():
+        outer, _, key = name.rpartition(".")
+        if isinstance(place := document.setdefault(outer, {}) if outer else document, dict):
+            place.setdefault(key, value)
     for path in _PATHS:
         _resolve(document, path, folder)
     if params and isinstance(defaults := document.get("params") or {}, dict):
@@ -112,6 +127,28 @@ def from_mapping(
             for key, file in pipeline.modules().items()
         }
     return pipeline.model_copy(update={"code": code}) if code else pipeline
+
+
+def changed(pipeline: Pipeline, overrides: Overrides, params: Overrides) -> Pipeline:
+    if not overrides and not params:
+        return pipeline
+    result = from_mapping(pipeline.model_dump(mode="json", exclude_unset=True), overrides, params)
+    for name in ("source", "predict"):  # A dump holds no password that was typed into a URL.
+        old, new = getattr(pipeline, name), getattr(result, name)
+        if old and new and old.uri == new.uri:
+            result = result.model_copy(update={name: new.with_secrets_of(old)})
+    return result
+
+
+def checked(
+    pipeline: PipelineLike, overrides: Overrides = {}, params: Overrides = {}, *, defaults: Overrides = {}
+) -> Pipeline:
+    """From whichever form a user's program holds it in."""
+    if isinstance(pipeline, Pipeline):
+        return changed(pipeline, overrides, params)
+    if isinstance(pipeline, Mapping):
+        return from_mapping(pipeline, overrides, params, defaults=defaults)
+    return load(pipeline, overrides, params, defaults=defaults)
 
 
 def _read_module(path: Path, key: Key) -> str:

@@ -18,6 +18,11 @@ def _like(pattern: str, advice: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def unexpanded(text: str) -> str:
+    """Kubernetes expands `$(NAME)` in a container's arguments and variables, and reads `$$` as `$`."""
+    return text.replace("$", "$$")
+
+
 def _keys_by_variable(value: Any) -> Any:
     return {str(name): name for name in value} if isinstance(value, list) else value
 

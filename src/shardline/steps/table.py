@@ -6,6 +6,8 @@ from typing import Literal
 from shardline.errors import InputError, unknown
 from shardline.spec.pipeline import Pipeline
 
+NO_SOURCE = {"source.uri": "none:"}
+
 
 @dataclass(frozen=True)
 class Step:
@@ -23,6 +25,12 @@ class Step:
     """Raise it when the same inputs and settings would give another result."""
     only_with: str | None = None
     """A section without which a run leaves the step out."""
+
+    @property
+    def stand_ins(self) -> dict[str, str]:
+        """Values for the required settings that it has no use for, so that by itself it needs neither."""
+        name = {"name": "unnamed"} if self.output == "dataset" else {}  # A model is published under its name.
+        return name | ({} if "source" in self.sections else NO_SOURCE)
 
 
 STEPS = {

@@ -1,6 +1,5 @@
 """What the two operators share: from a DAG run to one step's command, and from its exit status to the task's."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,18 +17,13 @@ from shardline.orchestration import window as windows
 from shardline.orchestration.airflow import credentials
 from shardline.orchestration.tasks import password_of
 from shardline.spec import loading
+from shardline.spec.loading import PipelineLike
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.table import STEPS, step_named
 from shardline.store.runs import Journal
 
-PipelineFile = str | os.PathLike[str] | Pipeline
 _FINAL = {InputError.exit_status, GateError.exit_status}
-_WINDOW_IN_USE = re.compile(rf"[:{{]({'|'.join(windows.NAMES)})\b")
-
-
-def loaded(pipeline: PipelineFile) -> Pipeline:
-    return pipeline if isinstance(pipeline, Pipeline) else loading.load(pipeline)
 
 
 @dataclass(frozen=True)
@@ -47,7 +41,7 @@ class BaseStepOperator(BaseOperator):
     """Runs one step, and returns its artifact's URI. The XCom `result` has its rows, metrics and report.
 
     :param step: The step's name.
-    :param pipeline: The pipeline file, or what `shardline.load` made of it.
+    :param pipeline: The pipeline file, a mapping like one, or what `shardline.load` made of either.
     :param inputs: For each step that this one reads: a URI, a task's output, or the Asset of a model. (templated)
     :param settings: Settings to replace, by dotted key. (templated)
     :param parameters: Values for the file's parameters. (templated)
@@ -64,7 +58,7 @@ class BaseStepOperator(BaseOperator):
         self,
         *,
         step: str,
-        pipeline: PipelineFile,
+        pipeline: PipelineLike,
         inputs: Mapping[str, Any] | None = None,
         settings: Mapping[str, Any] | None = None,
         parameters: Mapping[str, Any] | None = None,
@@ -75,19 +69,18 @@ class BaseStepOperator(BaseOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.step, self.pipeline, inputs = step, loaded(pipeline), inputs or {}
+        self.step, self.pipeline, inputs = (
+            step,
+            loading.checked(pipeline, defaults=step_named(step).stand_ins),
+            inputs or {},
+        )
         needed = step_named(step).inputs
         for name in inputs.keys() - set(needed):
             raise InputError(f"{step}: {unknown('input', name, needed)}")
         for name in set(needed) - inputs.keys():
             raise InputError(f"{step} needs the artifact of {name}: pass inputs={{{name!r}: ...}}")
         if window is not None:
-            windows.check(self.pipeline, window)
-            if not _WINDOW_IN_USE.search(f"{self.pipeline.model_dump_json()} {settings}"):
-                raise InputError(
-                    f"{self.pipeline.name} never uses its parameters `start` and `end`, so the window would limit "
-                    'nothing; write :start and :end in `source.query`, or "{start}" and "{end}" in `source.partition`'
-                )
+            windows.check(self.pipeline, window, str(settings))
         self.assets = {name: value for name, value in inputs.items() if isinstance(value, Asset)}
         self.inlets = [*self.inlets, *self.assets.values()]
         self.inputs = {name: value for name, value in inputs.items() if name not in self.assets}
@@ -104,7 +97,7 @@ class BaseStepOperator(BaseOperator):
             settings, params = forms.changes(self.pipeline, filled)
             params = self.parameters | params
             params = self._window(context, params) | params
-            pipeline = transport.changed(self.pipeline, self.settings | settings, params)
+            pipeline = loading.changed(self.pipeline, self.settings | settings, params)
             inputs = self.inputs | {name: _announced(asset, context) for name, asset in self.assets.items()}
             for name in [name for name, uri in inputs.items() if not uri]:
                 raise InputError(f"{self.step} got no URI for its input {name}; run or clear the task that gives it")

@@ -9,22 +9,24 @@ from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, DeltaDataInterval
 from shardline.errors import InputError
 from shardline.orchestration import form
 from shardline.orchestration import window as windows
-from shardline.orchestration.airflow.base import BaseStepOperator, PipelineFile, loaded
+from shardline.orchestration.airflow.base import BaseStepOperator
 from shardline.orchestration.airflow.process import StepOperator
 from shardline.orchestration.tasks import resources_of, tasks_of
+from shardline.spec import loading
+from shardline.spec.loading import PipelineLike
 from shardline.spec.pipeline import Pipeline
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 
 
-def model_asset(pipeline: PipelineFile) -> Asset:
+def model_asset(pipeline: PipelineLike) -> Asset:
     """The Asset that gets an event, with the model's `uri` and `metrics`, when a model has passed every gate."""
-    name = loaded(pipeline).name
+    name = loading.checked(pipeline).name
     return Asset(name=f"{name}-model", uri=f"shardline://{name.lower()}/model", group="model")
 
 
 def pipeline_dag(
-    pipeline: PipelineFile,
+    pipeline: PipelineLike,
     *,
     dag_id: str | None = None,
     schedule: Any = None,
@@ -40,7 +42,7 @@ def pipeline_dag(
     A cron string or a timedelta gives each run a data interval, which in Airflow 3 it otherwise would not.
     Runs take turns, so that each model is compared with the one before it and the last to be published is the newest.
     """
-    settings = loaded(pipeline)
+    settings = loading.checked(pipeline)
     if isinstance(schedule, timedelta):
         schedule = DeltaDataIntervalTimetable(schedule)
     elif isinstance(schedule, str) and schedule not in ("@once", "@continuous"):
@@ -54,7 +56,7 @@ def pipeline_dag(
 
 
 def pipeline_group(
-    pipeline: PipelineFile,
+    pipeline: PipelineLike,
     *,
     group_id: str | None = None,
     window: str | timedelta | None = None,
@@ -67,7 +69,7 @@ def pipeline_group(
 
     With `pods`, each step runs in a pod. `window`, `connections` and `operator_args` go to every operator.
     """
-    settings = loaded(pipeline)
+    settings = loading.checked(pipeline)
     with TaskGroup(group_id or settings.name.replace(".", "_")) as group:
         prefix = f"{group.group_id}_".replace(".", "_")
         arguments = {"window": window, "connections": connections, **operator_args}
@@ -83,10 +85,7 @@ def _add_tasks(
         from shardline.orchestration.airflow.pod import StepPodOperator  # The Kubernetes client is slow to import.
 
         operator = StepPodOperator
-    # Whoever may trigger a run must not thereby get to send the password to another server.
-    fields = [
-        field for field in form.fields_of(pipeline) if field.setting != "source.uri" or not pipeline.source.password
-    ]
+    fields = form.fields_of(pipeline)
     for field in fields:
         if prefix + field.name in dag.params:
             raise InputError(f"the DAG has a Param {prefix + field.name!r} already; rename it, or set `group_id`")

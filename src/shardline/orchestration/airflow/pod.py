@@ -13,6 +13,7 @@ from shardline.errors import InputError
 from shardline.orchestration.airflow.base import BaseStepOperator, Call, without_retry
 from shardline.orchestration.tasks import resources_of, unshared
 from shardline.orchestration.transport import PIPELINE_VARIABLE
+from shardline.spec.resources import unexpanded
 from shardline.steps.table import STEPS
 from shardline.store.artifact import digest
 
@@ -77,10 +78,10 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
         self.name = self.name or f"{call.pipeline.name[:40]}-{self.step}"
         self.image = self.image or own.image
         self.cmds = ["shardline"]
-        self.arguments = [_literal(argument) for argument in (*call.arguments, f"--result={_TERMINATION_LOG}")]
+        self.arguments = [unexpanded(argument) for argument in (*call.arguments, f"--result={_TERMINATION_LOG}")]
         variables = {**own.env, PIPELINE_VARIABLE: call.packed}
         self.env_vars = [
-            *(k8s.V1EnvVar(name, _literal(value)) for name, value in variables.items()),
+            *(k8s.V1EnvVar(name, unexpanded(value)) for name, value in variables.items()),
             *(_from_secret(name, secret, key) for secret, keys in own.secrets.items() for name, key in keys.items()),
             *self.env_vars,
         ]
@@ -135,11 +136,6 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
     def _termination(self) -> k8s.V1ContainerStateTerminated | None:
         statuses = self.remote_pod and self.remote_pod.status and self.remote_pod.status.container_statuses
         return next((each.state.terminated for each in statuses or () if each.name == self.base_container_name), None)
-
-
-def _literal(text: str) -> str:
-    """Kubernetes expands `$(NAME)` in arguments and variables, and reads `$$` as `$`."""
-    return text.replace("$", "$$")
 
 
 def _from_secret(variable: str, secret: str, key: str) -> k8s.V1EnvVar:

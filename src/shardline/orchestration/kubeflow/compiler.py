@@ -1,7 +1,6 @@
 """From a pipeline file to a KFP pipeline."""
 
 import keyword
-import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,18 +13,19 @@ from shardline.orchestration.kubeflow.components import Port, declare, gate, pro
 from shardline.orchestration.kubeflow.task import PARAM_PREFIX
 from shardline.orchestration.tasks import may_refuse, resources_of, tasks_of
 from shardline.spec import loading
+from shardline.spec.loading import PipelineLike
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import StepResources
 from shardline.steps.table import Step, steps_of
 
 
-def pipeline(file: str | os.PathLike[str] | Pipeline, *, until: str | None = None, window: str | None = None) -> Any:
+def pipeline(file: PipelineLike, *, until: str | None = None, window: str | None = None) -> Any:
     """A KFP pipeline of the file's steps, to compile, to run with `kfp.local`, or to call within your own.
 
     It returns `STEP_uri` for each step, and the exported `model`. With `window`, such as "30d", the parameters
     `start` and `end` are that long a time up to the run's scheduled time.
     """
-    settings = file if isinstance(file, Pipeline) else loading.load(file)
+    settings = loading.checked(file)
     tasks, fields = tasks_of(settings, until), _fields(settings, window)
     # Within a component, the file's parameters are set apart from the component's own inputs.
     inner = {port.name: PARAM_PREFIX + port.name if port.name in settings.params else port.name for port in fields}

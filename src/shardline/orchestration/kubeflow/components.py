@@ -14,9 +14,10 @@ from shardline.orchestration import transport
 from shardline.orchestration.kubeflow import given
 from shardline.orchestration.kubeflow.task import PASSED
 from shardline.orchestration.tasks import default_image, may_refuse, password_of, resources_of
+from shardline.spec import loading
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import StepResources
-from shardline.steps.table import STEPS, Step, step_named
+from shardline.steps.table import NO_SOURCE, STEPS, Step, step_named
 
 REQUIRED = inspect.Parameter.empty
 ARTIFACTS = {"dataset": dsl.Dataset, "model": dsl.Model, "metrics": dsl.Metrics}
@@ -86,7 +87,8 @@ class StepComponent(ContainerComponent):
     def __call__(self, **arguments: Any) -> dsl.PipelineTask:
         pipeline = arguments.get("pipeline")
         if isinstance(pipeline, os.PathLike | Mapping) or (isinstance(pipeline, str) and given.is_file_name(pipeline)):
-            pipeline = given.before_the_run(self.step, pipeline, sourced=bool({"source", "data"} & arguments.keys()))
+            sourced = NO_SOURCE if {"source", "data"} & arguments.keys() else {}
+            pipeline = loading.checked(pipeline, defaults=self.step.stand_ins | sourced)
         if isinstance(pipeline, Pipeline):
             if not {"root", "settings"} & arguments.keys():
                 given.require_root(self.step, pipeline)

@@ -1,9 +1,8 @@
-"""The settings that one component is given: what they may leave out, and what cannot work in a container."""
+"""What a component may be given that cannot work in a container."""
 
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,38 +24,19 @@ def is_file_name(text: str) -> bool:
     return bool(re.fullmatch(r"[^/:\n][^:\n]*\.(ya?ml|json)", text))
 
 
-def before_the_run(step: Step, pipeline: os.PathLike[str] | str | Mapping[str, Any], sourced: bool) -> Pipeline:
-    """From a file on this machine, or from a mapping. `sourced` is whether an input gives the source."""
-    if isinstance(pipeline, Mapping):
-        return loading.from_mapping(pipeline, _stand_ins(step, pipeline, sourced))
-    return loading.load(pipeline, _stand_ins(step, _peek(os.fspath(pipeline), is_uri=True), sourced))
-
-
 def in_the_container(step: Step, text: str, overrides: loading.Overrides) -> Pipeline:
     if is_file_name(text):
         advice = f'pass its text, as in pipeline=Path("{text}").read_text(), or its URI in an object store'
         raise InputError(f"the container cannot see your file {text}; {advice}")
-    document = _peek(text, is_uri=bool(re.fullmatch(r"(\w+://|/).*", text)))
-    return transport.unpacked(text, {**_stand_ins(step, document, sourced=False), **overrides})
+    return transport.unpacked(text, overrides, defaults=step.stand_ins)
 
 
-def _peek(text: str, is_uri: bool) -> Any:
-    """The document, or None if something is wrong with it, which loading it then explains."""
-    with suppress(InputError, OSError, UnicodeDecodeError):
-        return loading.parse_yaml(files.read(text).decode("utf-8-sig") if is_uri else text, "")
-    return None
-
-
-def _stand_ins(step: Step, document: Any, sourced: bool) -> dict[str, str]:
-    """Values for the required settings which the document lacks and the step has no use for."""
-    if not isinstance(document, Mapping):
-        return {}
-    stand_ins, source = {}, document.get("source") or {}
-    if step.output == "dataset" and "name" not in document:  # A model carries the name, and is published under it.
-        stand_ins["name"] = "unnamed"
-    if (sourced or "source" not in step.sections) and isinstance(source, Mapping) and "uri" not in source:
-        stand_ins["source.uri"] = "none:"
-    return stand_ins
+def refuse_minio(values: Mapping[str, Any]) -> None:
+    """KFP's launcher knows where that store is and has its key, and tells the container neither."""
+    for name, uri in values.items():
+        if (name in ("pipeline", "root", "source") or name.endswith("_uri")) and str(uri).startswith("minio://"):
+            advice = f"write s3://{uri.removeprefix('minio://')}, and give the task AWS_ENDPOINT_URL and the key"
+            raise InputError(f"{name}: only KFP itself can open minio:// URIs; {advice}")
 
 
 def require_root(step: Step, pipeline: Pipeline) -> None:

@@ -13,10 +13,11 @@ from typing import Any
 
 from shardline import progress
 from shardline.errors import GateError, InputError
-from shardline.orchestration import form, transport, window
+from shardline.orchestration import form, window
 from shardline.orchestration.kubeflow import given
 from shardline.orchestration.recording import Recorder
 from shardline.orchestration.tasks import may_refuse
+from shardline.spec import loading
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.table import Step
@@ -58,7 +59,7 @@ class _Request:
 
 def run(step: Step, executor_input: str) -> None:
     request = _Request.parse(executor_input)
-    _refuse_minio(request.values)
+    given.refuse_minio(request.values)
     pipeline, inputs = _pipeline(step, request), _inputs(step, request)
     given.check_root(step, pipeline)
     recorder = Recorder(pipeline, request.values["run_id"])
@@ -84,14 +85,6 @@ def _number(text: str) -> int | float:
     return int(value) if (value := float(text)).is_integer() else value
 
 
-def _refuse_minio(values: Mapping[str, Any]) -> None:
-    """KFP's launcher knows where that store is and has its key, and tells the container neither."""
-    for name, uri in values.items():
-        if (name in ("pipeline", "root", "source") or name.endswith("_uri")) and str(uri).startswith("minio://"):
-            advice = f"write s3://{uri.removeprefix('minio://')}, and give the task AWS_ENDPOINT_URL and the key"
-            raise InputError(f"{name}: only KFP itself can open minio:// URIs; {advice}")
-
-
 def _pipeline(step: Step, request: _Request) -> Pipeline:
     values = request.values
     overrides = dict(values.get("settings") or {})
@@ -104,7 +97,7 @@ def _pipeline(step: Step, request: _Request) -> Pipeline:
     if "window" in values:
         filled = {name: value for name, value in params.items() if name not in window.NAMES or value != ""}
         params = _scheduled(pipeline, values, filled.get("end")) | filled
-    return transport.changed(pipeline, {}, params)
+    return loading.changed(pipeline, {}, params)
 
 
 def _scheduled(pipeline: Pipeline, values: Mapping[str, Any], given_end: str | None) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from shardline import progress
 from shardline.errors import SettingError
+from shardline.spec.resources import unexpanded
 from shardline.store import files
 from shardline.training.assignment import Assignment
 from shardline.training.launchers.manifests import KINDS, Object, Workload, job_name
@@ -49,7 +50,7 @@ def describe(assignment: Assignment, arguments: list[str], own_pod: Object | Non
     container = _given({"envFrom": own.get("envFrom")}) | {
         "image": image,
         "command": ["python", "-m", "shardline.training.launchers.in_pod"],
-        "args": [_literal(argument) for argument in [*arguments, *hosts]],
+        "args": [unexpanded(argument) for argument in [*arguments, *hosts]],
         "env": env,
         "resources": _given({"requests": _given({"cpu": wanted.cpu}) | limits, "limits": limits}),
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
@@ -69,7 +70,7 @@ def _environment(assignment: Assignment, own: Object) -> list[Object]:
     """A reference to a secret stays a reference."""
     wanted = assignment.settings.kubernetes
     env = [e for e in own.get("env", ()) if e["name"].startswith(_INHERITED) and not e["name"].startswith(_INJECTED)]
-    env += [{"name": name, "value": _literal(value)} for name, value in wanted.env.items()]
+    env += [{"name": name, "value": unexpanded(value)} for name, value in wanted.env.items()]
     for secret, keys in wanted.secrets.items():
         env += [
             {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}} for name, key in keys.items()
@@ -89,11 +90,6 @@ def _mounts(assignment: Assignment, own: Object, env: list[Object]) -> list[Obje
             )
     paths = [PurePosixPath(path) for path in [*local, *(variable.get("value", "") for variable in env)]]
     return [mount for mount in mounts if any(path.is_relative_to(mount["mountPath"]) for path in paths)]
-
-
-def _literal(text: str) -> str:
-    """Kubernetes would otherwise replace `$(NAME)` with a variable."""
-    return text.replace("$", "$$")
 
 
 def _given(fields: dict[str, Any]) -> Object:
