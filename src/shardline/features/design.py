@@ -17,6 +17,7 @@ from shardline.spec.features import FeatureSettings
 from shardline.spec.ops import OpSettings
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$|^(index|row_?number|unnamed_1|unnamed: 0)$)|[a-z](Id|ID)$")
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 _GIVE_IDS = (ops.Vocabulary, ops.Bucketize, ops.Hash, ops.Cross)
 _VOCABULARY = ops.Vocabulary(min_count=2, top_k=100_000)
 
@@ -76,6 +77,8 @@ def design(
             features[name] = builder.feature(name, settings.columns[name], key)
         elif settings.module or name in (label.column, *settings.exclude, *unused):
             continue
+        elif _PANDAS_INDEX.fullmatch(name) and pa.types.is_integer(column.type):
+            notices.append(f"left out {name!r}: it is the row number that pandas saved")
         elif (chain := default_chain(name, column.type)) is None:
             notices.append(f"left out {name!r}: there are no features for {column.type}")
         else:

@@ -16,6 +16,7 @@ from shardline.shards.formats import BY_EXTENSION
 from shardline.shards.order import Integers, Part, Share, batch_bounds
 from shardline.shards.rows import Rows, count, take
 from shardline.store.artifact import Artifact, File
+from shardline.store.pointers import followed
 
 SCHEMA = "schema.json"
 
@@ -62,7 +63,7 @@ class Shards:
     """By split."""
 
     def __init__(self, artifact: str | os.PathLike[str] | Artifact) -> None:
-        self._artifact = artifact if isinstance(artifact, Artifact) else Artifact.open(os.fspath(artifact))
+        self._artifact = artifact if isinstance(artifact, Artifact) else Artifact.open(followed(os.fspath(artifact)))
         self.uri = self._artifact.uri
         if (step := self._artifact.manifest.step) != "transform":
             raise InputError(f"{self.uri} is the artifact of {step}; shards are in that of transform")

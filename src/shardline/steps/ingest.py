@@ -1,6 +1,7 @@
 """ingest: read, type and split the source."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from shardline import progress
@@ -56,7 +57,9 @@ class Ingest(Job):
             "derived_from": {name: sorted(reader.expressions.reads(name)) for name in reader.settings.derive},
         }
         summary = f"{counted(total, 'row')}, {counted(len(reader.schema), 'column')}"
-        return Outcome(landed.files, summary, landed.rows, landed.dropped, details, landed.notices)
+        return Outcome(
+            landed.files, summary, landed.rows, landed.dropped, details, [*landed.notices, *_split_anew(reader)]
+        )
 
     def _check_rows(self, landed: Landed, dataset: Dataset) -> None:
         """Data that no model could be trained on leaves no artifact."""
@@ -75,3 +78,12 @@ class Ingest(Job):
         raise (
             labels.one_class(column, seen.pop()) if seen else SettingError(("label",), f"column {column!r} is empty")
         )
+
+
+def _split_anew(reader: Reader) -> Iterator[str]:
+    if reader.splitter and not reader.splitter.settings.model_fields_set:
+        folder = re.split(r"[*?\[]", reader.location)[0].rstrip("/")
+        paths = (part.origin.removeprefix(folder) for part in reader.source.partitions())
+        if {word for path in paths for word in re.findall(r"[/=](train|test)[/.]", path)} == {"train", "test"}:
+            remedy = "`split.column` keeps a split that a column or a key=value folder names"
+            yield f"the source has files for train and for test, and all their rows were split anew; {remedy}"

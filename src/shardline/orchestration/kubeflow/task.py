@@ -21,14 +21,11 @@ from shardline.spec import loading
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.table import Step
-from shardline.store import files
+from shardline.store import files, pointers
 from shardline.store.artifact import MANIFEST, Artifact
-from shardline.store.documents import check_format
 
 PASSED = "passed"
 PARAM_PREFIX = "param_"
-_POINTER_VERSION = 1
-_URI = "shardline_uri"
 # Where the launcher keeps an artifact within the container.
 _MOUNTS = {"gs://": "/gcs/", "minio://": "/minio/", "s3://": "/s3/"}
 
@@ -126,16 +123,12 @@ def _path(artifact: Mapping[str, Any]) -> Path:
 
 def _location(artifact: Mapping[str, Any]) -> str:
     """Where an input's files are: in the root if it is ours, and else where the launcher put them."""
-    if uri := artifact.get("metadata", {}).get(_URI):
+    if uri := artifact.get("metadata", {}).get(pointers.KEY):
         return str(uri)
     path = _path(artifact)
-    if path.is_file() and path.stat().st_size < 2**16 and f'"{_URI}"'.encode() in (content := path.read_bytes()):
-        pointer = json.loads(content)
-        check_format(str(path), pointer["format_version"], _POINTER_VERSION)
-        return str(pointer[_URI])
     if not path.exists() and artifact["uri"].startswith(("s3://", "gs://")):  # `kfp.local` downloads nothing.
         return str(artifact["uri"])
-    return str(path)
+    return pointers.followed(str(path))
 
 
 def _hand_over(step: Step, request: _Request, artifact: Artifact | None, verdict: str, page: bytes) -> None:
@@ -149,11 +142,11 @@ def _hand_over(step: Step, request: _Request, artifact: Artifact | None, verdict
     counts = {f"{split}_rows": count for split, count in rows.items()}
     metadata: dict[str, Mapping[str, Any]] = {"metrics": numbers | counts, "report": {}}
 
-    pointer = {"format_version": _POINTER_VERSION, _URI: uri, "step": step.name, "rows": rows}
+    pointer = pointers.Pointer(shardline_uri=uri, step=step.name, rows=rows).model_dump()
     files.write(str(paths["metrics"]), files.to_json(pointer | {"metrics": numbers}))
     files.write(str(paths["report"]), page)
     if artifact and step.output != "metrics":
-        metadata[step.output] = {_URI: uri, "digest": artifact.digest}
+        metadata[step.output] = {pointers.KEY: uri, "digest": artifact.digest}
         if step.output == "model":
             for path in [*(file.path for file in artifact.manifest.files), MANIFEST]:
                 files.copy(artifact.uri_of(path), str(paths["model"] / path))
