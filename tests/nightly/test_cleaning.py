@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -43,7 +44,11 @@ def test_clean_removes_only_what_nothing_refers_to(tmp_path):
     assert not (root / "_scratch/ab-12").exists()
     assert (root / "train/mine/weights.bin").exists()
     assert [run.report for run in shardline.runs(job.file)] == [last.report]
-    assert len(list(root.glob("_partitions/*.json"))) == len(list(root.glob("ingest/*"))) == 5
+    marked = {root / json.loads(path.read_text())["partition"]["folder"] for path in root.glob("_partitions/*.json")}
+    assert marked == {
+        path.parent for step in ("ingest", "transform") for path in root.glob(f"{step}/*/*/manifest.json")
+    }
+    assert len(list(root.glob("ingest/*"))) == 5
     assert shardline.clean(job.file) == []
 
     shardline.clean(job.file, keep_versions=1, delete=True)

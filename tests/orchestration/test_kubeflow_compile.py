@@ -20,7 +20,7 @@ from shardline.spec.secrets import PASSWORD_VARIABLE
 from shardline.steps import table
 
 BASE = {"name": "Churn_v1.2", "source": "s3://data/customers.csv", "label": "churned", "root": "s3://work"}
-WINDOW = {"params": {"start": "2026-01-01", "end": "2026-02-01"}}
+WINDOW = {"params": {"start": "2026-01-01", "end": "2026-02-01"}, "source": "s3://data/{end}.csv"}
 
 
 class Compiled:

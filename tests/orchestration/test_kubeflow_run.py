@@ -21,6 +21,7 @@ import shardline
 from shardline import progress
 from shardline.orchestration import kubeflow
 from shardline.orchestration.kubeflow import given, task
+from shardline.shards import Shards
 from shardline.steps.table import STEPS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*have no effect in the current local runner")
@@ -72,6 +73,7 @@ def test_kfp_is_handed_pointers_to_datasets_and_copies_of_models(outputs, runner
         [pointer] = runner.glob(f"churn-*/shardline-{step}/dataset")
         assert json.loads(pointer.read_text())["shardline_uri"] == outputs[f"{step}_uri"]
         assert pointer.stat().st_size < 1000
+    assert Shards(*runner.glob("churn-*/shardline-transform/dataset")).uri == outputs["transform_uri"]
     copy = Path(outputs["model"].path)
     assert (copy / "model.onnx").read_bytes() == fsspec.filesystem("gs").cat(f"{outputs['export_uri']}/model.onnx")
     assert (copy / "saved_model/saved_model.pb").exists()

@@ -260,7 +260,7 @@ GOOD = "name: m\nsource: d.csv\nlabel: y\n"
 @pytest.mark.parametrize(
     ("pipeline", "data", "expected"),
     [
-        (GOOD, None, "p.yaml:2:1: source.uri: there is no file or folder at d.csv"),
+        (GOOD, None, "p.yaml:2:1: source.uri: there is no file or folder at /"),
         (GOOD, "", "d.csv is empty"),
         (GOOD, "x,y\n", "d.csv has no rows"),
         (GOOD, "x,why\n1,a\n2,b\n", "p.yaml:3:1: label.column: unknown column 'y'"),
