@@ -121,7 +121,7 @@ def test_an_unknown_key_in_the_conf_fails_the_run_unless_another_task_may_want_i
 def test_a_task_says_where_the_report_is(airflow, log):
     report = airflow.results("daily")["ingest"]["report"]
     assert Path(report).is_file()
-    assert f"Report: {report}" in log
+    assert f"Report   {report}" in log
 
 
 def test_a_refusal_says_how_to_accept_it_in_airflow(log):

@@ -119,7 +119,6 @@ class BaseStepOperator(BaseOperator):
             if status == GateError.exit_status:
                 problem = f"{self._with_conf_for_flag(problem)}\nReport: {call.report}"
             raise (AirflowFailException if status in _FINAL else AirflowException)(problem)
-        self.log.info("Report: %s", call.report)
         context["ti"].xcom_push("result", result | {"report": call.report})
         for asset in self.outlets:
             if isinstance(asset, Asset):
