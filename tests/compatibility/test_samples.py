@@ -37,7 +37,7 @@ def assert_predicts_as_it_did(sample, model, number):
 
 def test_every_format_version_has_a_sample():
     source = "".join(path.read_text() for path in Path(shardline.__file__).parent.rglob("*.py"))
-    newest = max(map(int, re.findall(r"^_?(?:FORMAT|POINTER|RESULT)_VERSION = (\d+)", source, re.MULTILINE)))
+    newest = max(map(int, re.findall(r"(?:_VERSION|format_version: int) = (\d+)", source.replace("IR_VERSION", ""))))
     assert [path.name for path in SAMPLES] == [f"v{number}" for number in range(1, newest + 1)]
 
 
@@ -50,8 +50,10 @@ def test_artifacts_markers_shards_and_checkpoints_open(sample):
         if artifact.manifest.step == "transform":
             batches = Shards(artifact.uri).batches("train", 32)
             assert sum(len(batch["churned"]) for batch in batches) == artifact.manifest.rows["train"]
-    (marker,) = root.glob("_partitions/*.json")
-    assert sum(part["rows"] for part in cache.read_marker(str(root), marker.stem)["parts"].values()) == 150
+    markers = [cache.read_marker(str(root), path.stem) for path in root.glob("_partitions/*.json")]
+    assert sum(part["rows"] for marker in markers for part in marker.get("parts", {}).values()) == 150
+    for pointer in root.glob("transform/*/committed.json"):
+        assert cache.Attempt(str(root), *pointer.parts[-3:-1]).resume("plan").files
     (folder,) = root.glob("_checkpoints/*")
     assert Checkpoint.load(str(folder)).optimizer
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from google.auth.credentials import AnonymousCredentials
 from google.cloud import bigquery
-from support.databases import Route, ids, python_with
-from support.programs import free_port, serving
+from support.databases import Route, ids
+from support.programs import free_port, python_with, serving
 
 from shardline.errors import InputError
 

@@ -6,8 +6,8 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from support.databases import PASSWORD, PASSWORD_VARIABLE, Route, ids, orders, python_with
-from support.programs import free_port, serving
+from support.databases import PASSWORD, PASSWORD_VARIABLE, Route, ids, orders
+from support.programs import free_port, python_with, serving
 
 from shardline.errors import InputError
 from shardline.sources.databases.drivers import connect

@@ -2,12 +2,10 @@
 
 import os
 import pwd
-import re
 import shutil
 import signal
 import sqlite3
 import subprocess
-import sys
 import tempfile
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -21,7 +19,7 @@ import pytest
 
 from shardline import api
 from support.data import read_splits
-from support.programs import TOOLS, conda, debian, free_port, wait_until
+from support.programs import debian, free_port, wait_until
 
 PASSWORD = "s3cr3t/p@ss:w0rd?&%"
 PASSWORD_VARIABLE = "SHARDLINE_TEST_PASSWORD"
@@ -75,16 +73,6 @@ class Route:
 def ids(step):
     """The `id` of each row of an ingest step, sorted."""
     return sorted(value for table in read_splits(step.uri).values() for value in table["id"].to_pylist())
-
-
-def python_with(*requirements):
-    """A Python of its own for an emulator, whose needs conflict with ours."""
-    folder, uv = TOOLS / re.match(r"[\w-]+", requirements[0])[0], [sys.executable, "-m", "uv", "--quiet"]
-    if not (folder / ".done").exists():
-        subprocess.run([*uv, "venv", "--clear", "--python", conda("python=3.13") / "bin/python", folder], check=True)
-        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", folder, *requirements], check=True)
-        (folder / ".done").touch()
-    return folder / "bin/python"
 
 
 def _jdbc(kind, uri, execute, package, jar):

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -35,13 +36,22 @@ def conda(*packages):
 
 def pypi(*packages):
     """The site-packages of an environment with these packages alone, without what they depend on."""
-    prefix, uv = TOOLS / packages[0].partition("=")[0], [sys.executable, "-m", "uv"]
+    return next(_environment(sys.executable, packages, "--no-deps").glob("lib/*/site-packages"))
+
+
+def python_with(*packages):
+    """A Python of its own for an emulator, whose needs conflict with ours."""
+    return _environment(conda("python=3.13") / "bin/python", packages, "--compile-bytecode") / "bin/python"
+
+
+def _environment(python, packages, option):
+    prefix, uv = TOOLS / re.match(r"[\w-]+", packages[0])[0], [sys.executable, "-m", "uv"]
     with _installing():
         if not (prefix / ".done").exists():
-            _install([*uv, "venv", "--clear", "--python", sys.executable, prefix])
-            _install([*uv, "pip", "install", "--no-deps", "--python", prefix, *packages])
+            _install([*uv, "venv", "--clear", "--python", python, prefix])
+            _install([*uv, "pip", "install", option, "--python", prefix, *packages])
             (prefix / ".done").touch()
-    return next(prefix.glob("lib/*/site-packages"))
+    return prefix
 
 
 def debian(*packages):
