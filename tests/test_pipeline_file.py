@@ -95,3 +95,14 @@ def test_importing_shardline_loads_no_heavy_library():
     code = "import sys, shardline, shardline.cli.main; print(*{name.split('.')[0] for name in sys.modules})"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"tensorflow", "apache_beam", "pyarrow", "numpy", "duckdb", "torch", "kfp", "airflow"}
+
+
+def test_memory_and_times_are_spelt_alike_everywhere():
+    train = {"checkpoint_every": "10min", "stall_timeout": "10m", "kubernetes": {"memory": "1.5Gi"}}
+    pipeline = shardline.load(
+        {"name": "a", "source": "b", "label": "c", "train": train, "resources": {"memory": "1.5G"}}
+    )
+    assert (pipeline.train.checkpoint_every, pipeline.train.stall_timeout) == (600, 600)
+    assert (pipeline.train.kubernetes.memory, pipeline.resources.memory) == ("1536Mi", "1500M")
+    with pytest.raises(shardline.InputError, match="'512m' is not an amount of memory"):
+        shardline.load(pipeline, set={"train.kubernetes.memory": "512m"})

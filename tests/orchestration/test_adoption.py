@@ -53,6 +53,19 @@ def test_files_named_for_the_splits_are_kept_unless_there_is_only_one(file, tmp_
     assert done.rows == {"train": 450, "validation": 0, "test": 50}
 
 
+@pytest.mark.parametrize(("path", "pattern"), [("{}.parquet", "*.parquet"), ("{}/0.parquet", "*/*.parquet")])
+def test_a_glob_keeps_the_splits_too(file, tmp_path, path, pattern):
+    for split, rows in (("train", customers(500)[:450]), ("test", customers(500)[450:])):
+        write(rows, tmp_path / "theirs" / path.format(split))
+    done = shardline.step("transform", file, inputs={"ingest": tmp_path / "theirs" / pattern})
+    assert done.rows == {"train": 450, "validation": 0, "test": 50}
+
+
+def test_a_lone_step_needs_the_name_under_which_a_model_is_published(tmp_path):
+    with pytest.raises(shardline.InputError, match="name: is required"):
+        shardline.step("transform", {"label": "churned", "publish": "models"}, inputs={"ingest": tmp_path})
+
+
 def test_a_lone_transform_needs_only_a_label_and_leaves_out_pandas_index(tmp_path):
     (tmp_path / "theirs").mkdir()
     customers(300).to_pandas().sample(frac=1, random_state=0).to_parquet(tmp_path / "theirs/rows.parquet")

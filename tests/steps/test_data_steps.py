@@ -83,6 +83,7 @@ def test_transform_redoes_only_the_shards_that_are_not_whole(tmp_path):
     second = transformed(file)["transform"]
     shards = sum(path.endswith(".tfrecord") for path in expected)
     assert (second.manifest.details["reused_plan"], second.manifest.details["reused_shards"]) == (True, shards - 2)
+    assert Path(second.uri, "plan/plan.json").stat().st_nlink == 2  # A retry on a full disk must take no more room.
     assert (checksums(second.uri), second.manifest.notices) == (expected, first.manifest.notices)
 
     Path(second.uri, "plan/plan.json").unlink()

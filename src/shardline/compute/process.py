@@ -46,7 +46,7 @@ class Patience:
 def call(function: Callable[..., T] | str, *args: Any) -> T:
     """Call a module-level function, or a `module:name` that the caller must not import.
 
-    It sees no GPU. Only training should: a GPU's TF32 arithmetic is too coarse for what must match an export.
+    It sees no GPU, whose TF32 arithmetic is too coarse for what must match an export. Only a network's workers do.
     """
     name = function if isinstance(function, str) else f"{function.__module__}:{function.__name__}"
     return call_together(name, {f"the process that ran {name}": args}, environment={"CUDA_VISIBLE_DEVICES": ""})[0]

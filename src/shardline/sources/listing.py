@@ -146,6 +146,14 @@ def find_files(uri: str) -> list[SourceFile]:
     return listed
 
 
+def path_below(uri: str, file: str) -> str:
+    """A listed file's path from the folder that `uri` names, or in which its pattern starts."""
+    folder = uri.removeprefix("file://").rstrip("/")
+    if not file.startswith(f"{folder}/"):
+        folder = re.split(r"[*?\[]", folder)[0].rpartition("/")[0]
+    return file.removeprefix(f"{folder}/")
+
+
 def _hidden(path: str) -> bool:
     return any(part.startswith(".") or (part.startswith("_") and "=" not in part) for part in path.split("/"))
 

@@ -113,6 +113,8 @@ def from_mapping(
     apply_overrides(document, overrides, origin)
     for name, value in defaults.items():
         outer, _, key = name.rpartition(".")
+        if name == "name" and document.get("publish"):  # It says where the published model is.
+            continue
         if isinstance(place := document.setdefault(outer, {}) if outer else document, dict):
             place.setdefault(key, value)
     for path in _PATHS:

@@ -23,6 +23,12 @@ def unexpanded(text: str) -> str:
     return text.replace("$", "$$")
 
 
+def _whole(memory: Any) -> Any:
+    """KFP takes no fraction, so 1.5Gi becomes 1536Mi."""
+    found = re.fullmatch(r"(\d+\.\d+)G(i?)", str(memory))
+    return f"{round(float(found[1]) * (1024 if found[2] else 1000))}M{found[2]}" if found else memory
+
+
 def _keys_by_variable(value: Any) -> Any:
     return {str(name): name for name in value} if isinstance(value, list) else value
 
@@ -32,7 +38,7 @@ Variable = Annotated[str, _like(r"[A-Za-z_]\w*", "the name of an environment var
 Folder = Annotated[str, _like(r"/.+", "an absolute path")]
 Image = Annotated[str, _like(r"[\w][\w./:@-]*", "part of an image's name")]
 Cpu = Annotated[str, _like(r"\d+m|\d*\.?\d+", "a number of cores, like 2 or 500m")]
-Memory = Annotated[str, _like(r"\d+[MGT]i?", "an amount of memory, like 8Gi")]
+Memory = Annotated[str, BeforeValidator(_whole), _like(r"\d+[MGT]i?", "an amount of memory, like 8Gi")]
 SecretKeys = Annotated[
     dict[Variable, str], BeforeValidator(_keys_by_variable, json_schema_input_type=dict[str, str] | list[str])
 ]

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from shardline.errors import InputError, SettingError
 from shardline.sources.base import Partition, ReadLog
-from shardline.sources.listing import SourceFile, list_files
+from shardline.sources.listing import SourceFile, list_files, path_below
 from shardline.sources.reader import Reader, Tally
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.source import SourceSettings
@@ -50,7 +50,7 @@ def _refuse_to_split_again(uri: str, found: Sequence[SourceFile]) -> None:
 
 def _folder(uri: str, file: str) -> str:
     """The entry of the folder at `uri` that is or holds the file."""
-    return file.removeprefix(uri.removeprefix("file://").rstrip("/") + "/").partition("/")[0].removesuffix(".parquet")
+    return path_below(uri, file).partition("/")[0].removesuffix(".parquet")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from shardline.errors import InputError, SettingError
 from shardline.features import inputs, labels
 from shardline.sources import cells, landing
 from shardline.sources.landing import Landed
+from shardline.sources.listing import path_below
 from shardline.sources.reader import Reader
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.split import SPLITS
@@ -82,8 +83,7 @@ class Ingest(Job):
 
 def _split_anew(reader: Reader) -> Iterator[str]:
     if reader.splitter and not reader.splitter.settings.model_fields_set:
-        folder = re.split(r"[*?\[]", reader.location)[0].rstrip("/")
-        paths = (part.origin.removeprefix(folder) for part in reader.source.partitions())
+        paths = (f"/{path_below(reader.location, part.origin)}" for part in reader.source.partitions())
         if {word for path in paths for word in re.findall(r"[/=](train|test)[/.]", path)} == {"train", "test"}:
             remedy = "`split.column` keeps a split that a column or a key=value folder names"
             yield f"the source has files for train and for test, and all their rows were split anew; {remedy}"

@@ -70,7 +70,7 @@ class Attempt:
         write_marker(self.root, digest([self.key, name]), {"folder": self.folder, **part.model_dump()})
 
     def resume(self, name: str) -> Part | None:
-        """Copy what an earlier attempt has marked, if it is all still there."""
+        """Take what an earlier attempt has marked, if it is all still there."""
         if not (marker := read_marker(self.root, digest([self.key, name]))):
             return None
         part = Part.model_validate(marker)
@@ -80,10 +80,10 @@ class Attempt:
         return part
 
     def reuse(self, folder: str, file: File, path: str) -> bool:
-        """Copy a file from the attempt that made it. False if it is gone or has changed."""
+        """Take a file from the attempt that made it. False if it is gone or has changed."""
         source, target = files.join(self.root, folder, file.path), files.join(self.uri, path)
         try:
-            return files.copy(source, target).xxh128 == file.xxh128
+            return files.share(source, target) == file.xxh128
         except FileNotFoundError:
             return False
 

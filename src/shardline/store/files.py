@@ -204,6 +204,16 @@ def copy(source: str, target: str) -> Written:
     return writer.written
 
 
+def share(source: str, target: str) -> str:
+    """`copy` for a file that never changes, which on one disk takes no room. Returns its checksum."""
+    if (old := local_path(source)) and (new := local_path(target)):
+        with suppress(OSError), _draft(str(new)) as draft:  # Not every file system has hard links.
+            os.link(old, draft)
+            os.replace(draft, new)
+            return checksum(target)
+    return copy(source, target).xxh128
+
+
 def checksum(uri: str) -> str:
     digest = xxhash.xxh3_128()
     with open_to_read(uri) as stream:
