@@ -64,8 +64,11 @@ class Sharding:
     def paths(self, task: _Task) -> Iterator[str]:
         return (self.path(task.chunk.split, shard, task.total) for shard in task.shards)
 
+    def _marker(self, path: str) -> str:
+        return f"{self.plan_digest} {path}"
+
     def resume(self, path: str) -> dict[str, Any] | None:
-        part = self.attempt.resume(f"{self.plan_digest} {path}")
+        part = self.attempt.resume(self._marker(path))
         return part.files[0].model_dump() if part else None
 
     def transformed(self, fitted: Plan, chunk: Chunk) -> Iterator[Rows]:
@@ -110,7 +113,7 @@ class Sharding:
         with files.open_to_write(files.join(self.attempt.uri, path)) as sink:
             FORMATS[self.settings.format].write(sink, fields, batches)
         file = File.of(path, sink.written, len(order))
-        self.attempt.mark(f"{self.plan_digest} {path}", Part(files=[file]))
+        self.attempt.mark(self._marker(path), Part(files=[file]))
         return file.model_dump()
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from shardline import progress
 from shardline.compute import process
 from shardline.compute.dataset import Dataset
-from shardline.compute.process import call_if
 from shardline.errors import InputError, SettingError
 from shardline.export import parity, writing
 from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST, Description, sample_request
@@ -54,14 +53,14 @@ class Export(Job):
         table = next(Dataset.of(ingest).tables("test" if ingest.manifest.rows["test"] else "train", plan.columns))
         spaced = np.unique(np.linspace(0, len(table) - 1, parity.REAL_ROWS).astype(int))
         tensors = parity.rows(plan, raw_tensors(table.take(spaced), plan.inputs))
-        features = call_if(plan.module is not None, parity.features, transform, tensors)
+        features = process.call_if(plan.module is not None, parity.features, transform, tensors)
 
         with tempfile.TemporaryDirectory(prefix="shardline-") as scratch:
             folder, differences = Path(scratch), {}
             progress.update("starting")
             # Trees need no process of their own, unless they go into TensorFlow.
             apart = library != "lightgbm" or any(FORMATS[name].tensorflow for name in formats)
-            expected = call_if(apart, writing.export, transform, train, formats, folder, features)
+            expected = process.call_if(apart, writing.export, transform, train, formats, folder, features)
             others = [name for name in formats if name not in RAW]
             found = process.call(writing.reloaded, transform, train, others, folder, features) if others else {}
             for name in formats:

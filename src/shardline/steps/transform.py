@@ -9,7 +9,7 @@ from shardline.compute.process import call_if
 from shardline.errors import missing_extra
 from shardline.features import design, fitting, labels
 from shardline.features.fitting import Survey
-from shardline.features.plan import Plan
+from shardline.features.plan import Plan, load
 from shardline.shards.loading import SCHEMA
 from shardline.shards.writing import Sharding, write_shards
 from shardline.spec.split import SPLITS
@@ -83,7 +83,7 @@ def transform(job: Transform, attempt: Attempt) -> Outcome:
     dataset = Dataset.of(ingest)
     survey = job.survey(dataset, beam)
     if stored := (earlier := attempt.resume(_PLAN)):
-        plan = Plan.read(lambda path: files.read(files.join(attempt.uri, path)))
+        plan = load(attempt.uri)
     else:
         plan, notices = job.fit(dataset, survey, beam)
         stored = Part(files=[attempt.write(path, content) for path, content in plan.files()], notices=notices)

@@ -69,12 +69,9 @@ class BaseStepOperator(BaseOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.step, self.pipeline, inputs = (
-            step,
-            loading.checked(pipeline, defaults=step_named(step).stand_ins),
-            inputs or {},
-        )
-        needed = step_named(step).inputs
+        chosen = step_named(step)
+        self.step, self.pipeline = step, loading.checked(pipeline, defaults=chosen.stand_ins)
+        inputs, needed = inputs or {}, chosen.inputs
         for name in inputs.keys() - set(needed):
             raise InputError(f"{step}: {unknown('input', name, needed)}")
         for name in set(needed) - inputs.keys():
