@@ -150,6 +150,16 @@ def test_a_worker_that_cannot_see_that_moment_fails_for_a_retry(shop):
 
 
 @only(*POSTGRESQL)
+def test_partitions_in_one_snapshot_share_a_connection(shop):
+    settings = shop.source(query="SELECT id, pg_backend_pid() AS n FROM orders", partition="id", fingerprint="none")
+    source = open_source(SourceSettings(**settings), {})
+    assert len(source.partitions()) > 1
+    read, processes = zip(*_read_all(source, source.partitions()), strict=True)
+    source.release()
+    assert (read, len(set(processes))) == (tuple(range(-2, 40)), 1)
+
+
+@only(*POSTGRESQL)
 def test_no_session_outlives_a_step(shop, tmp_path):
     for cached in (False, True):
         assert shop.ingest(tmp_path, table="orders", partition="n").cached == cached

@@ -5,14 +5,14 @@ it saw in one of three ways: they join its snapshot; they prove by checksum that
 same process, they take turns on the held session. A worker that can do none of these fails, and a retry starts anew.
 """
 
-import threading
 import uuid
 import weakref
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -25,6 +25,7 @@ from shardline.sources.databases.checksums import Checksum, RunningChecksum, che
 from shardline.sources.databases.columns import Column
 from shardline.sources.databases.decoding import decode
 from shardline.sources.databases.drivers import connect
+from shardline.sources.databases.holding import HELD, Held, release
 from shardline.sources.databases.ranges import KEY, Range, Ranges
 from shardline.sources.databases.results import Results
 from shardline.sources.databases.selection import Selection, subquery, table_name, written
@@ -44,20 +45,6 @@ class Rows(Partition):
     snapshot: Snapshot | None
     holder: str
     """Names the held session, for workers in its process."""
-
-
-@dataclass
-class _Held:
-    session: Session
-    turn: threading.Lock = field(default_factory=threading.Lock)
-
-
-_held: dict[str, _Held] = {}
-
-
-def _release(holder: str) -> None:
-    if held := _held.pop(holder, None):
-        held.session.close()
 
 
 class DatabaseSource(Source[Rows]):
@@ -100,8 +87,8 @@ class DatabaseSource(Source[Rows]):
 
     def partitions(self) -> list[Rows]:
         if self._partitions is None:
-            _held[self._holder] = held = _Held(connect(self._url, self._settings))
-            weakref.finalize(self, _release, self._holder)  # A step that finds its result in the cache reads nothing.
+            HELD[self._holder] = held = Held(connect(self._url, self._settings))
+            weakref.finalize(self, release, self._holder)  # A step that finds its result in the cache reads nothing.
             try:
                 self._partitions = self._plan(held.session)
             except BaseException:
@@ -110,7 +97,7 @@ class DatabaseSource(Source[Rows]):
         return self._partitions
 
     def release(self) -> None:
-        _release(self._holder)
+        release(self._holder)
 
     def read(self, partition: Rows, log: ReadLog) -> Iterator[Batch]:
         with closing(self._wires(partition)) as wires:
@@ -183,21 +170,25 @@ class DatabaseSource(Source[Rows]):
             return {within: checksum(session, selection, within) for within in pieces}
 
         def share(first: int) -> list[tuple[Range | None, Checksum]]:
-            with connect(self._url, self._settings, snapshot) as own:
+            with self._session(self._holder, snapshot) as own:
                 return [(within, checksum(own, selection, within)) for within in pieces[first::_AT_ONCE]]
 
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             return dict(chain.from_iterable(pool.map(share, range(min(_AT_ONCE, len(pieces))))))
 
+    def _session(self, holder: str, snapshot: Snapshot | None) -> AbstractContextManager[Session]:
+        join, held = partial(connect, self._url, self._settings, snapshot), HELD.get(holder)
+        return held.joined(join) if held and snapshot and snapshot.name else join()
+
     def _wires(self, partition: Rows) -> Generator[Wire, None, None]:
         selection, within = self._selection.at(partition.snapshot), partition.within
         rows, on_server = selection.rows(within), selection.checksum(within) is not None
         repeatable = selection.dialect.repeatable
-        held = _held.get(partition.holder) if repeatable else None
+        held = HELD.get(partition.holder) if repeatable else None
         settled = partition.snapshot is not None or (within is not None and within.closed)
         provable = partition.expected is not None and on_server
         if held is None or (within is not None and (settled or provable)):
-            with connect(self._url, self._settings, partition.snapshot) as session:
+            with self._session(partition.holder, partition.snapshot) as session:
                 if settled or partition.expected is None:
                     yield from session.stream(rows, selection.delivered)
                     return
