@@ -1,6 +1,7 @@
 """Whole nights: what is published, what is refused, and what a rerun or a rollback does."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -158,11 +159,16 @@ def test_the_published_model_is_compared_only_on_rows_that_it_never_saw(served, 
     assert 0 < compared == len(set(test) - seen) < len(test) / 2
 
 
-def test_a_backfill_that_replaces_a_newer_model_says_so(tmp_path):
-    job = new_job(tmp_path, params={"end": "2026-03-01"})
+def test_a_backfill_replaces_a_newer_model_only_when_told_to(tmp_path):
+    last, earlier = "2026-03-01", "2026-03-01T01:00:00+02:00"  # As text, they sort the other way.
+    problem = f"this model's data ends at {earlier}, before that of version 1 ({last})"
+    job = new_job(tmp_path, params={"end": last}, gates={"tolerance": 1})
     job.run(tonight(1))
-    notices = job.run(tonight(2), params__end="2026-02-01", gates__accept="model").steps["publish"].manifest.notices
-    assert notices == ["its data ends at 2026-02-01, before that of version 1 (2026-03-01); see `shardline rollback`"]
+    with pytest.raises(shardline.GateError, match=re.escape(f"publish said no: {problem}")):
+        job.run(tonight(2), params__end=earlier)
+    assert [version.number for version in shardline.versions(job.file)] == [1]
+    published = job.run(params__end=earlier, gates__accept="model").steps["publish"].manifest
+    assert (published.details["version"], published.notices) == (2, [problem])
 
 
 def test_a_night_on_an_object_store(tmp_path, bucket):

@@ -45,7 +45,7 @@ class GateSettings(Section):
     """With false, what would stop the run is only a warning."""
     accept: Annotated[tuple[Text, ...], BeforeValidator(_names, json_schema_input_type=str | bool | list[str])] = ()
     """For one run, the changes that are real: column names, `rows` for a smaller input, `model` for a model that
-    loses to the published one or was rolled back, or `all`."""
+    loses to the published one, has older data or was rolled back, or `all`."""
     min_rows: Share = 0.7
     """The fewest rows, as a share of those of the published model's data."""
     max_missing_rise: Share = 0.1

@@ -1,13 +1,13 @@
 """publish: add the model to the serving repository, if both gates have passed it."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
-from shardline.errors import GateError, InputError
+from shardline.errors import GateError, InputError, SettingError
 from shardline.export.model import Model
 from shardline.publishing import releases
 from shardline.spec.gates import MODEL
+from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.job import Job, Outcome
 from shardline.store import verdict
@@ -44,6 +44,8 @@ class Publish(Job):
         before, notices = self.published, []
         if version := self._earlier():
             notices.append(f"this model was published already, on {version.created[:10]}")
+        elif before:
+            notices += self._check_age(before)
         version = version or releases.publish(self._repository, self.inputs)
         releases.announce(self._repository)
         if before and before.number < version.number:
@@ -63,6 +65,22 @@ class Publish(Job):
             )
         return version if version and version.model == model and self._repository.is_whole(version.number) else None
 
+    def _check_age(self, served: Version) -> list[str]:
+        """A backfill must not replace the served model by one of an earlier night. Returns notices."""
+        models = (Model.open(uri) for uri in (served.uri, self.inputs["export"].uri))
+        was, end = (str(model.description.params.get("end", "")) for model in models)
+        try:
+            if parse_time(end, ()) >= parse_time(was, ()):
+                return []
+        except SettingError:  # The pipeline has no window of time.
+            return []
+        problem = f"this model's data ends at {end}, before that of version {served.number} ({was})"
+        if self.pipeline.gates.enforce and not self.pipeline.gates.accepts(MODEL):
+            raise GateError(
+                f"publish said no: {problem}\nTo serve it all the same, run once with --set gates.accept={MODEL}"
+            )
+        return [problem]
+
 
 def _beside(before: Version, now: Version) -> list[str]:
     """What those who served the version before should know."""
@@ -72,9 +90,4 @@ def _beside(before: Version, now: Version) -> list[str]:
     notices = [f"clients of version {before.number} must change the inputs {', '.join(changed)}"] if changed else []
     if old.classes != new.classes:
         notices.append(f"the classes, and so the columns of `probabilities`, differ from version {before.number}'s")
-    was, end = (str(one.params.get("end", "")) for one in (old, new))
-    if re.match(r"\d{4}-\d\d-\d\d", end) and end < was:  # As in a backfill.
-        notices.append(
-            f"its data ends at {end}, before that of version {before.number} ({was}); see `shardline rollback`"
-        )
     return notices
