@@ -16,7 +16,7 @@ from support.programs import wait_until
 from shardline.steps.table import STEPS
 
 # More for the steps that have more file operations.
-KILLS = dict.fromkeys(STEPS, 3) | {"ingest": 14, "validate": 6, "transform": 14, "publish": 6}
+KILLS = dict.fromkeys(STEPS, 3) | {"ingest": 14, "validate": 6, "transform": 14, "publish": 6, "predict": 8}
 
 
 @pytest.mark.parametrize(("step", "seed"), [(step, seed) for step in STEPS for seed in range(KILLS[step])])

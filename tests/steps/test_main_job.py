@@ -1,6 +1,7 @@
 """From a CSV to served predictions."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -184,6 +185,26 @@ def test_a_predict_section_adds_a_cached_step(file, steps):
         assert result.cached == cached
     assert read_split(result.uri, "predictions").column_names == ["age", "label", "probabilities"]
     assert result.rows == {"predictions": 50}
+
+
+@pytest.mark.parametrize(("failing", "reused"), [("predictions/", (1, 0)), ("manifest.json", (0, 1))])
+def test_a_retry_of_predict_keeps_what_was_finished(file, steps, monkeypatch, failing, reused):
+    rows, replace = customers(50, seed=len(failing)), os.replace
+    settings = {"predict": {"uri": str(write_csv(rows, file.parent / "retried.csv")), "keep": "customer_id"}}
+
+    def refuse(source, target):
+        if "/predict/" in str(target) and failing in str(target):
+            raise OSError("the disk is gone")
+        replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", refuse)
+        with pytest.raises(Exception, match="the disk is gone"):
+            shardline.run(file, set=settings)
+    result = shardline.run(file, set=settings).steps["predict"]
+    assert (result.manifest.details["reused_partitions"], result.manifest.details["reused_files"]) == reused
+    assert read_split(result.uri, "predictions")["customer_id"].equals(rows["customer_id"])
+    assert sorted(os.listdir(result.uri)) == ["manifest.json", "predictions"]
 
 
 def test_regression_answers_in_the_labels_own_units(tmp_path):

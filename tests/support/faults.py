@@ -6,6 +6,7 @@ import random
 import re
 import subprocess
 import uuid
+from collections import Counter
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -90,10 +91,13 @@ class Night:
         return [line[10:].rstrip() for line in (self.folder / f"operations-{self.mark}").read_text().splitlines()]
 
     def finished_work(self):
-        """The steps that have an artifact, and how many partitions, plans and shards have their marker."""
+        """The steps that have an artifact, and how many markers each has: `predictions` apart from predict's others."""
         fs, root = fsspec.url_to_fs(self.root, use_listings_cache=False)
         steps = {path.split("/")[-3] for path in fs.glob(f"{root}/*/*/committed.json")}
-        return steps, len(fs.glob(f"{root}/_partitions/*.json"))
+        markers = [json.loads(fs.cat_file(path))["partition"] for path in fs.glob(f"{root}/_partitions/*.json")]
+        return steps, Counter(
+            "predictions" if "predictions/" in str(one) else one["folder"].split("/")[0] for one in markers
+        )
 
     def recovers(self, clean, keeps_work=True):
         """Whatever is published now is right, and a rerun is right too without redoing what was finished."""
@@ -107,9 +111,14 @@ class Night:
             assert steps <= {name for name, step in rerun.steps.items() if step.cached}
             ingest, transform = (rerun.steps[name].manifest.details for name in ("ingest", "transform"))
             if "ingest" not in steps:
-                assert ingest["reused_partitions"] == marked
+                assert ingest["reused_partitions"] == marked["ingest"]
             elif "transform" not in steps:
-                assert transform["reused_plan"] + transform["reused_shards"] == marked - ingest["partitions"]
+                assert transform["reused_plan"] + transform["reused_shards"] == marked["transform"]
+            elif "predict" in rerun.steps.keys() - steps:
+                predict = rerun.steps["predict"].manifest.details
+                assert predict["reused_files"] == marked["predictions"]
+                # Its copy of the source is removed once all is scored, which here is one file.
+                assert predict["reused_partitions"] == marked["predict"] or marked["predictions"]
 
     def ends_clearly(self, process, clean):
         """It is right, or it says in one line that a retry is worth it. Returns that line."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -24,8 +24,8 @@ from shardline.spec.pipeline import Pipeline
 from shardline.spec.predict import PredictSettings
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
-from shardline.store.artifact import Artifact, File, part_name
-from shardline.store.cache import Attempt
+from shardline.store.artifact import Artifact, File, digest, part_name
+from shardline.store.cache import Attempt, Part
 from shardline.store.names import REJECTED
 from shardline.wording import counted
 
@@ -34,6 +34,7 @@ PREDICTIONS = "predictions"
 
 class Predict(Job):
     libraries = (*Job.libraries, "onnxruntime", "tensorflow")
+    resumable = True
 
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
         super().__init__(pipeline, inputs)
@@ -63,23 +64,25 @@ class Scoring:
                 raise SettingError(("predict", "keep", index), unknown("column", name, self.reader.schema.names))
 
     def run(self, attempt: Attempt, settings: BeamSettings) -> Outcome:
-        beam, typed = Beam(settings, attempt.scratch), replace(attempt, root=attempt.scratch)
-        landed = landing.land(self.reader, typed, beam)
-        dataset = Dataset(typed.uri, landed.files)
+        beam = Beam(settings, attempt.scratch)
+        landed = landing.land(self.reader, attempt, beam)
+        dataset, checksums = Dataset(attempt.uri, landed.files), {file.path: file.xxh128 for file in landed.files}
         columns = dataset.columns([*self._keep, *(input.column for input in self._model.description.inputs)])
-        chunks = dataset.chunks(ALL)
-        tasks = [(f"{PREDICTIONS}/{part_name(index, len(chunks))}", chunk) for index, chunk in enumerate(chunks)]
-        work = _Work(self._model, columns, self._keep, attempt.uri)
-        written = [File(**file) for file in call_if(self._model.needs_tensorflow, score_all, beam, tasks, work)]
-        rows = sum(file.rows or 0 for file in written)
-        if rows != landed.rows[ALL]:
-            raise AssertionError(f"{landed.rows[ALL]} rows gave {rows} predictions")
-        for file in landed.files:
-            if file.path == REJECTED:
-                files.copy(files.join(typed.uri, file.path), files.join(attempt.uri, file.path))
-                written.append(file)
+        chunks, tasks = dataset.chunks(ALL), []
+        for index, chunk in enumerate(chunks):
+            path = f"{PREDICTIONS}/{part_name(index, len(chunks))}"
+            tasks.append(_Task(chunk, path, digest([path, [(checksums[file], group) for file, group in chunk.groups]])))
+        work = _Work(self._model, columns, self._keep, attempt)
+        results = call_if(self._model.needs_tensorflow, score_all, beam, tasks, work)
+        written = [File(**file) for file, _ in results]
+        count = sum(file.rows or 0 for file in written)
+        if count != landed.rows[ALL]:
+            raise AssertionError(f"{landed.rows[ALL]} rows gave {count} predictions")
+        files.remove(files.join(attempt.uri, ALL))
+        written += [file for file in landed.files if file.path == REJECTED]
+        details = {"reused_partitions": landed.reused, "reused_files": sum(reused for _, reused in results)}
         notices = self._notices + landed.notices
-        return Outcome(written, counted(rows, "prediction"), {PREDICTIONS: rows}, landed.dropped, notices=notices)
+        return Outcome(written, counted(count, "prediction"), {PREDICTIONS: count}, landed.dropped, details, notices)
 
 
 @dataclass(frozen=True)
@@ -87,15 +90,32 @@ class _Work:
     model: Model
     columns: pa.Schema
     keep: Sequence[str]
-    output: str
+    attempt: Attempt
 
 
-def score_all(beam: Beam, tasks: list[tuple[str, Chunk]], work: _Work) -> list[dict[str, Any]]:
-    return beam.map("scoring", tasks, partial(_score, work))
+@dataclass(frozen=True)
+class _Task:
+    chunk: Chunk
+    path: str
+    marker: str
+    """Made from the chunk's checksums, since a database may give a second attempt its rows in another order."""
 
 
-def _score(work: _Work, task: tuple[str, Chunk]) -> dict[str, Any]:
-    (path, chunk), classes = task, work.model.description.classes
+def score_all(beam: Beam, tasks: list[_Task], work: _Work) -> list[tuple[dict[str, Any], bool]]:
+    """Each task's file, and whether an earlier attempt had written it."""
+    return beam.map("scoring", tasks, partial(_finish, work))
+
+
+def _finish(work: _Work, task: _Task) -> tuple[dict[str, Any], bool]:
+    if earlier := work.attempt.resume(task.marker):
+        return earlier.files[0].model_dump(), True
+    file = _score(work, task.chunk, task.path)
+    work.attempt.mark(task.marker, Part(files=[file]))
+    return file.model_dump(), False
+
+
+def _score(work: _Work, chunk: Chunk, path: str) -> File:
+    classes = work.model.description.classes
     table = chunk.read(work.columns)
     types = {"label": pa.string(), "probabilities": pa.list_(pa.float32())} if classes else {"value": pa.float64()}
     slices, columns = list(work.model.score(table)), {}
@@ -106,6 +126,6 @@ def _score(work: _Work, task: tuple[str, Chunk]) -> dict[str, Any]:
         columns[name] = pa.array(values, kind)
     kept = {f"source_{name}" if name in types else name: name for name in work.keep}
     schema = pa.schema([*((new, work.columns.field(old).type) for new, old in kept.items()), *types.items()])
-    with files.open_to_write(files.join(work.output, path)) as sink, closing(TableWriter(sink, schema)) as writer:
+    with files.open_to_write(files.join(work.attempt.uri, path)) as sink, closing(TableWriter(sink, schema)) as writer:
         writer.write(pa.table({new: table[old] for new, old in kept.items()} | columns))
-    return File.of(path, sink.written, len(table)).model_dump()
+    return File.of(path, sink.written, len(table))

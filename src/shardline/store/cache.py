@@ -2,7 +2,7 @@
 
 STEP/KEY/ATTEMPT/        one folder per attempt, so that two runs never mix their files
 STEP/KEY/committed.json  names the attempt that won; created only if absent
-_partitions/KEY.json     marks a finished partition, plan or shard, and says where its files are
+_partitions/KEY.json     marks a finished partition, plan, shard or file of predictions, and says where it is
 _scratch/ATTEMPT/        what a step passes between its workers
 _checkpoints/KEY/        a train step's checkpoints, removed when it succeeds
 """
