@@ -24,3 +24,7 @@ class BeamSettings(Section):
     @property
     def is_dask(self) -> bool:
         return self.runner.lower().startswith("dask")
+
+    @property
+    def is_dataflow(self) -> bool:
+        return "dataflow" in self.runner.lower()
