@@ -1,19 +1,18 @@
-"""A repository under a real Triton server, and the other servers' files against their makers' own models."""
+"""A repository under a real Triton server."""
 
 import json
 import os
 import platform
 import shutil
-import subprocess
 import sys
 import sysconfig
 import urllib.request
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
-from ruamel.yaml import YAML
 from support import cli
 from support.nightly import tonight
 from support.programs import free_port, pypi, serving, unavailable, wait_until
@@ -21,9 +20,9 @@ from support.programs import free_port, pypi, serving, unavailable, wait_until
 import shardline
 
 
-@pytest.fixture
-def triton(served, tmp_path):
-    """A function that sends the current version's sample request."""
+@contextmanager
+def triton_on(store, served, tmp_path):
+    """Run Triton on a folder of models. Gives a function that sends the sample request."""
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         unavailable("NVIDIA builds Triton's wheel for Linux alone")
     packages = pypi("nvidia-pytriton==0.7.0", "numpy==1.26.4", f"onnxruntime=={version('onnxruntime')}")
@@ -37,7 +36,7 @@ def triton(served, tmp_path):
     libraries = [sysconfig.get_config_var("LIBDIR"), str(packages / "nvidia_pytriton.libs")]
     command = [
         installed / "bin/tritonserver",
-        f"--model-repository={served.models.parent}",
+        f"--model-repository={store}",
         f"--backend-directory={backends}",
         *("--model-control-mode=poll", "--repository-poll-secs=1", "--exit-timeout-secs=1"),
         *("--http-address=127.0.0.1", f"--http-port={port}", "--allow-grpc=false", "--allow-metrics=false"),
@@ -55,6 +54,12 @@ def triton(served, tmp_path):
         yield ask
 
 
+@pytest.fixture
+def triton(served, tmp_path):
+    with triton_on(served.models.parent, served, tmp_path) as ask:
+        yield ask
+
+
 def test_triton_serves_each_version_as_it_comes_and_a_rollback(served, triton):
     number, second = triton()
     expected = cli.served(served.models / "2", "onnx", served.models / "1/sample_request.json")
@@ -69,21 +74,8 @@ def test_triton_serves_each_version_as_it_comes_and_a_rollback(served, triton):
     assert triton()[1] == second
 
 
-def test_the_inference_service_is_one_that_kserve_knows(five_nights):
-    served = five_nights[0]
-    service = YAML(typ="safe").load(served.models / "inferenceservice.yaml")
-    script = """if True:
-        import json, sys, types
-        package = sys.modules["kserve"] = types.ModuleType("kserve")  # Its own __init__ imports a whole server.
-        package.__path__ = [sys.argv[1]]
-        from kserve.api_client import ApiClient
-        from kubernetes.client import V1ObjectMeta
-        package.models.V1ObjectMeta = V1ObjectMeta
-        client, response = ApiClient(), types.SimpleNamespace(data=sys.stdin.read())
-        print(json.dumps(client.sanitize_for_serialization(client.deserialize(response, "V1beta1InferenceService"))))
-    """
-    command = [sys.executable, "-c", script, pypi("kserve==0.21.0") / "kserve"]
-    understood = json.loads(subprocess.check_output(command, input=json.dumps(service).encode()))
-    assert understood["spec"]["predictor"]["model"].pop("name") == ""  # A default that KServe adds.
-    assert understood == service
-    assert service["spec"]["predictor"]["model"]["storageUri"] == served.models.parent.as_uri()
+def test_triton_serves_the_folder_that_is_laid_out_for_kserve(served, tmp_path):
+    with triton_on(served.models / "_shardline/kserve/2", served, tmp_path) as ask:
+        number, answer = ask()
+    expected = cli.served(served.models / "2", "onnx", served.models / "1/sample_request.json")
+    assert (number, answer["label"]) == (2, expected["label"])

@@ -21,7 +21,7 @@ from shardline.store.documents import read_document
 _CELLS_PER_CALL = 200_000
 # An ensemble's layers take tens of kilobytes a row, however few its inputs are.
 _MOST_ROWS_PER_CALL = 8192
-_SAVED_MODEL_PARTS = ("saved_model.pb", "fingerprint.pb", "variables", "assets")
+SAVED_MODEL_PARTS = ("saved_model.pb", "fingerprint.pb", "variables", "assets")
 _loading = threading.Lock()
 
 
@@ -62,7 +62,7 @@ class Model:
 
 def _belongs(name: str, path: str) -> bool:
     """A published version has the SavedModel at its top, beside the other formats."""
-    return name.partition("/")[0] in (_SAVED_MODEL_PARTS if path == "." else (path,))
+    return name.partition("/")[0] in (SAVED_MODEL_PARTS if path == "." else (path,))
 
 
 @lru_cache(maxsize=2)

@@ -7,7 +7,7 @@ from functools import partial
 from shardline.errors import InputError
 from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST
 from shardline.export.model import Model
-from shardline.publishing import servers
+from shardline.publishing import kserve, servers
 from shardline.store import files
 from shardline.store.artifact import Artifact, Input, ancestry
 from shardline.store.names import METRICS, PROFILE
@@ -53,16 +53,42 @@ def roll_back(repository: Repository, to: int | None) -> Version:
     return current
 
 
-def announce(repository: Repository) -> None:
-    """Point the servers at the current version. If another arrives meanwhile, these files must not undo its own."""
+def announce(repository: Repository) -> list[str]:
+    """Point the servers at the current version. If another arrives meanwhile, these files must not undo its own.
+
+    Returns a notice for each file that a stock server cannot use, unless the file said so already.
+    """
+    notices = []
     announced = None
-    while (current := repository.current()) and current.number != announced:
-        for name, text in servers.configs(repository, current.number, Model.open(current.uri).description):
-            if text is None:
-                files.remove(files.join(repository.uri, name))
-            else:
-                files.write(files.join(repository.uri, name), text.encode())
+    current = repository.current()
+    while current and current.number != announced:
+        notices += _configure_servers(repository, current)
         announced = current.number
+        current = repository.current()
+    return notices
+
+
+def _configure_servers(repository: Repository, version: Version) -> list[str]:
+    """Write the file of each server that can load the version, and remove the others. Returns notices."""
+    model = Model.open(version.uri).description
+    kserve.lay_out(repository, version.number, model)
+    configs = {kserve.INFERENCE_SERVICE: kserve.inference_service(repository, version.number, model)}
+    if "onnx" in model.formats:
+        configs[servers.TRITON_CONFIG] = servers.triton(repository, version.number, model)
+    if "savedmodel" in model.formats:
+        configs[servers.TENSORFLOW_SERVING_CONFIG] = servers.tensorflow_serving(repository, version.number)
+
+    notices = []
+    for name in (kserve.INFERENCE_SERVICE, servers.TENSORFLOW_SERVING_CONFIG, servers.TRITON_CONFIG):
+        uri = files.join(repository.uri, name)
+        config = configs.get(name)
+        if config is None:
+            files.remove(uri)
+            continue
+        if config.caveat and not (files.exists(uri) and files.read(uri).startswith(config.comment)):
+            notices.append(f"{name}: {config.caveat}")
+        files.write(uri, config.stored())
+    return notices
 
 
 def _write(artifacts: Mapping[str, Artifact], folder: str) -> None:

@@ -1,28 +1,44 @@
-"""The files that tell each server which version to serve, and how."""
+"""The files that tell Triton and TensorFlow Serving which version to serve, and how."""
 
 import json
-import re
-from collections.abc import Iterator
-from io import StringIO
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from ruamel.yaml import YAML
 
 from shardline.export.description import Description
 from shardline.store import files
 from shardline.store.repository import Repository
 
+TRITON_CONFIG = "config.pbtxt"
+TENSORFLOW_SERVING_CONFIG = "models.config"
 _TRITON_TYPES = {"float64": "TYPE_FP64", "string": "TYPE_STRING"}
 _PROTOCOL_TYPES = {"float64": "FP64", "string": "BYTES"}
+# fsspec knows two names for each of these stores, and the servers only one.
+_BUCKET_SCHEMES = {"s3": "s3", "s3a": "s3", "gs": "gs", "gcs": "gs"}
 
 
-def configs(repository: Repository, number: int, model: Description) -> Iterator[tuple[str, str | None]]:
-    """Each file's name and text, or None if the model has no format for that server."""
-    onnx, saved_model = "onnx" in model.formats, "savedmodel" in model.formats
-    yield "inferenceservice.yaml", _inference_service(repository, number, onnx)
-    yield "models.config", _tensorflow_serving(repository, number) if saved_model else None
-    yield "config.pbtxt", _triton(repository.name, number, model) if onnx else None
+@dataclass(frozen=True)
+class Config:
+    """A server's configuration file."""
+
+    text: str
+    caveat: str | None = None
+    """Why the stock server cannot use the file as it is, and what to do."""
+
+    @property
+    def comment(self) -> bytes:
+        """The caveat as the file's first line. YAML and protobuf's text format both take such a comment."""
+        return f"# {self.caveat}\n".encode() if self.caveat else b""
+
+    def stored(self) -> bytes:
+        return self.comment + self.text.encode()
+
+
+def bucket_uri(uri: str) -> str | None:
+    """A URI in S3 or Cloud Storage as the servers spell it, or None for any other."""
+    scheme, _, path = uri.partition("://")
+    return f"{_BUCKET_SCHEMES[scheme]}://{path}" if scheme in _BUCKET_SCHEMES else None
 
 
 def v2_request(model: Description, sample: dict[str, Any]) -> dict[str, Any]:
@@ -35,44 +51,48 @@ def v2_request(model: Description, sample: dict[str, Any]) -> dict[str, Any]:
     return {"inputs": inputs}
 
 
-def _triton(name: str, number: int, model: Description) -> str:
+def triton(repository: Repository, number: int, model: Description) -> Config:
+    """Triton's configuration. It names no path, so it suits every store."""
+
     def tensor(kind: str, name: str, data_type: str, *shape: int) -> str:
         return f'{kind} {{ name: "{name}" data_type: {data_type} dims: {[-1, *shape]} }}'
 
-    lines = [f'name: "{name}"', 'backend: "onnxruntime"', "max_batch_size: 0"]
+    lines = [f'name: "{repository.name}"', 'backend: "onnxruntime"', "max_batch_size: 0"]
     lines.append(f"version_policy {{ specific {{ versions: {number} }} }}")
     lines += [tensor("input", input.name, _TRITON_TYPES[input.dtype], *input.shape) for input in model.inputs]
     if model.classes:
         lines.append(tensor("output", "probabilities", "TYPE_FP32", len(model.classes)))
     lines.append(tensor("output", "label", "TYPE_STRING") if model.classes else tensor("output", "value", "TYPE_FP64"))
-    return "\n".join([*lines, ""])
+    return Config("\n".join([*lines, ""]))
 
 
-def _tensorflow_serving(repository: Repository, number: int) -> str:
-    fields = [
-        f'name: "{repository.name}"',
-        f"base_path: {json.dumps(repository.uri, ensure_ascii=False)}",
-        'model_platform: "tensorflow"',
-        f"model_version_policy {{ specific {{ versions: {number} }} }}",
+def tensorflow_serving(repository: Repository, number: int) -> Config:
+    """TensorFlow Serving's configuration. For a store that the server cannot open, it names a local copy."""
+    base_path = _tensorflow_path(repository.uri)
+    caveat = None
+    if base_path is None:
+        base_path = f"/models/{repository.name}"
+        caveat = (
+            "TensorFlow Serving opens only local folders and gs://; "
+            f"to use it, keep a copy of {repository.uri} at {base_path} on its machine"
+        )
+    lines = [
+        "model_config_list {",
+        "  config {",
+        f'    name: "{repository.name}"',
+        f"    base_path: {json.dumps(base_path, ensure_ascii=False)}",
+        '    model_platform: "tensorflow"',
+        f"    model_version_policy {{ specific {{ versions: {number} }} }}",
+        "  }",
+        "}",
     ]
-    return "\n".join(["model_config_list {", "  config {", *(f"    {field}" for field in fields), "  }", "}", ""])
+    return Config("\n".join([*lines, ""]), caveat)
 
 
-def _inference_service(repository: Repository, number: int, onnx: bool) -> str:
-    uri = repository.base if onnx else repository.uri
+def _tensorflow_path(uri: str) -> str | None:
+    """A folder as TensorFlow Serving spells it, or None if the stock server has no client for its store."""
     path = files.local_path(uri)
-    model: dict[str, Any] = {"modelFormat": {"name": "tensorflow"}}
-    if onnx:
-        # Triton takes the folder above the model's, which may hold other models too.
-        only_this = ["--model-control-mode=explicit", f"--load-model={repository.name}"]
-        model = {"modelFormat": {"name": "onnx"}, "protocolVersion": "v2", "args": only_this}
-    # KServe copies the files when a pod starts. A changed annotation starts new pods.
-    predictor = {"annotations": {"shardline-version": str(number)}}
-    document = {
-        "apiVersion": "serving.kserve.io/v1beta1",
-        "kind": "InferenceService",
-        "metadata": {"name": re.sub(r"^(?=\d)", "m", re.sub(r"[_.]", "-", repository.name.lower()))[:50].rstrip("-")},
-        "spec": {"predictor": {**predictor, "model": {**model, "storageUri": path.as_uri() if path else uri}}},
-    }
-    YAML().dump(document, text := StringIO())
-    return text.getvalue()
+    if path:
+        return str(path)
+    in_bucket = bucket_uri(uri)
+    return in_bucket if in_bucket and in_bucket.startswith("gs://") else None

@@ -34,7 +34,8 @@ class Publish(Job):
                 raise refusal
 
     def identity(self) -> Any:
-        return self._repository.uri
+        volume = self._repository.volume  # The InferenceService names it.
+        return [self._repository.uri, volume.claim, volume.folder] if volume else self._repository.uri
 
     def stands(self, artifact: Artifact) -> bool:
         version = self._earlier()
@@ -47,7 +48,7 @@ class Publish(Job):
         elif before:
             notices += self._check_age(before)
         version = version or releases.publish(self._repository, self.inputs)
-        releases.announce(self._repository)
+        notices += releases.announce(self._repository)
         if before and before.number < version.number:
             notices += _beside(before, version)
         details = {"version": version.number, "model": version.uri, "metrics": version.metrics}

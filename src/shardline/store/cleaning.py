@@ -73,6 +73,9 @@ def find(
 
 def remove(item: Garbage) -> None:
     """What makes a folder whole goes first, so that a removal which is cut short leaves nothing that seems whole."""
+    if item.kind == "version":
+        base, name, number = item.uri.rsplit("/", 2)
+        files.remove(Repository(base, name).kserve_folder(int(number)))
     for mark in (MANIFEST, VERSION):
         with suppress(NotADirectoryError):
             files.remove(files.join(item.uri, mark))
@@ -93,7 +96,9 @@ def _folders(listed: dict[str, files.Listed], pattern: str) -> dict[str, _Folder
 
 def _in_repository(repository: Repository, versions: int | None, before: datetime) -> Iterator[Garbage]:
     for number in repository.numbers()[:-versions] if versions else ():
-        yield Garbage(repository.folder(number), "version", sum(files.sizes(repository.folder(number)).values()))
+        folders = (repository.folder(number), repository.kserve_folder(number))
+        size = sum(sum(files.sizes(folder).values()) for folder in folders)
+        yield Garbage(repository.folder(number), "version", size)
     for uri in repository.leftovers():
         if (listed := files.listing(uri).values()) and max(file.modified for file in listed) < before:
             yield Garbage(uri, "unfinished version", sum(file.size for file in listed))

@@ -3,14 +3,15 @@
 NAME/N/                  one version. It is whole once it has its version.json
 NAME/_shardline/N.json   the claim on a number; created only if absent, and never removed
 NAME/_shardline/staging  on a local disk, where a version is put together
+NAME/_shardline/kserve/N what KServe's server loads of version N, in the layout that it wants
 
 The highest whole version is the current one. No version ever changes, so a rollback adds a copy of an earlier one.
 """
 
 import os
 import uuid
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import compress
 
@@ -64,15 +65,27 @@ def model_folder(uri: str) -> str:
 
 
 @dataclass(frozen=True)
+class Volume:
+    """A PersistentVolumeClaim, and the folder at which the steps mount it."""
+
+    claim: str
+    folder: str
+
+
+@dataclass(frozen=True)
 class Repository:
     base: str
     name: str
+    volume: Volume | None = field(default=None, compare=False)
+    """The volume that holds the repository, if the pipeline file names one."""
 
     @classmethod
     def of(cls, pipeline: Pipeline) -> "Repository":
         if pipeline.publish is None:
             raise InputError(f"{pipeline.name} publishes nothing: its pipeline file has no `publish.uri`")
-        return cls(fill(pipeline.publish.uri, pipeline.params, ("publish", "uri")).rstrip("/"), pipeline.name)
+        base = fill(pipeline.publish.uri, pipeline.params, ("publish", "uri")).rstrip("/")
+        volume = _volume_holding(files.join(base, pipeline.name), pipeline.resources.of("publish").volumes)
+        return cls(base, pipeline.name, volume)
 
     @property
     def uri(self) -> str:
@@ -80,6 +93,9 @@ class Repository:
 
     def folder(self, number: int) -> str:
         return files.join(self.uri, str(number))
+
+    def kserve_folder(self, number: int) -> str:
+        return files.join(self.uri, _OWN, "kserve", str(number))
 
     def is_whole(self, number: int) -> bool:
         return files.exists(files.join(self.folder(number), VERSION))
@@ -153,6 +169,15 @@ class Repository:
     def _claim(self, number: int) -> Version:
         found = read_document(Version, files.join(self.uri, _OWN), f"{number}.json", "a repository")
         return found.model_copy(update={"uri": self.folder(number)})
+
+
+def _volume_holding(uri: str, claims: Mapping[str, str]) -> Volume | None:
+    """The volume that a URI lies on, given the claims by folder. Of nested mounts, that is the innermost."""
+    path = files.local_path(uri) if claims else None
+    if path is None:
+        return None
+    folder = max(filter(path.is_relative_to, claims), key=len, default=None)
+    return Volume(claims[folder], folder) if folder else None
 
 
 def _numbered(folder: str, suffix: str = "") -> list[int]:
