@@ -17,7 +17,7 @@ variable "gpu_instance_types" {
 variable "images" {
   description = "An image repository is created for each."
   type        = set(string)
-  default     = ["data", "tensorflow", "tensorflow-cuda", "torch"]
+  default     = ["beam-worker", "data", "databases", "onnx", "tensorflow", "tensorflow-cuda", "torch"]
 }
 
 variable "bucket" {
@@ -50,14 +50,12 @@ variable "source_buckets" {
 }
 
 variable "expiry_days" {
-  description = "How long objects are kept, by prefix, with the bucket itself as the artifact root. Others are kept for ever."
+  description = "How long objects are kept, by prefix, with the bucket itself as the artifact root. Artifacts are left to `shardline clean`, which knows which are still needed."
   type        = map(number)
   default = {
     "_scratch/"     = 3
     "_checkpoints/" = 14
     "_partitions/"  = 60
-    "ingest/"       = 60
-    "transform/"    = 60
   }
 }
 

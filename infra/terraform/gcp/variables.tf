@@ -58,15 +58,25 @@ variable "source_buckets" {
   default     = []
 }
 
+variable "bigquery_datasets" {
+  description = "Existing BigQuery datasets that pipelines may read, as DATASET or PROJECT.DATASET."
+  type        = set(string)
+  default     = []
+}
+
+variable "bigquery_projects" {
+  description = "The projects that `bigquery://PROJECT` sources name, where their queries run and are billed. By default, those of the datasets."
+  type        = set(string)
+  default     = null
+}
+
 variable "expiry_days" {
-  description = "How long objects are kept, by prefix, with the bucket itself as the artifact root. Others are kept for ever."
+  description = "How long objects are kept, by prefix, with the bucket itself as the artifact root. Artifacts are left to `shardline clean`, which knows which are still needed."
   type        = map(number)
   default = {
     "_scratch/"     = 3
     "_checkpoints/" = 14
     "_partitions/"  = 60
-    "ingest/"       = 60
-    "transform/"    = 60
   }
 }
 
