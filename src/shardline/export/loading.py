@@ -14,7 +14,7 @@ from shardline.features.backends.arrow import Array
 from shardline.features.plan import Plan
 from shardline.features.schema import Label
 from shardline.shards.loading import Shards
-from shardline.store import files
+from shardline.store import cache, files
 from shardline.store.artifact import Artifact
 from shardline.store.repository import model_folder
 from shardline.training import trained
@@ -58,7 +58,11 @@ def load_trained(model: str | os.PathLike[str]) -> Trained:
     uri = model_folder(os.fspath(model))
     if files.exists(files.join(uri, DESCRIPTION)):
         lineage = Model.open(uri).description.lineage
-        return Trained(*(Artifact.open(lineage[step]["uri"]) for step in ("train", "transform")))
-    if (train := Artifact.open(uri)).manifest.step != "train":
-        raise InputError(f"{uri} is the artifact of {train.manifest.step}; a model is in that of train or export")
-    return Trained(train, Artifact.open(train.manifest.inputs["transform"].uri))
+        train = Artifact.open(lineage["train"]["uri"])
+        transform_uri = lineage["transform"]["uri"]
+    else:
+        train = Artifact.open(uri)
+        if train.manifest.step != "train":
+            raise InputError(f"{uri} is the artifact of {train.manifest.step}; a model is in that of train or export")
+        transform_uri = train.manifest.inputs["transform"].uri
+    return Trained(train, cache.reopen(transform_uri, train.manifest.inputs["transform"].digest))

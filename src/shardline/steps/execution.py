@@ -107,7 +107,9 @@ def _open_inputs(step: Step, pipeline: Pipeline, uris: Mapping[str, str]) -> dic
         if name not in uris:
             raise InputError(f"{step.name} needs the artifact of {name}: pass --input {name}=URI")
     for name in step.inputs:
-        foreign = name == "ingest" and not files.exists(files.join(uris[name], MANIFEST))
+        # What is left of an artifact that has expired or was withdrawn must not pass for someone's whole table.
+        ours = cache.is_attempt(uris[name]) or files.exists(files.join(uris[name], MANIFEST))
+        foreign = name == "ingest" and not ours
         inputs[name] = _adopted(pipeline, uris[name]) if foreign else Artifact.open(uris[name])
         if (made_by := inputs[name].manifest.step) != name:
             raise InputError(f"{uris[name]} is the artifact of {made_by}, not of {name}")

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from shardline.errors import InputError
 from shardline.features import reuse
 from shardline.features.plan import Plan
-from shardline.store.artifact import Artifact
+from shardline.store import cache
+from shardline.store.artifact import Artifact, DamagedArtifactError
 from shardline.store.repository import Version
 from shardline.training import trained
 from shardline.training.recipe import Recipe
@@ -32,8 +33,8 @@ class Start:
 def plan(published: Version, fresh: Plan) -> tuple[Plan, list[str]]:
     """The published plan if it suits the data that `fresh` was fitted on. Otherwise `fresh`, and a notice of why."""
     try:
-        earlier = Plan.of(Artifact.open(published.artifacts["transform"].uri))
-    except InputError:
+        earlier = _plan_of(published)
+    except (InputError, DamagedArtifactError):
         return fresh, []  # train tells of this.
     if obstacle := reuse.obstacle(earlier, fresh):
         return fresh, [f"the features of version {published.number} cannot be kept: {obstacle}"]
@@ -44,14 +45,20 @@ def start(published: Version | None, recipe: Recipe, transform: Artifact) -> Sta
     if published is None:
         return Start(recipe)
     try:
-        earlier_transform, train = (Artifact.open(published.artifacts[step].uri) for step in ("transform", "train"))
-    except InputError:
+        earlier_plan = _plan_of(published)
+        train = Artifact.open(published.artifacts["train"].uri)
+    except (InputError, DamagedArtifactError):
         obstacle: str | None = "its artifacts are gone"
     else:
-        earlier, same = trained.recipe(train), reuse.same(Plan.of(earlier_transform), Plan.of(transform))
+        earlier, same = trained.recipe(train), reuse.same(earlier_plan, Plan.of(transform))
         if not (obstacle := _obstacle(earlier, recipe, train) if same else "its features are fitted differently"):
             return Start(earlier.model_copy(update={"settings": recipe.settings}), published.number, train.uri)
     return Start(recipe, notices=(f"training started from scratch, not from version {published.number}: {obstacle}",))
+
+
+def _plan_of(published: Version) -> Plan:
+    transform = published.artifacts["transform"]
+    return Plan.of(cache.reopen(transform.uri, transform.digest))
 
 
 def _obstacle(earlier: Recipe, recipe: Recipe, train: Artifact) -> str | None:

@@ -22,6 +22,7 @@ from shardline.store.artifact import MANIFEST, Artifact, File, Manifest, digest
 
 _POINTER = "committed.json"
 _FORMAT_VERSION = 1
+_ATTEMPT_URI = re.compile(r"(?P<root>.*)/(?P<step>[a-z]+)/(?P<key>[0-9a-f]{24})/[0-9a-f]{8}/?")
 
 
 class Part(BaseModel):
@@ -120,6 +121,21 @@ def find(root: str, step: str, key: str) -> Artifact | None:
     except (InputError, ValueError):
         return None
     return artifact if artifact and artifact.is_whole() else None
+
+
+def is_attempt(uri: str) -> bool:
+    """Whether a URI names a step's folder in some root, whatever is left in it."""
+    return _ATTEMPT_URI.fullmatch(uri) is not None
+
+
+def reopen(uri: str, content_digest: str) -> Artifact:
+    """The artifact that another was made from, or its equal if it was lost and a later run has made it again.
+
+    What is made again lies in a new folder, while the cached artifacts after it still name the old one.
+    """
+    place = _ATTEMPT_URI.fullmatch(uri)
+    current = find(**place.groupdict()) if place else None
+    return current if current and current.digest == content_digest else Artifact.open(uri)
 
 
 def committed(root: str, path: str) -> str | None:
