@@ -1,4 +1,4 @@
-# The data image, with Java for JDBC and with every database extra. Drivers' jars go in /opt/jdbc.
+# The ONNX image, with Java for JDBC and with every database extra. Drivers' jars go in /opt/jdbc.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 
 FROM ${BASE_IMAGE} AS base
@@ -18,6 +18,11 @@ RUN pip install --no-cache-dir --no-deps --no-build-isolation --prefix /package 
 FROM base
 COPY requirements/image-data.txt /requirements/
 RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-data.txt
+# LightGBM needs OpenMP. Debian keeps one version of a package, so a pin would break the build.
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
+COPY requirements/image-onnx.txt /requirements/
+RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-onnx.txt
 # Debian's Java runtime has the compiler that Shardline needs. Its versions follow the base image's release.
 # hadolint ignore=DL3008
 RUN apt-get update \

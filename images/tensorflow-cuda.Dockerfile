@@ -21,10 +21,17 @@ RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-data.
 # LightGBM needs OpenMP. Debian keeps one version of a package, so a pin would break the build.
 # hadolint ignore=DL3008
 RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
+COPY requirements/image-onnx.txt /requirements/
+RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-onnx.txt
 COPY requirements/image-tensorflow.txt /requirements/
 RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-tensorflow.txt
 COPY requirements/image-tensorflow-cuda.txt /requirements/
 RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-tensorflow-cuda.txt
+# TensorFlow loads these libraries by name, and its own search path leaves out some of their folders.
+RUN printf '%s\n' /opt/shardline/lib/python3*/site-packages/nvidia/*/lib > /etc/ld.so.conf.d/nvidia-wheels.conf \
+    && ldconfig
+# GKE mounts the node's driver under /usr/local/nvidia, and leaves it to the image to look there.
+ENV PATH=$PATH:/usr/local/nvidia/bin LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 ENV HOME=/home/shardline USER=shardline
 WORKDIR /home/shardline

@@ -1,4 +1,4 @@
-# Every step, on the CPU. Its first layers are the data image's.
+# Every step, on the CPU. Its first layers are the ONNX image's.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 
 FROM ${BASE_IMAGE} AS base
@@ -21,6 +21,8 @@ RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-data.
 # LightGBM needs OpenMP. Debian keeps one version of a package, so a pin would break the build.
 # hadolint ignore=DL3008
 RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
+COPY requirements/image-onnx.txt /requirements/
+RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-onnx.txt
 COPY requirements/image-tensorflow.txt /requirements/
 RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-tensorflow.txt
 ENV HOME=/home/shardline USER=shardline

@@ -1,4 +1,4 @@
-# Training and export with PyTorch, on the CPU or on NVIDIA GPUs. Its first layers are the data image's.
+# Training and export with PyTorch, on the CPU or on NVIDIA GPUs. Its first layers are the ONNX image's.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 
 FROM ${BASE_IMAGE} AS base
@@ -21,8 +21,12 @@ RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-data.
 # LightGBM needs OpenMP. Debian keeps one version of a package, so a pin would break the build.
 # hadolint ignore=DL3008
 RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
+COPY requirements/image-onnx.txt /requirements/
+RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-onnx.txt
 COPY requirements/image-torch.txt /requirements/
 RUN pip install --no-cache-dir --no-deps --requirement /requirements/image-torch.txt
+# GKE mounts the node's driver under /usr/local/nvidia, and leaves it to the image to look there.
+ENV PATH=$PATH:/usr/local/nvidia/bin LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 ENV HOME=/home/shardline USER=shardline
 WORKDIR /home/shardline

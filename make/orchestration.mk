@@ -8,7 +8,8 @@ BUILD ?= docker build $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) -
 # The lists agree with dev.txt, so the images run the versions that the tests ran, and share their layers.
 LOCK_LIKE_DEV = $(LOCK) --python-platform x86_64-manylinux_2_36 --constraint requirements/dev.txt
 DATA_EXTRAS := --extra dask --extra gcs --extra postgresql --extra s3
-TENSORFLOW_EXTRAS := $(DATA_EXTRAS) --extra kubernetes --extra litert --extra sklearn --extra tft
+ONNX_EXTRAS := $(DATA_EXTRAS) --extra sklearn
+TENSORFLOW_EXTRAS := $(ONNX_EXTRAS) --extra kubernetes --extra litert --extra tft
 
 .PHONY: images components test-cluster test-scheduler lock-orchestration
 
@@ -22,6 +23,7 @@ lock:: lock-orchestration
 lock-orchestration:
 	$(LOCK_LIKE_DEV) requirements/image-build.in -o requirements/image-build.txt
 	$(LOCK_LIKE_DEV) pyproject.toml $(DATA_EXTRAS) --excludes requirements/without-models.in -o requirements/image-data.txt
+	$(LOCK_LIKE_DEV) pyproject.toml $(ONNX_EXTRAS) --excludes requirements/without-tensorflow.in -o requirements/image-onnx.txt
 	$(LOCK_LIKE_DEV) pyproject.toml $(TENSORFLOW_EXTRAS) -o requirements/image-tensorflow.txt
 	$(LOCK_LIKE_DEV) pyproject.toml $(TENSORFLOW_EXTRAS) requirements/image-tensorflow-cuda.in -o requirements/image-tensorflow-cuda.txt
 	$(LOCK_LIKE_DEV) pyproject.toml --extra airflow --excludes requirements/without-models.in --excludes requirements/without-data.in -o requirements/scheduler.txt
