@@ -1,0 +1,1 @@
+"""What launchers, orchestrators and `doctor` all need to know of Kubernetes."""
