@@ -171,6 +171,15 @@ def test_a_backfill_replaces_a_newer_model_only_when_told_to(tmp_path):
     assert (published.details["version"], published.notices) == (2, [problem])
 
 
+def test_an_earlier_night_does_not_overtake_one_that_is_being_published(tmp_path):
+    job = new_job(tmp_path, params={"end": "2026-03-02"})
+    version = Path(job.run(tonight(1, rows=600)).published)
+    (version / "version.json").unlink()  # As it is until its publisher is done.
+    refusal = job.refusal(tonight(2, rows=600), params__end="2026-03-01")
+    assert "this model's data ends at 2026-03-01, before that of version 1 (2026-03-02)" in str(refusal)
+    assert job.run(tonight(3, rows=600), params__end="2026-03-03").published.endswith("/2")
+
+
 def test_a_night_on_an_object_store(tmp_path, bucket):
     job = new_job(tmp_path, root=f"{bucket}/root", publish=f"{bucket}/models")
     assert [job.run(tonight(seed)).published for seed in (1, 2)] == [f"{bucket}/models/churn/{n}" for n in (1, 2)]

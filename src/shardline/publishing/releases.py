@@ -11,7 +11,7 @@ from shardline.publishing import kserve, servers
 from shardline.store import files
 from shardline.store.artifact import Artifact, Input, ancestry
 from shardline.store.names import METRICS, PROFILE
-from shardline.store.repository import VERSION, Repository, Version
+from shardline.store.repository import VERSION, ClaimCheck, Repository, Version
 
 V2_REQUEST = "sample_request_v2.json"
 _SAVED_MODEL = "saved_model/"
@@ -19,13 +19,13 @@ _SAVED_MODEL = "saved_model/"
 _LOADED = ("model.onnx", "saved_model.pb")
 
 
-def publish(repository: Repository, artifacts: Mapping[str, Artifact]) -> Version:
-    """`artifacts` are those of export and of the gates that it has passed."""
+def publish(repository: Repository, artifacts: Mapping[str, Artifact], check: ClaimCheck) -> Version:
+    """Add a model, given the artifacts of export and of the gates that it has passed."""
     known = ancestry(artifacts.values())
     inputs = {name: input for artifact in known.values() for name, input in artifact.manifest.inputs.items()}
     inputs |= {name: Input(uri=artifact.uri, digest=artifact.digest) for name, artifact in artifacts.items()}
     version = Version(artifacts=inputs, metrics=artifacts["evaluate"].manifest.details["metrics"])
-    return repository.add(version, partial(_write, artifacts))
+    return repository.add(version, partial(_write, artifacts), check)
 
 
 def latest_word(repository: Repository, model: str) -> Version | None:

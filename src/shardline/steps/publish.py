@@ -1,6 +1,7 @@
 """publish: add the model to the serving repository, if both gates have passed it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from shardline.errors import GateError, InputError, SettingError
@@ -46,8 +47,8 @@ class Publish(Job):
         if version := self._earlier():
             notices.append(f"this model was published already, on {version.created[:10]}")
         elif before:
-            notices += self._check_age(before)
-        version = version or releases.publish(self._repository, self.inputs)
+            notices += self._check_age(before.number, before.uri)
+        version = version or releases.publish(self._repository, self.inputs, self._check_claim)
         notices += releases.announce(self._repository)
         if before and before.number < version.number:
             notices += _beside(before, version)
@@ -66,16 +67,22 @@ class Publish(Job):
             )
         return version if version and version.model == model and self._repository.is_whole(version.number) else None
 
-    def _check_age(self, served: Version) -> list[str]:
-        """A backfill must not replace the served model by one of an earlier night. Returns notices."""
-        models = (Model.open(uri) for uri in (served.uri, self.inputs["export"].uri))
+    def _check_claim(self, claim: Version) -> None:
+        """Refuse to follow a later night that is being published right now, as when a backfill's runs overlap."""
+        if self.published is None or claim.number > self.published.number:
+            with suppress(InputError):  # Its export is in a root that cannot be seen from here.
+                self._check_age(claim.number, claim.artifacts["export"].uri)
+
+    def _check_age(self, number: int, model_uri: str) -> list[str]:
+        """A backfill must not replace a version's model by one of an earlier night. Returns notices."""
+        models = (Model.open(uri) for uri in (model_uri, self.inputs["export"].uri))
         was, end = (str(model.description.params.get("end", "")) for model in models)
         try:
             if parse_time(end, ()) >= parse_time(was, ()):
                 return []
         except SettingError:  # The pipeline has no window of time.
             return []
-        problem = f"this model's data ends at {end}, before that of version {served.number} ({was})"
+        problem = f"this model's data ends at {end}, before that of version {number} ({was})"
         if self.pipeline.gates.enforce and not self.pipeline.gates.accepts(MODEL):
             raise GateError(
                 f"publish said no: {problem}\nTo serve it all the same, run once with --set gates.accept={MODEL}"

@@ -57,6 +57,9 @@ class Version(BaseModel):
         return files.to_json(self.model_dump(exclude={"uri"}))
 
 
+ClaimCheck = Callable[[Version], None]
+
+
 def model_folder(uri: str) -> str:
     """The folder of a repository's current version, or any other URI as it is."""
     base, _, name = uri.rstrip("/").rpartition("/")
@@ -123,12 +126,13 @@ class Repository:
         for start in range(0, len(numbers), _CLAIMS_AT_ONCE):
             yield from files.concurrently(self._claim, numbers[start : start + _CLAIMS_AT_ONCE])
 
-    def add(self, version: Version, fill: Callable[[str], None]) -> Version:
+    def add(self, version: Version, fill: Callable[[str], None], check: ClaimCheck | None = None) -> Version:
         """Give a version a number, and have `fill` write its files to a folder.
 
         A retry, or another publisher of the same model, arrives at the same number and writes the same bytes.
+        `check` is shown the claim that this one would follow, whole or not, and raises to stop it.
         """
-        claim = self._take_number(version)
+        claim = self._take_number(version, check)
         if not (target := files.local_path(claim.uri)):
             fill(claim.uri)
             files.write(files.join(claim.uri, VERSION), claim.stored())
@@ -152,14 +156,18 @@ class Repository:
         staging = files.join(self.uri, _OWN, "staging")
         return begun + [files.join(staging, name) for name in sorted(files.children(staging))]
 
-    def _take_number(self, version: Version) -> Version:
+    def _take_number(self, version: Version, check: ClaimCheck | None) -> Version:
         # Versions that someone put there by other means count too.
         claimed = self.claimed()
         number = max([*claimed, *_numbered(self.uri)], default=0)
         taken = number in claimed
         while True:
-            if taken and (other := self._claim(number)).model == version.model and other.restores == version.restores:
-                return other
+            if taken:
+                other = self._claim(number)
+                if other.model == version.model and other.restores == version.restores:
+                    return other
+                if check:
+                    check(other)
             number += 1
             created = datetime.now(UTC).isoformat(timespec="seconds")
             claim = version.model_copy(update={"number": number, "uri": self.folder(number), "created": created})
