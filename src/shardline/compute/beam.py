@@ -22,8 +22,10 @@ import pyarrow as pa
 
 from shardline import errors, progress
 from shardline.compute import machine, startup
+from shardline.compute.beam_workers import Requirements
 from shardline.spec.beam import BeamSettings
 from shardline.store import files
+from shardline.store.artifact import digest
 
 T = TypeVar("T")
 Json = Any
@@ -66,11 +68,14 @@ class Beam:
         if not tasks:
             return [], {}
         folder = files.join(self.scratch, uuid.uuid4().hex)
-        job = _Job(activity, len(tasks) + keys, folder, scatter, gather, self.settings.is_local)
+        requirements = None if self.settings.is_local else Requirements(files.join(folder, "running"))
+        job = _Job(activity, len(tasks) + keys, folder, scatter, gather, requirements)
         _finished[job.folder] = itertools.count(1)
         progress.update(activity, 0, job.total)
         try:
-            self._execute(job, tasks)
+            if requirements:
+                files.write(requirements.token, b"")
+            self.run_graph(partial(_build, job, tasks))
             records = files.read_json(job.results)
         except Exception as error:
             raise _unwrapped(error) from None
@@ -87,48 +92,35 @@ class Beam:
         mapped = [content for _, name, content in records if isinstance(name, int)]
         return mapped, {name: content for _, name, content in records if isinstance(name, str)}
 
-    def _execute(self, job: "_Job", tasks: Sequence[Any]) -> None:
-        beam = import_beam(self.settings.is_local)
-        pipeline = self.pipeline()
-        # Each task gets a key of its own, or runners that fuse Create into the next stage would use one worker.
-        records = (
-            pipeline
-            | "Tasks" >> beam.Create(list(enumerate(tasks)), reshuffle=False)
-            | "Spread" >> beam.GroupByKey()
-            | "Work" >> beam.FlatMap(job.work)
-        )
-        if job.gather:
-            records = records | "Shuffle" >> beam.GroupByKey() | "Gather" >> beam.FlatMap(job.collect)
-        records | "Results" >> beam.GroupByKey() | "Finish" >> beam.Map(job.finish)
-        result = pipeline.run()
-        try:
-            result.wait_until_finish()
-        finally:
-            if client := getattr(result, "client", None):  # DaskRunner leaves its client open.
-                client.close()
+    def run_graph(self, build: Callable[[Any], object]) -> None:
+        """Run the graph that `build` adds to an empty Beam pipeline. It is called again if the job is resubmitted."""
+        import_beam(self.settings.is_local)
+        from shardline.compute import beam_runner
 
-    def pipeline(self) -> Any:
-        """An empty Beam pipeline on the chosen runner."""
-        beam, runner = import_beam(self.settings.is_local), self.settings.runner
-        chosen: dict[str, Any] = {}
+        beam_runner.run(self.settings, self._default_options(), build)
+
+    def _default_options(self) -> dict[str, str]:
         if self.settings.is_local:
             # `in_memory` runs its workers in threads too, and unlike `multi_threading` it opens no ports.
             workers = self.settings.workers or threads(machine.cores(), machine.memory())
-            chosen = {"direct_running_mode": "in_memory", "direct_num_workers": workers}
-        elif self.settings.is_dask:
-            errors.import_extra("distributed", "DaskRunner", "dask")
-            runner = "apache_beam.runners.dask.dask_runner.DaskRunner"  # Beam knows it by no shorter name.
-            if "dask_npartitions" not in self.settings.options:
-                chosen = {"dask_partition_size": 1}
-        flags = []
-        for name, given in (chosen | self.settings.options).items():
-            for value in given if isinstance(given, list) else [given]:
-                if value != "false":
-                    flags.append(f"--{name}" if value == "true" else f"--{name}={value}")
-        try:
-            return beam.Pipeline(runner=runner, options=beam.options.pipeline_options.PipelineOptions(flags))
-        except ValueError as error:
-            raise errors.SettingError(("beam",), " ".join(str(error).split())) from None
+            return {"direct_running_mode": "in_memory", "direct_num_workers": str(workers)}
+        if self.settings.is_dask and "dask_npartitions" not in self.settings.options:
+            return {"dask_partition_size": "1"}
+        return {}
+
+
+def _build(job: "_Job", tasks: Sequence[Any], pipeline: Any) -> None:
+    beam = import_beam()
+    # Each task gets a key of its own, or runners that fuse Create into the next stage would use one worker.
+    records = (
+        pipeline
+        | "Tasks" >> beam.Create(list(enumerate(tasks)), reshuffle=False)
+        | "Spread" >> beam.GroupByKey()
+        | "Work" >> beam.FlatMap(job.work)
+    )
+    if job.gather:
+        records = records | "Shuffle" >> beam.GroupByKey() | "Gather" >> beam.FlatMap(job.collect)
+    records | "Results" >> beam.GroupByKey() | "Finish" >> beam.Map(job.finish)
 
 
 def _unwrapped(error: BaseException) -> BaseException:
@@ -161,7 +153,8 @@ class _Job:
     folder: str
     scatter: Callable[[Any, Emit], Json]
     gather: Callable[[str, Iterator[pa.Table]], Json] | None
-    local: bool
+    requirements: Requirements | None
+    """None if the workers are threads of the step's process."""
 
     @property
     def results(self) -> str:
@@ -173,6 +166,32 @@ class _Job:
 
     def work(self, element: tuple[int, Iterable[Any]]) -> list[tuple[str, str]]:
         index, (task,) = element
+        return self._once(f"task {index}", partial(self._scatter, index, task))
+
+    def collect(self, element: tuple[str, Iterable[str]]) -> list[tuple[str, str]]:
+        name, contents = element
+        if name == _RESULT:
+            return [(_RESULT, content) for content in contents]
+        return self._once(name, partial(self._gather, name.removeprefix(f"{_PIECE}:"), contents))
+
+    def finish(self, element: tuple[str, Iterable[str]]) -> None:
+        if self.requirements:
+            self.requirements.check()
+        files.write(self.results, f"[{','.join(element[1])}]".encode())
+
+    def _once(self, name: str, work: Callable[[], list[tuple[str, str]]]) -> list[tuple[str, str]]:
+        """The elements that `work` gives. They are stored, because a cluster that loses a worker starts over."""
+        if self.requirements is None:
+            return work()
+        self.requirements.check()
+        stored = files.join(self.folder, f"{digest(name)}.json")
+        elements = files.read_json(stored)
+        if elements is None:
+            elements = work()
+            files.write(stored, json.dumps(elements).encode())
+        return [(key, content) for key, content in elements]
+
+    def _scatter(self, index: int, task: Any) -> list[tuple[str, str]]:
         if self.gather is None:
             return [self._guarded(index, partial(self.scatter, task, _refuse))]
         pieces: list[tuple[str, str]] = []
@@ -188,34 +207,29 @@ class _Job:
             files.write(self._failure, result[1].encode())
         return [*pieces, result]
 
-    def collect(self, element: tuple[str, Iterable[str]]) -> list[tuple[str, str]]:
-        name, contents = element
-        if name == _RESULT or self.gather is None:
-            return [(_RESULT, content) for content in contents]
+    def _gather(self, key: str, contents: Iterable[str]) -> list[tuple[str, str]]:
+        assert self.gather
         with suppress(FileNotFoundError):
             return [(_RESULT, files.read(self._failure).decode())]
-        key = name.removeprefix(f"{_PIECE}:")
         pieces = sorted(json.loads(content) for content in contents)
         tables = (
             pa.ipc.open_stream(files.read(self._spill(index), start, end)).read_all() for index, start, end in pieces
         )
         return [self._guarded(key, partial(self.gather, key, tables))]
 
-    def finish(self, element: tuple[str, Iterable[str]]) -> None:
-        files.write(self.results, f"[{','.join(element[1])}]".encode())
-
     def _spill(self, index: int) -> str:
         return files.join(self.folder, f"{index}.arrows")
 
     def _guarded(self, name: int | str, work: Callable[[], Json]) -> tuple[str, str]:
         """Our own errors travel as results: runners would retry them, and wrap them beyond recognition."""
-        if self.local and self.folder not in _finished:
+        if self.requirements is None and self.folder not in _finished:
             raise CancelledError  # Another task has failed, or the user has interrupted.
         try:
             record = [_RESULT, name, work()]
         except errors.ShardlineError as error:
             record = [_FAILURE, name, errors.as_data(error)]
-        if counter := _finished.get(self.folder):
+        counter = _finished.get(self.folder)
+        if counter:
             progress.update(self.activity, min(next(counter), self.total), self.total)
         return _RESULT, json.dumps(record)
 

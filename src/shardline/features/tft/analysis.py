@@ -48,15 +48,19 @@ def _run(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, beam
     forms = tfxio.TFExampleBeamRecord("inmem", [], tft.DatasetMetadata.from_feature_spec(specs).schema)
     arrow_schema = record_batch(columns, wanted.empty_table()).schema
     config = tfxio.TensorAdapterConfig(arrow_schema, forms.TensorRepresentations())
-    with beam.pipeline() as pipeline, tft_beam.Context(files.join(work, "temp")):
+
+    def build(pipeline: apache_beam.Pipeline) -> None:
         batches = (
             pipeline
             | "Chunks" >> apache_beam.Create(list(enumerate(chunks)), reshuffle=False)
             | "Spread" >> apache_beam.GroupByKey()
             | "Read" >> apache_beam.FlatMapTuple(partial(_read, columns, wanted, label))
         )
-        transform_fn = (batches, config) | tft_beam.AnalyzeDataset(traced.function)
-        transform_fn | tft_beam.WriteTransformFn(files.join(work, "output"))
+        with tft_beam.Context(files.join(work, "temp")):
+            transform_fn = (batches, config) | tft_beam.AnalyzeDataset(traced.function)
+            transform_fn | tft_beam.WriteTransformFn(files.join(work, "output"))
+
+    beam.run_graph(build)
 
 
 def _read(

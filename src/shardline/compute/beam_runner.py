@@ -1,0 +1,121 @@
+"""Running one Beam pipeline to its end on the chosen runner."""
+
+import functools
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+import apache_beam
+from apache_beam.options.pipeline_options import DebugOptions, PipelineOptions
+from apache_beam.runners.portability.portable_runner import PortableRunner
+from apache_beam.runners.runner import PipelineState, create_runner
+
+from shardline import errors, progress
+from shardline.compute import beam_job_server, beam_options
+from shardline.spec.beam import BeamSettings
+
+Build = Callable[[apache_beam.Pipeline], object]
+
+_SUBMISSIONS = 3
+
+
+def run(settings: BeamSettings, defaults: beam_options.Options, build: Build) -> None:
+    """Run the graph that `build` adds to an empty pipeline. The user's options win over `defaults`."""
+    runner = runner_for(settings)
+    options = beam_options.pipeline_options({**defaults, **settings.options})
+    if isinstance(runner, PortableRunner):
+        _run_on_job_server(runner, settings, options, build)
+        return
+    try:
+        beam_options.check_names(settings.options, {})
+    except errors.SettingError as error:
+        if not settings.is_local:
+            raise
+        _tell_once(progress.watcher(), f"{settings.runner} ignores {error}")  # It may be meant for another runner.
+    result = _submit(runner, options, build)
+    try:
+        state = _wait(result)
+    except Exception as error:
+        if not settings.is_dataflow:  # The others raise a task's own error.
+            raise
+        raise beam_job_server.job_failure(str(error)) from error
+    finally:
+        client = getattr(result, "client", None)
+        if client:  # DaskRunner leaves its client open.
+            client.close()
+    if state != PipelineState.DONE:
+        raise _ended_early(state)
+
+
+def runner_for(settings: BeamSettings) -> Any:
+    """Beam's runner of that name. Importing it also declares its options."""
+    name = settings.runner
+    if settings.is_dask:
+        errors.import_extra("distributed", "DaskRunner", "dask")
+        name = "apache_beam.runners.dask.dask_runner.DaskRunner"  # Beam knows it by no shorter name.
+    if settings.is_dataflow:
+        try:
+            import_module("apache_beam.runners.dataflow.internal.apiclient")
+        except ImportError as error:
+            raise errors.InputError(
+                'DataflowRunner needs Google\'s client: run `pip install "apache-beam[gcp]"`, '
+                "or give the step the TensorFlow image, which has it"
+            ) from error
+    try:
+        return create_runner(name)
+    except (ValueError, ImportError, AttributeError) as error:
+        raise errors.SettingError(("beam", "runner"), " ".join(str(error).split())) from None
+
+
+def _run_on_job_server(runner: PortableRunner, settings: BeamSettings, options: PipelineOptions, build: Build) -> None:
+    """Submit the job again if it fails. Prism never retries a lost worker's tasks, nor does Flink by default."""
+    # Otherwise every job begins with `pip freeze`.
+    options.view_as(DebugOptions).add_experiment("disable_logging_submission_environment")
+    with beam_job_server.connected(runner, options) as server_options:
+        beam_options.check_names(settings.options, server_options)
+        for _ in range(_SUBMISSIONS - 1):
+            try:
+                return _submit_and_wait(runner, options, build)
+            except beam_job_server.JobFailedError as error:
+                progress.watcher().notice(f"{error}; submitting its unfinished tasks again")
+        return _submit_and_wait(runner, options, build)
+
+
+def _submit_and_wait(runner: PortableRunner, options: PipelineOptions, build: Build) -> None:
+    result = _submit(runner, options, build)
+    try:
+        _wait(result)
+    except RuntimeError as error:
+        state = result.state
+        if state != PipelineState.FAILED:
+            raise _ended_early(state) from error
+        raise beam_job_server.job_failure(str(error)) from error
+
+
+def _submit(runner: Any, options: PipelineOptions, build: Build) -> Any:
+    try:
+        pipeline = apache_beam.Pipeline(runner=runner, options=options)
+    except ValueError as error:
+        raise errors.SettingError(("beam",), " ".join(str(error).split())) from None
+    build(pipeline)
+    return pipeline.run()
+
+
+def _wait(result: Any) -> str:
+    """The job's last state. An interrupt cancels the job, which would otherwise go on without the step."""
+    try:
+        return str(result.wait_until_finish())
+    except KeyboardInterrupt:
+        with suppress(Exception):  # The runner may be gone, or unable to cancel.
+            result.cancel()
+        raise
+
+
+def _ended_early(state: str) -> errors.ShardlineError:
+    return errors.ShardlineError(f"the Beam job ended as {state}; a rerun goes on from what was finished")
+
+
+@functools.lru_cache(maxsize=1)
+def _tell_once(watcher: progress.Watcher, notice: str) -> None:
+    watcher.notice(notice)
