@@ -1,20 +1,14 @@
 """The recipe in docs/airflow.md, on a real PostgreSQL, with every run started by Airflow's own scheduler."""
 
 import json
-import os
 import re
-import signal
-import subprocess
-import sys
-import time
-from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 from support.databases import PASSWORD, PostgreSQL
 from support.orchestrators import REPOSITORY, Airflow, manifest
-from support.programs import free_port, wait_until
+from support.scheduler import scheduling, wait_for
 
 ROWS_A_DAY = 100
 FIRST_NIGHT = (datetime.now(UTC) - timedelta(days=10)).replace(hour=2, minute=0, second=0, microsecond=0)
@@ -50,22 +44,6 @@ def write_recipe(folder, uri):
         (folder / name).write_text(text)
 
 
-@contextmanager
-def running(airflow, *command):
-    with open(airflow.home / f"{command[0]}.log", "wb") as log:
-        options = {"env": os.environ | airflow.variables, "stdout": log, "stderr": log, "start_new_session": True}
-        process = subprocess.Popen([sys.executable, "-m", "airflow", *command], **options)
-    try:
-        yield
-    finally:
-        os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-
-def wait_for(airflow, sql, *values):
-    wait_until(lambda: time.sleep(1) or airflow.query(sql, *values), sql, seconds=600)
-
-
 def trigger(airflow, run_id, conf):
     """The state in which the run ends, and its tasks' logs."""
     airflow.command("dags", "trigger", "orders", "--run-id", run_id, "--conf", json.dumps(conf))
@@ -91,20 +69,11 @@ def database():
 def airflow(tmp_path_factory, folder, database):
     """Airflow after two nights, of which the first began while the database was down."""
     write_recipe(folder, database.native.uri)
-    airflow, port = Airflow(tmp_path_factory.mktemp("airflow"), folder / "dags"), free_port()
-    airflow.variables |= {
-        "AIRFLOW__API__BASE_URL": f"http://127.0.0.1:{port}",
-        "AIRFLOW__CORE__PARALLELISM": "2",
-        "AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": "10",
-    }
+    airflow = Airflow(tmp_path_factory.mktemp("airflow"), folder / "dags")
     airflow.command("connections", "add", "shop", "--conn-type", "generic", "--conn-password", PASSWORD)
     database.execute("CHECKPOINT")
     database.stop()
-    with ExitStack() as stack:
-        stack.enter_context(running(airflow, "api-server", "--host", "127.0.0.1", "--port", str(port)))
-        wait_until(lambda: "running on" in (airflow.home / "api-server.log").read_text(), "the API server")
-        stack.enter_context(running(airflow, "dag-processor"))
-        stack.enter_context(running(airflow, "scheduler", "--skip-serve-logs"))  # That server binds every address.
+    with scheduling(airflow, AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY="10"):
         wait_for(airflow, "select 1 from task_instance where state in ('up_for_retry', 'failed')")
         database.start()
         wait_for(airflow, "select 1 from dag_run where state in ('success', 'failed') limit 1 offset 1")

@@ -14,6 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 REPOSITORY = Path(__file__).parents[2]
+# Another environment's Python tries another Airflow. The small install is enough for steps that run in pods.
+AIRFLOW_PYTHON = os.environ.get("SHARDLINE_TEST_AIRFLOW_PYTHON", sys.executable)
 # Each piece means something to a shell, Kubernetes, Jinja, YAML or SQL.
 AWKWARD = """it's "quoted" $(HOME) $(echo no) $$ ${HOME} `id` {{ ds }} {% raw %} \\n; -- größer: #1\nnext line"""
 
@@ -47,7 +49,7 @@ class Airflow:
 
     def python(self, *arguments, **variables):
         done = subprocess.run(
-            [sys.executable, *map(str, arguments)],
+            [AIRFLOW_PYTHON, *map(str, arguments)],
             env=os.environ | self.variables | variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -6,6 +6,7 @@ The names load on first use, because Airflow imports this package while it is st
 from typing import TYPE_CHECKING, Any
 
 from shardline.errors import import_extra
+from shardline.orchestration.airflow import versions
 
 if TYPE_CHECKING:
     from shardline.orchestration.airflow.graph import model_asset, pipeline_dag, pipeline_group
@@ -19,4 +20,7 @@ _MODULES = {"StepOperator": "process", "StepPodOperator": "pod"}
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    versions.check_airflow()
+    if name == "StepPodOperator":
+        versions.check_kubernetes_provider()
     return getattr(import_extra(f"{__name__}.{_MODULES.get(name, 'graph')}", "Airflow", "airflow"), name)

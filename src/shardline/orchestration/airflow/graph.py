@@ -82,7 +82,7 @@ def _add_tasks(
 ) -> None:
     operator: type[BaseStepOperator] = StepOperator
     if pods:
-        from shardline.orchestration.airflow.pod import StepPodOperator  # The Kubernetes client is slow to import.
+        from shardline.orchestration.airflow import StepPodOperator  # The Kubernetes client is slow to import.
 
         operator = StepPodOperator
     fields = form.fields_of(pipeline)

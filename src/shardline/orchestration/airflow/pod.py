@@ -1,5 +1,6 @@
 """A step in a pod of its own."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -9,10 +10,13 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowException, AirflowSkipException
 from kubernetes import client as k8s
 
+from shardline.cluster.pods import why_pending
 from shardline.errors import InputError
+from shardline.orchestration.airflow import pod_failures
 from shardline.orchestration.airflow.base import BaseStepOperator, Call, without_retry
 from shardline.orchestration.tasks import resources_of, unshared
 from shardline.orchestration.transport import PIPELINE_VARIABLE
+from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import unexpanded
 from shardline.steps.table import STEPS
 from shardline.store.artifact import digest
@@ -20,6 +24,8 @@ from shardline.store.artifact import digest
 # The result comes back in the pod's status, so no XCom sidecar, with an image and rights of its own, is needed.
 _TERMINATION_LOG = "/dev/termination-log"
 _SECONDS_TO_PULL = 900
+_GPU = "nvidia.com/gpu"
+_SHARED_MEMORY = "/dev/shm"
 
 
 class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
@@ -45,8 +51,8 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
         self._describe(call)
         self.do_xcom_push = False  # To KubernetesPodOperator it means a sidecar, and to Airflow the returned URI.
         try:
-            with self._lending(call.secrets, context):
-                super().execute(context)
+            with pod_failures.explained(self.step, self.kubernetes_conn_id):
+                self._run_pod(call, context)
         except AirflowSkipException:
             raise
         except AirflowException:
@@ -54,8 +60,9 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
                 raise
         finally:
             self.do_xcom_push = True
-        if not (ended := self._termination()):
-            raise AirflowException(f"the pod of {self.step} went away before it had finished")
+        ended = self._termination()
+        if ended is None:
+            raise pod_failures.unfinished(self.step, self.remote_pod)
         if ended.reason == "OOMKilled":
             raise AirflowException(f"{self.step} ran out of memory; raise `resources.steps.{self.step}.memory`")
         return self.conclude(context, call, ended.exit_code, ended.message)
@@ -68,6 +75,74 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
             patch = {"metadata": {"ownerReferences": [owner]}}
             self.client.patch_namespaced_secret(self._secret, pod.metadata.namespace, patch)
         return pod
+
+    def await_pod_start(self, pod: k8s.V1Pod) -> None:
+        """Wait while the pod is pending, and log why.
+
+        The provider's own wait gives no reason, and sits out its whole timeout for a Secret that does not exist.
+        """
+        deadline = time.monotonic() + self.schedule_timeout_seconds
+        setting = "schedule_timeout_seconds"
+        last_reason = None
+        while True:
+            current = self.pod_manager.read_pod(pod)
+            if current.status.phase != "Pending":
+                return
+            if current.spec.node_name and setting == "schedule_timeout_seconds":
+                deadline = time.monotonic() + self.startup_timeout_seconds
+                setting = "startup_timeout_seconds"
+            reason = why_pending(self.client.api_client.sanitize_for_serialization(current), self._warnings(current))
+            pod_failures.check_pending(self.step, reason)
+            if time.monotonic() >= deadline:
+                limit = f"{getattr(self, setting)} s (`{setting}`)"
+                raise AirflowException(f"the pod of {self.step} did not start within {limit}: {reason}")
+            if reason != last_reason:
+                self.log.info("The pod is pending: %s", reason)
+            last_reason = reason
+            time.sleep(self.startup_check_interval_seconds)
+
+    def cleanup(self, *args: Any, **kwargs: Any) -> None:
+        """Clean up as the provider does, without its "Pod returned a failure", which would replace the real cause."""
+        try:
+            super().cleanup(*args, **kwargs)
+        except AirflowSkipException:
+            raise
+        except AirflowException as error:
+            self.log.debug("The provider says: %s", error)
+
+    def _warnings(self, pod: k8s.V1Pod) -> list[str]:
+        """The messages of the pod's Warning events, oldest first, or none if Airflow may not list them."""
+        # What a `Failed` event says comes to the pod's status a moment later, and more fully.
+        selector = f"involvedObject.uid={pod.metadata.uid},type=Warning,reason!=Failed"
+        try:
+            events = self.client.list_namespaced_event(pod.metadata.namespace, field_selector=selector).items
+        except k8s.ApiException:
+            return []
+        events.sort(key=lambda event: event.last_timestamp or event.metadata.creation_timestamp)
+        return [event.message or "" for event in events]
+
+    def _run_pod(self, call: Call, context: Context) -> None:
+        # The name is the same on every try, so that a pod which a retry reattaches to finds it.
+        secret = f"shardline-{digest([self.dag_id, self.task_id, context['run_id'], context['ti'].map_index])}"
+        self.env_vars += [_from_secret(variable, secret, variable) for variable in call.secrets]
+        self.name = self._set_name(self.name)
+        self.pod_request_obj = self.build_pod_request_obj(context)
+        _suit_to_gpus(self.pod_request_obj.spec, self.step, call.pipeline)
+        namespace = self.pod_request_obj.metadata.namespace
+        pod_failures.check_permissions(self.client, namespace, self._permissions(call))
+        with self._lending(call.secrets, secret, namespace):
+            super().execute(context)
+
+    def _permissions(self, call: Call) -> list[str]:
+        """Those that this task cannot do without."""
+        needed = ["create pods", "get pods", "list pods"]
+        if self.on_finish_action != "keep_pod":
+            needed.append("delete pods")
+        if self.get_logs:
+            needed.append("get pods/log")
+        if call.secrets:
+            needed += ["create secrets", "patch secrets", "delete secrets"]
+        return needed
 
     def _describe(self, call: Call) -> None:
         own = resources_of(STEPS[self.step], call.pipeline)
@@ -86,9 +161,7 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
             *self.env_vars,
         ]
         requests = {name: value for name, value in {"cpu": own.cpu, "memory": own.memory}.items() if value}
-        limits = {
-            name: str(value) for name, value in {"memory": own.memory, "nvidia.com/gpu": own.gpus}.items() if value
-        }
+        limits = {name: str(value) for name, value in {"memory": own.memory, _GPU: own.gpus}.items() if value}
         self.container_resources = self.container_resources or k8s.V1ResourceRequirements(
             requests=requests, limits=limits
         )
@@ -105,24 +178,14 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
             self.volume_mounts = [*self.volume_mounts, k8s.V1VolumeMount(name=f"shardline-{index}", mount_path=folder)]
 
     @contextmanager
-    def _lending(self, secrets: dict[str, str], context: Context) -> Iterator[None]:
+    def _lending(self, secrets: dict[str, str], name: str, namespace: str) -> Iterator[None]:
         """Hand over the connections' values in a Secret that lasts as long as the task, and not in the pod's spec."""
         if not secrets:
             yield
             return
-        # The name is the same on every try, so that a pod which a retry reattaches to finds it.
-        name = f"shardline-{digest([self.dag_id, self.task_id, context['run_id'], context['ti'].map_index])}"
-        self.env_vars += [_from_secret(variable, name, variable) for variable in secrets]
-        self.name = self._set_name(self.name)
-        self.pod_request_obj = self.build_pod_request_obj(context)
-        namespace = self.pod_request_obj.metadata.namespace
         self._remove_secret(name, namespace)
-        try:
-            body = k8s.V1Secret(metadata=k8s.V1ObjectMeta(name=name), string_data=secrets)
-            self.client.create_namespaced_secret(namespace, body)
-        except k8s.ApiException as error:
-            problem = f"cannot create a Secret in {namespace} for the connections: {error.status} {error.reason}"
-            raise AirflowException(f"{problem}; let Airflow create, patch and delete Secrets there") from None
+        body = k8s.V1Secret(metadata=k8s.V1ObjectMeta(name=name), string_data=secrets)
+        self.client.create_namespaced_secret(namespace, body)
         self._secret = name
         try:
             yield
@@ -136,6 +199,28 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
     def _termination(self) -> k8s.V1ContainerStateTerminated | None:
         statuses = self.remote_pod and self.remote_pod.status and self.remote_pod.status.container_statuses
         return next((each.state.terminated for each in statuses or () if each.name == self.base_container_name), None)
+
+
+def _suit_to_gpus(pod: k8s.V1PodSpec, step: str, pipeline: Pipeline) -> None:
+    """Let a pod with GPUs onto their nodes, and give several GPUs or workers the shared memory that joins them.
+
+    This adds to the finished pod, since the operator's own `tolerations` would replace those of a pod template.
+    """
+    container = pod.containers[0]
+    limits = container.resources and container.resources.limits
+    gpus = int(limits.get(_GPU, 0)) if limits else 0
+    if gpus:
+        toleration = k8s.V1Toleration(key=_GPU, operator="Exists", effect="NoSchedule")
+        pod.tolerations = [*(pod.tolerations or ()), toleration]
+
+    train = pipeline.train
+    has_workers = step == "train" and train.launcher == "local" and train.workers > 1
+    mounts = container.volume_mounts or []
+    if (gpus > 1 or has_workers) and not any(mount.mount_path == _SHARED_MEMORY for mount in mounts):
+        memory = k8s.V1EmptyDirVolumeSource(medium="Memory", size_limit=train.kubernetes.shared_memory)
+        volume = k8s.V1Volume(name="shardline-shared-memory", empty_dir=memory)
+        pod.volumes = [*(pod.volumes or ()), volume]
+        container.volume_mounts = [*mounts, k8s.V1VolumeMount(name=volume.name, mount_path=_SHARED_MEMORY)]
 
 
 def _from_secret(variable: str, secret: str, key: str) -> k8s.V1EnvVar:
