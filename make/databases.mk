@@ -1,10 +1,10 @@
 .PHONY: warehouse-demo test-trino test-warehouses benchmark-databases lock-databases
 
-warehouse-demo: $(INSTALLED) pipelines/data/warehouse.duckdb ## Train on 90 days of a database, then ingest the next night
+warehouse-demo: $(CORE) pipelines/data/warehouse.duckdb ## Train on 90 days of a database, then ingest the next night
 	$(BIN)/shardline run pipelines/warehouse.yaml
 	$(BIN)/shardline run pipelines/warehouse.yaml --param start=2026-01-02 --param end=2026-04-02 --until ingest
 
-pipelines/data/warehouse.duckdb: pipelines/warehouse_data.py | $(INSTALLED)
+pipelines/data/warehouse.duckdb: pipelines/warehouse_data.py | $(CORE)
 	$(BIN)/python $< $@
 
 test-trino: $(INSTALLED) ## Read from a real Trino server (750 MB to install)

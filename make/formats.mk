@@ -1,9 +1,9 @@
 .PHONY: arrays-demo test-arrays benchmark-formats
 
-arrays-demo: $(INSTALLED) pipelines/data/soundings ## Train and export a model of storms from a folder of NetCDF files
+arrays-demo: $(CORE) pipelines/data/soundings ## Train and export a model of storms from a folder of NetCDF files
 	$(BIN)/shardline run pipelines/soundings.yaml
 
-pipelines/data/soundings: pipelines/soundings_data.py | $(INSTALLED)
+pipelines/data/soundings: pipelines/soundings_data.py | $(CORE)
 	$(BIN)/python $< $@
 	touch $@
 
