@@ -11,7 +11,7 @@ DATA_EXTRAS := --extra dask --extra gcs --extra postgresql --extra s3
 ONNX_EXTRAS := $(DATA_EXTRAS) --extra sklearn
 TENSORFLOW_EXTRAS := $(ONNX_EXTRAS) --extra kubernetes --extra litert --extra tft
 
-.PHONY: images components test-cluster test-scheduler lock-orchestration
+.PHONY: images components test-cluster test-operators test-kubeflow test-scheduler lock-orchestration
 
 images:: $(addprefix image-,$(IMAGES)) ## Build the container images; IMAGES="data tensorflow" picks some
 
@@ -35,5 +35,14 @@ components: $(INSTALLED) ## Write components/ from the table of steps
 test-scheduler: $(INSTALLED) ## Run a nightly job from PostgreSQL under Airflow's own scheduler
 	$(BIN)/pytest tests/long/test_airflow_scheduler.py
 
+CLUSTER_TESTS = SHARDLINE_TEST_REGISTRY=$(REGISTRY) SHARDLINE_TEST_TAG=$(TAG) $(BIN)/pytest tests/cluster
+KFP_NAMESPACE ?= kubeflow
+
 test-cluster:: $(INSTALLED) ## Test the built images on what KUBECONFIG and DOCKER_HOST name
-	SHARDLINE_TEST_REGISTRY=$(REGISTRY) SHARDLINE_TEST_TAG=$(TAG) $(BIN)/pytest tests/cluster
+	$(CLUSTER_TESTS) -m "not kubeflow and not operators"
+
+test-operators: $(INSTALLED) ## Train under that cluster's Kubeflow Trainer and Training Operator
+	$(CLUSTER_TESTS) -m operators
+
+test-kubeflow: $(INSTALLED) ## Run pipelines on that cluster's Kubeflow Pipelines, at KFP_HOST=URL
+	SHARDLINE_TEST_KFP_HOST=$(KFP_HOST) SHARDLINE_TEST_KFP_NAMESPACE=$(KFP_NAMESPACE) $(CLUSTER_TESTS) -m kubeflow

@@ -24,6 +24,7 @@ spec:
               template:
                 spec:
                   restartPolicy: Never
+                  terminationGracePeriodSeconds: 10
                   automountServiceAccountToken: false
                   enableServiceLinks: false
                   containers:

@@ -15,6 +15,8 @@ _REMEDIES = {
     r"couldn't find key \S+ in Secret": "add that key to the Secret, or name one that it has",
     r'persistentvolumeclaim "[^"]+" not found': "create that claim in the pod's namespace",
     r'serviceaccount "[^"]+" not found': "create that service account, as infra/kubernetes does",
+    r"TrainingRuntime.* not found": "apply infra/kubernetes/trainer, or mend `train.kubernetes.runtime`",
+    r"failed calling webhook": "check that the operator behind that webhook is running",
     r"exceeded quota": "ask for less, or raise the namespace's ResourceQuota",
     r"Insufficient \S+/gpu": "add a node with free GPUs and their device plugin, or ask for fewer",
     r"Insufficient (cpu|memory)": "add a larger node, or ask for less `cpu` or `memory`",
@@ -44,10 +46,15 @@ def with_remedy(cause: str) -> str:
     line = " ".join(cause.split())
     # The scheduler goes on to say that evicting other pods would not help, and what became of claims.
     line = re.split(r" (?:preemption:|no new claims to deallocate)", line)[0].rstrip(".")
+    remedy = remedy_for(line)
+    return f"{line}; {remedy}" if remedy else line
+
+
+def remedy_for(cause: str) -> str | None:
     for pattern, remedy in _REMEDIES.items():
-        if re.search(pattern, line):
-            return f"{line}; {remedy}"
-    return line
+        if re.search(pattern, cause):
+            return remedy
+    return None
 
 
 def _unscheduled(pod: Object) -> Object | None:

@@ -23,7 +23,7 @@ from pkgutil import resolve_name
 from typing import IO, Any, TypeVar
 
 from shardline import progress
-from shardline.errors import ShardlineError
+from shardline.errors import InputError, ShardlineError
 from shardline.store import failures
 
 T = TypeVar("T")
@@ -185,9 +185,16 @@ def serve() -> None:
     except OSError as error:
         parent.send("error", ShardlineError(str(error)))
     except Exception as error:
-        summary = traceback.format_exception_only(error)[0].splitlines()[0]
-        parent.send("error", ShardlineError(f"{function} failed: {summary}\n{traceback.format_exc()}"))
+        parent.send("error", _unexpected(function, error))
     orphaned.join()  # Its peers may still need this process's sockets.
+
+
+def _unexpected(function: str, error: Exception) -> ShardlineError:
+    if isinstance(error, ModuleNotFoundError) and error.name in ("keras", "tensorflow"):
+        remedy = "in a pod, name shardline-tensorflow as this step's `image` under `resources.steps`"
+        return InputError(f"this model or its features need TensorFlow, which is not installed; {remedy}")
+    summary = traceback.format_exception_only(error)[0].splitlines()[0]
+    return ShardlineError(f"{function} failed: {summary}\n{traceback.format_exc()}")
 
 
 def _exit_with_parent() -> None:

@@ -109,6 +109,7 @@ class Train(Job):
                     batch_size=schedule.batch_size(settings, shards.rows["train"]),
                     weighting=weighting,
                     start=start.train,
+                    env=self.pipeline.resources.of("train").env,
                 )
             )
         return assignments, starts

@@ -25,6 +25,8 @@ class Assignment(BaseModel, frozen=True):
     weighting: Weighting = Weighting()
     start: str | None = None
     """A train artifact whose weights to begin with."""
+    env: dict[str, str] = {}
+    """The train step's `resources.env`, for workers that have pods of their own."""
 
     @property
     def settings(self) -> TrainSettings:
@@ -45,11 +47,13 @@ class Seat:
     """How many the workers on its machine need in all."""
     threads: int
 
-    def check_gpus(self, found: int, framework: str, remedy: str) -> None:
+    def check_gpus(self, found: int, framework: str, package: str, driver: int) -> None:
+        """`driver` is the oldest of NVIDIA's that suits the CUDA version which the package is built for."""
         if found < self.gpus_on_machine:
             needed = counted(self.gpus_on_machine, "GPU")
             raise SettingError(
                 ("train", "gpus_per_worker"),
-                f"this machine needs {needed}, but {framework} finds {found or 'none'}; check `nvidia-smi` and that "
-                f"{remedy} is installed, or ask for fewer (0 trains on the CPU)",
+                f"this machine needs {needed}, but {framework} finds {found or 'none'}; check that `nvidia-smi` "
+                f"shows a driver of {driver} or later and that {package} is installed, or ask for fewer "
+                "(0 trains on the CPU)",
             )

@@ -145,7 +145,7 @@ class Trainer:
 
 def _strategy(settings: TrainSettings, seat: Seat) -> Any:
     gpus = tf.config.list_physical_devices("GPU")
-    seat.check_gpus(len(gpus), "TensorFlow", "tensorflow[and-cuda]")
+    seat.check_gpus(len(gpus), "TensorFlow", "tensorflow[and-cuda]", driver=525)
     own = [gpus[index] for index in seat.gpus]
     tf.config.set_visible_devices(own, "GPU")
     for gpu in own:

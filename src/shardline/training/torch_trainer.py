@@ -27,7 +27,10 @@ class Trainer:
         self._settings, self._seat, self._schema = settings, seat, shards.schema
         self._batch_size = min(assignment.batch_size, shards.rows["train"])
         self._weighting = assignment.weighting
-        seat.check_gpus(torch.cuda.device_count(), "PyTorch", "a CUDA build of torch")
+        driver = 525 if str(torch.version.cuda).startswith("12.") else 580
+        # The count comes from the driver, also when that is too old for this build of CUDA.
+        usable = torch.cuda.device_count() if seat.gpus and torch.cuda.is_available() else 0
+        seat.check_gpus(usable, "PyTorch", "a CUDA build of torch", driver)
         torch.set_num_threads(seat.threads)
         self._device = torch.device("cuda", seat.gpus[0]) if seat.gpus else torch.device("cpu")
         if seat.gpus:

@@ -6,14 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 
 from shardline import progress
-from shardline.errors import ShardlineError
+from shardline.cluster.client import NoClusterError
+from shardline.cluster.pods import Object
+from shardline.errors import SettingError, ShardlineError
 from shardline.store import files
 from shardline.store.artifact import digest
 from shardline.training.assignment import Assignment
 from shardline.training.checkpoint import Checkpoint
 from shardline.training.launchers import manifests, workload
 from shardline.training.launchers.api import Api
-from shardline.training.launchers.manifests import KINDS, LAUNCH_LABEL, SPEC_ANNOTATION, Object, Workload
+from shardline.training.launchers.manifests import KINDS, LAUNCH_LABEL, SPEC_ANNOTATION, Workload
 from shardline.training.launchers.processes import LostWorkerError
 from shardline.training.launchers.watch import Watch, condition
 
@@ -23,7 +25,10 @@ _SECONDS_TO_VANISH = 30
 
 def run(assignment: Assignment) -> Checkpoint:
     settings = assignment.settings
-    api = Api(KINDS[settings.launcher], settings.kubernetes.namespace)
+    try:
+        api = Api(KINDS[settings.launcher], settings.kubernetes.namespace)
+    except NoClusterError as error:
+        raise SettingError(("train", "launcher"), str(error)) from None
     own_pod = api.own_pod()
     # The assignment holds the user's code, so the pods are told its digest as well as its place.
     document = assignment.model_dump(mode="json")
@@ -39,7 +44,7 @@ def run(assignment: Assignment) -> Checkpoint:
             api.put_service(manifests.headless_service(job))
         Watch(api, job, settings).wait()
     except LostWorkerError:
-        _remove(api, job)
+        remove(api, job)
         if last := _last_checkpoint(assignment):  # One worker's exit tripped another that was also done.
             return last
         raise
@@ -66,14 +71,15 @@ def _reattached(api: Api, wanted: Workload, owners: list[Object]) -> Object | No
         return None
     same = job["metadata"].get("annotations", {}).get(SPEC_ANNOTATION) == digest(api.kind.manifest(wanted))
     if not same or condition(job, "Failed") or "deletionTimestamp" in job["metadata"]:
-        _remove(api, job)
+        remove(api, job)
         return None
     api.set_owners(wanted.name, owners)
     progress.watcher().notice(f"reattached to the {api.kind.name} {wanted.name}")
     return job
 
 
-def _remove(api: Api, job: Object) -> None:
+def remove(api: Api, job: Object) -> None:
+    """Delete a job, and wait until it and its pods are gone."""
     api.delete_job(job)
     give_up = time.monotonic() + _SECONDS_TO_VANISH
     while (api.pods(job) or api.job(job["metadata"]["name"])) and time.monotonic() < give_up:

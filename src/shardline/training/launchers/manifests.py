@@ -9,10 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from shardline.cluster.pods import Object
 from shardline.spec.train import TrainSettings
 from shardline.store.artifact import digest
-
-Object = dict[str, Any]
 
 PORT = 23456
 LAUNCH_LABEL = "shardline/launch"
@@ -60,6 +59,8 @@ class Kind:
     host: Callable[[str, int], str]
     """A worker's DNS name, from the job's name and its number. It starts with the pod's hostname."""
     spec: Callable[[Workload], Object]
+    operator: str
+    """What the cluster must have, with the oldest version that takes the spec."""
 
     @property
     def plural(self) -> str:
@@ -113,7 +114,9 @@ def _indexed_job(workload: Workload) -> Object:
 def _train_job(workload: Workload) -> Object:
     container, (kind, _, runtime) = workload.container, workload.settings.kubernetes.runtime.rpartition("/")
     patched = {"name": "node"} | {key: container[key] for key in ("securityContext", "volumeMounts")}
-    pod = {"metadata": workload.pod_metadata, "spec": workload.pod | {"containers": [patched]}}
+    # Trainer 2.2 takes the grace period only from the runtime.
+    spec = {key: value for key, value in workload.pod.items() if key != "terminationGracePeriodSeconds"}
+    pod = {"metadata": workload.pod_metadata, "spec": spec | {"containers": [patched]}}
     jobs = [{"name": "node", "template": {"spec": {"template": pod}}}]
     trainer = {key: container[key] for key in ("image", "command", "args", "env")}
     return {
@@ -127,19 +130,19 @@ def _train_job(workload: Workload) -> Object:
 
 
 def _tf_job(workload: Workload) -> Object:
-    replicas = _replicas(workload.template("tensorflow", "tfjob-port"), Worker=workload.settings.workers)
+    replicas = _replicas(workload, "tensorflow", "tfjob-port")
     return {"runPolicy": _run_policy(workload), "successPolicy": "AllWorkers", "tfReplicaSpecs": replicas}
 
 
 def _pytorch_job(workload: Workload) -> Object:
-    template = workload.template("pytorch", "pytorchjob-port")
-    replicas = _replicas(template, Master=1, Worker=workload.settings.workers - 1)
+    """With a Master, the operator would give the others an init container that runs as root, from Docker Hub."""
+    replicas = _replicas(workload, "pytorch", "pytorchjob-port")
     return {"runPolicy": _run_policy(workload), "pytorchReplicaSpecs": replicas}
 
 
-def _replicas(template: Object, **counts: int) -> Object:
-    spec = {"restartPolicy": "Never", "template": template}
-    return {role: {"replicas": count, **spec} for role, count in counts.items() if count}
+def _replicas(workload: Workload, container: str, port: str) -> Object:
+    template = workload.template(container, port)
+    return {"Worker": {"replicas": workload.settings.workers, "restartPolicy": "Never", "template": template}}
 
 
 def _run_policy(workload: Workload) -> Object:
@@ -150,13 +153,41 @@ def _run_policy(workload: Workload) -> Object:
     }
 
 
-def _pytorch_host(job: str, worker: int) -> str:
-    return f"{job}-worker-{worker - 1}" if worker else f"{job}-master-0"
-
-
 KINDS = {
-    "kubernetes": Kind("Job", "batch", "v1", "worker", "{0}-{1}.{0}".format, _indexed_job),
-    "trainjob": Kind("TrainJob", "trainer.kubeflow.org", "v1alpha1", "node", "{0}-node-0-{1}.{0}".format, _train_job),
-    "tfjob": Kind("TFJob", "kubeflow.org", "v1", "tensorflow", "{0}-worker-{1}".format, _tf_job),
-    "pytorchjob": Kind("PyTorchJob", "kubeflow.org", "v1", "pytorch", _pytorch_host, _pytorch_job),
+    "kubernetes": Kind(
+        name="Job",
+        group="batch",
+        version="v1",
+        container="worker",
+        host="{0}-{1}.{0}".format,
+        spec=_indexed_job,
+        operator="Kubernetes 1.27 or later",
+    ),
+    "trainjob": Kind(
+        name="TrainJob",
+        group="trainer.kubeflow.org",
+        version="v1alpha1",
+        container="node",
+        host="{0}-node-0-{1}.{0}".format,
+        spec=_train_job,
+        operator="Kubeflow Trainer 2.2 or later",
+    ),
+    "tfjob": Kind(
+        name="TFJob",
+        group="kubeflow.org",
+        version="v1",
+        container="tensorflow",
+        host="{0}-worker-{1}".format,
+        spec=_tf_job,
+        operator="Kubeflow's Training Operator 1.9",
+    ),
+    "pytorchjob": Kind(
+        name="PyTorchJob",
+        group="kubeflow.org",
+        version="v1",
+        container="pytorch",
+        host="{0}-worker-{1}".format,
+        spec=_pytorch_job,
+        operator="Kubeflow's Training Operator 1.9",
+    ),
 }

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from shardline.compute import process
 from shardline.compute.machine import cores
 from shardline.errors import ShardlineError
+from shardline.training import cuda
 from shardline.training.assignment import Assignment, Seat
 from shardline.training.checkpoint import Checkpoint
 
@@ -33,6 +34,7 @@ def run_workers(
         seat = Seat(worker * each + device, settings.workers * each, tuple(addresses), own, len(here) * gpus, threads)
         calls[f"worker {worker}" + (f" (device {device})" if each > 1 else "")] = (assignment, seat)
     patience = process.Patience(settings.start_timeout, settings.stall_timeout)
+    environment = {**environment, **cuda.loader_environment(settings)}
     try:
         return process.call_together(
             "shardline.training.loop:work", calls, environment=environment, patience=patience, quiet=quiet

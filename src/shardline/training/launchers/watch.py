@@ -4,11 +4,11 @@ import time
 from dataclasses import dataclass, field
 
 from shardline import progress
+from shardline.cluster.pods import Object, why_pending, with_remedy
 from shardline.errors import ShardlineError
 from shardline.spec.train import TrainSettings
 from shardline.training.launchers import reports
 from shardline.training.launchers.api import Api
-from shardline.training.launchers.manifests import Object
 from shardline.training.launchers.processes import LostWorkerError
 
 _SECONDS_BETWEEN_LOOKS = 2
@@ -17,6 +17,19 @@ _SECONDS_BETWEEN_LOOKS = 2
 def condition(job: Object, *types: str) -> Object | None:
     conditions = job.get("status", {}).get("conditions") or ()
     return next((each for each in conditions if each["type"] in types and each["status"] == "True"), None)
+
+
+def why_no_pod(api: Api, job: Object) -> str:
+    """Why a job has fewer pods than it should."""
+    if job["spec"].get("suspend") or job["spec"].get("runPolicy", {}).get("suspend"):
+        return "it is suspended, as by a queue"
+    name = job["metadata"]["name"]
+    warnings = api.warnings(name)
+    if api.kind.name == "TrainJob":  # Its JobSet makes a Job, and that makes the pods.
+        warnings += api.warnings(f"{name}-node-0")
+    if warnings:
+        return with_remedy(warnings[-1])
+    return "none has been made yet" if api.kind.name == "Job" else "is its operator running?"
 
 
 @dataclass
@@ -54,7 +67,7 @@ class Watch:
                 progress.update(f"waiting for pods: {reasons[0]}", len(started), self._settings.workers)
                 if time.monotonic() > start_by:
                     late = f"{self._title} did not start within {self._settings.start_timeout:g} s"
-                    raise ShardlineError("\n  ".join([f"{late} (`train.start_timeout`):", *reasons]))
+                    raise ShardlineError(f"{late} (`train.start_timeout`): {'. '.join(reasons)}")
             time.sleep(_SECONDS_BETWEEN_LOOKS)
 
     def _current(self) -> Object:
@@ -120,21 +133,13 @@ class Watch:
         return None
 
     def _why_pending(self, job: Object, pods: list[Object]) -> list[str]:
-        reasons = []
-        for pod in (pod for pod in pods if pod["status"].get("phase") == "Pending"):
-            status = pod["status"]
-            states = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
-            causes = [c for c in status.get("conditions", ()) if c["type"] == "PodScheduled" and c["status"] != "True"]
-            causes += [state["state"]["waiting"] for state in states if "waiting" in state["state"]]
-            cause = [causes[0].get("reason"), causes[0].get("message")] if causes else ["not scheduled yet"]
-            if cause[-1] is None:  # A volume that cannot be mounted is told only in an event.
-                cause += self._api.warnings(pod["metadata"]["name"])[-1:]
-            reasons.append(": ".join(filter(None, [self._worker(pod), *cause])))
+        """Each cause once, after the workers that it holds up."""
+        held_up: dict[str, list[str]] = {}
+        for pod in pods:
+            if pod["status"].get("phase") == "Pending":
+                cause = why_pending(pod, self._api.warnings(pod["metadata"]["name"]))
+                held_up.setdefault(cause, []).append(self._worker(pod))
+        reasons = [f"{', '.join(workers)}: {cause}" for cause, workers in held_up.items()]
         if len(pods) < self._settings.workers:
-            advice = "" if self._api.kind.name == "Job" else "; is its operator running?"
-            held = job["spec"].get("suspend") or job["spec"].get("runPolicy", {}).get("suspend")
-            causes = ["it is suspended, as by a queue"] if held else self._api.warnings(self._name)[-1:]
-            reasons.append(
-                ": ".join([f"{len(pods)} of {self._settings.workers} pods exist", *causes]) + advice * (not causes)
-            )
+            reasons.append(f"{len(pods)} of {self._settings.workers} pods exist: {why_no_pod(self._api, job)}")
         return reasons

@@ -1,20 +1,23 @@
 """What a worker's pod holds: the settings, and for the rest what the launcher's own pod has."""
 
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
 from shardline import progress
+from shardline.cluster.pods import Object
 from shardline.errors import SettingError
 from shardline.spec.resources import unexpanded
 from shardline.store import files
 from shardline.training.assignment import Assignment
-from shardline.training.launchers.manifests import KINDS, Object, Workload, job_name
+from shardline.training.launchers.manifests import KINDS, Workload, job_name
 
 # Workers need the artifact root and no source, so a database's password is not handed on.
 _INHERITED = ("AWS_", "AZURE_", "FSSPEC_", "GCSFS_", "GOOGLE_", "NCCL_", "NO_GCE_CHECK", "STORAGE_EMULATOR_HOST")
 # EKS adds these to each pod by itself, with the volumes that they point into.
 _INJECTED = ("AWS_CONTAINER_", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE")
 _SHARED_MEMORY = "shardline-shared-memory"
+UNPRIVILEGED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 
 def describe(assignment: Assignment, arguments: list[str], own_pod: Object | None) -> Workload:
@@ -33,7 +36,7 @@ def describe(assignment: Assignment, arguments: list[str], own_pod: Object | Non
     tolerations = [toleration.model_dump(exclude_none=True) for toleration in wanted.tolerations]
     if settings.gpus_per_worker:
         tolerations.append({"key": wanted.gpu_resource, "operator": "Exists", "effect": "NoSchedule"})
-    limits = _given({"memory": wanted.memory, wanted.gpu_resource: str(settings.gpus_per_worker or "")})
+    limits = given({"memory": wanted.memory, wanted.gpu_resource: str(settings.gpus_per_worker or "")})
     memory = {"name": _SHARED_MEMORY, "emptyDir": {"medium": "Memory", "sizeLimit": wanted.shared_memory}}
 
     name = job_name(assignment.pipeline, assignment.folder)
@@ -47,17 +50,17 @@ def describe(assignment: Assignment, arguments: list[str], own_pod: Object | Non
         "terminationGracePeriodSeconds": 10,
         "volumes": [*volumes, memory],
     }
-    container = _given({"envFrom": own.get("envFrom")}) | {
+    container = given({"envFrom": own.get("envFrom")}) | {
         "image": image,
         "command": ["python", "-m", "shardline.training.launchers.in_pod"],
         "args": [unexpanded(argument) for argument in [*arguments, *hosts]],
         "env": env,
-        "resources": _given({"requests": _given({"cpu": wanted.cpu}) | limits, "limits": limits}),
-        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        "resources": given({"requests": given({"cpu": wanted.cpu}) | limits, "limits": limits}),
+        "securityContext": UNPRIVILEGED,
         "volumeMounts": [*mounts, {"name": _SHARED_MEMORY, "mountPath": "/dev/shm"}],
     }
     labels = {"app.kubernetes.io/managed-by": "shardline", "app.kubernetes.io/component": "training"}
-    return Workload(name, settings, wanted.labels | labels, _given(pod), container)
+    return Workload(name, settings, wanted.labels | labels, given(pod), container)
 
 
 def _main_container(spec: Object) -> Object:
@@ -70,12 +73,18 @@ def _environment(assignment: Assignment, own: Object) -> list[Object]:
     """A reference to a secret stays a reference."""
     wanted = assignment.settings.kubernetes
     env = [e for e in own.get("env", ()) if e["name"].startswith(_INHERITED) and not e["name"].startswith(_INJECTED)]
-    env += [{"name": name, "value": unexpanded(value)} for name, value in wanted.env.items()]
-    for secret, keys in wanted.secrets.items():
-        env += [
-            {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}} for name, key in keys.items()
-        ]
+    env += [{"name": name, "value": unexpanded(value)} for name, value in (assignment.env | wanted.env).items()]
+    env += from_secrets(wanted.secrets)
     return list({variable["name"]: variable for variable in env}.values())
+
+
+def from_secrets(secrets: Mapping[str, Mapping[str, str]]) -> list[Object]:
+    """A container's variables, from each Secret's keys by variable."""
+    return [
+        {"name": variable, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
+        for secret, keys in secrets.items()
+        for variable, key in keys.items()
+    ]
 
 
 def _mounts(assignment: Assignment, own: Object, env: list[Object]) -> list[Object]:
@@ -92,5 +101,6 @@ def _mounts(assignment: Assignment, own: Object, env: list[Object]) -> list[Obje
     return [mount for mount in mounts if any(path.is_relative_to(mount["mountPath"]) for path in paths)]
 
 
-def _given(fields: dict[str, Any]) -> Object:
+def given(fields: dict[str, Any]) -> Object:
+    """The fields that are not empty."""
     return {name: value for name, value in fields.items() if value}
