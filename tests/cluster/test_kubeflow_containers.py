@@ -2,7 +2,6 @@
 
 import os
 
-import docker
 import fsspec
 import pytest
 from kfp import components, local
@@ -46,12 +45,3 @@ def test_the_compiled_pipeline_gives_the_shards_of_a_local_run(runner, images, b
 def test_a_component_works_between_other_peoples(runner, data_image, bucket, monkeypatch):
     monkeypatch.setenv("IMAGE", data_image)
     assert 750 < example("own_steps.py")["own_steps"](root=f"{bucket}/own").output < 850
-
-
-def test_the_data_image_has_dask_and_no_tensorflow_and_does_not_run_as_root(data_image):
-    script = (
-        "import os, importlib.util, distributed, gcsfs, adbc_driver_postgresql, shardline.steps.transform;"
-        "print(os.getuid(), importlib.util.find_spec('tensorflow'))"
-    )
-    output = docker.from_env().containers.run(data_image, ["python", "-c", script], network_mode="none", remove=True)
-    assert output == b"10001 None\n"

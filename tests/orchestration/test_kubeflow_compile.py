@@ -28,7 +28,8 @@ class Compiled:
         self.text = path.read_text()
         self.spec, *platform = yaml.safe_load_all(self.text)
         self.form = self.spec["root"]["inputDefinitions"]["parameters"]
-        self.tasks = {task["taskInfo"]["name"]: task for task in self.spec["root"]["dag"]["tasks"].values()}
+        tasks = self.spec["root"]["dag"]["tasks"].values()
+        self.tasks = {task["taskInfo"]["name"].removeprefix("shardline-"): task for task in tasks}
         self.pods = platform[0]["platforms"]["kubernetes"]["deploymentSpec"]["executors"] if platform else {}
 
     def container(self, step):
@@ -155,7 +156,7 @@ def test_resources_are_set_per_step(compiled):
     done = compiled({"resources": resources, "source": source})
     images = [done.container(step)["image"] for step in ("ingest", "train", "export", "evaluate")]
     ours = "example.com/ml/shardline-{}:7".format
-    assert images == [ours("data"), ours("tensorflow-cuda"), "mine:1", ours("tensorflow")]
+    assert images == [ours("data"), ours("tensorflow-cuda"), "mine:1", ours("onnx")]
     given = done.container("train")["resources"]
     assert (given["resourceCpuRequest"], given["resourceMemoryLimit"]) == ("2", "32Gi")
     assert (given["accelerator"]["resourceType"], given["accelerator"]["resourceCount"]) == ("nvidia.com/gpu", "2")
@@ -203,9 +204,49 @@ def test_a_new_gate_in_the_table_guards_the_steps_after_it(compiled):
     ingest, *rest = table.STEPS.values()
     with mock.patch.dict(table.STEPS, {step.name: step for step in (ingest, audit, *rest)}, clear=True):
         done = compiled({})
-    names = {key: task["taskInfo"]["name"] for key, task in done.spec["root"]["dag"]["tasks"].items()}
-    assert "audit gate" in [names[key] for key in done.tasks[rest[0].name]["dependentTasks"]]
-    assert "retryPolicy" not in done.tasks["audit gate"]
+    assert "shardline-audit-gate" in done.tasks[rest[0].name]["dependentTasks"]
+    assert "retryPolicy" not in done.tasks["audit-gate"]
+
+
+def test_each_task_is_shown_by_its_own_name_as_back_ends_up_to_2_5_need(compiled):
+    tasks = compiled({"publish": "s3://models"}).spec["root"]["dag"]["tasks"]
+    assert [task["taskInfo"]["name"] for task in tasks.values()] == list(tasks)
+
+
+def test_retries_set_no_deadline_on_a_long_training_and_no_field_that_2_17_refuses(compiled):
+    policy = compiled({}).tasks["train"]["retryPolicy"]
+    assert int(policy["backoffMaxDuration"].removesuffix("s")) >= 365 * 86_400
+    assert "policy" not in policy
+
+
+def test_a_pod_with_several_gpus_has_shared_memory_and_may_use_their_nodes(compiled):
+    pod = compiled({"train": {"gpus_per_worker": 2, "kubernetes": {"shared_memory": "4Gi"}}}).pods[
+        "exec-shardline-train"
+    ]
+    [memory] = pod["emptyDirMounts"]
+    assert (memory["mountPath"], memory["medium"], memory["sizeLimit"]) == ("/dev/shm", "Memory", "4Gi")
+    assert pod["tolerations"] == [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--kfp-version", "2.4.1"], 2, "2.4.1 is too old for Shardline; upgrade it to 2.5"),
+        (["--kfp-version", "2.16.1", "--window", "1d"], 2, "which --window needs; upgrade it to 2.17"),
+        (["--kfp-version", "latest"], 2, "write one like 2.17"),
+        (["--window", "1d"], 0, "--window needs Kubeflow Pipelines 2.17"),
+        (
+            ["--kfp-version", "2.5", "--set", "train.model=gbdt", "--set", "resources.gpus=1"],
+            0,
+            "holds 1 GPU and uses none",
+        ),
+    ],
+)
+def test_the_command_says_what_the_back_end_cannot_run(tmp_path, arguments, status, message):
+    file = tmp_path / "pipeline.yaml"
+    file.write_text(json.dumps(BASE | WINDOW))
+    assert message in cli.shardline("compile", file, "-o", tmp_path / "out.yaml", *arguments, status=status).stderr
+    assert (tmp_path / "out.yaml").exists() == (status == 0)
 
 
 @pytest.mark.parametrize(

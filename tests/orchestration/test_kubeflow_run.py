@@ -133,8 +133,8 @@ def test_the_window_follows_the_scheduled_time(file, tmp_path, filled, start, en
     assert manifest(uri)["details"]["params"] == {"note": "a", "youngest": 30, "start": start, "end": end}
 
 
-def test_a_back_end_that_gives_no_scheduled_time_fails_the_run(file, tmp_path):
-    time = dsl.PIPELINE_JOB_SCHEDULE_TIME_UTC_PLACEHOLDER
+@pytest.mark.parametrize("time", [dsl.PIPELINE_JOB_SCHEDULE_TIME_UTC_PLACEHOLDER, "", "1970-01-01T00:00:00Z"])
+def test_a_back_end_that_gives_no_scheduled_time_fails_the_run(file, tmp_path, time):
     with pytest.raises(shardline.InputError, match="no scheduled time"):
         run_task("ingest", tmp_path, pipeline=file.read_text(), window="1d", scheduled_time=time)
 

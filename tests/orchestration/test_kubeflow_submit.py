@@ -1,4 +1,4 @@
-"""What the real `kfp.Client` sends. No KFP back end runs here, so a small server records the requests."""
+"""What the real `kfp.Client` sends. A small server records the requests; tests/cluster has a real back end."""
 
 import json
 import threading
@@ -23,7 +23,7 @@ PIPELINE = {
 
 class Recorder(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.answer({"experiments": []})
+        self.answer({"experiments": [], **self.server.health})
 
     def do_POST(self):
         kind = self.path.rpartition("/")[2]
@@ -46,6 +46,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     with ThreadingHTTPServer(("127.0.0.1", 0), Recorder) as server:
         server.posted, server.status, server.url = {}, 200, f"http://127.0.0.1:{server.server_port}"
+        server.health = {"tag_name": "2.17.0"}
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -87,6 +88,25 @@ def test_what_cannot_work_is_not_sent(server, settings, options, message):
     with pytest.raises(shardline.InputError, match=message):
         submit(shardline.load(PIPELINE, set=settings), Target(server.url, "team"), **options)
     assert not server.posted
+
+
+@pytest.mark.parametrize(
+    ("health", "window", "message"),
+    [
+        ({"tag_name": "2.3.0"}, None, "2.3.0 is too old"),
+        ({"apiServerTagName": "2.16.1"}, "1d", "which --window needs"),
+    ],
+)
+def test_a_back_end_that_is_too_old_gets_no_run(server, health, window, message):
+    server.health = health
+    with pytest.raises(shardline.InputError, match=message):
+        submit(shardline.load(PIPELINE), Target(server.url, "team"), window=window)
+    assert not server.posted
+
+
+def test_a_back_end_built_without_a_version_is_given_the_run(server):
+    server.health = {"tag_name": "unknown"}
+    assert submit(shardline.load(PIPELINE), Target(server.url, "team"), window="1d") == "r1"
 
 
 def test_a_refusal_is_final_and_a_missing_server_is_worth_a_retry(server):

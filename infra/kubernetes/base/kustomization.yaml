@@ -7,4 +7,5 @@ labels:
 resources:
   - namespace.yaml
   - launcher.yaml
+  - pipelines.yaml
   - network-policy.yaml

@@ -9,9 +9,10 @@ from shardline import api
 from shardline.cli import options
 from shardline.cli.terminal import Terminal
 from shardline.errors import InputError, import_extra
-from shardline.orchestration.kubeflow import task
-from shardline.orchestration.tasks import unshared
+from shardline.orchestration.kubeflow import task, versions
+from shardline.orchestration.tasks import service_account, unshared, warnings_of
 from shardline.spec.pipeline import Pipeline
+from shardline.steps.table import steps_of
 
 app = typer.Typer()
 
@@ -29,6 +30,9 @@ def compile_(
     root: options.Root = None,
     until: Until = None,
     window: Window = None,
+    kfp_version: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="That of your back end, to refuse what it cannot run.")
+    ] = None,
     set: options.Set = None,
     param: options.Param = None,
 ) -> None:
@@ -36,10 +40,15 @@ def compile_(
     pipeline = api.load(file, root=root, set=options.settings(set), params=options.texts(param, "--param"))
     if output.exists() and output.samefile(file):
         raise InputError(f"{output} is the pipeline file itself; write somewhere else")
+    if kfp_version:
+        versions.check(kfp_version, window)
     compiler = import_extra("shardline.orchestration.kubeflow.compiler", "compile", "kubeflow")
-    account = compiler.service_account(pipeline, until)
+    account = service_account(pipeline, until)
     compiler.compile_to(output, pipeline, until, window)
-    _note_local_paths(pipeline)
+    _warn(pipeline, until)
+    if window and not kfp_version:
+        oldest = versions.named(versions.OLDEST_WITH_WINDOW)
+        Terminal("compile").notice(f"--window needs Kubeflow Pipelines {oldest} or later; --kfp-version checks yours")
     if account:
         Terminal("compile").notice(f"a compiled pipeline holds no service account; start its runs as {account}")
     print(f"Wrote {output}. Upload it in the Kubeflow Pipelines UI, or start a run with `shardline submit`.")
@@ -66,7 +75,7 @@ def submit(
     submission = import_extra("shardline.orchestration.kubeflow.submission", "submit", "kubeflow")
     target = submission.Target(host, namespace, experiment)
     made = submission.submit(pipeline, target, until=until, window=window, schedule=schedule, since=since)
-    _note_local_paths(pipeline)
+    _warn(pipeline, until)
     kind, page = ("recurring run", "recurringrun") if schedule else ("run", "runs")
     print(f"Created {kind} {made}" + (f": {host.rstrip('/')}/#/{page}/details/{made}" if host else ""))
 
@@ -77,7 +86,11 @@ def gate(verdict: str) -> None:
     task.check_verdict(verdict)
 
 
-def _note_local_paths(pipeline: Pipeline) -> None:
+def _warn(pipeline: Pipeline, until: str | None) -> None:
+    terminal = Terminal("")
     for key, path in unshared(pipeline).items():
         advice = "give an s3:// or gs:// URI, or mount it with `resources.volumes`"
-        Terminal("").notice(f"{key} is {path} on this machine, which a pod cannot see; {advice}")
+        terminal.notice(f"{key} is {path} on this machine, which a pod cannot see; {advice}")
+    for step in steps_of(pipeline, until):
+        for warning in warnings_of(step, pipeline):
+            terminal.notice(warning)

@@ -15,6 +15,7 @@ from shardline.export.formats import FORMATS, Scorer
 from shardline.features import inputs
 from shardline.features.backends.arrow import Array, Text
 from shardline.features.inputs import Input
+from shardline.spec.formats import IN_TENSORFLOW
 from shardline.store import files
 from shardline.store.documents import read_document
 
@@ -46,7 +47,7 @@ class Model:
 
     @property
     def needs_tensorflow(self) -> bool:
-        return FORMATS[self.format].tensorflow
+        return self.format in IN_TENSORFLOW
 
     def score(self, table: pa.Table) -> Iterator[dict[str, Array]]:
         """The outputs, a slice of rows at a time."""

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from shardline.errors import SettingError, unknown
+from shardline.orchestration import gpus, images
 from shardline.spec.pipeline import Pipeline
-from shardline.spec.resources import ResourceSettings, StepResources
+from shardline.spec.resources import StepResources
 from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference
 from shardline.steps.table import STEPS, Step, steps_of
 
-_IN_DATA_IMAGE = ("duckdb:", "postgres:", "postgresql:")
 _LOCAL_SCHEME = re.compile(r"^(file://|duckdb:///|sqlite:///)")
 
 
@@ -34,24 +34,6 @@ def tasks_of(pipeline: Pipeline, until: str | None = None) -> list[Task]:
     return tasks
 
 
-def default_image(step: Step, pipeline: Pipeline | None = None) -> str:
-    settings = pipeline.resources if pipeline else ResourceSettings()
-    kind = _image_kind(step, pipeline) if pipeline else "tensorflow" if step.tensorflow else "data"
-    return f"{settings.registry}/shardline-{kind}:{settings.tag}"
-
-
-def _image_kind(step: Step, pipeline: Pipeline) -> str:
-    if step.tensorflow and pipeline.train.framework == "torch" and "train" in (step.name, *step.inputs):
-        return "torch"
-    if step.tensorflow or (pipeline.features.module and "features" in step.sections):
-        # Workers in pods of their own take the train step's image.
-        on_gpus = step.name == "train" and (pipeline.resources.of("train").gpus or pipeline.train.gpus_per_worker)
-        return "tensorflow-cuda" if on_gpus else "tensorflow"
-    source = pipeline.source
-    from_database = "source" in step.sections and (source.query or source.table)
-    return "databases" if from_database and not source.uri.startswith(_IN_DATA_IMAGE) else "data"
-
-
 def resources_of(step: Step, pipeline: Pipeline) -> StepResources:
     """The step's resources, with its image and GPUs chosen, and the source's Kubernetes secret among its own."""
     with pipeline.placing_errors():
@@ -59,13 +41,28 @@ def resources_of(step: Step, pipeline: Pipeline) -> StepResources:
             if name not in STEPS:
                 raise SettingError(("resources", "steps", name), unknown("step", name, STEPS))
     own = pipeline.resources.of(step.name)
-    image, secrets = own.image or default_image(step, pipeline), dict(own.secrets)
+    image = own.image or images.default_image(step, pipeline)
+    secrets = dict(own.secrets)
     if (password := password_of(step, pipeline)) and (secret := password.kubernetes_secret):
         secrets[secret] = {**secrets.get(secret, {}), PASSWORD_VARIABLE: password.key}
-    gpus, train = own.gpus, pipeline.train
-    if step.name == "train" and train.launcher == "local":
-        gpus = gpus or train.workers * train.gpus_per_worker
-    return own.model_copy(update={"image": image, "secrets": secrets, "gpus": gpus})
+    return own.model_copy(update={"image": image, "secrets": secrets, "gpus": gpus.held(step, pipeline)})
+
+
+def warnings_of(step: Step, pipeline: Pipeline) -> list[str]:
+    """What is amiss with the pod that the step would get."""
+    unmet = images.unmet_needs(step, pipeline)
+    return [*([unmet] if unmet else []), *gpus.idle(step, pipeline)]
+
+
+def service_account(pipeline: Pipeline, until: str | None = None) -> str | None:
+    """The account for a whole run under Kubeflow, which cannot give a task its own."""
+    named = [pipeline.resources.of(step.name).service_account for step in steps_of(pipeline, until)]
+    accounts = sorted({account for account in named if account})
+    if len(accounts) > 1:
+        problem = f"Kubeflow runs all steps under one service account, and these name {', '.join(accounts)}"
+        with pipeline.placing_errors():
+            raise SettingError(("resources", "steps"), f"{problem}; set one, as `resources.service_account`")
+    return accounts[0] if accounts else None
 
 
 def password_of(step: Step, pipeline: Pipeline) -> SecretReference | None:

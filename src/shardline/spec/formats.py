@@ -10,6 +10,9 @@ ExportFormat = Literal["savedmodel", "onnx", "keras", "h5", "tflite", "safetenso
 RAW: tuple[ExportFormat, ...] = ("savedmodel", "onnx")
 """The formats that hold the features, and so take raw rows. They are also the default."""
 
+IN_TENSORFLOW = frozenset({"savedmodel", "keras", "h5", "tflite"})
+"""The formats that only TensorFlow can write and load."""
+
 GIVES: dict[Library, tuple[ExportFormat, ...]] = {
     "tensorflow": ("savedmodel", "onnx", "keras", "h5", "tflite", "safetensors"),
     "torch": ("onnx", "safetensors", "pt", "pt2"),

@@ -54,11 +54,13 @@ class StepResources(Section):
     memory: Memory | None = None
     """The memory to request, which is also the limit."""
     gpus: Annotated[int, Field(ge=0)] = 0
-    """NVIDIA GPUs, which only train uses. By default it gets those that its local workers need."""
+    """NVIDIA GPUs for the train step's own pod, which its local workers share unless `train.gpus_per_worker` is set.
+    By default it gets those that they need."""
     service_account: Name | None = None
     """The pod's service account. Kubeflow has one for a whole run."""
     env: dict[Variable, Text] = {}
-    """Environment variables. They are visible to whoever can see the run, so keep secrets in `secrets`."""
+    """Environment variables. Those of train also reach its workers' pods. They are visible to whoever can see the run,
+    so keep secrets in `secrets`."""
     secrets: dict[Name, SecretKeys] = {}
     """Variables from Kubernetes Secrets: `{secret: [VARIABLE]}`, or `{secret: {VARIABLE: key}}`."""
     secret_files: dict[Folder, Name] = {}

@@ -73,7 +73,8 @@ class TrainSettings(Section):
     workers: Count = 1
     """How many local processes, or pods, train together."""
     gpus_per_worker: Annotated[int, Field(ge=0)] = 0
-    """A worker that finds fewer fails. With 0, training is on the CPU even where there is a GPU."""
+    """A worker that finds fewer fails. With 0, training is on the CPU even where there is a GPU. If it is left out, the
+    workers in a step's pod share the `gpus` that `resources` gives it."""
     logical_devices: Count = 1
     """Treat each worker's CPU as this many devices, to try a model meant for several GPUs without any."""
     launcher: Literal["local", "kubernetes", "trainjob", "tfjob", "pytorchjob"] = "local"

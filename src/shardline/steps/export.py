@@ -19,7 +19,7 @@ from shardline.export.model import raw_tensors
 from shardline.features import design
 from shardline.features.inputs import tensor_names
 from shardline.features.plan import Plan
-from shardline.spec.formats import GIVES, RAW, cannot_give
+from shardline.spec.formats import GIVES, IN_TENSORFLOW, RAW, cannot_give
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.source import SourceSettings
 from shardline.steps.job import Job, Outcome
@@ -59,7 +59,7 @@ class Export(Job):
             folder, differences = Path(scratch), {}
             progress.update("starting")
             # Trees need no process of their own, unless they go into TensorFlow.
-            apart = library != "lightgbm" or any(FORMATS[name].tensorflow for name in formats)
+            apart = library != "lightgbm" or not IN_TENSORFLOW.isdisjoint(formats)
             expected = process.call_if(apart, writing.export, transform, train, formats, folder, features)
             others = [name for name in formats if name not in RAW]
             found = process.call(writing.reloaded, transform, train, others, folder, features) if others else {}

@@ -20,7 +20,7 @@ class Step:
     """The parts of the pipeline file that change its result."""
     output: Literal["dataset", "model", "metrics"]
     tensorflow: bool
-    """Whether it always needs the model libraries."""
+    """Whether it needs the model libraries, and so with default settings TensorFlow."""
     version: int = 1
     """Raise it when the same inputs and settings would give another result."""
     only_with: str | None = None

@@ -25,7 +25,6 @@ class Format:
     path: str
     """Its file or folder in the artifact."""
     module_name: str
-    tensorflow: bool = False
     extra: tuple[str, str] | None = None
     """A module that it needs, and the extra that installs it."""
     traced: bool = False
@@ -33,8 +32,7 @@ class Format:
 
     @property
     def module(self) -> Any:
-        if self.tensorflow:
-            os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
         return import_module(f"{__name__}.{self.module_name}")
 
     def load(self, path: Path) -> Scorer:
@@ -44,10 +42,10 @@ class Format:
 # The first two take raw rows, and are in order of preference for scoring.
 FORMATS = {
     "onnx": Format("model.onnx", "onnx_model"),
-    "savedmodel": Format("saved_model", "saved_model", tensorflow=True),
-    "keras": Format("model.keras", "keras_archive", tensorflow=True, traced=True),
-    "h5": Format("model.weights.h5", "h5_weights", tensorflow=True),
-    "tflite": Format("model.tflite", "litert", tensorflow=True, extra=("ai_edge_litert", "litert"), traced=True),
+    "savedmodel": Format("saved_model", "saved_model"),
+    "keras": Format("model.keras", "keras_archive", traced=True),
+    "h5": Format("model.weights.h5", "h5_weights"),
+    "tflite": Format("model.tflite", "litert", extra=("ai_edge_litert", "litert"), traced=True),
     "safetensors": Format("model.safetensors", "safetensors_weights"),
     "pt": Format("model.pt", "torch_weights"),
     "pt2": Format("model.pt2", "torch_program", traced=True),

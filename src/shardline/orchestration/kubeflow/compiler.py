@@ -9,14 +9,14 @@ from kfp import compiler, dsl
 from shardline.errors import InputError, SettingError
 from shardline.orchestration import form
 from shardline.orchestration import window as windows
-from shardline.orchestration.kubeflow.components import Port, declare, gate, provide, step_component
+from shardline.orchestration.kubeflow.components import Port, declare, gate_component, provide, step_component
 from shardline.orchestration.kubeflow.task import PARAM_PREFIX
 from shardline.orchestration.tasks import may_refuse, resources_of, tasks_of
 from shardline.spec import loading
 from shardline.spec.loading import PipelineLike
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import StepResources
-from shardline.steps.table import Step, steps_of
+from shardline.steps.table import Step
 
 
 def pipeline(file: PipelineLike, *, until: str | None = None, window: str | None = None) -> Any:
@@ -70,16 +70,6 @@ def compile_to(path: Path, settings: Pipeline, until: str | None = None, window:
     path.write_text("\n".join(f"#{line.removeprefix('#')}" for line in comment.splitlines()) + start + rest)
 
 
-def service_account(settings: Pipeline, until: str | None = None) -> str | None:
-    """The account for the whole run, since KFP cannot give a task its own."""
-    named = {step.name: settings.resources.of(step.name).service_account for step in steps_of(settings, until)}
-    if len(accounts := set(filter(None, named.values()))) > 1:
-        problem = f"Kubeflow runs all steps under one service account, and these name {', '.join(sorted(accounts))}"
-        with settings.placing_errors():
-            raise SettingError(("resources", "steps"), f"{problem}; set one, as `resources.service_account`")
-    return accounts.pop() if accounts else None
-
-
 def _fields(settings: Pipeline, window: str | None) -> list[Port]:
     with settings.placing_errors():
         for name in settings.params:
@@ -105,6 +95,7 @@ def _wire(name: str, producer: dsl.PipelineTask) -> tuple[str, Any]:
 def _gate_after(step: Step, producer: dsl.PipelineTask, settings: Pipeline) -> dsl.PipelineTask:
     """It runs in the step's image, which is pulled already, and is never tried again."""
     own = resources_of(step, settings)
-    task = gate(verdict=producer.outputs["verdict"]).set_display_name(f"{step.name} gate").set_caching_options(False)
+    gate = gate_component(f"{step.name}_gate")
+    task = gate(verdict=producer.outputs["verdict"]).set_caching_options(False)
     provide(task, StepResources(image=own.image, pull_secrets=own.pull_secrets, retries=0))
     return task

@@ -10,10 +10,11 @@ from kfp import dsl, kubernetes
 from kfp.dsl.container_component_class import ContainerComponent
 
 from shardline.errors import SettingError
-from shardline.orchestration import transport
+from shardline.orchestration import gpus, transport
+from shardline.orchestration.images import default_image
 from shardline.orchestration.kubeflow import given
 from shardline.orchestration.kubeflow.task import PASSED
-from shardline.orchestration.tasks import default_image, may_refuse, password_of, resources_of
+from shardline.orchestration.tasks import may_refuse, password_of, resources_of
 from shardline.spec import loading
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import StepResources
@@ -21,6 +22,8 @@ from shardline.steps.table import NO_SOURCE, STEPS, Step, step_named
 
 REQUIRED = inspect.Parameter.empty
 ARTIFACTS = {"dataset": dsl.Dataset, "model": dsl.Model, "metrics": dsl.Metrics}
+# Argo takes the longest backoff for a deadline on all of a task's tries together. The SDK's default is an hour.
+_NO_DEADLINE = "8760h"
 _OUTPUTS = {
     "dataset": "A small JSON file, so that KFP copies no data. Its `shardline_uri`, also in the metadata, is `uri`.",
     "model": "A copy of the step's files.",
@@ -96,9 +99,13 @@ class StepComponent(ContainerComponent):
             arguments["pipeline"] = transport.packed(pipeline)
         task = super().__call__(**{"run_id": dsl.PIPELINE_JOB_ID_PLACEHOLDER, **arguments})
         if task.state.name == "FUTURE":  # Else it has run already, outside any pipeline.
-            task.set_caching_options(False).set_display_name(self.step.name)
+            # The task gets no display name: back ends up to 2.5 would look its outputs up by it, and find none.
+            task.set_caching_options(False)
             if isinstance(pipeline, Pipeline):
                 provide(task, resources_of(self.step, pipeline))
+                if gpus.shares_memory(self.step, pipeline):
+                    size = pipeline.train.kubernetes.shared_memory
+                    kubernetes.empty_dir_mount(task, "shared-memory", "/dev/shm", "Memory", size)
         return task
 
 
@@ -120,11 +127,13 @@ def step_component(step: Step, extra: Sequence[Port] = ()) -> StepComponent:
     return built
 
 
-def _gate() -> ContainerComponent:
+def gate_component(name: str) -> ContainerComponent:
+    """The gate, under a name that tells it from the others in a pipeline's graph."""
+
     def container(verdict: Any) -> dsl.ContainerSpec:
         return dsl.ContainerSpec(default_image(STEPS["ingest"]), ["shardline", "gate", "--"], [verdict])
 
-    return _container_component(container, "gate", GATE_SUMMARY, GATE_INPUTS, [])
+    return _container_component(container, name, GATE_SUMMARY, GATE_INPUTS, [])
 
 
 def provide(task: dsl.PipelineTask, resources: StepResources) -> None:
@@ -134,9 +143,10 @@ def provide(task: dsl.PipelineTask, resources: StepResources) -> None:
     if resources.memory:
         task.set_memory_request(resources.memory).set_memory_limit(resources.memory)
     if resources.gpus:
-        task.set_accelerator_type("nvidia.com/gpu").set_accelerator_limit(resources.gpus)
+        task.set_accelerator_type(gpus.RESOURCE).set_accelerator_limit(resources.gpus)
+        kubernetes.add_toleration(task, gpus.RESOURCE, "Exists", effect="NoSchedule")
     if resources.retries:
-        task.set_retry(resources.retries, backoff_duration="30s")
+        task.set_retry(resources.retries, backoff_duration="30s", backoff_max_duration=_NO_DEADLINE)
     for name, value in resources.env.items():
         task.set_env_variable(name, value)
     for secret, keys in resources.secrets.items():
@@ -183,4 +193,4 @@ def _check_password(step: Step, pipeline: Pipeline) -> None:
             raise SettingError(("source", "password"), "Kubeflow has no Airflow connections; use `kubernetes_secret`")
 
 
-gate = _gate()
+gate = gate_component("gate")

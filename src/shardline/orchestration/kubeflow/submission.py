@@ -1,6 +1,7 @@
 """Starting a run, or a recurring run, through `kfp.Client`."""
 
 import io
+import json
 import os
 import tempfile
 import warnings
@@ -16,8 +17,9 @@ import urllib3
 
 from shardline.errors import InputError, SettingError, ShardlineError
 from shardline.orchestration import window as windows
-from shardline.orchestration.kubeflow.compiler import compile_to, service_account
-from shardline.orchestration.tasks import unshared
+from shardline.orchestration.kubeflow import versions
+from shardline.orchestration.kubeflow.compiler import compile_to
+from shardline.orchestration.tasks import service_account, unshared
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
 
@@ -47,6 +49,9 @@ def submit(
     with tempfile.TemporaryDirectory(prefix="shardline-") as folder:
         compile_to(package := Path(folder, "pipeline.yaml"), pipeline, until, window)
         with _connected(target) as client:
+            version = _version(client)
+            if version:
+                versions.check(version, window)
             experiment = client.create_experiment(target.experiment or pipeline.name, namespace=target.namespace)
             common = {"pipeline_package_path": str(package), "service_account": account}
             if not cron:
@@ -61,6 +66,25 @@ def submit(
                 **common,
             )
             return str(recurring.recurring_run_id)
+
+
+def back_end_version(target: Target) -> str | None:
+    """The version that the back end reports, or None if it was built without one."""
+    with _connected(target) as client:
+        return _version(client)
+
+
+def _version(client: kfp.Client) -> str | None:
+    # The client has no public call that keeps the version: its model of this answer leaves it out.
+    answer = client._healthz_api.healthz_service_get_healthz(_preload_content=False)
+    try:
+        health = json.loads(answer.data)
+    except ValueError:
+        remedy = f"check --host, and put a bearer token in {TOKEN_VARIABLE}"
+        raise InputError(f"the host answered with a page, such as one to log in, and not as KFP; {remedy}") from None
+    # The UI's server, which is often in front, passes the API server's answer on under other names.
+    tag = str(health.get("tag_name") or health.get("apiServerTagName"))
+    return tag if versions.parse(tag) else None
 
 
 def _check(pipeline: Pipeline, window: str | None, schedule: str | None, since: str | None) -> None:

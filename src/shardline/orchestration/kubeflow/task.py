@@ -13,10 +13,10 @@ from typing import Any
 
 from shardline import progress
 from shardline.errors import GateError, InputError
-from shardline.orchestration import form, window
-from shardline.orchestration.kubeflow import given
+from shardline.orchestration import form, gpus, window
+from shardline.orchestration.kubeflow import given, retrying, versions
 from shardline.orchestration.recording import Recorder
-from shardline.orchestration.tasks import may_refuse
+from shardline.orchestration.tasks import may_refuse, warnings_of
 from shardline.spec import loading
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
@@ -54,11 +54,22 @@ class _Request:
             raise InputError(f"--kfp takes the executor input that KFP makes for a component: {error!r}") from None
 
 
+def run_with_retries(step: Step, executor_input: str) -> int:
+    """Run the step in a new process, as often as its `resources` allow. Returns the exit status."""
+    pipeline = _pipeline(step, _Request.parse(executor_input))
+    arguments = ["step", step.name, "--kfp", executor_input, "--once"]
+    return retrying.run(arguments, pipeline.resources.of(step.name).retries)
+
+
 def run(step: Step, executor_input: str) -> None:
     request = _Request.parse(executor_input)
-    given.refuse_minio(request.values)
-    pipeline, inputs = _pipeline(step, request), _inputs(step, request)
+    pipeline = _pipeline(step, request)
+    inputs = _inputs(step, request)
     given.check_root(step, pipeline)
+    for warning in warnings_of(step, pipeline):
+        progress.watcher().notice(warning)
+    if step.name == "train":
+        pipeline = gpus.put_to_use(pipeline)
     recorder = Recorder(pipeline, request.values["run_id"])
     try:
         with recorder.reporting():
@@ -84,6 +95,7 @@ def _number(text: str) -> int | float:
 
 def _pipeline(step: Step, request: _Request) -> Pipeline:
     values = request.values
+    given.refuse_minio(values)
     overrides = dict(values.get("settings") or {})
     overrides |= {key: values[name] for name, (key, _) in form.SETTINGS.items() if values.get(name) not in (None, "")}
     if "data" in request.inputs:
@@ -98,10 +110,11 @@ def _pipeline(step: Step, request: _Request) -> Pipeline:
 
 
 def _scheduled(pipeline: Pipeline, values: Mapping[str, Any], given_end: str | None) -> dict[str, Any]:
-    text = given_end or values["scheduled_time"]
-    # Old back ends pass the placeholder on, and Vertex AI gives the epoch to a run with no schedule.
-    if text.startswith(("{{", "1970-01-01T")):
-        raise InputError("this KFP back end gave the run no scheduled time; upgrade it, or fill in `end`")
+    text = given_end or values.get("scheduled_time")
+    # KFP 2.16 gives nothing, older ones pass the placeholder on, and Vertex AI gives the epoch to an unscheduled run.
+    if not text or text.startswith(("{{", "1970-01-01T")):
+        remedy = f"fill in `end`, or upgrade it to {versions.named(versions.OLDEST_WITH_WINDOW)}"
+        raise InputError(f"this KFP back end gave the run no scheduled time; {remedy}")
     end = parse_time(text, ("end",)).replace(second=0, microsecond=0)
     return dict(window.params(pipeline, end - window.length(values["window"]), end))
 
