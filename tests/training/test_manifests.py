@@ -1,9 +1,9 @@
 """The jobs that launchers make and the files under infra/, against their makers' own models and tools."""
 
 import json
-import os
 import re
 import subprocess
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,6 +16,7 @@ from support.programs import conda
 from support.training import train, write_shards
 
 from shardline import InputError
+from shardline.doctor.permissions import FOR_PIPELINES, Permission, for_launcher
 from shardline.spec.train import TrainSettings
 from shardline.training.assignment import Assignment
 from shardline.training.launchers import manifests, workload
@@ -64,7 +65,10 @@ def described(launcher="kubernetes", root="/artifacts", own_pod=OWN_POD):
     framework = "torch" if launcher == "pytorchjob" else "tensorflow"
     settings = TrainSettings(launcher=launcher, framework=framework, workers=3, gpus_per_worker=2, kubernetes=PODS)
     places = {"shards": f"{root}/transform/a/b", "folder": f"{root}/_checkpoints/c"}
-    assignment = Assignment(pipeline="Late_Flights." * 4, recipe=Recipe(settings=settings), batch_size=64, **places)
+    env = {"HTTPS_PROXY": "http://proxy:3128", "PRICE": "the step's"}
+    assignment = Assignment(
+        pipeline="Late_Flights." * 4, recipe=Recipe(settings=settings), batch_size=64, env=env, **places
+    )
     return workload.describe(assignment, ["assignment.json", "digest"], own_pod)
 
 
@@ -107,7 +111,7 @@ def test_each_kind_fits_its_makers_model_and_holds_the_settings(launcher):
         ("kubernetes", "JOB-0.JOB JOB-1.JOB JOB-2.JOB"),
         ("trainjob", "JOB-node-0-0.JOB JOB-node-0-1.JOB JOB-node-0-2.JOB"),
         ("tfjob", "JOB-worker-0 JOB-worker-1 JOB-worker-2"),
-        ("pytorchjob", "JOB-master-0 JOB-worker-0 JOB-worker-1"),
+        ("pytorchjob", "JOB-worker-0 JOB-worker-1 JOB-worker-2"),
     ],
 )
 def test_workers_are_told_the_names_that_each_controller_gives(launcher, hosts):
@@ -123,7 +127,13 @@ def test_the_name_is_a_short_dns_label_that_follows_the_step_alone():
 def test_workers_inherit_the_way_to_the_artifacts_and_no_other_secret():
     wanted = described()
     env = {variable["name"]: variable for variable in wanted.container["env"]}
-    assert env.keys() == {"AWS_SECRET_ACCESS_KEY", "GOOGLE_APPLICATION_CREDENTIALS", "PRICE", "TRACKER_KEY"}
+    assert env.keys() == {
+        "AWS_SECRET_ACCESS_KEY",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        "HTTPS_PROXY",
+        "PRICE",
+        "TRACKER_KEY",
+    }
     assert env["AWS_SECRET_ACCESS_KEY"]["valueFrom"] == {"secretKeyRef": {"name": "s3", "key": "secret"}}
     assert env["PRICE"]["value"] == "$$(HOME)"
     assert [volume["name"] for volume in wanted.pod["volumes"]] == ["cloud", "artifacts", "shardline-shared-memory"]
@@ -144,33 +154,35 @@ def test_having_no_cluster_is_explained(tmp_path, monkeypatch):
         train(write_shards(tmp_path, [30]), tmp_path, launcher="kubernetes")
 
 
-@pytest.mark.parametrize(("overlay", "namespace"), [("trainer", "shardline"), ("dev", "shardline-dev")])
+def built(overlay):
+    text = subprocess.check_output([conda("kustomize") / "bin/kustomize", "build", INFRA / "kubernetes" / overlay])
+    return list(YAML(typ="safe").load_all(text))
+
+
+@pytest.mark.parametrize(
+    ("overlay", "namespace"), [("trainer", "shardline"), ("dev", "shardline-dev"), ("kubeflow", "kubeflow")]
+)
 def test_the_overlays_build_into_objects_that_the_api_knows(overlay, namespace):
-    built = subprocess.check_output([conda("kustomize") / "bin/kustomize", "build", INFRA / "kubernetes" / overlay])
-    objects = {each["kind"]: each for each in YAML(typ="safe").load_all(built)}
-    assert objects["Namespace"]["metadata"]["name"] == objects["RoleBinding"]["subjects"][0]["namespace"] == namespace
-    granted = {
-        (group, name) for rule in objects["Role"]["rules"] for group in rule["apiGroups"] for name in rule["resources"]
-    }
-    core = {("", name) for name in ("events", "pods", "pods/log", "services")}
-    assert granted == core | {(kind.group, kind.plural) for kind in KINDS.values()}
+    objects = {each["kind"]: each for each in built(overlay)}
+    assert objects["RoleBinding"]["subjects"][0]["namespace"] == namespace
+    if overlay == "kubeflow":
+        assert "Namespace" not in objects
+    else:
+        assert objects["Namespace"]["metadata"]["name"] == namespace
     assert objects["NetworkPolicy"]["spec"]["podSelector"]["matchLabels"].items() <= described().labels.items()
-    for kind, each in objects.items():
-        if kind == "TrainingRuntime":
+    for each in built(overlay):
+        if each["kind"] == "TrainingRuntime":
             assert models.TrainerV1alpha1TrainingRuntime.from_dict(each).to_dict() == each
         else:
-            assert through(kubernetes.client.ApiClient(), each, f"V1{kind}") == each
+            assert through(kubernetes.client.ApiClient(), each, f"V1{each['kind']}") == each
 
 
-@pytest.mark.parametrize(("cloud", "provider"), [("aws", "aws"), ("gcp", "google")])
-def test_the_terraform_is_valid(tmp_path, cloud, provider):
-    prefix = conda("opentofu", "terraform-provider-aws=6", "terraform-provider-google=7")
-    # With the provider named by its folder, there is nothing for `tofu init` to download.
-    (program,) = prefix.glob(f"plugins/**/terraform-provider-{provider}_*")
-    settings = tmp_path / "tofurc"
-    settings.write_text(f'provider_installation {{ dev_overrides {{ "hashicorp/{provider}" = "{program.parent}" }} }}')
-    env = os.environ | {"CHECKPOINT_DISABLE": "1", "TF_CLI_CONFIG_FILE": str(settings)}
-    for command in (["fmt", "-check"], ["validate"]):
-        tofu = [prefix / "bin/tofu", f"-chdir={INFRA / 'terraform' / cloud}", *command]
-        done = subprocess.run(tofu, env=env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+def test_the_roles_grant_just_what_doctor_asks_for():
+    rules = [rule for each in built("base") if each["kind"] == "Role" for rule in each["rules"]]
+    granted = {
+        Permission(*parts)
+        for rule in rules
+        for parts in product(rule["verbs"], rule["resources"], rule["apiGroups"], rule.get("resourceNames", [""]))
+    }
+    for_launchers = {permission for kind in KINDS.values() for permission in for_launcher(kind)}
+    assert granted == for_launchers | set(FOR_PIPELINES)

@@ -14,7 +14,7 @@ import typer
 from rich.text import Text
 
 from shardline import api
-from shardline.cli import history, options, orchestrators
+from shardline.cli import doctor, history, options, orchestrators
 from shardline.cli.terminal import Terminal, console, print_summary, short, showing_progress
 from shardline.compute import startup
 from shardline.errors import GateError, InputError, ShardlineError
@@ -107,11 +107,14 @@ def step(
         str | None, typer.Option(metavar="NAME", help="The run that this is part of. Its steps share one report.")
     ] = None,
     kfp: Annotated[str | None, typer.Option(hidden=True, help="KFP's executor input, in place of the rest.")] = None,
+    once: Annotated[bool, typer.Option("--once", hidden=True, help="With --kfp: one try, in this process.")] = False,
 ) -> None:
     """Run one step, on artifacts that you name."""
     if kfp is not None:
         with showing_progress(name):
-            return task.run(step_named(name), kfp)
+            if once:
+                return task.run(step_named(name), kfp)
+            raise typer.Exit(task.run_with_retries(step_named(name), kfp))
     try:
         inputs, params = options.texts(input, "--input"), options.texts(param, "--param")
         with showing_progress(name):
@@ -158,6 +161,7 @@ def predict(
     _report_delivery(done, terminal)
 
 
+app.add_typer(doctor.app)
 app.add_typer(history.app)
 app.add_typer(orchestrators.app)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from shardline.errors import InputError, SettingError, ShardlineError
+from shardline.errors import InputError, Key, SettingError, ShardlineError
 from shardline.store import files
 
 _CREDENTIALS = "see docs/storage.md for where credentials are looked for"
@@ -25,7 +25,7 @@ def explained() -> Iterator[None]:
 
 
 @contextmanager
-def blaming_root(root: str) -> Iterator[None]:
+def blaming_root(root: str, key: Key = ("root",)) -> Iterator[None]:
     """Around the first read and the first write, when a refusal means a wrong setting and not a passing fault."""
     try:
         yield
@@ -38,4 +38,4 @@ def blaming_root(root: str) -> Iterator[None]:
             advice = "create the bucket first" if remote else "choose another folder"
         else:
             raise
-        raise SettingError(("root",), f"cannot use {root}: {error.strerror or error}; {advice}") from error
+        raise SettingError(key, f"cannot use {root}: {error.strerror or error}; {advice}") from error

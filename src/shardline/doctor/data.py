@@ -1,0 +1,71 @@
+"""Checking the root, the model repository and the source, with the credentials of this process."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from shardline.doctor.findings import Finding, examine
+from shardline.errors import InputError
+from shardline.sources.reader import Reader
+from shardline.spec.params import fill
+from shardline.spec.pipeline import Pipeline
+from shardline.steps import checks
+from shardline.store import failures, files
+from shardline.wording import counted
+
+_CONTENT = b"Written by `shardline doctor`, which should have removed it again.\n"
+
+
+def root(pipeline: Pipeline) -> Finding:
+    return examine("root", lambda: _try_store(pipeline.root_uri, ("root",)))
+
+
+def repository(pipeline: Pipeline) -> Finding:
+    assert pipeline.publish
+    key = ("publish", "uri")
+    uri = fill(pipeline.publish.uri, pipeline.params, key)
+    return examine("publish", lambda: _try_store(uri, key))
+
+
+def source(pipeline: Pipeline) -> Finding:
+    return examine("source", lambda: _try_source(pipeline))
+
+
+def _try_store(folder: str, key: tuple[str, ...]) -> str:
+    """Do to one small file all that a run does to its files."""
+    name = f"doctor-{uuid.uuid4().hex}"
+    uri = files.join(folder, name)
+    with failures.blaming_root(folder, key), _leaving_no_folder(folder):
+        files.create(uri, _CONTENT)
+        try:
+            if files.read(uri) != _CONTENT:
+                raise InputError(f"{folder} gives back other bytes than were written; choose another store")
+            if files.create(uri, _CONTENT):
+                problem = f"{folder} ignores create-if-absent, so two runs could overwrite each other"
+                raise InputError(f"{problem}; upgrade the store's server")
+        finally:
+            files.remove(uri)
+    return f"can write, read and delete in {folder}"
+
+
+@contextmanager
+def _leaving_no_folder(folder: str) -> Iterator[None]:
+    """On a disk, remove the folders that writing has made."""
+    path = files.local_path(folder)
+    absent = [each for each in (path, *path.parents) if not each.exists()] if path else []
+    try:
+        yield
+    finally:
+        for each in absent:
+            with suppress(OSError):
+                each.rmdir()
+
+
+def _try_source(pipeline: Pipeline) -> str:
+    with pipeline.placing_errors():
+        reader = Reader.open(pipeline.source, pipeline.params, pipeline.split)
+        try:
+            checks.check_columns(pipeline, reader.schema, reader.source.unseen)
+        finally:
+            reader.source.release()
+    return f"{reader.location} has {counted(len(reader.schema), 'column')}, and the pipeline file fits them"

@@ -1,0 +1,33 @@
+"""What a check reports."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from pydantic import BaseModel
+
+from shardline.errors import ShardlineError
+from shardline.store import failures
+
+
+class Finding(BaseModel, frozen=True):
+    subject: str
+    status: Literal["ok", "warning", "failed"]
+    text: str
+    """One line. Unless the status is ok, it names what is amiss and the remedy."""
+
+
+def examine(subject: str, check: Callable[[], str]) -> Finding:
+    """Run a check, which returns what it saw or raises what is wrong."""
+    try:
+        with failures.explained():
+            return Finding(subject=subject, status="ok", text=check())
+    except (ShardlineError, OSError) as error:
+        return failed(subject, error)
+
+
+def failed(subject: str, problem: Exception | str) -> Finding:
+    return Finding(subject=subject, status="failed", text=" ".join(str(problem).split()))
+
+
+def warning(subject: str, text: str) -> Finding:
+    return Finding(subject=subject, status="warning", text=text)

@@ -1,0 +1,94 @@
+"""What a probe's pod runs: `python -m shardline.doctor.in_pod GPUS STEP...`.
+
+It checks what those steps need, and leaves its findings in the pod's termination message.
+"""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from shardline.compute import process
+from shardline.doctor import data
+from shardline.doctor.findings import Finding, examine, warning
+from shardline.errors import InputError
+from shardline.orchestration import images, transport
+from shardline.orchestration.images import Need
+from shardline.spec.pipeline import Pipeline
+from shardline.steps.table import STEPS
+from shardline.training import cuda
+from shardline.version import __version__
+from shardline.wording import counted
+
+FINDINGS = TypeAdapter(list[Finding])
+VERSION_VARIABLE = "SHARDLINE_DOCTOR_VERSION"
+_MODULES = {Need.ONNX: "onnxruntime", Need.TENSORFLOW: "tensorflow", Need.TORCH: "torch"}
+# Kubernetes keeps 4,096 bytes of a termination message.
+_MOST_CHARACTERS = 500
+
+
+def main(gpus: str, *steps: str) -> None:
+    pipeline = transport.unpacked(os.environ[transport.PIPELINE_VARIABLE])
+    findings = [
+        finding.model_copy(update={"text": finding.text[:_MOST_CHARACTERS]})
+        for finding in _check(pipeline, steps, int(gpus))
+    ]
+    Path("/dev/termination-log").write_bytes(FINDINGS.dump_json(findings))
+
+
+def count_gpus(framework: str) -> int:
+    """How many GPUs the framework can use. It runs in a process of its own, as a worker does."""
+    if framework == "torch":
+        import torch
+
+        return torch.cuda.device_count() if torch.cuda.is_available() else 0
+    import tensorflow as tf
+
+    return len(tf.config.list_physical_devices("GPU"))
+
+
+def _check(pipeline: Pipeline, steps: Sequence[str], gpus: int) -> Iterator[Finding]:
+    yield examine("image", lambda: _try_image(pipeline, steps))
+    yield data.root(pipeline)
+    if "publish" in steps:
+        yield data.repository(pipeline)
+    if "ingest" in steps:
+        password = pipeline.source.password
+        if password and password.airflow_connection:
+            yield warning("source", "not checked, since only Airflow has its password")
+        else:
+            yield data.source(pipeline)
+    if gpus:
+        yield examine("GPUs", lambda: _try_gpus(pipeline, gpus))
+
+
+def _try_image(pipeline: Pipeline, steps: Sequence[str]) -> str:
+    wanted = os.environ[VERSION_VARIABLE]
+    if wanted != __version__:
+        raise InputError(f"it has Shardline {__version__}, not {wanted}; build it again, or mend `resources.tag`")
+    for step in steps:
+        for need in images.needs_of(STEPS[step], pipeline):
+            if need in _MODULES and not find_spec(_MODULES[need]):
+                remedy = f"use {images.default_image(STEPS[step], pipeline)}, or build on it"
+                raise InputError(f"it lacks {need}, which {step} needs; {remedy}")
+    return f"it has Shardline {__version__}"
+
+
+def _try_gpus(pipeline: Pipeline, gpus: int) -> str:
+    settings = pipeline.train.model_copy(update={"gpus_per_worker": gpus})
+    [usable] = process.call_together(
+        "shardline.doctor.in_pod:count_gpus",
+        {"the count of GPUs": [settings.framework]},
+        environment=cuda.loader_environment(settings),
+    )
+    if usable < gpus:
+        problem = f"the pod holds {counted(gpus, 'GPU')}, and {settings.framework} can use {usable or 'none'}"
+        raise InputError(f"{problem}; check the node's driver against docs/images.md")
+    return f"{settings.framework} can use {counted(usable, 'GPU')}"
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
