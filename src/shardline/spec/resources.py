@@ -1,4 +1,4 @@
-"""The `resources` section. Nothing in it changes a result, so it is in no cache key."""
+"""The `resources` section. It is in no cache key: only `gpus` changes a result, and does so through `train`."""
 
 import re
 from typing import Annotated, Any
