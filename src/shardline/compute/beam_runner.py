@@ -18,15 +18,17 @@ from shardline.spec.beam import BeamSettings
 Build = Callable[[apache_beam.Pipeline], object]
 
 _SUBMISSIONS = 3
+# Otherwise Flink and Spark stop their Python workers after each stage, and the next imports everything again.
+_JOB_SERVER_DEFAULTS = {"environment_cache_millis": "10000"}
 
 
 def run(settings: BeamSettings, defaults: beam_options.Options, build: Build) -> None:
     """Run the graph that `build` adds to an empty pipeline. The user's options win over `defaults`."""
     runner = runner_for(settings)
-    options = beam_options.pipeline_options({**defaults, **settings.options})
     if isinstance(runner, PortableRunner):
-        _run_on_job_server(runner, settings, options, build)
+        _run_on_job_server(runner, settings, build)
         return
+    options = beam_options.pipeline_options({**defaults, **settings.options})
     try:
         beam_options.check_names(settings.options, {})
     except errors.SettingError as error:
@@ -68,12 +70,14 @@ def runner_for(settings: BeamSettings) -> Any:
         raise errors.SettingError(("beam", "runner"), " ".join(str(error).split())) from None
 
 
-def _run_on_job_server(runner: PortableRunner, settings: BeamSettings, options: PipelineOptions, build: Build) -> None:
+def _run_on_job_server(runner: PortableRunner, settings: BeamSettings, build: Build) -> None:
     """Submit the job again if it fails. Prism never retries a lost worker's tasks, nor does Flink by default."""
+    options = beam_options.pipeline_options({**_JOB_SERVER_DEFAULTS, **settings.options})
     # Otherwise every job begins with `pip freeze`.
     options.view_as(DebugOptions).add_experiment("disable_logging_submission_environment")
     with beam_job_server.connected(runner, options) as server_options:
-        beam_options.check_names(settings.options, server_options)
+        if server_options is not None:
+            beam_options.check_names(settings.options, server_options)
         for _ in range(_SUBMISSIONS - 1):
             try:
                 return _submit_and_wait(runner, options, build)
