@@ -68,6 +68,35 @@ def debian(*packages):
         _install(["apt-get", "install", "-yqq", "--no-install-recommends", *packages])
 
 
+def go(package):
+    """The program that a Go package builds, given as PATH@VERSION. It is linked statically."""
+    path, _, version = package.partition("@")
+    name = path.rpartition("/")[2]
+    program = TOOLS / f"{name}-{version}" / name
+    with _installing():
+        if not program.exists():
+            if not shutil.which("go"):
+                unavailable(f"building {name} needs go on the PATH")
+            _install(["env", "CGO_ENABLED=0", f"GOBIN={program.parent}", "go", "install", package])
+    return program
+
+
+def maven(pom):
+    """A folder with the jars that a Maven project depends on."""
+    folder = TOOLS / pom.stem
+    installed = folder / "pom.xml"
+    with _installing():
+        if not installed.exists() or installed.read_text() != pom.read_text():
+            if not shutil.which("mvn"):
+                unavailable(f"installing {pom.stem} needs mvn and java on the PATH")
+            shutil.rmtree(folder, ignore_errors=True)
+            copy = ["dependency:copy-dependencies", "-Dmdep.prependGroupId", f"-DoutputDirectory={folder}"]
+            errors_to_stderr = "-Dorg.slf4j.simpleLogger.logFile=System.err"
+            _install(["mvn", "--batch-mode", "--quiet", errors_to_stderr, *copy, "--file", pom])
+            shutil.copy(pom, installed)
+    return folder
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]

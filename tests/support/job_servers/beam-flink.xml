@@ -1,0 +1,19 @@
+<!-- Beam's job server for Flink, with Flink itself. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>shardline.tests</groupId>
+  <artifactId>beam-flink</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.beam</groupId>
+      <artifactId>beam-runners-flink-1.20</artifactId>
+      <version>2.77.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>2.0.16</version>
+    </dependency>
+  </dependencies>
+</project>
