@@ -53,6 +53,7 @@ with DAG("lacking") as lacking:
     ingest("secret", {"secrets": {"absent-secret": ["TOKEN"]}})
     ingest("key", {"secrets": {"hold": ["ABSENT_KEY"]}})
     ingest("secret_file", {"secret_files": {"/keys": "absent-files"}})
+    ingest("claim", {"volumes": {"/data": "absent-claim"}, "pull_secrets": ["hold"]})
     ingest("account", {"service_account": "absent-account"})
     ingest("image", {"image": "localhost/absent-image:1"}, image_pull_policy="Never")
     ingest("registry", {"image": "localhost/absent-image:1"}, retries=0)
@@ -184,6 +185,7 @@ def failure(airflow, run_id, task):
 
 def backfill(airflow, first, last):
     """Start the nights from `first` to `last` as the docs say to. Returns their runs' ids, in order."""
+    poll(lambda: not airflow.query("select 1 from backfill where completed_at is null"), "the last backfill's end")
     # Airflow names a run by the start of its interval, which is the night before.
     start, end = (datetime(night.year, night.month, night.day, 2, tzinfo=UTC) - timedelta(1) for night in (first, last))
     dates = ["--from-date", start.isoformat(), "--to-date", end.isoformat()]
@@ -240,6 +242,7 @@ def lacking(airflow):
         ("secret", ["absent-secret", "create"]),
         ("key", ["ABSENT_KEY", "hold"]),
         ("secret_file", ["absent-files", "create"]),
+        ("claim", ["absent-claim", "create"]),
         ("account", ["no service account 'absent-account'", "`resources.service_account`"]),
         ("image", ["localhost/absent-image:1", "push"]),
         ("registry", ["localhost/absent-image:1", "push"]),

@@ -156,7 +156,7 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
         self.arguments = [unexpanded(argument) for argument in (*call.arguments, f"--result={_TERMINATION_LOG}")]
         variables = {**own.env, PIPELINE_VARIABLE: call.packed}
         self.env_vars = [
-            *(k8s.V1EnvVar(name, unexpanded(value)) for name, value in variables.items()),
+            *(k8s.V1EnvVar(name=name, value=unexpanded(value)) for name, value in variables.items()),
             *(_from_secret(name, secret, key) for secret, keys in own.secrets.items() for name, key in keys.items()),
             *self.env_vars,
         ]
@@ -167,12 +167,13 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
         )
         self.service_account_name = self.service_account_name or own.service_account
         self.node_selector = own.node_selector | self.node_selector
-        self.image_pull_secrets = [*self.image_pull_secrets, *map(k8s.V1LocalObjectReference, own.pull_secrets)]
+        pull_secrets = [k8s.V1LocalObjectReference(name=name) for name in own.pull_secrets]
+        self.image_pull_secrets = [*self.image_pull_secrets, *pull_secrets]
         sources = {
             folder: {"secret": k8s.V1SecretVolumeSource(secret_name=name)} for folder, name in own.secret_files.items()
         }
         for folder, claim in own.volumes.items():
-            sources[folder] = {"persistent_volume_claim": k8s.V1PersistentVolumeClaimVolumeSource(claim)}
+            sources[folder] = {"persistent_volume_claim": k8s.V1PersistentVolumeClaimVolumeSource(claim_name=claim)}
         for index, (folder, source) in enumerate(sources.items()):
             self.volumes = [*self.volumes, k8s.V1Volume(name=f"shardline-{index}", **source)]
             self.volume_mounts = [*self.volume_mounts, k8s.V1VolumeMount(name=f"shardline-{index}", mount_path=folder)]
@@ -225,4 +226,4 @@ def _suit_to_gpus(pod: k8s.V1PodSpec, step: str, pipeline: Pipeline) -> None:
 
 def _from_secret(variable: str, secret: str, key: str) -> k8s.V1EnvVar:
     source = k8s.V1EnvVarSource(secret_key_ref=k8s.V1SecretKeySelector(name=secret, key=key))
-    return k8s.V1EnvVar(variable, value_from=source)
+    return k8s.V1EnvVar(name=variable, value_from=source)
