@@ -1,12 +1,13 @@
 """What is in each built image. No GPU is needed."""
 
+import base64
 import json
-import shutil
+import uuid
 from pathlib import Path
 
-import docker
 import numpy as np
 import pytest
+from support.cluster import eventually, new_namespace
 
 from shardline.orchestration.images import IMAGES, Need
 
@@ -34,11 +35,24 @@ print(json.dumps([os.getuid(), [name for name in sys.argv[1:] if loads(name)]]))
 
 
 @pytest.fixture(scope="module")
-def python(images):
-    def run(kind, script, *arguments, **options):
-        image = f"{images['registry']}/shardline-{kind}:{images['tag']}"
+def cluster(images, s3_variables):
+    with new_namespace("base", images, s3_variables) as space:
+        yield space
+
+
+@pytest.fixture(scope="module")
+def python(cluster):
+    """Runs a script in a pod, and gives the JSON of its last line."""
+
+    def run(kind, script, *arguments, volumes=(), mounts=()):
+        name = f"{kind}-{uuid.uuid4().hex[:8]}"
         command = ["python", "-c", script, *arguments]
-        return json.loads(docker.from_env().containers.run(image, command, network_mode="none", remove=True, **options))
+        container = {"name": "main", "image": cluster.image(kind), "command": command, "volumeMounts": mounts}
+        cluster.put("Pod", name, spec={"restartPolicy": "Never", "containers": [container], "volumes": volumes})
+        eventually(lambda: not cluster.running(name), "the pod to end")
+        log = cluster.kubectl("logs", name)
+        print(log)
+        return json.loads(log.splitlines()[-1])
 
     return run
 
@@ -58,9 +72,13 @@ def test_every_nvidia_library_that_the_framework_asks_for_loads(python, kind, fr
 
 
 @pytest.mark.parametrize("kind", ["tensorflow-cuda", "torch"])
-def test_a_driver_that_is_mounted_where_gke_mounts_it_is_found(python, kind, tmp_path):
-    tmp_path.chmod(0o755)
-    shutil.copy(np.random.mtrand.__file__, tmp_path / "libcuda.so.1")  # Any shared library will do.
-    script = "import ctypes, json; ctypes.CDLL('libcuda.so.1'); print(json.dumps(open('/proc/self/maps').read()))"
-    mapped = python(kind, script, volumes=[f"{tmp_path}:/usr/local/nvidia/lib64:ro"])
-    assert "/usr/local/nvidia/lib64/libcuda.so.1" in mapped
+def test_a_driver_that_is_mounted_where_gke_mounts_it_is_found(python, cluster, kind):
+    [library] = Path(np.__file__).parent.glob("_core/_operand_flag_tests.*.so")  # Any small one will do.
+    cluster.put("ConfigMap", "driver", binaryData={"libcuda.so.1": base64.b64encode(library.read_bytes()).decode()})
+    volumes = [{"name": "driver", "configMap": {"name": "driver"}}]
+    mounts = [{"name": "driver", "mountPath": "/usr/local/nvidia/lib64"}]
+    script = (
+        "import ctypes, json, os; ctypes.CDLL('libcuda.so.1', os.RTLD_LAZY);"
+        "print(json.dumps(open('/proc/self/maps').read()))"
+    )
+    assert "/usr/local/nvidia/lib64/" in python(kind, script, volumes=volumes, mounts=mounts)

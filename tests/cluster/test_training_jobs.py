@@ -91,6 +91,18 @@ def test_the_job_goes_with_the_pod_of_a_killed_launcher(cluster, shards, root, n
     cluster.assert_no_job(KINDS[name].plural)
 
 
+@pytest.mark.parametrize(("name", "framework"), [case("kubernetes"), case("trainjob"), case("tfjob")])
+def test_the_deadline_ends_the_workers_of_a_killed_launcher(cluster, shards, root, tmp_path, name, framework):
+    gate = Gate(f"{root}/gate")
+    pods = cluster.from_outside(name, deadline=20, env={"GATE": gate.uri})
+    with launcher(shards, tmp_path, held_settings(framework, **pods), "--root", root) as step:
+        eventually(cluster.workers, "a worker's pod")
+        step.kill()
+    eventually(lambda: all(pod["status"]["phase"] == "Failed" for pod in cluster.workers()), "the worker to end")
+    cluster.kubectl("delete", KINDS[name].plural, "--all")
+    cluster.assert_no_job(KINDS[name].plural)
+
+
 @each_kind
 def test_cancelling_deletes_the_job(cluster, shards, root, tmp_path, name, framework):
     settings = {"framework": framework, "workers": 2, **cluster.from_outside(name, framework, **NOWHERE)}

@@ -16,7 +16,7 @@ def file(tmp_path):
 def test_a_sound_pipeline_passes_and_leaves_nothing(file):
     before = sorted(file.parent.rglob("*"))
     lines = cli.shardline("doctor", file).stdout.splitlines()
-    assert [line.split()[:2] for line in lines] == [["✓", "root"], ["✓", "publish"], ["✓", "source"]]
+    assert [line.split()[:2] for line in lines] == [["✓", "root:"], ["✓", "publish:"], ["✓", "source:"]]
     assert sorted(file.parent.rglob("*")) == before
 
 

@@ -29,6 +29,7 @@ def new_namespace(overlay, images, variables):
     space.apply(overlay)
     try:
         space.add_store_secret()
+        eventually(lambda: space.kubectl("get", "serviceaccount", "default", "--ignore-not-found"), "its own account")
         yield space
     finally:
         space.kubectl("delete", "namespace", space.name, "--wait=false")

@@ -54,7 +54,7 @@ def doctor(
         out = console(stderr=as_json) if terminal.display.disable else terminal.display.console
         for finding in checkup.run(pipeline, Target(pods, namespace, host, timeout)):
             findings.append(finding)
-            out.print(Text.assemble(_MARKS[finding.status], (f"{finding.subject:<11} ", "bold"), short(finding.text)))
+            out.print(Text.assemble(_MARKS[finding.status], (f"{finding.subject}: ", "bold"), short(finding.text)))
     if as_json:
         print(json.dumps({"findings": [finding.model_dump() for finding in findings]}))
     failures = sum(finding.status == "failed" for finding in findings)

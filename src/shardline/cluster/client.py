@@ -65,7 +65,9 @@ class Cluster:
 
     def warnings(self, name: str) -> list[str]:
         """The messages of one object's Warning events, oldest first."""
-        return [event.get("message", "") for event in self.events(name) if event["type"] == "Warning"]
+        # What a `Failed` event says comes to the pod's status a moment later, and more fully.
+        events = [event for event in self.events(name) if event["type"] == "Warning" and event["reason"] != "Failed"]
+        return [event.get("message", "") for event in events]
 
     def call(self, method: Callable[..., Any], *args: Any, **options: Any) -> Any:
         """The answer to a request. None if the object is not there, or if another has taken its name."""

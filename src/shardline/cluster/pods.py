@@ -44,8 +44,8 @@ def why_pending(pod: Object, warnings: Sequence[str] = ()) -> str:
 def with_remedy(cause: str) -> str:
     """A cause in Kubernetes's own words, on one line, followed by the remedy if one is known."""
     line = " ".join(cause.split())
-    # The scheduler goes on to say that evicting other pods would not help, and what became of claims.
-    line = re.split(r" (?:preemption:|no new claims to deallocate)", line)[0].rstrip(".")
+    # The scheduler goes on to say what its other plug-ins made of that.
+    line = re.split(r" preemption:| no new claims to deallocate|\. not found", line)[0].rstrip(".")
     remedy = remedy_for(line)
     return f"{line}; {remedy}" if remedy else line
 

@@ -3,12 +3,12 @@
 import uuid
 from dataclasses import dataclass, replace
 
+from shardline.cluster import specs
 from shardline.cluster.pods import Object
 from shardline.doctor.in_pod import VERSION_VARIABLE
 from shardline.orchestration import gpus, transport
 from shardline.orchestration.tasks import resources_of
 from shardline.spec.pipeline import Pipeline
-from shardline.spec.resources import StepResources, unexpanded
 from shardline.spec.train import TrainSettings
 from shardline.steps.table import STEPS, steps_of
 from shardline.store import files
@@ -40,12 +40,9 @@ def for_steps(pipeline: Pipeline, seconds: float) -> list[Probe]:
     probes = []
     in_use = gpus.put_to_use(pipeline).train
     for steps in alike.values():
-        spec = step_pod(resources_of(STEPS[steps[0]], pipeline))
-        [container] = spec.pop("containers")
-        del container["name"]
         trains_here = "train" in steps and in_use.launcher == "local"
         gpu_count = in_use.workers * in_use.gpus_per_worker if trains_here else 0
-        pods = Workload("", TrainSettings(), {}, spec, container)
+        pods = _like_step(steps[0], pipeline)
         probes.append(_probe(", ".join(steps), KINDS["kubernetes"], pods, pipeline, steps, gpu_count, seconds))
     return probes
 
@@ -62,45 +59,20 @@ def for_workers(pipeline: Pipeline, step_runs_in_pod: bool, seconds: float) -> P
         batch_size=1,
         env=resources.env,
     )
-    own_pod = {"spec": step_pod(resources)} if step_runs_in_pod else None
+    own_pod = {"spec": specs.step_pod(resources)} if step_runs_in_pod else None
     pods = workload.describe(assignment, [], own_pod)
     kind = KINDS[settings.launcher]
     return _probe("workers", kind, pods, pipeline, ["train"], settings.gpus_per_worker, seconds)
 
 
-def step_pod(resources: StepResources) -> Object:
-    """The spec of a step's pod, as far as the pipeline file decides it."""
-    env: list[Object] = [{"name": name, "value": unexpanded(value)} for name, value in resources.env.items()]
-    env += workload.from_secrets(resources.secrets)
-
-    sources: dict[str, Object] = {}
-    for folder, secret in resources.secret_files.items():
-        sources[folder] = {"secret": {"secretName": secret}}
-    for folder, claim in resources.volumes.items():
-        sources[folder] = {"persistentVolumeClaim": {"claimName": claim}}
-    names = {folder: f"shardline-{index}" for index, folder in enumerate(sources)}
-
-    limits = workload.given({"memory": resources.memory, gpus.RESOURCE: str(resources.gpus or "")})
-    container = {
-        "name": "main",
-        "image": resources.image,
-        "env": env,
-        "resources": {"requests": workload.given({"cpu": resources.cpu}) | limits, "limits": limits},
-        "securityContext": workload.UNPRIVILEGED,
-        "volumeMounts": [{"name": names[folder], "mountPath": folder} for folder in sources],
-    }
-    toleration = {"key": gpus.RESOURCE, "operator": "Exists", "effect": "NoSchedule"}
-    spec = {
-        "serviceAccountName": resources.service_account,
-        "imagePullSecrets": [{"name": name} for name in resources.pull_secrets],
-        "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
-        "nodeSelector": resources.node_selector,
-        "tolerations": [toleration] if resources.gpus else [],
-        "terminationGracePeriodSeconds": 1,
-        "volumes": [{"name": names[folder], **source} for folder, source in sources.items()],
-        "containers": [container],
-    }
-    return workload.given(spec)
+def _like_step(step: str, pipeline: Pipeline) -> Workload:
+    """A step's pod, with no more privileges than a worker's."""
+    spec = specs.step_pod(resources_of(STEPS[step], pipeline))
+    spec["securityContext"] = specs.DEFAULT_SECCOMP
+    [container] = spec.pop("containers")
+    del container["name"]
+    container["securityContext"] = specs.UNPRIVILEGED
+    return Workload(step, TrainSettings(), {}, spec, container)
 
 
 def _probe(

@@ -8,8 +8,6 @@ from shardline.spec.pipeline import Pipeline
 from shardline.steps.table import Step
 from shardline.wording import counted
 
-RESOURCE = "nvidia.com/gpu"
-
 
 def held(step: Step, pipeline: Pipeline) -> int:
     """How many the step's pod asks for. The shared `resources.gpus` goes to train alone."""

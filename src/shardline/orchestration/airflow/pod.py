@@ -6,15 +6,18 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
+from airflow.providers.cncf.kubernetes.pod_generator import PodGenerator
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowException, AirflowSkipException
 from kubernetes import client as k8s
 
+from shardline.cluster import specs
 from shardline.cluster.pods import why_pending
 from shardline.errors import InputError
+from shardline.orchestration import gpus, transport
 from shardline.orchestration.airflow import pod_failures
 from shardline.orchestration.airflow.base import BaseStepOperator, Call, without_retry
-from shardline.orchestration.tasks import resources_of, unshared
+from shardline.orchestration.tasks import resources_of, unshared, warnings_of
 from shardline.orchestration.transport import PIPELINE_VARIABLE
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import unexpanded
@@ -24,7 +27,6 @@ from shardline.store.artifact import digest
 # The result comes back in the pod's status, so no XCom sidecar, with an image and rights of its own, is needed.
 _TERMINATION_LOG = "/dev/termination-log"
 _SECONDS_TO_PULL = 900
-_GPU = "nvidia.com/gpu"
 _SHARED_MEMORY = "/dev/shm"
 
 
@@ -145,38 +147,32 @@ class StepPodOperator(BaseStepOperator, KubernetesPodOperator):
         return needed
 
     def _describe(self, call: Call) -> None:
-        own = resources_of(STEPS[self.step], call.pipeline)
+        """Add what the pipeline file asks for to the operator's own arguments."""
+        step = STEPS[self.step]
         with without_retry():
             mounted = self.volume_mounts or self.pod_template_file or self.pod_template_dict or self.full_pod_spec
-            if (root := unshared(call.pipeline).get("root")) and not mounted:
+            root = unshared(call.pipeline).get("root")
+            if root and not mounted:
                 raise InputError(f"pods cannot share the root {root}; give an s3:// or gs:// URI, or mount a volume")
-        self.name = self.name or f"{call.pipeline.name[:40]}-{self.step}"
-        self.image = self.image or own.image
+            spec = specs.step_pod(resources_of(step, call.pipeline))
+            pipeline = gpus.put_to_use(call.pipeline) if self.step == "train" else call.pipeline
+        for warning in warnings_of(step, call.pipeline):
+            self.log.warning("%s", warning)
+        pod = PodGenerator.deserialize_model_dict({"spec": spec}).spec
+        [container] = pod.containers
+
+        self.name = self.name or f"{pipeline.name[:40]}-{self.step}"
+        self.image = self.image or container.image
         self.cmds = ["shardline"]
         self.arguments = [unexpanded(argument) for argument in (*call.arguments, f"--result={_TERMINATION_LOG}")]
-        variables = {**own.env, PIPELINE_VARIABLE: call.packed}
-        self.env_vars = [
-            *(k8s.V1EnvVar(name=name, value=unexpanded(value)) for name, value in variables.items()),
-            *(_from_secret(name, secret, key) for secret, keys in own.secrets.items() for name, key in keys.items()),
-            *self.env_vars,
-        ]
-        requests = {name: value for name, value in {"cpu": own.cpu, "memory": own.memory}.items() if value}
-        limits = {name: str(value) for name, value in {"memory": own.memory, _GPU: own.gpus}.items() if value}
-        self.container_resources = self.container_resources or k8s.V1ResourceRequirements(
-            requests=requests, limits=limits
-        )
-        self.service_account_name = self.service_account_name or own.service_account
-        self.node_selector = own.node_selector | self.node_selector
-        pull_secrets = [k8s.V1LocalObjectReference(name=name) for name in own.pull_secrets]
-        self.image_pull_secrets = [*self.image_pull_secrets, *pull_secrets]
-        sources = {
-            folder: {"secret": k8s.V1SecretVolumeSource(secret_name=name)} for folder, name in own.secret_files.items()
-        }
-        for folder, claim in own.volumes.items():
-            sources[folder] = {"persistent_volume_claim": k8s.V1PersistentVolumeClaimVolumeSource(claim_name=claim)}
-        for index, (folder, source) in enumerate(sources.items()):
-            self.volumes = [*self.volumes, k8s.V1Volume(name=f"shardline-{index}", **source)]
-            self.volume_mounts = [*self.volume_mounts, k8s.V1VolumeMount(name=f"shardline-{index}", mount_path=folder)]
+        packed = k8s.V1EnvVar(name=PIPELINE_VARIABLE, value=transport.packed(pipeline))
+        self.env_vars = [*container.env, packed, *self.env_vars]
+        self.container_resources = self.container_resources or container.resources
+        self.service_account_name = self.service_account_name or pod.service_account_name
+        self.node_selector = (pod.node_selector or {}) | self.node_selector
+        self.image_pull_secrets = [*self.image_pull_secrets, *(pod.image_pull_secrets or ())]
+        self.volumes = [*self.volumes, *(pod.volumes or ())]
+        self.volume_mounts = [*self.volume_mounts, *container.volume_mounts]
 
     @contextmanager
     def _lending(self, secrets: dict[str, str], name: str, namespace: str) -> Iterator[None]:
@@ -209,16 +205,15 @@ def _suit_to_gpus(pod: k8s.V1PodSpec, step: str, pipeline: Pipeline) -> None:
     """
     container = pod.containers[0]
     limits = container.resources and container.resources.limits
-    gpus = int(limits.get(_GPU, 0)) if limits else 0
-    if gpus:
-        toleration = k8s.V1Toleration(key=_GPU, operator="Exists", effect="NoSchedule")
+    gpu_count = int(limits.get(specs.GPU, 0)) if limits else 0
+    if gpu_count:
+        toleration = k8s.V1Toleration(**specs.gpu_toleration())
         pod.tolerations = [*(pod.tolerations or ()), toleration]
 
-    train = pipeline.train
-    has_workers = step == "train" and train.launcher == "local" and train.workers > 1
+    shares_memory = gpu_count > 1 or gpus.shares_memory(STEPS[step], pipeline)
     mounts = container.volume_mounts or []
-    if (gpus > 1 or has_workers) and not any(mount.mount_path == _SHARED_MEMORY for mount in mounts):
-        memory = k8s.V1EmptyDirVolumeSource(medium="Memory", size_limit=train.kubernetes.shared_memory)
+    if shares_memory and not any(mount.mount_path == _SHARED_MEMORY for mount in mounts):
+        memory = k8s.V1EmptyDirVolumeSource(medium="Memory", size_limit=pipeline.train.kubernetes.shared_memory)
         volume = k8s.V1Volume(name="shardline-shared-memory", empty_dir=memory)
         pod.volumes = [*(pod.volumes or ()), volume]
         container.volume_mounts = [*mounts, k8s.V1VolumeMount(name=volume.name, mount_path=_SHARED_MEMORY)]

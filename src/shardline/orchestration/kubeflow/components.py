@@ -9,6 +9,7 @@ from typing import Any
 from kfp import dsl, kubernetes
 from kfp.dsl.container_component_class import ContainerComponent
 
+from shardline.cluster.specs import GPU
 from shardline.errors import SettingError
 from shardline.orchestration import gpus, transport
 from shardline.orchestration.images import default_image
@@ -143,8 +144,8 @@ def provide(task: dsl.PipelineTask, resources: StepResources) -> None:
     if resources.memory:
         task.set_memory_request(resources.memory).set_memory_limit(resources.memory)
     if resources.gpus:
-        task.set_accelerator_type(gpus.RESOURCE).set_accelerator_limit(resources.gpus)
-        kubernetes.add_toleration(task, gpus.RESOURCE, "Exists", effect="NoSchedule")
+        task.set_accelerator_type(GPU).set_accelerator_limit(resources.gpus)
+        kubernetes.add_toleration(task, GPU, "Exists", effect="NoSchedule")
     if resources.retries:
         task.set_retry(resources.retries, backoff_duration="30s", backoff_max_duration=_NO_DEADLINE)
     for name, value in resources.env.items():

@@ -141,7 +141,8 @@ def _pytorch_job(workload: Workload) -> Object:
 
 
 def _replicas(workload: Workload, container: str, port: str) -> Object:
-    template = workload.template(container, port)
+    # The operator looks at the job's deadline only when something else wakes it. A pod's own is kept by the kubelet.
+    template = workload.template(container, port, activeDeadlineSeconds=workload.deadline)
     return {"Worker": {"replicas": workload.settings.workers, "restartPolicy": "Never", "template": template}}
 
 

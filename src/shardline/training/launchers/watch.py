@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from shardline import progress
 from shardline.cluster.pods import Object, why_pending, with_remedy
@@ -21,7 +22,7 @@ def condition(job: Object, *types: str) -> Object | None:
 
 def why_no_pod(api: Api, job: Object) -> str:
     """Why a job has fewer pods than it should."""
-    if job["spec"].get("suspend") or job["spec"].get("runPolicy", {}).get("suspend"):
+    if _is_suspended(job):
         return "it is suspended, as by a queue"
     name = job["metadata"]["name"]
     warnings = api.warnings(name)
@@ -30,6 +31,10 @@ def why_no_pod(api: Api, job: Object) -> str:
     if warnings:
         return with_remedy(warnings[-1])
     return "none has been made yet" if api.kind.name == "Job" else "is its operator running?"
+
+
+def _is_suspended(job: Object) -> bool:
+    return bool(job["spec"].get("suspend") or job["spec"].get("runPolicy", {}).get("suspend"))
 
 
 @dataclass
@@ -104,8 +109,9 @@ class Watch:
             if not isinstance(error, LostWorkerError):  # A real error. The other workers only see that it left.
                 raise error
         # Read after the pods, because a job is marked as failing before its pods are taken away.
-        failed = condition(self._current(), "Failed", "FailureTarget")
-        if failed and (failed.get("reason") == "DeadlineExceeded" or "deadline" in failed.get("message", "")):
+        job = self._current()
+        failed = condition(job, "Failed", "FailureTarget")
+        if self._is_overdue(job, failed):
             limit = f"{self._settings.kubernetes.deadline:g} s (`train.kubernetes.deadline`)"
             raise ShardlineError(f"{self._title} ran past {limit}; a rerun resumes from the last checkpoint")
         # One loss brings on others within a moment, and which came first cannot be told.
@@ -115,6 +121,16 @@ class Watch:
             raise LostWorkerError(", and ".join(causes))
         if failed:
             raise LostWorkerError(f"{self._title} failed: {failed.get('message')}")
+
+    def _is_overdue(self, job: Object, failed: Object | None) -> bool:
+        if failed and (failed.get("reason") == "DeadlineExceeded" or "deadline" in failed.get("message", "")):
+            return True
+        # The Training Operator does not wake up for a deadline.
+        started = job.get("status", {}).get("startTime")
+        if not started or _is_suspended(job):
+            return False
+        running_for = datetime.now(UTC) - datetime.fromisoformat(started)
+        return running_for.total_seconds() > self._settings.kubernetes.deadline
 
     def _failure(self, pod: Object) -> ShardlineError | None:
         worker, status = self._worker(pod), pod["status"]

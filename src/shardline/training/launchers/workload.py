@@ -1,10 +1,9 @@
 """What a worker's pod holds: the settings, and for the rest what the launcher's own pod has."""
 
-from collections.abc import Mapping
 from pathlib import PurePosixPath
-from typing import Any
 
 from shardline import progress
+from shardline.cluster import specs
 from shardline.cluster.pods import Object
 from shardline.errors import SettingError
 from shardline.spec.resources import unexpanded
@@ -17,7 +16,6 @@ _INHERITED = ("AWS_", "AZURE_", "FSSPEC_", "GCSFS_", "GOOGLE_", "NCCL_", "NO_GCE
 # EKS adds these to each pod by itself, with the volumes that they point into.
 _INJECTED = ("AWS_CONTAINER_", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE")
 _SHARED_MEMORY = "shardline-shared-memory"
-UNPRIVILEGED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 
 def describe(assignment: Assignment, arguments: list[str], own_pod: Object | None) -> Workload:
@@ -35,8 +33,7 @@ def describe(assignment: Assignment, arguments: list[str], own_pod: Object | Non
     volumes = [volume for volume in own_spec.get("volumes", ()) if any(volume["name"] == m["name"] for m in mounts)]
     tolerations = [toleration.model_dump(exclude_none=True) for toleration in wanted.tolerations]
     if settings.gpus_per_worker:
-        tolerations.append({"key": wanted.gpu_resource, "operator": "Exists", "effect": "NoSchedule"})
-    limits = given({"memory": wanted.memory, wanted.gpu_resource: str(settings.gpus_per_worker or "")})
+        tolerations.append(specs.gpu_toleration(wanted.gpu_resource))
     memory = {"name": _SHARED_MEMORY, "emptyDir": {"medium": "Memory", "sizeLimit": wanted.shared_memory}}
 
     name = job_name(assignment.pipeline, assignment.folder)
@@ -44,23 +41,23 @@ def describe(assignment: Assignment, arguments: list[str], own_pod: Object | Non
     pod = {
         "serviceAccountName": wanted.service_account or own_spec.get("serviceAccountName"),
         "imagePullSecrets": own_spec.get("imagePullSecrets"),
-        "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}} | own_spec.get("securityContext", {}),
+        "securityContext": specs.DEFAULT_SECCOMP | own_spec.get("securityContext", {}),
         "nodeSelector": wanted.node_selector,
         "tolerations": tolerations,
         "terminationGracePeriodSeconds": 10,
         "volumes": [*volumes, memory],
     }
-    container = given({"envFrom": own.get("envFrom")}) | {
+    container = specs.without_empty({"envFrom": own.get("envFrom")}) | {
         "image": image,
         "command": ["python", "-m", "shardline.training.launchers.in_pod"],
         "args": [unexpanded(argument) for argument in [*arguments, *hosts]],
         "env": env,
-        "resources": given({"requests": given({"cpu": wanted.cpu}) | limits, "limits": limits}),
-        "securityContext": UNPRIVILEGED,
+        "resources": specs.requirements(wanted.cpu, wanted.memory, settings.gpus_per_worker, wanted.gpu_resource),
+        "securityContext": specs.UNPRIVILEGED,
         "volumeMounts": [*mounts, {"name": _SHARED_MEMORY, "mountPath": "/dev/shm"}],
     }
     labels = {"app.kubernetes.io/managed-by": "shardline", "app.kubernetes.io/component": "training"}
-    return Workload(name, settings, wanted.labels | labels, given(pod), container)
+    return Workload(name, settings, wanted.labels | labels, specs.without_empty(pod), container)
 
 
 def _main_container(spec: Object) -> Object:
@@ -73,18 +70,8 @@ def _environment(assignment: Assignment, own: Object) -> list[Object]:
     """A reference to a secret stays a reference."""
     wanted = assignment.settings.kubernetes
     env = [e for e in own.get("env", ()) if e["name"].startswith(_INHERITED) and not e["name"].startswith(_INJECTED)]
-    env += [{"name": name, "value": unexpanded(value)} for name, value in (assignment.env | wanted.env).items()]
-    env += from_secrets(wanted.secrets)
+    env += specs.variables(assignment.env | wanted.env, wanted.secrets)
     return list({variable["name"]: variable for variable in env}.values())
-
-
-def from_secrets(secrets: Mapping[str, Mapping[str, str]]) -> list[Object]:
-    """A container's variables, from each Secret's keys by variable."""
-    return [
-        {"name": variable, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
-        for secret, keys in secrets.items()
-        for variable, key in keys.items()
-    ]
 
 
 def _mounts(assignment: Assignment, own: Object, env: list[Object]) -> list[Object]:
@@ -99,8 +86,3 @@ def _mounts(assignment: Assignment, own: Object, env: list[Object]) -> list[Obje
             )
     paths = [PurePosixPath(path) for path in [*local, *(variable.get("value", "") for variable in env)]]
     return [mount for mount in mounts if any(path.is_relative_to(mount["mountPath"]) for path in paths)]
-
-
-def given(fields: dict[str, Any]) -> Object:
-    """The fields that are not empty."""
-    return {name: value for name, value in fields.items() if value}
