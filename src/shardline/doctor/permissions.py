@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from shardline.cluster.client import Cluster, ForbiddenError
+from shardline.cluster.pods import Object
 from shardline.doctor.findings import Finding, failed, warning
 from shardline.training.launchers.manifests import Kind
 
@@ -63,13 +64,13 @@ def _is_allowed(cluster: Cluster, account: Account | None, permission: Permissio
     resource, _, subresource = permission.resource.partition("/")
     action = permission._asdict() | {"namespace": namespace, "resource": resource, "subresource": subresource}
     api = ("authorization.k8s.io", "v1")
+    review: Object = {"spec": {"resourceAttributes": action}}
     if account is None:
-        review = {"spec": {"resourceAttributes": action}}
         answer = cluster.call(cluster.custom.create_cluster_custom_object, *api, "selfsubjectaccessreviews", review)
     else:
         groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{account.namespace}"]
         user = f"system:serviceaccount:{account.namespace}:{account.name}"
-        review = {"spec": {"resourceAttributes": action, "user": user, "groups": groups}}
+        review["spec"] |= {"user": user, "groups": groups}
         create = cluster.custom.create_namespaced_custom_object
         answer = cluster.call(create, *api, namespace, "localsubjectaccessreviews", review)
     return bool(answer["status"]["allowed"])

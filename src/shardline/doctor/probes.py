@@ -97,4 +97,4 @@ def _probe(
         labels=pods.labels | _LABELS | {LAUNCH_LABEL: launch},
         container=container,
     )
-    return Probe(subject, kind, kind.manifest(pods), container["image"])
+    return Probe(subject, kind, kind.manifest(pods), pods.container["image"])

@@ -35,7 +35,7 @@ _FRAMEWORKS = {"tensorflow": Need.TENSORFLOW, "torch": Need.TORCH}
 
 
 def default_image(step: Step, pipeline: Pipeline | None = None) -> str:
-    """The image's full name. Without a pipeline, it is the one that runs the step with default settings or most."""
+    """The image's full name. Without a pipeline, it is one that can run the step for any TensorFlow model."""
     if pipeline is None:
         return _full_name("tensorflow" if step.tensorflow else "data", ResourceSettings())
     return _full_name(_best_kind(needs_of(step, pipeline)), pipeline.resources)
@@ -101,14 +101,13 @@ def _model_needs(step: Step, pipeline: Pipeline) -> set[Need]:
 
 def _reads_other_database(step: Step, pipeline: Pipeline) -> bool:
     source = pipeline.source
-    if step.name == "ingest":
-        uri = source.uri
-        selection = source.query or source.table
-    elif step.name == "predict" and pipeline.predict:
+    uri = source.uri
+    is_database = bool(source.query or source.table)
+    if step.name == "predict" and pipeline.predict:
+        # It is read with the settings of the training source, unless it has its own.
         uri = pipeline.predict.uri
-        own = pipeline.predict.source
-        same_kind = uri.partition(":")[0] == source.uri.partition(":")[0]
-        selection = own.get("query") or own.get("table") or (same_kind and (source.query or source.table))
-    else:
+        same_scheme = uri.partition(":")[0] == source.uri.partition(":")[0]
+        is_database = (is_database and same_scheme) or bool({"query", "table"} & pipeline.predict.source.keys())
+    elif step.name != "ingest":
         return False
-    return bool(selection) and not uri.startswith(_DATABASES_IN_EVERY_IMAGE)
+    return is_database and not uri.startswith(_DATABASES_IN_EVERY_IMAGE)
