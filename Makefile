@@ -5,7 +5,8 @@ CORE := .venv/.core
 INSTALLED := .venv/.installed
 INSTALL := $(UV) pip install --quiet --python .venv --compile-bytecode --constraint requirements/dev.txt
 # PyTorch is pinned apart, because what it depends on differs between its CPU and CUDA builds.
-LOCKED_EXTRAS := airflow bigquery dask gcs jdbc kubeflow kubernetes litert postgresql s3 sklearn snowflake sqlalchemy tft
+LOCKED_EXTRAS := airflow azure bigquery dask delta gcs hdfs iceberg jdbc kubeflow kubernetes litert postgresql s3 \
+	sklearn snowflake sqlalchemy tft
 LOCK := $(UV) pip compile --quiet --no-header --no-annotate --python-version 3.11
 
 # Without these, cloud clients look for a metadata address, and some libraries report their use.

@@ -20,5 +20,5 @@ lock:: lock-databases
 
 lock-databases:
 	$(LOCK_LIKE_DEV) pyproject.toml $(DATA_EXTRAS) requirements/image-databases.in \
-		$(addprefix --extra ,bigquery jdbc snowflake sqlalchemy) \
+		$(addprefix --extra ,bigquery delta iceberg jdbc snowflake sqlalchemy) \
 		--excludes requirements/without-models.in -o requirements/image-databases.txt

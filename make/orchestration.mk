@@ -7,7 +7,7 @@ BUILD ?= docker build $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) -
 
 # The lists agree with dev.txt, so the images run the versions that the tests ran, and share their layers.
 LOCK_LIKE_DEV = $(LOCK) --python-platform x86_64-manylinux_2_36 --constraint requirements/dev.txt
-DATA_EXTRAS := --extra dask --extra gcs --extra postgresql --extra s3
+DATA_EXTRAS := $(addprefix --extra ,azure dask gcs hdfs postgresql s3)
 ONNX_EXTRAS := $(DATA_EXTRAS) --extra sklearn
 TENSORFLOW_EXTRAS := $(ONNX_EXTRAS) --extra kubernetes --extra litert --extra tft
 
