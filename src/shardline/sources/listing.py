@@ -21,8 +21,6 @@ _CONTENT_TAGS = ("md5Hash", "crc32c", "ETag", "etag", "generation")
 _HEAD = 1024
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
-# Their folders also hold files that are no longer part of the table.
-_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
 @dataclass(frozen=True)
@@ -161,9 +159,6 @@ def _hidden(path: str) -> bool:
 def _visible(found: dict[str, Any], below: str) -> dict[str, Any]:
     named = below[: below.rfind("/") + 1] if not all(name.startswith(f"{below}/") for name in found) else below
     paths = {name: name.removeprefix(named).lstrip("/") for name in found}
-    for top in {path.partition("/")[0] for path in paths.values()} & _TABLE_LOGS.keys():
-        problem = f"is a {_TABLE_LOGS[top]} table, whose log Shardline cannot read; export its rows as plain Parquet"
-        raise SettingError(("source", "uri"), f"{named} {problem}")
     return {
         name: info | {"folders": tuple(paths[name].split("/")[:-1])}
         for name, info in found.items()
