@@ -13,7 +13,7 @@ from shardline.errors import InputError
 from shardline.orchestration import local
 from shardline.orchestration.local import Run
 from shardline.orchestration.recording import Recorder
-from shardline.spec import loading
+from shardline.spec import file_urls, loading
 from shardline.spec.beam import BeamSettings
 from shardline.spec.loading import Overrides, PipelineLike, absolute
 from shardline.spec.origin import Origin
@@ -24,6 +24,7 @@ from shardline.spec.source import SourceSettings
 from shardline.spec.urls import split_secrets
 from shardline.steps.execution import StepResult
 from shardline.steps.table import step_named
+from shardline.store import failures
 from shardline.store.repository import model_folder
 
 if TYPE_CHECKING:
@@ -75,6 +76,7 @@ def step(
     return replace(result, report=recorder.report)
 
 
+@failures.explained()
 def init(
     source: Location, label: str, output: Location = "pipeline.yaml", *, set: Overrides = {}, force: bool = False
 ) -> Path:
@@ -88,9 +90,15 @@ def init(
     stem = str(set.get("source.table", "")).rpartition(".")[2] or shown.partition("?")[0].rstrip("/").rpartition("/")[2]
     name = re.sub(r"[^A-Za-z0-9_]+", "-", stem.partition(".")[0]).strip("-_")
     pipeline = load({"name": name[:63] or "model", "source": uri, "label": label}, set=set)
+    for name in pipeline.beam.typed_secrets():
+        raise InputError(f"beam.options.{name} is a secret, which is never written down; set it to {{env: VARIABLE}}")
     relative = not os.path.isabs(source) and os.path.isabs(uri)
     written = os.path.relpath(uri, path.absolute().parent) if relative else shown
     text, notices = call_if(bool(pipeline.features.module), propose, pipeline, written, path.absolute().parent)
+    if uri != _absolute(source) or pipeline.files_with_typed_secrets():
+        notices.append(
+            f"the file holds no secret from a URL; a run takes the whole URL from ${file_urls.URLS_VARIABLE}"
+        )
     for notice in notices:
         progress.watcher().notice(notice)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -98,6 +106,7 @@ def init(
     return path
 
 
+@failures.explained()
 def convert(
     source: Location,
     out: Location,
@@ -116,6 +125,7 @@ def convert(
     return delivery.convert(settings, as_uri(out), params, loading.section(BeamSettings, {}, beam))
 
 
+@failures.explained()
 def predict(
     model: Location,
     source: Location,
@@ -139,6 +149,7 @@ def predict(
     return delivery.predict(folder, settings, as_uri(out), params, loading.section(BeamSettings, {}, beam))
 
 
+@failures.explained()
 def load_trained(model: Location) -> "Trained":
     """A model in the library that trained it, from an export or a published version. It may run your model's code."""
     from shardline.export import loading as trained
@@ -147,9 +158,14 @@ def load_trained(model: Location) -> "Trained":
 
 
 def _with_root(overrides: Overrides, root: Location | None) -> Overrides:
-    return overrides if root is None else {**overrides, "root": as_uri(root)}
+    return overrides if root is None else {**overrides, "root": _absolute(root)}
 
 
 def as_uri(location: Location) -> str:
+    """An argument as an absolute path or a URI. A file's URL loses its secrets, which the stores then look up."""
+    return file_urls.hide(_absolute(location))
+
+
+def _absolute(location: Location) -> str:
     text = os.fspath(location)
     return absolute(text).rstrip("/") + "/" if text.endswith("/") and "://" not in text else absolute(text)

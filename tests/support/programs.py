@@ -81,6 +81,18 @@ def go(package):
     return program
 
 
+def npm(package):
+    """The folder with the programs of an npm package, given as NAME@VERSION."""
+    prefix = TOOLS / package.replace("@", "-")
+    with _installing():
+        if not (prefix / ".done").exists():
+            if not shutil.which("npm"):
+                unavailable(f"installing {package} needs npm on the PATH")
+            _install(["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix", prefix, package])
+            (prefix / ".done").touch()
+    return prefix / "node_modules/.bin"
+
+
 def maven(pom):
     """A folder with the jars that a Maven project depends on."""
     folder = TOOLS / pom.stem

@@ -54,8 +54,6 @@ def gcs_server(tmp_path_factory):
         yield {
             "STORAGE_EMULATOR_HOST": f"http://127.0.0.1:{port}",
             "FSSPEC_GS": json.dumps({"token": "anon"}),
-            # Else gcsfs asks a gRPC service, which the emulator lacks, what kind of bucket it has.
-            "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",
         }
 
 
@@ -79,21 +77,22 @@ def bucket(request):
 @contextmanager
 def s3_bucket(server):
     """What the `s3` fixture gives, for fixtures of a wider scope."""
-    with _pointed_at(server, "s3") as name:
+    with pointed_at(server, "s3") as name:
         fsspec.filesystem("s3").mkdir(name)
         yield f"s3://{name}"
 
 
 @contextmanager
 def gcs_bucket(server):
-    with _pointed_at(server, "gs") as name:
+    with pointed_at(server, "gs") as name:
         url, body = f"{server['STORAGE_EMULATOR_HOST']}/storage/v1/b", json.dumps({"name": name}).encode()
         urllib.request.urlopen(urllib.request.Request(url, body, {"Content-Type": "application/json"})).close()
         yield f"gs://{name}"
 
 
 @contextmanager
-def _pointed_at(server, protocol):
+def pointed_at(server, protocol):
+    """Set a server's variables for the length of the block, which gets a new name for a bucket."""
     with pytest.MonkeyPatch.context() as patch:
         for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3"):
             patch.delenv(name, raising=False)

@@ -23,6 +23,7 @@ from shardline.orchestration.kubeflow import task
 from shardline.orchestration.local import Run
 from shardline.orchestration.transport import PIPELINE_VARIABLE
 from shardline.spec.loading import PipelineLike
+from shardline.spec.urls import redacted
 from shardline.steps.table import STEPS, step_named
 from shardline.store import failures
 from shardline.version import __version__
@@ -205,7 +206,7 @@ def main() -> None:
     except (ShardlineError, OSError) as error:
         if os.environ.get("SHARDLINE_DEBUG"):
             raise
-        console(stderr=True).print(Text.assemble(("error: ", "bold red"), short(str(error))))
+        console(stderr=True).print(Text.assemble(("error: ", "bold red"), short(redacted(str(error)))))
         if isinstance(error, GateError) and error.report:
             console(stderr=True).print(f"Report: {short(error.report)}")
         sys.exit(getattr(error, "exit_status", 1))

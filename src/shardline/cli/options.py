@@ -6,6 +6,7 @@ import typer
 
 from shardline.errors import InputError
 from shardline.spec.loading import parse_yaml
+from shardline.spec.urls import redacted
 
 Pairs = list[str] | None
 
@@ -26,7 +27,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON
 def texts(pairs: Pairs, flag: str) -> dict[str, str]:
     for pair in pairs or ():
         if "=" not in pair:
-            raise InputError(f"{flag} takes NAME=VALUE, not {pair!r}")
+            raise InputError(f"{flag} takes NAME=VALUE, not {redacted(pair)!r}")
     return {name: value for name, _, value in (pair.partition("=") for pair in pairs or ())}
 
 

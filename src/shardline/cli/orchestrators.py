@@ -10,8 +10,9 @@ from shardline.cli import options
 from shardline.cli.terminal import Terminal
 from shardline.errors import InputError, import_extra
 from shardline.orchestration.kubeflow import task, versions
-from shardline.orchestration.tasks import service_account, unshared, warnings_of
+from shardline.orchestration.tasks import exposed_variables, service_account, unshared, warnings_of
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.urls import redacted
 from shardline.steps.table import steps_of
 
 app = typer.Typer()
@@ -77,7 +78,7 @@ def submit(
     made = submission.submit(pipeline, target, until=until, window=window, schedule=schedule, since=since)
     _warn(pipeline, until)
     kind, page = ("recurring run", "recurringrun") if schedule else ("run", "runs")
-    print(f"Created {kind} {made}" + (f": {host.rstrip('/')}/#/{page}/details/{made}" if host else ""))
+    print(f"Created {kind} {made}" + (f": {redacted(host).rstrip('/')}/#/{page}/details/{made}" if host else ""))
 
 
 @app.command(hidden=True)
@@ -91,6 +92,8 @@ def _warn(pipeline: Pipeline, until: str | None) -> None:
     for key, path in unshared(pipeline).items():
         advice = "give an s3:// or gs:// URI, or mount it with `resources.volumes`"
         terminal.notice(f"{key} is {path} on this machine, which a pod cannot see; {advice}")
+    for warning in exposed_variables(pipeline):
+        terminal.notice(warning)
     for step in steps_of(pipeline, until):
         for warning in warnings_of(step, pipeline):
             terminal.notice(warning)

@@ -24,7 +24,7 @@ from shardline import errors, progress
 from shardline.compute import machine, startup
 from shardline.compute.beam_workers import Requirements
 from shardline.spec.beam import BeamSettings
-from shardline.store import files
+from shardline.store import failures, files
 from shardline.store.artifact import digest
 
 T = TypeVar("T")
@@ -225,7 +225,8 @@ class _Job:
         if self.requirements is None and self.folder not in _finished:
             raise CancelledError  # Another task has failed, or the user has interrupted.
         try:
-            record = [_RESULT, name, work()]
+            with failures.explained():
+                record = [_RESULT, name, work()]
         except errors.ShardlineError as error:
             record = [_FAILURE, name, errors.as_data(error)]
         counter = _finished.get(self.folder)

@@ -28,9 +28,10 @@ def run(settings: BeamSettings, defaults: beam_options.Options, build: Build) ->
     if isinstance(runner, PortableRunner):
         _run_on_job_server(runner, settings, build)
         return
-    options = beam_options.pipeline_options({**defaults, **settings.options})
+    given = settings.resolved_options()
+    options = beam_options.pipeline_options({**defaults, **given})
     try:
-        beam_options.check_names(settings.options, {})
+        beam_options.check_names(given, {})
     except errors.SettingError as error:
         if not settings.is_local:
             raise
@@ -72,12 +73,13 @@ def runner_for(settings: BeamSettings) -> Any:
 
 def _run_on_job_server(runner: PortableRunner, settings: BeamSettings, build: Build) -> None:
     """Submit the job again if it fails. Prism never retries a lost worker's tasks, nor does Flink by default."""
-    options = beam_options.pipeline_options({**_JOB_SERVER_DEFAULTS, **settings.options})
+    given = settings.resolved_options()
+    options = beam_options.pipeline_options({**_JOB_SERVER_DEFAULTS, **given})
     # Otherwise every job begins with `pip freeze`.
     options.view_as(DebugOptions).add_experiment("disable_logging_submission_environment")
     with beam_job_server.connected(runner, options) as server_options:
         if server_options is not None:
-            beam_options.check_names(settings.options, server_options)
+            beam_options.check_names(given, server_options)
         for _ in range(_SUBMISSIONS - 1):
             try:
                 return _submit_and_wait(runner, options, build)

@@ -8,7 +8,7 @@ from shardline.errors import SettingError, unknown
 from shardline.orchestration import gpus, images
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import StepResources
-from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference
+from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference, looks_secret
 from shardline.steps.table import STEPS, Step, steps_of
 
 _LOCAL_SCHEME = re.compile(r"^(file://|duckdb:///|sqlite:///)")
@@ -52,6 +52,14 @@ def warnings_of(step: Step, pipeline: Pipeline) -> list[str]:
     """What is amiss with the pod that the step would get."""
     unmet = images.unmet_needs(step, pipeline)
     return [*([unmet] if unmet else []), *gpus.idle(step, pipeline)]
+
+
+def exposed_variables(pipeline: Pipeline) -> list[str]:
+    """A warning for each variable under `resources` that seems to hold a secret."""
+    sections = [pipeline.resources, *pipeline.resources.steps.values()]
+    names = {name for section in sections for name, value in section.env.items() if looks_secret(name, value)}
+    remedy = "if it is a secret, move it to `resources.secrets`"
+    return [f"whoever can see the run can read {name} in `resources.env`; {remedy}" for name in sorted(names)]
 
 
 def service_account(pipeline: Pipeline, until: str | None = None) -> str | None:

@@ -7,9 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from shardline.errors import InputError, SettingError
-from shardline.spec import loading
+from shardline.spec import file_urls, loading
 from shardline.spec.loading import Overrides
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.urls import redacted
 from shardline.steps.execution import StepResult
 from shardline.store import files
 
@@ -23,11 +24,8 @@ _MOST_RESULT_BYTES = 4096
 
 def packed(pipeline: Pipeline) -> str:
     """The pipeline as JSON in which neither Kubernetes nor an orchestrator finds anything to expand."""
-    for name in ("source", "predict"):
-        if getattr(getattr(pipeline, name), "typed_secrets", None):
-            with pipeline.placing_errors():
-                problem = "a secret in the URL is never passed on; name it in `source.password`"
-                raise SettingError((name, "uri"), problem)
+    with pipeline.placing_errors():
+        _refuse_typed_secrets(pipeline)
     # Both occur only within JSON's strings, where an escape means the same.
     text = pipeline.portable().replace("$", r"\u0024").replace("{{", r"{\u007b")
     if (size := len(json.dumps(text))) > _MOST_PIPELINE_BYTES:
@@ -38,14 +36,29 @@ def packed(pipeline: Pipeline) -> str:
     return text
 
 
+def _refuse_typed_secrets(pipeline: Pipeline) -> None:
+    """An orchestrator stores what it is handed, and shows it to whoever can see the run."""
+    problem = "a secret in the URL is never passed on"
+    for name in ("source", "predict"):
+        if getattr(getattr(pipeline, name), "typed_secrets", None):
+            raise SettingError((name, "uri"), f"{problem}; name it in `source.password`")
+    for key in pipeline.files_with_typed_secrets():
+        remedy = f"leave it out here, and give the steps the whole URL in the variable {file_urls.URLS_VARIABLE}"
+        raise SettingError(key, f"{problem}; {remedy}")
+    for name in pipeline.beam.typed_secrets():
+        remedy = "write {env: VARIABLE}, and give the steps that variable"
+        raise SettingError(("beam", "options", name), f"a secret is never passed on; {remedy}")
+
+
 def unpacked(text: str, overrides: Overrides = {}, params: Overrides = {}, *, defaults: Overrides = {}) -> Pipeline:
     """A pipeline from what `packed` made, from the text of a pipeline file, or from the URI of one."""
     name = "pipeline"
     if re.fullmatch(r"(\w+://|/).*", text):
+        name = file_urls.hide(text)
         try:
-            name, text = text, files.read(text).decode("utf-8-sig")
+            text = files.read(name).decode("utf-8-sig")
         except (FileNotFoundError, PermissionError, IsADirectoryError, UnicodeDecodeError) as error:
-            raise InputError(f"cannot read the pipeline file {text}: {type(error).__name__}") from None
+            raise InputError(f"cannot read the pipeline file {name}: {type(error).__name__}") from None
     with suppress(json.JSONDecodeError):  # YAML would refuse or fold a few characters that JSON leaves as they are.
         if isinstance(document := json.loads(text), dict):
             return loading.from_mapping(document, overrides, params, defaults=defaults)
@@ -54,7 +67,7 @@ def unpacked(text: str, overrides: Overrides = {}, params: Overrides = {}, *, de
 
 def encode_result(outcome: StepResult | Exception) -> bytes:
     """JSON that fits a termination message. What is too long is left out, and is still in the manifest."""
-    told = outcome.as_json() if isinstance(outcome, StepResult) else {"error": str(outcome)[:600]}
+    told = outcome.as_json() if isinstance(outcome, StepResult) else {"error": redacted(str(outcome))[:600]}
     result = {"format_version": RESULT_VERSION, **told}
     for spare in ("notices", "baseline", "metrics"):
         if len(_compact(result)) > _MOST_RESULT_BYTES:

@@ -15,6 +15,8 @@ from shardline.features.schema import Schema
 from shardline.shards.formats import BY_EXTENSION
 from shardline.shards.order import Integers, Part, Share, batch_bounds
 from shardline.shards.rows import Rows, count, take
+from shardline.spec import file_urls
+from shardline.store import failures
 from shardline.store.artifact import Artifact, File
 from shardline.store.pointers import followed
 
@@ -63,7 +65,10 @@ class Shards:
     """By split."""
 
     def __init__(self, artifact: str | os.PathLike[str] | Artifact) -> None:
-        self._artifact = artifact if isinstance(artifact, Artifact) else Artifact.open(followed(os.fspath(artifact)))
+        if not isinstance(artifact, Artifact):
+            with failures.explained():
+                artifact = Artifact.open(followed(file_urls.hide(os.fspath(artifact))))
+        self._artifact = artifact
         self.uri = self._artifact.uri
         if (step := self._artifact.manifest.step) != "transform":
             raise InputError(f"{self.uri} is the artifact of {step}; shards are in that of transform")

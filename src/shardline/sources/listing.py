@@ -1,6 +1,5 @@
 """From a file, glob or folder to the files that it names, with compression and zip archives seen through."""
 
-import glob
 import re
 import shutil
 import tempfile
@@ -12,13 +11,16 @@ from functools import cached_property
 from typing import IO, Any, Literal, cast
 
 from shardline.errors import InputError, SettingError
-from shardline.sources import limits
+from shardline.sources import limits, walking
 from shardline.sources.compression import CODECS, Unpacked, codec_of
-from shardline.store import files
+from shardline.spec import file_urls
+from shardline.store import encoded, files
+from shardline.store.failures import RefusedError
 
 # What object stores call a hash or version of the content, best first.
 _CONTENT_TAGS = ("md5Hash", "crc32c", "ETag", "etag", "generation")
 _HEAD = 1024
+_KEY = ("source", "uri")
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 
@@ -71,6 +73,8 @@ class SourceFile:
                 yield cast(IO[bytes], Unpacked(stream, str(self), self.size)) if self.compression else stream
         except zipfile.BadZipFile as error:
             raise InputError(f"{self} is damaged or cut short: {error}") from None
+        except RefusedError as error:
+            raise InputError(str(error)) from None
         except PermissionError as error:
             raise InputError(f"cannot read {self}: {error.strerror or error}") from None
 
@@ -101,7 +105,8 @@ class SourceFile:
         """Raise a retryable error if the file was written since it was listed."""
         fs, path = files.locate(self.uri)
         fs.invalidate_cache()
-        now = _describe(self.uri, fs.info(path))
+        with files.reaching(self.uri):
+            now = _describe(self.uri, fs.info(path))
         if (now.size, now.stamp) != (self.size, self.stamp):
             raise OSError(f"{self.uri} changed while it was being read")
 
@@ -117,31 +122,36 @@ def looked_into(found: Sequence[SourceFile]) -> list[SourceFile]:
 
 def find_files(uri: str) -> list[SourceFile]:
     """The files in name order, unopened. Those that start with `.` or `_`, or lie in such a folder, are passed over."""
-    fs, path = files.locate(uri)
-    fs.invalidate_cache()
+    outer, *inner = file_urls.links(uri)
+    if inner and outer.startswith("zip://"):
+        return _find_members(outer.removeprefix("zip://"), "::".join(inner), uri)
     try:
-        if fs.isfile(path):
-            found = {path: fs.info(path) | {"folders": ()}}
-        elif fs.isdir(path):
-            found = _visible(fs.find(path, detail=True), path)
-        elif glob.has_magic(path):
-            matches = fs.glob(path, detail=True)
-            for name in [name for name, info in matches.items() if info["type"] == "directory"]:
-                matches |= fs.find(name, detail=True)
-            found = _visible(matches, re.split(r"[*?\[]", path)[0])
-        else:
-            raise SettingError(("source", "uri"), f"there is no file or folder at {uri}")
+        with files.reaching(uri):
+            found = walking.find(uri)
+    except FileNotFoundError:
+        raise SettingError(_KEY, f"there is no file or folder at {uri}") from None
+    except RefusedError as error:
+        raise SettingError(_KEY, str(error)) from None
     except PermissionError as error:
-        raise SettingError(("source", "uri"), f"cannot list {uri}: {error.strerror or error}") from None
+        raise SettingError(_KEY, f"cannot list {error.filename or uri}: {error.strerror or error}") from None
     if not found:
-        raise SettingError(("source", "uri"), f"there are no files in {uri}")
-    local = files.local_path(uri) is not None
-    scheme = uri.partition("://")[0]
-    listed = []
-    for name, info in sorted(found.items()):
-        full = name if local else f"{scheme}://{name.rpartition('://')[2]}"
-        listed.append(replace(_describe(full, fs.info(name) if info.get("islink") else info), folders=info["folders"]))
-    return listed
+        raise SettingError(_KEY, f"there are no files in {uri}")
+    return [replace(_describe(entry.uri, entry.info), folders=entry.folders) for entry in found]
+
+
+def _find_members(pattern: str, archives: str, uri: str) -> list[SourceFile]:
+    """The files that `zip://PATTERN::ARCHIVES` names. They are read as the members of any archive are."""
+    members = []
+    for file in find_files(archives):
+        with file.open() as stream, file.archive(stream) as archive:
+            names = sorted(entry.filename for entry in archive.infolist() if not entry.is_dir())
+        for name in names:
+            folders = walking.folders_below(pattern.strip("/"), name.removeprefix("./"))
+            if folders is not None:
+                members.append(replace(file, compression="zip", member=name, folders=(*file.folders, *folders)))
+    if not members:
+        raise SettingError(_KEY, f"there are no files in {uri}")
+    return members
 
 
 def path_below(uri: str, file: str) -> str:
@@ -152,23 +162,14 @@ def path_below(uri: str, file: str) -> str:
     return file.removeprefix(f"{folder}/")
 
 
-def _hidden(path: str) -> bool:
-    return any(part.startswith(".") or (part.startswith("_") and "=" not in part) for part in path.split("/"))
-
-
-def _visible(found: dict[str, Any], below: str) -> dict[str, Any]:
-    named = below[: below.rfind("/") + 1] if not all(name.startswith(f"{below}/") for name in found) else below
-    paths = {name: name.removeprefix(named).lstrip("/") for name in found}
-    return {
-        name: info | {"folders": tuple(paths[name].split("/")[:-1])}
-        for name, info in found.items()
-        if info["type"] != "directory" and not name.endswith("/") and not _hidden(paths[name])
-    }
-
-
 def _describe(uri: str, info: dict[str, Any]) -> SourceFile:
+    if info["size"] is None:
+        raise SettingError(
+            _KEY, f"the server does not tell the size of {uri}, so it cannot be split; download it first"
+        )
     tag = next((info[name] for name in _CONTENT_TAGS if info.get(name)), None)
-    return SourceFile(uri, info["size"], str(tag or info.get("mtime") or info.get("created")), tag is not None)
+    stamp = tag or info.get("mtime") or files.modified(info) or info.get("created")
+    return SourceFile(uri, info["size"], str(stamp), tag is not None)
 
 
 def _unpack(file: SourceFile) -> list[SourceFile]:
@@ -187,12 +188,12 @@ def _unpack(file: SourceFile) -> list[SourceFile]:
         return [replace(file, container="npz")]
     if file.compression:
         raise InputError(f"{file} is an archive within an archive; unpack it first")
-    members = sorted(name for name in names if not _hidden(name.removeprefix("./")))
+    members = sorted(name for name in names if not walking.is_hidden(name.removeprefix("./")))
     return [inner for member in members for inner in _unpack(replace(file, compression="zip", member=member))]
 
 
 def _with_head(file: SourceFile) -> SourceFile:
     with file.open() as stream:  # Opening reports a file that may not be read.
-        if file.compression:
+        if file.compression or isinstance(stream, encoded.StoredBytes):
             return replace(file, head=stream.read(_HEAD))
         return replace(file, head=files.read(file.uri, 0, min(file.size, _HEAD)) if file.size else b"")

@@ -16,10 +16,12 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from shardline.errors import InputError, Key, SettingError, unknown
+from shardline.spec import file_urls
 from shardline.spec import params as parameters
-from shardline.spec.base import Problem, Section
+from shardline.spec.base import Problem, Section, as_list
 from shardline.spec.origin import Origin
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.urls import redacted
 
 S = TypeVar("S", bound=Section)
 Overrides = Mapping[str, object]
@@ -59,9 +61,16 @@ def parse_yaml(text: str, name: str) -> Any:
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = ", ".join(filter(None, [error.context, error.problem]))
-        raise InputError(f"{name}:{mark.line + 1}:{mark.column + 1}: not valid YAML: {problem}") from None
+        raise InputError(
+            f"{name}:{mark.line + 1}:{mark.column + 1}: not valid YAML: {_without_values(problem)}"
+        ) from None
     except (YAMLError, ValueError) as error:
         raise InputError(f"{name}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def _without_values(problem: str) -> str:
+    """The parser repeats both values of a key that stands twice, and either may be a secret."""
+    return redacted(problem.partition(' with value "')[0])
 
 
 def load(
@@ -119,10 +128,12 @@ def from_mapping(
             place.setdefault(key, value)
     for path in _PATHS:
         _resolve(document, path, folder)
+    with_secrets = _hide_secrets(document, origin)
     if params and isinstance(defaults := document.get("params") or {}, dict):
         document["params"] = parameters.override(defaults, params)
     pipeline = _check(Pipeline, document, origin)
     pipeline._origin = origin
+    pipeline._typed_urls = with_secrets
     with pipeline.placing_errors():
         code = {
             file: pipeline.code[file] if file in pipeline.code else _read_module(folder / file, key)
@@ -139,6 +150,9 @@ def changed(pipeline: Pipeline, overrides: Overrides, params: Overrides) -> Pipe
         old, new = getattr(pipeline, name), getattr(result, name)
         if old and new and old.uri == new.uri:
             result = result.model_copy(update={name: new.with_secrets_of(old)})
+    for key, url in pipeline._typed_urls.items():
+        if url in _uris_at(result.model_dump(mode="json", include={str(key[0])}), key):
+            result._typed_urls[key] = url
     return result
 
 
@@ -202,6 +216,9 @@ def _check(model: type[S], document: Any, origin: Origin) -> S:
 
 
 def absolute(uri: str, folder: Path = Path()) -> str:
+    *outer, last = file_urls.links(uri)
+    if outer:
+        return "::".join([*outer, absolute(last, folder)])
     if embedded := re.match(r"((?:duckdb|sqlite):///)([^:{].*)", uri):
         return embedded[1] + os.path.abspath(folder / os.path.expanduser(embedded[2]))
     if re.match(r"[A-Za-z][\w+.-]+:", uri):
@@ -217,6 +234,39 @@ def _resolve(section: Any, path: Key, folder: Path) -> None:
         section[path[-1]] = uri if uri.startswith("{") else absolute(uri, folder)
     elif isinstance(section, dict) and isinstance(uris := section.get(path[-1]), list):
         section[path[-1]] = [absolute(uri, folder) if isinstance(uri, str) else uri for uri in uris]
+
+
+def _uris_at(document: Any, path: Key) -> list[str]:
+    for part in path:
+        document = document.get(part) if isinstance(document, dict) else None
+    return [uri for uri in as_list(document) if isinstance(uri, str)]
+
+
+def _hide_secrets(document: dict[str, Any], origin: Origin) -> dict[Key, str]:
+    """Take the secrets out of the URLs of files. Returns the settings that had any, each with what is left."""
+    hidden: dict[Key, str] = {}
+    queries: dict[str, str] = {}
+    for path in _PATHS:
+        typed = [uri for uri in _uris_at(document, path) if file_urls.without_secrets(uri) != uri]
+        if not typed:
+            continue
+        for uri in typed:
+            url = file_urls.FileUrl.parse(uri)
+            if queries.setdefault(url.shown, url.query) != url.query:
+                problem = "differs from another URL of this file only in its secret, so the two cannot be told apart"
+                raise origin.error([SettingError(path, f"{problem}; download one of them first")])
+            if re.fullmatch(r"\{[A-Za-z_]\w*\}", url.password or ""):
+                raise origin.error([SettingError(path, "a parameter cannot be a password, since runs record theirs")])
+            hidden[path] = file_urls.hide(uri)
+        section = document
+        for part in path[:-1]:
+            section = section[part]
+        value = section[path[-1]]
+        if isinstance(value, str):
+            section[path[-1]] = hidden[path]
+        else:
+            section[path[-1]] = [file_urls.without_secrets(uri) if uri in typed else uri for uri in value]
+    return hidden
 
 
 def _places(node: Node, key: Key, file: str, depth: int = 8) -> Iterator[tuple[Key, str]]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from shardline.errors import InputError, Key, SettingError
+from shardline.spec.urls import redacted
 
 
 @dataclass
@@ -23,4 +24,4 @@ class Origin:
 
     def error(self, problems: list[SettingError]) -> InputError:
         lines = (": ".join(filter(None, [self.place(problem.key), str(problem)])) for problem in problems)
-        return InputError("\n".join(lines))
+        return InputError(redacted("\n".join(lines)))

@@ -21,6 +21,7 @@ from shardline.spec.resources import ResourceSettings
 from shardline.spec.source import SourceSettings
 from shardline.spec.split import SplitSettings
 from shardline.spec.train import TrainSettings
+from shardline.spec.urls import holds_secret
 
 
 class Pipeline(Section):
@@ -55,6 +56,7 @@ class Pipeline(Section):
     """The text of the user's modules by file name. Loading fills it in, so that it travels with the settings."""
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
+    _typed_urls: dict[Key, str] = PrivateAttr(default_factory=dict)
 
     @field_validator("export", mode="wrap")
     @classmethod
@@ -75,6 +77,8 @@ class Pipeline(Section):
         for name in self.params:
             if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
                 raise Problem(("params", name), "a parameter's name has only letters, digits and `_`")
+            if holds_secret(str(self.params[name])):
+                raise Problem(("params", name), "a parameter cannot hold a password, since runs record theirs")
         if self.label.column in self.features.columns:
             raise Problem(("features", "columns", self.label.column), "is the label, so it cannot be a feature")
         try:
@@ -101,6 +105,10 @@ class Pipeline(Section):
         """The Python file that each setting names, if any does."""
         named = {("features", "module"): self.features.module, ("train", "model"): self.train.module}
         return {key: file for key, file in named.items() if file}
+
+    def files_with_typed_secrets(self) -> list[Key]:
+        """The settings whose file URL was written with a secret in it, which only this machine now knows."""
+        return list(self._typed_urls)
 
     def portable(self) -> str:
         """The pipeline as JSON that `loading.loads` reads back on any machine, with no other file."""

@@ -8,12 +8,24 @@ from typing import Any, Self
 from pydantic import ModelWrapValidatorHandler, PrivateAttr, model_validator
 
 from shardline.errors import Key, SettingError
+from shardline.spec import file_urls
 from shardline.spec.base import Problem, Section
-from shardline.spec.urls import TypedSecrets, scheme, split_secrets
+from shardline.spec.urls import TypedSecrets, holds_secret, scheme, split_secrets
 
 PASSWORD_VARIABLE = "SHARDLINE_SOURCE_PASSWORD"
 """How an orchestrator hands a step the value of an Airflow connection or a Kubernetes secret."""
 NOT_A_REFERENCE = "must say where the secret is, like {env: DB_PASSWORD}"
+
+_SECRET_OPTION = re.compile(rf"{file_urls.SECRET_NAME}|[\w.-]*(connection_string|account_key)", re.IGNORECASE)
+# As in JSON, or in a list of NAME=VALUE.
+_SECRET_WITHIN = re.compile(
+    rf"""(?:{file_urls.SECRET_NAME}|account_?key)["']?\s*[:=]\s*["']?[^\s"',}}]""", re.IGNORECASE
+)
+
+
+def looks_secret(name: str, value: str) -> bool:
+    """Whether an option or a variable holds a secret, to judge by its name or by what is in its value."""
+    return bool(value and _SECRET_OPTION.fullmatch(name)) or holds_secret(value) or bool(_SECRET_WITHIN.search(value))
 
 
 class SecretReference(Section):
@@ -66,7 +78,7 @@ class Located(Section):
 
     @property
     def typed_secrets(self) -> TypedSecrets | None:
-        """What the `uri` held besides. It serves a run in this process, and reaches no other."""
+        """What a database's `uri` held besides. It serves a run in this process, and reaches no other."""
         return self._typed
 
     def with_secrets_of(self, other: "Located") -> Self:
@@ -90,7 +102,7 @@ class Located(Section):
         value = {} if value is None else cls.expand(value)
         if not isinstance(value, dict) or not isinstance(value.get("uri"), str):
             return validate(value)
-        uri, typed = split_secrets(value["uri"])
+        uri, typed = split_secrets(file_urls.hide(value["uri"]))
         if typed and re.fullmatch(r"\{[A-Za-z_]\w*\}", typed.password or ""):
             raise Problem(("uri",), "a parameter cannot be a password, since runs record theirs; use `password`")
         located = validate({**value, "uri": uri})

@@ -7,22 +7,26 @@ from typing import Any
 from urllib.parse import unquote
 from weakref import WeakValueDictionary
 
-# The first file systems have no other place for a password than the URL. The others have none, but a path.
+from shardline.spec import file_urls
+from shardline.spec.file_urls import SECRET_NAME
+
+# The secrets of file systems are left to `file_urls`. DuckDB and SQLite have none, but a path.
 _FILES = re.compile(
-    r"(ftp|sftp|ssh|https?|smb|hdfs|webhdfs|webdav|github|file|s3a?|gc?s|az|abfss?|duckdb|sqlite)://|\w+::"
+    r"(ftp|sftp|ssh|https?|smb|hdfs|webhdfs|webdav|github|file|s3a?|gc?s|az|abfss?|zip|tar|duckdb|sqlite)://|\w+::"
 )
 _URL = re.compile(r"jdbc:|[A-Za-z][\w+.-]+://")
-_SECRET_NAME = r"[\w.-]*(?:pass(?:word|wd|code|phrase)|pwd|secret|token|(?:secret|access|api)_?key|odbc_connect)"
 # What ends a value depends on what began it. SQL Server's driver takes values in braces.
 _PROPERTIES = (
-    re.compile(rf"([?&])({_SECRET_NAME})=([^&]*)", re.IGNORECASE),
-    re.compile(rf"([;:])\s*({_SECRET_NAME})\s*=(\{{(?:[^}}]|\}}\}})*\}}(?=;|$)|[^;]*)", re.IGNORECASE),
-    re.compile(rf"([,(/])({_SECRET_NAME})=([^,)]*)", re.IGNORECASE),
+    re.compile(rf"([?&])({SECRET_NAME})=([^&]*)", re.IGNORECASE),
+    re.compile(rf"([;:])\s*({SECRET_NAME})\s*=(\{{(?:[^}}]|\}}\}})*\}}(?=;|$)|[^;]*)", re.IGNORECASE),
+    re.compile(rf"([,(/])({SECRET_NAME})=([^,)]*)", re.IGNORECASE),
 )
 # A password that nobody escaped may hold any of `@/?#`, so it ends at the first `@` that a host and path follow.
 _USERINFO = re.compile(r"(//[^:/?;]*):(.*?)(?=@[^@/?;]*(?:/[^@?;]*)?(?:[?;][\w.-]+=.*|[?;]?)$)", re.DOTALL)
 _PORT_THEN_PROPERTIES = re.compile(r"\d+(,[\w.:-]+)*(/[^@?;]*)?[?;][\w.-]+=")
 _ORACLE = re.compile(r"(^jdbc:oracle:\w+:[^/@]+)/(\"[^\"]*\"|.*)(?=@)")
+_URL_IN_TEXT = re.compile(r"""(?:jdbc:|[A-Za-z][\w+.-]+://)[^\s'"]+""")
+_PARAMETER_IN_TEXT = re.compile(rf"([?&](?:{SECRET_NAME}|sig|[\w-]*signature|delegation)=)[^&\s'\"]+", re.IGNORECASE)
 
 _known: WeakValueDictionary[str, "TypedSecrets"] = WeakValueDictionary()
 
@@ -61,9 +65,10 @@ def scheme(url: str) -> str:
 
 
 def split_secrets(url: str) -> tuple[str, TypedSecrets | None]:
-    """The URL as it may be shown, and what had to come out of it."""
+    """The URL as it may be shown, and what had to come out of it. That of a file gives none of it back."""
     if not scheme(url) or _FILES.match(url):
-        return url, None
+        shown = file_urls.without_secrets(url)
+        return shown, None if shown == url else TypedSecrets()
     password, properties = None, []
     for pattern in _PROPERTIES if url.startswith("jdbc:") else _PROPERTIES[:2]:
         while found := pattern.search(url):
@@ -82,3 +87,14 @@ def split_secrets(url: str) -> tuple[str, TypedSecrets | None]:
         password = found[2].strip('"') if found.re is _ORACLE else unquote(found[2])
         url = url[: found.end(1)] + url[found.end() :]
     return url, TypedSecrets(password, tuple(properties)) if password or properties else None
+
+
+def holds_secret(text: str) -> bool:
+    """Whether any URL in a text has a secret in it."""
+    return any(split_secrets(url)[1] for url in [text, *_URL_IN_TEXT.findall(text)])
+
+
+def redacted(text: str) -> str:
+    """A message without the secrets of the URLs in it, for when it repeats what was typed or what a library said."""
+    text = _URL_IN_TEXT.sub(lambda url: split_secrets(url[0])[0], text)
+    return _PARAMETER_IN_TEXT.sub(r"\1***", text)

@@ -1,27 +1,77 @@
-"""What the object stores' clients raise, sorted into errors that a retry may mend and those that it cannot."""
+"""What the stores' clients raise, sorted into errors that a retry may mend and those that it cannot.
 
+`store.files` turns each into an OSError of one line that names the URI. Around a step, `explained` turns those that
+would only happen again into an InputError.
+"""
+
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from shardline.errors import InputError, Key, SettingError, ShardlineError
-from shardline.store import files
+from shardline.spec.urls import redacted
 
 _CREDENTIALS = "see docs/storage.md for where credentials are looked for"
-# By name, because the clients are optional and slow to import.
-_WRONG_SETUP = {"NoCredentialsError", "PartialCredentialsError", "ProfileNotFound", "ParamValidationError"}
-_CLIENTS = ("aiobotocore", "aiohttp", "botocore", "gcsfs")
+# Clients and their errors are known by name, because they are optional and slow to import.
+_CLIENTS = (
+    *("aiobotocore", "aiohttp", "azure", "botocore", "ftplib", "gcsfs", "paramiko", "requests"),
+    *("google.api_core", "google.auth"),
+)
+_NO_LOGIN = {
+    *("NoCredentialsError", "PartialCredentialsError", "ProfileNotFound"),  # botocore
+    *("DefaultCredentialsError", "MalformedError", "RefreshError"),  # google.auth
+    *("ClientAuthenticationError", "AzureSigningError"),
+    *("AuthenticationException", "BadHostKeyException"),  # paramiko
+    "error_perm",  # ftplib
+}
+_WRONG_ADDRESS = {"ParamValidationError", "InvalidURL"}
+# The 400s of S3 and Azure that come of a bad connection or of a race.
+_PASSING_BAD_REQUESTS = {"RequestTimeout", "IncompleteBody", "BadDigest", "InvalidPart", "InvalidBlockList"}
+_NOT_WRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS)
+
+
+class StoreError(OSError):
+    """A store failed, and may work on a retry."""
+
+
+class RefusedError(PermissionError):
+    """A store will not serve a request, however often it is made."""
+
+
+class NoBucketError(FileNotFoundError):
+    """A write found no bucket to go to."""
+
+
+@contextmanager
+def at(uri: str, *, writing: bool = False) -> Iterator[None]:
+    """Around the requests to a remote store for one URI. A missing file stays a FileNotFoundError."""
+    try:
+        yield
+    except ShardlineError:
+        raise
+    except Exception as error:
+        sorted_error = _sorted(error, uri, writing)
+        if sorted_error is error:
+            raise
+        raise sorted_error from None  # A client's own error may hold a signed URL.
 
 
 @contextmanager
 def explained() -> Iterator[None]:
+    """Around a step or a command. Errors also come here straight from a client, through a file that is open."""
     try:
         yield
+    except (RefusedError, NoBucketError) as error:
+        raise InputError(str(error)) from None
     except Exception as error:
-        if type(error).__module__.partition(".")[0] not in _CLIENTS:
+        if isinstance(error, OSError) and error.errno in _NOT_WRITABLE and error.filename:
+            problem = f"cannot use {error.filename}: {error.strerror}"
+            raise InputError(f"{problem}; get access to it, or choose another place") from error
+        if not _is_from_client(error):
             raise
-        if type(error).__name__ in _WRONG_SETUP or getattr(error, "code", None) in (401, 403):
-            raise InputError(f"cannot use the object store: {error}; {_CREDENTIALS}") from error
-        raise ShardlineError(f"the object store failed: {error}") from error
+        sorted_error = _sorted(error, "the store", writing=False)
+        kind = InputError if isinstance(sorted_error, RefusedError) else ShardlineError
+        raise kind(str(sorted_error)) from None
 
 
 @contextmanager
@@ -29,13 +79,82 @@ def blaming_root(root: str, key: Key = ("root",)) -> Iterator[None]:
     """Around the first read and the first write, when a refusal means a wrong setting and not a passing fault."""
     try:
         yield
-    except OSError as error:
-        remote = files.local_path(root) is None
-        # gcsfs reports a 403 as a bare OSError.
-        if isinstance(error, PermissionError) or str(error).startswith("Forbidden"):
-            advice = _CREDENTIALS if remote else "choose another folder"
-        elif isinstance(error, FileNotFoundError | NotADirectoryError | FileExistsError):
-            advice = "create the bucket first" if remote else "choose another folder"
-        else:
-            raise
-        raise SettingError(key, f"cannot use {root}: {error.strerror or error}; {advice}") from error
+    except (RefusedError, NoBucketError) as error:
+        raise SettingError(key, str(error)) from None
+    except (PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError) as error:
+        raise SettingError(key, f"cannot use {root}: {error.strerror or error}; choose another folder") from error
+
+
+def _sorted(error: Exception, uri: str, writing: bool) -> Exception:
+    """The error to raise for a client's. That is the same one, if it is not about the store or is sorted already."""
+    if isinstance(error, StoreError | RefusedError | NoBucketError):
+        return error
+    # Clients wrap errors. That for the web calls every failure a missing file.
+    cause = error.__cause__ if error.__cause__ and _is_from_client(error.__cause__) else error
+    names = {kind.__name__ for kind in type(cause).__mro__}
+    status = _http_status(cause)
+    place = _place(uri)
+    reason = _reason(cause)
+    # gcsfs reports a 403 as a bare OSError.
+    denied = isinstance(error, PermissionError) or status in (401, 403) or reason.startswith("Forbidden")
+    if denied or (names & _NO_LOGIN and not _is_missing_over_ftp(error) and not getattr(cause, "retryable", False)):
+        return RefusedError(f"cannot use {place}: {reason}; {_CREDENTIALS}")
+    bad_request = status == 400 or getattr(error, "errno", None) == errno.EINVAL
+    if names & _WRONG_ADDRESS or (bad_request and _error_code(cause) not in _PASSING_BAD_REQUESTS):
+        return RefusedError(f"cannot use {place}: {reason}; correct the URI or the client's options")
+    if status == 404 or (isinstance(error, FileNotFoundError) and (cause is error or _is_missing_over_ftp(error))):
+        if writing:
+            return NoBucketError(f"cannot use {place}: there is no such bucket or container; create the bucket first")
+        return error if cause is error and status is None else FileNotFoundError(errno.ENOENT, "No such file", uri)
+    if isinstance(error, NotADirectoryError | IsADirectoryError | FileExistsError):
+        return error
+    if isinstance(error, OSError | EOFError) or _is_from_client(cause):
+        return StoreError(f"{place} failed: {reason}")
+    return error
+
+
+def _is_from_client(error: BaseException) -> bool:
+    module = type(error).__module__
+    return any(module == client or module.startswith(f"{client}.") for client in _CLIENTS)
+
+
+def _is_missing_over_ftp(error: Exception) -> bool:
+    """FTP has one class of replies for all lasting errors. fsspec knows when one means a missing file."""
+    return isinstance(error, FileNotFoundError) and type(error.__cause__).__module__ == "ftplib"
+
+
+def _http_status(error: BaseException) -> int | None:
+    if not _is_from_client(error):
+        return None
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):  # botocore
+        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    for holder, name in ((error, "status_code"), (error, "status"), (error, "code"), (response, "status_code")):
+        status = getattr(holder, name, None)
+        if isinstance(status, int):
+            return status
+    return None
+
+
+def _error_code(error: BaseException) -> str | None:
+    """The store's own name for what is wrong."""
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):
+        return response.get("Error", {}).get("Code")
+    return getattr(error, "error_code", None)
+
+
+def _reason(error: BaseException) -> str:
+    """One line of a client's message."""
+    if type(error).__name__ == "ClientResponseError":  # aiohttp's text has the whole URL.
+        return f"{getattr(error, 'status', '')} {getattr(error, 'message', '')}"
+    text = str(getattr(error, "strerror", None) or error)
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    # gcsfs and botocore give the cause in a second line. Azure gives a request's id there.
+    wanted = 1 if type(error).__module__.startswith("azure") else 2
+    return redacted(" ".join(lines[:wanted])).rstrip(".")[:400] or type(error).__name__
+
+
+def _place(uri: str) -> str:
+    """A URI without the part that Shardline has made up."""
+    return redacted(uri).partition("/_scratch/")[0]

@@ -7,9 +7,10 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -17,12 +18,13 @@ import fsspec
 import xxhash
 from fsspec.implementations.local import LocalFileSystem
 
-from shardline.errors import InputError, missing_extra
+from shardline.errors import InputError
+from shardline.store import clients, drafts, encoded, failures
 
 A = TypeVar("A")
 B = TypeVar("B")
 
-_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
+_BLOCK = 2**20
 _CHUNK = 8 * 2**20
 
 
@@ -41,23 +43,22 @@ class Listed:
 
 
 def locate(uri: str) -> tuple[fsspec.AbstractFileSystem, str]:
-    protocol, found, _ = uri.partition("://")
-    if not found:
-        return fsspec.filesystem("file"), os.path.abspath(uri)
-    try:
-        # Other machines write to the same store, so no listing is ever kept.
-        return fsspec.url_to_fs(uri, use_listings_cache=False) if protocol in _EXTRAS else fsspec.url_to_fs(uri)
-    except ImportError as error:
-        if protocol in _EXTRAS:
-            raise missing_extra(f"{protocol}://", _EXTRAS[protocol]) from error
-        raise InputError(f"cannot open {protocol}:// URIs: {error}") from error
-    except ValueError as error:
-        raise InputError(f"cannot open {protocol}:// URIs: {error}") from error
+    """The client for a URI, and the path by which that client knows it."""
+    with reaching(uri):
+        return clients.locate(uri)
+
+
+def reaching(uri: str) -> AbstractContextManager[None]:
+    """Around requests for a URI, to sort what a remote store's client raises. A disk's errors are clear as they are."""
+    return nullcontext() if _is_local(uri) else failures.at(uri)
 
 
 def local_path(uri: str) -> Path | None:
-    fs, path = locate(uri)
-    return Path(path) if isinstance(fs, LocalFileSystem) else None
+    return Path(locate(uri)[1]) if _is_local(uri) else None
+
+
+def _is_local(uri: str) -> bool:
+    return clients.scheme_of(uri) in ("", "file", "local")
 
 
 def join(uri: str, *parts: str) -> str:
@@ -73,15 +74,24 @@ def concurrently(work: Callable[[A], B], items: Sequence[A]) -> list[B]:
 def exists(uri: str) -> bool:
     fs, path = locate(uri)
     fs.invalidate_cache()
-    return bool(fs.exists(path))
+    with reaching(uri):
+        if isinstance(fs, LocalFileSystem) or clients.is_object_store(fs):
+            return bool(fs.exists(path))
+        return drafts.exists(fs, path)
 
 
 def open_to_read(uri: str) -> IO[bytes]:
+    """A file's bytes as they are stored, whatever its `Content-Encoding`."""
     fs, path = locate(uri)
     if isinstance(fs, LocalFileSystem):
         return open(path, "rb")
     fs.invalidate_cache(path)
-    return fs.open(path, "rb", block_size=2**20)
+    with reaching(uri):
+        stream = fs.open(path, "rb", block_size=_BLOCK)
+    if clients.is_object_store(fs) and encoded.is_decoded_by_client(stream.details):
+        stream.close()
+        return encoded.open_as_stored(fs, path, stream.size, _BLOCK)
+    return stream
 
 
 def read(uri: str, start: int | None = None, end: int | None = None) -> bytes:
@@ -90,7 +100,15 @@ def read(uri: str, start: int | None = None, end: int | None = None) -> bytes:
             stream.seek(start or 0)
             return stream.read(-1 if end is None else max(0, end - (start or 0)))
     fs, path = locate(uri)
-    return fs.cat_file(path, start=start, end=end)
+    if end is not None and end <= (start or 0):
+        return b""
+    with reaching(uri):
+        if clients.is_object_store(fs) or clients.speaks(fs, *clients.WEB):
+            return fs.cat_file(path, start=start, end=end)
+        # `cat_file` of Arrow's wrapper cannot read from the very start to a given end.
+        with fs.open(path, "rb", block_size=_BLOCK) as stream:
+            stream.seek(start or 0)
+            return stream.read() if end is None else stream.read(end - (start or 0))
 
 
 def read_json(uri: str) -> Any:
@@ -110,12 +128,16 @@ class Writer:
 
     closed = False
 
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self._hash, self._size = stream, xxhash.xxh3_128(), 0
+    def __init__(self, stream: IO[bytes], guard: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
+        self._stream = stream
+        self._guard = guard
+        self._hash = xxhash.xxh3_128()
+        self._size = 0
 
     def write(self, data: Any) -> int:
         view = memoryview(data)
-        self._stream.write(view)
+        with self._guard():
+            self._stream.write(view)
         self._hash.update(view)
         self._size += view.nbytes
         return view.nbytes
@@ -141,11 +163,25 @@ def open_to_write(uri: str) -> Iterator[Writer]:
                 yield Writer(stream)
             os.replace(draft, path)
         return
-    if _has_folders(fs):
-        fs.makedirs(fs._parent(path), exist_ok=True)
+    if clients.speaks(fs, *clients.WEB):
+        raise InputError(f"cannot write to {uri}, since the web is only read from; choose a folder or a bucket")
+    on_object_store = clients.is_object_store(fs)
+    opened = _upload(fs, path) if on_object_store else drafts.open_to_write(fs, path)
+    # Only the store's own calls are guarded. An error in the caller's block may be about another file.
+    guard = partial(failures.at, uri, writing=on_object_store)
+    with ExitStack() as stack:
+        with guard():
+            stream = stack.enter_context(opened)
+        yield Writer(stream, guard)
+        with guard():
+            stack.close()
+
+
+@contextmanager
+def _upload(fs: fsspec.AbstractFileSystem, path: str) -> Iterator[IO[bytes]]:
     upload = fs.open(path, "wb", autocommit=False)
     try:
-        yield Writer(upload)
+        yield upload
         upload.close()
     except BaseException:
         with suppress(Exception):
@@ -157,8 +193,10 @@ def open_to_write(uri: str) -> Iterator[Writer]:
 
 def write(uri: str, data: Any) -> Written:
     fs, path = locate(uri)
-    if not _has_folders(fs) and memoryview(data).nbytes <= _CHUNK:  # One request, where a stream takes three.
-        fs.pipe_file(path, content := bytes(data))
+    if clients.is_object_store(fs) and memoryview(data).nbytes <= _CHUNK:  # One request, where a stream takes three.
+        content = bytes(data)
+        with failures.at(uri, writing=True):
+            fs.pipe_file(path, content)
         return Written(len(content), xxhash.xxh3_128_hexdigest(content))
     with open_to_write(uri) as writer:
         writer.write(data)
@@ -172,10 +210,11 @@ def create(uri: str, data: bytes) -> bool:
         return _create_locally(path, data)
     if exists(uri):  # Some stores ignore the condition below. On those, this leaves a race of milliseconds.
         return False
-    if _has_folders(fs):
-        fs.makedirs(fs._parent(path), exist_ok=True)
     try:
-        fs.pipe_file(path, data, mode="create")
+        with failures.at(uri, writing=clients.is_object_store(fs)):
+            if not clients.is_object_store(fs):
+                return drafts.create(fs, path, data)
+            fs.pipe_file(path, data, mode="create")
     except OSError:
         # Stores word their refusal differently, and s3fs makes a FileExistsError only of Amazon's.
         if exists(uri):
@@ -216,7 +255,7 @@ def share(source: str, target: str) -> str:
 
 def checksum(uri: str) -> str:
     digest = xxhash.xxh3_128()
-    with open_to_read(uri) as stream:
+    with reaching(uri), open_to_read(uri) as stream:
         while chunk := stream.read(2**20):
             digest.update(chunk)
     return digest.hexdigest()
@@ -227,7 +266,8 @@ def children(folder: str) -> list[str]:
     fs, path = locate(folder)
     fs.invalidate_cache()
     try:
-        found = [name.rstrip("/") for name in fs.ls(path, detail=False)]
+        with reaching(folder):
+            found = [name.rstrip("/") for name in fs.ls(path, detail=False)]
     except (FileNotFoundError, NotADirectoryError):
         return []
     return [name.rpartition("/")[2] for name in found if name != path.rstrip("/")]
@@ -240,20 +280,45 @@ def sizes(folder: str) -> dict[str, int]:
 
 def listing(folder: str) -> dict[str, Listed]:
     """`sizes`, with times. On a store that tells none, every file counts as new."""
+    now = datetime.now(UTC)
+    return {path: Listed(info["size"], modified(info) or now) for path, info in _below(folder).items()}
 
-    def modified(info: dict[str, Any]) -> datetime:
-        time = next((info[name] for name in ("mtime", "LastModified", "last_modified") if info.get(name)), None)
-        return datetime.fromtimestamp(time, UTC) if isinstance(time, int | float) else time or datetime.now(UTC)
 
-    return {path: Listed(info["size"], modified(info)) for path, info in _below(folder).items()}
+def modified(info: dict[str, Any]) -> datetime | None:
+    """When a file was last written, from what a client's `info` gives."""
+    if info.get("modificationTime"):  # WebHDFS
+        return datetime.fromtimestamp(info["modificationTime"] / 1000, UTC)
+    if str(info.get("modify", ""))[:14].isdecimal():  # FTP
+        return datetime.strptime(info["modify"][:14], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
+    time = info.get("mtime") or info.get("LastModified") or info.get("last_modified")
+    return datetime.fromtimestamp(time, UTC) if isinstance(time, int | float) else time
 
 
 def _below(folder: str) -> dict[str, dict[str, Any]]:
     fs, path = locate(folder)
     fs.invalidate_cache()
     prefix = path.rstrip("/") + "/"
-    found = fs.find(path, detail=True)
-    return {name.removeprefix(prefix): info for name, info in found.items() if name.startswith(prefix)}
+    try:
+        with reaching(folder):
+            if fs.async_impl:
+                found = fs.find(path, detail=True)
+            elif fs.info(path)["type"] == "directory":
+                # Left to itself, the walk would take a server that is down for an empty folder.
+                found = fs.find(path, detail=True, on_error=_raise_if_store_failed)
+            else:
+                return {}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    if not isinstance(found, dict):  # adlfs answers for a file with a list.
+        return {}
+    below = {name.removeprefix(prefix): info for name, info in found.items() if name.startswith(prefix)}
+    return {name: info for name, info in below.items() if name}
+
+
+def _raise_if_store_failed(error: OSError) -> None:
+    """A root may hold folders that are not ours to read, like `lost+found`."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError | PermissionError):
+        raise error
 
 
 def remove(uri: str) -> None:
@@ -263,15 +328,13 @@ def remove(uri: str) -> None:
         shutil.rmtree(path, ignore_errors=True)
         return
     fs.invalidate_cache()
-    for name in fs.find(path):
-        with suppress(FileNotFoundError):
-            fs.rm_file(name)
-
-
-def _has_folders(fs: fsspec.AbstractFileSystem) -> bool:
-    """Object stores have none, and their clients take `makedirs` as an order to create the bucket."""
-    protocols = [fs.protocol] if isinstance(fs.protocol, str) else fs.protocol
-    return not {"s3", "gs", "abfs"} & set(protocols)
+    with reaching(uri):
+        if not isinstance(fs, LocalFileSystem) and not clients.is_object_store(fs):
+            drafts.remove(fs, path)
+            return
+        for name in fs.find(path):
+            with suppress(FileNotFoundError):
+                fs.rm_file(name)
 
 
 @contextmanager

@@ -1,0 +1,220 @@
+"""From a URI to the fsspec client that serves it, and back from the client's paths to URIs."""
+
+import base64
+import gc
+import os
+import sys
+from typing import Any
+from urllib.parse import parse_qsl
+
+import fsspec
+from fsspec import AbstractFileSystem
+
+from shardline.errors import InputError, missing_extra, unknown
+from shardline.spec import file_urls
+from shardline.spec.file_urls import FileUrl
+from shardline.store import hdfs
+
+S3 = ("s3", "s3a")
+GCS = ("gs", "gcs")
+AZURE = ("az", "abfs", "abfss")
+WEB = ("http", "https")
+_WITH_HOST = ("hdfs", "webhdfs", "ftp", "sftp", "ssh", "smb")
+_EXTRAS = {
+    **dict.fromkeys(S3, "s3"),
+    **dict.fromkeys(GCS, "gcs"),
+    **dict.fromkeys(AZURE, "azure"),
+    "webhdfs": "hdfs",
+}
+
+_gcs_clients: set[AbstractFileSystem] = set()
+"""Never freed, because a forked process that frees its parent's gRPC channel hangs."""
+_java_process: int | None = None
+"""The process in which libhdfs has started Java."""
+_forked = False
+
+
+def locate(uri: str) -> tuple[AbstractFileSystem, str]:
+    """The client for a URI, and the path by which that client knows it."""
+    if "://" not in uri:
+        return fsspec.filesystem("file"), os.path.abspath(uri)
+    urls = [file_urls.with_secrets(link) for link in file_urls.links(uri)]
+    for url in urls:
+        _check_scheme(url.shown)
+    try:
+        if len(urls) == 1:
+            return _connect(urls[0])
+        options = {scheme_of(url.shown): _options(url) for url in urls if "://" in url.shown}
+        return fsspec.url_to_fs("::".join(url.shown for url in urls), **options)
+    except ImportError as error:
+        raise InputError(f"cannot open {file_urls.without_secrets(uri)}: {error}") from error
+    except ValueError as error:
+        problem = f"cannot open {file_urls.without_secrets(uri)}: {str(error).rstrip('!.')}"
+        raise InputError(f"{problem}; see docs/storage.md for how to name it and log in") from error
+
+
+def scheme_of(uri: str) -> str:
+    scheme, separator, _ = uri.partition("://")
+    return scheme if separator else ""
+
+
+def speaks(fs: AbstractFileSystem, *schemes: str) -> bool:
+    protocols = [fs.protocol] if isinstance(fs.protocol, str) else fs.protocol
+    return any(protocol in schemes for protocol in protocols)
+
+
+def is_object_store(fs: AbstractFileSystem) -> bool:
+    """These have no folders, and show a file only when its upload is complete."""
+    return speaks(fs, *S3, *GCS, *AZURE)
+
+
+def uri_of(name: str, uri: str, path: str) -> str:
+    """The URI of a file that a client has listed as `name`, given that `locate(uri)` gave `path`.
+
+    Clients leave the host, the user, the account and the rest of a chain out of the names that they list.
+    """
+    links = file_urls.links(file_urls.without_secrets(uri))
+    position = next(index for index, link in enumerate(links) if "://" in link)
+    link = links[position].rstrip("/")
+    scheme, _, address = links[position].partition("://")
+    authority = address.partition("/")[0]
+    if scheme in WEB:
+        links[position] = name
+    elif scheme in AZURE and "@" in authority:
+        links[position] = f"{scheme}://{authority}/{name.partition('/')[2]}"
+    elif scheme in _WITH_HOST:
+        links[position] = f"{scheme}://{authority}/{name.lstrip('/')}"
+    elif path.strip("/") and link.endswith(path.strip("/")):
+        links[position] = link.removesuffix(path.strip("/")) + name.lstrip("/")
+    else:
+        links[position] = f"{scheme}://{name}"
+    return "::".join(links)
+
+
+def gcs_without_decoding() -> AbstractFileSystem:
+    """A client that gets an object's bytes as they are stored, whatever its `Content-Encoding`."""
+    from gcsfs.core import GCSFileSystem
+
+    configured = fsspec.config.apply_config(GCSFileSystem, {}).get("session_kwargs") or {}
+    headers = {**configured.get("headers", {}), "Accept-Encoding": "gzip"}
+    session = {**configured, "headers": headers, "auto_decompress": False}
+    return GCSFileSystem(use_listings_cache=False, session_kwargs=session)
+
+
+def _check_scheme(link: str) -> None:
+    scheme = scheme_of(link)
+    if not scheme:
+        return
+    try:
+        fsspec.get_filesystem_class(scheme)
+    except ImportError as error:
+        if scheme in _EXTRAS:
+            raise missing_extra(f"{scheme}://", _EXTRAS[scheme]) from error
+        raise InputError(f"cannot open {scheme}:// URIs: {error}") from error
+    except ValueError:
+        common = ("file", *_EXTRAS, *WEB, "hdfs", "ftp", "sftp")
+        raise InputError(f"cannot open {link}: {unknown('scheme', scheme, common)}") from None
+
+
+def _connect(url: FileUrl) -> tuple[AbstractFileSystem, str]:
+    scheme, _, address = url.shown.partition("://")
+    options = _options(url)
+    if scheme in GCS:
+        fs = _gcs(options)
+        return fs, fs._strip_protocol(url.shown)
+    if scheme in _WITH_HOST:
+        # fsspec would end the path at a `?` or a `#`.
+        authority, _, path = address.partition("/")
+        return _on_host(scheme, authority, options), "/" + path.strip("/")
+    fs, path = fsspec.url_to_fs(url.shown, **options)
+    if scheme in AZURE:
+        _check_account(fs, url.shown)
+    return fs, path
+
+
+def _options(url: FileUrl) -> dict[str, Any]:
+    """A client's options. Secrets go here and not in its paths, which it repeats in its errors."""
+    scheme = scheme_of(url.shown)
+    options: dict[str, Any] = {}
+    if scheme in (*S3, *GCS, *AZURE, "ftp"):
+        options["use_listings_cache"] = False  # Other machines write to the same store.
+    if scheme in WEB:
+        return _web_options(url)
+    if scheme in (*S3, *GCS) and ("@" in url.server or url.query):
+        raise ValueError("its client takes no key from a URL")
+    if url.password is not None:
+        if scheme in (*AZURE, "hdfs"):
+            raise ValueError("its client takes no password from a URL")
+        options["password"] = url.password
+    if url.query and scheme in AZURE:
+        options["sas_token"] = url.query
+    elif url.query:
+        token = dict(parse_qsl(url.query)).get("delegation")
+        if scheme != "webhdfs" or not token:
+            raise ValueError("its client takes no token from a URL")
+        options["token"] = token
+    return options
+
+
+def _web_options(url: FileUrl) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    if url.user is not None:
+        configured = fsspec.config.apply_config(fsspec.get_filesystem_class("http"), {}).get("headers", {})
+        login = base64.b64encode(f"{url.user}:{url.password or ''}".encode()).decode()
+        options["headers"] = {**configured, "Authorization": f"Basic {login}"}
+    if url.query:
+        options["params"] = parse_qsl(url.query, keep_blank_values=True)
+    return options
+
+
+def _gcs(options: dict[str, Any]) -> AbstractFileSystem:
+    """gcsfs's default class speaks gRPC, which does not survive a fork. Its base class speaks only HTTP."""
+    if _forked:
+        from gcsfs.core import GCSFileSystem
+
+        return GCSFileSystem(**options)
+    fs = fsspec.filesystem("gs", **options)
+    _gcs_clients.add(fs)
+    return fs
+
+
+def _on_host(scheme: str, authority: str, options: dict[str, Any]) -> AbstractFileSystem:
+    global _java_process
+    if scheme == "hdfs" and _java_process not in (None, os.getpid()):
+        raise InputError(
+            "hdfs:// runs on Java, which does not survive a fork; "
+            'give the DataLoader multiprocessing_context="spawn", or use webhdfs://'
+        )
+    try:
+        fs = fsspec.url_to_fs(f"{scheme}://{authority}/", **options)[0]
+    except OSError as error:
+        if scheme == "hdfs":
+            hdfs.check_libraries(error)
+        raise
+    if scheme == "hdfs":
+        _java_process = os.getpid()
+    if scheme == "webhdfs":
+        hdfs.check_every_response(fs)
+    return fs
+
+
+def _check_account(fs: AbstractFileSystem, url: str) -> None:
+    """adlfs lets a connection string win over the URL, and would open another account's container."""
+    named = fs._get_kwargs_from_urls(url).get("account_name")
+    connected = fs.service_client.account_name
+    if fs.connection_string and named and connected and named != connected:
+        raise InputError(
+            f"{url} is in the account {named}, and the connection string is for {connected}; "
+            "change or unset AZURE_STORAGE_CONNECTION_STRING"
+        )
+
+
+def _after_fork() -> None:
+    global _forked
+    _forked = True
+    if "gcsfs" in sys.modules:
+        gc.freeze()  # The program may have gcsfs clients of its own, which must not be freed either.
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
