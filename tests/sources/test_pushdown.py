@@ -81,11 +81,3 @@ def test_a_column_of_the_files_outranks_a_folder_of_its_name(convert, tmp_path):
     (folder := tmp_path / "table/n=0").mkdir(parents=True)
     pq.write_table(TABLE, folder / "0")
     assert convert(folder.parent, where="n > 97")["n"].to_pylist() == [98, 99]
-
-
-def test_a_delta_table_is_not_mistaken_for_its_files(convert, tmp_path):
-    (tmp_path / "table/_delta_log").mkdir(parents=True)
-    (tmp_path / "table/_delta_log/0.json").write_text("{}")
-    pq.write_table(TABLE, tmp_path / "table/0.parquet")
-    with pytest.raises(InputError, match="is a Delta Lake table"):
-        convert(tmp_path / "table")

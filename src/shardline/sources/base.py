@@ -28,6 +28,28 @@ class Partition:
     """The number of its first line or row, or None if it goes on from the partition before."""
     times: tuple[str, int, int] | None = None
     """A date or timestamp column, and the microseconds from and before which all its values lie."""
+    inside_window: bool = False
+    """Every row is known to meet each term of `where` that has a parameter."""
+
+    def time_range(self, column: str) -> tuple[int, int] | None:
+        """The microseconds from and before which all the column's values lie, if they are known."""
+        if self.times and self.times[0] == column:
+            return self.times[1:]
+        return None
+
+
+@dataclass(frozen=True)
+class TableVersion:
+    """The version of a Delta Lake or Iceberg table that is read."""
+
+    format: str
+    version: str
+    """What `source.version` takes to read it again. It is text, since JSON's readers round a snapshot's id."""
+    committed: str | None
+    """An ISO time, if the table still tells it."""
+
+    def __str__(self) -> str:
+        return f"{'snapshot' if self.format == 'iceberg' else 'version'} {self.version}"
 
 
 @dataclass(frozen=True)
@@ -95,6 +117,9 @@ class Source(ABC, Generic[P]):
     unseen: Sequence[str] = ()
     """Columns that are text only because no value of theirs has been seen."""
     notices: Sequence[str] = ()
+    version: TableVersion | None = None
+    ruled_out: int = 0
+    """Rows that are in no partition, because none of them can meet `where`. They count as filtered."""
 
     @abstractmethod
     def fingerprint(self) -> Any:

@@ -98,6 +98,7 @@ def _land(reader: Reader, attempt: Attempt, beam: Beam) -> Landed:
 
     parts = [outcome.parts[output] for output in reader.outputs for outcome in outcomes]
     dropped = {name: sum(getattr(reading, name) for reading in readings) for name in ("filtered", "rejected")}
+    dropped["filtered"] += reader.source.ruled_out
     notices = list(reader.source.notices)
     if dropped["rejected"]:
         rejections = partial(_rejections, reader, attempt, tasks, outcomes)
@@ -121,7 +122,8 @@ def _tasks(reader: Reader, attempt: Attempt) -> list[_Task]:
     shared = digest([VERSION, reader.identity])
 
     def identity(part: Partition) -> Any:
-        settings = digest([VERSION, reader.identity_within(part)]) if part.times else shared
+        own = reader.for_partition(part)
+        settings = shared if own is reader else digest([VERSION, own.identity])
         return [settings, uuid.uuid4().hex if part.identity is None else part.identity]
 
     keys = [digest([identity(part) for part in bundle]) for bundle in bundles]

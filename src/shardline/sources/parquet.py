@@ -1,7 +1,7 @@
 """Parquet files. Only the selected columns are read, and only the row groups that `where` cannot rule out."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -32,7 +32,10 @@ class ParquetSource(TypedFiles):
     def tables(self, partition: Span, log: ReadLog) -> Iterator[pa.Table]:
         with opened(partition.file) as parquet:
             groups = partition.among(parquet.num_row_groups)
-            wanted = dict(zip(groups, self._may_match(parquet, groups), strict=True))
+            wanted = dict.fromkeys(groups, True)
+            if self._condition:
+                names = {name: name for name in self.schema.names}
+                wanted = dict(zip(groups, may_match(parquet, groups, self._condition, self.schema, names), strict=True))
             columns = None if self.settings.select is None else self.native.names
             for needed, run in itertools.groupby(groups, wanted.get):
                 if needed:
@@ -48,33 +51,48 @@ class ParquetSource(TypedFiles):
         rows = sum(found.get("ruled_out", 0) for found in evidence)
         return [f"`where` ruled out {rows:,} rows by the files' statistics, unread"] if rows else []
 
-    def _may_match(self, parquet: pq.ParquetFile, groups: range) -> Sequence[bool]:
-        if self._condition is None:
-            return [True] * len(groups)
-        places = {parquet.schema.column(index).path: index for index in range(len(parquet.schema))}
-        schema, bounds = parquet.schema_arrow, {}
-        for name in self._condition.compared(self.schema.names):
-            if name in places and name in schema.names:
-                statistics = [parquet.metadata.row_group(group).column(places[name]).statistics for group in groups]
-                if found := _bounds(statistics, plain_type(schema.field(name).type), self.schema.field(name).type):
-                    bounds[name] = found
-        return self._condition.may_hold_between(bounds, len(groups))
+
+def may_match(
+    parquet: pq.ParquetFile, groups: Sequence[int], condition: Condition, schema: pa.Schema, stored: Mapping[str, str]
+) -> list[bool]:
+    """For each row group, whether a row of it could pass. `stored` has the file's names for the schema's columns."""
+    places = {parquet.schema.column(index).path: index for index in range(len(parquet.schema))}
+    own_schema = parquet.schema_arrow
+    bounds = {}
+    for name in condition.compared(schema.names):
+        own_name = stored.get(name)
+        if own_name not in places or own_name not in own_schema.names:
+            continue
+        statistics = [parquet.metadata.row_group(group).column(places[own_name]).statistics for group in groups]
+        ends = _bounds(statistics, plain_type(own_schema.field(own_name).type), schema.field(name).type)
+        if ends:
+            bounds[name] = ends
+    return condition.may_hold_between(bounds, len(groups))
+
+
+def is_time(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date32(kind))
+
+
+def keeps_order(stored: pa.DataType, kind: pa.DataType) -> bool:
+    """Whether the bounds of stored values are still bounds once they are read as `kind`."""
+    has_bounds = is_time(stored) or any(fits(stored) for fits in _PLAIN)
+    return has_bounds and pa.types.is_string(stored) == pa.types.is_string(kind) and not pa.types.is_boolean(kind)
 
 
 def _bounds(statistics: Sequence[pq.Statistics | None], stored: pa.DataType, kind: pa.DataType) -> list[pa.Array]:
     """Each row group's least and greatest value, if the type that the column is read as keeps their order."""
-    timed = pa.types.is_timestamp(stored) or pa.types.is_date32(stored)
-    if not (timed or any(fits(stored) for fits in _PLAIN)) or pa.types.is_string(stored) != pa.types.is_string(kind):
+    if not keeps_order(stored, kind):
         return []
     bounds = []
-    for end in ("min_raw", "max_raw") if timed else ("min", "max"):
+    for end in ("min_raw", "max_raw") if is_time(stored) else ("min", "max"):
         try:
             values = [getattr(one, end) if one is not None and one.has_min_max else None for one in statistics]
             array = pa.array(values, stored, from_pandas=True)
             bounds.append(array.cast(kind))
         except (pa.ArrowException, ValueError, TypeError, OverflowError):
             return []
-    return [] if pa.types.is_boolean(kind) else bounds
+    return bounds
 
 
 @contextmanager

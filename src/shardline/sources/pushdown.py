@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from shardline.compute import arrays
 from shardline.sources.expressions import connect, names_in, query
@@ -30,13 +31,24 @@ _TESTS = {
     "COMPARE_LESSTHAN": "low < {0}",
     "COMPARE_LESSTHANOREQUALTO": _BELOW,
 }
+_OTHER_END = {"low": "high", "high": "low"}
 
 
 @dataclass(frozen=True)
 class _Comparison:
+    term: str
     column: str
     test: str
+    """Whether some value between the bounds could pass."""
+    proof: str
+    """Whether every value between them passes."""
     operands: tuple[str, ...]
+
+    def types_differ(self, bound: pa.Array) -> str:
+        """SQL for whether the bounds say nothing: to meet another type, text is cast, and falls into another order."""
+        if not arrays.is_text(bound.type):
+            return "false"
+        return " OR ".join(f"typeof({operand}) <> 'VARCHAR'" for operand in self.operands)
 
 
 @dataclass(frozen=True)
@@ -47,6 +59,8 @@ class Condition:
     """The SQL of each, and the columns that it reads."""
     comparisons: tuple[_Comparison, ...]
     values: Mapping[str, Param]
+    window: tuple[str, ...]
+    """The SQL of the terms that have a parameter, whatever columns they read."""
 
     @classmethod
     def of(cls, settings: SourceSettings, params: Params) -> "Condition | None":
@@ -54,6 +68,7 @@ class Condition:
             return None
         sql, values = bind(settings.where, params, ("source", "where"), "${}".format)
         derived, terms, comparisons = {name.lower() for name in settings.derive}, [], []
+        window = []
         with connect() as connection:
             ((text,),) = connection.execute("SELECT json_serialize_sql(?)", [f"SELECT ({sql}\n)"]).fetchall()
             if (tree := json.loads(text))["error"] or len(tree["statements"]) > 1:
@@ -61,13 +76,16 @@ class Condition:
             select = tree["statements"][0]["node"]
             for node in _terms(select["select_list"][0]) if "select_list" in select else ():
                 term = _sql(connection, tree, node)
+                if _used(values, term):
+                    window.append(term)
                 if not (names := frozenset(names_in(term))) & derived:
                     terms.append((term, names))
                     if found := _comparison(node):
                         column, test, operands = found
                         texts = tuple(f"({_sql(connection, tree, operand)})" for operand in operands)
-                        comparisons.append(_Comparison(column, test.format(*texts), texts))
-        return cls(tuple(terms), tuple(comparisons), values)
+                        proof = _proof(node, test).format(*texts)
+                        comparisons.append(_Comparison(term, column, test.format(*texts), proof, texts))
+        return cls(tuple(terms), tuple(comparisons), values, tuple(window))
 
     def compared(self, names: Sequence[str]) -> list[str]:
         """Those of the columns whose bounds can rule rows out."""
@@ -85,24 +103,60 @@ class Condition:
         tests = []
         for name, (low, high) in bounds.items():
             for one in (one for one in self.comparisons if one.column == name.lower()):
-                # To meet another type, text would be cast, and fall into another order.
-                cast = [f"typeof({operand}) <> 'VARCHAR' OR " for operand in one.operands if arrays.is_text(low.type)]
-                tests.append((f"{''.join(cast)}coalesce({one.test}, true)", pa.table({"low": low, "high": high})))
+                sql = f"{one.types_differ(low)} OR coalesce({one.test}, true)"
+                tests.append((sql, pa.table({"low": low, "high": high})))
         return self._all(tests, count)
 
-    def _all(self, tests: Sequence[tuple[str, pa.Table]], count: int) -> list[bool]:
-        import duckdb
+    def window_holds(self, known: pa.Table, bounds: Mapping[str, Sequence[pa.Array]], count: int) -> list[bool]:
+        """For each group of rows, whether all of them surely meet every term that has a parameter.
 
+        `known` has the values that a group's rows share. `bounds` must be null where a value may be missing.
+        """
+        names = {name.lower() for name in known.column_names}
+        reads = dict(self.terms)
+        comparisons = {one.term: one for one in self.comparisons}
+        lowered = {name.lower(): pair for name, pair in bounds.items()}
+        certain = np.ones(count, bool)
+        for term in self.window:
+            comparison = comparisons.get(term)
+            if reads.get(term) and reads[term] <= names:
+                certain &= self._evaluate(term, known, otherwise=False)
+            elif comparison and comparison.column in lowered:
+                low, high = lowered[comparison.column]
+                sql = f"NOT ({comparison.types_differ(low)}) AND ({comparison.proof})"
+                certain &= self._evaluate(sql, pa.table({"low": low, "high": high}), otherwise=False)
+            else:
+                return [False] * count
+        return certain.tolist()
+
+    def _all(self, tests: Sequence[tuple[str, pa.Table]], count: int) -> list[bool]:
         possible = np.ones(count, bool)
         for sql, table in tests:
-            with connect() as connection:
-                connection.register("known", table)
-                used = {name: value for name, value in self.values.items() if re.search(rf"\${name}\b", sql)}
-                try:
-                    possible &= arrays.mask(query(connection, f"SELECT ({sql})::BOOLEAN FROM known", used)[0])
-                except duckdb.Error:
-                    continue
+            possible &= self._evaluate(sql, table, otherwise=True)
         return possible.tolist()
+
+    def _evaluate(self, sql: str, table: pa.Table, otherwise: bool) -> NDArray[np.bool_]:
+        """Where the SQL is true, or `otherwise` for all rows if DuckDB cannot tell."""
+        import duckdb
+
+        with connect() as connection:
+            connection.register("known", table)
+            try:
+                result = query(connection, f"SELECT ({sql})::BOOLEAN FROM known", _used(self.values, sql))
+            except duckdb.Error:
+                return np.full(len(table), otherwise)
+        return arrays.mask(result[0])
+
+
+def _used(values: Mapping[str, Param], sql: str) -> dict[str, Param]:
+    return {name: value for name, value in values.items() if re.search(rf'\$"?{name}\b', sql, re.IGNORECASE)}
+
+
+def _proof(node: _Node, test: str) -> str:
+    """From the test that some value between the bounds passes, the test that all do."""
+    if node["type"] == "COMPARE_IN":
+        return f"low = high AND ({test})"
+    return re.sub("low|high", lambda end: _OTHER_END[end[0]], test)
 
 
 def _terms(node: _Node) -> Iterator[_Node]:

@@ -67,21 +67,28 @@ class Reader:
     def identity(self) -> Any:
         """All that decides the raw rows, apart from the source's data."""
         return [
-            self.settings.model_dump(mode="json", exclude={"uri", *DATABASE_KEYS}, exclude_defaults=True),
+            self.settings.model_dump(mode="json", exclude={"uri", "version", *DATABASE_KEYS}, exclude_defaults=True),
             [(item.column, item.values) for item in self.expressions.items],
             [(field.name, str(field.type)) for field in self.schema],
             self.splitter and self.splitter.identity,
         ]
 
-    def identity_within(self, partition: Partition) -> Any:
-        """A split by time that moves every night leaves alone the partitions that none of its edges crosses."""
-        if not (self.splitter and partition.times):
-            return self.identity
-        column, low, high = partition.times
-        if column != self.splitter.settings.time or column in self.settings.derive:
-            return self.identity
-        starts = tuple(min(max(start, low), high) for start in self.splitter.starts)
-        return replace(self, splitter=replace(self.splitter, starts=starts)).identity
+    def for_partition(self, partition: Partition) -> "Reader":
+        """A reader whose identity holds only what decides this partition's rows. It is not for reading.
+
+        So a window or a split by time that moves every night leaves alone the partitions that no edge crosses.
+        """
+        reader = self
+        if partition.inside_window:
+            items = tuple(replace(item, values={}) if item.column is None else item for item in self.expressions.items)
+            reader = replace(reader, expressions=replace(self.expressions, items=items))
+        column = self.splitter.settings.time if self.splitter else None
+        time_range = partition.time_range(column) if column and column not in self.settings.derive else None
+        if self.splitter and time_range:
+            low, high = time_range
+            starts = tuple(min(max(start, low), high) for start in self.splitter.starts)
+            reader = replace(reader, splitter=replace(self.splitter, starts=starts))
+        return reader
 
     def read(self, partition: Partition, log: ReadLog, tally: Tally) -> Iterator[tuple[str, pa.Table]]:
         """The partition's raw rows by output, in source order within each."""

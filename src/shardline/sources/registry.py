@@ -12,12 +12,13 @@ from shardline.sources.base import Source
 from shardline.sources.databases.drivers import embedded_url, is_database
 from shardline.sources.databases.source import DatabaseSource
 from shardline.sources.hive import open_by_folders
+from shardline.sources.lakehouse import guard, tables
 from shardline.sources.listing import SourceFile, find_files, looked_into
 from shardline.sources.pushdown import Condition
 from shardline.sources.text.encoding import first_text
 from shardline.sources.tfrecord.framing import is_tfrecord
 from shardline.spec.params import Params, fill
-from shardline.spec.source import DATABASE_KEYS, SourceSettings
+from shardline.spec.source import DATABASE_KEYS, TABLE_FORMATS, SourceSettings
 
 _Test = Callable[[SourceFile], object]
 _HDF5 = rb"(.{512})?\x89HDF\r\n\x1a\n"
@@ -72,21 +73,37 @@ _OWN_KEYS = sorted({key for format in FORMATS for key in format.keys})
 def open_source(settings: SourceSettings, params: Params) -> Source[Any]:
     """List the source and look at its first rows. Its data is not read yet."""
     uri = fill(settings.uri, params, ("source", "uri"))
-    if is_database(uri, settings):
+    if is_database(uri, settings) and not tables.catalog_format(uri):
         return _open_database(uri, settings, params)
+    table_format = tables.table_format(uri, settings)
+    if table_format:
+        _refuse_database_keys(uri, settings)
+        _refuse_keys(settings, _OWN_KEYS, "a Delta Lake or Iceberg table")
+        return tables.open_table(uri, table_format, settings, params)
     files = find_files(uri)
     if not files[0].folders and (first := looked_into(files[:1])) and embedded_url(first):
         return _open_database(str(embedded_url(looked_into(files))), settings, params)
-    for key, value in settings.model_dump(include=set(DATABASE_KEYS) - {"fingerprint"}, exclude_defaults=True).items():
-        if value:
-            raise SettingError(("source", key), f"is for a database, and {uri} is not one")
+    _refuse_database_keys(uri, settings)
+    guard.refuse_table_files(files)
+    _refuse_version(uri, settings)
     condition = Condition.of(settings, params)
     return open_by_folders(files, settings, condition, partial(_open_files, uri, condition))
 
 
 def _open_database(url: str, settings: SourceSettings, params: Params) -> Source[Any]:
-    _refuse_keys(settings, ["select", *_OWN_KEYS], "a database")
+    _refuse_keys(settings, ["select", "version", *_OWN_KEYS], "a database")
     return DatabaseSource(url, settings, params)
+
+
+def _refuse_database_keys(uri: str, settings: SourceSettings) -> None:
+    for key, value in settings.model_dump(include=set(DATABASE_KEYS) - {"fingerprint"}, exclude_defaults=True).items():
+        if value:
+            raise SettingError(("source", key), f"is for a database, and {uri} is not one")
+
+
+def _refuse_version(uri: str, settings: SourceSettings) -> None:
+    if settings.version is not None:
+        raise SettingError(("source", "version"), f"is for a Delta Lake or Iceberg table, and {uri} is not one")
 
 
 def _open_files(
@@ -96,6 +113,7 @@ def _open_files(
         raise InputError(f"{uri} is empty")
     if not (filled := [file for file in files if file.head]):
         raise InputError(f"{files[0]} is empty" + (", like all the other files" if files[1:] else ""))
+    guard.refuse_archived_tables(files)
     format = _format(filled, settings)
     _refuse_keys(settings, [key for key in _OWN_KEYS if key not in format.keys], f"{format.name} files")
     source: Source[Any] = resolve_name(f"{__package__}.{format.reader}")(filled, settings)
@@ -116,7 +134,7 @@ def _format(files: list[SourceFile], settings: SourceSettings) -> Format:
     if settings.format is not None:
         named = {format.name: format for format in FORMATS}
         if settings.format not in named:
-            raise SettingError(("source", "format"), unknown("format", settings.format, named))
+            raise SettingError(("source", "format"), unknown("format", settings.format, [*named, *TABLE_FORMATS]))
         return named[settings.format]
     found = {}
     for file in files:

@@ -1,9 +1,9 @@
 """The `source` section."""
 
 import codecs
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
 from shardline.spec.base import Problem, Text, Texts
 from shardline.spec.partition import PartitionSettings
@@ -12,14 +12,20 @@ from shardline.spec.units import Size
 
 ColumnType = Literal["string", "int", "float", "bool", "date", "timestamp", "timestamptz"]
 DATABASE_KEYS = ("query", "table", "password", "jars", "partition", "fingerprint")
+TABLE_FORMATS = ("delta", "iceberg")
+CATALOG_SCHEMES = {"uc": "delta", "iceberg": "iceberg"}
+"""The format of the tables that a URI of each scheme names."""
 
 
 class SourceSettings(Located):
     """Where the rows are, and how to read them."""
 
     uri: Annotated[str, Field(min_length=1)]
-    """A file, glob or folder, relative to the pipeline file, any fsspec URI, or a database URL.
-    `{name}` is a parameter."""
+    """A file, glob or folder, relative to the pipeline file, any fsspec URI, a database URL, or a Delta Lake or
+    Iceberg table. `{name}` is a parameter."""
+    version: Text | None = None
+    """Of a Delta Lake or Iceberg table: a version's number, a snapshot's id, a tag, a branch or a time.
+    `{name}` is a parameter. By default the current one."""
     query: Annotated[str, Field(min_length=1)] | None = None
     """A SELECT in the database's own SQL. `:name` is a parameter, which is bound."""
     table: Annotated[str, Field(min_length=1)] | None = None
@@ -33,7 +39,7 @@ class SourceSettings(Located):
     """How the cache notices that a database's rows have changed: `checksum`, `none` to read them on every run,
     or a SELECT whose result changes whenever they do."""
     format: str | None = None
-    """The files' format, where their content does not tell."""
+    """The files' format, where their content does not tell, or a table's: `delta` or `iceberg`."""
     columns: Texts | None = None
     """Column names for a file with no header."""
     select: Annotated[Texts, Field(min_length=1)] | None = None
@@ -75,6 +81,20 @@ class SourceSettings(Located):
     """Whether 01/02/2026 is the first of February. Detected if any value in the column settles it."""
     partition_size: Size = 32 * 2**20
     """How much of a large file one task reads."""
+
+    @property
+    def names_lakehouse_table(self) -> bool:
+        """Whether the settings alone show a Delta Lake or Iceberg table. A bare path may be one without showing it."""
+        in_catalog = self.uri.partition("://")[0] in CATALOG_SCHEMES
+        return in_catalog or self.format in TABLE_FORMATS or self.version is not None
+
+    @model_serializer(mode="wrap")
+    def _without_unset_version(self, dump: SerializerFunctionWrapHandler) -> Any:
+        """Cache keys are made from a dump, and those of sources that have no version must not change."""
+        dumped = dump(self)
+        if self.version is None:
+            dumped.pop("version", None)
+        return dumped
 
     @model_validator(mode="after")
     def _one_relation(self) -> Self:

@@ -92,6 +92,7 @@ class Export(Job):
             source["literal"] = sorted(set(literal))
         settings = {name: value for manifest in manifests.values() for name, value in manifest.settings.items()}
         lineage: dict[str, Any] = {"source": {"uri": found["source"], "fingerprint": found["fingerprint"]}}
+        lineage["source"] |= found.get("table", {})
         for name, artifact in self.inputs.items():
             lineage[name] = {"uri": artifact.uri, "digest": artifact.digest, "rows": artifact.manifest.rows}
         return Description(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from typing import Any
 
 from shardline import progress
@@ -58,6 +59,9 @@ class Ingest(Job):
             "derived_from": {name: sorted(reader.expressions.reads(name)) for name in reader.settings.derive},
         }
         summary = f"{counted(total, 'row')}, {counted(len(reader.schema), 'column')}"
+        if reader.source.version:
+            details["table"] = asdict(reader.source.version)
+            summary += f", from {reader.source.version}"
         return Outcome(
             landed.files, summary, landed.rows, landed.dropped, details, [*landed.notices, *_split_anew(reader)]
         )

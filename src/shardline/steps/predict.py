@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -56,8 +56,10 @@ class Scoring:
         described, self._model, self._keep = model.description, model, settings.keep
         numbers = [input.column for input in described.inputs if input.dtype == "float64"]
         needed = [input.column for input in described.inputs]
+        # The version that a model was trained on says nothing of the rows to score.
+        recorded = {key: value for key, value in described.source.items() if key != "version"}
         self.reader, self._notices = replay(
-            described.source, settings, {**described.params, **params}, needed, numbers, described.label.column
+            recorded, settings, {**described.params, **params}, needed, numbers, described.label.column
         )
         for index, name in enumerate(settings.keep):
             if name not in self.reader.schema.names:
@@ -80,9 +82,16 @@ class Scoring:
             raise AssertionError(f"{landed.rows[ALL]} rows gave {count} predictions")
         files.remove(files.join(attempt.uri, ALL))
         written += [file for file in landed.files if file.path == REJECTED]
-        details = {"reused_partitions": landed.reused, "reused_files": sum(reused for _, reused in results)}
+        details: dict[str, Any] = {
+            "reused_partitions": landed.reused,
+            "reused_files": sum(reused for _, reused in results),
+        }
         notices = self._notices + landed.notices
-        return Outcome(written, counted(count, "prediction"), {PREDICTIONS: count}, landed.dropped, details, notices)
+        summary = counted(count, "prediction")
+        if self.reader.source.version:
+            details["table"] = asdict(self.reader.source.version)
+            summary += f", from {self.reader.source.version}"
+        return Outcome(written, summary, {PREDICTIONS: count}, landed.dropped, details, notices)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,6 @@
+"""Delta Lake and Iceberg tables.
+
+The makers' libraries say what a version holds: its columns, data files and deletes. One reader then reads the files
+of both formats. The libraries' own scans would not do: deltalake's cannot read one file or keep an order, and
+pyiceberg's holds whole files in memory.
+"""

@@ -1,0 +1,19 @@
+<!-- What Spark 4.0 needs to write Delta Lake and Iceberg tables. Spark itself comes from PyPI. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>shardline.tests</groupId>
+  <artifactId>table-formats</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>io.delta</groupId>
+      <artifactId>delta-spark_2.13</artifactId>
+      <version>4.0.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.iceberg</groupId>
+      <artifactId>iceberg-spark-runtime-4.0_2.13</artifactId>
+      <version>1.10.1</version>
+    </dependency>
+  </dependencies>
+</project>
