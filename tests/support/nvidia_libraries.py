@@ -5,8 +5,8 @@ It needs no GPU, and nothing but the framework: python nvidia_libraries.py tenso
 
 import ctypes
 import json
-import mmap
 import re
+import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,10 +32,9 @@ def asked_by_torch():
 
     names = set()
     for path in Path(find_spec("torch").origin).parent.glob("lib/lib*cuda*.so"):
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            # The names of the libraries that a file needs are near its start.
-            names.update(re.findall(rb"\0(lib(?:cu|nv|nccl)[\w-]*\.so\.\d+)(?=\0)", content[: 2**25]))
-    return sorted(name.decode() for name in names if not name.decode().startswith(DRIVER))
+        linked = subprocess.run(["ldd", path], capture_output=True, text=True, check=True).stdout
+        names.update(re.findall(r"^\s*(lib(?:cu|nv|nccl)\S+) =>", linked, re.MULTILINE))
+    return sorted(name for name in names if not name.startswith(DRIVER))
 
 
 def why_not(name):
