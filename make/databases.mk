@@ -1,4 +1,4 @@
-.PHONY: warehouse-demo test-trino test-warehouses benchmark-databases lock-databases
+.PHONY: warehouse-demo test-mysql test-spark test-trino test-warehouses benchmark-databases lock-databases
 
 warehouse-demo: $(CORE) pipelines/data/warehouse.duckdb ## Train on 90 days of a database, then ingest the next night
 	$(BIN)/shardline run pipelines/warehouse.yaml
@@ -7,7 +7,14 @@ warehouse-demo: $(CORE) pipelines/data/warehouse.duckdb ## Train on 90 days of a
 pipelines/data/warehouse.duckdb: pipelines/warehouse_data.py | $(CORE)
 	$(BIN)/python $< $@
 
-test-trino: $(INSTALLED) ## Read from a real Trino server (750 MB to install)
+test-mysql: $(INSTALLED) ## Run the database suite on MySQL, natively and over JDBC (needs Maven)
+	SHARDLINE_TEST_DATABASE=mysql $(BIN)/pytest tests/databases
+
+test-spark: $(INSTALLED) ## Run the database suite on Spark's Thrift server (450 MB to install)
+	SHARDLINE_TEST_DATABASE=spark $(BIN)/pytest tests/databases
+
+test-trino: $(INSTALLED) ## Run the database suite on Trino, natively and over JDBC (750 MB to install; needs Maven)
+	SHARDLINE_TEST_DATABASE=trino $(BIN)/pytest tests/databases
 	$(BIN)/pytest tests/long/test_trino.py
 
 test-warehouses: $(INSTALLED) ## Read from emulators of BigQuery and Snowflake

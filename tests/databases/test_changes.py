@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from support.data import read_split
-from support.databases import MARIADB, POSTGRESQL, ids, only
+from support.databases import ENGINES, MYSQL, POSTGRESQL, ids, only
 from support.programs import wait_until
 
 from shardline import api
@@ -118,13 +118,24 @@ def test_other_fingerprints(shop, tmp_path):
     assert [read_anew(shop.ingest(tmp_path, table="orders", fingerprint="none")) for _ in range(2)] == [1, 1]
 
 
+@only(*ENGINES)
+def test_with_no_snapshot_a_partition_that_grows_fails_for_a_retry(shop):
+    source = open_source(SourceSettings(**shop.source(table="orders", partition="n")), {})
+    first, *rest = source.partitions()
+    shop.execute("INSERT INTO orders SELECT * FROM orders WHERE id = 0")
+    assert len(_read_all(source, rest)) == 35
+    with pytest.raises(ShardlineError, match="changed while it was being read"):
+        _read_all(source, [first])
+    source.release()
+
+
 def _read_all(source, partitions):
     worker = pickle.loads(pickle.dumps(source))
     batches = [batch for partition in partitions for batch in worker.read(partition, ReadLog(0))]
     return sorted((row["id"], row["n"]) for batch in batches for row in batch.table.to_pylist())
 
 
-@only(*POSTGRESQL, *MARIADB, "h2", "sqlite")
+@only(*POSTGRESQL, *MYSQL, "h2", "sqlite")
 @pytest.mark.parametrize("fingerprint", ["checksum", "none"])
 def test_all_partitions_see_one_moment(shop, fingerprint):
     source = open_source(SourceSettings(**shop.source(table="orders", partition="n", fingerprint=fingerprint)), {})
@@ -137,7 +148,7 @@ def test_all_partitions_see_one_moment(shop, fingerprint):
     source.release()
 
 
-@only(*MARIADB, "sqlite")
+@only(*MYSQL, "sqlite")
 def test_a_worker_that_cannot_see_that_moment_fails_for_a_retry(shop):
     source = open_source(SourceSettings(**shop.source(table="orders", partition="n")), {})
     first, *rest = source.partitions()

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 from support import databases
 from support.cli import COMMAND, shardline
-from support.databases import MARIADB, POSTGRESQL, ids, only
+from support.databases import MARIADB, MYSQL, POSTGRESQL, SERVERS, ids, only
 from support.programs import free_port, wait_until
 
 from shardline.errors import InputError, ShardlineError
@@ -17,7 +17,7 @@ from shardline.errors import InputError, ShardlineError
 
 def test_bad_sql_is_the_users_to_fix(shop, tmp_path):
     for settings, message in (
-        ({"query": "SELECT id FORM orders"}, r"(?is)source.query: the database says: .*syntax"),
+        ({"query": "SELECT id FORM orders"}, r"(?is)source.query: the database says: .*(syntax|mismatched input)"),
         ({"query": "SELECT nonesuch FROM orders"}, r"(?s)source.query: the database says: .*nonesuch"),
         ({"table": "nonesuch"}, r"(?s)source.table: the database says: .*nonesuch"),
         ({"query": "DELETE FROM orders"}, "source.query: the database says"),
@@ -42,7 +42,7 @@ def test_an_empty_result_names_the_parameters(shop, tmp_path, settings):
     assert not list(tmp_path.rglob("manifest.json"))
 
 
-@only(*POSTGRESQL, *MARIADB, "h2")
+@only(*POSTGRESQL, *MYSQL, "h2")
 def test_a_wrong_password_is_the_users_to_fix(route, tmp_path, monkeypatch):
     monkeypatch.setenv(databases.PASSWORD_VARIABLE, "n0t-the-one")
     with pytest.raises(InputError, match=r"cannot connect to .*`source.password`") as raised:
@@ -52,7 +52,7 @@ def test_a_wrong_password_is_the_users_to_fix(route, tmp_path, monkeypatch):
         route.ingest(tmp_path, table="orders", password=None)
 
 
-@only(*POSTGRESQL, *MARIADB)
+@only(*SERVERS)
 def test_a_server_that_is_down_is_worth_a_retry(route, tmp_path):
     closed = replace(route, uri=re.sub(r":\d+/", f":{free_port()}/", route.uri))
     with pytest.raises(ShardlineError, match="cannot connect to") as raised:

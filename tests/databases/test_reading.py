@@ -8,12 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.databases import MARIADB, POSTGRESQL, ids, only
+from support.databases import POSTGRESQL, SERVERS, ids, only
 
-from shardline.errors import InputError, SettingError
+from shardline.errors import InputError
 from shardline.sources.databases.columns import Column
 from shardline.sources.databases.ranges import Ranges
-from shardline.spec.params import bind
 from shardline.spec.partition import PartitionSettings
 
 EVERY_ID = list(range(-2, 40))
@@ -41,10 +40,11 @@ def test_times_are_bound_as_instants_whatever_the_servers_zone(shop, tmp_path, c
 
 
 def test_parameters_stay_values(shop, tmp_path):
-    text = "x' OR '1'='1'; -- \\ :least %s ? $1 é"
-    doubled = text.replace("'", "''").replace("\\", "\\\\" if shop.kind == "mariadb" else "\\")
-    shop.execute(f"UPDATE orders SET note = '{doubled}' WHERE id IN (1, 5, 6)")
-    query = """SELECT id, note, ':kept %' AS plain FROM orders -- not :this
+    text = "x' OR '1'='1'; -- \\ :least %s ? $1 ${x} é"
+    doubled = text.replace("'", "''").replace("\\", "\\\\" if shop.is_mysql else "\\")
+    literal = f"CAST(X'{text.encode().hex()}' AS STRING)" if shop.kind == "spark" else f"'{doubled}'"
+    shop.execute(f"UPDATE orders SET note = {literal} WHERE id IN (1, 5, 6)")
+    query = """SELECT id, note, ':kept %' AS plain FROM orders -- it's not :this?
         WHERE note = :text AND id > :least AND id < :most AND (id > :least) = :yes -- nor :this"""
     table, _ = shop.convert(tmp_path, {"text": text, "least": 1, "most": 5.5, "yes": True}, query=query)
     assert table.to_pylist() == [{"id": 5, "note": text, "plain": ":kept %"}]
@@ -64,9 +64,18 @@ def test_the_order_of_a_query_is_kept(shop, tmp_path):
     assert table["id"].to_pylist() == EVERY_ID[::-1]
 
 
+def test_comments_may_stand_anywhere(shop, tmp_path):
+    comments = "-- " + "- " * 40 + "\n" + "-" * 80 + "\n-- it's :done; really\n"
+    if shop.is_mysql:
+        comments = comments.replace("-" * 80, "# it's :done")
+    query = f"{comments}SELECT id /* ; */ FROM orders {comments} WHERE id < :most; {comments}"
+    assert sorted(shop.convert(tmp_path, {"most": 1}, query=query)[0]["id"].to_pylist()) == [-2, -1, 0]
+
+
 def test_names_stay_names(route, tmp_path):
-    mark = "`" if route.kind == "mariadb" else '"'
-    table, column = "Odd; Table", f"order :by {mark} 'x"
+    mark = "`" if route.is_mysql or route.kind == "spark" else '"'
+    table = "select" if route.kind == "spark" else "Odd; Table"  # Its tables take letters and digits alone.
+    column = f"order :by {mark} 'x"
     names = [mark + name.replace(mark, mark * 2) + mark for name in (table, column)]
     route.execute("DROP TABLE IF EXISTS {0}; CREATE TABLE {0} ({1} INTEGER); INSERT INTO {0} VALUES (1)".format(*names))
     assert route.convert(tmp_path, table=table, partition=column)[0].to_pydict() == {column: [1]}
@@ -79,7 +88,7 @@ def test_derive_where_and_types_apply_as_to_a_file(shop, tmp_path):
     assert done.dropped["filtered"] == 41
 
 
-@only(*POSTGRESQL, *MARIADB, "sqlite")
+@only(*SERVERS, "sqlite")
 def test_a_result_of_many_batches_arrives_whole(shop, tmp_path):
     filler = "'" + "x" * 500 + "'"
     query = f"""SELECT a.id * 1600 + b.id * 40 + c.id AS id, a.label, {filler} AS filler
@@ -132,17 +141,3 @@ def test_ranges_cover_the_window_exactly(days, every, data):
     for n in range(-500, 600, 7):
         inside = [each for each in ranges if (each.low or date.min) <= day(n) < (each.high or date.max)]
         assert len(inside) == ((start is None or start <= n) and (end is None or n < end))
-
-
-@pytest.mark.parametrize(
-    ("sql", "backslashes"),
-    [
-        ("a::int, ':x', \":x\", `:x`, v:x, list[1:x] /* :x */ -- :x\n", False),
-        ("$$ :x $$, $tag$ ' :x $tag$, E'\\' :x', 'ends in \\'", False),
-        ("'it\\'s :x', \"\\\" :x\"", True),
-    ],
-)
-def test_only_a_colon_in_code_starts_a_parameter(sql, backslashes):
-    assert bind(f"{sql}, :y, ':x'", {"y": 1}, (), lambda _: "?", backslashes) == (f"{sql}, ?, ':x'", {"y": 1})
-    with pytest.raises(SettingError, match="unknown parameter 'x'"):
-        bind(f"{sql}, :x", {}, (), str, backslashes)

@@ -1,6 +1,7 @@
 """Every type, from every database, by every route."""
 
 import json
+import struct
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pytest
 from support import databases
 from support.data import read_splits
-from support.databases import MARIADB, POSTGRESQL, only
+from support.databases import MYSQL, POSTGRESQL, only
 from support.sql_types import assert_same, contract
 
 from shardline.errors import InputError
@@ -109,10 +110,11 @@ def test_infinity_is_a_bad_row(route, tmp_path, kind):
     assert [json.loads(json.loads(line)["content"])["n"] for line in rejected] == [2, 3]
 
 
-@only(*MARIADB)
+@only(*MYSQL)
 def test_mysql_values_that_are_not_what_their_type_says(route, tmp_path):
     route.execute(
-        """SET sql_mode = ''; CREATE OR REPLACE TABLE odd (d DATE, t TIME, b BOOLEAN, y YEAR, one BIT(1), bits BIT(9),
+        """SET sql_mode = ''; DROP TABLE IF EXISTS odd;
+        CREATE TABLE odd (d DATE, t TIME, b BOOLEAN, y YEAR, one BIT(1), bits BIT(9),
         e ENUM('a', 'b'), u INT UNSIGNED, tiny TINYINT); INSERT INTO odd VALUES
         ('2026-01-01', '08:00', 1, 2026, 1, 257, 'b', 4294967295, -5),
         ('0000-00-00', '25:00', 2, NULL, 0, 0, NULL, 0, 0)"""
@@ -131,6 +133,23 @@ def test_mysql_values_that_are_not_what_their_type_says(route, tmp_path):
         "u": [2**32 - 1, 0],
         "tiny": [-5, 0],
     }
+
+
+@only(*MYSQL)
+def test_mysql_checksums_bytes_that_are_not_utf_8(route, tmp_path):
+    route.execute(
+        """DROP TABLE IF EXISTS raw;
+        CREATE TABLE raw (label INT, guid BINARY(16), name VARCHAR(9) CHARACTER SET latin1, place GEOMETRY);
+        INSERT INTO raw VALUES (0, X'FFFE', 'é', POINT(1.5, 2)), (1, NULL, NULL, NULL)"""
+    )
+    step = route.ingest(tmp_path, table="raw")
+    row = pa.concat_tables(read_splits(step.uri).values()).sort_by("label").to_pylist()[0]
+    assert (row["guid"], row["name"]) == (b"\xff\xfe".ljust(16, b"\0"), "é")
+    assert row["place"].endswith(struct.pack("<dd", 1.5, 2))
+    assert route.ingest(tmp_path, table="raw").cached
+    for change in ("guid = X'FFFD'", "name = 'è'", "place = POINT(1.75, 2)"):
+        route.execute(f"UPDATE raw SET {change} WHERE label = 0")
+        assert not route.ingest(tmp_path, table="raw").cached, change
 
 
 def test_sqlite_values_that_are_not_what_their_type_says(tmp_path):

@@ -1,15 +1,17 @@
 """The real ADBC driver against fakesnow, an emulator. `make test-warehouses` runs this."""
 
 import os
+import urllib.request
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from support.databases import PASSWORD, PASSWORD_VARIABLE, Route, ids, orders
 from support.programs import free_port, python_with, serving
 
-from shardline.errors import InputError
+from shardline.errors import InputError, ShardlineError
 from shardline.sources.databases.drivers import connect
 from shardline.spec.source import SourceSettings
 
@@ -77,6 +79,37 @@ def test_partitions_parameters_and_changes(snowflake, tmp_path):
     snowflake.execute("UPDATE orders SET note = 'b' WHERE id = 30")
     details = ingest().manifest.details
     assert details["partitions"] - details["reused_partitions"] == 1
+
+
+@pytest.mark.parametrize("fault", ["refused", "cut"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"fingerprint": "none"},
+        {"partition": {"column": "id", "every": 20_000}},
+        {"partition": {"column": "id", "every": 20_000, "start": 0, "end": 40_000, "closed_before": 40_000}},
+        {"query": 'SELECT id "id", label "label" FROM big WHERE id >= :least ORDER BY id DESC'},
+    ],
+    ids=["checksum", "none", "ranges", "closed", "ordered"],
+)
+def test_a_result_that_loses_a_chunk_is_refused(snowflake, tmp_path, settings, fault):
+    """With a bound value, ADBC's driver 1.11 ends such a result with no error. With none, it reports it."""
+    snowflake.execute("CREATE OR REPLACE TABLE big AS SELECT range AS id, range % 2 AS label FROM range(40000)")
+    settings = {"query": 'SELECT id "id", label "label" FROM big WHERE id >= :least', **settings}
+
+    def set_fault(name):
+        urllib.request.urlopen(f"http://127.0.0.1:{urlsplit(snowflake.uri).port}/fault/{name}").close()
+
+    set_fault(fault)
+    try:
+        with pytest.raises(ShardlineError, match=r"sent [\d,]+ of [24]0,000 rows|chunk|EOF") as raised:
+            snowflake.ingest(tmp_path, {"least": 0}, **settings)
+    finally:
+        set_fault("none")
+    assert raised.value.exit_status == 1
+    assert not list(tmp_path.rglob("manifest.json"))
+    assert ids(snowflake.ingest(tmp_path, {"least": 0}, **settings)) == list(range(40_000))
 
 
 def test_bad_sql_and_an_empty_result(snowflake, tmp_path):

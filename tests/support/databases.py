@@ -19,13 +19,19 @@ import pytest
 
 from shardline import api
 from support.data import read_splits
-from support.programs import debian, free_port, wait_until
+from support.programs import conda, debian, free_port, maven, wait_until
 
 PASSWORD = "s3cr3t/p@ss:w0rd?&%"
 PASSWORD_VARIABLE = "SHARDLINE_TEST_PASSWORD"
 JARS = Path("/usr/share/java")
-POSTGRESQL, MARIADB = ("postgresql", "postgresql-jdbc"), ("mariadb", "mariadb-jdbc")
-ROUTES = (*POSTGRESQL, *MARIADB, "h2", "duckdb", "sqlite")
+DRIVERS = Path(__file__).parent / "jdbc"
+POSTGRESQL = ("postgresql", "postgresql-jdbc")
+MARIADB = ("mariadb", "mariadb-jdbc")
+MYSQL = (*MARIADB, "mysql", "mysql-jdbc")
+ENGINES = ("trino", "trino-jdbc", "spark-jdbc")
+"""They have no snapshots."""
+SERVERS = (*POSTGRESQL, *MYSQL, *ENGINES)
+ROUTES = (*SERVERS, "h2", "duckdb", "sqlite")
 FIRST_DAY = date(2020, 1, 1)
 
 
@@ -34,14 +40,20 @@ def only(*routes):
     return pytest.mark.parametrize("route", routes, indirect=True)
 
 
-def orders(days=10):
+def orders(days=10, kind=""):
     """SQL that makes the table `orders`: four rows a day from 2020-01-01, numbered from 0, and two with no day."""
     placed = [FIRST_DAY + timedelta(n // 4) for n in range(days * 4)]
-    rows = [f"({n}, {n - 7}, '{day}', '{day} {n % 4 * 6:02}:00:00', {n % 2}, 'a')" for n, day in enumerate(placed)]
+    as_date, as_time = ("DATE", "TIMESTAMP") if kind in ("trino", "spark") else ("", "")
+    nullable = "NULL" if kind in ("mariadb", "mysql") else ""
+    rows = [
+        f"({n}, {n - 7}, {as_date} '{day}', {as_time} '{day} {n % 4 * 6:02}:00:00', {n % 2}, 'a')"
+        for n, day in enumerate(placed)
+    ]
     rows += ["(-1, NULL, NULL, NULL, 1, 'a')", "(-2, NULL, NULL, NULL, 0, 'a')"]
     return [
         "DROP TABLE IF EXISTS orders",
-        "CREATE TABLE orders (id INTEGER, n BIGINT, placed DATE, paid TIMESTAMP NULL, label INTEGER, note VARCHAR(99))",
+        f"""CREATE TABLE orders (
+            id INTEGER, n BIGINT, placed DATE, paid TIMESTAMP {nullable}, label INTEGER, note VARCHAR(99))""",
         f"INSERT INTO orders VALUES {', '.join(rows)}",
     ]
 
@@ -54,6 +66,10 @@ class Route:
     uri: str
     execute: object
     settings: dict = field(default_factory=dict)
+
+    @property
+    def is_mysql(self):
+        return self.kind in ("mariadb", "mysql")
 
     def source(self, **settings):
         return {"uri": self.uri, **self.settings, **settings}
@@ -168,6 +184,9 @@ class MariaDB(Server):
         self.command = [shutil.which("mariadbd") or "/usr/sbin/mariadbd", *data, "--bind-address=127.0.0.1",
                         f"--port={self.port}", f"--socket={self.folder}/socket", "--default-time-zone=+05:45",
                         "--character-set-server=utf8mb4", "--skip-name-resolve"]  # fmt: skip
+        self.start_shop()
+
+    def start_shop(self):
         self.database = None
         self.start()
         self.execute(
@@ -201,6 +220,27 @@ class MariaDB(Server):
         return _jdbc("mariadb", uri, self.execute, "libmariadb-java", "mariadb-java-client.jar")
 
 
+class MySQL(MariaDB):
+    def create(self):
+        server = conda("mysql-server=9.6") / "bin/mysqld"
+        self.user = {}  # It runs as root when told to, and `nobody` may not reach the checkout.
+        data = ["--no-defaults", f"--datadir={self.folder}/data", "--user=root", "--innodb-redo-log-capacity=8M"]
+        self.call(server, *data, "--initialize-insecure")
+        self.command = [server, *data, "--bind-address=127.0.0.1", f"--port={self.port}", "--mysqlx=OFF",
+                        f"--socket={self.folder}/socket", "--default-time-zone=+05:45", "--skip-log-bin"]  # fmt: skip
+        self.start_shop()
+
+    @property
+    def native(self):
+        uri = f"mysql://reader@127.0.0.1:{self.port}/shop"
+        return Route("mysql", uri, self.execute, {"password": {"env": PASSWORD_VARIABLE}})
+
+    @property
+    def jdbc(self):
+        settings = {"jars": [f"{maven(DRIVERS / 'mysql-jdbc.xml')}/*.jar"], "password": {"env": PASSWORD_VARIABLE}}
+        return Route("mysql", f"jdbc:mysql://reader@127.0.0.1:{self.port}/shop", self.execute, settings)
+
+
 def h2(folder):
     os.environ[PASSWORD_VARIABLE] = PASSWORD
     uri = f"jdbc:h2:{folder}/shop;USER=reader;DATABASE_TO_LOWER=TRUE"
@@ -219,6 +259,18 @@ def h2(folder):
     route = _jdbc("h2", uri, execute, "libh2-java", "h2.jar")
     execute("SELECT 1")
     return route
+
+
+def faulty(route, folder, refused="", most_rows=2**31 - 1):
+    """An H2 route through a driver that refuses some methods, and ends results early with no error."""
+    classes = folder / "driver"
+    services = classes / "META-INF/services"
+    services.mkdir(parents=True)
+    (services / "java.sql.Driver").write_text("FaultyDriver\n")
+    jars = route.settings["jars"]
+    subprocess.run(["javac", "-cp", *jars, "-d", classes, DRIVERS / "FaultyDriver.java"], check=True)
+    settings = route.settings | {"jars": [str(classes), *jars]}
+    return Route("h2", f"jdbc:faulty:{refused}:{most_rows}:{route.uri}", route.execute, settings)
 
 
 def duck(folder):

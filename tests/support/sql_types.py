@@ -17,7 +17,29 @@ class Case:
     """Other spellings by database. None where it has no such type."""
 
     def spelling(self, kind):
-        return self.others.get(kind, self.sql)
+        return _SPELLINGS.get(kind, {}).get(self.sql, self.others.get(kind.replace("mysql", "mariadb"), self.sql))
+
+
+_SPELLINGS = {
+    "mysql": {"UUID": "CHAR(36)"},
+    "spark": {
+        "DOUBLE PRECISION": "DOUBLE",
+        "DECIMAL(60,5)": None,
+        "CHAR(5)": None,  # A result calls it a string, with its padding.
+        "TIME(6)": None,
+        "TIMESTAMP(6)": "TIMESTAMP_NTZ",
+        "TIMESTAMP(6) WITH TIME ZONE": "TIMESTAMP",
+        "INTERVAL": None,
+        "UUID": None,
+        "JSON": None,
+        "BLOB": "BINARY",
+        "INTEGER ARRAY": "ARRAY<INT>",
+        "DOUBLE PRECISION ARRAY": "ARRAY<DOUBLE>",
+        "VARCHAR ARRAY": "ARRAY<STRING>",
+        "DECIMAL(5,2) ARRAY": "ARRAY<DECIMAL(5,2)>",
+        "TIMESTAMP(6) ARRAY": "ARRAY<TIMESTAMP_NTZ>",
+    },
+}
 
 
 def _lacking(*kinds):
@@ -99,6 +121,8 @@ ROWS = 4
 def _literal(value, name, kind):
     if value is None or isinstance(value, bool):
         return {None: "NULL", True: "TRUE", False: "FALSE"}[value]
+    if isinstance(value, list) and kind == "spark":
+        return f"array({', '.join(_literal(item, name, kind) for item in value)})"
     if isinstance(value, list):
         return f"ARRAY[{', '.join(_cast_item(item, name, kind) for item in value)}]"
     if isinstance(value, bytes):
@@ -108,9 +132,13 @@ def _literal(value, name, kind):
         seconds = f"{value.total_seconds():.6f}"
         return f"INTERVAL '{seconds}' SECOND" if kind == "h2" else f"'{seconds} seconds'"
     if isinstance(value, datetime) and value.tzinfo:
-        # MariaDB takes no zone here, and its server's is +05:45.
-        return f"'{value + timedelta(hours=5, minutes=45):%Y-%m-%d %H:%M:%S.%f}{'' if kind == 'mariadb' else '+05:45'}'"
-    text = "'" + (f"{value:f}" if isinstance(value, Decimal) else str(value)).replace("'", "''") + "'"
+        zone = "" if kind in ("mariadb", "mysql") else "+05:45"  # That of their servers.
+        return f"'{value + timedelta(hours=5, minutes=45):%Y-%m-%d %H:%M:%S.%f}{zone}'"
+    text = (
+        "'"
+        + (f"{value:f}" if isinstance(value, Decimal) else str(value)).replace("'", "\\'" if kind == "spark" else "''")
+        + "'"
+    )
     return f"JSON {text}" if name == "document" and kind in ("h2", "trino") else text
 
 
@@ -125,7 +153,7 @@ def contract(kind):
 
     def cell(name, row):
         literal = _literal(values[name][row], name, kind)
-        needs_cast = kind == "trino" or (kind == "postgresql" and literal.startswith("ARRAY"))
+        needs_cast = kind in ("trino", "spark") or (kind == "postgresql" and literal.startswith("ARRAY"))
         return f"CAST({literal} AS {cases[name].spelling(kind)})" if needs_cast else literal
 
     columns = ", ".join(f"{name} {case.spelling(kind)}" for name, case in cases.items())
@@ -135,6 +163,8 @@ def contract(kind):
         f"CREATE TABLE every_type (id INTEGER, {columns})",
         f"INSERT INTO every_type VALUES {rows}",
     ]
+    if kind == "mysql":  # It writes JSON anew.
+        values["document"][0] = '{"a": [1, null, "é"]}'
     expected = {name: pa.array(values[name], case.arrow) for name, case in cases.items()}
     return statements, pa.table({"id": list(range(ROWS)), **expected})
 

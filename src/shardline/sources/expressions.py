@@ -14,8 +14,9 @@ from shardline.compute import arrays
 from shardline.errors import Key, SettingError, unknown
 from shardline.sources.base import Batch, ReadLog, Rejection
 from shardline.sources.typed import plain_type, row_text, without_nan
-from shardline.spec.params import Param, Params, bind, replace_params
+from shardline.spec.params import Param, Params
 from shardline.spec.source import SourceSettings
+from shardline.spec.sql import bind, replace_params
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection

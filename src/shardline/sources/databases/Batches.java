@@ -52,6 +52,8 @@ public final class Batches {
         private final Kind kind;
         /** Set once the driver has refused java.time, which JDBC has had since 4.2. */
         private boolean legacy;
+        /** Set once the driver has refused the getter of this kind, so that values come as objects. */
+        private boolean byObject;
 
         Column(String kinds) {
             String[] parts = kinds.split(" ", 2);
@@ -66,6 +68,30 @@ public final class Batches {
 
         /** Appends one cell, and returns about how many bytes that took. */
         long read(ResultSet row, int i) throws SQLException {
+            if (byObject) return addObject(row.getObject(i));
+            try {
+                return readByKind(row, i);
+            } catch (SQLFeatureNotSupportedException | UnsupportedOperationException | AbstractMethodError refused) {
+                byObject = true;
+                return read(row, i);
+            }
+        }
+
+        private long addObject(Object value) throws SQLException {
+            if (kind == Kind.BINARY && (value == null || value instanceof byte[])) return addBytes((byte[]) value);
+            if (kind == Kind.TEXT || kind == Kind.DECIMAL) return addText(value == null ? null : value.toString());
+            if (kind == Kind.LIST && (value == null || value instanceof Array)) return addList((Array) value);
+            if (value == null) return add(0, true);
+            if (kind == Kind.BOOLEAN && value instanceof Boolean) return add((Boolean) value ? 1 : 0, false);
+            if (kind == Kind.LONG && value instanceof Number) return add(((Number) value).longValue(), false);
+            if ((kind == Kind.FLOAT || kind == Kind.DOUBLE) && value instanceof Number) {
+                return add(Double.doubleToRawLongBits(((Number) value).doubleValue()), false);
+            }
+            throw new SQLFeatureNotSupportedException(
+                "the driver gives a column only as " + value.getClass().getName() + "; cast it in the query");
+        }
+
+        private long readByKind(ResultSet row, int i) throws SQLException {
             switch (kind) {
                 case LONG: return add(row.getLong(i), row.wasNull());
                 case BOOLEAN: return add(row.getBoolean(i) ? 1 : 0, row.wasNull());
@@ -101,7 +127,7 @@ public final class Batches {
                     }
                     LocalDateTime time = row.getObject(i, LocalDateTime.class);
                     return time == null ? null : time.toInstant(ZoneOffset.UTC);
-                } catch (SQLException | ClassCastException | AbstractMethodError refused) {
+                } catch (SQLException | RuntimeException | AbstractMethodError refused) {
                     legacy = true;
                 }
             }

@@ -11,7 +11,8 @@ import pyarrow as pa
 # Unlike pyarrow's reader, it keeps the SQLSTATE of an error in mid-stream.
 from adbc_driver_manager._reader import AdbcRecordBatchReader
 
-from shardline.sources.databases.session import Failure, Session, blames_user
+from shardline.sources.databases.failures import Failure, blames_user
+from shardline.sources.databases.session import Session
 from shardline.spec.params import Param
 
 

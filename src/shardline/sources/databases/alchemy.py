@@ -14,7 +14,9 @@ from shardline.errors import InputError, SettingError
 from shardline.sources.databases import columns, cursors
 from shardline.sources.databases.columns import Column
 from shardline.sources.databases.dialects import Dialect, PostgreSQL, dialect_of
-from shardline.sources.databases.session import Failure, Session, Statement, Wire, blames_user
+from shardline.sources.databases.failures import Failure, blames_user, mysql_blames_user
+from shardline.sources.databases.session import Session, Wire
+from shardline.sources.databases.statements import Statement
 
 _SAMPLE_ROWS = 1000
 # What to install, where that is not the name of the missing module.
@@ -40,22 +42,6 @@ _MYSQL_TYPES = {
     245: "json",
     246: "decimal",
 }
-# Too many connections, shutdown, locks, a killed query or connection, and the client's own errors.
-_MYSQL_PASSING = {
-    1021,
-    1037,
-    1038,
-    1040,
-    1053,
-    1203,
-    1205,
-    1213,
-    1226,
-    1317,
-    1927,
-    *range(1152, 1162),
-    *range(2000, 2100),
-}
 
 
 class SQLAlchemySession(Session):
@@ -75,8 +61,8 @@ class SQLAlchemySession(Session):
             raise InputError(f"SQLAlchemy has no dialect {address.drivername!r}; install the package for it") from None
         self._connection = self._engine.connect()
         dialect = self._engine.dialect
-        mark = "`" if dialect.identifier_preparer.initial_quote == "`" else '"'
-        self.dialect = dialect_of(dialect.name, mark, bool(dialect.requires_name_normalize))
+        quote_mark = dialect.identifier_preparer.initial_quote
+        self.dialect = dialect_of(dialect.name, quote_mark, bool(dialect.requires_name_normalize))
         if isinstance(self.dialect, PostgreSQL):  # This route is for servers that only speak its protocol.
             self.dialect = Dialect()
 
@@ -133,7 +119,7 @@ class SQLAlchemySession(Session):
         if hasattr(cause, "error_type"):  # Trino's
             return Failure(cause.message, cause.error_type == "USER_ERROR")
         if self.url.startswith(("mysql", "mariadb")) and len(cause.args) == 2 and isinstance(cause.args[0], int):
-            return Failure(str(cause.args[1]), cause.args[0] >= 1000 and cause.args[0] not in _MYSQL_PASSING)
+            return Failure(str(cause.args[1]), mysql_blames_user(cause.args[0]))
         if sqlstate := getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None):
             return Failure(str(cause), blames_user(sqlstate))
         refused = re.search(r"(?i)authentication failed|login failed|error 40[13]|syntax error|no such", str(cause))

@@ -1,29 +1,40 @@
 """BigQuery through its Storage Read API, which streams Arrow, as bigquery://PROJECT/DATASET.
 
+A query is billed for all that it scans, so the source is scanned once, into a staging table with a hash of each row.
+Checksums then scan only the hashes, and partitions are read from that table with no query at all.
+
 This uses Google's client. ADBC's driver (1.11) ends a stream early without an error when the connection fails, waits
 for ever on a large result that has parameters, and gives an empty result no columns.
 """
 
 import json
+import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import grpc
 import pyarrow as pa
-from google.api_core import exceptions
+from google.api_core import exceptions, retry
 from google.auth import exceptions as auth_exceptions
 from google.auth.credentials import AnonymousCredentials
 from google.cloud import bigquery, bigquery_storage
 from google.oauth2 import service_account
 
-from shardline.errors import SettingError, ShardlineError, unknown
+from shardline.errors import SettingError, unknown
 from shardline.sources.databases import columns
 from shardline.sources.databases.columns import Column
 from shardline.sources.databases.dialects import Dialect
-from shardline.sources.databases.session import Failure, Session, Snapshot, Statement, Wire, as_text
+from shardline.sources.databases.failures import Failure
+from shardline.sources.databases.ranges import Range
+from shardline.sources.databases.selection import Selection
+from shardline.sources.databases.session import Session, Wire
+from shardline.sources.databases.statements import Snapshot, Statement, as_text
+from shardline.spec import sql
 
-_OPTIONS = ("location", "maximum_bytes_billed", "emulator", "storage_emulator")
+_OPTIONS = ("location", "maximum_bytes_billed", "staging_dataset", "emulator", "storage_emulator")
 _PARAMETERS = {bool: "BOOL", int: "INT64", float: "FLOAT64", str: "STRING"}
 _TYPES = {
     "TIMESTAMP": columns.TIMESTAMPTZ,
@@ -32,26 +43,31 @@ _TYPES = {
     "INTERVAL": columns.DURATION,
     "GEOGRAPHY": pa.string(),
 }
+_HASH = "shardline_hash"
+_STAGED_FOR = timedelta(days=1)
+# The client resumes a stream where it broke off, and left to itself would try for a day.
+_RESUMING = retry.Retry(retry.if_exception_type(exceptions.ServiceUnavailable), maximum=10, timeout=60)
 # These come with the status of a refusal.
 _PASSING = ("rateLimitExceeded", "jobRateLimitExceeded", "backendError", "jobBackendError", "internalError")
 
 
 class BigQuery(Dialect):
-    backslashes = True
-
-    def quote(self, name: str) -> str:
-        return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+    indexed = False
+    stores_results = True
 
     def compared(self, column: Column, parameter: str) -> str:
         return f"CAST({parameter} AS {column.sql_type.upper()})" if pa.types.is_temporal(column.type) else parameter
 
     def checksum(self, result: Sequence[Column]) -> str:
+        return _sum_of(self.row_hash(result))
+
+    def row_hash(self, result: Sequence[Column]) -> str:
         row = ", ".join(self.quote(column.name) for column in result)
-        return f"SUM(CAST(FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({row}))) AS NUMERIC))"
+        return f"FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({row})))"
 
 
 class BigQuerySession(Session):
-    dialect = BigQuery()
+    dialect: BigQuery = BigQuery("bigquery")
 
     def _connect(self, url: str, password: str | None) -> None:
         parts = urlsplit(url)
@@ -62,6 +78,8 @@ class BigQuerySession(Session):
             raise SettingError(("source", "uri"), unknown("option", name, _OPTIONS))
         if ("emulator" in given) != ("storage_emulator" in given):
             raise SettingError(("source", "uri"), "`emulator` and `storage_emulator` go together, each as HOST:PORT")
+        self._staging_dataset = given.get("staging_dataset")
+        self._staged: list[Any] = []
         defaults = bigquery.QueryJobConfig(default_dataset=f"{project}.{dataset}" if dataset else None)
         if limit := given.get("maximum_bytes_billed"):
             if not limit.isdecimal():
@@ -83,37 +101,86 @@ class BigQuerySession(Session):
         else:
             self._storage = bigquery_storage.BigQueryReadClient(credentials=credentials)
 
-    def _job(self, statement: Statement) -> Any:
-        sql, values = self.positional(statement, lambda number, _: f"@p{number}")
+    def _job(self, statement: Statement, **options: Any) -> Any:
+        text, values = self.positional(statement, lambda number, _: f"@p{number}")
         # Text is coerced to whichever of DATE, DATETIME and TIMESTAMP it meets. Those three do not compare.
         bound = [
             bigquery.ScalarQueryParameter(f"p{number}", _PARAMETERS[type(value)], value)
             for number, value in enumerate(map(as_text, values), 1)
         ]
-        return self._client.query(sql, bigquery.QueryJobConfig(query_parameters=bound))
+        return self._client.query(text, bigquery.QueryJobConfig(query_parameters=bound, **options))
 
     def _describe(self, empty: Statement, relation: Statement) -> list[Column]:
-        job = self._job(Statement(f"SELECT * FROM {relation.sql} LIMIT 0", relation.values))  # This scans nothing.
+        """`LIMIT 0` scans nothing. A table that requires a filter on its partition column wants one even so."""
+        partition = self.settings.partition
+        condition = f" WHERE {self.dialect.quote(partition.column)} IS NULL" if partition else ""
+        job = self._job(Statement(f"SELECT * FROM {relation.sql}{condition} LIMIT 0", relation.values))
         return list(map(_column, job.result().schema))
 
     def _stream(self, statement: Statement, columns: Sequence[Column] | None) -> Iterator[Wire]:
-        result, count = self._job(statement).result(), 0
-        for batch in result.to_arrow_iterable(self._storage, max_queue_size=2, max_stream_count=1):
-            count += len(batch)
-            yield Wire(batch.columns)
-        if result.total_rows is not None and count != result.total_rows:
-            raise ShardlineError(f"{self.url} sent {count:,} of {result.total_rows:,} rows")
+        """Only small results come this way."""
+        table = self._job(statement).to_arrow(bqstorage_client=self._storage)
+        yield Wire([values.combine_chunks() for values in table.columns])
 
     def texts(self, statement: Statement) -> list[list[str]]:
         with self._reporting(self.url, statement.key):
             return [list(map(str, row.values())) for row in self._job(statement).result()]
 
-    def _freeze(self, statement: Statement) -> Snapshot:
-        """Each result is a table for about a day. Selecting from it also spares the source a scan per partition."""
-        job = self._job(statement)
-        job.result(max_results=0)
-        table = job.destination
-        return Snapshot(relation=".".join(map(self.dialect.quote, (table.project, table.dataset_id, table.table_id))))
+    def size_of_last_result(self) -> int:
+        with self._reporting(self.url):
+            return self._client.get_table(self._staged[-1]).num_rows
+
+    def _rows(self, selection: Selection, within: Range | None) -> Iterator[Wire]:
+        names = [column.name for column in selection.columns]
+        if selection.stored is None:
+            return self._read(self._stage(selection.rows(within)), names, "")
+        table = bigquery.TableReference.from_string(str(selection.stored.name))
+        return self._read(table, names, self._restriction(selection, within) if within else "")
+
+    def _freeze(self, selection: Selection, ranges: Sequence[Range]) -> Snapshot:
+        items = [*selection.items, f"{self.dialect.row_hash(selection.columns)} AS {_HASH}"]
+        # So that reading one range passes over the blocks of the others.
+        options = {"clustering_fields": [selection.by.name]} if selection.by else {}
+        table = self._stage(selection.around(items, ranges), **options)
+        parts = (table.project, table.dataset_id, table.table_id)
+        return Snapshot(".".join(parts), ".".join(map(self.dialect.quote, parts)), _sum_of(_HASH))
+
+    def _stage(self, statement: Statement, **options: Any) -> Any:
+        """The result in a table of this session's. One that BigQuery names itself may not exceed 10 GB."""
+        table = bigquery.Table(f"{self._dataset_for(statement)}.shardline_{uuid.uuid4().hex}")
+        self._staged.append(table)
+        self._job(statement, destination=table, write_disposition="WRITE_TRUNCATE", **options).result(max_results=0)
+        table.expires = datetime.now(UTC) + _STAGED_FOR  # In case this process is killed.
+        self._client.update_table(table, ["expires"])
+        return table
+
+    def _dataset_for(self, statement: Statement) -> str:
+        """By default the hidden dataset of the account's cached results, in the location of the statement's tables."""
+        if self._staging_dataset:
+            return str(bigquery.DatasetReference.from_string(self._staging_dataset, self._client.project))
+        job = self._job(Statement(f"SELECT 1 AS n FROM ({statement.sql}\n) LIMIT 0", statement.values))
+        job.result()
+        return f"{job.destination.project}.{job.destination.dataset_id}"
+
+    def _restriction(self, selection: Selection, within: Range) -> str:
+        """The Storage Read API takes no parameters."""
+        condition, bounds = selection.condition(within)
+        return sql.replace_params(condition, lambda name: self.dialect.literal(as_text(bounds[name])), "bigquery")
+
+    def _read(self, table: Any, names: Sequence[str], restriction: str) -> Iterator[Wire]:
+        wanted = bigquery_storage.ReadSession(
+            table=table.to_bqstorage(),
+            data_format=bigquery_storage.DataFormat.ARROW,
+            read_options={"selected_fields": names, "row_restriction": restriction},
+        )
+        parent = f"projects/{self._client.project}"
+        # One stream keeps the order of an ORDER BY. With no rows to send, there is none.
+        session = self._storage.create_read_session(parent=parent, read_session=wanted, max_stream_count=1)
+        for stream in session.streams:
+            schema = pa.ipc.read_schema(pa.py_buffer(session.arrow_schema.serialized_schema))
+            for response in self._storage.read_rows(stream.name, retry=_RESUMING):
+                message = pa.py_buffer(response.arrow_record_batch.serialized_record_batch)
+                yield Wire(pa.ipc.read_record_batch(message, schema).select(names).columns)
 
     def _diagnose(self, error: Any) -> Failure | None:
         if isinstance(error, auth_exceptions.DefaultCredentialsError | auth_exceptions.RefreshError):
@@ -125,8 +192,15 @@ class BigQuerySession(Session):
         return Failure(details[0].get("message", error.message) if details else error.message, lasting)
 
     def _close(self) -> None:
+        for table in self._staged:
+            with suppress(exceptions.GoogleAPIError):  # It expires in any case.
+                self._client.delete_table(table, retry=bigquery.DEFAULT_RETRY.with_timeout(10))
         self._client.close()
         self._storage.transport.close()
+
+
+def _sum_of(row_hash: str) -> str:
+    return f"SUM(CAST({row_hash} AS NUMERIC))"
 
 
 def _credentials(key: str | None) -> Any:

@@ -3,6 +3,7 @@
 Any driver may deliver any column as text. That is how decimals travel, and values that fit no other way.
 """
 
+import json
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -36,6 +37,8 @@ def decode(wire: pa.Array, kind: pa.DataType, null_values: tuple[str, ...] = ())
     wire = arrays.decoded(wire)
     if wire.null_count == len(wire):
         return Decoded(pa.nulls(len(wire), kind))
+    if pa.types.is_list(kind) and arrays.is_text(wire.type):
+        return _json_lists(wire, kind, null_values)
     if pa.types.is_list(kind) and arrays.is_list(wire.type):
         return _lists(wire, kind, null_values)
     lost: Counter[str] = Counter()
@@ -60,6 +63,26 @@ def _lists(wire: pa.Array, kind: pa.DataType, null_values: tuple[str, ...]) -> D
     if items.bad is None:
         return Decoded(values, None, items.lost)
     return Decoded(values, np.bincount(arrays.list_places(wire)[0][items.bad], minlength=len(wire)) > 0, items.lost)
+
+
+def _json_lists(texts: pa.Array, kind: pa.DataType, null_values: tuple[str, ...]) -> Decoded:
+    """A list may travel as a JSON array of strings. Any other text is bad."""
+    lists = pa.array(map(_json_list, texts.to_pylist()), pa.list_(pa.string()))
+    decoded = _lists(lists, kind, null_values)
+    bad = arrays.mask(lists.is_null()) & arrays.mask(texts.is_valid())
+    if decoded.bad is not None:
+        bad |= decoded.bad
+    return Decoded(decoded.values, bad, decoded.lost)
+
+
+def _json_list(text: str | None) -> list[str | None] | None:
+    try:
+        items = json.loads(text or "")
+    except ValueError:
+        return None
+    if isinstance(items, list) and all(isinstance(item, str | None) for item in items):
+        return items
+    return None
 
 
 def _parsed(texts: pa.Array, kind: pa.DataType, lost: Counter[str]) -> pa.Array:

@@ -1,26 +1,28 @@
 """What differs between databases rather than between their drivers: quoting, transactions, checksums, odd types."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date, datetime
 from typing import ClassVar
 
 import pyarrow as pa
+from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from shardline.sources.databases import columns
 from shardline.sources.databases.columns import Column
+from shardline.sources.databases.statements import Value
+from shardline.spec import sql
 
 
 @dataclass(frozen=True)
 class Dialect:
     """Standard SQL, and no promise of a transaction."""
 
-    mark: str = '"'
+    syntax: str = "postgres"
+    """The sqlglot dialect that reads its strings and comments, and quotes its names."""
     upper: bool = False
     """Whether a name without quotes stands for one in capitals."""
 
-    backslashes: ClassVar[bool] = False
-    """Whether a backslash escapes a quote in a string."""
     begin: ClassVar[tuple[str, ...]] = ()
     """What a session starts with."""
     repeatable: ClassVar[bool] = False
@@ -29,9 +31,23 @@ class Dialect:
     """A query for the name under which other sessions can see that data too."""
     tables: ClassVar[str | None] = None
     """A query for the names of the tables, where there are few enough to suggest."""
+    indexed: ClassVar[bool] = True
+    """Whether a query for one range can be expected to cost only that range."""
+    stores_results: ClassVar[bool] = False
+    """Whether the server keeps each result, so that it can be counted and selected from."""
 
     def quote(self, name: str) -> str:
-        return self.mark + name.replace(self.mark, self.mark * 2) + self.mark
+        return sql.quoted(name, self.syntax)
+
+    def literal(self, value: Value) -> str:
+        """The value in SQL, for drivers that cannot bind it."""
+        if isinstance(value, datetime):
+            return f"TIMESTAMP '{value.isoformat(' ')}'"
+        if isinstance(value, date):
+            return f"DATE '{value}'"
+        if isinstance(value, str):
+            return sql.text_literal(value, self.syntax)
+        return f" {value}".upper()  # Without the space, a negative number after a minus would start a comment.
 
     def begin_at(self, snapshot: str) -> tuple[str, ...]:
         return self.begin
@@ -100,10 +116,7 @@ class PostgreSQL(Dialect):
         return f"sum(hashtextextended(CAST(hash_record_extended(ROW({', '.join(map(cell, result))}), 0) AS text), 0))"
 
 
-@dataclass(frozen=True)
 class MySQL(Dialect):
-    mark: str = "`"
-    backslashes = True
     begin = (
         "SET time_zone = '+00:00', net_write_timeout = 3600",
         "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
@@ -112,8 +125,9 @@ class MySQL(Dialect):
     repeatable = True
 
     def ordered(self, query: str) -> str:
-        sorts = re.search(r"(?i)\border\s+by\b", query) and not re.search(r"(?i)\b(limit|fetch|offset)\b", query)
-        return f"{query}\nLIMIT {2**63 - 1}" if sorts else query
+        if sql.is_ordered(query, self.syntax) and not sql.is_limited(query, self.syntax):
+            return f"{query}\nLIMIT {2**63 - 1}"
+        return query
 
     def column(self, name: str, sql_type: str) -> Column | None:
         if sql_type == "tinyint(1)":  # What BOOLEAN stands for. It can hold other numbers than 0 and 1.
@@ -130,7 +144,13 @@ class MySQL(Dialect):
         return Column(name, kind, sql_type, wire=pa.string() if pa.types.is_temporal(kind) else None)
 
     def checksum(self, result: Sequence[Column]) -> str:
-        row = ", ".join(f"QUOTE(CAST({self.selected(column)} AS BINARY))" for column in result)
+        def cell(column: Column) -> str:
+            # Bytes that are not UTF-8 cannot be joined, and a row longer than max_allowed_packet would give NULL.
+            raw = f"CAST({self.selected(column)} AS BINARY)"
+            text = f"HEX({raw})" if pa.types.is_primitive(column.type) else f"SHA2({raw}, 256)"
+            return f"IFNULL({text}, '-')"
+
+        row = ", ".join(map(cell, result))
         return f"SUM(CAST(CONV(LEFT(SHA2(CONCAT_WS(',', {row}), 256), 15), 16, 10) AS UNSIGNED))"
 
 
@@ -145,6 +165,8 @@ class H2(Dialect):
 
 
 class Trino(Dialect):
+    indexed = False
+
     def column(self, name: str, sql_type: str) -> Column | None:
         nested = sql_type.startswith(("array", "map", "row"))
         return super().column(name, sql_type) or (Column(name, pa.string(), sql_type) if nested else None)
@@ -161,7 +183,70 @@ class Trino(Dialect):
         return f"to_hex(checksum(json_format(CAST(ROW({', '.join(map(cell, result))}) AS JSON))))"
 
 
-def dialect_of(product: str, mark: str, upper: bool) -> Dialect:
-    """The dialect for what a JDBC driver or SQLAlchemy calls the database."""
-    known = {"postgresql": PostgreSQL, "mysql": MySQL, "mariadb": MySQL, "h2": H2, "trino": Trino}
-    return known.get(product.lower(), Dialect)(mark, upper)
+class Hive(Dialect):
+    # Or the name of each column would start with that of its table.
+    begin: ClassVar[tuple[str, ...]] = ("SET hive.resultset.use.unique.column.names=false",)
+    indexed = False
+
+    def literal(self, value: Value) -> str:
+        if isinstance(value, str):  # The server expands `${name}` even in a string.
+            return f"decode(unhex('{value.encode().hex()}'), 'UTF-8')"
+        return super().literal(value)
+
+    def column(self, name: str, sql_type: str) -> Column:
+        if sql_type == "float":
+            return Column(name, pa.float32(), sql_type)
+        kind = columns.named(sql_type)
+        if kind is None:
+            return Column(name, pa.string(), sql_type)
+        if pa.types.is_temporal(kind):  # The driver's calendar is Julian before 1582.
+            return Column(name, kind, sql_type, "CAST({} AS STRING)", pa.string())
+        return Column(name, kind, sql_type)
+
+
+class Spark(Hive):
+    # Without the second, the server gathers a whole result in its own memory.
+    begin = ("SET spark.sql.session.timeZone=UTC", "SET spark.sql.thriftServer.incrementalCollect=true")
+
+    def column(self, name: str, sql_type: str) -> Column:
+        if not sql_type.startswith(("array<", "map<", "struct<")):
+            standard = {"timestamp": "timestamptz", "timestamp_ntz": "timestamp"}.get(sql_type, sql_type)
+            return super().column(name, standard)
+
+        # The server's own text for these escapes nothing, so it cannot be read back.
+        item = None
+        if sql_type.startswith("array<"):
+            item = self.column(name, sql_type.removeprefix("array<").removesuffix(">"))
+        if item and item.type != pa.binary() and "<" not in item.sql_type:
+            return Column(name, pa.list_(item.type), sql_type, "to_json(CAST({} AS ARRAY<STRING>))", pa.string())
+        return Column(name, pa.string(), sql_type, "to_json({})")
+
+    def checksum(self, result: Sequence[Column]) -> str:
+        # The hash passes over a NULL, so without the flags a value could move to the next column unnoticed.
+        cells = [f"{self.selected(column)}, {self.quote(column.name)} IS NULL" for column in result]
+        return f"sum(CAST(xxhash64({', '.join(cells)}) AS DECIMAL(20, 0)))"
+
+
+# By what a JDBC driver or SQLAlchemy calls the database, in lower case.
+_KNOWN: dict[str, tuple[type[Dialect], str]] = {
+    "apache hive": (Hive, "hive"),
+    "h2": (H2, "postgres"),
+    "mariadb": (MySQL, "mysql"),
+    "microsoft sql server": (Dialect, "tsql"),
+    "mssql": (Dialect, "tsql"),
+    "mysql": (MySQL, "mysql"),
+    "postgresql": (PostgreSQL, "postgres"),
+    "spark sql": (Spark, "spark"),
+    "trino": (Trino, "trino"),
+}
+
+
+def dialect_of(product: str, quote_mark: str, upper: bool) -> Dialect:
+    """`quote_mark` is what the driver puts around a name, which settles the syntax of an unknown database."""
+    name = product.lower()
+    if name in _KNOWN:
+        kind, syntax = _KNOWN[name]
+        return kind(syntax, upper)
+    if name in DIALECT_MODULE_NAMES:
+        return Dialect(name, upper)
+    return Dialect("hive" if quote_mark == "`" else "postgres", upper)

@@ -7,7 +7,8 @@ from pkgutil import resolve_name
 import fsspec
 
 from shardline.errors import SettingError, import_extra
-from shardline.sources.databases.session import Session, Snapshot
+from shardline.sources.databases.session import Session
+from shardline.sources.databases.statements import Snapshot
 from shardline.sources.listing import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.spec.urls import scheme

@@ -13,7 +13,11 @@ from shardline.errors import SettingError
 from shardline.sources.databases import columns, cursors
 from shardline.sources.databases.columns import Column
 from shardline.sources.databases.dialects import Dialect
-from shardline.sources.databases.session import Failure, Session, Snapshot, Statement, Wire, as_text
+from shardline.sources.databases.failures import Failure
+from shardline.sources.databases.ranges import Range
+from shardline.sources.databases.selection import Selection
+from shardline.sources.databases.session import Session, Wire
+from shardline.sources.databases.statements import Snapshot, Statement, as_text
 
 _CELLS_PER_BATCH = 1_500_000
 
@@ -44,7 +48,7 @@ class DuckDB(Dialect):
 
 
 class DuckDBSession(Session):
-    dialect = DuckDB()
+    dialect = DuckDB("duckdb")
 
     def _connect(self, url: str, password: str | None) -> None:
         import duckdb
@@ -74,7 +78,7 @@ class DuckDBSession(Session):
         with self._execute(statement).to_arrow_reader(rows) as reader:
             yield from (Wire(batch.columns) for batch in reader)
 
-    def _freeze(self, statement: Statement) -> Snapshot:
+    def _freeze(self, selection: Selection, ranges: Sequence[Range]) -> Snapshot:
         return Snapshot()  # No process can open the file for writing while this one has it open.
 
     def _run(self, sql: str) -> None:
@@ -99,7 +103,7 @@ class SQLite(Dialect):
 
 
 class SQLiteSession(Session):
-    dialect = SQLite()
+    dialect = SQLite("sqlite")
 
     def _connect(self, url: str, password: str | None) -> None:
         path = _path(url)

@@ -1,17 +1,25 @@
 """The sessions that stay open in the process that listed a source's partitions, until those have been read."""
 
 import threading
+import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 
+from shardline.sources.databases.drivers import connect
 from shardline.sources.databases.session import Session
+from shardline.sources.databases.statements import Snapshot
+from shardline.spec.source import SourceSettings
 
 
 class Held:
     def __init__(self, session: Session) -> None:
-        self.session, self.turn = session, threading.Lock()
+        self.session = session
+        self.turn = threading.Lock()
         self._idle: list[Session] = []
-        self._open, self._lock = True, threading.Lock()
+        self._open = True
+        self._lock = threading.Lock()
 
     @contextmanager
     def joined(self, join: Callable[[], Session]) -> Iterator[Session]:
@@ -32,15 +40,42 @@ class Held:
 
     def close(self) -> None:
         with self._lock:
-            idle, self._idle, self._open = self._idle, [], False
+            idle = self._idle
+            self._idle = []
+            self._open = False
         for session in (*idle, self.session):
             session.close()
 
 
-HELD: dict[str, Held] = {}
-"""By a name that travels to workers, which find nothing under it in any other process."""
+_HELD: dict[str, Held] = {}
 
 
-def release(holder: str) -> None:
-    if held := HELD.pop(holder, None):
-        held.close()
+@dataclass(frozen=True)
+class Sessions:
+    """The way to one database. It travels to workers, which find no held session in any other process."""
+
+    url: str
+    settings: SourceSettings
+    name: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def held(self) -> Held | None:
+        return _HELD.get(self.name)
+
+    def hold(self) -> Session:
+        held = Held(connect(self.url, self.settings))
+        _HELD[self.name] = held
+        return held.session
+
+    def join(self, snapshot: Snapshot | None = None) -> AbstractContextManager[Session]:
+        """A session for one task, which sees the snapshot."""
+        join = partial(connect, self.url, self.settings, snapshot)
+        held = self.held
+        if held and snapshot and snapshot.name:
+            return held.joined(join)
+        return join()
+
+    def release(self) -> None:
+        held = _HELD.pop(self.name, None)
+        if held:
+            held.close()

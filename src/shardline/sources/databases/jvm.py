@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -48,6 +48,20 @@ def driver_for(url: str, jars: Sequence[str], shown: str) -> Any:
             return driver
     found = f"no driver in {', '.join(map(os.path.basename, paths))} takes" if paths else "needs the driver's jar for"
     raise SettingError(("source", "jars"), f"{found} {shown}")
+
+
+def refusals() -> tuple[type[BaseException], ...]:
+    """What a driver throws for a method that it lacks. Many throw a plain SQLException."""
+    names = ("java.sql.SQLException", "java.lang.UnsupportedOperationException", "java.lang.AbstractMethodError")
+    return tuple(map(jpype.JClass, names))
+
+
+def optional(method: Callable[..., Any], *arguments: object) -> Any:
+    """The result of a driver's method that a read can do without, or None if the driver refuses it."""
+    try:
+        return method(*arguments)
+    except refusals():
+        return None
 
 
 @cache

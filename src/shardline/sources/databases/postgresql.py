@@ -12,8 +12,10 @@ import pyarrow as pa
 from shardline.sources.databases.adbc import AdbcSession, batches
 from shardline.sources.databases.columns import Column
 from shardline.sources.databases.dialects import PostgreSQL
+from shardline.sources.databases.failures import Failure
 from shardline.sources.databases.ranges import BOUNDS
-from shardline.sources.databases.session import BATCH_BYTES, Failure, Statement, Value, Wire
+from shardline.sources.databases.session import BATCH_BYTES, Wire
+from shardline.sources.databases.statements import Statement, Value
 
 # Failures to connect have no SQLSTATE.
 _REFUSED = re.compile(

@@ -1,6 +1,6 @@
 """Cutting a column into ranges. They are aligned to zero or to 1970, so they stay put as a window moves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from shardline.errors import SettingError
 from shardline.sources.databases.columns import Column
-from shardline.sources.databases.session import Value, as_text
+from shardline.sources.databases.statements import Value, as_text
 from shardline.spec.params import Params, fill, parse_time
 from shardline.spec.partition import PartitionSettings, span
 
@@ -29,16 +29,31 @@ class Range:
     null: bool = False
     closed: bool = False
 
-    def condition(self, column: str, bound: Callable[[str], str]) -> tuple[str, dict[str, Value]]:
-        bounds = dict(zip(BOUNDS, ((">=", self.low), ("<", self.high)), strict=True))
-        values = {name: value for name, (_, value) in bounds.items() if value is not None}
-        sql = " AND ".join(f"{column} {bounds[name][0]} {bound(f':{name}')}" for name in values)
-        return sql or f"{column} IS {'' if self.null else 'NOT '}NULL", values
+    def condition(self, column: str, bound: Callable[[str], str], suffix: str = "") -> tuple[str, dict[str, Value]]:
+        """The SQL and its values, whose names end in `suffix`. `bound` makes a value compare with the column."""
+        comparisons = []
+        values: dict[str, Value] = {}
+        for name, operator, value in zip(BOUNDS, (">=", "<"), (self.low, self.high), strict=True):
+            if value is not None:
+                comparisons.append(f"{column} {operator} {bound(f':{name}{suffix}')}")
+                values[name + suffix] = value
+        if comparisons:
+            return " AND ".join(comparisons), values
+        return f"{column} IS NULL" if self.null else f"{column} IS NOT NULL", values
 
     def __str__(self) -> str:
         bounds = (("from", self.low), ("before", self.high))
         text = " and ".join(f"{word} {as_text(value)}" for word, value in bounds if value is not None)
         return text or ("NULL" if self.null else "not NULL")
+
+
+def spanning(ranges: Sequence[Range]) -> list[Range]:
+    """One range from the first of these to the last, and that of NULLs if it is among them."""
+    valued = [within for within in ranges if not within.null]
+    nulls = [within for within in ranges if within.null]
+    if not valued:
+        return nulls
+    return [Range(valued[0].low, valued[-1].high), *nulls]
 
 
 @dataclass(frozen=True)

@@ -38,12 +38,12 @@ class Results:
                 waiting, size = [], 0
         if waiting:
             yield self._conformer.conform(_joined(waiting), log)
-        log.evidence = {"rows": log.extent, "lost": [[*what, count] for what, count in lost.items() if count]}
+        log.evidence |= {"rows": log.extent, "lost": [[*what, count] for what, count in lost.items() if count]}
 
     def _decode(self, wire: Wire, log: ReadLog, lost: Counter[tuple[str, str]]) -> Batch:
         if len(wire.arrays) != len(self._columns) + len(self._probed):
             raise ShardlineError("the source's columns changed while it was being read; run again")
-        start, good, columns = log.extent, np.ones(len(wire.arrays[0]), bool), []
+        start, good, columns = log.extent, np.ones(wire.size, bool), []
         log.extent += len(good)
         for column, field, delivered in zip(self._columns, self._decoded, wire.arrays, strict=False):
             decoded = decode(delivered, field.type, self._null_values)

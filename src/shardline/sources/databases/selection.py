@@ -12,18 +12,21 @@ import pyarrow as pa
 from shardline.errors import Key, SettingError
 from shardline.sources.databases.columns import Column
 from shardline.sources.databases.dialects import Dialect
-from shardline.sources.databases.ranges import Range
-from shardline.sources.databases.session import Snapshot, Statement, Value
-from shardline.spec.params import Param, Params, bind, parse_time
+from shardline.sources.databases.ranges import Range, spanning
+from shardline.sources.databases.statements import Snapshot, Statement, Value
+from shardline.spec import sql
+from shardline.spec.params import Param, Params, parse_time
 
+# `source.table` is not SQL: a part may hold spaces or hyphens without quotes, and either kind of quote will do.
 _PART = r'"(?:[^"]|"")+"|`[^`]+`|[^."`]+'
+_TOTAL = Column("shardline_total", pa.int64())
 
 
-def written(sql: str, params: Params, key: Key, dialect: Dialect) -> Statement:
+def written(text: str, params: Params, key: Key, dialect: Dialect) -> Statement:
     """A user's SQL, with the values of the parameters that it mentions."""
-    sql = re.sub(r";[\s;]*(--[^\n']*\s*)*\Z", "", sql).strip()
-    used = bind(sql, params, key, ":{}".format, dialect.backslashes)[1]
-    return Statement(sql, {name: _typed(value, key) for name, value in used.items()}, key)
+    text = sql.one_statement(text, dialect.syntax, key)
+    _, used = sql.bind(text, params, key, ":{}".format, dialect.syntax)
+    return Statement(text, {name: _typed(value, key) for name, value in used.items()}, key)
 
 
 def _typed(value: Param, key: Key) -> Value:
@@ -40,11 +43,14 @@ def table_name(name: str, dialect: Dialect) -> Statement:
     key = ("source", "table")
     if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART}))*", name):
         raise SettingError(key, f"{name!r} is not a name like orders or sales.orders")
-    parts = [
-        part[1:-1].replace('""', '"') if part[0] in '"`' else part.upper() if dialect.upper and part.islower() else part
-        for part in re.findall(_PART, name)
-    ]
-    return Statement(".".join(map(dialect.quote, parts)), {}, key)
+    parts = []
+    for part in re.findall(_PART, name):
+        if part[0] in '"`':
+            part = part[1:-1].replace('""', '"')
+        elif dialect.upper and part.islower():
+            part = part.upper()
+        parts.append(dialect.quote(part))
+    return Statement(".".join(parts), {}, key)
 
 
 def subquery(query: Statement) -> Statement:
@@ -61,11 +67,22 @@ class Selection:
     columns: Sequence[Column]
     by: Column | None
     """The partition column."""
+    stored: Snapshot | None = None
+    """The stored result that `relation` names, if it is one."""
 
     def at(self, snapshot: Snapshot | None) -> "Selection":
         if snapshot is None or snapshot.relation is None:
             return self
-        return replace(self, relation=Statement(snapshot.relation, {}, self.relation.key), query=None)
+        relation = Statement(snapshot.relation, {}, self.relation.key)
+        return replace(self, relation=relation, query=None, stored=snapshot)
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.query is not None and sql.is_ordered(self.query.sql, self.dialect.syntax)
+
+    @property
+    def is_random(self) -> bool:
+        return self.query is not None and sql.is_random(self.query.sql, self.dialect.syntax)
 
     @property
     def probed(self) -> list[tuple[str, str, str]]:
@@ -77,42 +94,94 @@ class Selection:
         """The result of `rows`: the columns, and then the probes."""
         return [*self.columns, *(Column(name, pa.bool_()) for name, _, _ in self.probed)]
 
-    def rows(self, within: Range | None) -> Statement:
-        quote = self.dialect.quote
-        names = [quote(column.name) for column in self.columns]
-        items = [self.dialect.selected(column) for column in self.columns]
-        if self.query and within is None and items == names and not self.probed:
-            return self.query  # Some databases drop the ORDER BY of a subquery.
-        items = [name if item == name else f"{item} AS {name}" for item, name in zip(items, names, strict=True)]
+    @property
+    def delivered_with_total(self) -> list[Column]:
+        return [*self.delivered, _TOTAL]
+
+    @property
+    def aggregate(self) -> str | None:
+        """The checksum of the selected rows, if the server can take one."""
+        if self.stored and self.stored.checksum:
+            return self.stored.checksum
+        return self.dialect.checksum(self.columns)
+
+    @property
+    def items(self) -> list[str]:
+        """What to select for `delivered`."""
+        items = []
+        for column in self.columns:
+            name = self.dialect.quote(column.name)
+            selected = self.dialect.selected(column)
+            items.append(name if selected == name else f"{selected} AS {name}")
         for index, (name, condition, _) in enumerate(self.probed):
-            items.append(f"{condition.replace('{}', quote(name))} AS shardline_{index}")
-        if self.query and within is None:
-            inner = subquery(replace(self.query, sql=self.dialect.ordered(self.query.sql)))
-            return replace(self, relation=inner)._select(", ".join(items), None)
-        return self._select(", ".join(items), within)
+            flag = condition.replace("{}", self.dialect.quote(name))
+            items.append(f"{flag} AS shardline_{index}")
+        return items
 
-    def checksum(self, within: Range | None) -> Statement | None:
-        aggregate = self.dialect.checksum(self.columns)
-        return self._select(f"COUNT(*) AS n, {aggregate} AS h", within) if aggregate else None
+    def rows(self, within: Range | None) -> Statement:
+        is_plain = not self.probed and all(column.cast == "{}" for column in self.columns)
+        if self.query and within is None and is_plain:
+            return self.query  # Some databases drop the ORDER BY of a subquery.
+        return self._in_order(self.items, within)
 
-    def extremes(self) -> Statement:
+    def rows_with_total(self, within: Range | None) -> Statement:
+        return self._in_order([*self.items, f"COUNT(*) OVER () AS {_TOTAL.name}"], within)
+
+    def count(self, within: Range | None) -> Statement:
+        return self._select(["COUNT(*) AS n"], within)
+
+    def checksum(self, within: Range | None) -> Statement:
+        return self._select(["COUNT(*) AS n", f"{self.aggregate} AS h"], within)
+
+    def checksums(self, ranges: Sequence[Range]) -> Statement:
+        """In one scan, the index, count and checksum of each of these ranges that has rows. The gaps have index -1."""
+        cases = []
+        values: dict[str, Value] = {}
+        for index, within in enumerate(ranges):
+            condition, bounds = self.condition(within, suffix=f"_{index}")
+            cases.append(f"WHEN {condition} THEN {index}")
+            values |= bounds
+        numbered = self.around(["*", f"CASE {' '.join(cases)} ELSE -1 END AS shardline_range"], ranges)
+        items = f"shardline_range, COUNT(*) AS n, {self.aggregate} AS h"
+        grouped = f"SELECT {items} FROM ({numbered.sql}) r GROUP BY shardline_range"
+        return Statement(grouped, {**numbered.values, **values}, numbered.key)
+
+    def extremes(self, window: Range) -> Statement:
         assert self.by
         column = self.dialect.quote(self.by.name)
-        least, most = (self.by.cast.replace("{}", f"{name}({column})") for name in ("MIN", "MAX"))
-        return self._select(f"{least} AS least_value, {most} AS most_value", None)
+        least = self.by.cast.replace("{}", f"MIN({column})")
+        most = self.by.cast.replace("{}", f"MAX({column})")
+        return self._select([f"{least} AS least_value", f"{most} AS most_value"], window)
 
-    def around(self, within: Range | None) -> Statement:
-        """The rows as they are, in a range or in none."""
-        if within is None or self.by is None:
-            return self._select("*", None)
-        statement = self._select("*", within)
-        return replace(statement, sql=f"{statement.sql} OR {self.dialect.quote(self.by.name)} IS NULL")
+    def around(self, items: Sequence[str], ranges: Sequence[Range]) -> Statement:
+        """The rows in these ranges and in the gaps between them. With no ranges, all rows."""
+        statement = self._select(items, None)
+        if not ranges:
+            return statement
+        conditions = []
+        values = dict(statement.values)
+        for within in spanning(ranges):
+            condition, bounds = self.condition(within)
+            conditions.append(f"({condition})")
+            values |= bounds
+        return Statement(f"{statement.sql} WHERE {' OR '.join(conditions)}", values, statement.key)
 
-    def _select(self, items: str, within: Range | None) -> Statement:
-        sql, values = f"SELECT {items} FROM {self.relation.sql}", dict(self.relation.values)
-        if within is not None and self.by is not None:
-            condition, bounds = within.condition(
-                self.dialect.quote(self.by.name), partial(self.dialect.compared, self.by)
-            )
-            sql, values = f"{sql} WHERE {condition}", values | bounds
-        return Statement(sql, values, self.relation.key)
+    def condition(self, within: Range, suffix: str = "") -> tuple[str, dict[str, Value]]:
+        assert self.by
+        column = self.dialect.quote(self.by.name)
+        return within.condition(column, partial(self.dialect.compared, self.by), suffix)
+
+    def _in_order(self, items: Sequence[str], within: Range | None) -> Statement:
+        if self.query and within is None:
+            inner = replace(self.query, sql=self.dialect.ordered(self.query.sql))
+            return replace(self, relation=subquery(inner))._select(items, None)
+        return self._select(items, within)
+
+    def _select(self, items: Sequence[str], within: Range | None) -> Statement:
+        text = f"SELECT {', '.join(items)} FROM {self.relation.sql}"
+        values = dict(self.relation.values)
+        if within is not None:
+            condition, bounds = self.condition(within)
+            text += f" WHERE {condition}"
+            values |= bounds
+        return Statement(text, values, self.relation.key)

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import date, datetime, time
 from typing import Any, Self
 from urllib.parse import quote, unquote
 
@@ -14,34 +13,14 @@ import pyarrow as pa
 from shardline.errors import InputError, Key, SettingError, ShardlineError
 from shardline.sources.databases.columns import Column
 from shardline.sources.databases.dialects import Dialect
-from shardline.spec.params import Param, replace_params
+from shardline.sources.databases.failures import Failure
+from shardline.sources.databases.ranges import Range
+from shardline.sources.databases.selection import Selection
+from shardline.sources.databases.statements import Snapshot, Statement, Value
 from shardline.spec.source import SourceSettings
-
-Value = Param | date | datetime
-"""A time has no zone, and is in UTC, as every session is."""
+from shardline.spec.sql import replace_params
 
 BATCH_BYTES = 16 * 2**20
-# Classes of SQLSTATE that blame the statement, the data or the login, and not the moment.
-_USERS_FAULT = ("0A", "0L", "0P", "21", "22", "25006", "28", "2F", "38", "39", "3D", "3F", "42", "54", "P0")
-
-
-@dataclass(frozen=True)
-class Statement:
-    sql: str
-    """With `:name` for each value."""
-    values: Mapping[str, Value] = field(default_factory=dict)
-    key: Key = ("source",)
-    """The setting to blame if the database refuses it."""
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """How other sessions get to see the data that one session saw."""
-
-    name: str | None = None
-    """For `Dialect.begin_at`."""
-    relation: str | None = None
-    """A stored result to select from."""
 
 
 @dataclass(frozen=True)
@@ -52,23 +31,9 @@ class Wire:
     lost: Mapping[tuple[str, str], int] = field(default_factory=dict)
     """How many values the driver changed, by column and cause."""
 
-
-@dataclass(frozen=True)
-class Failure:
-    message: str
-    lasting: bool
-    """Whether a retry would fail in the same way."""
-
-
-def blames_user(sqlstate: str | None) -> bool:
-    return (sqlstate or "").startswith(_USERS_FAULT)
-
-
-def as_text(value: Value) -> Param:
-    """For databases that take times as text. Midnight is a bare date, which compares rightly with both kinds."""
-    if isinstance(value, datetime):
-        return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
-    return value.isoformat() if isinstance(value, date) else value
+    @property
+    def size(self) -> int:
+        return len(self.arrays[0])
 
 
 class Session(ABC):
@@ -110,15 +75,31 @@ class Session(ABC):
         with self._reporting(self.url, statement.key):
             yield from self._stream(statement, columns)
 
+    def rows(self, selection: Selection, within: Range | None) -> Iterator[Wire]:
+        """The rows of a range, as `selection.delivered`. Whether they are all there is for `counting` to tell."""
+        with self._reporting(self.url, selection.relation.key):
+            yield from self._rows(selection, within)
+
+    def size_of_last_result(self) -> int:
+        """How many rows the server holds for the last call of `rows`, if it stores results."""
+        raise NotImplementedError
+
+    def one_row(self, statement: Statement) -> list[str]:
+        """The result of an aggregate."""
+        rows = self.texts(statement)
+        if len(rows) != 1:
+            raise ShardlineError(f"{self.url} sent {len(rows)} rows of a result that has one; run again")
+        return rows[0]
+
     def texts(self, statement: Statement) -> list[list[str]]:
         """The rows of a small result."""
         wires = self.stream(statement, None)
         return [[str(cell) for cell in row] for wire in wires for row in zip(*wire.arrays, strict=True)]
 
-    def freeze(self, statement: Statement) -> Snapshot | None:
-        """Let other sessions see the statement's rows as they are now, if the database can."""
-        with self._reporting(self.url, statement.key):
-            return self._freeze(statement)
+    def freeze(self, selection: Selection, ranges: Sequence[Range]) -> Snapshot | None:
+        """Let other sessions see these ranges, or with none all rows, as they are now, if the database can."""
+        with self._reporting(self.url, selection.relation.key):
+            return self._freeze(selection, ranges)
 
     def close(self) -> None:
         with suppress(Exception):  # The server may be gone, and then so is the session.
@@ -132,7 +113,7 @@ class Session(ABC):
             values.append(statement.values[name])
             return placeholder(len(values), name)
 
-        return replace_params(statement.sql, rewrite, self.dialect.backslashes), values
+        return replace_params(statement.sql, rewrite, self.dialect.syntax), values
 
     @contextmanager
     def _reporting(self, where: str, key: Key | None = None, passing: bool = False) -> Iterator[None]:
@@ -144,7 +125,7 @@ class Session(ABC):
             failure = self._diagnose(error) or Failure(f"{type(error).__name__}: {error}", False)
             message = self._scrubbed(failure.message.strip())
             if passing or not failure.lasting:
-                raise ShardlineError(f"{where}: {message}") from None
+                raise ShardlineError(f"{where}: {' '.join(message.split())}") from None
             if key is not None:
                 raise SettingError(key, f"the database says: {message}") from None
             message = " ".join(message.split())
@@ -159,8 +140,14 @@ class Session(ABC):
                 message = re.sub((r"\b{}\b" if len(spelling) < 4 else "{}").format(re.escape(spelling)), "***", message)
         return message
 
-    def _freeze(self, statement: Statement) -> Snapshot | None:
-        return Snapshot(name=self.texts(Statement(self.dialect.export))[0][0]) if self.dialect.export else None
+    def _rows(self, selection: Selection, within: Range | None) -> Iterator[Wire]:
+        return self._stream(selection.rows(within), selection.delivered)
+
+    def _freeze(self, selection: Selection, ranges: Sequence[Range]) -> Snapshot | None:
+        if self.dialect.export is None:
+            return None
+        [name] = self.one_row(Statement(self.dialect.export))
+        return Snapshot(name=name)
 
     def _run(self, sql: str) -> None:
         """Run a statement that has no result."""

@@ -14,7 +14,11 @@ from shardline.sources.databases import columns
 from shardline.sources.databases.adbc import AdbcSession, batches
 from shardline.sources.databases.columns import NANOSECONDS, Column
 from shardline.sources.databases.dialects import Dialect
-from shardline.sources.databases.session import Failure, Snapshot, Statement, Wire, as_text
+from shardline.sources.databases.failures import Failure
+from shardline.sources.databases.ranges import Range
+from shardline.sources.databases.selection import Selection
+from shardline.sources.databases.session import Wire
+from shardline.sources.databases.statements import Snapshot, Statement, as_text
 
 _SQL, _CLIENT = "adbc.snowflake.sql.", "adbc.snowflake.sql.client_option."
 # Any other name in the URL is one of the driver's options in full, or a parameter of the session.
@@ -37,40 +41,48 @@ _TIMES = {
 
 
 class Snowflake(Dialect):
-    backslashes = True
+    indexed = False
+    stores_results = True
 
     def checksum(self, result: Sequence[Column]) -> str:
         return f"HASH_AGG({', '.join(self.quote(column.name) for column in result)})"
 
 
 class SnowflakeSession(AdbcSession):
-    dialect = Snowflake(upper=True)
+    dialect = Snowflake("snowflake", upper=True)
 
     def _connect(self, url: str, password: str | None) -> None:
         # Or the driver asks each cloud's metadata address where it is running, for Snowflake's telemetry.
         os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
         self._open(adbc_driver_snowflake.connect(db_kwargs=options(url, password)))
 
-    def _rows(self, statement: Statement) -> Any:
+    def _execute(self, statement: Statement) -> Any:
         sql, values = self.positional(statement, lambda *_: "?")
         return self._result(sql, list(map(as_text, values)), _BOUNDED)  # The driver binds no dates or times.
 
     def _describe(self, empty: Statement, relation: Statement) -> list[Column]:
-        with self._rows(empty) as reader:
+        with self._execute(empty) as reader:
             return list(map(_column, reader.schema))
 
     def _stream(self, statement: Statement, columns: Sequence[Column] | None) -> Iterator[Wire]:
-        with self._rows(statement) as reader:
+        with self._execute(statement) as reader:
             yield from (Wire(batch.columns) for batch in batches(reader))
 
-    def _freeze(self, statement: Statement) -> Snapshot:
-        """Snowflake keeps each result for a day, and any session of the same user can select from it."""
-        with self._rows(statement):
+    def size_of_last_result(self) -> int:
+        [count] = self.one_row(Statement(f"SELECT COUNT(*) FROM {self._last_result()}"))
+        return int(count)
+
+    def _freeze(self, selection: Selection, ranges: Sequence[Range]) -> Snapshot:
+        with self._execute(selection.around(["*"], ranges)):
             pass
-        ((query,),) = self.texts(Statement("SELECT LAST_QUERY_ID()"))
+        return Snapshot(relation=self._last_result())
+
+    def _last_result(self) -> str:
+        """Snowflake keeps each result for a day, and any session of the same user can select from it."""
+        [query] = self.one_row(Statement("SELECT LAST_QUERY_ID()"))
         if not re.fullmatch(r"[0-9a-f-]+", query):
             raise ShardlineError(f"{self.url} gave {query!r} as the id of a query")
-        return Snapshot(relation=f"TABLE(RESULT_SCAN('{query}'))")
+        return f"TABLE(RESULT_SCAN('{query}'))"
 
     def _diagnose(self, error: Any) -> Failure | None:
         failure = super()._diagnose(error)

@@ -1,0 +1,174 @@
+"""What Shardline needs to know of a user's SQL. sqlglot reads it, and the text stays as it was typed.
+
+A `syntax` is the name of a sqlglot dialect. Nearly all of this needs only tokens, so SQL that sqlglot cannot parse
+still reaches its database.
+"""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from pathlib import Path
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.tokens import Token, TokenType
+
+from shardline.errors import Key, SettingError, unknown
+from shardline.spec.params import Param, Params
+
+_NAME = re.compile(r"[A-Za-z_]\w*")
+# A colon right after a value is a slice, a path or a key, as in `list[1:n]` or `payload:id`.
+_END_OF_VALUE = re.compile(r"""[\w'"`\]):]""")
+_LIMITS = {TokenType.LIMIT, TokenType.FETCH, TokenType.OFFSET}
+_RANDOM_FUNCTIONS = {"RAND", "RANDOM", "DBMS_RANDOM", "NEWID", "UUID", "GEN_RANDOM_UUID"}
+_DUCKDB_READERS = re.compile(r"read_\w+|\w+_scan|parquet_\w+|glob|sniff_csv", re.IGNORECASE)
+_DATA_FILE = re.compile(r".+\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx)(\.gz|\.zst)?", re.IGNORECASE)
+
+
+def bind(
+    sql: str, params: Params, key: Key, placeholder: Callable[[str], str], syntax: str = "duckdb"
+) -> tuple[str, dict[str, Param]]:
+    """Rewrite each `:name` as a driver's placeholder. Returns the SQL and the values to bind to it."""
+    used: dict[str, Param] = {}
+
+    def rewrite(name: str) -> str:
+        if name not in params:
+            raise SettingError(key, unknown("parameter", name, params))
+        used[name] = params[name]
+        return placeholder(name)
+
+    return replace_params(sql, rewrite, syntax, key), used
+
+
+def replace_params(sql: str, replacement: Callable[[str], str], syntax: str = "duckdb", key: Key = ()) -> str:
+    """The SQL with the replacement for each `:name` that is not in a string, a quoted name or a comment."""
+    edits = []
+    for token in _tokens(sql, syntax, key):
+        if token.token_type != TokenType.COLON:
+            continue
+        follows_value = token.start > 0 and _END_OF_VALUE.match(sql, token.start - 1)
+        name = _NAME.match(sql, token.end + 1)
+        if name and not follows_value:
+            edits.append((token.start, name.end(), replacement(name[0])))
+    return _edited(sql, edits)
+
+
+def one_statement(sql: str, syntax: str, key: Key) -> str:
+    """The statement without the semicolons and comments after it, so that it can stand in brackets."""
+    tokens = _tokens(sql, syntax, key)
+    end = len(sql)
+    while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
+        end = tokens.pop().start
+    if not tokens:
+        raise SettingError(key, "holds no SQL")
+    if any(token.token_type == TokenType.SEMICOLON for token in tokens):
+        raise SettingError(key, "must be one SELECT, but holds several statements")
+    return sql[:end].strip()
+
+
+def is_ordered(sql: str, syntax: str) -> bool:
+    """Whether the query itself has an ORDER BY, and not only a window or a subquery in it."""
+    return TokenType.ORDER_BY in _outermost(sql, syntax)
+
+
+def is_limited(sql: str, syntax: str) -> bool:
+    """Whether the query itself has a LIMIT, a FETCH or an OFFSET."""
+    return not _LIMITS.isdisjoint(_outermost(sql, syntax))
+
+
+def is_random(sql: str, syntax: str) -> bool:
+    """Whether the query draws a sample or random numbers, so that it may give other rows each time."""
+    for token, following in pairwise(_tokens(sql, syntax)):
+        word = sql[token.start : token.end + 1].upper()
+        after = following.token_type
+        if word == "TABLESAMPLE":
+            return True
+        if word == "SAMPLE" and after in (TokenType.L_PAREN, TokenType.NUMBER, TokenType.VAR):
+            return True
+        if word in _RANDOM_FUNCTIONS and after in (TokenType.L_PAREN, TokenType.DOT):
+            return True
+    return False
+
+
+def quoted(name: str, syntax: str) -> str:
+    return exp.to_identifier(name, quoted=True).sql(syntax)
+
+
+def text_literal(text: str, syntax: str) -> str:
+    return exp.Literal.string(text).sql(syntax)
+
+
+def with_absolute_paths(sql: str, folder: Path) -> str:
+    """A DuckDB query that finds its files from `folder`. DuckDB's own search path comes after the working directory."""
+    try:
+        tree = sqlglot.parse_one(sql, "duckdb")
+    except SqlglotError:
+        return sql  # DuckDB has the last word on whether it is valid.
+    edits = []
+    for table in tree.find_all(exp.Table):
+        for path in _paths(table, sql):
+            if not path.name or path.name.startswith("~") or "://" in path.name:
+                continue
+            literal = text_literal(os.path.join(glob.escape(os.path.abspath(folder)), path.name), "duckdb")
+            edits.append((path.meta["start"], path.meta["end"] + 1, literal))
+    return _edited(sql, sorted(edits))
+
+
+def _paths(table: exp.Table, sql: str) -> Iterator[exp.Identifier | exp.Literal]:
+    source = table.this
+    if isinstance(source, exp.Identifier):
+        # In double quotes it may be the name of a table.
+        if _DATA_FILE.fullmatch(source.name) and sql[source.meta["start"]] == "'":
+            yield source
+        return
+    if not isinstance(source, exp.Func) or "start" not in source.meta:
+        return
+    function = sql[source.meta["start"] : source.meta["end"] + 1]
+    first_argument = next(source.iter_expressions(), None)
+    if first_argument is None or not _DUCKDB_READERS.fullmatch(function):
+        return
+    while isinstance(first_argument, exp.DPipe):  # 'folder/' || :day || '.csv'
+        first_argument = first_argument.this
+    candidates = first_argument.expressions if isinstance(first_argument, exp.Array) else [first_argument]
+    for candidate in candidates:
+        if isinstance(candidate, exp.Literal) and candidate.is_string:
+            yield candidate
+
+
+def _tokens(sql: str, syntax: str, key: Key = ()) -> list[Token]:
+    # Without the bracket, a first word such as `show` or `fetch` would make the rest one string.
+    try:
+        _, *tokens = sqlglot.tokenize(f"({sql}", syntax)
+    except SqlglotError:
+        raise SettingError(key, "has a string, a quoted name or a comment that is never closed") from None
+    for token in tokens:
+        token.start -= 1
+        token.end -= 1
+    return tokens
+
+
+def _outermost(sql: str, syntax: str) -> set[TokenType]:
+    """The kinds of token that stand in no brackets."""
+    kinds: set[TokenType] = set()
+    depth = 0
+    for token in _tokens(sql, syntax):
+        if token.token_type == TokenType.L_PAREN:
+            depth += 1
+        elif token.token_type == TokenType.R_PAREN:
+            depth -= 1
+        elif depth == 0:
+            kinds.add(token.token_type)
+    return kinds
+
+
+def _edited(sql: str, edits: list[tuple[int, int, str]]) -> str:
+    """Each edit is where it starts, where it ends, and the new text. They are in order."""
+    pieces = []
+    position = 0
+    for start, end, text in edits:
+        pieces += [sql[position:start], text]
+        position = end
+    return "".join(pieces) + sql[position:]
