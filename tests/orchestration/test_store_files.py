@@ -1,8 +1,13 @@
 """The storage contract on the stores that are quick to start. `make test-stores` has the others, and whole jobs."""
 
+import shutil
+
 import pytest
 from support import store_contract as contract
+from support.data import churn_pipeline
 from support.more_stores import arrow_store
+
+import shardline
 
 
 class TestDisk(contract.Files, contract.Sources, contract.Races):
@@ -11,10 +16,14 @@ class TestDisk(contract.Files, contract.Sources, contract.Races):
         return str(tmp_path_factory.mktemp("store"))
 
 
-class TestS3(contract.Files, contract.Sources, contract.Races):
+class TestS3(contract.Files, contract.Sources, contract.Encodings, contract.Races):
     @pytest.fixture
     def store(self, s3):
         return s3
+
+    def put_encoded(self, uri, data):
+        fs, path = contract.other_client(uri)
+        fs.pipe_file(path, data, ContentEncoding="gzip")
 
     def test_an_aborted_upload_leaves_no_parts_to_be_billed(self, store):
         contract.abort_writing(f"{store}/file", 60 * contract.MIB)
@@ -27,3 +36,14 @@ class TestArrowWrapper(contract.Files, contract.Sources):
     def store(self, tmp_path):
         with arrow_store(tmp_path) as uri:
             yield uri
+
+
+def test_chains_on_a_disk_are_relative_to_the_pipeline_file(tmp_path):
+    file = churn_pipeline(tmp_path, 200)
+    for kind in ("zip", "tar"):
+        shutil.make_archive(tmp_path / "packed", kind, tmp_path, "customers.csv")
+        source = f"{kind}://*.csv::packed.{kind}"
+        ingest = shardline.run(file, until="ingest", set={"source.uri": source}).steps["ingest"]
+        assert sum(ingest.rows.values()) == 200
+    absent = {"source.uri": "zip://other.csv::packed.zip"}
+    assert "there are no files" in contract.refusal(shardline.run, file, until="ingest", set=absent)

@@ -55,17 +55,3 @@ def test_convert_goes_from_one_store_to_the_other(s3, gcs, tmp_path):
     shardline.convert(f"{s3}/in.csv", f"{gcs}/out.jsonl")
     rows = [json.loads(line) for line in fsspec.filesystem("gs").cat_file(f"{gcs}/out.jsonl").splitlines()]
     assert [row["customer_id"] for row in rows] == customers(50)["customer_id"].to_pylist()
-
-
-def test_a_missing_bucket_is_a_wrong_setting(bucket, file):
-    with pytest.raises(shardline.InputError, match=r"root: cannot use .* create the bucket first"):
-        shardline.run(file, root=f"{bucket}-not-there", until="ingest")
-
-
-@pytest.mark.parametrize("key", ["wrong-secret-key", None])
-def test_wrong_or_missing_credentials_are_not_worth_a_retry(s3, file, monkeypatch, key):
-    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", key) if key else monkeypatch.delenv("AWS_ACCESS_KEY_ID")
-    fsspec.get_filesystem_class("s3").clear_instance_cache()
-    with pytest.raises(shardline.InputError, match="where credentials are looked for"):
-        shardline.run(file, root=s3, until="ingest")

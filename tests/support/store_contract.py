@@ -77,6 +77,14 @@ def converted(source, folder):
     return pq.read_table(folder / "converted.parquet").to_pylist()
 
 
+def refusal(call, *arguments, **options):
+    """The message of the InputError that a call raises, which must be one line."""
+    with pytest.raises(shardline.InputError) as raised:
+        call(*arguments, **options)
+    assert "\n" not in str(raised.value)
+    return str(raised.value)
+
+
 def at_once(work, count):
     """The results of `work(0)`, `work(1)` and so on, in threads that start together."""
     start = threading.Barrier(count)
@@ -224,6 +232,23 @@ class Sources:
         put(f"{store}/x.zip", sink.getvalue())
         assert converted(f"zip://a.csv::{store}/x.zip", tmp_path) == [{"n": 1}]
         assert converted(f"zip://**/*.csv::{store}/x.zip", tmp_path) == [{"n": 1}, {"n": 2}]
+
+
+class Encodings:
+    """For object stores. It needs a method `put_encoded(uri, data)`, which sets `Content-Encoding: gzip`."""
+
+    @pytest.mark.parametrize("name", ["rows.csv", "rows.csv.gz", "rows.parquet"])
+    def test_an_object_with_a_content_encoding_gives_every_row(self, store, tmp_path, name):
+        table = pa.table({"n": range(60_000), "noise": [f"x{os.urandom(32).hex()}" for _ in range(60_000)]})
+        plain = tmp_path / "plain"
+        if name.endswith("parquet"):
+            pq.write_table(table, plain)
+        else:
+            write_csv(table, plain)
+        packed = gzip.compress(plain.read_bytes(), 1)
+        assert len(packed) > 2 * MIB  # It takes several ranges.
+        self.put_encoded(f"{store}/in/{name}", packed)
+        assert converted(f"{store}/in", tmp_path) == table.to_pylist()
 
 
 class Races:

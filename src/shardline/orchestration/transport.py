@@ -13,6 +13,7 @@ from shardline.spec.pipeline import Pipeline
 from shardline.spec.urls import redacted
 from shardline.steps.execution import StepResult
 from shardline.store import files
+from shardline.store.failures import RefusedError
 
 PIPELINE_VARIABLE = "SHARDLINE_PIPELINE"
 RESULT_VERSION = 1
@@ -57,6 +58,8 @@ def unpacked(text: str, overrides: Overrides = {}, params: Overrides = {}, *, de
         name = file_urls.hide(text)
         try:
             text = files.read(name).decode("utf-8-sig")
+        except RefusedError as error:
+            raise InputError(str(error)) from None
         except (FileNotFoundError, PermissionError, IsADirectoryError, UnicodeDecodeError) as error:
             raise InputError(f"cannot read the pipeline file {name}: {type(error).__name__}") from None
     with suppress(json.JSONDecodeError):  # YAML would refuse or fold a few characters that JSON leaves as they are.

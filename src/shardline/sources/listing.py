@@ -122,6 +122,7 @@ def looked_into(found: Sequence[SourceFile]) -> list[SourceFile]:
 
 def find_files(uri: str) -> list[SourceFile]:
     """The files in name order, unopened. Those that start with `.` or `_`, or lie in such a folder, are passed over."""
+    uri = file_urls.hide(uri)
     outer, *inner = file_urls.links(uri)
     if inner and outer.startswith("zip://"):
         return _find_members(outer.removeprefix("zip://"), "::".join(inner), uri)

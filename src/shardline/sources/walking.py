@@ -3,11 +3,13 @@
 A folder that cannot be listed is an error. fsspec's own walk passes over it, and so over its rows.
 """
 
+import functools
 import glob
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 from typing import Any
 
 from fsspec import AbstractFileSystem
@@ -44,8 +46,14 @@ def find(uri: str) -> list[Entry]:
         return [entry(path, named, ())]
     base = path.rstrip("/") + "/" if named else _fixed_start(path)
     pattern = "**" if named else path.removeprefix(base)
-    listed = _list_by_prefix(fs, path, bool(named)) if fs.async_impl else dict(_walk(fs, base, pattern.split("/")))
-    parents = {name.rpartition("/")[0] for name in listed}
+    if not fs.async_impl:
+        listed = dict(_walk(fs, base, pattern.split("/")))
+    elif named:
+        listed = _find_in_folder(fs, path.rstrip("/"))
+    else:
+        listed = _find_by_pattern(fs, path)
+    folders = {name.rpartition("/")[0] for name in listed}
+    parents = folders | {str(parent) for folder in folders for parent in PurePosixPath(folder).parents}
     entries = []
     for name, info in sorted(listed.items()):
         below = name.removeprefix(base).lstrip("/")
@@ -76,6 +84,8 @@ def is_hidden(path: str) -> bool:
 
 def _look_up(fs: AbstractFileSystem, path: str, uri: str) -> Info | None:
     """What lies at the very path, or None if it can only be a pattern."""
+    if clients.is_object_store(fs) and "/" not in path.rstrip("/") and not glob.has_magic(path):
+        return {"type": "directory"}  # A key that may list a bucket is often not allowed to describe it.
     try:
         with files.reaching(uri):
             return fs.info(path)
@@ -92,7 +102,7 @@ def _look_up(fs: AbstractFileSystem, path: str, uri: str) -> Info | None:
 
 def _stands_for_folder(fs: AbstractFileSystem, path: str, info: Info) -> bool:
     """Some tools mark a folder in an object store with an empty object of its name."""
-    return clients.is_object_store(fs) and not info["size"] and bool(_list_by_prefix(fs, path, True).keys() - {path})
+    return clients.is_object_store(fs) and not info["size"] and bool(_find_in_folder(fs, path))
 
 
 def _fixed_start(pattern: str) -> str:
@@ -103,19 +113,34 @@ def _fixed_start(pattern: str) -> str:
 
 def _matches(pattern: str, path: str) -> bool:
     """Whether a pattern names a file, or a folder that the file is in."""
-    expression = re.compile(glob_translate(pattern))
+    expression = _compiled(pattern)
     parts = path.split("/")
     return any(expression.match("/".join(parts[:length])) for length in range(len(parts), 0, -1))
 
 
-def _list_by_prefix(fs: AbstractFileSystem, path: str, is_folder: bool) -> dict[str, Info]:
-    """An object store lists a whole tree at once."""
-    if is_folder:
-        return fs.find(path.rstrip("/") + "/", detail=True)
-    matches = fs.glob(path, detail=True)
-    for name in [name for name, info in matches.items() if info["type"] == "directory"]:
-        matches |= fs.find(name, detail=True)
+@functools.lru_cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(glob_translate(pattern))
+
+
+def _find_by_pattern(fs: AbstractFileSystem, pattern: str) -> dict[str, Info]:
+    """For an object store, which lists a whole tree at once."""
+    start = _fixed_start(pattern).rstrip("/")
+    if clients.speaks(fs, *clients.AZURE) and fs.isfile(start):  # adlfs's glob fails below a blob of a folder's name.
+        return _find_in_folder(fs, start)
+    matches = fs.glob(pattern, detail=True)
+    for name, info in list(matches.items()):
+        if info["type"] == "directory" or _stands_for_folder(fs, name, info):
+            matches |= _find_in_folder(fs, name.rstrip("/"))
     return matches
+
+
+def _find_in_folder(fs: AbstractFileSystem, folder: str) -> dict[str, Info]:
+    found = fs.find(f"{folder}/", detail=True)
+    if not isinstance(found, dict):  # adlfs stops at a blob of the folder's name.
+        parent, _, name = folder.rpartition("/")
+        found = fs.find(parent, prefix=name, detail=True)
+    return {name: info for name, info in found.items() if name.startswith(f"{folder}/")}
 
 
 def _walk(fs: AbstractFileSystem, folder: str, pattern: list[str]) -> Iterator[tuple[str, Info]]:

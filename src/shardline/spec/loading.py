@@ -258,7 +258,7 @@ def _hide_secrets(document: dict[str, Any], origin: Origin) -> dict[Key, str]:
             if re.fullmatch(r"\{[A-Za-z_]\w*\}", url.password or ""):
                 raise origin.error([SettingError(path, "a parameter cannot be a password, since runs record theirs")])
             hidden[path] = file_urls.hide(uri)
-        section = document
+        section: Any = document
         for part in path[:-1]:
             section = section[part]
         value = section[path[-1]]

@@ -138,6 +138,8 @@ def _options(url: FileUrl) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if scheme in (*S3, *GCS, *AZURE, "ftp"):
         options["use_listings_cache"] = False  # Other machines write to the same store.
+    if scheme in AZURE:
+        options["assume_container_exists"] = True  # Else adlfs prints a warning for a key that may not ask.
     if scheme in WEB:
         return _web_options(url)
     if scheme in (*S3, *GCS) and ("@" in url.server or url.query):
@@ -173,7 +175,10 @@ def _gcs(options: dict[str, Any]) -> AbstractFileSystem:
         from gcsfs.core import GCSFileSystem
 
         return GCSFileSystem(**options)
-    fs = fsspec.filesystem("gs", **options)
+    try:
+        fs = fsspec.filesystem("gs", **options)
+    except KeyError:
+        raise ValueError("the key is neither a service account's nor a user's") from None
     _gcs_clients.add(fs)
     return fs
 

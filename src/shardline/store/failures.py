@@ -24,6 +24,8 @@ _NO_LOGIN = {
     *("AuthenticationException", "BadHostKeyException"),  # paramiko
     "error_perm",  # ftplib
 }
+# gcsfs gives a 403 no class of its own, nor paramiko the lack of any key or password.
+_DENIALS_WITHOUT_CLASS = ("Forbidden", "No authentication methods")
 _WRONG_ADDRESS = {"ParamValidationError", "InvalidURL"}
 # The 400s of S3 and Azure that come of a bad connection or of a race.
 _PASSING_BAD_REQUESTS = {"RequestTimeout", "IncompleteBody", "BadDigest", "InvalidPart", "InvalidBlockList"}
@@ -91,36 +93,53 @@ def _sorted(error: Exception, uri: str, writing: bool) -> Exception:
         return error
     # Clients wrap errors. That for the web calls every failure a missing file.
     cause = error.__cause__ if error.__cause__ and _is_from_client(error.__cause__) else error
-    names = {kind.__name__ for kind in type(cause).__mro__}
-    status = _http_status(cause)
     place = _place(uri)
-    reason = _reason(cause)
-    # gcsfs reports a 403 as a bare OSError.
-    denied = isinstance(error, PermissionError) or status in (401, 403) or reason.startswith("Forbidden")
-    if denied or (names & _NO_LOGIN and not _is_missing_over_ftp(error) and not getattr(cause, "retryable", False)):
-        return RefusedError(f"cannot use {place}: {reason}; {_CREDENTIALS}")
-    bad_request = status == 400 or getattr(error, "errno", None) == errno.EINVAL
-    if names & _WRONG_ADDRESS or (bad_request and _error_code(cause) not in _PASSING_BAD_REQUESTS):
-        return RefusedError(f"cannot use {place}: {reason}; correct the URI or the client's options")
-    if status == 404 or (isinstance(error, FileNotFoundError) and (cause is error or _is_missing_over_ftp(error))):
+    if _is_missing(error, cause):
         if writing:
             return NoBucketError(f"cannot use {place}: there is no such bucket or container; create the bucket first")
-        return error if cause is error and status is None else FileNotFoundError(errno.ENOENT, "No such file", uri)
+        return FileNotFoundError(errno.ENOENT, "No such file", redacted(uri))
+    if _is_denied(error, cause):
+        return RefusedError(f"cannot use {place}: {_reason(cause)}; {_CREDENTIALS}")
+    if _is_bad_request(error, cause):
+        return RefusedError(f"cannot use {place}: {_reason(cause)}; correct the URI or the client's options")
     if isinstance(error, NotADirectoryError | IsADirectoryError | FileExistsError):
         return error
     if isinstance(error, OSError | EOFError) or _is_from_client(cause):
-        return StoreError(f"{place} failed: {reason}")
+        return StoreError(f"{place} failed: {_reason(cause)}")
     return error
+
+
+def _is_missing(error: Exception, cause: BaseException) -> bool:
+    if _http_status(cause) == 404:
+        return _error_code(cause) != "NoSuchUpload"  # The store has dropped an upload, which can be begun again.
+    # FTP has one class of replies for all lasting errors, and fsspec knows when one means a missing file.
+    return isinstance(error, FileNotFoundError) and (cause is error or type(cause).__module__ == "ftplib")
+
+
+def _is_denied(error: Exception, cause: BaseException) -> bool:
+    if isinstance(error, PermissionError) or _http_status(cause) in (401, 403):
+        return True
+    if _class_names(cause) & _NO_LOGIN:
+        return not getattr(cause, "retryable", False)  # Google's says so when its token server has failed.
+    return _reason(cause).startswith(_DENIALS_WITHOUT_CLASS)
+
+
+def _is_bad_request(error: Exception, cause: BaseException) -> bool:
+    if _class_names(cause) & _WRONG_ADDRESS:
+        return True
+    status = _http_status(cause)
+    if status is None:
+        return getattr(error, "errno", None) == errno.EINVAL
+    return status == 400 and _error_code(cause) not in _PASSING_BAD_REQUESTS
+
+
+def _class_names(error: BaseException) -> set[str]:
+    return {kind.__name__ for kind in type(error).__mro__}
 
 
 def _is_from_client(error: BaseException) -> bool:
     module = type(error).__module__
     return any(module == client or module.startswith(f"{client}.") for client in _CLIENTS)
-
-
-def _is_missing_over_ftp(error: Exception) -> bool:
-    """FTP has one class of replies for all lasting errors. fsspec knows when one means a missing file."""
-    return isinstance(error, FileNotFoundError) and type(error.__cause__).__module__ == "ftplib"
 
 
 def _http_status(error: BaseException) -> int | None:

@@ -74,10 +74,14 @@ def concurrently(work: Callable[[A], B], items: Sequence[A]) -> list[B]:
 def exists(uri: str) -> bool:
     fs, path = locate(uri)
     fs.invalidate_cache()
-    with reaching(uri):
-        if isinstance(fs, LocalFileSystem) or clients.is_object_store(fs):
-            return bool(fs.exists(path))
-        return drafts.exists(fs, path)
+    try:
+        with reaching(uri):
+            if isinstance(fs, LocalFileSystem) or clients.is_object_store(fs):
+                return bool(fs.exists(path))
+            fs.info(path)  # The other clients' `exists` answers no when the store cannot be reached.
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
 
 
 def open_to_read(uri: str) -> IO[bytes]:
@@ -91,6 +95,8 @@ def open_to_read(uri: str) -> IO[bytes]:
     if clients.is_object_store(fs) and encoded.is_decoded_by_client(stream.details):
         stream.close()
         return encoded.open_as_stored(fs, path, stream.size, _BLOCK)
+    if not fs.cachable:
+        stream.client = fs  # An archive's client closes its files when it is freed.
     return stream
 
 
@@ -171,8 +177,8 @@ def open_to_write(uri: str) -> Iterator[Writer]:
     guard = partial(failures.at, uri, writing=on_object_store)
     with ExitStack() as stack:
         with guard():
-            stream = stack.enter_context(opened)
-        yield Writer(stream, guard)
+            remote = stack.enter_context(opened)
+        yield Writer(remote, guard)
         with guard():
             stack.close()
 

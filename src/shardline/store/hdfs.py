@@ -24,7 +24,7 @@ _ERRORS_BY_JAVA_CLASS = {
 
 def check_libraries(error: OSError) -> None:
     """Raise an InputError if Arrow failed to connect for want of Hadoop's client. It says so only in words."""
-    if "Unable to load" in str(error):
+    if "to load lib" in str(error):
         raise InputError(
             f"hdfs:// needs Java and Hadoop's libhdfs ({str(error).splitlines()[0]}); "
             "set JAVA_HOME, HADOOP_HOME and CLASSPATH, or use webhdfs://, which needs none"
