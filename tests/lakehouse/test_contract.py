@@ -94,6 +94,14 @@ def test_partition_values_that_need_escaping(make, kind):
     assert read(table.uri, select=["city"])[0].sort_by("city").equals(orders(1).select(["city"]).sort_by("city"))
 
 
+def test_partition_values_of_other_types(make, kind):
+    table = make(kind, partition_by=["seen", "price", "n"])
+    written = orders(1)[:2].append_column("price", [[Decimal("1.25"), None]]).append_column("n", [[-1, 2**40]])
+    table.append(written)
+    assert rows(table.uri) == by_id(written)
+    assert rows(table.uri, where="price > 1 AND n < 0 AND seen > '2026-01-01'") == by_id(written[:1])
+
+
 # The condition, and how many of the four days' files it needs.
 CONDITIONS = {
     "day >= :start AND day < '2026-01-04'": 2,

@@ -45,7 +45,7 @@ def test_every_way_to_a_data_file_is_refused_with_the_table(table, tmp_path):
 def test_what_only_lies_near_a_table_is_read(table, tmp_path):
     table.append(orders(1))
     touch(f"{table.folder}/notes/ids.csv", "id\n1\n")
-    for name in ("orders-2/a.parquet", "other/b.parquet", "other/metadata/c.parquet", "other/snapshot/d.parquet"):
+    for name in ("orders-2/a.parquet", "other/b.parquet", "other/metadata/c.parquet", "other/base_20260131/d.parquet"):
         write(tmp_path / "lake" / name)
     assert rows(f"{table.folder}/notes/ids.csv") == [{"id": 1}]
     assert len(rows(tmp_path / "lake/other")) == 300
@@ -56,7 +56,8 @@ def test_what_only_lies_near_a_table_is_read(table, tmp_path):
     ("kind", "marker", "data"),
     [
         ("Hudi table", ".hoodie/hoodie.properties", "2026/01/a.parquet"),
-        ("Paimon table", "snapshot/snapshot-1", "day=1/bucket-0/data-0.parquet"),
+        ("Paimon table", "schema/schema-0", "day=1/bucket-0/data-0.parquet"),
+        ("DuckLake table", "_none", "day=1/ducklake-0196d2f0-3c1e-7a55-b0a1-2f6f0c9d8e11.parquet"),
         ("Spark streaming sink", "_spark_metadata/0", "day=1/part-0.parquet"),
         ("Hive ACID table", "day=1/base_0000001/_orc_acid_version", "day=1/delta_0000002_0000002_0000/bucket_00000"),
     ],

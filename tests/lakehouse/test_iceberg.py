@@ -1,20 +1,26 @@
 """What only Iceberg has: catalogs, tags and branches, field ids and changing partitions."""
 
+import http.server
+import json
+import pickle
 import shutil
+import threading
 import time
 import traceback
 import uuid
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyiceberg.transforms import BucketTransform, DayTransform
-from pyiceberg.types import DoubleType, LongType, StringType
+from pyiceberg.types import DateType, DoubleType, LongType, StringType
+from support import cli
 from support.lakehouse import Iceberg, by_id, orders, read, rows
 from support.programs import free_port
 
+import shardline
 from shardline import InputError, ShardlineError
 
 
@@ -83,6 +89,15 @@ def test_files_that_were_added_without_field_ids(table, tmp_path):
     table.table.transaction().remove_properties("schema.name-mapping.default").commit_transaction()
     with pytest.raises(InputError, match="has no field ids"):
         read(table.uri)
+
+
+def test_a_column_that_was_added_with_a_default(table):
+    table.append(orders(1))
+    with table.table.update_schema() as change:
+        change.add_column("due", DateType(), default_value=date(2026, 2, 1))
+        change.add_column("channel", StringType(), default_value="web")
+    assert rows(table.uri, where="channel = 'web'") == table.scan()
+    assert {(row["due"], row["channel"]) for row in rows(table.uri)} == {(date(2026, 2, 1), "web")}
 
 
 def test_a_uuid_is_its_bytes(table):
@@ -155,6 +170,54 @@ def test_what_the_catalog_lacks_is_named(table):
     ]:
         with pytest.raises(InputError, match=message):
             read(uri)
+
+
+@pytest.fixture
+def rest_token(table, monkeypatch):
+    """The token of `rest`, a stand-in for a REST catalog on loopback, which serves the table."""
+    token = uuid.uuid4().hex
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            status = 200
+            answer = {"defaults": {}, "overrides": {}}
+            if self.headers["Authorization"] != f"Bearer {token}":
+                status = 401
+                message = f"{self.headers['Authorization']} is not valid"
+                answer = {"error": {"message": message, "type": "NotAuthorizedException", "code": status}}
+            elif self.path.startswith("/v1/namespaces/shop/tables/orders"):
+                location = table.table.metadata_location
+                answer = {"metadata-location": location, "metadata": json.loads(Path(location).read_text())}
+                answer["config"] = {"s3.secret-access-key": token}
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(answer).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setenv("PYICEBERG_CATALOG__REST__URI", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("PYICEBERG_CATALOG__REST__TOKEN", token)
+        yield token
+        server.shutdown()
+
+
+def test_a_catalogs_token_is_in_no_artifact_and_no_compiled_pipeline(table, rest_token, tmp_path, monkeypatch):
+    table.append(orders(1))
+    file = tmp_path / "run/pipeline.yaml"
+    file.parent.mkdir()
+    file.write_text("{name: orders, source: 'iceberg://rest/shop.orders', label: late}")
+    assert sum(shardline.run(file, until="ingest").steps["ingest"].rows.values()) == 100
+    compiled = cli.shardline("compile", file, "--set", "root=s3://bucket/root", "-o", file.parent / "compiled.yaml")
+    written = [path.read_bytes() for path in file.parent.rglob("*") if path.is_file()]
+    written += [compiled.stderr.encode(), pickle.dumps(read("iceberg://rest/shop.orders")[2])]
+    assert not any(rest_token.encode() in content for content in written)
+
+    monkeypatch.setenv("PYICEBERG_CATALOG__REST__TOKEN", "planted")
+    with pytest.raises(InputError, match=r"Bearer \*\*\* is not valid; check the settings of the catalog 'rest'"):
+        read("iceberg://rest/shop.orders")
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from shardline.compute import arrays
 from shardline.sources.expressions import connect, names_in, query
-from shardline.spec.params import Param, Params, bind
+from shardline.spec.params import Param, Params
 from shardline.spec.source import SourceSettings
+from shardline.spec.sql import bind
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
@@ -76,7 +77,7 @@ class Condition:
             select = tree["statements"][0]["node"]
             for node in _terms(select["select_list"][0]) if "select_list" in select else ():
                 term = _sql(connection, tree, node)
-                if _used(values, term):
+                if '"PARAMETER"' in json.dumps(node):
                     window.append(term)
                 if not (names := frozenset(names_in(term))) & derived:
                     terms.append((term, names))

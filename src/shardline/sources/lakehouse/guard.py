@@ -20,7 +20,12 @@ _KEY = ("source", "uri")
 _OTHER_WAY = "read it through a query engine, with a database URL as the source, or export its rows"
 # An export or a note that someone keeps in a table's folder is none of the table's files.
 _TABLE_EXTENSIONS = ("parquet", "orc", "avro", "puffin", "")
-_HIVE_ACID = re.compile(r"(base_\d{7,}|(delete_)?delta_\d{7,}_\d{7,})(_\d+)?(_v\d+)?")
+# These keep their logs in a database. Hive pads its numbers to seven digits, which tells most of them from a date.
+_WRITE_ID = r"(\d{7}|\d{8,}(?=.*/bucket_\d+))"
+_BY_PATH = {
+    "Hive ACID table": re.compile(rf"/(base|(delete_)?delta_{_WRITE_ID})_{_WRITE_ID}(_\d+)?(_v\d+)?/"),
+    "DuckLake table": re.compile(r"/ducklake-[0-9a-f-]{36}[^/]*\.parquet$"),
+}
 _DATABRICKS_COMMIT = re.compile(r"_(committed|started)_(vacuum)?\d+")
 
 Folders = dict[str, list[str]]
@@ -33,8 +38,8 @@ def refuse_table_files(found: Sequence[SourceFile]) -> None:
         return
     by_folder = defaultdict(list)
     for file in found:
+        _refuse_by_path(file)
         by_folder[_parent(file.uri)].append(file)
-    _refuse_hive_acid(by_folder)
 
     top = _common_folder(list(by_folder))
     below = _listed_below(top, list(by_folder))
@@ -46,7 +51,7 @@ def refuse_table_files(found: Sequence[SourceFile]) -> None:
         for file in found:
             is_data = marker is STREAMING_SINK or file.extension in _TABLE_EXTENSIONS
             if is_data and (is_above or file.uri.startswith(f"{table}/")):
-                raise _refusal(file, table, marker)
+                raise _refusal(file, table, marker.kind, marker.format)
     for folder, own in by_folder.items():
         _refuse_uncommitted(folder, own, below[folder] if below else _databricks_commits(folder))
 
@@ -65,10 +70,10 @@ def refuse_archived_tables(found: Sequence[SourceFile]) -> None:
                 raise SettingError(_KEY, f"{table} is a zipped {marker.kind}; unpack it, and name its folder")
 
 
-def _refusal(file: SourceFile, table: str, marker: Marker) -> SettingError:
-    problem = f"{file} belongs to the {marker.kind} {table}, whose files also hold rows that are not in it"
-    if marker.format:
-        return SettingError(_KEY, f"{problem}; name {table} itself, with no other `format` than {marker.format}")
+def _refusal(file: SourceFile, table: str, kind: str, format: str | None = None) -> SettingError:
+    problem = f"{file} belongs to the {kind} {table}, whose files also hold rows that are not in it"
+    if format:
+        return SettingError(_KEY, f"{problem}; name {table} itself, with no other `format` than {format}")
     return SettingError(_KEY, f"{problem}; {_OTHER_WAY}")
 
 
@@ -106,17 +111,11 @@ def _listed_below(top: str, folders: Sequence[str]) -> Folders:
     return below
 
 
-def _refuse_hive_acid(by_folder: dict[str, list[SourceFile]]) -> None:
-    for folder, own in by_folder.items():
-        parts = folder.split("/")
-        place = next((place for place, part in enumerate(parts) if _HIVE_ACID.fullmatch(part)), None)
-        if place is None:
-            continue
-        while "=" in parts[place - 1]:
-            place -= 1
-        table = "/".join(parts[:place])
-        problem = f"{own[0]} belongs to the Hive ACID table {table}, whose files also hold rows that are not in it"
-        raise SettingError(_KEY, f"{problem}; {_OTHER_WAY}")
+def _refuse_by_path(file: SourceFile) -> None:
+    for kind, pattern in _BY_PATH.items():
+        match = pattern.search(file.uri)
+        if match:
+            raise _refusal(file, _above_partitions(file.uri[: match.start()]), kind)
 
 
 def _databricks_commits(folder: str) -> list[str]:
@@ -149,9 +148,15 @@ def _refuse_uncommitted(folder: str, found: Sequence[SourceFile], names: Sequenc
     for file in found:
         name = file.uri.rpartition("/")[2]
         if name in removed or name not in added:
-            table = re.sub(r"(/[^/]+=[^/]*)+$", "", folder)
+            table = _above_partitions(folder)
             problem = f"{file} is no committed file of the Databricks table {table}, by its `_committed_*` files"
             raise SettingError(_KEY, f"{problem}; run VACUUM on it, or {_OTHER_WAY}")
+
+
+def _above_partitions(folder: str) -> str:
+    while "=" in folder.rpartition("/")[2]:
+        folder = _parent(folder)
+    return folder
 
 
 def _parent(uri: str) -> str:

@@ -29,8 +29,8 @@ STREAMING_SINK = Marker("Spark streaming sink", "_spark_metadata", re.compile(r"
 MARKERS = (
     DELTA,
     ICEBERG,
-    Marker("Hudi table", ".hoodie", re.compile(r"hoodie\.properties|timeline|\d+.*\.\w*commit")),
-    Marker("Paimon table", "snapshot", re.compile(r"snapshot-\d+")),
+    Marker("Hudi table", ".hoodie", re.compile(r".+")),
+    Marker("Paimon table", "schema", re.compile(r"schema-\d+")),
     STREAMING_SINK,
 )
 

@@ -82,9 +82,9 @@ class TableSource(Source[TablePart]):
         rows = self.ruled_out + sum(one.get("ruled_out", 0) for one in evidence)
         return [f"`where` ruled out {counted(rows, 'row')} by the table's statistics, unread"] if rows else []
 
-    def check_files_exist(self) -> None:
-        """An old version outlives its files, and should be refused before any work is done on it."""
-        uris = list(dict.fromkeys(part.file.uri for part in self._partitions))
+    def check_files(self, count: int | None) -> None:
+        """Raise if one of the first `count` data files, or of them all, is gone or out of reach."""
+        uris = list(dict.fromkeys(part.file.uri for part in self._partitions))[:count]
         for uri, exists in zip(uris, files.concurrently(files.exists, uris), strict=True):
             if not exists:
                 raise self._vacuumed(uri)

@@ -42,6 +42,6 @@ def open_table(uri: str, format: str, settings: SourceSettings, params: Params) 
     version = fill(settings.version or "", params, VERSION_KEY).strip() or None
     snapshot = import_module(f"{__package__}.{format}").load(as_uri(uri).rstrip("/"), version)
     source = TableSource(uri, snapshot, settings, Condition.of(settings, params))
-    if version is not None:
-        source.check_files_exist()
+    # An old version outlives its files. For the current one, it is enough to see that the store gives them.
+    source.check_files(1 if version is None else None)
     return source
