@@ -128,6 +128,9 @@ def test_a_wrong_password_is_refused(protocol, tmp_path):
     with served(protocol, tmp_path, "right") as url:
         assert list_files(f"{url}/a.csv")[0].head == b"n\n1\n"
         assert "there is no file" in refusal(shardline.convert, f"{url}/b.csv", tmp_path / "out.csv")
+        if protocol == "http":
+            assert "only read from" in refusal(shardline.run, churn_pipeline(tmp_path, 300), root=f"{url}/root")
+            assert "only read from" in refusal(files.create, f"{url}/new", b"")
         message = refusal(shardline.convert, f"{url.replace('right', 'wr0ng')}/a.csv", tmp_path / "out.csv")
     assert "where credentials are looked for" in message
     assert "wr0ng" not in message
@@ -137,10 +140,10 @@ def test_a_wrong_password_is_refused(protocol, tmp_path):
 def test_a_server_that_is_down_is_not_taken_for_an_empty_one(scheme, tmp_path):
     uri = f"{scheme}://127.0.0.1:{free_port()}/data"
     for ask in (files.exists, list_files):
-        with pytest.raises(OSError, match=f"^{uri} failed: "):
+        with pytest.raises(OSError, match=f"^the server failed at {uri}: "):
             ask(uri)
     if scheme != "http":
-        with pytest.raises(OSError, match=f"^{uri} failed: "):
+        with pytest.raises(OSError, match=f"^the server failed at {uri}: "):
             files.sizes(uri)
     done = cli.shardline("convert", uri, tmp_path / "out.csv", status=1)
     assert len(done.stderr.splitlines()) == 1

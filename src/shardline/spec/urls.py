@@ -25,7 +25,7 @@ _PROPERTIES = (
 _USERINFO = re.compile(r"(//[^:/?;]*):(.*?)(?=@[^@/?;]*(?:/[^@?;]*)?(?:[?;][\w.-]+=.*|[?;]?)$)", re.DOTALL)
 _PORT_THEN_PROPERTIES = re.compile(r"\d+(,[\w.:-]+)*(/[^@?;]*)?[?;][\w.-]+=")
 _ORACLE = re.compile(r"(^jdbc:oracle:\w+:[^/@]+)/(\"[^\"]*\"|.*)(?=@)")
-_URL_IN_TEXT = re.compile(r"""(?:jdbc:|[A-Za-z][\w+.-]+://)[^\s'"]+""")
+_URL_IN_TEXT = re.compile(r"""(?<![\w+.-])(?:jdbc:|[A-Za-z][\w+.-]+://)[^\s'"]+""")
 _PARAMETER_IN_TEXT = re.compile(rf"([?&](?:{SECRET_NAME}|sig|[\w-]*signature|delegation)=)[^&\s'\"]+", re.IGNORECASE)
 
 _known: WeakValueDictionary[str, "TypedSecrets"] = WeakValueDictionary()

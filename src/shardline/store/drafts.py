@@ -76,7 +76,7 @@ def _make_folder(fs: AbstractFileSystem, folder: str) -> None:
     if _is_hdfs(fs):
         fs.makedirs(folder, exist_ok=True)
         return
-    if folder == "/" or _exists(fs, folder):
+    if folder in ("", "/") or _exists(fs, folder):
         return
     _make_folder(fs, posixpath.dirname(folder))
     try:

@@ -10,8 +10,10 @@ from contextlib import contextmanager
 
 from shardline.errors import InputError, Key, SettingError, ShardlineError
 from shardline.spec.urls import redacted
+from shardline.store import clients
 
 _CREDENTIALS = "see docs/storage.md for where credentials are looked for"
+_ADDRESS = "correct the URI or the client's options"
 # Clients and their errors are known by name, because they are optional and slow to import.
 _CLIENTS = (
     *("aiobotocore", "aiohttp", "azure", "botocore", "ftplib", "gcsfs", "paramiko", "requests"),
@@ -71,9 +73,11 @@ def explained() -> Iterator[None]:
             raise InputError(f"{problem}; get access to it, or choose another place") from error
         if not _is_from_client(error):
             raise
-        sorted_error = _sorted(error, "the store", writing=False)
-        kind = InputError if isinstance(sorted_error, RefusedError) else ShardlineError
-        raise kind(str(sorted_error)) from None
+        if _is_denied(error, error):
+            raise InputError(f"cannot use the object store: {_reason(error)}; {_CREDENTIALS}") from None
+        if _is_bad_request(error, error):
+            raise InputError(f"cannot use the object store: {_reason(error)}; {_ADDRESS}") from None
+        raise ShardlineError(f"the object store failed: {_reason(error)}") from None
 
 
 @contextmanager
@@ -101,11 +105,12 @@ def _sorted(error: Exception, uri: str, writing: bool) -> Exception:
     if _is_denied(error, cause):
         return RefusedError(f"cannot use {place}: {_reason(cause)}; {_CREDENTIALS}")
     if _is_bad_request(error, cause):
-        return RefusedError(f"cannot use {place}: {_reason(cause)}; correct the URI or the client's options")
+        return RefusedError(f"cannot use {place}: {_reason(cause)}; {_ADDRESS}")
     if isinstance(error, NotADirectoryError | IsADirectoryError | FileExistsError):
         return error
     if isinstance(error, OSError | EOFError) or _is_from_client(cause):
-        return StoreError(f"{place} failed: {_reason(cause)}")
+        in_bucket = clients.scheme_of(uri) in (*clients.S3, *clients.GCS, *clients.AZURE)
+        return StoreError(f"the {'object store' if in_bucket else 'server'} failed at {place}: {_reason(cause)}")
     return error
 
 
@@ -167,6 +172,9 @@ def _reason(error: BaseException) -> str:
     """One line of a client's message."""
     if type(error).__name__ == "ClientResponseError":  # aiohttp's text has the whole URL.
         return f"{getattr(error, 'status', '')} {getattr(error, 'message', '')}"
+    if type(error).__module__.startswith("requests") and "ConnectionError" in _class_names(error):
+        while error.__context__:  # It wraps the socket's error three times.
+            error = error.__context__
     text = str(getattr(error, "strerror", None) or error)
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     # gcsfs and botocore give the cause in a second line. Azure gives a request's id there.

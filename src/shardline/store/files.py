@@ -19,6 +19,7 @@ import xxhash
 from fsspec.implementations.local import LocalFileSystem
 
 from shardline.errors import InputError
+from shardline.spec import file_urls
 from shardline.store import clients, drafts, encoded, failures
 
 A = TypeVar("A")
@@ -169,8 +170,7 @@ def open_to_write(uri: str) -> Iterator[Writer]:
                 yield Writer(stream)
             os.replace(draft, path)
         return
-    if clients.speaks(fs, *clients.WEB):
-        raise InputError(f"cannot write to {uri}, since the web is only read from; choose a folder or a bucket")
+    _check_writable(uri)
     on_object_store = clients.is_object_store(fs)
     opened = _upload(fs, path) if on_object_store else drafts.open_to_write(fs, path)
     # Only the store's own calls are guarded. An error in the caller's block may be about another file.
@@ -181,6 +181,12 @@ def open_to_write(uri: str) -> Iterator[Writer]:
         yield Writer(remote, guard)
         with guard():
             stack.close()
+
+
+def _check_writable(uri: str) -> None:
+    if clients.scheme_of(uri) in clients.WEB:
+        server = file_urls.FileUrl.parse(uri).server
+        raise InputError(f"cannot write to {server}, since a web server is only read from; choose a folder or a bucket")
 
 
 @contextmanager
@@ -214,6 +220,7 @@ def create(uri: str, data: bytes) -> bool:
     fs, path = locate(uri)
     if isinstance(fs, LocalFileSystem):
         return _create_locally(path, data)
+    _check_writable(uri)
     if exists(uri):  # Some stores ignore the condition below. On those, this leaves a race of milliseconds.
         return False
     try:
