@@ -47,7 +47,7 @@ def test_only_the_partition_that_changed_is_read_again(shop, tmp_path):
 def test_a_nightly_run_reads_only_the_new_day(shop, tmp_path):
     assert read_anew(shop.ingest(tmp_path, night(7), table="orders", partition=NIGHTLY)) == 6 + 1
     # Were a closed day read again, or even checked, this would show.
-    shop.execute("DELETE FROM orders WHERE placed < '2020-01-07'")
+    shop.execute("DELETE FROM orders WHERE id BETWEEN 0 AND 23")
     step = shop.ingest(tmp_path, night(8), table="orders", partition=NIGHTLY)
     assert read_anew(step) == 1
     assert ids(step) == [-2, -1, *range(4, 28)]

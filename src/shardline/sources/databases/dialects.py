@@ -165,6 +165,7 @@ class H2(Dialect):
 
 
 class Trino(Dialect):
+    begin = ("SET TIME ZONE 'UTC'",)
     indexed = False
 
     def column(self, name: str, sql_type: str) -> Column | None:

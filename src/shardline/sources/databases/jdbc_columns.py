@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from shardline.sources.databases import columns
 from shardline.sources.databases.columns import Column
-from shardline.sources.databases.dialects import H2, Dialect, MySQL, PostgreSQL
+from shardline.sources.databases.dialects import H2, Dialect, MySQL, PostgreSQL, Trino
 from shardline.sources.databases.jvm import optional
 
 # The codes of java.sql.Types, for drivers whose own names may mean anything: Oracle's DATE has a time.
@@ -51,6 +51,8 @@ def _column(metadata: Any, number: int, dialect: Dialect) -> Column:
         return replace(column, wire=pa.list_(pa.string()))  # Many drivers give items only as objects.
     if isinstance(dialect, MySQL) and pa.types.is_temporal(column.type):
         return replace(column, cast="CAST({} AS CHAR)")  # Even getString goes through java.sql.Date.
+    if isinstance(dialect, Trino) and column.type in (pa.date32(), columns.TIMESTAMP):
+        return replace(column, wire=pa.string())  # As objects, they are on a calendar that is Julian before 1582.
     return column
 
 

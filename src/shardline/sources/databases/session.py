@@ -51,8 +51,8 @@ class Session(ABC):
         with self._reporting(f"cannot connect to {url}"):
             self._connect(typed.restored(url) if typed else url, password or None)
         try:
-            # The snapshot is gone if the server was restarted, which is no fault of the user's.
-            with self._reporting(f"cannot start a transaction at {url}", passing=snapshot is not None):
+            # Some drivers first reach the server here. A snapshot that is gone is no fault of the user's.
+            with self._reporting(f"cannot connect to {url}", passing=snapshot is not None):
                 for sql in self.dialect.begin_at(snapshot.name) if snapshot and snapshot.name else self.dialect.begin:
                     self._run(sql)
         except BaseException:
