@@ -144,6 +144,9 @@ class Source(ABC, Generic[P]):
         """Notices about what reading all partitions showed."""
         return []
 
+    def prepare(self, unread: Sequence[P]) -> None:
+        """Learn which partitions no earlier run has read, just before they are."""
+
     def release(self) -> None:
         """Let go of what was held since the partitions were listed, such as a database's snapshot."""
 

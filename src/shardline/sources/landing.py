@@ -88,6 +88,7 @@ def _land(reader: Reader, attempt: Attempt, beam: Beam) -> Landed:
         # Markers may show already that a guess is wrong, and then nothing need be read under it.
         revision = reader.source.revised([evidence for task in tasks for evidence in task.evidence])
         if revision is None:
+            reader.source.prepare([partition for task in tasks if not task.earlier for partition in task.partitions])
             results = beam.map("reading", tasks, partial(_land_task, reader, attempt))
             outcomes = [_Outcome.model_validate(outcome) for outcome, _ in results]
             readings = [reading for outcome in outcomes for reading in outcome.readings]

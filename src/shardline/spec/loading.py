@@ -21,7 +21,7 @@ from shardline.spec import params as parameters
 from shardline.spec.base import Problem, Section, as_list
 from shardline.spec.origin import Origin
 from shardline.spec.pipeline import Pipeline
-from shardline.spec.urls import redacted
+from shardline.spec.urls import redacted, scheme
 
 S = TypeVar("S", bound=Section)
 Overrides = Mapping[str, object]
@@ -128,6 +128,7 @@ def from_mapping(
             place.setdefault(key, value)
     for path in _PATHS:
         _resolve(document, path, folder)
+    _resolve_in_queries(document.get("source"), folder)
     with_secrets = _hide_secrets(document, origin)
     if params and isinstance(defaults := document.get("params") or {}, dict):
         document["params"] = parameters.override(defaults, params)
@@ -224,6 +225,19 @@ def absolute(uri: str, folder: Path = Path()) -> str:
     if re.match(r"[A-Za-z][\w+.-]+:", uri):
         return uri
     return os.path.abspath(folder / os.path.expanduser(uri))
+
+
+def _resolve_in_queries(source: Any, folder: Path) -> None:
+    """DuckDB reads files by paths in its SQL. A source that is a path and has a query may be DuckDB's."""
+    if not isinstance(source, dict) or not isinstance(source.get("query"), str):
+        return
+    if scheme(str(source.get("uri"))) not in ("", "duckdb"):
+        return
+    from shardline.spec.sql import with_absolute_paths  # sqlglot takes a tenth of a second to import.
+
+    for key in ("query", "fingerprint"):
+        if isinstance(source.get(key), str):
+            source[key] = with_absolute_paths(source[key], folder)
 
 
 def _resolve(section: Any, path: Key, folder: Path) -> None:

@@ -1,7 +1,7 @@
-"""Run parameters, and how they enter URIs and SQL."""
+"""Run parameters, and how they enter URIs."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from shardline.errors import InputError, Key, SettingError, unknown
@@ -12,12 +12,6 @@ Params = Mapping[str, Param]
 
 _NO_SECRETS = "a parameter cannot hold a password, since runs record theirs; use `source.password`"
 _IN_TEXT = re.compile(r"\{([A-Za-z_]\w*)(?::([^{}]+))?\}")
-# Strings, quoted names, comments and `::` casts are matched too, so that a colon in them is passed over.
-_AFTER_STRINGS = r"""`[^`]*`|--[^\n]*|/\*.*?\*/|::+|(?<![\w'"`\])]):(?P<name>[A-Za-z_]\w*)"""
-_ESCAPED = r"'(?:[^'\\]|\\.)*'"
-_DOLLARS = r"(?<![\w$])(?P<tag>\$(?:[A-Za-z_]\w*)?\$).*?(?P=tag)"
-_IN_SQL = re.compile(rf"""\b[Ee]{_ESCAPED}|'[^']*'|"[^"]*"|{_DOLLARS}|{_AFTER_STRINGS}""", re.DOTALL)
-_IN_SQL_WITH_BACKSLASHES = re.compile(rf"""{_ESCAPED}|"(?:[^"\\]|\\.)*"|{_DOLLARS}|{_AFTER_STRINGS}""", re.DOTALL)
 
 
 def override(defaults: Params, given: Mapping[str, object]) -> dict[str, Param]:
@@ -56,27 +50,6 @@ def fill(text: str, params: Params, key: Key) -> str:
     if filled != text and split_secrets(filled)[1]:
         raise SettingError(key, _NO_SECRETS)
     return filled
-
-
-def bind(
-    sql: str, params: Params, key: Key, placeholder: Callable[[str], str], backslashes: bool = False
-) -> tuple[str, dict[str, Param]]:
-    """Rewrite each `:name` as a driver's placeholder. Returns the SQL and the values to bind to it."""
-    used: dict[str, Param] = {}
-
-    def rewrite(name: str) -> str:
-        if name not in params:
-            raise SettingError(key, unknown("parameter", name, params))
-        used[name] = params[name]
-        return placeholder(name)
-
-    return replace_params(sql, rewrite, backslashes), used
-
-
-def replace_params(sql: str, replacement: Callable[[str], str], backslashes: bool = False) -> str:
-    """`backslashes` is for dialects in which one escapes a quote."""
-    pattern = _IN_SQL_WITH_BACKSLASHES if backslashes else _IN_SQL
-    return pattern.sub(lambda found: replacement(found["name"]) if found["name"] else found[0], sql)
 
 
 def parse_time(text: str, key: Key) -> datetime:
