@@ -34,6 +34,8 @@ def image_of(step, pipeline):
         ({"train": {"framework": "torch"}}, "data data torch torch onnx onnx"),
         (TREES | MODULE, "data tensorflow onnx tensorflow onnx onnx"),
         (TREES | {"features": {"plan": "s3://work/transform/a"}}, "data data onnx tensorflow onnx onnx"),
+        (TREES | {"source": {"uri": "s3://lake/orders", "format": "delta"}}, "databases data onnx onnx onnx databases"),
+        (TREES | {"predict": "iceberg://prod/shop.today"}, "data data onnx onnx onnx databases"),
         (TREES | MYSQL, "databases data onnx onnx onnx onnx"),
         (TREES | MYSQL | {"predict": "mysql://db/today"}, "databases data onnx onnx onnx databases"),
         (TREES | {"beam": {"runner": "DataflowRunner"}}, "tensorflow tensorflow onnx onnx tensorflow tensorflow"),

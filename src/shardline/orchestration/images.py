@@ -12,7 +12,7 @@ class Need(StrEnum):
     """What not every image has."""
 
     ONNX = "ONNX Runtime, LightGBM and scikit-learn"
-    DRIVERS = "the database drivers"
+    DRIVERS = "the libraries for databases and table formats"
     TENSORFLOW = "TensorFlow"
     CUDA = "NVIDIA's libraries"
     TORCH = "PyTorch"
@@ -67,7 +67,7 @@ def needs_of(step: Step, pipeline: Pipeline) -> set[Need]:
     needs = _model_needs(step, pipeline)
     if step.tensorflow:
         needs.add(Need.ONNX)
-    if _reads_other_database(step, pipeline):
+    if _reads_other_database(step, pipeline) or _reads_table(step, pipeline):
         needs.add(Need.DRIVERS)
     if pipeline.beam.is_dataflow and step.name in _ON_BEAM:
         needs.add(Need.DATAFLOW)
@@ -97,6 +97,15 @@ def _model_needs(step: Step, pipeline: Pipeline) -> set[Need]:
         if unknown_model or "onnx" not in pipeline.export:
             return {Need.TENSORFLOW}
     return set()
+
+
+def _reads_table(step: Step, pipeline: Pipeline) -> bool:
+    """A batch to score is taken for a Delta Lake or Iceberg table if the training source is one."""
+    source = pipeline.source
+    if step.name == "predict" and pipeline.predict:
+        batch = source.model_copy(update={"uri": pipeline.predict.uri, **pipeline.predict.source})
+        return source.names_lakehouse_table or batch.names_lakehouse_table
+    return step.name == "ingest" and source.names_lakehouse_table
 
 
 def _reads_other_database(step: Step, pipeline: Pipeline) -> bool:
