@@ -53,6 +53,14 @@ def test_a_wrong_password_is_the_users_to_fix(route, tmp_path, monkeypatch):
 
 
 @only(*SERVERS)
+def test_an_unknown_database_is_the_users_to_fix(shop, tmp_path):
+    mistyped = replace(shop, uri=re.sub(r"(:\d+/)\w+", r"\1nonesuch", shop.uri))
+    with pytest.raises(InputError, match="nonesuch") as raised:
+        mistyped.ingest(tmp_path, table="orders")
+    assert "Exception" not in str(raised.value)
+
+
+@only(*SERVERS)
 def test_a_server_that_is_down_is_worth_a_retry(route, tmp_path):
     closed = replace(route, uri=re.sub(r":\d+/", f":{free_port()}/", route.uri))
     with pytest.raises(ShardlineError, match="cannot connect to") as raised:

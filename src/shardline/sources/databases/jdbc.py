@@ -41,10 +41,11 @@ _LASTING_WORDS = re.compile(
 # H2 has a class of its own. These are for a lost connection, a closed or locked database, and I/O.
 _H2_PASSING = ("90020", "90028", "90031", "90067", "90098", "90108", "90121", "90135")
 _TRINO_USER_ERRORS = range(0x10000)
-_NOISE = re.compile(
-    r"^(ERROR: |\(conn=\d+\) |Query failed \(#\w+\): |.*?Error running query: )|; SQL statement:.*|\n\s+at \w+\..*",
-    re.DOTALL,
-)
+# Spark gives its own SQLSTATE in the message, and Hive's driver may report another.
+_STATE_IN_MESSAGE = re.compile(r"SQLSTATE: (\w{5})")
+_PREFIX = re.compile(r"^(ERROR: |\(conn=\d+\) |Query failed \(#\w+\): |.*?org\.apache\.spark\.[\w.]+Exception: )")
+# The statement, Spark's plan of it, or a stack trace.
+_TRAILER = re.compile(r"(; SQL statement:| SQLSTATE: \w{5}|\n\s+at \w+\.).*", re.DOTALL)
 
 
 class JdbcSession(Session):
@@ -122,8 +123,9 @@ class JdbcSession(Session):
         if not _is_a(error, "java.sql.SQLException"):
             return Failure(str(error), _is_a(error, "java.lang.UnsupportedOperationException"))
 
-        state = str(error.getSQLState() or "")
         message = str(error.getMessage())
+        stated = _STATE_IN_MESSAGE.search(message)
+        state = stated[1] if stated else str(error.getSQLState() or "")
         if self.url.startswith("jdbc:h2:") and state.startswith("90"):
             lasting = state not in _H2_PASSING
         elif self.url.startswith(("jdbc:mysql:", "jdbc:mariadb:")) and error.getErrorCode() > 0:
@@ -132,7 +134,7 @@ class JdbcSession(Session):
             lasting = int(error.getErrorCode()) in _TRINO_USER_ERRORS
         else:
             lasting = blames_user(state) or _is_a(error, *_LASTING_ERRORS) or bool(_LASTING_WORDS.search(message))
-        return Failure(_NOISE.sub("", message), lasting)
+        return Failure(_TRAILER.sub("", _PREFIX.sub("", message)), lasting)
 
     def _close(self) -> None:
         optional(self._connection.rollback)
