@@ -9,6 +9,9 @@ from support.databases import POSTGRESQL, SERVERS, ids, only
 from support.proxy import failing_after
 
 from shardline.errors import InputError, ShardlineError
+from shardline.sources.base import ReadLog
+from shardline.sources.registry import open_source
+from shardline.spec.source import SourceSettings
 
 CUBE = "FROM orders a, orders b, orders c WHERE a.id >= 0 AND b.id >= 0 AND c.id >= 0"
 CLOSED = {"column": "id", "every": 100, "start": 0, "end": 100, "closed_before": 100}
@@ -59,6 +62,24 @@ def test_a_driver_that_ends_a_result_early_with_no_error_is_caught(shop, tmp_pat
         databases.faulty(shop, tmp_path, most_rows=30).ingest(tmp_path, **settings)
     assert raised.value.exit_status == 1
     assert not left_behind(tmp_path)
+
+
+@only("h2")
+def test_a_sample_whose_result_ends_before_its_first_row_is_caught(shop, tmp_path):
+    faulty = databases.faulty(shop, tmp_path, most_rows=0)
+    with pytest.raises(ShardlineError, match="sent 0 of 64,000 rows"):
+        faulty.convert(tmp_path, query=f"SELECT a.id, a.label {CUBE} AND rand() < 2")
+
+
+def test_a_file_that_is_half_copied_is_not_cached_under_the_checksum_of_the_whole(tmp_path):
+    file = tmp_path / "a.csv"
+    file.write_text("id\n1\n2\n3\n")
+    source = open_source(SourceSettings(uri="duckdb://", query=f"FROM '{file}'"), {})
+    [partition] = source.partitions()
+    file.write_text("id\n1\n")
+    with pytest.raises(ShardlineError, match="changed while it was being read"):
+        list(source.read(partition, ReadLog(0)))
+    source.release()
 
 
 @pytest.mark.parametrize("partition", [None, "id"])

@@ -37,7 +37,7 @@ def test_only_a_colon_in_code_starts_a_parameter(text, syntax):
         ("SELECT * FROM t WHERE rand () < 0.1", False, False, True),
         ("SELECT * FROM t TABLESAMPLE BERNOULLI (1)", False, False, True),
         ("SELECT * FROM t USING SAMPLE 10%", False, False, True),
-        ("SELECT sample, random, 'rand()' FROM sample", False, False, False),
+        ("SELECT sample, random, 'rand()' FROM sample s", False, False, False),
     ],
 )
 def test_what_a_query_does_is_read_from_its_code_alone(text, ordered, limited, random):
@@ -53,6 +53,17 @@ def test_what_a_query_does_is_read_from_its_code_alone(text, ordered, limited, r
 def test_sql_that_is_not_one_whole_statement_is_refused(text, message):
     with pytest.raises(SettingError, match=message):
         sql.one_statement(text, "postgres", ("source", "query"))
+
+
+def test_only_paths_are_made_absolute_and_not_where_the_query_sees_them(tmp_path, monkeypatch):
+    remote = "FROM postgres_scan('dbname=shop', 'public', 't'), read_csv('s3://bucket/a.csv'), \"a.csv\""
+    assert sql.with_absolute_paths(remote, tmp_path, ()) == remote
+    assert sql.with_absolute_paths("FROM 'days/*'", tmp_path, ()) == f"FROM '{tmp_path}/days/*'"
+    by_name = "FROM read_csv('*.csv') WHERE filename <> 'backup.csv'"
+    with pytest.raises(SettingError, match="write the path in full, or run from"):
+        sql.with_absolute_paths(by_name, tmp_path, ())
+    monkeypatch.chdir(tmp_path)
+    assert sql.with_absolute_paths(by_name, tmp_path, ()) == by_name
 
 
 def test_the_files_of_a_duckdb_query_are_relative_to_the_pipeline_file(tmp_path, monkeypatch):

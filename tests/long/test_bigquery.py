@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from support.programs import free_port, python_with, serving
 from support.proxy import failing_after
 
 from shardline.errors import InputError, ShardlineError
+from shardline.sources.registry import open_source
+from shardline.spec.source import SourceSettings
 
 
 @pytest.fixture(scope="module")
@@ -139,10 +141,14 @@ def test_closed_days_share_a_scan_and_the_next_night_scans_only_its_own(warehous
         scans = [job for job in billed() if "`days`" in job.query]
         return ids(step), sorted([parameter.value for parameter in job.query_parameters] for job in scans)
 
-    no_days = ["2020-03-31", "2020-03-31"]  # This one finds the rows whose day is NULL.
-    assert night("2020-01-01", "2020-03-31") == (list(range(9000)), [["2020-01-01", "2020-03-31"], no_days])
-    no_days = ["2020-04-01", "2020-04-01"]
-    assert night("2020-01-02", "2020-04-01") == (list(range(100, 9100)), [["2020-03-31", "2020-04-01"], no_days])
+    no_days = []  # This one finds the rows whose day is NULL.
+    assert night("2020-01-01", "2020-03-31") == (list(range(9000)), [no_days, ["2020-01-01", "2020-03-31"]])
+    assert night("2020-01-02", "2020-04-01") == (list(range(100, 9100)), [no_days, ["2020-03-31", "2020-04-01"]])
+
+
+def test_a_window_with_no_end_keeps_its_last_day(warehouse, days, tmp_path):
+    window = {"column": "placed", "every": "1d", "start": "2020-04-01", "closed_before": "2020-04-10"}
+    assert ids(warehouse.ingest(tmp_path, table="days", partition=window)) == list(range(9100, 10_000))
 
 
 def test_the_order_of_a_query_is_kept_under_a_checksum(warehouse, days, tmp_path):
@@ -162,6 +168,17 @@ def test_a_dataset_can_be_named_for_staging(emulator, warehouse, days, billed, t
     assert not list(emulator[0].list_tables("scratch"))
     with pytest.raises(InputError, match="absent"):
         replace(warehouse, uri=f"{warehouse.uri}&staging_dataset=absent").convert(tmp_path, query=query)
+
+
+def test_a_staging_table_expires_if_it_is_never_deleted(emulator, warehouse, days):
+    client, uri = emulator
+    client.create_dataset("expiring")
+    query = "SELECT id FROM days WHERE placed = '2020-01-01'"
+    source = open_source(SourceSettings(uri=f"{uri}&staging_dataset=expiring", query=query), {})
+    source.partitions()
+    [table] = client.list_tables("expiring")
+    assert timedelta(hours=23) < client.get_table(table).expires - datetime.now(UTC) <= timedelta(days=1)
+    source.release()
 
 
 def test_a_stream_that_is_cut_leaves_nothing(warehouse, tmp_path):

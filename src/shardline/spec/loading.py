@@ -237,7 +237,7 @@ def _resolve_in_queries(source: Any, folder: Path) -> None:
 
     for key in ("query", "fingerprint"):
         if isinstance(source.get(key), str):
-            source[key] = with_absolute_paths(source[key], folder)
+            source[key] = with_absolute_paths(source[key], folder, ("source", key))
 
 
 def _resolve(section: Any, path: Key, folder: Path) -> None:

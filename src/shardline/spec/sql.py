@@ -23,9 +23,10 @@ _NAME = re.compile(r"[A-Za-z_]\w*")
 # A colon right after a value is a slice, a path or a key, as in `list[1:n]` or `payload:id`.
 _END_OF_VALUE = re.compile(r"""[\w'"`\]):]""")
 _LIMITS = {TokenType.LIMIT, TokenType.FETCH, TokenType.OFFSET}
-_RANDOM_FUNCTIONS = {"RAND", "RANDOM", "DBMS_RANDOM", "NEWID", "UUID", "GEN_RANDOM_UUID"}
-_DUCKDB_READERS = re.compile(r"read_\w+|\w+_scan|parquet_\w+|glob|sniff_csv", re.IGNORECASE)
-_DATA_FILE = re.compile(r".+\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx)(\.gz|\.zst)?", re.IGNORECASE)
+_RANDOM_FUNCTIONS = {"RAND", "RANDOM", "DBMS_RANDOM", "NEWID"}
+_SAMPLING_METHODS = {"BERNOULLI", "SYSTEM", "RESERVOIR", "ROW", "BLOCK"}
+_DUCKDB_READERS = re.compile(r"read_\w+|parquet_\w+|(delta|iceberg|sqlite)_scan|glob|sniff_csv", re.IGNORECASE)
+_DATA_FILE = re.compile(r".*[/*].*|.+\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx)(\.gz|\.zst)?", re.IGNORECASE)
 
 
 def bind(
@@ -86,7 +87,8 @@ def is_random(sql: str, syntax: str) -> bool:
         after = following.token_type
         if word == "TABLESAMPLE":
             return True
-        if word == "SAMPLE" and after in (TokenType.L_PAREN, TokenType.NUMBER, TokenType.VAR):
+        has_size = after in (TokenType.L_PAREN, TokenType.NUMBER)
+        if word == "SAMPLE" and (has_size or following.text.upper() in _SAMPLING_METHODS):
             return True
         if word in _RANDOM_FUNCTIONS and after in (TokenType.L_PAREN, TokenType.DOT):
             return True
@@ -101,7 +103,7 @@ def text_literal(text: str, syntax: str) -> str:
     return exp.Literal.string(text).sql(syntax)
 
 
-def with_absolute_paths(sql: str, folder: Path) -> str:
+def with_absolute_paths(sql: str, folder: Path, key: Key) -> str:
     """A DuckDB query that finds its files from `folder`. DuckDB's own search path comes after the working directory."""
     try:
         tree = sqlglot.parse_one(sql, "duckdb")
@@ -110,11 +112,18 @@ def with_absolute_paths(sql: str, folder: Path) -> str:
     edits = []
     for table in tree.find_all(exp.Table):
         for path in _paths(table, sql):
-            if not path.name or path.name.startswith("~") or "://" in path.name:
+            if not path.name or path.name.startswith(("~", "/")) or "://" in path.name:
                 continue
             literal = text_literal(os.path.join(glob.escape(os.path.abspath(folder)), path.name), "duckdb")
             edits.append((path.meta["start"], path.meta["end"] + 1, literal))
-    return _edited(sql, sorted(edits))
+
+    # That column holds each path as the query spells it, so a query that uses it must stay as it is.
+    uses_filename = any(column.name.lower() == "filename" for column in tree.find_all(exp.Column))
+    if not (edits and uses_filename):
+        return _edited(sql, sorted(edits))
+    if Path.cwd() != folder.resolve():
+        raise SettingError(key, f"uses `filename` with a relative path; write the path in full, or run from {folder}")
+    return sql
 
 
 def _paths(table: exp.Table, sql: str) -> Iterator[exp.Identifier | exp.Literal]:

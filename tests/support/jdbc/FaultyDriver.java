@@ -10,7 +10,7 @@ import java.util.Properties;
 
 /**
  * H2's driver with the faults of others, at jdbc:faulty:METHODS:ROWS:URL. It refuses the methods that are listed with
- * commas, and ends each result after that many rows with no error.
+ * commas, and ends each result of several columns after that many rows with no error.
  */
 public class FaultyDriver extends org.h2.Driver {
     @Override
@@ -29,7 +29,8 @@ public class FaultyDriver extends org.h2.Driver {
         int[] rows = {0};
         return Proxy.newProxyInstance(FaultyDriver.class.getClassLoader(), new Class<?>[] {type}, (proxy, method, arguments) -> {
             if (refused.contains(method.getName())) throw new SQLFeatureNotSupportedException(method.getName() + " is not supported");
-            if (type == ResultSet.class && method.getName().equals("next") && ++rows[0] > mostRows) return false;
+            boolean isNext = type == ResultSet.class && method.getName().equals("next");
+            if (isNext && ++rows[0] > mostRows && ((ResultSet) real).getMetaData().getColumnCount() > 1) return false;
             Object result = call(method, real, arguments);
             Class<?> returned = method.getReturnType();
             boolean isJdbc = result != null && returned.isInterface() && returned.getPackageName().equals("java.sql");

@@ -119,7 +119,7 @@ class BigQuerySession(Session):
 
     def _stream(self, statement: Statement, columns: Sequence[Column] | None) -> Iterator[Wire]:
         """Only small results come this way."""
-        table = self._job(statement).to_arrow(bqstorage_client=self._storage)
+        table = self._job(statement).to_arrow(create_bqstorage_client=False)
         yield Wire([values.combine_chunks() for values in table.columns])
 
     def texts(self, statement: Statement) -> list[list[str]]:
@@ -140,27 +140,28 @@ class BigQuerySession(Session):
     def _freeze(self, selection: Selection, ranges: Sequence[Range]) -> Snapshot:
         items = [*selection.items, f"{self.dialect.row_hash(selection.columns)} AS {_HASH}"]
         # So that reading one range passes over the blocks of the others.
-        options = {"clustering_fields": [selection.by.name]} if selection.by else {}
-        table = self._stage(selection.around(items, ranges), **options)
+        clustering = [selection.by.name] if selection.by else None
+        table = self._stage(selection.around(items, ranges), clustering)
         parts = (table.project, table.dataset_id, table.table_id)
         return Snapshot(".".join(parts), ".".join(map(self.dialect.quote, parts)), _sum_of(_HASH))
 
-    def _stage(self, statement: Statement, **options: Any) -> Any:
+    def _stage(self, statement: Statement, clustering: list[str] | None = None) -> Any:
         """The result in a table of this session's. One that BigQuery names itself may not exceed 10 GB."""
-        table = bigquery.Table(f"{self._dataset_for(statement)}.shardline_{uuid.uuid4().hex}")
-        self._staged.append(table)
-        self._job(statement, destination=table, write_disposition="WRITE_TRUNCATE", **options).result(max_results=0)
-        table.expires = datetime.now(UTC) + _STAGED_FOR  # In case this process is killed.
-        self._client.update_table(table, ["expires"])
-        return table
-
-    def _dataset_for(self, statement: Statement) -> str:
-        """By default the hidden dataset of the account's cached results, in the location of the statement's tables."""
+        empty = self._job(Statement(f"SELECT * FROM ({statement.sql}\n) LIMIT 0", statement.values))
+        schema = empty.result().schema
+        # The account's hidden dataset of cached results, which is in the same location as the data.
+        dataset = bigquery.DatasetReference(empty.destination.project, empty.destination.dataset_id)
         if self._staging_dataset:
-            return str(bigquery.DatasetReference.from_string(self._staging_dataset, self._client.project))
-        job = self._job(Statement(f"SELECT 1 AS n FROM ({statement.sql}\n) LIMIT 0", statement.values))
-        job.result()
-        return f"{job.destination.project}.{job.destination.dataset_id}"
+            dataset = bigquery.DatasetReference.from_string(self._staging_dataset, self._client.project)
+
+        table = bigquery.Table(dataset.table(f"shardline_{uuid.uuid4().hex}"), schema)
+        table.clustering_fields = clustering
+        table.expires = datetime.now(UTC) + _STAGED_FOR  # In case this process is killed.
+        self._staged.append(table)
+        with suppress(exceptions.NotFound):  # An emulator hides that dataset even from its owner, but not from a job.
+            self._client.create_table(table)
+        self._job(statement, destination=table, clustering_fields=clustering).result(max_results=0)
+        return table
 
     def _restriction(self, selection: Selection, within: Range) -> str:
         """The Storage Read API takes no parameters."""

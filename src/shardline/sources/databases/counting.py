@@ -11,6 +11,8 @@ from shardline.sources.databases.session import Session, Wire
 
 UNCONFIRMED = "unconfirmed"
 """The evidence of how many more rows than arrived there may have been."""
+# A sample that has this many rows in one draw is empty in fewer than one of a billion.
+_NEVER_EMPTY = 50
 
 
 def counted_rows(
@@ -43,6 +45,9 @@ def _counted_by_query(
     fewest, most = sorted([before, after])
     if fewest == most:
         raise _miscounted(session, received, most)
+    # These rows would be cached for good, or under the checksum of a file that may come back as it was.
+    if (within and within.closed) or (known is not None and session.dialect.reads_files):
+        raise changed(session.url)
     if not fewest <= received <= most:
         raise ShardlineError(
             f"{session.url} sent {received:,} rows, but counted {before:,} before and {after:,} afterwards; run again. "
@@ -62,6 +67,10 @@ def _counted_in_rows(session: Session, selection: Selection, within: Range | Non
             yield replace(wire, arrays=wire.arrays[:-1])
     if received != total:
         raise _miscounted(session, received, total)
+    if received == 0:  # No row came to carry the size, so another draw must tell whether that can be.
+        drawn = _count(session, selection, within)
+        if drawn >= _NEVER_EMPTY:
+            raise _miscounted(session, received, drawn)
 
 
 def _counted_by_result(session: Session, selection: Selection, within: Range | None) -> Iterator[Wire]:
@@ -72,6 +81,13 @@ def _counted_by_result(session: Session, selection: Selection, within: Range | N
     total = session.size_of_last_result()
     if received != total:
         raise _miscounted(session, received, total)
+
+
+def changed(origin: str) -> ShardlineError:
+    return ShardlineError(
+        f"{origin} changed while it was being read; run again. If it is never at rest, "
+        "end the window in the past, or set `source.fingerprint: none`"
+    )
 
 
 def _count(session: Session, selection: Selection, within: Range | None) -> int:

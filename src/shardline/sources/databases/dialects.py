@@ -33,11 +33,17 @@ class Dialect:
     """A query for the names of the tables, where there are few enough to suggest."""
     indexed: ClassVar[bool] = True
     """Whether a query for one range can be expected to cost only that range."""
+    reads_files: ClassVar[bool] = False
+    """Whether a query can read files, which no snapshot covers."""
     stores_results: ClassVar[bool] = False
     """Whether the server keeps each result, so that it can be counted and selected from."""
 
     def quote(self, name: str) -> str:
         return sql.quoted(name, self.syntax)
+
+    @property
+    def count(self) -> str:
+        return "COUNT_BIG(*)" if self.syntax == "tsql" else "COUNT(*)"  # SQL Server's COUNT has 32 bits.
 
     def literal(self, value: Value) -> str:
         """The value in SQL, for drivers that cannot bind it."""
@@ -185,8 +191,10 @@ class Trino(Dialect):
 
 
 class Hive(Dialect):
-    # Or the name of each column would start with that of its table.
-    begin: ClassVar[tuple[str, ...]] = ("SET hive.resultset.use.unique.column.names=false",)
+    begin: ClassVar[tuple[str, ...]] = (
+        "SET hive.resultset.use.unique.column.names=false",  # Or a column's name would start with its table's.
+        "SET hive.compute.query.using.stats=false",  # Or a count could come from statistics that are stale.
+    )
     indexed = False
 
     def literal(self, value: Value) -> str:

@@ -37,6 +37,7 @@ def _path(url: str) -> str | None:
 class DuckDB(Dialect):
     begin = ("SET TimeZone = 'UTC'", "BEGIN TRANSACTION READ ONLY")
     repeatable = True
+    reads_files = True
     tables = "SELECT table_name FROM information_schema.tables ORDER BY 1"
 
     def checksum(self, result: Sequence[Column]) -> str:

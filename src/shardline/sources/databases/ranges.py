@@ -133,13 +133,6 @@ class Ranges:
     def window(self) -> Range:
         return self._range(self.start, self.end)
 
-    @property
-    def unsettled(self) -> Range:
-        """A range around all that are not closed."""
-        if self.start is None or self.closed_before is None or self.every is None:
-            return self.window
-        return self._range(max(self.start, self.closed_before // self.every * self.every), self.end)
-
     def _range(self, low: int | None, high: int | None) -> Range:
         closed = high is not None and self.closed_before is not None and high <= self.closed_before
         return Range(

@@ -8,10 +8,9 @@ held session. A worker that can do none of these fails, and a retry starts anew.
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
-from shardline.errors import ShardlineError
 from shardline.sources.base import Partition, ReadLog
 from shardline.sources.databases.checksums import Checksum, RunningChecksum, checksum
-from shardline.sources.databases.counting import counted_rows
+from shardline.sources.databases.counting import changed, counted_rows
 from shardline.sources.databases.holding import Sessions
 from shardline.sources.databases.ranges import Range
 from shardline.sources.databases.selection import Selection
@@ -54,7 +53,7 @@ def read_wires(sessions: Sessions, selection: Selection, partition: Rows, log: R
                 yield from rows(session)
                 return
     if held is None:
-        raise _changed(partition)
+        raise changed(partition.origin)
     with held.turn:
         yield from rows(held.session)
 
@@ -71,13 +70,6 @@ def _checked(wires: Iterator[Wire], selection: Selection, partition: Rows) -> It
             running.add(wire)
         yield wire
     if received != partition.expected.rows:
-        raise _changed(partition)
+        raise changed(partition.origin)
     if hashed_here and running.value != partition.expected:
-        raise _changed(partition)
-
-
-def _changed(partition: Rows) -> ShardlineError:
-    return ShardlineError(
-        f"{partition.origin} changed while it was being read; run again. If it is never at rest, "
-        "end the window in the past, or set `source.fingerprint: none`"
-    )
+        raise changed(partition.origin)

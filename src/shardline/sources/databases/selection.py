@@ -125,10 +125,10 @@ class Selection:
         return self._in_order(self.items, within)
 
     def rows_with_total(self, within: Range | None) -> Statement:
-        return self._in_order([*self.items, f"COUNT(*) OVER () AS {_TOTAL.name}"], within)
+        return self._in_order([*self.items, f"{self.dialect.count} OVER () AS {_TOTAL.name}"], within)
 
     def count(self, within: Range | None) -> Statement:
-        return self._select(["COUNT(*) AS n"], within)
+        return self._select([f"{self.dialect.count} AS n"], within)
 
     def checksum(self, within: Range | None) -> Statement:
         return self._select(["COUNT(*) AS n", f"{self.aggregate} AS h"], within)

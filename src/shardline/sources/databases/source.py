@@ -60,6 +60,8 @@ class DatabaseSource(Source[Rows]):
                 f"the query mentions :{moving}, so closed ranges are read again whenever that changes; "
                 "leave the window to `partition.start` and `partition.end`"
             )
+        if self._ranges and self._selection.is_random and not dialect.stores_results:
+            self.notices.append("the query is random, and each range draws anew, so a LIMIT in it is not kept exactly")
         self._partitions: list[Rows] | None = None
         self._stored: dict[Range | None, Rows] = {}
         """Closed ranges that `prepare` has had the server store."""
@@ -126,18 +128,16 @@ class DatabaseSource(Source[Rows]):
         by_checksum = self._settings.fingerprint == "checksum"
         # Before the rows are looked at: if they change in between, the next run reads them again.
         version = digest(sorted(session.texts(self._version))) if self._version else None
-        snapshot = self._freeze(session)
-        is_stored = snapshot is not None and snapshot.relation is not None
 
         pieces: Sequence[Range | None] = [None]
         if ranges:
-            # A stored result lacks the closed ranges of a window that has a start.
-            seen = selection.at(snapshot) if ranges.unsettled == ranges.window else selection
-            pieces = ranges.cut(lambda: _extremes(session, seen, ranges))
+            pieces = ranges.cut(lambda: _extremes(session, selection, ranges))
+        unsettled = [within for within in pieces if not (within and within.closed)]
+        snapshot = self._freeze(session, unsettled)
+        is_stored = snapshot is not None and snapshot.relation is not None
         sums: dict[Range | None, Checksum] = {}
         if by_checksum or is_stored:
             progress.update("looking for changes")
-            unsettled = [within for within in pieces if not (within and within.closed)]
             sums = checksums(self._sessions, selection, snapshot, unsettled)
 
         partitions = []
@@ -153,10 +153,10 @@ class DatabaseSource(Source[Rows]):
             raise self._empty()
         return partitions
 
-    def _freeze(self, session: Session) -> Snapshot | None:
+    def _freeze(self, session: Session, pieces: Sequence[Range | None]) -> Snapshot | None:
         """A snapshot, where more than one statement must see the same rows."""
         if self._ranges:
-            return session.freeze(self._selection, [self._ranges.unsettled, Range(null=True)])
+            return session.freeze(self._selection, [within for within in pieces if within])
         if self._settings.fingerprint != "checksum":
             return None
         if session.dialect.stores_results and self._selection.is_ordered:
