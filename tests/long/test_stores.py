@@ -4,16 +4,21 @@ import json
 import os
 import subprocess
 import sys
+import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from azure.storage.blob import BlobServiceClient, generate_container_sas
 from support import cli, more_stores
 from support import store_contract as contract
-from support.data import churn_pipeline
+from support.data import FAST, churn_pipeline
+from support.programs import free_port
 from support.stores import gcs_bucket, minio_server, s3_bucket  # noqa: F401
+from support.training import write_shards
+from torch.utils.data import DataLoader
 
 import shardline
+from shardline.shards import Shards
 from shardline.spec import file_urls
 from shardline.store import files
 
@@ -188,6 +193,46 @@ class TestHdfs(Everything):
         stranger = store.replace(more_stores.HDFS_USER, "stranger")
         message = contract.refusal(shardline.run, churn_pipeline(tmp_path, 300), root=stranger, until="ingest")
         assert f"root: cannot use {stranger}: Permission denied: user=stranger" in message
+
+
+@pytest.mark.skipif("ARROW_LIBHDFS_DIR" not in os.environ, reason="set ARROW_LIBHDFS_DIR and JAVA_HOME for hdfs://")
+class TestNativeHdfs(Everything):
+    @pytest.fixture(scope="class")
+    @classmethod
+    def port(cls, tmp_path_factory):
+        port = free_port()
+        with more_stores.hdfs(tmp_path_factory.mktemp("hdfs"), port), pytest.MonkeyPatch.context() as patch:
+            patch.setenv("CLASSPATH", more_stores.hadoop_classpath())
+            yield port
+
+    @pytest.fixture
+    def store(self, port):
+        uri = f"hdfs://{more_stores.HDFS_USER}@127.0.0.1:{port}/{uuid.uuid4().hex}"
+        fs, path = contract.other_client(uri)
+        fs.mkdir(path)
+        return uri
+
+    def test_forked_loaders_see_every_row_once(self, store, variables):
+        """Java does not survive a fork, so the workers are spawned."""
+        uri = write_shards(store, [100, 37, 64, 99])
+        dataset = Shards(uri).torch_dataset("train", 16, seed=1)
+
+        def rows(context):
+            loader = DataLoader(dataset, batch_size=None, timeout=120, num_workers=2, multiprocessing_context=context)
+            return sorted(row for features, _ in loader for row in features["row"].tolist())
+
+        assert rows("spawn") == list(range(300))
+        with pytest.raises(shardline.InputError, match='multiprocessing_context="spawn"'):
+            rows("fork")
+
+    def test_a_run_prints_no_stack_trace_of_javas(self, store, tmp_path):
+        done = cli.shardline("run", churn_pipeline(tmp_path, 600, **FAST), "--root", store)
+        assert "Exception" not in done.stderr
+
+    def test_a_root_that_may_not_be_written_is_refused(self, store, tmp_path):
+        stranger = store.replace(more_stores.HDFS_USER, "stranger")
+        done = cli.shardline("run", churn_pipeline(tmp_path, 300), "--root", stranger, status=2)
+        assert "Permission denied" in done.stderr.splitlines()[-1]
 
 
 class TestSftp(contract.Files, contract.Sources, contract.Jobs):

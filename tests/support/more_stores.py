@@ -93,12 +93,16 @@ def azure_store(port, with_account=False):
         yield f"abfss://{name}@{AZURE_ACCOUNT}.dfs.core.windows.net" if with_account else f"az://{name}"
 
 
+def hadoop_classpath():
+    return os.pathsep.join(map(str, maven(_HDFS / "hadoop-minicluster.xml").glob("*.jar")))
+
+
 @contextmanager
-def hdfs(folder):
+def hdfs(folder, native_port=None):
     """The port of WebHDFS."""
     port = free_port()
-    jars = maven(_HDFS / "hadoop-minicluster.xml")
-    command = ["java", "-Xmx1g", "-cp", f"{jars}/*", _HDFS / "MiniCluster.java", folder, str(free_port()), str(port)]
+    ports = [str(native_port or free_port()), str(port)]
+    command = ["java", "-Xmx1g", "-cp", hadoop_classpath(), _HDFS / "MiniCluster.java", folder, *ports]
     with serving(command, port, folder / "log", cwd=folder):
         wait_until((folder / "ready").exists, "HDFS")
         yield port
@@ -113,7 +117,7 @@ def hdfs_store(port):
 
 
 class _HadoopOnDisk(HadoopFileSystem):
-    """fsspec's client for hdfs://, over Arrow's file system for a disk. No package registry has a libhdfs."""
+    """fsspec's client for hdfs://, over Arrow's file system for a disk. It needs no libhdfs."""
 
     protocol = "arrow"  # A disk lacks the rename that makes create-if-absent atomic on HDFS.
 

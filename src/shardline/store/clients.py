@@ -27,8 +27,8 @@ _EXTRAS = {
     "webhdfs": "hdfs",
 }
 
-_gcs_clients: set[AbstractFileSystem] = set()
-"""Never freed, because a forked process that frees its parent's gRPC channel hangs."""
+_kept_clients: set[AbstractFileSystem] = set()
+"""Never freed, because a forked process hangs if it closes its parent's gRPC channel or Java connection."""
 _java_process: int | None = None
 """The process in which libhdfs has started Java."""
 _forked = False
@@ -179,7 +179,7 @@ def _gcs(options: dict[str, Any]) -> AbstractFileSystem:
         fs = fsspec.filesystem("gs", **options)
     except KeyError:
         raise ValueError("the key is neither a service account's nor a user's") from None
-    _gcs_clients.add(fs)
+    _kept_clients.add(fs)
     return fs
 
 
@@ -198,6 +198,7 @@ def _on_host(scheme: str, authority: str, options: dict[str, Any]) -> AbstractFi
         raise
     if scheme == "hdfs":
         _java_process = os.getpid()
+        _kept_clients.add(fs)
     if scheme == "webhdfs":
         hdfs.check_every_response(fs)
     return fs
@@ -217,8 +218,8 @@ def _check_account(fs: AbstractFileSystem, url: str) -> None:
 def _after_fork() -> None:
     global _forked
     _forked = True
-    if "gcsfs" in sys.modules:
-        gc.freeze()  # The program may have gcsfs clients of its own, which must not be freed either.
+    if "gcsfs" in sys.modules or _java_process:
+        gc.freeze()  # The program may have such clients of its own, which must not be freed either.
 
 
 if hasattr(os, "register_at_fork"):

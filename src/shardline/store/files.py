@@ -112,6 +112,8 @@ def read(uri: str, start: int | None = None, end: int | None = None) -> bytes:
     with reaching(uri):
         if clients.is_object_store(fs) or clients.speaks(fs, *clients.WEB):
             return fs.cat_file(path, start=start, end=end)
+        if clients.speaks(fs, "hdfs"):
+            fs.info(path)  # libhdfs prints a stack trace when it cannot open a file, and many that we try are absent.
         # `cat_file` of Arrow's wrapper cannot read from the very start to a given end.
         with fs.open(path, "rb", block_size=_BLOCK) as stream:
             stream.seek(start or 0)

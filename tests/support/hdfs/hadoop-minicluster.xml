@@ -21,6 +21,12 @@
       <artifactId>mockito-core</artifactId>
       <version>4.11.0</version>
     </dependency>
+    <!-- libhdfs needs this under its own name, and the client holds it under another. -->
+    <dependency>
+      <groupId>org.apache.commons</groupId>
+      <artifactId>commons-lang3</artifactId>
+      <version>3.17.0</version>
+    </dependency>
     <!-- WebHDFS needs this, which Java no longer has. -->
     <dependency>
       <groupId>javax.xml.bind</groupId>
