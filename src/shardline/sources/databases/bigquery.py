@@ -146,7 +146,7 @@ class BigQuerySession(Session):
         return Snapshot(".".join(parts), ".".join(map(self.dialect.quote, parts)), _sum_of(_HASH))
 
     def _stage(self, statement: Statement, clustering: list[str] | None = None) -> Any:
-        """The result in a table of this session's. One that BigQuery names itself may not exceed 10 GB."""
+        """The result in a table that `close` deletes. One that BigQuery names itself may not exceed 10 GB."""
         empty = self._job(Statement(f"SELECT * FROM ({statement.sql}\n) LIMIT 0", statement.values))
         schema = empty.result().schema
         # The account's hidden dataset of cached results, which is in the same location as the data.
