@@ -1,6 +1,7 @@
 import itertools
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import h5py
@@ -80,7 +81,9 @@ def test_a_worker_opens_only_its_share_of_the_shards(tmp_path):
 
 @pytest.mark.parametrize("format", ["npz", "hdf5", "netcdf"])
 def test_shards_of_arrays_are_deterministic_and_open_in_their_own_libraries(tmp_path, format):
-    first, second = (sorted(Path(write_shards(tmp_path / run, [9], format=format)).glob("t*/*")) for run in "ab")
+    first = sorted(Path(write_shards(tmp_path / "a", [9], format=format)).glob("t*/*"))
+    time.sleep(1)  # So that a time in a file would differ.
+    second = sorted(Path(write_shards(tmp_path / "b", [9], format=format)).glob("t*/*"))
     assert [path.read_bytes() for path in first] == [path.read_bytes() for path in second]
     opener = {"npz": np.load, "hdf5": h5py.File, "netcdf": netCDF4.Dataset}[format]
     for path, rows in zip(first, (0, 9), strict=True):

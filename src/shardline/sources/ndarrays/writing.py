@@ -54,5 +54,13 @@ class ArrayFile:
 
 @contextmanager
 def array_file(stream: IO[bytes], names: Sequence[str], netcdf: bool) -> Iterator[ArrayFile]:
-    with h5py.File(stream, "w", track_order=True) as root:
+    # `h5py.File` would write the time into the root group, and the same rows must give the same bytes.
+    creation = h5py.h5p.create(h5py.h5p.FILE_CREATE)
+    creation.set_obj_track_times(False)
+    in_order = h5py.h5p.CRT_ORDER_TRACKED | h5py.h5p.CRT_ORDER_INDEXED
+    creation.set_link_creation_order(in_order)
+    creation.set_attr_creation_order(in_order)
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_fileobj_driver(h5py.h5fd.fileobj_driver, stream)
+    with h5py.File(h5py.h5f.create(repr(stream).encode(), h5py.h5f.ACC_TRUNC, creation, access)) as root:
         yield ArrayFile(root, netcdf, set(map(escaped, names)))
