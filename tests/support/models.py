@@ -9,6 +9,7 @@ import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pyarrow as pa
@@ -79,6 +80,8 @@ def _take_all_calls():
         (args,) = calls.values()
         return [getattr(import_module(module), name)(*args)]
 
+    if find_spec("triton"):  # It comes with PyTorch's CUDA build, and crashes if TensorFlow was loaded first.
+        import_module("triton")
     process.call_together = call_together
     atexit.register(os._exit, 0)  # Taking both frameworks down in order takes seconds.
 
