@@ -38,6 +38,12 @@ class TestArrowWrapper(contract.Files, contract.Sources):
             yield uri
 
 
+def test_a_store_that_spells_a_time_in_two_ways_is_not_taken_to_have_changed(tmp_path):
+    folder = f"memory://{tmp_path.name}"
+    contract.put(f"{folder}/a.csv", b"n\n1\n")
+    assert contract.converted(folder, tmp_path) == [{"n": 1}]
+
+
 def test_chains_on_a_disk_are_relative_to_the_pipeline_file(tmp_path):
     file = churn_pipeline(tmp_path, 200)
     for kind in ("zip", "tar"):

@@ -169,7 +169,7 @@ def _describe(uri: str, info: dict[str, Any]) -> SourceFile:
             _KEY, f"the server does not tell the size of {uri}, so it cannot be split; download it first"
         )
     tag = next((info[name] for name in _CONTENT_TAGS if info.get(name)), None)
-    stamp = tag or info.get("mtime") or files.modified(info) or info.get("created")
+    stamp = tag or info.get("mtime") or files.modified(info)
     return SourceFile(uri, info["size"], str(stamp), tag is not None)
 
 

@@ -305,7 +305,7 @@ def modified(info: dict[str, Any]) -> datetime | None:
         return datetime.fromtimestamp(info["modificationTime"] / 1000, UTC)
     if str(info.get("modify", ""))[:14].isdecimal():  # FTP
         return datetime.strptime(info["modify"][:14], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
-    time = info.get("mtime") or info.get("LastModified") or info.get("last_modified")
+    time = info.get("mtime") or info.get("LastModified") or info.get("last_modified") or info.get("created")
     return datetime.fromtimestamp(time, UTC) if isinstance(time, int | float) else time
 
 
