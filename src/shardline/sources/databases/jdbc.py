@@ -129,7 +129,8 @@ class JdbcSession(Session):
         if self.url.startswith("jdbc:h2:") and state.startswith("90"):
             lasting = state not in _H2_PASSING
         elif self.url.startswith(("jdbc:mysql:", "jdbc:mariadb:")) and error.getErrorCode() > 0:
-            lasting = mysql_blames_user(int(error.getErrorCode()))
+            # MariaDB's driver gives a lost connection a number that the server uses for something else.
+            lasting = not state.startswith("08") and mysql_blames_user(int(error.getErrorCode()))
         elif self.url.startswith("jdbc:trino:") and message.startswith("Query failed"):
             lasting = int(error.getErrorCode()) in _TRINO_USER_ERRORS
         else:
