@@ -85,7 +85,7 @@ def _in_one_scan(session: Session, selection: Selection, ranges: Sequence[Range]
 
     # A group that was lost on the way would pass for an empty range.
     grouped = sum(each.rows for each in by_index.values())
-    [total] = session.one_row(selection.around(["COUNT(*) AS n"], ranges))
+    [total] = session.one_row(selection.around([f"{selection.dialect.count} AS n"], ranges))
     if grouped != int(total) and not selection.is_random:
         raise ShardlineError(
             f"{session.url} counted {int(total):,} rows, but {grouped:,} by range; run again. If they are never at "

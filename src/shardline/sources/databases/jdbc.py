@@ -97,9 +97,8 @@ class JdbcSession(Session):
                 yield result
 
     def _describe(self, empty: Statement, relation: Statement) -> list[Column]:
-        if isinstance(
-            self.dialect, Spark
-        ):  # Its results do not tell the type of an item, or whether a time has a zone.
+        if isinstance(self.dialect, Spark):
+            # Its results do not tell the type of an item, or whether a time has a zone.
             rows = self.texts(Statement(f"DESCRIBE QUERY {empty.sql}", empty.values, relation.key))
             return [self.dialect.column(name, sql_type.lower()) for name, sql_type, _ in rows]
         with self._result(empty) as result:

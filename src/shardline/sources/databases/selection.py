@@ -131,7 +131,7 @@ class Selection:
         return self._select([f"{self.dialect.count} AS n"], within)
 
     def checksum(self, within: Range | None) -> Statement:
-        return self._select(["COUNT(*) AS n", f"{self.aggregate} AS h"], within)
+        return self._select([f"{self.dialect.count} AS n", f"{self.aggregate} AS h"], within)
 
     def checksums(self, ranges: Sequence[Range]) -> Statement:
         """In one scan, the index, count and checksum of each of these ranges that has rows. The gaps have index -1."""
@@ -142,7 +142,7 @@ class Selection:
             cases.append(f"WHEN {condition} THEN {index}")
             values |= bounds
         numbered = self.around(["*", f"CASE {' '.join(cases)} ELSE -1 END AS shardline_range"], ranges)
-        items = f"shardline_range, COUNT(*) AS n, {self.aggregate} AS h"
+        items = f"shardline_range, {self.dialect.count} AS n, {self.aggregate} AS h"
         grouped = f"SELECT {items} FROM ({numbered.sql}) r GROUP BY shardline_range"
         return Statement(grouped, {**numbered.values, **values}, numbered.key)
 
