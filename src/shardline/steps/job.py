@@ -25,6 +25,8 @@ class Outcome:
     details: dict[str, Any] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """Signs that the result may be wrong. A notice only says what was done."""
 
 
 class Job(ABC):

@@ -62,6 +62,8 @@ class Manifest(BaseModel):
     """Rows that were read and are in no split, by cause."""
     details: dict[str, Any]
     notices: list[str]
+    warnings: list[str] = []
+    """Signs that the result may be wrong, apart from those in `checks`."""
     checks: list[Check] = []
     """A gate's verdict."""
     against: str | None = None
@@ -71,8 +73,14 @@ class Manifest(BaseModel):
     @property
     def remarks(self) -> list[str]:
         """What a person should read although the step went on."""
+        return [*self.notices, *self.concerns]
+
+    @property
+    def concerns(self) -> list[str]:
+        """The step's warnings, and its checks that warned or whose failure was accepted."""
         prefixes = {"warning": "", "accepted": "accepted: "}
-        return [*self.notices, *(prefixes[one.status] + one.text for one in self.checks if one.status in prefixes)]
+        checks = [prefixes[check.status] + check.text for check in self.checks if check.status in prefixes]
+        return [*self.warnings, *checks]
 
 
 class DamagedArtifactError(ShardlineError):
