@@ -16,6 +16,10 @@ class Watcher:
     def notice(self, text: str) -> None:
         pass
 
+    def warning(self, text: str) -> None:
+        """A sign that a result may be wrong. A watcher that makes no difference takes it as a notice."""
+        self.notice(text)
+
     def step_finished(self, step: str, summary: str, cached: bool, seconds: float) -> None:
         pass
 

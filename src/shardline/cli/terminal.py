@@ -4,19 +4,21 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from shardline import progress
+from shardline.errors import GateError
 from shardline.orchestration.local import Run
 from shardline.store.names import REJECTED
 from shardline.wording import duration, figure
 
 # Without a terminal, as in a pod's log, a line of progress is printed this often.
 _SECONDS_BETWEEN_LINES = 10
+_MOST_WARNINGS_REPEATED = 20
 
 
 def console(stderr: bool) -> Console:
@@ -45,8 +47,12 @@ class Terminal(progress.Watcher):
         )
         self._task = self.display.add_task("", total=None, step=name)
         self._step, self._printed = name, time.monotonic()
+        self._step_warnings: list[str] = []
+        self._earlier_warnings: list[str] = []
 
     def step_started(self, step: str) -> None:
+        self._earlier_warnings += [f"{self._step}: {text}" for text in self._step_warnings]
+        self._step_warnings = []
         self._step, self._printed = step, time.monotonic()
         self.display.reset(self._task, description="", step=step)
 
@@ -59,7 +65,15 @@ class Terminal(progress.Watcher):
             self._console.print(f"  {self._step:<9} {activity}" + (f" ({done}/{total})" if total else ""))
 
     def notice(self, text: str) -> None:
-        self._console.print(Text.assemble(("  note: ", "yellow"), short(text)))
+        self._console.print(Text.assemble(("  note: ", "cyan"), short(text)))
+
+    def warning(self, text: str) -> None:
+        self._step_warnings.append(text)
+        self._console.print(Text.assemble(("  warning: ", "bold yellow"), short(text)))
+
+    def repeat_earlier_warnings(self) -> None:
+        """For a run that ends with no summary. Those of the current step have only just been printed."""
+        _print_section(self._console, "Warnings", _warning_lines(self._earlier_warnings))
 
     def step_finished(self, step: str, summary: str, cached: bool, seconds: float) -> None:
         cost = "cached" if cached else duration(seconds)
@@ -69,19 +83,31 @@ class Terminal(progress.Watcher):
 @contextmanager
 def showing_progress(name: str) -> Iterator[Terminal]:
     terminal = Terminal(name)
-    with progress.watched_by(terminal):
-        if terminal.display.disable:
+    display = nullcontext() if terminal.display.disable else terminal.display
+    try:
+        with progress.watched_by(terminal), display:
             yield terminal
-        else:
-            with terminal.display:
-                yield terminal
+    except GateError:
+        terminal.repeat_earlier_warnings()
+        raise
 
 
 def print_summary(run: Run, out: Console) -> None:
     out.print()
     for title, lines in _summary(run):
-        for index, line in enumerate(lines):
-            out.print(Text.assemble((f"{'' if index else title:<9}", "bold"), line))
+        _print_section(out, title, lines)
+
+
+def _print_section(out: Console, title: str, lines: list[str]) -> None:
+    for index, line in enumerate(lines):
+        out.print(Text.assemble((f"{'' if index else title:<9}", "bold"), line))
+
+
+def _warning_lines(warnings: list[str]) -> list[str]:
+    lines = [short(text) for text in warnings[:_MOST_WARNINGS_REPEATED]]
+    if len(warnings) > len(lines):
+        lines.append(f"and {len(warnings) - len(lines):,} more, which the report lists")
+    return lines
 
 
 def _summary(run: Run) -> Iterator[tuple[str, list[str]]]:
@@ -110,3 +136,4 @@ def _summary(run: Run) -> Iterator[tuple[str, list[str]]]:
         yield "Output", [short(last.uri)]
     if run.report:
         yield "Report", [short(run.report)]
+    yield "Warnings", _warning_lines(run.warnings)

@@ -31,8 +31,14 @@ class Run:
         """The URI of the version that holds the model, if it was published."""
         return self.steps["publish"].manifest.details["model"] if "publish" in self.steps else None
 
+    @property
+    def warnings(self) -> list[str]:
+        """Signs that the result may be wrong, from all steps. Each starts with the name of its step."""
+        return [f"{name}: {text}" for name, result in self.steps.items() for text in result.manifest.concerns]
+
     def as_json(self) -> dict[str, Any]:
-        return {"steps": {name: result.as_json() for name, result in self.steps.items()}, "report": self.report}
+        steps = {name: result.as_json() for name, result in self.steps.items()}
+        return {"steps": steps, "report": self.report, "warnings": self.warnings}
 
 
 def run(pipeline: Pipeline, until: str | None = None) -> Run:

@@ -72,7 +72,7 @@ def encode_result(outcome: StepResult | Exception) -> bytes:
     """JSON that fits a termination message. What is too long is left out, and is still in the manifest."""
     told = outcome.as_json() if isinstance(outcome, StepResult) else {"error": redacted(str(outcome))[:600]}
     result = {"format_version": RESULT_VERSION, **told}
-    for spare in ("notices", "baseline", "metrics"):
+    for spare in ("notices", "warnings", "baseline", "metrics"):
         if len(_compact(result)) > _MOST_RESULT_BYTES:
             result.pop(spare, None)
     return _compact(result)

@@ -38,6 +38,7 @@ class StepResult:
 
     def as_json(self) -> dict[str, Any]:
         told = self.manifest.model_dump(include={"rows", "dropped", "summary"}) | {"notices": self.manifest.remarks}
+        told["warnings"] = self.manifest.concerns  # They are among the notices too, where programs look for them.
         told |= {name: value for name, value in self.manifest.details.items() if name in _TOLD}
         return {"uri": self.uri, "cached": self.cached, "seconds": round(self.seconds, 2), **told}
 
@@ -70,8 +71,10 @@ def _execute(
     seconds, manifest = time.monotonic() - started, artifact.manifest
     if not (refusal := verdict.refusal(step.name, manifest.checks)):
         watcher.step_finished(step.name, manifest.summary, found is not None, seconds)
-    for notice in manifest.remarks:
+    for notice in manifest.notices:
         watcher.notice(notice)
+    for warning in manifest.concerns:
+        watcher.warning(warning)
     if refusal:
         refusal.uri = artifact.uri
         raise refusal

@@ -67,7 +67,7 @@ def run(step: Step, executor_input: str) -> None:
     inputs = _inputs(step, request)
     given.check_root(step, pipeline)
     for warning in warnings_of(step, pipeline):
-        progress.watcher().notice(warning)
+        progress.watcher().warning(warning)
     if step.name == "train":
         pipeline = gpus.put_to_use(pipeline)
     recorder = Recorder(pipeline, request.values["run_id"])
