@@ -1,6 +1,7 @@
 """Small Arrow kernels that pyarrow lacks."""
 
-from typing import TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
+T = TypeVar("T")
+
+_CELLS_PER_GROUP = 2**14
 
 
 def whole(column: Column) -> pa.Array:
@@ -19,7 +23,10 @@ def whole(column: Column) -> pa.Array:
 
 def mask(column: Column) -> NDArray[np.bool_]:
     """A boolean column as NumPy's, with nulls false."""
-    return whole(column).fill_null(False).to_numpy(zero_copy_only=False)
+    values = whole(column)
+    if values.null_count:
+        values = values.fill_null(False)
+    return values.to_numpy(zero_copy_only=False)
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -44,7 +51,12 @@ def decoded(column: Column) -> pa.Array:
 
 def codes(array: pa.DictionaryArray) -> NDArray[np.int32]:
     """Each row's place in the dictionary. Nulls get the place after its end."""
-    return array.indices.cast(pa.int32()).fill_null(len(array.dictionary)).to_numpy()
+    indices = array.indices
+    if indices.type != pa.int32():
+        indices = indices.cast(pa.int32())
+    if indices.null_count:
+        indices = indices.fill_null(len(array.dictionary))
+    return indices.to_numpy()
 
 
 def keep_entries(array: pa.DictionaryArray, keep: NDArray[np.bool_]) -> pa.DictionaryArray:
@@ -76,6 +88,22 @@ def matching(values: pa.Array, pattern: str) -> pa.Array:
     """The values that match as a whole, and null for the others."""
     found = pc.match_substring_regex(values, f"^(?:{pattern})$")
     return values if found.false_count == 0 else pc.if_else(found, values, pa.scalar(None, values.type))
+
+
+def contains(values: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    """Which values have a match of the pattern in them. A null has none."""
+    return mask(pc.match_substring_regex(values, pattern))
+
+
+def is_among(values: pa.Array, choices: Sequence[str]) -> NDArray[np.bool_]:
+    return mask(pc.is_in(values, pa.array(choices, pa.string())))
+
+
+def short_groups(members: Sequence[T], rows: int) -> Iterator[Sequence[T]]:
+    """Runs of columns that are worth putting end to end: on a short one, a kernel's call costs more than its work."""
+    size = max(1, _CELLS_PER_GROUP // max(1, rows))
+    for start in range(0, len(members), size):
+        yield members[start : start + size]
 
 
 def list_places(array: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -1,10 +1,11 @@
-"""From text to typed values: which cells are missing, what type a column has, and when that type widens.
+"""From text to typed values: which cells are missing, what type a value has, and when a column's type widens.
 
 The rules look at each distinct value once, never at each row.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import reduce
 from typing import Literal
 
@@ -14,9 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardline.compute import arrays
-from shardline.errors import SettingError
 from shardline.sources import spelling
-from shardline.spec.source import SourceSettings
 
 # Beside the types that users name: `empty` has had no value yet, `huge` is integers too large for 64 bits,
 # and `padded` is digits with leading zeros. All three are stored as text.
@@ -41,23 +40,24 @@ DESCRIPTIONS = {
     "timestamp": "a time like 2026-01-31 08:00:00",
     "timestamptz": "a time like 2026-01-31T08:00:00Z",
 }
-_NUMBERS, _TIMES = ("int", "huge", "float"), ("date", "timestamp", "timestamptz")
-_FAMILIES = (_NUMBERS, _TIMES, ("bool",))
+_NUMBERS = ("int", "huge", "float")
+_TIMES = ("date", "timestamp", "timestamptz")
+FAMILIES = (_NUMBERS, _TIMES, ("bool",))
+"""Within a family, each kind holds the values of those before it."""
 
 _MISSING_TEXT = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
 # In a text column, these may well be values.
-_MISSING_OTHERWISE = (*_MISSING_TEXT, "na", "Na", "NAN", "-nan", "-NaN", "NaT", "Null", "None", "none", "#NA")
+MISSING_OTHERWISE = (*_MISSING_TEXT, "na", "Na", "NAN", "-nan", "-NaN", "NaT", "Null", "None", "none", "#NA")
 
 _INT = r"[+-]?(0|[1-9]\d*)"
-_EXPONENT, _INFINITY = r"([eE][+-]?\d{1,3})?", r"[+-]?(?i:inf|infinity)"
+_INT64 = r"[+-]?(0|[1-9]\d{0,18})"
+_EXPONENT = r"([eE][+-]?\d{1,3})?"
+_INFINITY = r"[+-]?(?i:inf|infinity)"
 _FLOAT = rf"({_INT}(\.\d*)?|[+-]?\.\d+){_EXPONENT}|{_INFINITY}"
 _ANY_FLOAT = rf"[+-]?(\d+(\.\d*)?|\.\d+){_EXPONENT}|{_INFINITY}"
 _DATE = r"\d{4}-\d\d-\d\d"
-_CLOCK = r"[ T]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?"
+_CLOCK = r"[ T]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _ZONE = r" ?(Z|UTC|[+-]\d\d(:?\d\d)?)"
-
-# A column keeps a type that this share of its sampled values have; the others are then bad rows.
-_MAJORITY = 0.95
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,8 @@ class Column:
     literal: bool = False
     decimal: str = "."
     day_first: bool | None = None
+    decimal_assumed: bool = False
+    """Neither a setting nor a sampled value showed the decimal mark, and the file may well use a comma."""
 
     @property
     def type(self) -> pa.DataType:
@@ -92,75 +94,16 @@ class Typed:
     """The type that the column turns out to need, in which case `values` are of no use."""
     order: str | None = None
     """What the values say of a date order that the column does not know yet. Then too they are of no use."""
+    doubts: Mapping[str, str] = field(default_factory=dict)
+    """For each way in which values lost digits or were read by a guess, the first such cell: see `doubt_notice`."""
 
 
 def join(one: Kind, other: Kind) -> Kind:
     """The narrowest kind that holds both. The order in which kinds are joined makes no difference."""
     if "empty" in (one, other):
         return other if one == "empty" else one
-    family = next((family for family in _FAMILIES if one in family and other in family), None)
+    family = next((family for family in FAMILIES if one in family and other in family), None)
     return max(one, other, key=family.index) if family else "string"
-
-
-def infer(sample: pa.Table, settings: SourceSettings, delimiter: str) -> list[Column]:
-    """Guess the columns from the text of their first cells."""
-    seen = {name: _Seen.of(sample[name], settings) for name in sample.column_names}
-    typed = {name: one for name, one in seen.items() if settings.types.get(name) != "string"}
-    marks = {name: spelling.decimal_mark(one.values) for name, one in typed.items()}
-    orders = {name: spelling.date_order(one.values) for name, one in typed.items()}
-    # A column that settles nothing itself follows the others, if they agree.
-    usual_mark, usual_order = _only(marks, (".", ",")), _only(orders, ("day", "month"))
-    columns = []
-    for name, one in seen.items():
-        mark, order = settings.decimal or marks.get(name), orders.get(name)
-        if mark == "unsettled" and not usual_mark and delimiter != ",":
-            example = one.values.filter(pc.match_substring(one.values, ","))[0]
-            problem = f"column {name!r} has {example}, whose comma may be a decimal mark or may group thousands"
-            raise SettingError(("source", "decimal"), f'{problem}; set it to "," or "."')
-        if mark == "," == delimiter and not settings.decimal and "." in marks.values():
-            mark = "."  # Beside decimal points, "1,2" is more likely a list.
-        order = order if order in ("day", "month") else usual_order
-        day_first = settings.day_first if settings.day_first is not None or not order else order == "day"
-        decimal = mark if mark in (".", ",") else usual_mark or "."
-        column = Column(name, "empty", "unseen", settings.null_values, one.codes or name in settings.literal)
-        columns.append(_with_kind(replace(column, decimal=decimal, day_first=day_first), one, settings))
-    return columns
-
-
-@dataclass(frozen=True)
-class _Seen:
-    """A sample's distinct values, without the missing ones."""
-
-    values: pa.Array
-    counts: NDArray[np.int64]
-    codes: bool
-
-    @classmethod
-    def of(cls, sample: arrays.Column, settings: SourceSettings) -> "_Seen":
-        counted = pc.value_counts(sample.drop_null())
-        values = pc.utf8_trim_whitespace(counted.field("values"))
-        present = ~_is_in(values, ("", *_MISSING_OTHERWISE, *settings.null_values))
-        return cls(values.filter(present), counted.field("counts").to_numpy()[present], _holds_codes(values))
-
-
-def _only(found: Mapping[str, str | None], choices: tuple[str, ...]) -> str | None:
-    shown = [choice for choice in choices if choice in found.values()]
-    return shown[0] if len(shown) == 1 else None
-
-
-def _with_kind(column: Column, seen: _Seen, settings: SourceSettings) -> Column:
-    if column.name in settings.types:
-        return replace(column, kind=settings.types[column.name], basis="declared")
-    kinds, counts = classify(spelling.plain(seen.values, column.decimal)), seen.counts
-    kind = "string" if len(kinds) else "empty"
-    for family in _FAMILIES if len(kinds) and "padded" not in kinds else ():
-        inside = np.isin(kinds, family)
-        if counts[inside].sum() >= _MAJORITY * counts.sum():
-            kind = reduce(join, map(str, set(kinds[inside])))
-    # With no other number beside them, (1) and (2) are marks rather than debts.
-    if column.name in settings.literal or (len(kinds) and not arrays.matching(seen.values, r"\(\d+\)|\d+-").null_count):
-        kind = "string"
-    return replace(column, kind=kind, basis="sampled" if len(kinds) else "unseen")
 
 
 def classify(values: pa.Array) -> NDArray[np.str_]:
@@ -168,6 +111,8 @@ def classify(values: pa.Array) -> NDArray[np.str_]:
     kinds = np.full(len(values), "string", "<U11")
     left = np.arange(len(values))
     for kind in ("int", "huge", "float", "padded", "bool", "date", "timestamp", "timestamptz"):
+        if not len(left):
+            break
         fits = arrays.mask(parse(values.take(left), kind).is_valid())
         kinds[left[fits]] = kind
         left = left[~fits]
@@ -179,19 +124,21 @@ def convert(cells: pa.Array, column: Column) -> Typed:
     cells = arrays.encoded(cells)
     if column.kind in ("string", "padded"):
         missing = ("", *column.null_values, *(() if column.literal else _MISSING_TEXT))
-        return Typed(arrays.keep_entries(cells, ~_is_in(cells.dictionary, missing)))
+        return Typed(arrays.keep_entries(cells, ~arrays.is_among(cells.dictionary, missing)))
     texts = pc.utf8_trim_whitespace(cells.dictionary)
     missing_texts = is_missing(texts, column)
     texts = pc.if_else(missing_texts, pa.scalar(None, pa.string()), texts)
-    plain, order = texts, None
+    plain = texts
+    order = None
     if column.kind in _NUMBERS:
         plain = spelling.plain_numbers(texts, column.decimal)
     elif column.kind in _TIMES:
         plain = spelling.plain_times(texts, column.day_first)
-        order = spelling.date_order(plain) if column.day_first is None else None
+        order = spelling.first_date_order(plain) if column.day_first is None else None
     values = parse(plain, column.kind, lenient=column.basis == "declared")
     failed = arrays.mask(values.is_null()) & ~missing_texts
-    typed = Typed(pc.take(values, cells.indices, boundscheck=False), order=order)
+    doubts = _doubts(texts, plain, values, column)
+    typed = Typed(pc.take(values, cells.indices, boundscheck=False), order=order, doubts=doubts)
     if not failed.any():
         return typed
     if column.basis != "declared":
@@ -199,20 +146,66 @@ def convert(cells: pa.Array, column: Column) -> Typed:
         if column.basis == "sampled":
             # Stray text among numbers is more likely a mistake than a sign that the column is text.
             kinds = {kind for kind in kinds if join(column.kind, kind) != "string" or kind == "padded"}
-        if (wider := column.widened(kinds).kind) != column.kind:
+        wider = column.widened(kinds).kind
+        if wider != column.kind:
             return replace(typed, wider=wider)
     return replace(typed, bad=np.append(failed, False)[arrays.codes(cells)])
 
 
+def _doubts(texts: pa.Array, plain: pa.Array, values: pa.Array, column: Column) -> dict[str, str]:
+    """`texts` are the cells as written, `plain` the same in the plain spelling, and `values` what they became."""
+    doubtful: dict[str, NDArray[np.bool_]] = {}
+    if column.kind == "float":
+        doubtful["rounded"] = _is_rounded(plain, values)
+    if column.kind in ("timestamp", "timestamptz"):
+        doubtful["nanoseconds"] = arrays.contains(plain, r"\.\d{6}0*[1-9]")
+    if column.kind == "timestamptz" and column.basis != "declared":
+        doubtful["no zone"] = arrays.contains(plain, f"^{_DATE}({_CLOCK})?$")
+    if column.kind in _NUMBERS and column.decimal_assumed:
+        doubtful["comma"] = arrays.contains(texts, r"^\D?\d{1,3},\d{3}\D?$")
+    converted = arrays.mask(values.is_valid())
+    places = {cause: np.flatnonzero(mask & converted) for cause, mask in doubtful.items()}
+    return {cause: texts[int(rows[0])].as_py() for cause, rows in places.items() if len(rows)}
+
+
+def _is_rounded(texts: pa.Array, values: pa.Array) -> NDArray[np.bool_]:
+    """Marks the first whole number that its float does not equal, and the finite numbers that became infinite."""
+    large = arrays.mask(pc.greater_equal(pc.abs(values), 2.0**53))
+    if not large.any():
+        return large
+    rounded = arrays.mask(pc.is_inf(values)) & ~arrays.contains(texts, _INFINITY)
+    whole = large & arrays.contains(texts, r"^[+-]?\d+(\.0*)?$")
+    for place in np.flatnonzero(whole):
+        if Decimal(texts[place].as_py()) != values[place].as_py():
+            rounded[place] = True
+            break
+    return rounded
+
+
+def doubt_notice(name: str, cause: str, example: str) -> str:
+    """What to tell the user of an entry in `Typed.doubts`."""
+    as_text = f"`source.types: {{{name}: string}}` keeps them as written"
+    endings = {
+        "rounded": f"numbers like {example[:40]}, which were rounded to fit a float; {as_text}",
+        "nanoseconds": f"times like {example[:60]}, which were cut to the microsecond; {as_text}",
+        "no zone": f"times with a zone and without, and those like {example[:60]} were read as UTC; {as_text}",
+        "comma": f'numbers like {example}, whose comma was read as grouping thousands; else set `source.decimal: ","`',
+    }
+    return f"column {name!r} has {endings[cause]}"
+
+
 def is_missing(texts: pa.Array, column: Column) -> NDArray[np.bool_]:
     """Which cells would be missing in a column that is not text."""
-    return _is_in(texts, ("", *column.null_values, *_MISSING_OTHERWISE))
+    return arrays.is_among(texts, ("", *column.null_values, *MISSING_OTHERWISE))
 
 
 def parse(texts: pa.Array, kind: Kind, lenient: bool = False) -> pa.Array:
-    """The values as `kind`, and null for those that are not. `lenient` takes 007 and 7.0 for 7."""
+    """The values as `kind`, and null for those that are not. `lenient` takes 007 and 7.0 for 7.
+
+    A time is cut to the microsecond.
+    """
     if kind == "int":
-        texts = arrays.matching(texts, r"[+-]?\d+(\.0*)?" if lenient else _INT)
+        texts = arrays.matching(texts, r"[+-]?\d+(\.0*)?" if lenient else _INT64)
         texts = _replace(texts, r"\.0*$", "") if lenient else texts
         return arrays.try_cast(pc.ascii_ltrim(texts, "+"), pa.int64())
     if kind == "float":
@@ -228,7 +221,7 @@ def parse(texts: pa.Array, kind: Kind, lenient: bool = False) -> pa.Array:
     if kind in ("timestamp", "timestamptz"):
         zoned = kind == "timestamptz" or lenient
         texts = arrays.matching(texts, f"{_DATE}({_CLOCK}({_ZONE})?)?" if zoned else f"{_DATE}({_CLOCK})?")
-        texts = _replace(texts, r"(\.\d{6})0+", r"\1")
+        texts = _replace(texts, r"(\.\d{6})\d+", r"\1")
         if not zoned:
             return arrays.try_cast(texts, ARROW_TYPES[kind])
         texts = _replace(_replace(texts, f"^({_DATE})$", r"\1 00:00"), " ?(UTC|Z)$", "")
@@ -239,14 +232,3 @@ def parse(texts: pa.Array, kind: Kind, lenient: bool = False) -> pa.Array:
 
 def _replace(texts: pa.Array, pattern: str, replacement: str) -> pa.Array:
     return pc.replace_substring_regex(texts, pattern, replacement, max_replacements=1)
-
-
-def _is_in(values: pa.Array, choices: tuple[str, ...]) -> NDArray[np.bool_]:
-    return arrays.mask(pc.is_in(values, pa.array(choices, pa.string())))
-
-
-def _holds_codes(values: pa.Array) -> bool:
-    """Whether the other values are short codes in capitals, among which NA is Namibia or North America."""
-    others = values.filter(~_is_in(values, ("", "NA", "NO")))
-    codes, pairs = (pc.match_substring_regex(others, pattern) for pattern in ("^[A-Z]{2,5}$", "^[A-Z]{2}$"))
-    return bool(pairs.true_count and codes.true_count >= _MAJORITY * len(others))

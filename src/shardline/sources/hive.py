@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from shardline.compute import arrays
 from shardline.errors import InputError, SettingError
-from shardline.sources import cells
+from shardline.sources import cells, guessing
 from shardline.sources.base import Batch, Evidence, ReadLog, Source
 from shardline.sources.file_source import FilePart, selected
 from shardline.sources.listing import SourceFile
@@ -51,7 +51,7 @@ def _values(file: SourceFile) -> dict[str, str | None]:
 
 
 def _column(texts: pa.Table, settings: SourceSettings) -> cells.Column:
-    (column,) = cells.infer(texts, settings, ",")
+    (column,) = guessing.guess_columns(guessing.Sample.of(texts, settings), settings, ",")
     typed = cells.convert(arrays.whole(texts[0]), column)
     if typed.bad is not None and column.basis == "declared":
         value = texts[0][int(typed.bad.argmax())]

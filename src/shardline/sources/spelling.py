@@ -1,7 +1,9 @@
 """Numbers and dates as spreadsheets and other countries spell them, rewritten in the plain form."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from shardline.compute import arrays
 
@@ -41,15 +43,10 @@ def _signed(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, rf"^(?:\({digits}\)|{digits}-)$", r"-\1\2")
 
 
-def decimal_mark(texts: pa.Array) -> str | None:
-    """The mark that a column of numbers shows, or `unsettled` if its only clues are like 1,234."""
+def fitting_marks(texts: pa.Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which values are numbers under a decimal point, and which under a decimal comma."""
     texts = _signed(texts)
-    point, comma = (arrays.mask(_fits(texts, mark)) for mark in ".,")
-    if 2 * (point | comma).sum() <= len(texts):
-        return None
-    if (point != comma).any():
-        return "," if comma.sum() > point.sum() else "."
-    return "unsettled" if (point & arrays.mask(pc.match_substring(texts, ","))).any() else None
+    return arrays.mask(_fits(texts, ".")), arrays.mask(_fits(texts, ","))
 
 
 def plain_numbers(texts: pa.Array, decimal: str) -> pa.Array:
@@ -63,28 +60,48 @@ def plain_numbers(texts: pa.Array, decimal: str) -> pa.Array:
     return pc.if_else(_fits(texts, decimal), bare, others)
 
 
-def date_order(texts: pa.Array) -> str | None:
-    """`day` or `month` if a value settles which comes first, `unsettled` if that matters and none does."""
-    parts = pc.extract_regex(texts, f"^{_EITHER_ORDER}{_TIME}$").drop_null()
-    first, second = (parts.field(name).cast(pa.int8()).to_numpy() for name in ("day", "month"))
-    days, months = ((first > 12) & (second <= 12)).sum(), ((second > 12) & (first <= 12)).sum()
-    if days or months:
-        return "day" if days >= months else "month"
-    return "unsettled" if ((first != second) & (first <= 12)).any() else None
+def date_orders(texts: pa.Array) -> NDArray[np.str_]:
+    """For each value, `day` or `month` if it shows which comes first, `unsettled` if that matters, else blank."""
+    orders = np.full(len(texts), "", "<U9")
+    parts = pc.extract_regex(texts, f"^{_EITHER_ORDER}{_TIME}$")
+    dates = parts.drop_null()
+    first = dates.field("day").cast(pa.int8()).to_numpy()
+    second = dates.field("month").cast(pa.int8()).to_numpy()
+    conditions = [(first > 12) & (second <= 12), (second > 12) & (first <= 12), (first != second) & (first <= 12)]
+    orders[arrays.mask(parts.is_valid())] = np.select(conditions, ["day", "month", "unsettled"], "")
+    return orders
+
+
+def first_date_order(texts: pa.Array) -> str | None:
+    """The order of the first value that shows one, `unsettled` if it matters and none does, or else None.
+
+    The first is the same however the rows are cut into partitions, which a majority is not.
+    """
+    if not arrays.contains(texts, r"^\d\d?[/-]").any():
+        return None
+    orders = date_orders(texts)
+    settled = orders[np.isin(orders, ("day", "month"))]
+    if len(settled):
+        return str(settled[0])
+    return "unsettled" if "unsettled" in orders else None
 
 
 def plain_times(texts: pa.Array, day_first: bool | None) -> pa.Array:
     """Dates and times in ISO form. With no `day_first`, those that need it are left as they are."""
     iso = pc.match_substring_regex(texts, r"^\d{4}-\d\d-\d\d($|[ T]\d\d:[^AaPp]*$)")
-    if not iso.false_count or not pc.match_substring_regex(texts, r"[ /.-]\d{4}|^\d{4}[/.-]").true_count:
+    if not iso.false_count:
         return texts
+    has_year = ~arrays.mask(iso) & arrays.contains(texts, r"[ /.-]\d{4}|^\d{4}[/.-]")
+    if not has_year.any():
+        return texts
+    dates = texts.filter(has_year)
     swapped = _EITHER_ORDER.replace("<day>", "<x>").replace("<month>", "<day>").replace("<x>", "<month>")
-    either = () if day_first is None and date_order(texts) else (_EITHER_ORDER if day_first else swapped,)
+    either = () if day_first is None and first_date_order(dates) else (_EITHER_ORDER if day_first else swapped,)
     for layout in (*either, *_ONE_ORDER):
-        parts = pc.extract_regex(texts, f"^{layout}{_TIME}$")
+        parts = pc.extract_regex(dates, f"^{layout}{_TIME}$")
         if parts.null_count < len(parts):
-            texts = pc.coalesce(_iso(parts), texts)
-    return texts
+            dates = pc.coalesce(_iso(parts), dates)
+    return pc.replace_with_mask(texts, has_year, dates)
 
 
 def plain(texts: pa.Array, decimal: str) -> pa.Array:
