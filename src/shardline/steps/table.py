@@ -59,6 +59,7 @@ STEPS = {
             sections=("label", "features", "shards"),
             output="dataset",
             tensorflow=False,
+            version=2,
         ),
         Step(
             "train",
@@ -67,6 +68,7 @@ STEPS = {
             sections=("train",),
             output="model",
             tensorflow=True,
+            version=2,
         ),
         Step(
             "export",
