@@ -51,6 +51,7 @@ STEPS = {
             sections=(),
             output="metrics",
             tensorflow=False,
+            version=2,
         ),
         Step(
             "transform",
@@ -85,6 +86,7 @@ STEPS = {
             sections=("evaluate",),
             output="metrics",
             tensorflow=True,
+            version=2,
         ),
         Step(
             "publish",

@@ -32,8 +32,10 @@ class Validate(Job):
         if self.published:
             before = Profile.open(self.published.uri)
             written.append(attempt.write(PUBLISHED_PROFILE, before.stored()))
-            checks[:0] = anomalies.changes(before, found, pipeline.gates, unused)
-            details["drift"] = anomalies.distances(before, found)
+            comparison = anomalies.Comparison(before, found, pipeline.gates, unused)
+            checks[:0] = comparison.checks()
+            details["drift"] = {name: drift.distance for name, drift in comparison.drifts.items()}
+            details["moving"] = sorted(comparison.moving)
             summary += f" and compared with version {self.published.number}"
         return Outcome(written, summary, details=details, checks=verdict.judged(checks, pipeline))
 

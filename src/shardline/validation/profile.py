@@ -36,6 +36,37 @@ class Summary(BaseModel):
         return sum(bin[2] for bin in self.bins) + sum(count for _, count in self.top) + self.others
 
 
+class Repeats(BaseModel):
+    """How often the values of a random sample repeat."""
+
+    values: int
+    distinct: int
+    once: int
+    """How many values occur exactly once."""
+    twice: int
+
+
+class Correlation(BaseModel):
+    """Between a column and the label. Each is taken by its ranks, or by whether it has one given value."""
+
+    value: str | None
+    label_value: str | None
+    coefficient: float
+
+
+class Sample(BaseModel):
+    """What is known of a column from rows of the train split that were drawn at random."""
+
+    repeats: Repeats
+    ordered: bool
+    """Whether its values rise, or fall, with the rows of the source."""
+    hashes: str = ""
+    """Of each text or integer, packed by `sampling.pack`. Empty for an identifier."""
+    labelled: int = 0
+    """The rows that `correlations` are of."""
+    correlations: list[Correlation] = []
+
+
 class Column(BaseModel):
     type: str
     kind: Kind
@@ -44,12 +75,20 @@ class Column(BaseModel):
     identifier: bool = False
     tells_label: float | None = None
     """How far the column alone decides the label, from 0 to 1."""
+    sample: Sample | None = None
 
 
 class Profile(BaseModel):
+    """A field that may be None is so in the profiles of the first release, which must stay comparable."""
+
     format_version: int = 1
     rows: int
     columns: dict[str, Column]
+    label: str | None = None
+    duplicate_share: float | None = None
+    """The share of rows that are a copy of an earlier row."""
+    repeats: Repeats | None = None
+    """Of sampled rows, without their identifiers."""
 
     @classmethod
     def open(cls, folder: str) -> "Profile":

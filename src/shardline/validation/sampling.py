@@ -1,0 +1,126 @@
+"""Describing a column from a random sample of its rows, which are in the order of the source."""
+
+import base64
+import zlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardline.compute import arrays
+from shardline.compute.farmhash import fingerprint
+from shardline.features import inputs
+from shardline.features.backends.arrow import Array
+from shardline.validation.profile import Correlation, Repeats, Sample
+
+_ORDERED_SHARE = 0.9
+# Only the most common values are correlated, and only those that enough rows have and enough rows lack.
+_MOST_VALUES = 10
+_MOST_CLASSES = 3
+_FEWEST_ROWS = 20
+_LONGEST_TEXT = 200
+
+
+class _Ranked:
+    """A column as its distinct values, ascending, and each row's place among them. A missing value has place -1."""
+
+    def __init__(self, values: pa.Array) -> None:
+        self.is_text = arrays.is_text(values.type)
+        if self.is_text:
+            encoded = arrays.encoded(values)
+            order = pc.sort_indices(encoded.dictionary).to_numpy()
+            self.distinct = encoded.dictionary.take(order)
+            self.places = np.append(np.argsort(order), -1)[arrays.codes(encoded)]
+        else:
+            numbers = inputs.as_numbers(values)
+            present = np.abs(numbers) < inputs.LARGEST
+            distinct, places = np.unique(numbers[present], return_inverse=True)
+            self.distinct = pa.array(distinct)
+            self.places = np.full(len(numbers), -1)
+            self.places[present] = places
+        self.present = self.places >= 0
+        self.counts = np.bincount(self.places[self.present], minlength=len(self.distinct))
+
+    def terms(self, most_values: int) -> dict[str | None, Array]:
+        """What to correlate: under None the ranks of numbers, and under a common value whether a row has it."""
+        terms: dict[str | None, Array] = {}
+        rows = self.counts.sum()
+        if rows - self.counts.max(initial=0) < _FEWEST_ROWS:
+            return terms
+        if not self.is_text:
+            ranks = np.cumsum(self.counts) - self.counts / 2
+            terms[None] = ranks[self.places]
+        if self.is_text or 2 < len(self.counts) <= _MOST_VALUES:
+            for place in np.argsort(-self.counts, kind="stable")[:most_values]:
+                if self.counts[place] >= _FEWEST_ROWS:
+                    value = self.distinct[place].as_py()
+                    terms[value[:_LONGEST_TEXT] if self.is_text else f"{value:.15g}"] = self.places == place
+        return terms
+
+
+class Correlator:
+    """Correlates columns with one label."""
+
+    def __init__(self, label: pa.Array) -> None:
+        ranked = _Ranked(label)
+        self.labelled = ranked.present
+        self._terms = ranked.terms(_MOST_CLASSES)
+
+    def of(self, column: _Ranked) -> list[Correlation]:
+        rows = column.present & self.labelled
+        terms = column.terms(_MOST_VALUES)
+        if not terms or not self._terms or rows.sum() < 2 * _FEWEST_ROWS:
+            return []
+        coefficients = _standardised(terms, rows) @ _standardised(self._terms, rows).T
+        return [
+            Correlation(value=value, label_value=label_value, coefficient=round(float(coefficient), 3))
+            for value, row in zip(terms, coefficients, strict=True)
+            for label_value, coefficient in zip(self._terms, row, strict=True)
+        ]
+
+
+def describe(values: pa.Array, identifier: bool, correlator: Correlator) -> Sample:
+    ranked = _Ranked(values)
+    steps = np.diff(ranked.places[ranked.present])
+    rises = int((steps > 0).sum())
+    falls = int((steps < 0).sum())
+    sample = Sample(repeats=repeats(ranked.counts), ordered=max(rises, falls) >= _ORDERED_SHARE * (rises + falls))
+    if identifier or not ranked.present.any():
+        return sample
+    if ranked.is_text or pa.types.is_integer(values.type):
+        sample.hashes = pack(hashes(values.drop_null()))
+    sample.labelled = int((ranked.present & correlator.labelled).sum())
+    sample.correlations = correlator.of(ranked)
+    return sample
+
+
+def repeats(counts: Array) -> Repeats:
+    """From how often each distinct value occurs."""
+    return Repeats(
+        values=int(counts.sum()),
+        distinct=int((counts > 0).sum()),
+        once=int((counts == 1).sum()),
+        twice=int((counts == 2).sum()),
+    )
+
+
+def hashes(values: pa.Array) -> Array:
+    """32 bits for each text or integer, none of which is missing."""
+    encoded = arrays.encoded(values)
+    return fingerprint(encoded.dictionary.cast(pa.string())).astype("<u4")[arrays.codes(encoded)]
+
+
+def pack(hashed: Array) -> str:
+    """As short text. Sorted, a value's repeats take almost no room."""
+    return base64.b64encode(zlib.compress(np.sort(hashed).tobytes(), 1)).decode()
+
+
+def unpack(packed: str) -> Array:
+    return np.frombuffer(zlib.decompress(base64.b64decode(packed)), "<u4")
+
+
+def _standardised(terms: dict[str | None, Array], rows: Array) -> Array:
+    """A row for each term, of mean 0 and length 1. A constant term is all zeros."""
+    matrix = np.array([term[rows] for term in terms.values()], float)
+    matrix -= matrix.mean(axis=1, keepdims=True)
+    return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-6)
