@@ -94,15 +94,18 @@ def init(
         raise InputError(f"beam.options.{name} is a secret, which is never written down; set it to {{env: VARIABLE}}")
     relative = not os.path.isabs(source) and os.path.isabs(uri)
     written = os.path.relpath(uri, path.absolute().parent) if relative else shown
-    text, notices = call_if(bool(pipeline.features.module), propose, pipeline, written, path.absolute().parent)
+    proposal = call_if(bool(pipeline.features.module), propose, pipeline, written, path.absolute().parent)
+    notices = list(proposal.notices)
     if uri != _absolute(source) or pipeline.files_with_typed_secrets():
         notices.append(
             f"the file holds no secret from a URL; a run takes the whole URL from ${file_urls.URLS_VARIABLE}"
         )
     for notice in notices:
         progress.watcher().notice(notice)
+    for warning in proposal.warnings:
+        progress.watcher().warning(warning)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
+    path.write_text(proposal.text, encoding="utf-8")
     return path
 
 

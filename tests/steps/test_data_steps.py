@@ -184,7 +184,7 @@ def test_plain_readers_find_the_same_rows_in_both_formats(tmp_path):
 def test_defaults_are_fitted_on_the_train_split_alone(tmp_path):
     steps = transformed(churn_pipeline(tmp_path), **PARQUET)
     assert steps["transform"].manifest.details["features"] == [
-        *("age", "age_missing", "visits per week", "plan", "region", "joined")
+        *("age", "age_missing", "visits per week", "plan", "region", "joined", "joined_time")
     ]
     assert steps["transform"].manifest.notices == [
         "left out 'customer_id': its values hardly ever repeat, like an identifier's"

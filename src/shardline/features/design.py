@@ -33,12 +33,16 @@ class Design:
     module_args: list[int] = field(default_factory=list)
 
 
+def is_named_like_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
 def default_chain(name: str, kind: pa.DataType) -> tuple[OpSettings, ...] | None:
     """The ops for a column that is not listed, or None if its type has none."""
     if (described := inputs.describe(kind)) is None:
         return None
     element, shape, padded = described
-    if element == "text" or (element == "int" and (padded or (not shape and _ID_NAME.search(name)))):
+    if element == "text" or (element == "int" and (padded or (not shape and is_named_like_id(name)))):
         return (_VOCABULARY,)
     if element == "date":
         return (ops.Calendar(parts=("year", "month", "day", "weekday")),)
@@ -71,6 +75,8 @@ def design(
     builder = _Builder(settings, schema, label)
     features: dict[str, int] = {}
     identifiers, indicators, notices = {}, {}, []
+    extras: list[str] = []
+    taken = {*names, *settings.add}
     for column in schema:
         name, key = column.name, ("features", "columns", column.name)
         if name in settings.columns:
@@ -85,11 +91,17 @@ def design(
             features[name] = builder.feature(name, chain, key)
             if chain == (_VOCABULARY,):
                 identifiers[name] = features[name]
+            if not inputs.is_scalar(column.type):
+                continue
             indicator = f"{name}_missing"
-            free = indicator not in names and indicator not in settings.add
-            if free and chain == (ops.ZScore(),) and not pa.types.is_nested(column.type):
+            if chain == (ops.ZScore(),) and indicator not in taken:
                 features[indicator] = builder.feature(name, [ops.Missing()], key)
                 indicators[indicator] = features[name]
+            # The parts of a calendar drop the minutes, and a tree needs several splits for "after this moment".
+            time = f"{name}_time"
+            if isinstance(chain[0], ops.Calendar) and time not in taken:
+                features[time] = builder.feature(name, [ops.ZScore()], key)
+                extras.append(time)
     for name, chain in settings.add.items():
         if name in features or name == label.column:
             raise SettingError(("features", "add", name), "is the name of a column's own feature, or of the label")
@@ -97,7 +109,7 @@ def design(
     module_args = [builder.raw(name, ("features", "module")) for name in for_module]
     if not features and not settings.module:
         raise SettingError(("features",), "no column is left to be a feature")
-    plan = Plan(inputs=builder.raw_inputs(), nodes=tuple(builder.nodes), features=features, label=label)
+    plan = Plan(inputs=builder.raw_inputs(), nodes=tuple(builder.nodes), features=features, extras=extras, label=label)
     _ = plan.training  # Building the graph checks each op against what it is given.
     return Design(plan, identifiers, indicators, notices, module_args)
 

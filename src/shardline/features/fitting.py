@@ -14,10 +14,11 @@ from shardline.compute import arrays
 from shardline.compute.beam import Beam, Emit
 from shardline.compute.dataset import Chunk, Dataset, as_tasks
 from shardline.errors import SettingError
-from shardline.features import expr, labels, plan, weights
+from shardline.features import crowding, expr, labels, plan, weights
 from shardline.features.backends import arrow
 from shardline.features.design import Design
 from shardline.features.plan import Plan
+from shardline.features.sampling import Sampler
 from shardline.features.schema import Label
 from shardline.features.statistics import Statistic
 from shardline.spec.features import LabelSettings
@@ -28,6 +29,8 @@ from shardline.store import files
 _ROWS_PER_SHARE = 2_000_000
 _MOST_SHARES = 256
 _MERGE_AT = 1_000_000
+_SAMPLE = "sample"
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,20 @@ class Survey:
     """For each list column, its longest list in the train split."""
     nullable: set[str]
     """Those of the columns looked at that have a missing value."""
+    warnings: list[str]
+    """About the label."""
 
     def rows(self, split: str) -> int:
         return sum(chunk.rows for chunk in self.chunks[split])
+
+
+@dataclass(frozen=True)
+class Fitted:
+    plan: Plan
+    notices: list[str]
+    warnings: list[str]
+    sample: pa.Table | None = None
+    """Train rows drawn at random, with the label and the plan's columns. None for a plan that was fitted earlier."""
 
 
 def survey(dataset: Dataset, settings: LabelSettings, beam: Beam, also: Sequence[str] = ()) -> Survey:
@@ -57,11 +71,13 @@ def survey(dataset: Dataset, settings: LabelSettings, beam: Beam, also: Sequence
     by_split = {
         split: [one for chunk, one in zip(chunks, found, strict=True) if chunk.split == split] for split in SPLITS
     }
+    label, warnings = labels.fit(settings, dataset.schema.field(settings.column).type, by_split)
     return Survey(
-        labels.fit(settings, dataset.schema.field(settings.column).type, by_split),
+        label,
         {split: list(_recounted(dataset.chunks(split), by_split[split])) for split in SPLITS},
         {name: max(one["longest"][name] for one in by_split["train"]) for name in lists},
         {name for one in found for name in one["nullable"]},
+        warnings,
     )
 
 
@@ -83,8 +99,8 @@ def _survey_chunk(settings: LabelSettings, columns: pa.Schema, chunk: Chunk) -> 
     }
 
 
-def fit(design: Design, dataset: Dataset, found: Survey, max_list_length: int, beam: Beam) -> tuple[Plan, list[str]]:
-    """The fitted plan, not yet pruned, and what the user should be told about it."""
+def fit(design: Design, dataset: Dataset, found: Survey, max_list_length: int, beam: Beam) -> Fitted:
+    """The plan is not yet pruned."""
     notices, inputs = list(design.notices), []
     for input in design.plan.inputs:
         if input.padded:
@@ -97,8 +113,12 @@ def fit(design: Design, dataset: Dataset, found: Survey, max_list_length: int, b
                 )
         inputs.append(input)
     fitted = design.plan.changed(inputs=inputs)
-    while ready := _ready(fitted):
-        fitted = _fit_nodes(fitted, ready, dataset, found, beam)
+    fitted, sample = _fit_ready_nodes(fitted, dataset, found, beam, Sampler.of(fitted, found.rows("train")))
+    assert sample is not None
+    fitted, added = crowding.with_spread_features(fitted, sample, set(dataset.schema.names))
+    notices += added
+    while fitted.training.statistics:
+        fitted, _ = _fit_ready_nodes(fitted, dataset, found, beam)
 
     rows, features = found.rows("train"), dict(fitted.features)
     for name, node in design.unless_complete.items():
@@ -113,10 +133,21 @@ def fit(design: Design, dataset: Dataset, found: Survey, max_list_length: int, b
         raise SettingError(("features",), "no column is left to be a feature: " + "; ".join(notices))
     fitted = fitted.changed(features=features)
     kept = fitted.pruned()
+    columns_by_problem: dict[str, dict[str, None]] = {}
     for index, op in kept.serving.ops.items():
-        if warning := op.warning(_state(kept, index)):
-            notices.append(f"{kept.nodes[index].key[2]!r} {warning}")
-    return fitted, list(dict.fromkeys(notices))
+        problem = op.warning(_state(kept, index))
+        if problem:
+            columns_by_problem.setdefault(problem, {})[repr(kept.nodes[index].key[2])] = None
+    warnings = [_about(list(columns), problem) for problem, columns in columns_by_problem.items()]
+    return Fitted(fitted, notices, [*warnings, *crowding.warnings(kept, sample)], sample)
+
+
+def _about(names: list[str], problem: str) -> str:
+    """One line, however many columns have the problem."""
+    if len(names) == 1:
+        return f"{names[0]} {problem}"
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return f"each of {', '.join(names[:_MOST_NAMED])}{more} {problem}"
 
 
 def share(fitted: Plan, beam: Beam) -> str:
@@ -146,23 +177,27 @@ def _ready(partly: Plan) -> list[int]:
     return [index for index in partly.training.statistics if index not in waiting]
 
 
-def _fit_nodes(partly: Plan, ready: list[int], dataset: Dataset, found: Survey, beam: Beam) -> Plan:
+def _fit_ready_nodes(
+    partly: Plan, dataset: Dataset, found: Survey, beam: Beam, sampler: Sampler | None = None
+) -> tuple[Plan, pa.Table | None]:
+    """One pass over the train split. It also gives the rows that a `sampler` draws."""
+    ready = _ready(partly)
     statistics = {index: partly.training.statistics[index] for index in ready}
     needed = expr.ordered(part for statistic in statistics.values() for part in statistic.of)
     fed = {part.attrs["name"] for part in needed if part.primitive == "feed"}
-    columns = [input.column for input in partly.inputs if input.name in fed]
+    columns = [input.column for input in partly.inputs if input.name in fed or sampler]
     shares = min(_MOST_SHARES, math.ceil(found.rows("train") / _ROWS_PER_SHARE))
-    one_pass = _Pass(share(partly, beam), ready, dataset.columns([partly.label.column, *columns]), shares)
+    one_pass = _Pass(share(partly, beam), ready, dataset.columns([partly.label.column, *columns]), shares, sampler)
 
     tasks = as_tasks(found.chunks["train"])
-    _, merged = beam.shuffle("fitting", tasks, one_pass.summarise, one_pass.merge, keys=len(ready))
+    _, merged = beam.shuffle("fitting", tasks, one_pass.summarise, one_pass.merge, keys=len(ready) + bool(sampler))
 
     nodes = list(partly.nodes)
     for index, statistic in statistics.items():
         parts = [_read(merged[key]) for key in sorted(merged) if key.startswith(f"{index}-")]
         summary = statistic.finish(pa.concat_tables(parts)) if parts[1:] else parts[0]
         nodes[index] = nodes[index].model_copy(update={"state": partly.training.ops[index].fit(summary)})
-    return partly.changed(nodes=nodes)
+    return partly.changed(nodes=nodes), _read(merged[_SAMPLE]) if sampler else None
 
 
 @dataclass(frozen=True)
@@ -171,12 +206,17 @@ class _Pass:
     nodes: list[int]
     columns: pa.Schema
     shares: int
+    sampler: Sampler | None
 
     def summarise(self, task: list[Chunk], emit: Emit) -> None:
         partly = plan.load(self.plan_folder)
         held: dict[int, list[pa.Table]] = {index: [] for index in self.nodes}
         for place, chunk in enumerate(task, 1):
-            feeds = partly.feeds(labelled_rows(chunk, self.columns, partly.label.column), chunk.first_row)
+            table = labelled_rows(chunk, self.columns, partly.label.column)
+            if self.sampler:
+                # The cast drops the text's dictionaries, which hold the values of the whole chunk.
+                emit(_SAMPLE, self.sampler.draw(partly, table, chunk.first_row).cast(self.columns))
+            feeds = partly.feeds(table, chunk.first_row)
             for index, summaries in held.items():
                 statistic = partly.training.statistics[index]
                 summaries.append(statistic.summarise(*arrow.run(statistic.of, feeds)))
@@ -187,8 +227,11 @@ class _Pass:
                         emit(f"{index}-{share:04d}", part)
 
     def merge(self, key: str, summaries: Iterator[pa.Table]) -> str:
-        statistic = plan.load(self.plan_folder).training.statistics[int(key.partition("-")[0])]
-        finished = statistic.finish(_merged(statistic, summaries))
+        if key == _SAMPLE:
+            finished = pa.concat_tables(summaries).combine_chunks()
+        else:
+            statistic = plan.load(self.plan_folder).training.statistics[int(key.partition("-")[0])]
+            finished = statistic.finish(_merged(statistic, summaries))
         uri = files.join(self.plan_folder, f"{key}.arrows")
         with files.open_to_write(uri) as sink, pa.ipc.new_stream(sink, finished.schema) as writer:
             writer.write_table(finished)

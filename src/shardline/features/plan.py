@@ -4,7 +4,7 @@ It is a list of nodes, each an op on earlier nodes or a raw column, so features 
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -54,6 +54,8 @@ class Plan(BaseModel, frozen=True):
     nodes: tuple[Node, ...]
     features: dict[str, int]
     """The node that gives each feature."""
+    extras: tuple[str, ...] = ()
+    """The features that were added to keep the order of a column's values, and that no setting names."""
     label: Label
     module: Module | None = None
     """The user's `preprocessing_fn`, whose outputs are further features."""
@@ -113,6 +115,19 @@ class Plan(BaseModel, frozen=True):
             features={name: places[node] for name, node in self.features.items()},
             module=self.module and self.module.model_copy(update={"args": [places[arg] for arg in self.module.args]}),
         )
+
+    def features_of(self, column: str) -> list[str]:
+        """The features that read a column."""
+        reading: set[int] = set()
+        for index, node in enumerate(self.nodes):
+            if node.op == Column(column=column) or not reading.isdisjoint(node.args):
+                reading.add(index)
+        return [name for name, node in self.features.items() if node in reading]
+
+    def without(self, names: Collection[str]) -> "Plan":
+        """Without some features, and all that only they need."""
+        features = {name: node for name, node in self.features.items() if name not in names}
+        return self.changed(features=features, extras=[name for name in self.extras if name in features]).pruned()
 
     def carrying(self, column: str) -> tuple["Plan", str]:
         """With one more feature that holds a number column as it is, and that feature's name."""
@@ -222,9 +237,10 @@ def _raw(input: Input, as_text: bool) -> Value:
     raw = expr.feed(input.name)
     if as_text:
         return Value(raw, "text", input.shape, input.padded)
-    numbers = finite(expr.parse_number(raw) if input.dtype == "string" else raw)
+    numbers = expr.parse_number(raw) if input.dtype == "string" else raw
+    unbounded = expr.where(expr.equal(numbers, inputs.MISSING_NUMBER), np.nan, numbers)
     whole, time = input.element in ("int", "bool"), input.element in ("time", "date")
-    return Value(numbers, "number", input.shape, input.padded, whole=whole, time=time)
+    return Value(finite(numbers), "number", input.shape, input.padded, whole=whole, time=time, unbounded=unbounded)
 
 
 def _output(value: Value) -> Expr:

@@ -20,6 +20,12 @@ def obstacle(earlier: Plan, fresh: Plan) -> str | None:
     old, new = earlier.label, fresh.label
     if (old.column, old.task, old.classes) != (new.column, new.task, new.classes):
         return "the label or its classes have changed"
+    # The earlier model can do without a time's order, and keep a `spread` that today's data has no need of.
+    # Without a `spread` that is needed, it would learn nothing from that column.
+    times = [name for name in fresh.extras if not isinstance(fresh.nodes[fresh.features[name]].op, ops.Spread)]
+    absent = {name for name in times if name not in earlier.features}
+    fresh = fresh.without(absent | {f"{name}_spread" for name in absent})
+    earlier = earlier.without(set(earlier.extras) - fresh.features.keys())
     if changed := sorted(earlier.features.keys() ^ fresh.features.keys()):
         return f"the feature {changed[0]!r} is {'new' if changed[0] in fresh.features else 'gone'}"
     if _structure(earlier) != _structure(fresh):
@@ -31,6 +37,8 @@ def obstacle(earlier: Plan, fresh: Plan) -> str | None:
     if abs(new.mean - old.mean) > old.std:
         return "the label's mean has moved by more than its standard deviation"
     for was, now in zip(earlier.nodes, fresh.nodes, strict=True):
+        if "centre" in (now.state or {}) and fresh.serving.values[now.args[0]].time:
+            continue  # Times move on every night.
         if drift := _drift(was, now):
             return f"{now.key[2]!r} {drift}"
     return None
@@ -44,7 +52,7 @@ def _fitted(plan: Plan) -> Any:
     return (
         [node.state for node in plan.nodes],
         plan.module and plan.module.contents,
-        plan.label.model_dump(exclude={"counts"}),
+        plan.label.model_dump(exclude={"counts", "double"}),
     )
 
 

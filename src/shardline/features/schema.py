@@ -12,7 +12,8 @@ class Field(BaseModel, frozen=True):
     """One feature, or the label. Every row has the same shape."""
 
     name: str
-    dtype: Literal["float32", "int64"]
+    dtype: Literal["float32", "float64", "int64"]
+    """Only a label can be float64."""
     shape: tuple[int, ...] = ()
     size: int | None = None
     """For ids: all are below this. None for integers that are not ids."""
@@ -35,12 +36,14 @@ class Label(BaseModel, frozen=True):
     """Each class's rows in the train split."""
     mean: float = 0.0
     std: float = 1.0
-    """Of a regression label in the train split. Shards hold it in its own units."""
+    """Of a regression label in the train split, the mean without wild values. Shards hold it in its own units."""
+    double: bool = False
+    """Whether shards hold a regression label as float64, because it lies too far from 0 for float32 to resolve it."""
 
     @property
     def field(self) -> Field:
         if self.task == "regression":
-            return Field(name=self.column, dtype="float32")
+            return Field(name=self.column, dtype="float64" if self.double else "float32")
         return Field(name=self.column, dtype="int64", size=len(self.classes))
 
 

@@ -2,6 +2,9 @@
 
 Every row has the same shapes, and protobuf allows a varint to be padded. So all records of a schema are one
 template of bytes with the values at fixed offsets, and a batch is written column by column.
+
+A tf.Example has no float64. Such a field is written as the nearest float32, and what that leaves over goes into two
+more under `NAME/remainder`. The three add up to the value exactly.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -19,14 +22,52 @@ from shardline.store.files import Writer
 
 EXTENSION = "tfrecord"
 
+_REMAINDER = "/remainder"
 _BYTES_AT_ONCE = 2**21  # Filling columns is strided, so the records should stay in the processor's cache.
 
 
 def row_size(fields: Sequence[Field], sample: Callable[[], Rows]) -> float:
-    return len(_Layout.of(fields).template)
+    return len(_Layout.of(_on_wire(fields)).template)
 
 
 def write(sink: Writer, fields: Sequence[Field], batches: Iterable[Rows]) -> None:
+    batches = (_split_doubles(rows, fields) for rows in batches)
+    _write(sink, _on_wire(fields), batches)
+
+
+def read(data: bytes, fields: Sequence[Field]) -> Rows:
+    """Decode a file that `write` made for the same fields."""
+    rows = _read(data, _on_wire(fields))
+    for field in fields:
+        if field.dtype == "float64":
+            rows[field.name] = rows[field.name] + rows.pop(field.name + _REMAINDER).sum(axis=1, dtype=np.float64)
+    return rows
+
+
+def _on_wire(fields: Sequence[Field]) -> list[Field]:
+    on_wire = []
+    for field in fields:
+        if field.dtype == "float64":
+            on_wire.append(Field(name=field.name, dtype="float32"))
+            on_wire.append(Field(name=field.name + _REMAINDER, dtype="float32", shape=(2,)))
+        else:
+            on_wire.append(field)
+    return on_wire
+
+
+def _split_doubles(rows: Rows, fields: Sequence[Field]) -> Rows:
+    split = dict(rows)
+    for field in fields:
+        if field.dtype == "float64":
+            nearest = rows[field.name].astype(np.float32)
+            rest = rows[field.name] - nearest
+            middle = rest.astype(np.float32)
+            split[field.name] = nearest
+            split[field.name + _REMAINDER] = np.stack([middle, rest - middle], axis=1, dtype=np.float32)
+    return split
+
+
+def _write(sink: Writer, fields: Sequence[Field], batches: Iterable[Rows]) -> None:
     layout = _Layout.of(fields)
     size = len(layout.template)
     buffer = np.tile(np.frombuffer(layout.template, np.uint8), (max(256, _BYTES_AT_ONCE // size), 1))
@@ -41,8 +82,7 @@ def write(sink: Writer, fields: Sequence[Field], batches: Iterable[Rows]) -> Non
             sink.write(records.reshape(-1))
 
 
-def read(data: bytes, fields: Sequence[Field]) -> Rows:
-    """Decode a file that `write` made for the same fields."""
+def _read(data: bytes, fields: Sequence[Field]) -> Rows:
     layout = _Layout.of(fields)
     records = np.frombuffer(data, np.uint8).reshape(-1, len(layout.template))
     return {field.name: _from_wire(layout.slot(records, field), field).reshape(-1, *field.shape) for field in fields}

@@ -98,6 +98,11 @@ class Quantile(OpSettings, name="quantile", short="knots"):
     """How many quantiles to interpolate between."""
 
 
+class Spread(OpSettings, name="spread"):
+    """Standardise in a way that keeps the order and crowds no values: gaps are closed, and a heavy tail becomes ranks.
+    A value beyond those of the train split, even an infinite one, counts as the nearest of them."""
+
+
 class Bucketize(OpSettings, name="bucketize", short="buckets"):
     """The number of edges at or below the value. Missing values get the id after the last bucket."""
 

@@ -5,6 +5,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +16,41 @@ from shardline.compute.dataset import Dataset
 from shardline.features import design
 from shardline.features.plan import Plan
 from shardline.spec.loading import parse_yaml
-from shardline.spec.ops import Column, OpSettings
+from shardline.spec.ops import OpSettings, Spread
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.execution import execute
 from shardline.steps.table import STEPS
 from shardline.steps.transform import Transform
 from shardline.store.artifact import Artifact
+from shardline.validation.leaks import Leak
 
 PASSWORD_PLACE = "DB_PASSWORD"
+_IF_KNOWN = "If it is known when predicting, take it out of `exclude`."
 
 
-def propose(pipeline: Pipeline, uri: str, folder: Path) -> tuple[str, list[str]]:
-    """The text of a pipeline file in `folder` that names its source as `uri`, and notices."""
+@dataclass(frozen=True)
+class Proposal:
+    text: str
+    notices: list[str]
+    warnings: list[str]
+
+
+def propose(pipeline: Pipeline, uri: str, folder: Path) -> Proposal:
+    """A pipeline file in `folder` that names its source as `uri`."""
     with tempfile.TemporaryDirectory(prefix="shardline-") as root, pipeline.placing_errors():
         ingest = Artifact.open(execute(STEPS["ingest"], pipeline.model_copy(update={"root": root}), {}).uri)
         dataset = Dataset.of(ingest)
         job, beam = Transform(pipeline, {"ingest": ingest}), Beam(pipeline.beam, f"{root}/_scratch")
-        plan, remarks = job.fit(dataset, job.survey(dataset, beam), beam)
+        fitted = job.fit(dataset, job.survey(dataset, beam), beam)
+        leaks = job.leaks(fitted)
+        excluded = _to_exclude(leaks, pipeline, fitted.plan)
+        kept = [leak for leak in leaks if leak not in excluded.values()]
+        plan = fitted.plan.without([name for column in excluded for name in fitted.plan.features_of(column)])
         pipeline = _with_modules_from(folder, pipeline)
         used = {*plan.columns, pipeline.label.column}
         left_out = [name for name in dataset.schema.names if name not in used]
-        keys = [name for name in left_out if _could_be_key(dataset, name) and name not in pipeline.features.exclude]
+        unwanted = {*pipeline.features.exclude, *excluded}
+        keys = [name for name in left_out if name not in unwanted and _could_be_key(dataset, name)]
         lines = [
             "version: 1",
             f"name: {_yaml(pipeline.name)}",
@@ -43,16 +58,30 @@ def propose(pipeline: Pipeline, uri: str, folder: Path) -> tuple[str, list[str]]
             *_source(pipeline, uri, ingest.manifest.details),
             *_label(pipeline, plan),
             *_split(pipeline, dataset.schema, keys),
+            "features:",
+            *(f"  # Left out, because {leak.reason}. {_IF_KNOWN}" for leak in excluded.values()),
+            *(f"  # Warning: {leak.warning}." for leak in kept),
             *_features(pipeline, dataset.schema, plan, left_out),
         ]
     rest = pipeline.model_dump(mode="json", exclude_unset=True)
     shown = {"shards": {"format": "tfrecord"}, "train": {"model": "mlp", "seed": 0}, "export": list(pipeline.export)}
     for name in ("version", "name", "root", "params", "source", "label", "split", "features", "code"):
         rest.pop(name, None)
-    notices = [*ingest.manifest.notices, *remarks]
+    notices = [*ingest.manifest.notices, *fitted.notices]
+    notices += [f"left out {column!r}, because {leak.reason}" for column, leak in excluded.items()]
+    warnings = [*ingest.manifest.concerns, *fitted.warnings, *(leak.warning for leak in kept)]
     if pipeline.source.typed_secrets and not pipeline.source.password:
         notices.append(f"the file holds no secret from the URL; a run takes the password from ${PASSWORD_PLACE}")
-    return "\n".join([*lines, *(f"{name}: {_yaml(value)}" for name, value in (shown | rest).items()), ""]), notices
+    lines += [f"{name}: {_yaml(value)}" for name, value in (shown | rest).items()]
+    return Proposal("\n".join([*lines, ""]), notices, warnings)
+
+
+def _to_exclude(leaks: list[Leak], pipeline: Pipeline, plan: Plan) -> dict[str, Leak]:
+    """The columns that give the label away by themselves, unless the user asked for them or no other would be left."""
+    given = pipeline.features
+    asked_for = {*given.columns, *(name for chain in given.add.values() for name in chain[0].operands)}
+    alone = {leak.columns[0]: leak for leak in leaks if len(leak.columns) == 1 and leak.columns[0] not in asked_for}
+    return {} if given.module or len(alone) == len(plan.columns) else alone
 
 
 def _with_modules_from(folder: Path, pipeline: Pipeline) -> Pipeline:
@@ -108,7 +137,6 @@ def _features(pipeline: Pipeline, schema: pa.Schema, plan: Plan, left_out: list[
         return _yaml([op.written() for op in chain or ()])
 
     given = pipeline.features
-    yield "features:"
     # A module decides for itself which columns it reads.
     yield f"  exclude: {_yaml(list(given.exclude) if given.module else left_out)}"
     rest = given.model_dump(mode="json", exclude_unset=True, exclude={"exclude", "columns", "add"})
@@ -120,12 +148,14 @@ def _features(pipeline: Pipeline, schema: pa.Schema, plan: Plan, left_out: list[
     for field in own:
         chain = given.columns.get(field.name, design.default_chain(field.name, field.type))
         yield f"    {_yaml(field.name)}: {written(chain)}"
-    if added := [name for name in plan.features if name not in schema.names]:
+    # A run adds a `spread` wherever its data needs one.
+    spreads = {name for name in plan.extras if isinstance(plan.nodes[plan.features[name]].op, Spread)}
+    if added := [name for name in plan.features if name not in schema.names and name not in spreads]:
         yield "  add:"
     for name in added:
         node = plan.nodes[plan.features[name]]
-        indicator: tuple[OpSettings, ...] = (Column(column=name.removesuffix("_missing")), node.op)
-        yield f"    {_yaml(name)}: {written(given.add.get(name, indicator))}"
+        chain = given.add.get(name) or (plan.nodes[node.args[0]].op, node.op)
+        yield f"    {_yaml(name)}: {written(chain)}"
 
 
 def _yaml(value: Any) -> str:

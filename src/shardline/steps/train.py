@@ -10,6 +10,7 @@ from shardline.errors import SettingError, missing_extra
 from shardline.export import choosing, writing
 from shardline.export.formats import FORMATS
 from shardline.export.networks import EXTRAS
+from shardline.features import labels
 from shardline.shards.loading import Shards
 from shardline.spec.formats import candidates
 from shardline.spec.pipeline import Pipeline
@@ -25,6 +26,8 @@ from shardline.training.recipe import KEY, Recipe
 from shardline.training.trained import Fit
 from shardline.training.weighting import Weighting
 from shardline.wording import counted
+
+_NO_VALIDATION = "the validation split is empty, so nothing guards against overfitting"
 
 
 class Train(Job):
@@ -44,6 +47,7 @@ class Train(Job):
 
     def run(self, attempt: Attempt) -> Outcome:
         shards, folder = Shards(self.inputs["transform"]), files.join(attempt.root, "_checkpoints", attempt.key)
+        passed_over = self._keep_able_candidates(shards)
         self._check(shards)
         assignments, starts = self._assignments(shards, folder)
         fits = {}
@@ -59,7 +63,7 @@ class Train(Job):
         files.remove(folder)
 
         summary, start = _summary(fit, shards), starts[chosen]
-        notices = [*self._notices(fit.recipe, shards), *start.notices]
+        notices = [*passed_over, *self._notices(fit.recipe, shards), *start.notices]
         if self.pipeline.train.model == "auto":
             summary = f"{chosen}, {summary}"
             notices += [_choice(fits, chosen, error)] if assignments[1:] else []
@@ -77,7 +81,16 @@ class Train(Job):
                 "parameters": fit.position.parameters,
             },
             notices=notices,
+            warnings=[] if shards.rows["validation"] else [_NO_VALIDATION],
         )
+
+    def _keep_able_candidates(self, shards: Shards) -> list[str]:
+        """Drop those that cannot take as many classes as the label has. Returns notices."""
+        label = shards.schema.label
+        able = labels.able_models(label, self._candidates)
+        unable = [settings for settings in self._candidates if settings not in able]
+        self._candidates = able
+        return [f"auto left out {each.model}: it takes up to {labels.most_classes(each):,} classes" for each in unable]
 
     def _check(self, shards: Shards) -> None:
         """Refuse now what would fail only after training."""
@@ -116,8 +129,6 @@ class Train(Job):
 
     def _notices(self, recipe: Recipe, shards: Shards) -> Iterator[str]:
         settings = self.pipeline.train
-        if not shards.rows["validation"]:
-            yield "the validation split is empty, so nothing guards against overfitting"
         if settings.warm_start and not self.pipeline.publish:
             yield "`train.warm_start` does nothing without `publish`, where it would find the model to start from"
         if unread := settings.without_effect():
@@ -142,6 +153,9 @@ class _Naming(progress.Watcher):
 
     def notice(self, text: str) -> None:
         self._outer.notice(f"{self._model}: {text}")
+
+    def warning(self, text: str) -> None:
+        self._outer.warning(f"{self._model}: {text}")
 
 
 def _choice(fits: dict[str, Fit], chosen: str, error: float | None) -> str:

@@ -8,19 +8,23 @@ from shardline.compute.dataset import Dataset
 from shardline.compute.process import call_if
 from shardline.errors import missing_extra
 from shardline.features import design, fitting, labels
-from shardline.features.fitting import Survey
-from shardline.features.plan import Plan, load
+from shardline.features.fitting import Fitted, Survey
+from shardline.features.plan import load
 from shardline.shards.loading import SCHEMA
 from shardline.shards.writing import Sharding, write_shards
+from shardline.spec.formats import candidates
 from shardline.spec.split import SPLITS
 from shardline.steps import checks, warm_start
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import digest
 from shardline.store.cache import Attempt, Part
+from shardline.validation import leaks
+from shardline.validation.leaks import Leak
 from shardline.wording import counted
 
 _PLAN = "plan"
+_RAREST_VALIDATED = 0.01
 
 
 class Transform(Job):
@@ -47,14 +51,18 @@ class Transform(Job):
     def survey(self, dataset: Dataset, beam: Beam) -> Survey:
         label, module = self.pipeline.label, self.pipeline.features.module
         labels.check(label, dataset.schema)
-        return fitting.survey(dataset, label, beam, dataset.schema.names if module else ())
+        survey = fitting.survey(dataset, label, beam, dataset.schema.names if module else ())
+        # train would refuse too, but only after all shards are written.
+        labels.able_models(survey.label, candidates(self.pipeline.train, self.pipeline.export))
+        return survey
 
-    def fit(self, dataset: Dataset, survey: Survey, beam: Beam) -> tuple[Plan, list[str]]:
-        """The plan, and notices."""
+    def fit(self, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:
         pipeline, manifest = self.pipeline, self.inputs["ingest"].manifest
         settings, label = pipeline.features, pipeline.label.column
         if settings.plan:
-            return checks.reused_plan(pipeline, dataset.schema), []
+            plan = checks.reused_plan(pipeline, dataset.schema)
+            double = survey.label.double and plan.label.task == "regression"
+            return Fitted(plan.changed(label=plan.label.model_copy(update={"double": double})), [], survey.warnings)
         traced = None
         if settings.module:
             from shardline.features.tft import bridge, tracing
@@ -63,19 +71,48 @@ class Transform(Job):
 
         unused, unseen = [manifest.settings["split"].get("column"), pipeline.label.weight], manifest.details["unseen"]
         drafted = design.design(settings, dataset.schema, survey.label, unused, unseen, traced.served if traced else ())
-        plan, notices = fitting.fit(drafted, dataset, survey, settings.max_list_length, beam)
+        fitted = fitting.fit(drafted, dataset, survey, settings.max_list_length, beam)
+        plan = fitted.plan
+        notices = list(fitted.notices)
         if traced:
             args, longest = drafted.module_args, settings.max_list_length
             plan, more = bridge.attach(plan, args, traced, dataset, survey, longest, beam)
             notices += more
         plan = plan.pruned()
-        for column in manifest.details["derived_from"].get(label, ()):
-            if column in plan.columns:
-                notices.append(f"the label is derived from {column!r}, which a feature uses; see `features.exclude`")
         if self.uses_published() and self.published:
             plan, more = warm_start.plan(self.published, plan)
             notices += more
-        return plan, notices
+        return Fitted(plan, notices, [*survey.warnings, *fitted.warnings], fitted.sample)
+
+    @property
+    def label_operands(self) -> list[str]:
+        """The columns from which `source.derive` makes the label."""
+        return list(self.inputs["ingest"].manifest.details["derived_from"].get(self.pipeline.label.column, ()))
+
+    def leaks(self, fitted: Fitted) -> list[Leak]:
+        if fitted.sample is None:
+            return []
+        return leaks.find(fitted.sample, fitted.plan.label, fitted.plan.columns, self.label_operands)
+
+
+def _store_plan(job: Transform, fitted: Fitted, attempt: Attempt) -> Part:
+    """Write the plan's files, and list them with all that is to be said of the plan."""
+    plan = fitted.plan
+    leaked = job.leaks(fitted)
+    named = {column for leak in leaked for column in leak.columns}
+    operands = [column for column in job.label_operands if column in plan.columns and column not in named]
+    notices = [
+        f"the label is derived from {column!r}, which a feature uses; see `features.exclude`" for column in operands
+    ]
+    # validate warns of what a column's values show by themselves, unless a class is too rare for its sample.
+    counts = plan.label.counts
+    validated = not counts or sum(counts) - max(counts) >= _RAREST_VALIDATED * sum(counts)
+    warnings = [leak.warning for leak in leaked if leak.derived or len(leak.columns) > 1 or not validated]
+    return Part(
+        files=[attempt.write(path, content) for path, content in plan.files()],
+        notices=[*fitted.notices, *notices],
+        warnings=[*fitted.warnings, *warnings],
+    )
 
 
 def transform(job: Transform, attempt: Attempt) -> Outcome:
@@ -85,8 +122,9 @@ def transform(job: Transform, attempt: Attempt) -> Outcome:
     if stored := (earlier := attempt.resume(_PLAN)):
         plan = load(attempt.uri)
     else:
-        plan, notices = job.fit(dataset, survey, beam)
-        stored = Part(files=[attempt.write(path, content) for path, content in plan.files()], notices=notices)
+        fitted = job.fit(dataset, survey, beam)
+        plan = fitted.plan
+        stored = _store_plan(job, fitted, attempt)
         attempt.mark(_PLAN, stored)
     if plan.module and "onnx" in pipeline.export:
         design.check_onnx(plan)
@@ -110,4 +148,6 @@ def transform(job: Transform, attempt: Attempt) -> Outcome:
     summary = f"{counted(len(names), 'feature')} in {counted(len(shards), f'{pipeline.shards.format} shard')}"
     details: dict[str, Any] = {"label": plan.label.model_dump(mode="json"), "features": names}
     details |= {"reused_plan": earlier is not None, "reused_shards": reused}
-    return Outcome(written, summary, rows, {"unlabelled": unlabelled}, details, stored.notices)
+    return Outcome(
+        written, summary, rows, {"unlabelled": unlabelled}, details, stored.notices, warnings=stored.warnings
+    )

@@ -38,7 +38,8 @@ def plan(published: Version, fresh: Plan) -> tuple[Plan, list[str]]:
         return fresh, []  # train tells of this.
     if obstacle := reuse.obstacle(earlier, fresh):
         return fresh, [f"the features of version {published.number} cannot be kept: {obstacle}"]
-    return earlier.changed(label=earlier.label.model_copy(update={"counts": fresh.label.counts})), []
+    label = earlier.label.model_copy(update={"counts": fresh.label.counts, "double": fresh.label.double})
+    return earlier.changed(label=label), []
 
 
 def start(published: Version | None, recipe: Recipe, transform: Artifact) -> Start:

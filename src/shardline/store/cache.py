@@ -30,6 +30,7 @@ class Part(BaseModel):
 
     files: list[File]
     notices: list[str] = []
+    warnings: list[str] = []
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,11 @@ from shardline.training.trained import WEIGHTS, Fit
 def new_recipe(settings: TrainSettings, code: str | None, shards: Shards) -> Recipe:
     if not settings.is_network:
         matrix = Matrix.of(shards, one_hot=settings.library == "sklearn")
-        if (needed := 4 * len(matrix.names) * (shards.rows["train"] + shards.rows["validation"])) > memory():
+        bytes_per_row = 4 * len(matrix.names)
+        if settings.library == "lightgbm" and shards.schema.label.task == "multiclass":
+            bytes_per_row += 16 * len(shards.schema.label.classes)  # A score and two derivatives for each.
+        needed = bytes_per_row * (shards.rows["train"] + shards.rows["validation"])
+        if needed > memory():
             raise SettingError(
                 KEY,
                 f"{settings.model} holds all rows in memory, which takes over {needed / 1e9:,.1f} GB, and there are "

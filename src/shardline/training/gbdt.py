@@ -46,6 +46,8 @@ _OBJECTIVES = {
     "multiclass": ("multiclass",),
     "regression": ("regression", "regression_l1", "huber", "fair", "quantile", "mape", *LOG_LINK),
 }
+# Those whose predictions move by a constant if the labels do.
+_SHIFTABLE = ("regression", "regression_l1", "huber", "fair", "quantile")
 _SPELLINGS = {"l2": "regression", "mse": "regression", "l1": "regression_l1", "mae": "regression_l1"}
 _REFUSED = {
     **dict.fromkeys(("linear_tree", "zero_as_missing", "sigmoid", "reg_sqrt"), "the exports cannot express it"),
@@ -67,6 +69,11 @@ def fit(assignment: Assignment) -> Fit:
     tables = [table for table in tables if len(table.labels)]
     params.setdefault("num_threads", min(cores(), math.ceil(tables[0].values.size / _CELLS_PER_THREAD)))
 
+    # LightGBM rounds labels to float32. So it learns their distance from an offset, which its first tree then adds.
+    offset = label.mean if label.double and params["objective"] in _SHIFTABLE else 0.0
+    if start:
+        _shift(start, -offset)
+
     position = Position(schedule=Schedule(learning_rate=params["learning_rate"]))
     schedule, unit = position.schedule, label.std**2 if params["objective"] == "regression" else 1
 
@@ -82,7 +89,8 @@ def fit(assignment: Assignment) -> Fit:
 
     def dataset(table: Table) -> lightgbm.Dataset:
         columns = {"feature_name": matrix.names, "categorical_feature": matrix.categorical}
-        return lightgbm.Dataset(table.values, table.labels, weight=table.weights, **columns)  # type: ignore[arg-type]
+        labels = table.labels - offset
+        return lightgbm.Dataset(table.values, labels, weight=table.weights, **columns)  # type: ignore[arg-type]
 
     sets, earlier = list(map(dataset, tables)), start.current_iteration() if start else 0
     try:
@@ -92,11 +100,21 @@ def fit(assignment: Assignment) -> Fit:
     if not patience:
         last = schedule.epochs[-1]
         schedule.best_epoch, schedule.best_loss = last.epoch, last.validation_loss or last.loss
+    _shift(booster, offset)
     text = booster.model_to_string(earlier + schedule.best_epoch)
     booster = lightgbm.Booster(model_str=text)
     position.parameters = sum(int(line[11:]) for line in text.splitlines() if line.startswith("num_leaves="))
     loss = tables[-1].loss(label, scores(booster, tables[-1].values, label, params["num_threads"]))
     return Fit(assignment.recipe, position, {TREES: text.encode()}, loss)
+
+
+def _shift(booster: lightgbm.Booster, amount: float) -> None:
+    """Add a constant to every prediction of a regression."""
+    if not amount:
+        return
+    (first_tree,) = booster.dump_model(num_iteration=1)["tree_info"]
+    for leaf in range(first_tree["num_leaves"]):
+        booster.set_leaf_output(0, leaf, booster.get_leaf_output(0, leaf) + amount)
 
 
 def parameters(settings: TrainSettings, label: Label, rows: int, validated: bool) -> dict[str, Any]:

@@ -126,7 +126,8 @@ class Trainer:
         if scores.shape.rank == 3:
             labels, weights = labels[:, None], weights[:, None] / tf.cast(tf.shape(scores)[1], tf.float32)
         if label.task == "regression":
-            return tf.reduce_sum(weights * tf.square(scores[..., 0] - (labels - label.mean) / label.std))
+            standardised = tf.cast((labels - label.mean) / label.std, tf.float32)
+            return tf.reduce_sum(weights * tf.square(scores[..., 0] - standardised))
         return -tf.reduce_sum(weights[..., None] * tf.nn.log_softmax(scores) * tf.one_hot(labels, len(label.classes)))
 
     def _step(self, batch: list[Any]) -> Any:

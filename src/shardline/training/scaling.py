@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from shardline.features import outliers
 from shardline.features.schema import Field
 from shardline.shards.rows import Rows
 from shardline.spec.train import TrainSettings
 
 # A piece narrower than this many standard deviations would turn rounding error into signal.
 _NARROWEST = 1e-4
+_WILD_RATIO = 10
 
 
 class Scaling(BaseModel, frozen=True):
@@ -27,10 +29,11 @@ class Scaling(BaseModel, frozen=True):
     def of(cls, features: Sequence[Field], sample: Rows, settings: TrainSettings) -> "Scaling":
         numbers = [field for field in features if field.size is None]
         columns = [column for field in numbers for column in sample[field.name].reshape(-1, field.width).T]
-        spread = [_spread(column) for column in columns]
+        tame = [_tame(column) for column in columns]
+        spread = [_spread(column) for column in tame]
         pairs = zip(columns, spread, strict=True) if settings.model == "tabm" else ()
         return cls(
-            centre=tuple(column.mean(dtype=np.float64) for column in columns),
+            centre=tuple(column.mean(dtype=np.float64) for column in tame),
             spread=tuple(spread),
             edges=tuple(_edges(column, settings.bins, unit * _NARROWEST) for column, unit in pairs),
         )
@@ -41,6 +44,11 @@ class Scaling(BaseModel, frozen=True):
         for row, edges in enumerate(self.edges):
             start[row, : len(edges) - 1], slope[row, : len(edges) - 1] = edges[:-1], 1 / np.diff(edges)
         return start, slope
+
+
+def _tame(column: NDArray[Any]) -> NDArray[Any]:
+    """Without wild values, which would set the scale for all."""
+    return outliers.without_wild(column, _WILD_RATIO) if np.isfinite(column).all() else column
 
 
 def _spread(column: NDArray[Any]) -> float:

@@ -126,5 +126,6 @@ class Trainer:
             scores, labels = scores.flatten(0, 1), labels.repeat_interleave(members)
             weights = weights.repeat_interleave(members) / members
         if label.task == "regression":
-            return weights @ (scores[:, 0] - (labels - label.mean) / label.std).square()
+            standardised = ((labels - label.mean) / label.std).float()
+            return weights @ (scores[:, 0] - standardised).square()
         return weights @ functional.cross_entropy(scores, labels, reduction="none")

@@ -7,7 +7,14 @@ from shardline.compute import arrays
 from shardline.features import inputs, labels
 from shardline.features.backends.arrow import Array
 
+LEAK = 0.95
+"""The association from which a column counts as giving the label away."""
+
 _FEWEST_ROWS = 50
+_FEWEST_OUTSIDE_COMMONEST = 10
+# A value is common from this many rows on. Rows are near if one in _NEAR of all rows lies between them.
+_COMMON = 20
+_NEAR = 200
 
 
 def is_identifier(values: pa.Array, rows: int) -> bool:
@@ -24,37 +31,71 @@ def is_identifier(values: pa.Array, rows: int) -> bool:
 class Association:
     """How far one column decides the label: Chatterjee's coefficient, widened to classes and categories.
 
-    With the rows in the column's order, it is 1 less the difference between neighbours' labels, relative to that
-    between any two rows. Of a category, only neighbours with the same value count.
+    It is 1 less the difference between the labels of similar rows, relative to that between any two rows. Rows are
+    similar if they share a common value, or if their numbers are near in rank. Sharing a rare value does not count,
+    nor being next in rank, or an id would decide its customer's label, and a time any label that moves slowly.
     """
 
-    def __init__(self, label: pa.Array) -> None:
+    def __init__(self, label: pa.Array, classes: bool = False) -> None:
+        """Text is always taken as classes, and numbers are with `classes`."""
         # Ties then fall in a random order, whatever the source was sorted by.
-        self._rows = np.random.default_rng(0).permutation(np.flatnonzero(labels.is_labelled(label)))
-        self._classes = arrays.is_text(label.type)
-        self._label = _ordinals(label)[self._rows]
-        distinct, places, counts = np.unique(self._label, return_inverse=True, return_counts=True)
-        self._enough = len(distinct) > 1 and len(self._rows) - counts.max() >= _FEWEST_ROWS // 2
-        shares = counts / max(1, len(self._rows))
-        below = np.cumsum(shares)
-        if self._classes:
-            self._by_chance = 1 - (shares**2).sum()
-        else:
-            ranks = below - shares / 2
-            self._label, self._by_chance = ranks[places], 2 * (below * (1 - below))[:-1] @ np.diff(ranks)
+        self.rows = np.random.default_rng(0).permutation(np.flatnonzero(labels.is_labelled(label)))
+        self.classes = classes or arrays.is_text(label.type)
+        self.label = ordinals(label)[self.rows]
+        _, places, counts = np.unique(self.label, return_inverse=True, return_counts=True)
+        ranks = (np.cumsum(counts) - counts / 2) / max(1, len(self.rows))
+        self.compared: Array = places if self.classes else ranks[places]
+        """For each of `rows`, its class or its label's rank."""
 
     def of(self, values: pa.Array) -> float | None:
-        if not self._enough or not inputs.is_scalar(values.type):
+        if not inputs.is_scalar(values.type):
             return None
-        ordinals = _ordinals(values)[self._rows]
-        order = np.argsort(ordinals, kind="stable")
-        steps = np.abs(np.diff(self._label[order]))
-        if arrays.is_text(values.type):
-            steps = steps[np.diff(ordinals[order]) == 0]
-        if len(steps) < len(order) / 2:
+        return self.of_ordinals(ordinals(values)[self.rows], arrays.is_text(values.type))
+
+    def of_ordinals(self, values: Array, is_text: bool, among: Array | None = None) -> float | None:
+        """`values` has one for each of `rows`. With the mask `among`, only some of them count."""
+        compared = self.compared if among is None else self.compared[among]
+        values = values if among is None else values[among]
+        distinct, label_counts = np.unique(compared, return_counts=True)
+        outside_commonest = len(compared) - label_counts.max(initial=0)
+        if len(compared) < _FEWEST_ROWS or outside_commonest < _FEWEST_OUTSIDE_COMMONEST:
             return None
-        return float(max(0, 1 - (steps > 0 if self._classes else steps).mean() / self._by_chance))
+
+        _, groups, counts = np.unique(values, return_inverse=True, return_counts=True)
+        few_values = len(counts) <= (2 * len(distinct) if self.classes else 2) and len(counts) <= len(values) / 4
+        common = counts[groups] >= (2 if few_values else max(_COMMON, len(values) // _NEAR))
+        common |= np.isnan(values)
+        by_value = np.argsort(groups, kind="stable")
+        grouped = by_value[common[by_value]]
+        same = np.diff(groups[grouped]) == 0
+        total = self._differences(compared[grouped], 1)[same].sum()
+        pairs = same.sum()
+
+        # Rare texts have no order. They still tell the label if only one class has them.
+        rest = compared[~common] if is_text else compared[by_value[~common[by_value]]]
+        lag = min(len(compared) // _NEAR, outside_commonest // 20)
+        lag = max(1, min(lag, len(compared) // (20 * len(distinct))) if self.classes else lag)
+        differences = self._differences(rest, lag)
+        # Even the labels' own order has a step from each class to the next.
+        unavoidable = 0 if is_text else self._differences(np.sort(rest), lag).sum()
+        by_chance = self._by_chance(distinct, label_counts) * (pairs + len(differences))
+        if by_chance <= 2 * unavoidable:
+            return None
+        return float(np.clip(1 - (total + differences.sum() - unavoidable) / (by_chance - unavoidable), 0, 1))
+
+    def _differences(self, compared: Array, lag: int) -> Array:
+        differences: Array = np.abs(compared[lag:] - compared[:-lag])
+        return differences > 0 if self.classes else differences
+
+    def _by_chance(self, distinct: Array, counts: Array) -> float:
+        """The mean difference between two rows."""
+        shares = counts / counts.sum()
+        if self.classes:
+            return float(1 - (shares**2).sum())
+        below = np.cumsum(shares)[:-1]
+        return float(2 * (below * (1 - below)) @ np.diff(distinct))
 
 
-def _ordinals(values: pa.Array) -> Array:
+def ordinals(values: pa.Array) -> Array:
+    """Numbers as they are, and a code for each text."""
     return inputs.as_text(values).codes.astype(np.float64) if arrays.is_text(values.type) else inputs.as_numbers(values)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from shardline.features.ops import arithmetic, bucketize, categories, missing, scaling, target, time
+from shardline.features.ops import arithmetic, bucketize, categories, missing, scaling, spread, target, time
 from shardline.features.ops.base import Op
 
 OPS: dict[str, type[Op[Any]]] = {
@@ -16,6 +16,7 @@ OPS: dict[str, type[Op[Any]]] = {
     "minmax": scaling.MinMax,
     "robust": scaling.Robust,
     "quantile": scaling.Quantile,
+    "spread": spread.Spread,
     "bucketize": bucketize.Bucketize,
     "vocabulary": categories.Vocabulary,
     "one_hot": categories.OneHot,

@@ -38,6 +38,8 @@ class Value:
     """For numbers: all are integers."""
     time: bool = False
     """For numbers: seconds since 1970."""
+    unbounded: Expr | None = None
+    """For a raw number column: `expr`, with the infinities that it counts as missing."""
     size: int = 0
     """For ids: all are below this."""
     missing: int | None = None

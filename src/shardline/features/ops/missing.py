@@ -38,7 +38,7 @@ class Impute(Op[ops.Impute]):
         if x.base == "text":
             return replace(x, expr=expr.fill_text(x.expr, fill if isinstance(fill, str) else f"{fill:.15g}"))
         whole = x.whole and self.settings.fill not in ("mean", "median") and fill % 1 == 0
-        return replace(x, expr=expr.fill_nan(x.expr, fill), whole=whole)
+        return replace(x, expr=expr.fill_nan(x.expr, fill), whole=whole, unbounded=None)
 
 
 class Missing(Op[ops.Missing]):

@@ -1,17 +1,19 @@
 """Ops that put numbers on a common scale. Missing values stay missing, and take no part in the fit."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from shardline.features import expr
+from shardline.features.expr import Expr
 from shardline.features.ops.base import Op, S, State, Value
 from shardline.features.statistics import Bins, Moments, Sketch, Statistic
 from shardline.spec import ops
 
 # Below this, a scale's reciprocal overflows, and some runtimes read the scale itself as zero.
-_TINY = 1e-300
+TINY = 1e-300
 
 
 class _Affine(Op[S]):
@@ -22,8 +24,8 @@ class _Affine(Op[S]):
         centre, scale = self.centre_and_scale(summary) if len(summary) else (0, 0)
         return {
             "centre": float(centre),
-            "scale": float(scale) if scale > _TINY else 1.0,
-            "constant": bool(scale <= _TINY),
+            "scale": float(scale) if scale > TINY else 1.0,
+            "constant": bool(scale <= TINY),
             "count": int(summary["count"].to_numpy().sum()),
         }
 
@@ -68,13 +70,18 @@ class Quantile(Op[ops.Quantile]):
         chosen = np.unique(bins.holding(np.linspace(0, 1, self.settings.knots)))
         values = bins.low[chosen] / 2 + bins.high[chosen] / 2
         ranks = (np.cumsum(bins.count) - bins.count / 2)[chosen] / bins.count.sum()
-        apart = np.diff(values, prepend=-np.inf) > _TINY
+        apart = np.diff(values, prepend=-np.inf) > TINY
         return {"values": values[apart].tolist(), "ranks": ranks[apart].tolist(), "constant": len(chosen) == 1}
 
     def apply(self, state: State, x: Value) -> Value:
-        values, ranks = np.array(state["values"]), np.array(state["ranks"])
-        inside = expr.clip(x.expr, values[0], values[-1])
-        segment = expr.search_sorted(expr.fill_nan(inside, values[0]), np.append(values[1:], np.inf))
-        width, rise = np.append(np.diff(values), 1), np.append(np.diff(ranks), 0)
-        along = (inside - expr.gather(values, segment)) / expr.gather(width, segment)
-        return x.number(expr.gather(ranks, segment) + along * expr.gather(rise, segment))
+        return x.number(interpolated(x.expr, state["values"], state["ranks"]))
+
+
+def interpolated(x: Expr, knots: Sequence[float], heights: Sequence[float]) -> Expr:
+    """Linear between the ascending knots, and constant beyond them."""
+    inside = expr.clip(x, knots[0], knots[-1])
+    segment = expr.search_sorted(expr.fill_nan(inside, knots[0]), [*knots[1:], np.inf])
+    widths = np.append(np.diff(knots), 1)
+    rises = np.append(np.diff(heights), 0)
+    along = (inside - expr.gather(knots, segment)) / expr.gather(widths, segment)
+    return expr.gather(heights, segment) + along * expr.gather(rises, segment)

@@ -1,0 +1,101 @@
+"""Signs that a text label's values are not the classes that were meant."""
+
+import math
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+from shardline.wording import counted
+
+_MOST_SHOWN = 4
+_MOST_CASES = 12
+# Fewer numbers than this may well be classes, as 1, 2, 3 and "4+" are.
+_FEWEST_NUMBERS = 21
+_LEAST_SHARE_OF_NUMBERS = 0.8
+
+
+def problem(column: str, rows_by_class: Mapping[str, int]) -> str | None:
+    """What looks wrong with the classes and how to mend it, or None."""
+    return _numbers_among_text(column, rows_by_class) or _respelled(column, rows_by_class)
+
+
+def _numbers_among_text(column: str, rows_by_class: Mapping[str, int]) -> str | None:
+    texts = [name for name in rows_by_class if not _is_number(name)]
+    numbers = len(rows_by_class) - len(texts)
+    if not texts or numbers < max(_FEWEST_NUMBERS, _LEAST_SHARE_OF_NUMBERS * len(rows_by_class)):
+        return None
+    texts.sort(key=lambda name: (-rows_by_class[name], name))
+    rows = counted(sum(rows_by_class[name] for name in texts), "row")
+    return (
+        f"column {column!r} holds numbers, but {_shown(map(repr, texts))} in {rows}, so each number "
+        f"would be a class. To predict the number and leave those rows out, set {as_number(column)}"
+    )
+
+
+def _respelled(column: str, rows_by_class: Mapping[str, int]) -> str | None:
+    spellings: dict[str, list[str]] = {}
+    for name in sorted(rows_by_class):
+        spellings.setdefault(_plain(name), []).append(name)
+    groups = [names for names in spellings.values() if len(names) > 1]
+    if not groups:
+        return None
+    groups.sort(key=lambda names: -sum(rows_by_class[name] for name in names))
+    shown = _shown(map(_spelled_out, groups), "; ")
+    derive = _derive(column, _merging(column, groups, rows_by_class))
+    return f"column {column!r} has classes that differ only in spelling ({shown}). To make them one, set {derive}"
+
+
+def _merging(column: str, groups: list[list[str]], rows_by_class: Mapping[str, int]) -> str:
+    """SQL that gives the names of each group one spelling."""
+    if all(len({name.strip(" ").lower() for name in names}) == 1 for names in groups):
+        return f"lower(trim({_quoted(column)}))"
+    cases = []
+    for names in groups:
+        commonest = max(names, key=rows_by_class.__getitem__)
+        cases += [f"when {_literal(name)} then {_literal(commonest)}" for name in names if name != commonest]
+    return f"case {_quoted(column)} {' '.join(cases[:_MOST_CASES])} else {_quoted(column)} end"
+
+
+def _plain(name: str) -> str:
+    """The same for names that differ only in case, spaces, invisible characters, Unicode form or a last `.0`."""
+    visible = "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
+    text = " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
+    # Codes such as 01 and 001, or 1.1 and 1.10, are often distinct on purpose.
+    whole, _, fraction = text.partition(".")
+    is_whole_number = whole.lstrip("-").isdigit() and not fraction.strip("0")
+    return whole if is_whole_number else text
+
+
+def _is_number(name: str) -> bool:
+    try:
+        return math.isfinite(float(name))
+    except ValueError:
+        return False
+
+
+def _spelled_out(names: list[str]) -> str:
+    """With escapes where the names would look alike."""
+    alike = len({unicodedata.normalize("NFC", name) for name in names}) < len(names)
+    return _shown(map(ascii if alike else repr, names), " and ")
+
+
+def _shown(texts: Iterable[str], separator: str = ", ") -> str:
+    listed = list(texts)
+    more = f" and {len(listed) - _MOST_SHOWN:,} more" if len(listed) > _MOST_SHOWN else ""
+    return separator.join(listed[:_MOST_SHOWN]) + more
+
+
+def as_number(column: str) -> str:
+    """The setting that reads a column as numbers, with no value where it holds other text."""
+    return _derive(column, f"try_cast({_quoted(column)} as double)")
+
+
+def _derive(column: str, sql: str) -> str:
+    return f"`source.derive.{column}` to `{sql}`"
+
+
+def _quoted(column: str) -> str:
+    return '"' + column.replace('"', '""') + '"'
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
