@@ -1,7 +1,7 @@
 """`derive` and `where`: row-wise SQL, run by DuckDB on Arrow batches."""
 
-import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from shardline.compute import arrays
 from shardline.errors import Key, SettingError, unknown
+from shardline.sources import sql_tree
 from shardline.sources.base import Batch, ReadLog, Rejection
+from shardline.sources.sql_tree import TABLE, ColumnNames, Node, Tree
 from shardline.sources.typed import plain_type, row_text, without_nan
 from shardline.spec.params import Param, Params
 from shardline.spec.source import SourceSettings
@@ -33,6 +35,8 @@ class Expression:
     values: dict[str, Param]
     reads: tuple[str, ...]
     type: pa.DataType
+    aliases: tuple[str, ...]
+    """What `sql` calls each column in `reads`: its name, unless SQL could not tell it from another of them."""
 
 
 @dataclass(frozen=True)
@@ -53,18 +57,21 @@ class Expressions:
         items = []
         with connect() as connection:
             for key, column, sql in written:
-                items.append(item := _checked(connection, key, column, sql, params, schema))
+                item = _checked(connection, key, column, sql, params, schema)
+                items.append(item)
                 if column is not None:
-                    schema = _with_column(schema.empty_table(), column, pa.array([], item.type)).schema
+                    field = pa.field(column, item.type)
+                    place = schema.get_field_index(column)
+                    schema = schema.append(field) if place < 0 else schema.set(place, field)
         return cls(tuple(items), schema)
 
     def reads(self, column: str) -> set[str]:
         """The columns from which a derived one is computed, at any remove."""
-        found = {column}
+        columns = {column}
         for item in reversed(self.items):
-            if item.column in found:
-                found.update(item.reads)
-        return found - {column}
+            if item.column in columns:
+                columns.update(item.reads)
+        return columns - {column}
 
     def apply(self, batch: Batch, log: ReadLog) -> tuple[Batch, NDArray[np.int64], int]:
         """The raw rows, their places in `batch`, and how many rows `where` left out."""
@@ -104,14 +111,24 @@ def _checked(
 ) -> Expression:
     import duckdb
 
+    sql_tree.check_length(sql, key)
     sql, values = bind(sql, params, key, "${}".format)
     try:
+        tree = Tree.of(connection, f"({sql}\n)", key)
         duckdb.SQLExpression(sql)  # Refuses anything but one expression.
+        names = ColumnNames(schema.names)
+        reads = tuple(sorted(names.read_by(tree.root, key), key=schema.get_field_index))
+        _check_row_wise(tree.root, key, reads)
+        _check_fields(sql, key, [schema.field(name) for name in reads])
+        aliases = _aliases(reads)
+        if tree.root and aliases != reads:
+            names.rename(tree.root, dict(zip(reads, aliases, strict=True)), key)
+            sql = tree.sql(connection, tree.root)
         sql = f"({sql}\n)"
-        reads = _columns_read(connection, key, sql, schema.names)
-        connection.register("rows", schema.empty_table())
+        no_rows = pa.schema(map(schema.field, reads)).empty_table()
+        connection.register(TABLE, _given(no_rows, reads, aliases))
         # A WHERE clause refuses aggregates, windows and unnest, none of which is row-wise.
-        result = query(connection, f"SELECT {sql} FROM rows WHERE {sql} IS NULL", values)
+        result = query(connection, f"SELECT {sql} FROM {TABLE} WHERE {sql} IS NULL", values)
     except duckdb.Error as error:
         problem = _first_line(error)
         if "WHERE clause cannot" in problem or "UNNEST not supported" in problem:
@@ -122,40 +139,59 @@ def _checked(
     kind = plain_type(result.schema[0].type)
     if column is None and kind != pa.bool_():
         raise SettingError(key, f"must be true or false for each row, but is {kind}")
-    return Expression(key, column, sql, values, reads, kind)
+    return Expression(key, column, sql, values, reads, kind, aliases)
 
 
 def names_in(sql: str) -> set[str]:
     """The names that an expression takes for columns, in lower case, since SQL ignores case."""
+    sql_tree.check_length(sql, ("source",))
     with connect() as connection:
-        return _names(_syntax(connection, replace_params(sql, lambda name: "NULL")))
+        tree = Tree.of(connection, replace_params(sql, lambda name: "NULL"), ("source",))
+    return {word.lower() for word in sql_tree.words(tree.root)}
 
 
-def _syntax(connection: "Connection", sql: str) -> list[dict[str, Any]]:
-    """The nodes of an expression's syntax tree, at every depth."""
-    ((tree,),) = connection.execute("SELECT json_serialize_sql(?)", [f"SELECT {sql}"]).fetchall()
-    nodes: list[dict[str, Any]] = []
-    json.loads(tree, object_hook=nodes.append)
-    return nodes
-
-
-def _names(nodes: list[dict[str, Any]]) -> set[str]:
-    return {word.lower() for node in nodes for word in node.get("column_names", ())}
-
-
-def _columns_read(connection: "Connection", key: Key, sql: str, names: list[str]) -> tuple[str, ...]:
-    parts = _syntax(connection, sql)
-    if any(node.get("class") in ("SUBQUERY", "STAR") for node in parts):
+def _check_row_wise(root: Node | None, key: Key, reads: Sequence[str]) -> None:
+    """Refuse what would make a row's value depend on more than the columns that the expression names."""
+    nodes = list(sql_tree.walk(root))
+    classes = {node["class"] for node in nodes}
+    if classes & {"SUBQUERY", "STAR"}:
         raise SettingError(key, "must be row-wise: no subquery and no *")
-    words = _names(parts)
-    called = {node["function_name"].lower() for node in parts if "function_name" in node}
-    changing = (words & _CLOCKS) - {name.lower() for name in names}
+    if "POSITIONAL_REFERENCE" in classes:
+        raise SettingError(key, "must name its columns, not number them with #")
+    words = {word.lower() for word in sql_tree.words(root)}
+    changing = (words & _CLOCKS) - {name.lower() for name in reads}
+    called = {
+        node["function_name"].lower() for node in nodes if "function_name" in node and not node.get("is_operator")
+    }
     if called:
-        listing = "SELECT function_name FROM duckdb_functions() GROUP BY 1 HAVING bool_and(stability <> 'CONSISTENT')"
-        changing |= (called & {name for (name,) in connection.execute(listing).fetchall()}) - {"error"}
+        changing |= called & sql_tree.changing_functions()
     if changing:
         raise SettingError(key, f"{min(changing)} differs from run to run; pass a parameter instead, as :name")
-    return tuple(name for name in names if name.lower() in words)
+
+
+def _check_fields(sql: str, key: Key, columns: Sequence[pa.Field]) -> None:
+    """Of a struct's fields that differ only in case, DuckDB takes the first for either name."""
+    kinds = [column.type for column in columns]
+    for kind in kinds:
+        fields = [kind.field(index) for index in range(kind.num_fields)]
+        kinds += [field.type for field in fields]
+        firsts: dict[str, str] = {}
+        for field in fields:
+            first = firsts.setdefault(field.name.lower(), field.name)
+            if first != field.name and re.search(rf"\b{re.escape(field.name)}\b", sql):
+                raise SettingError(key, f"SQL cannot tell the field {field.name!r} from {first!r}; rename one of them")
+
+
+def _aliases(reads: Sequence[str]) -> tuple[str, ...]:
+    names = ColumnNames(reads)
+    return tuple(f"{name} (column {place})" if names.has_twin(name) else name for place, name in enumerate(reads))
+
+
+def _given(rows: pa.Table, reads: Sequence[str], aliases: Sequence[str]) -> pa.Table:
+    """The columns that an expression reads, under its names for them. DuckDB needs at least one."""
+    if not reads:
+        return pa.table({"no column": pa.nulls(len(rows))})
+    return rows.select(list(reads)).rename_columns(list(aliases))
 
 
 def _evaluate(
@@ -166,8 +202,8 @@ def _evaluate(
 
     rows = batch.table.slice(start, len(keep))
     try:
-        connection.register("rows", rows.select(item.reads or [0]))
-        result = query(connection, f"SELECT {item.sql} FROM rows", item.values)
+        connection.register(TABLE, _given(rows, item.reads, item.aliases))
+        result = query(connection, f"SELECT {item.sql} FROM {TABLE}", item.values)
         return without_nan(arrays.whole(result.column(0)).cast(item.type))
     except (duckdb.DataError, duckdb.InvalidInputException) as error:
         if len(keep) > 1:
@@ -182,9 +218,8 @@ def _evaluate(
 
 
 def _with_column(table: pa.Table, name: str, values: pa.Array) -> pa.Table:
-    if name in table.column_names:
-        return table.set_column(table.column_names.index(name), name, values)
-    return table.append_column(name, values)
+    place = table.schema.get_field_index(name)
+    return table.append_column(name, values) if place < 0 else table.set_column(place, name, values)
 
 
 def _first_line(error: Exception) -> str:

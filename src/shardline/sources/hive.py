@@ -30,6 +30,7 @@ def open_by_folders(
     for file in files:
         if list(_values(file)) != keys:
             raise InputError(f"{file} is not in the same kind of key=value folders as {files[0]}")
+    condition = condition.among(keys) if condition else None
     while keys:
         texts = pa.table({key: pa.array([_values(file)[key] for file in files], pa.string()) for key in keys})
         columns = [_column(texts.select([key]), settings) for key in keys]
@@ -37,6 +38,13 @@ def open_by_folders(
         possible = condition.may_hold_for(known) if condition else [True] * len(files)
         kept = [file for file, needed in zip(files, possible, strict=True) if needed] or files[:1]
         inner = opener(kept, _without(settings, keys))
+        if condition:
+            # `where` may mean a column of the files whose name differs from a key only in case, or the reverse.
+            certain = condition.among([*keys, *inner.schema.names])
+            if certain is not condition:
+                condition = certain
+                continue
+            inner.narrow(condition)
         # Where the files hold a key's column themselves, theirs counts.
         if not (doubled := set(keys) & set(inner.schema.names)):
             given = [column for column in columns if selected(settings, [column.name])]

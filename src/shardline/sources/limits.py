@@ -11,8 +11,19 @@ TEXT_ROW = 64 * 2**20
 RECORD = 2**30
 """The bytes of anything else that is held whole: a JSON object, a TFRecord, a row of tensors."""
 SHEET_CELLS = 100_000_000
+WORKBOOK_XML = 256 * 2**20
+SHEET_MEMORY = 512 * 2**20
+WORKBOOK_EXPANSION = 100
+"""A workbook may unpack to `WORKBOOK_XML`, and a sheet take `SHEET_MEMORY` to load, or this many times the file."""
 EXPANSION, ALWAYS_ALLOWED = 500, 2**30
 """A file may unpack to this many times its size, and any file to this many bytes."""
+UNPACKED_SAMPLE = 128 * 2**20
+"""After this many bytes, a compressed stream is judged by the size that it is on course to reach."""
+SQL_LENGTH = 200_000
+"""The characters of a `derive` or `where` expression, and its parts once macros are written out."""
+SQL_NESTING = 300
+YEARS = 292_000
+"""How far from 1970 a time may be, roughly: what 64 bits of microseconds hold."""
 
 
 def size(count: int) -> str:

@@ -5,16 +5,18 @@ DuckDB does every comparison, as it will for the rows. Whatever it cannot tell r
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardline.compute import arrays
-from shardline.sources.expressions import connect, names_in, query
+from shardline.sources import sql_tree
+from shardline.sources.expressions import connect, query
+from shardline.sources.sql_tree import ColumnNames, Node, Tree
 from shardline.spec.params import Param, Params
 from shardline.spec.source import SourceSettings
 from shardline.spec.sql import bind
@@ -22,7 +24,10 @@ from shardline.spec.sql import bind
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
-_Node = dict[str, Any]
+_KEY = ("source", "where")
+# Each term costs a query for every partition. Later ones rule nothing out.
+_MOST_TERMS = 50
+_MOST_CHOICES = 1000
 # Whether a value between `low` and `high` could be on the left of the comparison.
 _ABOVE, _BELOW = "high >= {0}", "low <= {0}"
 _TESTS = {
@@ -65,33 +70,58 @@ class Condition:
 
     @classmethod
     def of(cls, settings: SourceSettings, params: Params) -> "Condition | None":
+        import duckdb
+
         if settings.where is None:
             return None
-        sql, values = bind(settings.where, params, ("source", "where"), "${}".format)
-        derived, terms, comparisons = {name.lower() for name in settings.derive}, [], []
-        window = []
+        sql_tree.check_length(settings.where, _KEY)
+        sql, values = bind(settings.where, params, _KEY, "${}".format)
         with connect() as connection:
-            ((text,),) = connection.execute("SELECT json_serialize_sql(?)", [f"SELECT ({sql}\n)"]).fetchall()
-            if (tree := json.loads(text))["error"] or len(tree["statements"]) > 1:
+            tree = Tree.of(connection, f"({sql}\n)", _KEY)
+            if tree.root is None:
                 return None  # Checking `where` reports it.
-            select = tree["statements"][0]["node"]
-            for node in _terms(select["select_list"][0]) if "select_list" in select else ():
-                term = _sql(connection, tree, node)
-                if '"PARAMETER"' in json.dumps(node):
-                    window.append(term)
-                if not (names := frozenset(names_in(term))) & derived:
-                    terms.append((term, names))
-                    if found := _comparison(node):
-                        column, test, operands = found
-                        texts = tuple(f"({_sql(connection, tree, operand)})" for operand in operands)
-                        proof = _proof(node, test).format(*texts)
-                        comparisons.append(_Comparison(term, column, test.format(*texts), proof, texts))
+            try:
+                return cls._of_terms(connection, tree, list(_terms(tree.root)), settings.derive, values)
+            except duckdb.SerializationException:
+                return None  # DuckDB runs deeper expressions than it can write out.
+
+    @classmethod
+    def _of_terms(
+        cls, connection: "Connection", tree: Tree, nodes: Sequence[Node], derived: Iterable[str], values: Params
+    ) -> "Condition":
+        derived = {name.lower() for name in derived}
+        terms = []
+        comparisons = []
+        window = []
+        for place, node in enumerate(nodes):
+            if any(part["class"] == "PARAMETER" for part in sql_tree.walk(node)):
+                window.append(tree.sql(connection, node))
+            names = frozenset(word.lower() for word in sql_tree.words(node))
+            if place >= _MOST_TERMS or names & derived:
+                continue
+            term = tree.sql(connection, node)
+            terms.append((term, names))
+            comparison = _comparison(node)
+            if comparison:
+                column, test, operands = comparison
+                texts = tuple(f"({tree.sql(connection, operand)})" for operand in operands)
+                proof = _proof(node, test).format(*texts)
+                comparisons.append(_Comparison(term, column, test.format(*texts), proof, texts))
         return cls(tuple(terms), tuple(comparisons), values, tuple(window))
+
+    def among(self, columns: Iterable[str]) -> "Condition":
+        """Without the terms that read one of two columns whose names differ only in case."""
+        names = ColumnNames(dict.fromkeys(columns))
+        terms = {sql: reads for sql, reads in self.terms if not any(map(names.has_twin, reads))}
+        if terms.keys() == dict(self.terms).keys():
+            return self
+        comparisons = tuple(one for one in self.comparisons if one.term in terms)
+        return replace(self, terms=tuple(terms.items()), comparisons=comparisons)
 
     def compared(self, names: Sequence[str]) -> list[str]:
         """Those of the columns whose bounds can rule rows out."""
-        wanted, lowered = {one.column for one in self.comparisons}, [name.lower() for name in names]
-        return [name for name in names if name.lower() in wanted and lowered.count(name.lower()) == 1]
+        wanted = {one.column for one in self.among(names).comparisons}
+        return [name for name in names if name.lower() in wanted]
 
     def may_hold_for(self, known: pa.Table) -> list[bool]:
         """For each row, which gives some of the columns' values, whether a source's row with those could pass."""
@@ -153,14 +183,14 @@ def _used(values: Mapping[str, Param], sql: str) -> dict[str, Param]:
     return {name: value for name, value in values.items() if re.search(rf'\$"?{name}\b', sql, re.IGNORECASE)}
 
 
-def _proof(node: _Node, test: str) -> str:
+def _proof(node: Node, test: str) -> str:
     """From the test that some value between the bounds passes, the test that all do."""
     if node["type"] == "COMPARE_IN":
         return f"low = high AND ({test})"
     return re.sub("low|high", lambda end: _OTHER_END[end[0]], test)
 
 
-def _terms(node: _Node) -> Iterator[_Node]:
+def _terms(node: Node) -> Iterator[Node]:
     if node["type"] != "CONJUNCTION_AND":
         yield node
         return
@@ -168,18 +198,12 @@ def _terms(node: _Node) -> Iterator[_Node]:
         yield from _terms(child)
 
 
-def _sql(connection: "Connection", tree: _Node, node: _Node) -> str:
-    tree["statements"][0]["node"]["select_list"] = [node]
-    ((text,),) = connection.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchall()
-    return str(text).removeprefix("SELECT ")
-
-
-def _comparison(node: _Node) -> tuple[str, str, list[_Node]] | None:
+def _comparison(node: Node) -> tuple[str, str, list[Node]] | None:
     """The column, the test on its bounds and the other operands, if the node compares a column with constants."""
     kind = node["type"]
     if kind == "COMPARE_BETWEEN":
         column, operands, test = node["input"], [node["lower"], node["upper"]], "high >= {0} AND low <= {1}"
-    elif kind == "COMPARE_IN":
+    elif kind == "COMPARE_IN" and len(node["children"]) <= _MOST_CHOICES:
         column, *operands = node["children"]
         test = " OR ".join(f"({{{place}}} BETWEEN low AND high)" for place in range(len(operands)))
     elif kind in _TESTS and "left" in node:

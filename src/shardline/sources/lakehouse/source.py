@@ -52,7 +52,7 @@ class TableSource(Source[TablePart]):
         limits.check_schema(uri, native)
 
         self._uri = uri
-        self._condition = condition
+        self._condition = condition.among(native.names) if condition else None
         self._conformer = Conformer.within(native, settings)
         self.schema = self._conformer.schema
         self.unseen = self._conformer.unseen
