@@ -79,6 +79,13 @@ def _rows(schema: Any) -> tuple[pa.StructType, _Adapter, list[str]]:
     return kind, adapt and _unless_null(adapt), [field.get(ORIGINAL_NAME, field["name"]) for field in fields]
 
 
+def _exact_float(number: int | float) -> float:
+    """For a union of long and double."""
+    if isinstance(number, int) and float(number) != number:
+        raise ValueError(f"{number} is in a union with doubles, and no double equals it; store the field as one type")
+    return float(number)
+
+
 def _unless_null(adapt: _Adapter) -> Callable[[Any], Any]:
     return lambda value: value if value is None or adapt is None else adapt(value)
 
@@ -95,7 +102,7 @@ def _arrow(schema: Any, named: dict[str, tuple[pa.DataType, _Adapter]]) -> tuple
         if all(map(pa.types.is_integer, kinds)):
             return pa.int64(), None
         if all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds):
-            return pa.float64(), float
+            return pa.float64(), _exact_float
         return pa.string(), lambda value: value if isinstance(value, str) else as_json(value)
     found = _complex(schema, named)
     if "name" in schema:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from shardline.sources import int96
 from shardline.sources.base import Evidence, ReadLog
 from shardline.sources.file_source import Span, blaming
 from shardline.sources.listing import SourceFile
@@ -24,7 +25,8 @@ class ParquetSource(TypedFiles):
         with opened(file) as parquet:
             groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
             filled = any(group.num_rows for group in groups)
-            return Layout(parquet.schema_arrow, [group.total_byte_size for group in groups if filled])
+            sizes = [group.total_byte_size for group in groups if filled]
+            return Layout(parquet.schema_arrow, sizes)
 
     def narrow(self, condition: Condition) -> None:
         self._condition = condition
@@ -39,7 +41,9 @@ class ParquetSource(TypedFiles):
             columns = None if self.settings.select is None else self.native.names
             for needed, run in itertools.groupby(groups, wanted.get):
                 if needed:
-                    batches = parquet.iter_batches(self.rows_per_batch, list(run), columns, use_threads=False)
+                    chosen = list(run)
+                    int96.check(partition.file, parquet, chosen, self.native.names, log)
+                    batches = parquet.iter_batches(self.rows_per_batch, chosen, columns, use_threads=False)
                     yield from (pa.Table.from_batches([rows]) for rows in batches)
                 else:
                     rows = sum(parquet.metadata.row_group(group).num_rows for group in run)
@@ -48,8 +52,9 @@ class ParquetSource(TypedFiles):
                     log.evidence["ruled_out"] = log.ruled_out
 
     def findings(self, evidence: Sequence[Evidence]) -> list[str]:
-        rows = sum(found.get("ruled_out", 0) for found in evidence)
-        return [f"`where` ruled out {rows:,} rows by the files' statistics, unread"] if rows else []
+        rows = sum(shown.get("ruled_out", 0) for shown in evidence)
+        notices = [f"`where` ruled out {rows:,} rows by the files' statistics, unread"] if rows else []
+        return notices + int96.findings(evidence)
 
 
 def may_match(

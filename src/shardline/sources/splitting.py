@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from shardline.compute import arrays
 from shardline.errors import SettingError, unknown
-from shardline.sources import row_hash
+from shardline.sources import row_hash, times
 from shardline.sources.base import Batch, ReadLog, Rejection
 from shardline.sources.typed import row_text
 from shardline.spec.params import Params, fill, parse_time
@@ -66,9 +66,8 @@ class Splitter:
             return np.searchsorted(edges, (hashes >> 11) / 2**53, side="right")
         column = raw.table[name]
         if settings.time:
-            times = column.cast(pa.timestamp("us", getattr(column.type, "tz", None)), safe=False).cast(pa.int64())
-            splits = np.searchsorted(self.starts, times.fill_null(0).to_numpy(), side="right")
-            splits[arrays.mask(times.is_null())] = _NO_SPLIT
+            splits = np.searchsorted(self.starts, times.microseconds(column), side="right")
+            splits[arrays.mask(column.is_null())] = _NO_SPLIT
         else:
             found = pc.index_in(pc.ascii_lower(arrays.decoded(column)), pa.array(list(_NAMES)))
             splits = np.array([*_NAMES.values(), _NO_SPLIT])[found.fill_null(len(_NAMES)).to_numpy()]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from shardline.errors import InputError
-from shardline.sources import limits
+from shardline.sources import limits, times
 from shardline.sources.base import Batch, ReadLog
 from shardline.sources.file_source import (
     CELLS_PER_BATCH,
@@ -108,11 +108,19 @@ class TypedFiles(FileSource[Span]):
 
     def read(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
         for table in self.tables(partition, log):
+            self._check_times(partition.file, table)
             for start in range(0, len(table), self.rows_per_batch):
                 batch = Batch.counted(table.slice(start, self.rows_per_batch), log.extent)
                 log.extent += len(batch.table)
                 yield self._conformer.conform(batch, log)
         partition.file.check_unchanged()
+
+    def _check_times(self, file: SourceFile, table: pa.Table) -> None:
+        """A time that keeps its type is safe, however far out it is."""
+        stored = table.schema
+        for field in self.schema:
+            if stored.field(field.name).type != field.type:
+                times.check_range(file, field.name, table[field.name])
 
     def _layout(self, file: SourceFile) -> Layout:
         layout = self.layout(file)

@@ -26,12 +26,30 @@ def to_arrow(values: NDArray[Any], missing: NDArray[np.bool_] | None = None, enc
     if kind == "f":
         values = values.astype(np.float32 if size <= 4 else np.float64, copy=False)
         missing = np.isnan(values) if missing is None else missing | np.isnan(values)
-    elif kind in "mM" and (unit := np.datetime_data(values.dtype)[0]) not in _ARROW_UNITS:
-        finer = "D" if kind == "M" and unit in "YMWD" else "ns" if unit in ("ps", "fs", "as") else "s"
-        values = values.astype(f"{kind}8[{finer}]")
     if kind in "mM":
+        values = _in_arrow_unit(values)
         missing = np.isnat(values) if missing is None else missing | np.isnat(values)
     return pa.array(values, mask=missing if missing is not None and missing.any() else None)
+
+
+def _in_arrow_unit(times: NDArray[Any]) -> NDArray[Any]:
+    """Times or durations in a unit that Arrow has. NumPy's conversion wraps round and truncates without a word."""
+    unit, step = np.datetime_data(times.dtype)
+    if unit in _ARROW_UNITS and step == 1:
+        return times
+    if unit not in _ARROW_UNITS:
+        is_date = times.dtype.kind == "M" and unit in "YMWD"
+        unit = "D" if is_date else "ns" if unit in ("ps", "fs", "as") else "s"
+    converted = times.astype(f"{times.dtype.kind}8[{unit}]")
+    counts = times.view(np.int64)
+    # A duration in months has no exact length.
+    is_vague = times.dtype.kind == "m" and np.datetime_data(times.dtype)[0] in "YM"
+    changed = np.zeros(len(times), bool) if is_vague else converted.astype(times.dtype).view(np.int64) != counts
+    if unit == "D":
+        changed |= np.abs(converted.view(np.int64)) >= 2**31
+    if changed.any():
+        raise ValueError(f"its value {counts[changed][0]} in {times.dtype} is too far out or too fine for a column")
+    return converted
 
 
 def _text(value: Any, encoding: str) -> str | None:
