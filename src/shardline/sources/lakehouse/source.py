@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from shardline.errors import InputError, SettingError
-from shardline.sources import limits, parquet
+from shardline.sources import int96, limits, parquet
 from shardline.sources.base import Batch, Evidence, ReadLog, Source, TableVersion
 from shardline.sources.file_source import CELLS_PER_BATCH, Span, check_named_columns, selected
 from shardline.sources.lakehouse.columns import has_ids
@@ -80,7 +80,8 @@ class TableSource(Source[TablePart]):
 
     def findings(self, evidence: Sequence[Evidence]) -> list[str]:
         rows = self.ruled_out + sum(one.get("ruled_out", 0) for one in evidence)
-        return [f"`where` ruled out {counted(rows, 'row')} by the table's statistics, unread"] if rows else []
+        notices = [f"`where` ruled out {counted(rows, 'row')} by the table's statistics, unread"] if rows else []
+        return notices + int96.findings(evidence)
 
     def check_files(self, count: int | None) -> None:
         """Raise if one of the first `count` data files, or of them all, is gone or out of reach."""
@@ -151,6 +152,7 @@ class TableSource(Source[TablePart]):
                 log.ruled_out += int(_live(deleted, position, sizes[group]).sum())
                 log.evidence["ruled_out"] = log.ruled_out
                 continue
+            int96.check(partition.file, file, [group], stored.values(), log)
             for rows in file.iter_batches(batch_rows, [group], list(stored.values()), use_threads=False):
                 table = self._projected(rows, stored, partition.data)
                 yield Batch.counted(table, position).filter(_live(deleted, position, len(rows)))
