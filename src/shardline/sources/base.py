@@ -91,6 +91,10 @@ class ReadLog:
     rejections: list[Rejection] = field(default_factory=list)
     blank: int = 0
     """Lines with nothing in them, which are not rows."""
+    empty: int = 0
+    """Rows that were left out because none of their cells holds anything."""
+    skipped: int = 0
+    """Rows around a table that were left out, such as titles, units and totals. The source's notices show them."""
     extent: int = 0
     """The lines that were read, for numbering those of the next partition."""
     ruled_out: int = 0

@@ -7,8 +7,10 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
-from typing import IO, Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import IO, Any, cast
 
 import pyarrow as pa
 
@@ -25,6 +27,8 @@ CODECS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
     "lz4": (rb"\x04\x22\x4d\x18", lambda stream: pa.CompressedInputStream(stream, "lz4")),
     "zlib": (rb"x[\x01\x9c\xda]", lambda stream: pa.CompressedInputStream(stream, "gzip")),
 }
+_STRETCH = 2**21
+_STEPS = 4096
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -43,7 +47,10 @@ class Unpacked(io.BufferedIOBase):
     """What a decompressor gives, from start to end."""
 
     def __init__(self, stream: IO[bytes], name: str, packed: int) -> None:
-        self._stream, self._name, self._packed, self._given = stream, name, packed, 0
+        self._stream = stream
+        self._name = name
+        self._packed = packed
+        self._given = 0
 
     def readable(self) -> bool:
         return True
@@ -64,4 +71,65 @@ class Unpacked(io.BufferedIOBase):
         limits.check_unpacked(self._name, self._packed, self._given)
         return data
 
-    read1 = read
+    def read1(self, size: int = -1) -> bytes:
+        return self.read(size)
+
+
+@contextmanager
+def open_unpacked(open_packed: Callable[[], IO[bytes]], codec: str, name: str, packed: int) -> Iterator[IO[bytes]]:
+    """The content of a file of `packed` bytes that is compressed by one of `CODECS`."""
+    with open_packed() as source, CODECS[codec][1](source) as stream:
+        measure = partial(_measure, open_packed, codec, name, packed)
+        yield cast(IO[bytes], _Watched(stream, name, packed, source, measure))
+
+
+class _Watched(Unpacked):
+    """Has the whole file measured when a stretch of it is dense, since parsing is far slower than unpacking."""
+
+    def __init__(self, stream: IO[bytes], name: str, packed: int, source: IO[bytes], measure: Callable[[], None]):
+        super().__init__(stream, name, packed)
+        self._source = source
+        self._measure: Callable[[], None] | None = measure
+        self._given_before = 0
+        self._taken_before = 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = super().read(size)
+        given = self.tell() - self._given_before
+        if self._measure and given >= _STRETCH:
+            taken = self._source.tell() - self._taken_before
+            self._given_before += given
+            self._taken_before += taken
+            if given > taken * limits.EXPANSION / 2:
+                self._measure()
+                self._measure = None
+        return data
+
+
+def _measure(open_packed: Callable[[], IO[bytes]], codec: str, name: str, packed: int) -> None:
+    """Unpack the file for nothing, and refuse it as soon as its rate shows that it passes the limit."""
+    with open_packed() as source:
+        metered = _Metered(source, step=max(16, packed // _STEPS))
+        with CODECS[codec][1](cast(IO[bytes], metered)) as stream:
+            content = Unpacked(stream, name, packed)
+            while content.read(_STRETCH):
+                if content.tell() >= limits.UNPACKED_SAMPLE:
+                    where = f"{name}, at the rate of its first {limits.size(content.tell())},"
+                    limits.check_unpacked(where, packed, content.tell() * packed // metered.taken)
+
+
+class _Metered(io.RawIOBase):
+    """Hands a decompressor a little at a time, so that `taken` tells how far into the file it is."""
+
+    def __init__(self, source: IO[bytes], step: int) -> None:
+        self._source = source
+        self._step = step
+        self.taken = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._source.read(min(size, self._step))
+        self.taken += len(data)
+        return data

@@ -25,7 +25,7 @@ from shardline.store.names import REJECTED
 from shardline.wording import counted
 
 # Raise it when the same partition and settings would land differently.
-VERSION = 1
+VERSION = 2
 # Beyond this many partitions, small ones share a task, its files and its marker.
 _MOST_ALONE, _SMALL, _USUAL_BUNDLE, _ROW_GROUP = 256, 2**20, 64, 2**23
 
@@ -36,6 +36,8 @@ class _Reading(BaseModel):
     filtered: int
     rejected: int
     blank: int
+    empty: int = 0
+    skipped: int = 0
     extent: int
     evidence: Evidence
     stopped: bool
@@ -111,8 +113,16 @@ def _land(reader: Reader, attempt: Attempt, beam: Beam) -> Landed:
                 writer.write(json.dumps(kept, ensure_ascii=False).encode() + b"\n")
         parts.append(File.of(REJECTED, writer.written, dropped["rejected"]))
     notices += reader.source.findings([reading.evidence for reading in readings])
-    if blank := sum(reading.blank for reading in readings):
+    blank = sum(reading.blank for reading in readings)
+    if blank:
         notices.append(f"skipped {counted(blank, 'blank line')}")
+    empty = sum(reading.empty for reading in readings)
+    if empty:
+        remedy = "`source.keep_empty_rows: true` keeps such rows, with every value missing"
+        notices.append(f"skipped {counted(empty, 'row')} with nothing in any cell; {remedy}")
+    skipped = empty + sum(reading.skipped for reading in readings)
+    if skipped:
+        dropped["skipped"] = skipped
     rows = {output: sum(outcome.parts[output].rows or 0 for outcome in outcomes) for output in reader.outputs}
     reused = sum(len(task.partitions) for task, (_, copied) in zip(tasks, results, strict=True) if copied)
     return Landed(reader, parts, rows, dropped, notices, len(readings), reused)
@@ -200,8 +210,16 @@ def _pour(reader: Reader, partition: Partition, writers: dict[str, TableWriter])
     written = sum(writer.rows for writer in writers.values()) - before
     if not stopped and tally.passed != written + tally.filtered + tally.rejected:
         raise ShardlineError(f"the rows of {partition.origin} do not add up: {tally}, {written} written")
-    counts = {"filtered": tally.filtered, "rejected": len(log.rejections), "blank": log.blank, "extent": log.extent}
-    reading = _Reading(**counts, evidence=log.evidence, stopped=stopped)
+    reading = _Reading(
+        filtered=tally.filtered,
+        rejected=len(log.rejections),
+        blank=log.blank,
+        empty=log.empty,
+        skipped=log.skipped,
+        extent=log.extent,
+        evidence=log.evidence,
+        stopped=stopped,
+    )
     return reading, sorted(log.rejections, key=lambda rejection: rejection.position)
 
 

@@ -7,12 +7,12 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import IO, Any, Literal, cast
 
 from shardline.errors import InputError, SettingError
 from shardline.sources import limits, walking
-from shardline.sources.compression import CODECS, Unpacked, codec_of
+from shardline.sources.compression import Unpacked, codec_of, open_unpacked
 from shardline.spec import file_urls
 from shardline.store import encoded, files
 from shardline.store.failures import RefusedError
@@ -35,7 +35,7 @@ class SourceFile:
     folders: tuple[str, ...] = ()
     """Those between the folder that the source names and the file."""
     compression: str | None = None
-    """`zip` or one of `CODECS`."""
+    """`zip` or one of `compression.CODECS`."""
     member: str | None = None
     container: Literal["workbook", "npz"] | None = None
     """A format that only happens to be an archive."""
@@ -65,12 +65,15 @@ class SourceFile:
         """The content, decompressed."""
         try:
             with ExitStack() as stack:
-                stream = stack.enter_context(files.open_to_read(self.uri))
+                open_packed = partial(files.open_to_read, self.uri)
                 if self.member:
-                    stream = stack.enter_context(stack.enter_context(self.archive(stream)).open(self.member))
+                    archive = stack.enter_context(self.archive(stack.enter_context(open_packed())))
+                    member = stack.enter_context(archive.open(self.member))
+                    yield cast(IO[bytes], Unpacked(member, str(self), self.size))
                 elif self.compression:
-                    stream = stack.enter_context(CODECS[self.compression][1](stream))
-                yield cast(IO[bytes], Unpacked(stream, str(self), self.size)) if self.compression else stream
+                    yield stack.enter_context(open_unpacked(open_packed, self.compression, str(self), self.size))
+                else:
+                    yield stack.enter_context(open_packed())
         except zipfile.BadZipFile as error:
             raise InputError(f"{self} is damaged or cut short: {error}") from None
         except RefusedError as error:

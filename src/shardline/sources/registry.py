@@ -62,7 +62,12 @@ FORMATS = (
     Format("hdf5", "ndarrays.source:ArraySource", _starts(_HDF5), _ARRAY_KEYS),
     Format("npy", "ndarrays.source:ArraySource", _starts(rb"\x93NUMPY")),
     Format("npz", "ndarrays.source:ArraySource", lambda file: file.container == "npz", ("variables",)),
-    Format("workbook", "workbook:WorkbookSource", lambda file: file.container == "workbook", ("sheet", "skip_footer")),
+    Format(
+        "workbook",
+        "workbooks.source:WorkbookSource",
+        lambda file: file.container == "workbook",
+        ("sheet", "skip_footer"),
+    ),
     Format("json", "documents.json_source:JsonSource", _reads(_JSON, "json", "jsonl", "ndjson"), ("records",)),
     Format("xml", "documents.xml_source:XmlSource", _reads(_XML, "xml"), ("records",)),
     Format("csv", "text.source:TextSource", lambda file: True, ("skip_footer",)),

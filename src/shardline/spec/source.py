@@ -17,6 +17,15 @@ CATALOG_SCHEMES = {"uc": "delta", "iceberg": "iceberg"}
 """The format of the tables that a URI of each scheme names."""
 
 
+def text_encoding(name: str) -> str:
+    """Python's own name for an encoding. Raises a ValueError for one that is unknown, or is not of text."""
+    try:
+        "".encode(name)
+    except (LookupError, UnicodeError):
+        raise ValueError(f"unknown encoding {name!r}") from None
+    return codecs.lookup(name).name
+
+
 class SourceSettings(Located):
     """Where the rows are, and how to read them."""
 
@@ -72,9 +81,13 @@ class SourceSettings(Located):
     skip_lines: Annotated[int, Field(ge=0)] | None = None
     """Lines above the table. Detected if not set."""
     skip_footer: Annotated[int, Field(ge=0, le=100)] | None = None
-    """Lines below the table, not counting blank ones. If not set, a total row and a sheet's notes are detected."""
+    """Lines below the table, not counting blank ones. If not set, a row of sums and a sheet's notes are detected."""
+    units_row: bool | None = None
+    """Whether the row below the header holds units, and is skipped. Detected if not set."""
+    keep_empty_rows: bool = False
+    """Whether a row of text or of a sheet with nothing in any cell is kept, with every value missing."""
     encoding: str | None = None
-    """The text encoding. Detected among UTF-8, UTF-16 and Windows-1252 if not set."""
+    """The text encoding. Detected among UTF-8, UTF-16, UTF-32 and Windows-1252 if not set."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark in text files. Detected if not set."""
     day_first: bool | None = None
@@ -130,7 +143,4 @@ class SourceSettings(Located):
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
-        try:
-            return name and codecs.lookup(name).name
-        except LookupError:
-            raise ValueError(f"unknown encoding {name!r}") from None
+        return name and text_encoding(name)

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -15,11 +16,11 @@ from shardline.errors import InputError
 from shardline.sources import limits
 from shardline.sources.base import ReadLog, Rejection
 from shardline.sources.documents import json_rows, shapes
-from shardline.sources.documents.json_text import ValueStream, parse_line
+from shardline.sources.documents.json_text import ValueStream, check_object_sizes, parse_line
 from shardline.sources.documents.source import DocumentSource, Records
 from shardline.sources.file_source import Span
 from shardline.sources.listing import SourceFile
-from shardline.sources.text.encoding import encoding_of, first_text, is_bytewise, open_text
+from shardline.sources.text.encoding import as_utf8, first_text, is_bytewise, open_decoded, open_text, undecodable
 from shardline.sources.typed import as_json
 from shardline.spec.source import SourceSettings
 from shardline.store.files import concurrently
@@ -30,7 +31,9 @@ _RECORD_LINE = re.compile(rb"\{.*\}|\[[^{]*\]", re.DOTALL)
 
 class JsonSource(DocumentSource):
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
-        self.settings, self._path = settings, settings.records
+        self.settings = settings
+        self._path = settings.records
+        self.settle_encodings(files)
         # A file of one line fits either reading, so the others decide.
         verdicts = set(concurrently(self._is_by_line, files)) - {None}
         self._by_line = verdicts == {True} and settings.records is None
@@ -39,28 +42,23 @@ class JsonSource(DocumentSource):
             with self._values(files[0]) as values:
                 document, alone = next(iter(values))
             if alone and (path := json_rows.find_path(document, files[0])):
-                self._path, self.notices = path, [f"the rows are those under {path!r}; `source.records` names others"]
+                self._path = path
+                self.notices = [*self.notices, f"the rows are those under {path!r}; `source.records` names others"]
             elif alone and not files[1:] and json_rows.table_in(document) is None:
-                self.notices = [f"{files[0]} is one object, so it is one row"]
+                self.notices = [*self.notices, f"{files[0]} is one object, so it is one row"]
         super().__init__(files, settings)
 
     def detected(self) -> dict[str, Any]:
         return ({"records": self._path} if self._path else {}) | super().detected()
 
-    def starts(self, file: SourceFile) -> Sequence[int]:
-        count = -(-file.size // self.settings.partition_size)
-        if count < 2 or not self._by_line or file.compression or not is_bytewise(self._encoding(file)):
-            return [0]
-        return [file.size * index // count for index in range(count)]
+    def can_split(self, file: SourceFile) -> bool:
+        return self._by_line and not file.compression and is_bytewise(self.encoding(file))
 
     def records(self, span: Span, size: int, log: ReadLog) -> Iterator[Records]:
         return self._lines(span, size, log) if self._by_line else self._document(span.file, size, log)
 
-    def _encoding(self, file: SourceFile) -> str:
-        return self.settings.encoding or encoding_of(file)
-
     def _is_by_line(self, file: SourceFile) -> bool | None:
-        with open_text(file, self._encoding(file)) as stream:
+        with open_text(file, self.encoding(file)) as stream:
             head = stream.read(_LOOK)
             while head.count(b"\n") < 3 and len(head) < 64 * _LOOK and (more := stream.read(len(head))):
                 head += more
@@ -76,12 +74,10 @@ class JsonSource(DocumentSource):
         return 2 * sum(whole) >= len(whole)
 
     def _lines(self, span: Span, size: int, log: ReadLog) -> Iterator[Records]:
-        encoding = self._encoding(span.file)
+        encoding = self.encoding(span.file)
         with open_text(span.file, encoding) as stream:
             for data in _blocks(stream, span, size):
-                if not data.isascii() and is_bytewise(encoding) and not encoding.startswith("utf-8"):
-                    data = data.decode(encoding).encode()
-                data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")
+                data = as_utf8(data, encoding).removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")
                 top = log.extent
                 log.extent += data.count(b"\n") + 1
                 if (objects := self._by_arrow(data, log.extent - top)) is not None:
@@ -108,14 +104,14 @@ class JsonSource(DocumentSource):
     def _by_python(self, lines: list[bytes], top: int, file: SourceFile, log: ReadLog) -> Records:
         objects, positions = [], []
         for position, line in enumerate(lines, top):
-            if not line.strip():
+            if not line.removeprefix(codecs.BOM_UTF8).strip():
                 log.blank += 1
                 continue
             try:
                 objects.append(self._object(parse_line(line.decode(), file)))
                 positions.append(position)
             except UnicodeDecodeError:
-                reason, remedy = "the line is not valid UTF-8", "set `source.encoding`"
+                reason, remedy = undecodable("line", self.encoding(file))
                 log.reject(Rejection(position, reason, line.decode(errors="replace").strip(), remedy))
             except ValueError as error:
                 reason = f"the line is not a JSON object: {error}"
@@ -145,10 +141,13 @@ class JsonSource(DocumentSource):
 
     @contextmanager
     def _values(self, file: SourceFile) -> Iterator[ValueStream]:
-        encoding = self._encoding(file)
-        decoder = codecs.getincrementaldecoder(encoding if is_bytewise(encoding) else "utf-8")()
-        with open_text(file, encoding) as stream:
-            yield ValueStream(lambda size: decoder.decode(data := stream.read(size), final=not data), file)
+        with open_decoded(file, self.encoding(file)) as read:
+            yield ValueStream(read, file, partial(self._measure, file))
+
+    def _measure(self, file: SourceFile) -> None:
+        if file.compression or file.size > limits.RECORD:
+            with open_text(file, self.encoding(file)) as stream:
+                check_object_sizes(stream, file)
 
     def _object(self, value: Any) -> dict[str, Any]:
         """An array is a row of cells, as in a file with no header."""

@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import IO, Any
+
+import numpy as np
 
 from shardline.errors import InputError
 from shardline.sources import limits
@@ -11,6 +13,8 @@ from shardline.sources import limits
 _SPACE = re.compile(r"[ \t\r\n\ufeff\x1e]*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _CHUNK = 2**20
+_LARGE = 2**23
+_NOT_MARKS = bytes(set(range(256)) - set(b'"{}'))
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -56,12 +60,45 @@ def _cause(error: json.JSONDecodeError) -> str:
     return error.msg[0].lower() + error.msg[1:].removesuffix(" at")
 
 
+def check_object_sizes(stream: IO[bytes], where: object) -> None:
+    """Refuse a document with an object beyond the limit, by counting its braces and holding none of it."""
+    depth = 0
+    size = 0
+    unfinished = b""
+    for chunk in iter(lambda: stream.read(_CHUNK), b""):
+        text = unfinished + chunk
+        if b"\\" in text:
+            text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+        marks = np.frombuffer(text.translate(None, _NOT_MARKS), np.uint8)
+        in_string = np.logical_xor.accumulate(marks == ord('"'))
+        braces = marks[~in_string & (marks != ord('"'))]
+        depths = np.cumsum(np.append(depth, np.where(braces == ord("{"), 1, -1)))
+        depth = int(depths[-1])
+        size = size + len(chunk) if depths.min() > 0 else 0
+        if size > limits.RECORD:
+            raise _too_large(where)
+        unfinished = b'"' if in_string[-1:].any() else b""
+        if text.endswith(b"\\"):
+            unfinished += b"\\"
+
+
+def _too_large(where: object) -> InputError:
+    limit = limits.size(limits.RECORD)
+    return InputError(f"{where} has a JSON object of more than {limit}, the limit; save it as JSON Lines")
+
+
 class ValueStream:
     """The values of a document. An array at the top stands for its items."""
 
-    def __init__(self, read: Callable[[int], str], where: object) -> None:
-        self._read, self._where = read, where
-        self._text, self._at, self._dropped, self._lines = "", 0, 0, 1
+    def __init__(self, read: Callable[[int], str], where: object, measure: Callable[[], None]) -> None:
+        """`measure` is called once if a value turns out to be large, and may refuse the document."""
+        self._read = read
+        self._where = where
+        self._measure: Callable[[], None] | None = measure
+        self._text = ""
+        self._at = 0
+        self._dropped = 0
+        self._lines = 1
 
     @property
     def offset(self) -> int:
@@ -102,9 +139,10 @@ class ValueStream:
             try:
                 value, end = _decode(self._text, self._at, self._where)
             except json.JSONDecodeError as error:
-                cut = error.pos > len(self._text) - 16 or error.msg.startswith("Unterminated")
+                in_string = error.msg.startswith("Unterminated")
+                is_cut = in_string or error.pos > len(self._text) - 16
                 place = self._dropped + error.pos
-                if cut and self._more():
+                if is_cut and self._more(error.pos if in_string else None):
                     continue
                 raise self._wrong(_cause(error), place - self._dropped) from None
             except ValueError as error:
@@ -114,12 +152,24 @@ class ValueStream:
                 self._at = end
                 return value
 
-    def _more(self) -> bool:
+    def _more(self, open_quote: int | None = None) -> bool:
+        """Read on, if there is more. `open_quote` is where a string starts that has not ended yet."""
         held = len(self._text) - self._at
         if held > limits.RECORD:
-            limit = limits.size(limits.RECORD)
-            raise InputError(f"{self._where} has a JSON object of more than {limit}, the limit; save it as JSON Lines")
-        if not (more := self._read(max(_CHUNK, min(3 * held, limits.RECORD + 1 - held)))):
+            raise _too_large(self._where)
+        if held > _LARGE and self._measure:
+            self._measure()
+            self._measure = None
+        size = min(3 * held, limits.RECORD + 1 - held)
+        if open_quote is not None and len(self._text) - open_quote > _CHUNK:
+            left = limits.TEXT_ROW - (len(self._text) - open_quote)
+            if left < 0:
+                line = self._lines + self._text.count("\n", 0, open_quote)
+                problem = f"a string is longer than {limits.size(limits.TEXT_ROW)}, the limit for a cell"
+                raise InputError(f"{self._where}, line {line}: {problem}; check its quotes")
+            size = min(size, left + 1)
+        more = self._read(max(_CHUNK, size))
+        if not more:
             return False
         self._lines += self._text.count("\n", 0, self._at)
         self._text, self._dropped, self._at = self._text[self._at :] + more, self.offset, 0

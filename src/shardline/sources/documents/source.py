@@ -28,9 +28,12 @@ from shardline.sources.file_source import (
 )
 from shardline.sources.inference import TextColumns
 from shardline.sources.listing import SourceFile
+from shardline.sources.text import notices
+from shardline.sources.text.encoding import UTF_8, Encoding, encoding_of
 from shardline.sources.typed import Conformer, row_text
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
+from shardline.store.files import concurrently
 
 SAMPLE = 2**20
 BLOCK = 8 * 2**20
@@ -62,38 +65,72 @@ class DocumentSource(FileSource[Span]):
     def records(self, span: Span, size: int, log: ReadLog) -> Iterator[Records]:
         """The span's records, about `size` bytes at a time. This counts `log.extent`."""
 
-    def starts(self, file: SourceFile) -> Sequence[int]:
-        """The offsets at which the file's partitions begin."""
-        return [0]
+    def settle_encodings(self, files: Sequence[SourceFile]) -> None:
+        """Find each file's encoding, before anything is read from it."""
+        encodings = dict(zip(map(str, files), concurrently(self.find_encoding, files), strict=True))
+        self._usual_encoding = self.settings.encoding or UTF_8
+        self._encodings = {file: one.name for file, one in encodings.items() if one.name != self._usual_encoding}
+        self.notices = notices.of_files((file, one.notice) for file, one in encodings.items() if one.notice)
+
+    def find_encoding(self, file: SourceFile) -> Encoding:
+        return encoding_of(file, self.settings)
+
+    def encoding(self, file: SourceFile) -> str:
+        return self._encodings.get(str(file), self._usual_encoding)
+
+    def can_split(self, file: SourceFile) -> bool:
+        """Whether a partition can start anywhere in the file."""
+        return False
+
+    def _starts(self, file: SourceFile) -> list[int]:
+        count = max(1, -(-file.size // self.settings.partition_size)) if self.can_split(file) else 1
+        return [file.size * index // count for index in range(count)]
 
     def partitions(self) -> list[Span]:
         guess = digest([repr(self.shape), self._text.identity, self.detected()])
-        return [span for file in self.files for span in Span.cut(file, self.starts(file), guess)]
+        return [span for file in self.files for span in Span.cut(file, self._starts(file), guess)]
 
     def read(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
-        shape = self.shape
+        is_stopped = False
         for records in self.records(partition, BLOCK, log):
             objects = records.objects
             if isinstance(objects, list):
-                if (wider := shapes.join(shape, shapes.shape_of(objects, partition.file))) != shape:
-                    limits.check_columns(partition.file, len(list(shapes.leaves(wider))))
-                    late, known = _examples(shapes.build(objects, wider), wider, _LATE_EXAMPLES), _leaves(shape)
-                    changed = {name: late[name] for name, leaf in _leaves(wider).items() if leaf != known.get(name)}
-                    log.evidence["examples"] = log.evidence.get("examples", {}) | changed
-                    log.evidence["shape"] = shape = wider
-                if "shape" in log.evidence:
-                    continue  # The partition will be read again.
-                objects = shapes.build(objects, shape)
-            if "shape" not in log.evidence and len(objects):
+                self._note_wider_shape(objects, partition.file, log)
+            if "shape" in log.evidence or not len(objects):
+                continue  # A partition that has shown a wider shape will be read again.
+            if isinstance(objects, list):
+                objects = shapes.build(objects, self.shape)
+            try:
                 yield from self._typed(objects, np.asarray(records.positions), log)
+            except ReadStopped:
+                is_stopped = True  # The rest may show a type under which these rows are not bad.
+                if not self.can_split(partition.file):
+                    break  # It is one partition whatever the settings, and may be vast.
+        if is_stopped:
+            raise ReadStopped
         partition.file.check_unchanged()
 
+    def _note_wider_shape(self, objects: list[dict[str, Any]], file: SourceFile, log: ReadLog) -> None:
+        """Add to the evidence a shape that these objects need, and the first values of columns that had none."""
+        shape = shapes.join(log.evidence.get("shape", self.shape), shapes.shape_of(objects, file))
+        if shape == self.shape:
+            return
+        limits.check_columns(file, len(list(shapes.leaves(shape))))
+        log.evidence["shape"] = shape
+        known = _leaves(self.shape)
+        examples = log.evidence.setdefault("examples", {})
+        for name, texts in _examples(shapes.build(objects, shape), shape, _LATE_EXAMPLES).items():
+            if known.get(name, "null") == "null":
+                examples[name] = [*examples.get(name, ()), *texts][:_LATE_EXAMPLES]
+
     def revised(self, evidence: Sequence[Evidence | None]) -> "DocumentSource | None":
-        shape, examples, revision = self.shape, dict(self._examples), copy.copy(self)
-        for found in filter(None, evidence):
-            shape = shapes.join(shape, found.get("shape", "null"))
-            for name, texts in found.get("examples", {}).items():
-                examples[name] = [*examples.get(name, ()), *texts][: 2 * _SAMPLE_RECORDS]
+        shape = self.shape
+        examples = dict(self._examples)
+        for report in filter(None, evidence):
+            shape = shapes.join(shape, report.get("shape", "null"))
+            for name, texts in report.get("examples", {}).items():
+                examples[name] = [*examples.get(name, ()), *texts][:_LATE_EXAMPLES]
+        revision = copy.copy(self)
         if shape != self.shape:
             revision._settle(shape, examples)
         elif (text := self._text.revised(evidence)) != self._text:
@@ -103,8 +140,7 @@ class DocumentSource(FileSource[Span]):
         return revision
 
     def findings(self, evidence: Sequence[Evidence]) -> list[str]:
-        self._text.check_settled(evidence)
-        return []
+        return self._text.findings(evidence)
 
     def detected(self) -> dict[str, Any]:
         return {key: value for key, value in self._text.detected().items() if value != "."}

@@ -1,7 +1,8 @@
 """XML records: an element that repeats, with its attributes and children as columns. A file is one partition."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from xml.parsers import expat
@@ -12,9 +13,11 @@ from shardline.sources.base import ReadLog
 from shardline.sources.documents.source import SAMPLE, DocumentSource, Records
 from shardline.sources.file_source import Span
 from shardline.sources.listing import SourceFile
-from shardline.spec.source import SourceSettings
+from shardline.sources.text.encoding import Encoding, open_decoded
+from shardline.spec.source import SourceSettings, text_encoding
 
 _CHUNK = 2**18
+_DECLARATION = re.compile(rb"""\s*<\?xml[^>]*\sencoding\s*=\s*["']([\w.:-]+)""")
 _INSTANCE = "http://www.w3.org/2001/XMLSchema-instance"
 _NO_RECORDS = {"html": "is a web page", "Workbook": "is an Excel 2003 workbook in XML; save it as xlsx"}
 
@@ -24,22 +27,40 @@ class XmlSource(DocumentSource):
 
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
         self.settings = settings
-        self._path = settings.records or _Outline.of(files[:10], settings).records()
+        self.settle_encodings(files)
+        self._path = settings.records or self._outline(files[:10]).records()
         if not settings.records:
-            self.notices = [f"the rows are the elements at {self._path!r}; `source.records` names others"]
+            guess = f"the rows are the elements at {self._path!r}; `source.records` names others"
+            self.notices = [guess, *self.notices]
         super().__init__(files, settings)
 
     def detected(self) -> dict[str, Any]:
         return {"records": self._path} | super().detected()
 
+    def find_encoding(self, file: SourceFile) -> Encoding:
+        """The one that the file declares, unless the settings name one."""
+        declared = _DECLARATION.match(file.head)
+        # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
+        if self.settings.encoding or not declared or declared[1].lower().startswith(b"utf-16"):
+            return super().find_encoding(file)
+        name = declared[1].decode()
+        try:
+            return Encoding(text_encoding(name))
+        except ValueError:
+            raise InputError(f"{file} declares the unknown encoding {name!r}; set `source.encoding`") from None
+
+    def _outline(self, files: Sequence[SourceFile]) -> "_Outline":
+        return _Outline.of({file: self.encoding(file) for file in files})
+
     def records(self, span: Span, size: int, log: ReadLog) -> Iterator[Records]:
-        reader, full = _RecordReader(span.file, self.settings, self._path.strip("/").split("/")), size
+        reader = _RecordReader(span.file, self.encoding(span.file), self._path.strip("/").split("/"))
+        full = size
         for offset in reader.chunks():
             if offset >= full:
                 yield reader.taken()
                 full = offset + size
         if not reader.found and self.settings.records and self.shape is None and not self.files[1:]:
-            paths = _Outline.of([span.file], self.settings).counts
+            paths = self._outline([span.file]).counts
             raise SettingError(("source", "records"), unknown("element", self._path, map("/".join, paths)))
         if not reader.found and reader.deepest > len(reader.wanted):
             raise InputError(f"{span.file} has no element at {self._path!r}, where the rows of the other files are")
@@ -49,9 +70,13 @@ class XmlSource(DocumentSource):
 class _Parser:
     """Expat, which fetches nothing, and is here made to refuse all entities but XML's own five."""
 
-    def __init__(self, file: SourceFile, settings: SourceSettings) -> None:
-        self.file, self.path, self.deepest, self.mark = file, list[str](), 0, 0
-        self.expat = parser = expat.ParserCreate(settings.encoding, namespace_separator=" ")
+    def __init__(self, file: SourceFile, encoding: str) -> None:
+        self.file = file
+        self.encoding = encoding
+        self.path: list[str] = []
+        self.deepest = 0
+        self.mark = 0
+        self.expat = parser = expat.ParserCreate("utf-8", namespace_separator=" ")
         parser.buffer_text = True
         parser.EntityDeclHandler = parser.SkippedEntityHandler = self._refuse
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
@@ -59,16 +84,18 @@ class _Parser:
     def chunks(self) -> Iterator[int]:
         """Parse the file, and give the offset after each chunk."""
         offset = 0
-        with self.file.open() as stream:
+        with open_decoded(self.file, self.encoding) as read:
             try:
-                while data := stream.read(_CHUNK):
-                    self.expat.Parse(data if offset else data.lstrip(b" \t\r\n"))
-                    if (offset := offset + len(data)) - self.mark > limits.TEXT_ROW:
+                for text in iter(lambda: read(_CHUNK), ""):
+                    data = (text if offset else text.lstrip("\ufeff \t\r\n")).encode()
+                    self.expat.Parse(data)
+                    offset += len(data)
+                    if offset - self.mark > limits.TEXT_ROW:
                         limit = limits.size(limits.TEXT_ROW)
                         raise InputError(f"{self.file} has a record of more than {limit}; check `source.records`")
                     yield offset
                 self.expat.Parse(b"", True)
-            except (expat.ExpatError, ValueError, LookupError) as error:
+            except expat.ExpatError as error:
                 raise InputError(f"{self.file} is not readable XML: {error}") from None
 
     def opened(self, attributes: dict[str, str]) -> None: ...
@@ -95,14 +122,14 @@ class _Parser:
 class _Outline(_Parser):
     """How often each path occurs at the start of some files."""
 
-    def __init__(self, file: SourceFile, settings: SourceSettings) -> None:
-        super().__init__(file, settings)
+    def __init__(self, file: SourceFile, encoding: str) -> None:
+        super().__init__(file, encoding)
         self.counts: Counter[tuple[str, ...]] = Counter()
         self.structured: set[tuple[str, ...]] = set()
 
     @classmethod
-    def of(cls, files: Sequence[SourceFile], settings: SourceSettings) -> "_Outline":
-        outlines = [cls(file, settings) for file in files]
+    def of(cls, encodings: Mapping[SourceFile, str]) -> "_Outline":
+        outlines = [cls(file, encoding) for file, encoding in encodings.items()]
         for outline in outlines:
             next((offset for offset in outline.chunks() if offset >= SAMPLE), None)
             if outline is not outlines[0]:
@@ -154,8 +181,8 @@ class _Element:
 
 
 class _RecordReader(_Parser):
-    def __init__(self, file: SourceFile, settings: SourceSettings, wanted: list[str]) -> None:
-        super().__init__(file, settings)
+    def __init__(self, file: SourceFile, encoding: str, wanted: list[str]) -> None:
+        super().__init__(file, encoding)
         self.wanted, self.found = wanted, False
         self._open: list[_Element] = []
         self._objects: list[dict[str, Any]] = []

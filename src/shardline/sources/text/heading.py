@@ -1,28 +1,18 @@
 """Where a table starts among rows of cells, and what its columns are called. For text files and sheets alike."""
 
 import itertools
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from shardline.errors import SettingError
 from shardline.sources import limits
+from shardline.sources.text import units
+from shardline.sources.text.rows import BLANKS, Row, is_numeric, is_unknown, is_value, usual_width
 from shardline.spec.source import SourceSettings
 
 ROWS = 200
 """How many rows it takes to tell."""
-_VALUE = re.compile(
-    r"[+-]?(\d+[.,]?\d*|\.\d+|\d{1,3}([.,\s]\d{3})+([.,]\d+)?)([eE][+-]?\d+)?"
-    r"|(\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4})([ T][\d:.+Z-]+)?"
-)
-BLANKS = ("NA", "N/A", "n/a", "#N/A", "?", "-", "NaN", "nan", "None", "null", "NULL", r"\N")
-
-
-@dataclass(frozen=True)
-class Row:
-    cells: list[str]
-    lines: range
 
 
 @dataclass(frozen=True)
@@ -36,6 +26,8 @@ class Heading:
     """Lines above the first row of data."""
     units: bool
     """Whether a row of units lies between the header and the first row."""
+    remarks: tuple[str, ...]
+    """What was guessed, each to follow the file's name in a notice."""
 
 
 def find_heading(rows: Sequence[Row], settings: SourceSettings, where: object) -> Heading:
@@ -44,96 +36,151 @@ def find_heading(rows: Sequence[Row], settings: SourceSettings, where: object) -
     if settings.skip_lines is None:
         rows = rows[_preamble(rows, settings) :]
     first = rows[0]
-    header, self_named = settings.header, sorted(first.cells) == sorted(settings.columns or ())
-    if header is None:
-        header = self_named if settings.columns else _is_header(rows)
+    remarks = []
+    is_self_named = sorted(first.cells) == sorted(settings.columns or ())
+    if settings.header is not None:
+        header = settings.header
+    elif settings.columns:
+        header = is_self_named
+    else:
+        clues = _Clues.of(rows)
+        header = clues.show_header
+        if not header:
+            remarks.append("has no header; name its columns in `source.columns`, or set `source.header: true`")
+        elif clues.leave_doubt:
+            remarks.append(f"has {first.text!r} as its header; if that is data, set `source.header: false`")
+
     width = len(first.cells) if header else usual_width(rows)
     if settings.columns and len(settings.columns) != width:
         problem = f"lists {len(settings.columns)} names, but the rows of {where} have {width} cells"
         raise SettingError(("source", "columns"), problem)
     names = settings.columns or [f"column_{n}" for n in range(1, width + 1)]
-    if header and (self_named or not settings.columns):
+    if header and (is_self_named or not settings.columns):
         names = first.cells
-    units = header and len(rows) > 1 and _has_units(rows, settings)
-    above = rows[units].lines.stop if header else first.lines.start
-    return Heading(header, first.lines.start, tuple(names), above, units)
+    has_units = header and len(rows) > 1 and _has_units(rows, settings, remarks)
+    above = rows[1 if has_units else 0].lines.stop if header else first.lines.start
+    repeated = sorted(name for name, count in Counter(names).items() if name and count > 1)
+    if repeated:
+        remarks.append(f"repeats the name {repeated[0]!r}; later columns of one name end in _2, _3, ...")
+    return Heading(header, first.lines.start, tuple(names), above, has_units, tuple(remarks))
 
 
-def usual_width(rows: Sequence[Row]) -> int:
-    counts = Counter(len(row.cells) for row in rows)
-    return max(counts, key=lambda width: (counts[width], width))
+def _has_units(rows: Sequence[Row], settings: SourceSettings, remarks: list[str]) -> bool:
+    """Whether the row below the header is skipped. What is guessed is added to `remarks`."""
+    if settings.units_row is not None:
+        return settings.units_row
+    if not units.resembles_units(rows, settings.null_values):
+        return False
+    text = rows[1].text
+    if units.holds_units(rows, settings.null_values):
+        remarks.append(f"has a row of units below its header, skipped: {text!r}; `source.units_row: false` keeps it")
+        return True
+    remarks.append(f"has words above its numbers, kept: {text!r}; if they are units, set `source.units_row: true`")
+    return False
 
 
 def _preamble(rows: Sequence[Row], settings: SourceSettings) -> int:
-    """How many rows are titles or notes: they hold no value, and fill no more than half of a row."""
+    """How many rows are titles or notes: they start with no value, and fill no more than half of a row."""
     width = len(settings.columns) if settings.columns else usual_width(rows)
+    comments = len(list(itertools.takewhile(lambda row: row.cells[0].startswith("#"), rows)))
+    if 0 < comments < len(rows) and _is_certain_header(rows[comments:]) and not _has_bare_mark(rows[comments - 1]):
+        return comments
 
     def is_note(row: Row) -> bool:
         filled = [cell for cell in row.cells if cell]
         return len(filled) <= width / 2 and not is_value(filled[0])
 
     notes = list(itertools.takewhile(is_note, rows))
-    if len(notes) == len(rows):
+    if not notes or len(notes) == len(rows):
         return 0
-    # Below a title, notes may spread over many cells. The header is then the fullest row above the first value.
-    wordy = [row.cells for row in itertools.takewhile(lambda row: not any(map(is_value, row.cells)), rows)]
-    if notes and len(notes) < len(wordy) < min(len(rows), len(notes) + 10) and not settings.columns:
-        fullest = max(range(len(wordy)), key=lambda index: len(set(wordy[index]) - {"", *BLANKS}))
-        if fullest == len(wordy) - 1 > len(notes) and len(wordy[fullest]) == width:
-            return fullest
-    # Spreadsheets pad a title, or the names of column groups, to the table's width. But such a row may as well
-    # be a header with blanks or a sparse first row, unless a row of nothing but names follows. Of just two names,
-    # that is only clear after a gap or above a number.
-    following, after = rows[len(notes)], [cell for row in rows[len(notes) + 1 :][:1] for cell in row.cells]
-    clear = width > 2 or any(map(is_value, after)) or (notes and following.lines.start > notes[-1].lines.stop)
-    names_follow = clear and not settings.columns and not any(map(is_value, following.cells))
-    padded = (index for index, row in enumerate(notes) if len(row.cells) == width)
-    return len(notes) if names_follow else next(padded, len(notes))
+    if not settings.columns and settings.header is not False:
+        # Below a title, notes may spread over many cells. The header is then the fullest row above the first value.
+        wordy = [row.cells for row in itertools.takewhile(lambda row: not any(map(is_value, row.cells)), rows)]
+        if len(notes) < len(wordy) < min(len(rows), len(notes) + 10):
+            fullest = max(range(len(wordy)), key=lambda index: len(set(wordy[index]) - {"", *BLANKS}))
+            is_last = fullest == len(wordy) - 1 > len(notes)
+            if is_last and len(wordy[fullest]) == width and not any(map(is_unknown, wordy[fullest])):
+                return fullest
+        if _names_follow(notes, rows[len(notes) :], width):
+            return len(notes)
+    # Spreadsheets pad a title to the table's width, but such a row may as well be a header with blanks or sparse data.
+    return next((index for index, row in enumerate(notes) if len(row.cells) == width), len(notes))
 
 
-def is_value(cell: str) -> bool:
-    return _VALUE.fullmatch(cell) is not None
+def _has_bare_mark(row: Row) -> bool:
+    """Whether the row starts with a column that is called "#", or with a name that clings to it as in "#id"."""
+    return not row.cells[0].lstrip("#").startswith(" ") and len(row.cells) > 1
 
 
-def _has_units(rows: Sequence[Row], settings: SourceSettings) -> bool:
-    """Whether the second row has no value, and words above two columns of numbers.
+def _is_certain_header(rows: Sequence[Row]) -> bool:
+    """Whether the first row is full, and has names above numbers but nothing like data."""
+    clues = _Clues.of(rows)
+    return all(rows[0].cells) and clues.names > 0 and not clues.leave_doubt
 
-    Above one column they must be in brackets, or be all that the row holds.
-    """
-    body = [row.cells for row in rows[2:] if len(row.cells) == len(rows[1].cells)]
-    if len(body) < 2 or any(map(is_value, rows[1].cells)):
+
+def _names_follow(notes: Sequence[Row], table: Sequence[Row], width: int) -> bool:
+    """Whether the table starts with a row of nothing but names. Of two names, that needs a gap or a number too."""
+    if any(map(is_value, table[0].cells)) or not _Clues.of(table).show_header:
         return False
-    filled = [
-        (cell, column)
-        for cell, column in zip(rows[1].cells, zip(*body, strict=True), strict=True)
-        if cell and cell not in settings.null_values
-    ]
-    above_numbers = [cell for cell, column in filled if is_numeric(column, 0.8) and cell not in column]
-    words = [cell for cell in above_numbers if cell not in BLANKS]
-    alone = len(above_numbers) == len(filled) < len(rows[1].cells) and (words or "-" in above_numbers)
-    return len(words) > 1 or any(word[0] in "([" for word in words) or bool(alone)
+    is_above_number = len(table) > 1 and any(map(is_value, table[1].cells))
+    is_after_gap = table[0].lines.start > notes[-1].lines.stop
+    return width > 2 or is_above_number or is_after_gap
 
 
-def is_numeric(column: Sequence[str], share: float) -> bool:
-    filled = [text for text in column if text]
-    return sum(map(is_value, filled)) > share * len(filled)
+@dataclass(frozen=True)
+class _Clues:
+    """How many of the first row's cells speak for its being a header, and how many against."""
+
+    cells: Sequence[str]
+    names: int
+    """Words above numbers."""
+    values: int
+    repeats: int
+    """Words that come again in their column."""
+    unknowns: int
+    """Words like NA above numbers."""
+    gaps: int
+    """Empty cells above numbers, other than the first, which pandas leaves above its index."""
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "_Clues":
+        clues = Counter(_clues(rows))
+        return cls(rows[0].cells, clues["name"], clues["value"], clues["repeat"], clues["unknown"], clues["gap"])
+
+    @property
+    def show_header(self) -> bool:
+        if self.names:
+            return True
+        if self.values:
+            return not self.repeats and self._values_count_up()
+        if self.unknowns or self.gaps > 1:
+            return False
+        return self.repeats <= len(self.cells) / 2 or self.repeats < 2
+
+    @property
+    def leave_doubt(self) -> bool:
+        return bool(self.values or (not self.names and (self.repeats or self.gaps)))
+
+    def _values_count_up(self) -> bool:
+        """Years, or the 0, 1, 2 that pandas writes, can be names too."""
+        numbers = [int(cell) for cell in self.cells if cell.isdecimal() and len(cell) < 20]
+        steps = {high - low for low, high in itertools.pairwise(numbers)}
+        return len(numbers) == self.values and steps == {1} and (numbers[0] == 0 or numbers[0] > 1800)
 
 
-def _is_header(rows: Sequence[Row]) -> bool:
+def _clues(rows: Sequence[Row]) -> Iterator[str]:
     first = rows[0].cells
     body = [row.cells for row in rows[1:] if len(row.cells) == len(first)]
-    if not body:
-        return not any(map(is_value, first))
-    names = values = repeats = 0
-    for cell, column in zip(first, zip(*body, strict=True), strict=True):
-        if not cell or cell in BLANKS:
+    columns = zip(*body, strict=True) if body else [()] * len(first)
+    for place, (cell, column) in enumerate(zip(first, columns, strict=True)):
+        if is_value(cell):
+            yield "value"
             continue
-        names += is_numeric(column, 0.5) and not is_value(cell)
-        values += is_value(cell)
-        repeats += cell in column and not is_value(cell)
-    if names or not values:
-        return names > 0 or repeats <= len(first) / 2 or repeats < 2
-    # Years, or the 0, 1, 2 that pandas writes, can be names too.
-    counted = [int(cell) for cell in first if cell.isdecimal()]
-    steps = {high - low for low, high in itertools.pairwise(counted)}
-    return len(counted) == values and not repeats and steps == {1} and (counted[0] == 0 or counted[0] > 1800)
+        if cell and cell not in BLANKS and cell in column:
+            yield "repeat"
+        if not is_numeric(column, 0.5):
+            continue
+        if cell:
+            yield "unknown" if is_unknown(cell) else "name"
+        elif place:
+            yield "gap"

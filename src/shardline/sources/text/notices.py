@@ -1,38 +1,49 @@
-"""What a user should hear about the guesses that were made for text files."""
+"""What a user should hear about the guesses that were made for text files and sheets."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Sequence
 
-from shardline.sources.listing import SourceFile
-from shardline.sources.text.dialect import Dialect
-from shardline.sources.text.heading import Heading
 from shardline.spec.source import SourceSettings
 from shardline.wording import counted
 
-
-def of_files(dialects: Mapping[SourceFile, Dialect | None], settings: SourceSettings) -> Iterator[str]:
-    found: dict[str, list[SourceFile]] = {}
-    for file, dialect in dialects.items():
-        for notice in _peculiarities(dialect, settings) if dialect else ["is empty"]:
-            found.setdefault(notice, []).append(file)
-    for notice, files in found.items():
-        yield f"{files[0]}{f' (and {len(files) - 1} more)' if files[1:] else ''} {notice}"
+_MOST_ROWS = 3
+_MOST_NOTICES = 10
 
 
-def of_heading(heading: Heading, settings: SourceSettings, unit: str) -> Iterator[str]:
-    if heading.skipped and settings.skip_lines is None:
-        yield f"has {counted(heading.skipped, unit)} above its table, skipped"
-    if not heading.header and settings.header is None and not settings.columns:
-        yield "has no header; name its columns in `source.columns`, or set `source.header: true`"
-    if heading.units:
-        yield "has a row of units below its header, skipped"
-    if repeated := sorted(name for name, count in Counter(heading.names).items() if name and count > 1):
-        yield f"repeats the name {repeated[0]!r}; later columns of one name end in _2, _3, ..."
+def of_files(remarks: Iterable[tuple[object, str]]) -> list[str]:
+    """A notice for each distinct remark, with the first of the files that it is about."""
+    files_by_remark: dict[str, list[object]] = {}
+    for file, remark in remarks:
+        files_by_remark.setdefault(remark, []).append(file)
+    notices = []
+    for remark, files in files_by_remark.items():
+        others = f" (and {len(files) - 1} more)" if len(files) > 1 else ""
+        notices.append(f"{files[0]}{others} {remark}")
+    if len(notices) > _MOST_NOTICES:
+        return [*notices[:_MOST_NOTICES], f"and {len(notices) - _MOST_NOTICES:,} more such notes"]
+    return notices
 
 
-def _peculiarities(dialect: Dialect, settings: SourceSettings) -> Iterator[str]:
-    yield from of_heading(dialect, settings, "line")
-    if dialect.encoding == "cp1252" and settings.encoding is None:
-        yield "was read as Windows-1252"
-    if dialect.aligned and settings.delimiter is None:
-        yield "was read with runs of spaces between its cells"
+def skipped_above(lines: int, texts: Sequence[str], settings: SourceSettings, unit: str) -> list[str]:
+    """The remark, if any, on the lines above a table, of which `texts` are those that hold anything.
+
+    Those that `source.skip_lines` skips are only counted.
+    """
+    if not lines or settings.skip_lines is not None:
+        return []
+    if not texts:
+        return [f"has {counted(lines, f'blank {unit}')} above its table, skipped"]
+    remedy = "`source.skip_lines: 0` starts the table at the top"
+    return [f"has {counted(len(texts), unit)} above its table, skipped: {_shown(texts)}; {remedy}"]
+
+
+def skipped_below(texts: Sequence[str], unit: str) -> list[str]:
+    """The remark, if any, on the rows below a table."""
+    if not texts:
+        return []
+    remedy = f"`source.skip_footer: 0` keeps {'it' if len(texts) == 1 else 'them'}"
+    return [f"has {counted(len(texts), unit)} below its table, skipped: {_shown(texts)}; {remedy}"]
+
+
+def _shown(texts: Sequence[str]) -> str:
+    shown = ", ".join(repr(text[:80]) for text in texts[:_MOST_ROWS])
+    return f"{shown}, ..." if len(texts) > _MOST_ROWS else shown

@@ -1,7 +1,7 @@
 """From a block of records to a table of text cells, in which every row can be traced to its line."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +10,11 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from shardline.compute import arrays
+from shardline.sources.text.encoding import undecodable
 from shardline.sources.text.records import Block
 from shardline.wording import counted
+
+_DECODED_AT_ONCE = 2**14
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,11 @@ class Fault:
 @dataclass(frozen=True)
 class Parsed:
     cells: pa.Table
-    faults: list[Fault]
-    """The records that are not among the rows, though they hold something."""
     _records: Callable[[], NDArray[np.int64]]
+    damaged: Sequence[int] = ()
+    """The records that are not among the rows, though they hold something."""
+    empty: int = 0
+    """How many rows were left out because none of their cells holds anything."""
 
     @cached_property
     def records(self) -> NDArray[np.int64]:
@@ -34,49 +39,64 @@ class Parsed:
         return self._records()
 
 
-def parse(block: Block, names: Sequence[str]) -> Parsed:
+def parse(block: Block, names: Sequence[str], keep_empty: bool = False) -> Parsed:
+    """The block's rows. An empty one is bare delimiters, as spreadsheets write it, or a blank line of one column."""
     try:
-        parsed = Parsed(_read(block.data, block.delimiter, names), [], lambda: np.flatnonzero(~block.blank))
+        parsed = Parsed(_read(block.data, block.delimiter, names), lambda: np.flatnonzero(~block.blank))
     except pa.ArrowInvalid:
         parsed = _parse_damaged(block, names)
     if len(names) == 1:
+        return _with_blank_lines(block, parsed) if keep_empty else replace(parsed, empty=int(block.blank.sum()))
+    if keep_empty:
         return parsed
-    # Spreadsheets write an empty row as bare delimiters.
     empty = np.ones(len(parsed.cells), bool)
     for column in parsed.cells.columns:
         empty &= arrays.mask(column.is_null())
         if not empty.any():
             return parsed
-    return Parsed(parsed.cells.filter(~empty), parsed.faults, lambda: parsed.records[~empty])
+    cells = parsed.cells.filter(~empty)
+    return Parsed(cells, lambda: parsed.records[~empty], parsed.damaged, parsed.empty + int(empty.sum()))
+
+
+def faults(block: Block, records: Sequence[int], width: int, encoding: str) -> Iterator[Fault]:
+    """What is wrong with each of some damaged records."""
+    for record in map(int, records):
+        count = int(block.cell_counts[record])
+        if count == width:
+            yield Fault(record, *undecodable("row", encoding))
+        else:
+            yield Fault(record, f"the row has {counted(count, 'cell')}, not {width}", "mend the row")
+
+
+def _with_blank_lines(block: Block, parsed: Parsed) -> Parsed:
+    records = np.concatenate([parsed.records, np.flatnonzero(block.blank)])
+    order = np.argsort(records)
+    rows = pa.array(order, mask=order >= len(parsed.cells))
+    return Parsed(parsed.cells.take(rows), lambda: records[order], parsed.damaged)
 
 
 def _parse_damaged(block: Block, names: Sequence[str]) -> Parsed:
-    counts = block.cell_counts()
-    faults = {
-        int(record): Fault(
-            int(record),
-            f"the row has {counted(int(counts[record]), 'cell')}, not {len(names)}",
-            "mend the row",
-        )
-        for record in np.flatnonzero((counts != len(names)) & ~block.blank)
-    }
-    view, offset = memoryview(block.data), 0
-    while (bad := _first_undecodable(view, offset)) is not None:
-        record = int(np.searchsorted(block.bounds, bad, side="right")) - 1
-        faults[record] = Fault(record, "the row is not valid UTF-8", "set `source.encoding`")
-        offset = int(block.bounds[record + 1])
-    good = ~block.blank
-    good[list(faults)] = False
-    kept = [faults[record] for record in sorted(faults) if block.record(record).strip(block.delimiter)]
-    return Parsed(_read(block.only(good), block.delimiter, names), kept, lambda: np.flatnonzero(good))
+    good = (block.cell_counts == len(names)) & ~block.blank
+    good[list(_undecodable_records(block))] = False
+    bare = ~good & ~block.blank & block.bare
+    damaged = np.flatnonzero(~good & ~block.blank & ~bare)
+    cells = _read(block.only(good), block.delimiter, names)
+    return Parsed(cells, lambda: np.flatnonzero(good), damaged, int(bare.sum()))  # type: ignore[arg-type]
 
 
-def _first_undecodable(view: memoryview, offset: int) -> int | None:
-    try:
-        str(view[offset:], "utf-8")
-    except UnicodeDecodeError as error:
-        return offset + error.start
-    return None
+def _undecodable_records(block: Block) -> Iterator[int]:
+    """Decodes a little at a time, since each error copies all the bytes that it was given."""
+    if block.data.isascii():
+        return
+    record = 0
+    while record < len(block.bounds) - 1:
+        start = int(block.bounds[record])
+        record = min(int(np.searchsorted(block.bounds, start + _DECODED_AT_ONCE)), len(block.bounds) - 1)
+        try:
+            block.data[start : block.bounds[record]].decode()
+        except UnicodeDecodeError as error:
+            record = int(np.searchsorted(block.bounds, start + error.start, side="right"))
+            yield record - 1
 
 
 def _read(data: bytes, delimiter: str, names: Sequence[str]) -> pa.Table:

@@ -8,7 +8,7 @@ second sort, and needs no scan from the top of the file.
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import IO
 
 import numpy as np
@@ -21,6 +21,7 @@ Offsets = NDArray[np.int64]
 _QUOTE, _CR, _LF = b'"\r\n'
 _LINE_END = re.compile(rb"\r\n?|\n")
 _LOOK = 2**16
+_PIECE = 2**22
 
 
 class EndlessRow(Exception):
@@ -117,9 +118,22 @@ class Block:
     def blank(self) -> NDArray[np.bool_]:
         return self._among(self.bounds[:-1], b"\r\n")
 
+    @cached_property
     def cell_counts(self) -> Offsets:
-        delimiters = np.flatnonzero(self._bytes == ord(self.delimiter))
-        return np.diff(np.searchsorted(delimiters[~self.quoted(delimiters)], self.bounds)) + 1
+        """The number of cells in each record."""
+        before = np.zeros(len(self.bounds), np.int64)
+        for start in range(0, len(self.data), _PIECE):
+            delimiters = start + np.flatnonzero(self._bytes[start : start + _PIECE] == ord(self.delimiter))
+            before += np.searchsorted(delimiters[~self.quoted(delimiters)], self.bounds)
+        return np.diff(before) + 1
+
+    @property
+    def bare(self) -> NDArray[np.bool_]:
+        """Whether each record is only delimiters."""
+        ends = self.bounds[1:]
+        line_end = self._among(ends - 1, b"\r\n").astype(np.int64)
+        line_end += (line_end == 1) & self._among(ends - 2, b"\r")
+        return np.diff(self.bounds) - line_end == self.cell_counts - 1
 
     @cached_property
     def lines(self) -> Offsets:
@@ -165,8 +179,7 @@ class BlockReader:
 
     @property
     def exhausted(self) -> bool:
-        """Whether all that is left is blank."""
-        return self.nearly_exhausted and not self._ahead.strip(b" \t\r\n" + self._delimiter.encode())
+        return self.nearly_exhausted and not self._ahead
 
     @property
     def nearly_exhausted(self) -> bool:
@@ -176,24 +189,29 @@ class BlockReader:
     def take(self, size: int) -> bytes:
         """At least `size` bytes, up to the end of a record. Fewer at the end of the stream."""
         data = self._more(self._ahead, size + _LOOK - len(self._ahead))
-        end = size - 1
-        while True:
-            found = _LINE_END.search(data, end)
-            if not self._ended and (not found or found.end() == len(data)):  # A last \r may be half of \r\n.
-                if len(data) > size + limits.TEXT_ROW:
-                    raise self._endless(data, len(data))
-                data = self._more(data, max(_LOOK, len(data) - size))
-                continue
-            end = found.end() if found else len(data)
-            if Block(data, self._delimiter).open_quote(end) is None:
-                break
-            if end == len(data):
-                raise self._endless(data, end)
-            quote = data.find(b'"', end)  # No line can end the record before the next quote.
-            end = quote if quote >= 0 else len(data) - 1
+        end = self._record_end(data, size - 1)
+        while end is None and not self._ended and len(data) <= size + limits.TEXT_ROW:
+            wanted = min(max(_LOOK, 3 * (len(data) - size)), size + limits.TEXT_ROW + 2 - len(data))
+            data = self._more(data, wanted)
+            end = self._record_end(data, size - 1)
+        if end is None or end > limits.TEXT_ROW:
+            self._check_last_row(data, size - 1, end)
+        assert end is not None
         self._ahead = data[end:]
         self.offset += end
         return data[:end]
+
+    def _record_end(self, data: bytes, offset: int) -> int | None:
+        """The end of the record that holds this offset, or None if the data does not show it."""
+        end = _line_end(data, offset)
+        if end < len(data) or self._ended:
+            quote = Block(data, self._delimiter).open_quote(end)
+            if quote is not None:
+                rest = _cells_pattern(self._delimiter).match(data, quote)
+                if rest is None:
+                    return None
+                end = rest.end()
+        return end if end < len(data) or self._ended else None  # A last \r may be half of \r\n.
 
     def _more(self, data: bytes, size: int) -> bytes:
         if size <= 0 or self._ended:
@@ -202,11 +220,37 @@ class BlockReader:
         self._ended = not more
         return data + more
 
-    def _endless(self, data: bytes, end: int) -> EndlessRow:
-        block, limit = Block(data, self._delimiter), limits.size(limits.TEXT_ROW)
-        quote = block.open_quote(end)
-        lines = int(np.searchsorted(block.line_ends, end if quote is None else quote, side="right"))
+    def _check_last_row(self, data: bytes, offset: int, end: int | None) -> None:
+        """Raise if the row that holds this offset has no end, or is longer than the limit."""
+        first_end = _line_end(data, offset)
+        before = Block(data[: min(offset + 1, len(data))], self._delimiter)
+        start = int(before.bounds[-2]) if before.data else 0
+        if end is not None and end - start <= limits.TEXT_ROW:
+            return
+        limit = limits.size(limits.TEXT_ROW)
+        quote = before.open_quote(len(before.data))
+        if quote is None and first_end - start <= limits.TEXT_ROW:
+            quote = Block(data, self._delimiter).open_quote(first_end)
+        lines = int(np.searchsorted(before.line_ends, start if quote is None else quote, side="right"))
         if quote is None:
-            return EndlessRow(lines, f"the row is longer than {limit}, which is the limit", "check its line ends")
-        when = "never closed" if self._ended else f"not closed within {limit}, the limit for a row"
-        return EndlessRow(lines, f"a quote opens here and is {when}", "close it, or write it twice")
+            raise EndlessRow(lines, f"the row is longer than {limit}, which is the limit", "check its line ends")
+        when = "never closed" if end is None and self._ended else f"not closed within {limit}, the limit for a row"
+        raise EndlessRow(lines, f"a quote opens here and is {when}", "close it, or write it twice")
+
+
+def _line_end(data: bytes, offset: int) -> int:
+    """The offset after the first line end from this one on, or the data's length."""
+    end = data.find(b"\n", offset) + 1 or len(data)
+    carriage_return = data.find(b"\r", offset, end)
+    if carriage_return < 0 or data[carriage_return : carriage_return + 2] == b"\r\n":
+        return end
+    return carriage_return + 1
+
+
+@cache
+def _cells_pattern(delimiter: str) -> re.Pattern[bytes]:
+    """From the start of a cell to the end of its record, by the rules of `Block`."""
+    gap = re.escape(delimiter.encode())
+    padding = b"[%b]*+" % b" \t".replace(delimiter.encode(), b"")
+    cell = rb'(?:%b"(?:[^"]++|"")*+"|(?!%b"))[^%b\r\n]*+' % (padding, padding, gap)
+    return re.compile(rb"%b(?:%b%b)*+(?:\r\n?|\n|\Z)" % (cell, gap, cell))

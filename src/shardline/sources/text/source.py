@@ -13,22 +13,22 @@ from typing import IO, Any
 import pyarrow as pa
 
 from shardline.errors import InputError
-from shardline.sources.base import Batch, Evidence, ReadLog, Rejection
+from shardline.sources.base import Batch, Evidence, ReadLog, ReadStopped, Rejection
 from shardline.sources.file_source import (
     FilePart,
     FileSource,
     agreed,
     check_named_columns,
     check_same_columns,
-    distinct,
     selected,
 )
 from shardline.sources.inference import TextColumns
 from shardline.sources.listing import SourceFile
-from shardline.sources.text import notices, parsing
-from shardline.sources.text.dialect import WHITESPACE, Dialect, sniff, split_footer
-from shardline.sources.text.encoding import could_be_windows, open_text
-from shardline.sources.text.records import Block, BlockReader, EndlessRow
+from shardline.sources.text import footer, notices, parsing
+from shardline.sources.text.delimiter import WHITESPACE
+from shardline.sources.text.dialect import Dialect, sniff
+from shardline.sources.text.encoding import mojibake_in, open_text
+from shardline.sources.text.records import BlockReader, EndlessRow
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
 from shardline.store.files import concurrently
@@ -49,13 +49,11 @@ class ByteRange(FilePart):
 
 class TextSource(FileSource[ByteRange]):
     unit = "line"
-    planning = ("_dialects", "_unsplit")
+    planning = ("_dialects", "_last_starts")
 
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
         sniffed = dict(zip(files, concurrently(lambda file: sniff(file, settings), files), strict=True))
-        self._dialects = {
-            file: replace(dialect, names=distinct(dialect.names)) for file, dialect in sniffed.items() if dialect
-        }
+        self._dialects = {file: dialect for file, dialect in sniffed.items() if dialect}
         if not self._dialects:
             raise InputError(f"{files[0]} is empty" + (", like all the other files" if files[1:] else ""))
         super().__init__(list(self._dialects), settings)
@@ -63,9 +61,17 @@ class TextSource(FileSource[ByteRange]):
         check_named_columns(settings, dialect.names)
         for file, other in self._dialects.items():
             check_same_columns(file, selected(settings, other.names), first, selected(settings, dialect.names))
-        self._unsplit: frozenset[SourceFile] = frozenset()
+        large = [file for file in self._dialects if self._can_split(file) and file.size > settings.partition_size]
+        footers = concurrently(lambda file: footer.earliest_start(file, self._dialects[file], settings), large)
+        # For each file that is split, the offset after which no partition may start.
+        self._last_starts = dict(zip(large, footers, strict=True))
         self._set_columns(TextColumns.of(self._sample(selected(settings, dialect.names)), settings, dialect.delimiter))
-        self.notices = [*notices.of_files(sniffed, settings), *self._columns.notices]
+        remarks = [
+            (file, remark)
+            for file, dialect in sniffed.items()
+            for remark in (dialect.remarks if dialect else ["is empty"])
+        ]
+        self.notices = [*notices.of_files(remarks), *self._columns.notices]
 
     def detected(self) -> dict[str, Any]:
         layouts = [
@@ -83,10 +89,7 @@ class TextSource(FileSource[ByteRange]):
         partitions = []
         columns = self._columns.identity
         for file, dialect in self._dialects.items():
-            count = 1
-            if dialect.seekable and not file.compression and file not in self._unsplit:
-                count = max(1, -(-(file.size - dialect.start) // self.settings.partition_size))
-            starts = [dialect.start + (file.size - dialect.start) * index // count for index in range(count)]
+            starts = self._starts(file, dialect)
             identity = [file.fingerprint, digest(asdict(dialect)), columns]
             partitions += [
                 ByteRange(
@@ -103,6 +106,8 @@ class TextSource(FileSource[ByteRange]):
         return partitions
 
     def read(self, partition: ByteRange, log: ReadLog) -> Iterator[Batch]:
+        if partition.first is not None:
+            log.skipped += partition.dialect.skipped_rows
         with open_text(partition.file, partition.dialect.encoding) as stream:
             try:
                 reader = _first_record(stream, partition)
@@ -111,49 +116,58 @@ class TextSource(FileSource[ByteRange]):
                 return
             log.evidence["start"] = reader.offset
             try:
-                while data := _next_block(reader, partition.end):
-                    if reader.exhausted:
-                        data, total = split_footer(data, partition.dialect, self.settings.skip_footer)
-                        log.evidence |= {"total": total} if total else {}
-                    yield from self._batches(data, partition.dialect, log)
+                yield from self._read_records(reader, partition, log)
             except EndlessRow as row:
                 log.reject(Rejection(log.extent + row.lines, row.reason, "", row.remedy, fatal=True))
-            log.evidence["end"] = reader.offset
         partition.file.check_unchanged()
 
     def revised(self, evidence: Sequence[Evidence | None]) -> "TextSource | None":
         trusted = []
-        dialects, unsplit = dict(self._dialects), set(self._unsplit)
+        tangled: dict[SourceFile, None] = {}
         end = None
-        for partition, found in zip(self.partitions(), evidence, strict=True):
+        for partition, report in zip(self.partitions(), evidence, strict=True):
             # Only a partition whose start its neighbour confirms has read real cells.
-            confirmed = found and (partition.first is not None or found["start"] == end)
-            if found and not confirmed and end is not None:
-                unsplit.add(partition.file)
-            end = found.get("end") if found and confirmed else None
-            if found and confirmed:
-                trusted.append(found)
-                if "encoding" in found:
-                    dialects[partition.file] = replace(partition.dialect, encoding=found["encoding"])
-        columns = self._columns.revised(trusted)
-        if (columns, dialects, unsplit) == (self._columns, self._dialects, self._unsplit):
+            if report and (partition.first is not None or report["start"] == end):
+                trusted.append(report)
+                end = report.get("end")
+                continue
+            if report and end is not None:
+                tangled[partition.file] = None
+            end = None
+        # Types wait until all rows have been told apart, since the first of them to show a date's order counts.
+        columns = self._columns if tangled else self._columns.revised(trusted)
+        if columns == self._columns and not tangled:
             return None
         revision = copy.copy(self)
-        revision._dialects, revision._unsplit = dialects, frozenset(unsplit)
+        revision._last_starts = {file: start for file, start in self._last_starts.items() if file not in tangled}
         revision._set_columns(columns)
         revision.notices = [
             *self.notices,
-            *(f"{file} was read by one worker: its quotes hide where rows start" for file in unsplit - self._unsplit),
-            *(f"{file} was read as Windows-1252" for file in dialects if dialects[file] != self._dialects[file]),
+            *(f"{file} was read by one worker: its quotes hide where rows start" for file in tangled),
         ]
         return revision
 
     def findings(self, evidence: Sequence[Evidence]) -> list[str]:
-        self._columns.check_settled(evidence)
-        return [f"skipped the last line: {found['total'][:80]}" for found in evidence if "total" in found][:3]
+        remarks: dict[tuple[str, str], str] = {}
+        for report in evidence:
+            for topic, remark in report.get("remarks", {}).items():
+                remarks.setdefault((report["file"], topic), remark)
+        of_files = notices.of_files((file, remark) for (file, _), remark in sorted(remarks.items()))
+        return [*of_files, *self._columns.findings(evidence)]
 
     def _set_columns(self, columns: TextColumns) -> None:
-        self._columns, self.schema, self.unseen = columns, columns.schema, columns.unseen
+        self._columns = columns
+        self.schema = columns.schema
+        self.unseen = columns.unseen
+
+    def _can_split(self, file: SourceFile) -> bool:
+        return self._dialects[file].seekable and not file.compression
+
+    def _starts(self, file: SourceFile, dialect: Dialect) -> list[int]:
+        size = file.size - dialect.start
+        count = -(-size // self.settings.partition_size) if file in self._last_starts else 1
+        later = (dialect.start + size * index // count for index in range(1, count))
+        return [dialect.start, *(start for start in later if start <= self._last_starts[file])]
 
     def _sample(self, names: Sequence[str]) -> pa.Table:
         """The cells of the first megabyte."""
@@ -162,32 +176,77 @@ class TextSource(FileSource[ByteRange]):
         for file, dialect in itertools.islice(self._dialects.items(), 100):
             with open_text(file, dialect.encoding) as stream:
                 stream.read(dialect.start)
+                reader = BlockReader(stream, dialect.delimiter, dialect.start)
                 try:
-                    reader = BlockReader(stream, dialect.delimiter, dialect.start)
-                    data = reader.take(left)
-                    data = split_footer(data, dialect, self.settings.skip_footer)[0] if reader.exhausted else data
-                except EndlessRow:
-                    data = b""  # Reading reports it, with its line.
-                tables.append(parsing.parse(_block(data, dialect), dialect.names).cells.select(names))
-            if (left := left - len(data)) <= 0:
+                    data = _with_short_rest(reader, reader.take(left))
+                except EndlessRow as row:
+                    line = dialect.above + row.lines + 1
+                    raise InputError(f"{file}, line {line}: {row.reason}; {row.remedy}") from None
+                if reader.exhausted:
+                    data = data[: footer.find_footer(file, dialect, self.settings, data, dialect.start).start]
+            tables.append(parsing.parse(dialect.block(data), dialect.names).cells.select(names))
+            left -= len(data)
+            if left <= 0:
                 break
         return pa.concat_tables(tables)
 
-    def _batches(self, data: bytes, dialect: Dialect, log: ReadLog) -> Iterator[Batch]:
-        block = _block(data, dialect)
-        parsed = parsing.parse(block, dialect.names)
-        top, faults = log.extent, parsed.faults
+    def _read_records(self, reader: BlockReader, partition: ByteRange, log: ReadLog) -> Iterator[Batch]:
+        """After too many bad rows, the rest is still looked at: it may show a type under which they are not bad."""
+        is_stopped = False
+        for data in self._blocks(reader, partition, log):
+            try:
+                yield from self._batches(data, partition, log)
+            except ReadStopped:
+                is_stopped = True
+                if partition.file.compression or not partition.dialect.seekable:
+                    break  # It is one partition whatever the settings, and may be vast.
+        log.evidence["end"] = reader.offset
+        if is_stopped:
+            raise ReadStopped
+
+    def _blocks(self, reader: BlockReader, partition: ByteRange, log: ReadLog) -> Iterator[bytes]:
+        """The partition's records, without the file's footer."""
+        if partition.end is not None:
+            while reader.offset < partition.end:
+                data = reader.take(min(_BLOCK, partition.end - reader.offset))
+                if not data:
+                    return
+                yield data
+            return
+        while True:
+            offset = reader.offset
+            data = _with_short_rest(reader, reader.take(_BLOCK))
+            if reader.exhausted:
+                break
+            yield data
+        below = footer.find_footer(partition.file, partition.dialect, self.settings, data, offset)
+        log.skipped += below.rows
+        for remark in below.remarks:
+            _remark(log, partition.file, "footer", remark)
+        if below.start:
+            yield data[: below.start]
+
+    def _batches(self, data: bytes, partition: ByteRange, log: ReadLog) -> Iterator[Batch]:
+        dialect = partition.dialect
+        block = dialect.block(data)
+        parsed = parsing.parse(block, dialect.names, self.settings.keep_empty_rows)
+        top = log.extent
         log.extent += len(block.line_ends)
-        if len(block.line_ends) > len(parsed.cells) + len(faults):
-            log.blank += len(block.bounds) - 1 - len(parsed.cells) - len(faults)
-        guessed = self.settings.encoding is None and dialect.encoding == "utf-8"
-        if faults and guessed and not data.isascii() and could_be_windows(data):
-            log.evidence["encoding"] = "cp1252"
+        log.empty += parsed.empty
+        accounted = len(parsed.cells) + len(parsed.damaged) + parsed.empty
+        if len(block.line_ends) > accounted or not block.data.endswith(b"\n"):
+            log.blank += len(block.bounds) - 1 - accounted
+        mojibake = mojibake_in(data, dialect.encoding)
+        if mojibake:
+            _remark(log, partition.file, "encoding", mojibake)
 
         converted = self._columns.convert(parsed.cells, log)
-        if converted is None or "encoding" in log.evidence:
+        if converted is None:
             return  # The partition will be read again.
-        faults += [parsing.Fault(int(parsed.records[row]), *why) for row, *why in converted.faults]
+        faults = [
+            *parsing.faults(block, parsed.damaged[: log.limit + 1], len(dialect.names), dialect.encoding),
+            *(parsing.Fault(int(parsed.records[row]), *why) for row, *why in converted.faults),
+        ]
         for fault in sorted(faults, key=lambda fault: fault.record):
             line = top + int(block.lines[fault.record])
             log.reject(Rejection(line, fault.reason, block.record(fault.record), fault.remedy))
@@ -196,11 +255,10 @@ class TextSource(FileSource[ByteRange]):
         yield Batch(table, lambda: top + block.lines[parsed.records]).filter(converted.good)
 
 
-def _block(data: bytes, dialect: Dialect) -> Block:
-    if dialect.seekable and not dialect.encoding.startswith("utf-8") and not data.isascii():
-        data = data.decode(dialect.encoding).encode()
-    block = Block(data, dialect.delimiter)
-    return block.collapsed() if dialect.aligned else block.unpadded()
+def _remark(log: ReadLog, file: SourceFile, topic: str, remark: str) -> None:
+    """Keep the partition's first remark on a topic, for `findings`."""
+    log.evidence["file"] = str(file)
+    log.evidence.setdefault("remarks", {}).setdefault(topic, remark)
 
 
 def _first_record(stream: IO[bytes], partition: ByteRange) -> BlockReader:
@@ -217,8 +275,6 @@ def _first_record(stream: IO[bytes], partition: ByteRange) -> BlockReader:
     return reader
 
 
-def _next_block(reader: BlockReader, end: int | None) -> bytes:
-    size = _BLOCK if end is None else min(_BLOCK, end - reader.offset)
-    data = reader.take(size) if size > 0 else b""
-    # A footer must not be cut in two.
-    return data + reader.take(_BLOCK) if end is None and reader.nearly_exhausted and not reader.exhausted else data
+def _with_short_rest(reader: BlockReader, data: bytes) -> bytes:
+    """The block, and the rest of the file if that is short. A footer must not be cut in two."""
+    return data + reader.take(_BLOCK) if reader.nearly_exhausted else data

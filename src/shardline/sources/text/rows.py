@@ -1,0 +1,48 @@
+"""Rows of text cells, as the guesses about the top and the bottom of a table see them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+BLANKS = ("NA", "N/A", "n/a", "#N/A", "?", "-", "NaN", "nan", "None", "null", "NULL", r"\N")
+_VALUE = re.compile(
+    r"[+-]?(\d++[.,]?\d*+|\.\d+|\d{1,3}([.,\s]\d{3})+([.,]\d+)?)([eE][+-]?\d+)?"
+    r"|(\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4})([ T][\d:.+Z-]+)?"
+)
+_UNKNOWN = re.compile(
+    r"(?i)[(\[]?(unknown|unk|missing|pending|tb[acd]|none|nil|null|n[./]?[ad]\.?|no data|not \w+|-{2,}|\.+|\?+)[)\]]?"
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: list[str]
+    lines: range
+
+    @property
+    def text(self) -> str:
+        """The row as a notice shows it."""
+        text = ", ".join(cell[:81] for cell in self.cells if cell)
+        return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    counts = Counter(len(row.cells) for row in rows)
+    return max(counts, key=lambda width: (counts[width], width))
+
+
+def is_value(cell: str) -> bool:
+    """Whether the cell is a number or a date."""
+    return _VALUE.fullmatch(cell) is not None
+
+
+def is_unknown(cell: str) -> bool:
+    """Whether the cell is what people write in place of a value that they lack."""
+    return cell in BLANKS or _UNKNOWN.fullmatch(cell) is not None
+
+
+def is_numeric(column: Sequence[str], share: float) -> bool:
+    """Whether more than this share of the filled cells are values."""
+    filled = [text for text in column if text]
+    return sum(map(is_value, filled)) > share * len(filled)

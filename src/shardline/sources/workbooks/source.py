@@ -1,0 +1,77 @@
+"""Workbooks as a source. A sheet's cells are typed as those of a text file are."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shardline.sources.base import Batch, Evidence, ReadLog, Rejection
+from shardline.sources.file_source import (
+    FilePart,
+    FileSource,
+    agreed,
+    check_named_columns,
+    check_same_columns,
+    selected,
+)
+from shardline.sources.inference import TextColumns
+from shardline.sources.listing import SourceFile
+from shardline.sources.text import notices
+from shardline.sources.typed import row_text
+from shardline.sources.workbooks.table import SAMPLE_ROWS, read_table
+from shardline.spec.source import SourceSettings
+
+
+class WorkbookSource(FileSource[FilePart]):
+    """A file is one partition. Only the first is opened beforehand, since a sheet can only be read whole."""
+
+    def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
+        super().__init__(files, settings)
+        table = read_table(files[0], settings)
+        check_named_columns(settings, table.cells.column_names)
+        self._first = str(files[0])
+        self._detected = table.detected
+        sample = table.cells.select(selected(settings, table.cells.column_names)).slice(0, SAMPLE_ROWS)
+        self._set_columns(TextColumns.of(sample, settings, delimiter=""))
+        self.notices = list(self._columns.notices)
+        if not settings.decimal and all(column.decimal == "." for column in self._columns.columns):
+            self.notices += table.doubts
+
+    def partitions(self) -> list[FilePart]:
+        columns = self._columns.identity
+        return [FilePart(origin=str(file), identity=[file.fingerprint, columns], file=file) for file in self.files]
+
+    def read(self, partition: FilePart, log: ReadLog) -> Iterator[Batch]:
+        table = read_table(partition.file, self.settings)
+        names = [column.name for column in self._columns.columns]
+        check_same_columns(partition.file, selected(self.settings, table.cells.column_names), self._first, names)
+        log.evidence |= {"file": str(partition.file), "remarks": table.remarks, "detected": table.detected}
+        log.skipped = table.skipped
+        log.empty = table.empty
+        converted = self._columns.convert(table.cells, log)
+        if converted:
+            for row, reason, remedy in converted.faults:
+                log.reject(Rejection(table.rows[row], reason, row_text(table.cells, row), remedy))
+            typed = pa.table({name: converted.values[name] for name in self.schema.names})
+            yield Batch(typed, lambda: np.array(table.rows)).filter(converted.good)
+        partition.file.check_unchanged()
+
+    def revised(self, evidence: Sequence[Evidence | None]) -> "WorkbookSource | None":
+        revision = copy.copy(self)
+        revision._set_columns(self._columns.revised(evidence))
+        revision._detected = agreed([self._detected, *(report["detected"] for report in evidence if report)])
+        return None if (revision._columns, revision._detected) == (self._columns, self._detected) else revision
+
+    def findings(self, evidence: Sequence[Evidence]) -> list[str]:
+        remarks = ((report["file"], remark) for report in evidence for remark in report["remarks"])
+        return [*notices.of_files(remarks), *self._columns.findings(evidence)]
+
+    def detected(self) -> dict[str, Any]:
+        return self._detected | self._columns.detected()
+
+    def _set_columns(self, columns: TextColumns) -> None:
+        self._columns = columns
+        self.schema = columns.schema
+        self.unseen = columns.unseen
