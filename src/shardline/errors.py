@@ -35,6 +35,10 @@ class SettingError(InputError):
         return f"{dotted(self.key)}: {self.problem}" if self.key else self.problem
 
 
+class NoRowsError(InputError):
+    """A source is empty. Nothing can be trained on it, but scoring it is no fault."""
+
+
 class GateError(ShardlineError):
     """A check on the data or the model said no."""
 

@@ -45,9 +45,9 @@ _TIMES = ("date", "timestamp", "timestamptz")
 FAMILIES = (_NUMBERS, _TIMES, ("bool",))
 """Within a family, each kind holds the values of those before it."""
 
-_MISSING_TEXT = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
+MISSING_TEXT = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
 # In a text column, these may well be values.
-MISSING_OTHERWISE = (*_MISSING_TEXT, "na", "Na", "NAN", "-nan", "-NaN", "NaT", "Null", "None", "none", "#NA")
+MISSING_OTHERWISE = (*MISSING_TEXT, "na", "Na", "NAN", "-nan", "-NaN", "NaT", "Null", "None", "none", "#NA")
 
 _INT = r"[+-]?(0|[1-9]\d*)"
 _INT64 = r"[+-]?(0|[1-9]\d{0,18})"
@@ -123,7 +123,7 @@ def convert(cells: pa.Array, column: Column) -> Typed:
     """Give text cells the column's type."""
     cells = arrays.encoded(cells)
     if column.kind in ("string", "padded"):
-        missing = ("", *column.null_values, *(() if column.literal else _MISSING_TEXT))
+        missing = ("", *column.null_values, *(() if column.literal else MISSING_TEXT))
         return Typed(arrays.keep_entries(cells, ~arrays.is_among(cells.dictionary, missing)))
     texts = pc.utf8_trim_whitespace(cells.dictionary)
     missing_texts = is_missing(texts, column)

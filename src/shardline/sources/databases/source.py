@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from shardline import progress
-from shardline.errors import InputError, SettingError, ShardlineError, unknown
+from shardline.errors import InputError, NoRowsError, SettingError, ShardlineError, unknown
 from shardline.sources.base import Batch, Evidence, ReadLog, Source
 from shardline.sources.databases.checksums import Checksum, checksums
 from shardline.sources.databases.columns import Column
@@ -27,6 +27,10 @@ from shardline.spec.params import Params
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
 from shardline.wording import counted
+
+
+class _EmptyRelationError(SettingError, NoRowsError):
+    """The table or the query has no rows."""
 
 
 class DatabaseSource(Source[Rows]):
@@ -185,7 +189,7 @@ class DatabaseSource(Source[Rows]):
         if ranges and (ranges.start is not None or ranges.end is not None):
             given.append(f"{ranges.column.name} {ranges.window}")
         what = f"{self._settings.table} has" if self._settings.table else "gives"
-        return SettingError(
+        return _EmptyRelationError(
             relation.key, f"{what} no rows at {self._url}" + (f" with {', '.join(given)}" * bool(given))
         )
 
