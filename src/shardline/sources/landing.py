@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from shardline.compute.beam import Beam
 from shardline.compute.parquet import TableWriter
-from shardline.errors import InputError, ShardlineError
+from shardline.errors import InputError, NoRowsError, ShardlineError
 from shardline.sources.base import Evidence, Partition, ReadLog, ReadStopped, Rejection
 from shardline.sources.file_source import FilePart
 from shardline.sources.reader import Reader, Tally
@@ -86,7 +86,7 @@ def land(reader: Reader, attempt: Attempt, beam: Beam) -> Landed:
 def _land(reader: Reader, attempt: Attempt, beam: Beam) -> Landed:
     while True:
         if not (tasks := _tasks(reader, attempt)):
-            raise InputError(f"{reader.location} has no rows")
+            raise NoRowsError(f"{reader.location} has no rows")
         # Markers may show already that a guess is wrong, and then nothing need be read under it.
         revision = reader.source.revised([evidence for task in tasks for evidence in task.evidence])
         if revision is None:

@@ -7,7 +7,7 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
-from shardline.errors import InputError, SettingError, unknown
+from shardline.errors import NoRowsError, SettingError, unknown
 from shardline.sources.base import Source
 from shardline.sources.databases.drivers import embedded_url, is_database
 from shardline.sources.databases.source import DatabaseSource
@@ -115,9 +115,9 @@ def _open_files(
     uri: str, condition: Condition | None, found: list[SourceFile], settings: SourceSettings
 ) -> Source[Any]:
     if not (files := looked_into(found)):
-        raise InputError(f"{uri} is empty")
+        raise NoRowsError(f"{uri} is empty")
     if not (filled := [file for file in files if file.head]):
-        raise InputError(f"{files[0]} is empty" + (", like all the other files" if files[1:] else ""))
+        raise NoRowsError(f"{files[0]} is empty" + (", like all the other files" if files[1:] else ""))
     guard.refuse_archived_tables(files)
     format = _format(filled, settings)
     _refuse_keys(settings, [key for key in _OWN_KEYS if key not in format.keys], f"{format.name} files")

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute import arrays
-from shardline.errors import InputError
+from shardline.errors import InputError, NoRowsError
 from shardline.sources import limits
 from shardline.sources.base import Batch, Evidence, ReadLog, ReadStopped, Rejection
 from shardline.sources.documents import shapes
@@ -161,7 +161,7 @@ class DocumentSource(FileSource[Span]):
     def _settle(self, shape: dict[str, Shape], examples: dict[str, list[str]]) -> None:
         self.shape, self._examples, leaves = shape, examples, _leaves(shape)
         if not leaves:
-            raise InputError(f"{self.files[0]} has no rows")
+            raise NoRowsError(f"{self.files[0]} has no rows")
         limits.check_columns(self.files[0], len(leaves))
         self._names, absent = list(leaves), absent_columns(self.settings, leaves)
         leaves |= dict.fromkeys(absent, "null")

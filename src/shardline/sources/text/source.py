@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from shardline.errors import InputError
+from shardline.errors import InputError, NoRowsError
 from shardline.sources.base import Batch, Evidence, ReadLog, ReadStopped, Rejection
 from shardline.sources.file_source import (
     FilePart,
@@ -55,7 +55,7 @@ class TextSource(FileSource[ByteRange]):
         sniffed = dict(zip(files, concurrently(lambda file: sniff(file, settings), files), strict=True))
         self._dialects = {file: dialect for file, dialect in sniffed.items() if dialect}
         if not self._dialects:
-            raise InputError(f"{files[0]} is empty" + (", like all the other files" if files[1:] else ""))
+            raise NoRowsError(f"{files[0]} is empty" + (", like all the other files" if files[1:] else ""))
         super().__init__(list(self._dialects), settings)
         first, dialect = next(iter(self._dialects.items()))
         check_named_columns(settings, dialect.names)

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardline.errors import InputError
+from shardline.errors import NoRowsError
 from shardline.sources.file_source import UNNAMED, distinct
 from shardline.sources.listing import SourceFile
 from shardline.sources.text import heading, notices, totals
@@ -43,7 +43,7 @@ def read_table(file: SourceFile, settings: SourceSettings) -> Table:
     all_rows = _as_text(sheet, settings)
     rows = [row for row in all_rows if row.lines.start >= (settings.skip_lines or 0)]
     if not rows:
-        raise InputError(f"the sheet {sheet.name!r} of {file} is empty")
+        raise NoRowsError(f"the sheet {sheet.name!r} of {file} is empty")
     span = _table_columns(rows)
     inner = (Row(row.cells[span], row.lines) for row in rows if any(row.cells[span]))
     top = heading.find_heading(list(itertools.islice(inner, heading.ROWS)), settings, file)
