@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import shardline
+from shardline.cli import options
 from shardline.spec import loading
 
 MINIMAL = "name: m\nsource: {uri: data.csv}\nlabel: y\n"
@@ -106,3 +107,63 @@ def test_memory_and_times_are_spelt_alike_everywhere():
     assert (pipeline.train.kubernetes.memory, pipeline.resources.memory) == ("1536Mi", "1500M")
     with pytest.raises(shardline.InputError, match="'512m' is not an amount of memory"):
         shardline.load(pipeline, set={"train.kubernetes.memory": "512m"})
+
+
+def anchors(first, later, levels=10):
+    """Each level names the one before it ten times."""
+    lines = [f"a0: &a0 {first}"]
+    lines += [f"a{n}: &a{n} " + later.format(", ".join([f"*a{n - 1}"] * 10)) for n in range(1, levels)]
+    return "{" + ", ".join(lines) + "}"
+
+
+PAST_A_LIMIT = {
+    "anchors": (anchors("[x]", "[{}]"), "more than 500,000 values"),
+    "merge keys": (anchors("{x: 1}", "{{<<: [{}]}}"), "more than 500,000 values"),
+    "a long text many times": (anchors("x" * 10_000, "[{}]", 4), "larger than 4 MiB"),
+    "lists": ("[" * 5000 + "]" * 5000, "nested more than 64 levels"),
+    "JSON": ('{"a": ' * 5000 + "1" + "}" * 5000, "nested more than 64 levels"),
+    "a chain of anchors": (
+        "[&a0 x, " + ", ".join(f"&a{n + 1} [*a{n}]" for n in range(99)) + "]",
+        "more than 64 levels",
+    ),
+    "a list in itself": ("&a [*a]", "nested more than 64 levels"),
+    "a merge of itself": ("&a {<<: *a}", "nested more than 64 levels"),
+    "size": ("x" * (2**22 + 1), "larger than 4 MiB"),
+}
+
+
+@pytest.mark.parametrize("case", PAST_A_LIMIT)
+def test_settings_past_a_limit_are_refused_in_one_line(tmp_path, case):
+    value, expected = PAST_A_LIMIT[case]
+    (tmp_path / "p.yaml").write_text(f"{MINIMAL}params: {value}\n")
+    with pytest.raises(shardline.InputError, match=rf"^\S*p.yaml.* {expected}.*limit.*$"):
+        loading.load(tmp_path / "p.yaml")
+    with pytest.raises(shardline.InputError, match=f"^--set params.* {expected}"):
+        options.settings([f"params={value}"])
+
+
+def test_settings_from_a_program_have_the_same_limits():
+    deep = shared = ["x"]
+    for _ in range(5000):
+        deep = [deep]
+    for _ in range(10):
+        shared = [shared] * 10
+    for value in (deep, shared):
+        with pytest.raises(shardline.InputError, match="which is the limit"):
+            loading.checked({"params": value})
+        assert "which is the limit" in problem(MINIMAL, overrides={"params.x": value})
+    assert "nested more than 64 levels" in problem(MINIMAL, overrides={".".join("a" * 5000): 1})
+
+
+def test_anchors_and_merge_keys_work_within_the_limits():
+    extra = "features: {columns: {a: &chain [log1p], b: *chain}}\ntrain: {<<: {epochs: 3, seed: 1}, seed: 2}"
+    pipeline = loading.loads(MINIMAL + extra)
+    assert pipeline.features.columns["a"] == pipeline.features.columns["b"]
+    assert (pipeline.train.epochs, pipeline.train.seed) == (3, 2)
+
+
+def test_a_report_of_mistakes_stays_short():
+    assert len(problem(f"{MINIMAL}train: {{epochs: {list(range(1000))}}}")) < 300
+    assert len(problem(f"{MINIMAL}export: {list(range(1000))}").splitlines()) == 51
+    for odd in ("? [[a], {b: 1}]\n: 1", "x: !!bool maybe", "x: !!int ''"):
+        assert "p.yaml" in problem(MINIMAL + odd)

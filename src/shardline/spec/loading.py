@@ -11,12 +11,13 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from shardline.errors import InputError, Key, SettingError, unknown
-from shardline.spec import file_urls
+from shardline.spec import file_urls, limits
 from shardline.spec import params as parameters
 from shardline.spec.base import Problem, Section, as_list
 from shardline.spec.origin import Origin
@@ -39,6 +40,8 @@ _PATHS: tuple[Key, ...] = (
 )
 # What a section's short form sets, so that `--set label.task=...` works on `label: rich`.
 _SHORT_FORMS = {"source": "uri", "label": "column", "publish": "uri", "predict": "uri"}
+_MOST_PROBLEMS = 50
+_LONGEST_VALUE = 200
 
 
 class _Constructor(SafeConstructor):
@@ -48,23 +51,52 @@ class _Constructor(SafeConstructor):
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
 
-def _yaml() -> YAML:
-    # YAML 1.2, in which `yes` and `NO` are text and `1e-3` is a number.
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _Constructor
-    return yaml
+class _TooDeep(Exception):
+    pass
+
+
+class _Composer(Composer):
+    """Stops at the limit on nesting, long before Python's own."""
+
+    nesting = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.nesting > limits.NESTING:
+            raise _TooDeep
+        self.nesting += 1
+        node = super().compose_node(parent, index)
+        self.nesting -= 1
+        return node
 
 
 def parse_yaml(text: str, name: str) -> Any:
+    return _parse(text, name)[0]
+
+
+def _parse(text: str, name: str) -> tuple[Any, dict[Key, str]]:
+    """The data, and where each key stands in the text."""
+    limits.check_size(name, len(text))
+    # YAML 1.2, in which `yes` and `NO` are text and `1e-3` is a number.
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Composer = _Composer
+    yaml.Constructor = _Constructor
     try:
-        return _yaml().load(text)
+        root = yaml.compose(text)
+        if root is None:
+            return None, {}
+        # Building the data copies what merge keys name, so the check comes first.
+        limits.check_values(name, root)
+        places = dict(_places(root, (), name))
+        return yaml.constructor.construct_document(root), places
+    except _TooDeep:
+        raise limits.too_deep(name) from None
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = ", ".join(filter(None, [error.context, error.problem]))
         raise InputError(
             f"{name}:{mark.line + 1}:{mark.column + 1}: not valid YAML: {_without_values(problem)}"
         ) from None
-    except (YAMLError, ValueError) as error:
+    except (YAMLError, ValueError, TypeError, LookupError) as error:
         raise InputError(f"{name}: not valid YAML: {str(error).splitlines()[0]}") from None
 
 
@@ -78,7 +110,9 @@ def load(
 ) -> Pipeline:
     """Read and check a pipeline file."""
     try:
-        raw = Path(file).read_bytes()
+        with open(file, "rb") as stream:
+            raw = stream.read(limits.SIZE + 1)
+        limits.check_size(str(file), len(raw))
         text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read the pipeline file {file}: {error.strerror}") from None
@@ -97,10 +131,10 @@ def loads(
     defaults: Overrides = {},
 ) -> Pipeline:
     """Check the text of a pipeline file, in YAML or JSON, whose paths are relative to `folder`."""
-    document = parse_yaml(text, name)
+    document, places = _parse(text, name)
     if not isinstance(document, dict):
         raise InputError(f"{name}: a pipeline file is a YAML mapping with `name`, `source` and `label`")
-    origin = Origin(name, dict(_places(_yaml().compose(text), (), name)))
+    origin = Origin(name, places)
     return from_mapping(document, overrides, params, folder=folder, origin=origin, defaults=defaults)
 
 
@@ -115,6 +149,7 @@ def from_mapping(
 ) -> Pipeline:
     """`defaults` are for dotted keys that would otherwise be required."""
     origin = origin or Origin()
+    limits.check_values(origin.file or "the pipeline", settings)
     document = {"root": Pipeline.model_fields["root"].default, **copy.deepcopy(dict(settings))}
     for section, key in _SHORT_FORMS.items():
         if isinstance(document.get(section), str | int):
@@ -186,6 +221,9 @@ def apply_overrides(document: dict[str, Any], overrides: Overrides, origin: Orig
         key = tuple(quoted or plain for quoted, plain in re.findall(r'"([^"]+)"|([^.]+)', name))
         if not key:
             raise InputError("--set needs a key before the `=`")
+        if len(key) > limits.NESTING:
+            raise limits.too_deep(f"--set {name[:40]}...")
+        limits.check_values(f"--set {name}", value)
         section = document
         for part in key[:-1]:
             if section.get(part) is None:
@@ -210,7 +248,10 @@ def _check(model: type[S], document: Any, origin: Origin) -> S:
         return model.model_validate(document)
     except ValidationError as invalid:
         problems: dict[Key, SettingError] = {}
-        for details in invalid.errors():
+        for details in invalid.errors(include_url=False):
+            if len(problems) == _MOST_PROBLEMS:
+                problems[()] = SettingError((), "and more mistakes")
+                break
             problem = _explain(details)
             problems.setdefault(problem.key, problem)
         raise origin.error(list(problems.values())) from None
@@ -298,7 +339,7 @@ def _explain(details: ErrorDetails) -> SettingError:
     # pydantic adds the name of each member of a union that it tried.
     tried = re.compile(r"(float|int|str|bool|constrained-\w+)$|[\w-]*\[")
     key = tuple(part for part in details["loc"] if not tried.match(str(part)))
-    context, found = details.get("ctx", {}), details["input"]
+    context = details.get("ctx", {})
     if isinstance(cause := context.get("error"), Problem):
         return SettingError(key + cause.setting.key, cause.setting.problem)
     if cause is not None:
@@ -306,11 +347,17 @@ def _explain(details: ErrorDetails) -> SettingError:
     if details["type"] == "missing":
         return SettingError(key, "is required")
     if details["type"] == "literal_error" and (choices := re.findall(r"'([^']*)'", context["expected"])):
-        return SettingError(key, unknown("value", found, choices))
+        return SettingError(key, unknown("value", details["input"], choices))
     shape = {"model_type": "a mapping", "dict_type": "a mapping", "tuple_type": "a list", "list_type": "a list"}
     if details["type"] in shape:
-        return SettingError(key, f"must be {shape[details['type']]}, not {found!r}")
+        return SettingError(key, f"must be {shape[details['type']]}, not {_shown(details['input'])}")
     if details["type"] == "too_short":
         return SettingError(key, f"needs at least {context['min_length']}")
     problem = re.sub(r"^(Input|String) should", "must", details["msg"]).split(", unable")[0]
-    return SettingError(key, f"{problem}, not {found!r}")
+    return SettingError(key, f"{problem}, not {_shown(details['input'])}")
+
+
+def _shown(value: object) -> str:
+    """Secrets go before the text is cut, since half a URL may not be known for one."""
+    text = redacted(repr(value))
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
