@@ -92,3 +92,20 @@ def test_split_by_column(split_of, tmp_path):
         split_of(tmp_path / "a.csv", split={"column": "part"})
     found = split_of(tmp_path / "a.csv", split={"column": "part"}, **{"source.max_bad_rows": 1})
     assert found == {"a": "train", "b": "train", "c": "validation", "d": "test"}
+
+
+def test_a_row_hashes_alike_in_a_short_table_and_in_a_long_one():
+    """Short columns of one type are hashed together."""
+    columns = {
+        "n": [1, None, 3],
+        "x": [0.5, 2.0, None],
+        "text": ["a", None, "7"],
+        "encoded": pa.array(["b", "b", None]).dictionary_encode(),
+        "list": [[1], None, []],
+        "struct": [{"a": 1, "b": 2}, None, {"a": None, "b": 3}],
+    }
+    short = pa.table(
+        {f"{name}{n}": pa.array(values).take([n, 1, 2]) for name, values in columns.items() for n in (0, 2)}
+    )
+    long = pa.concat_tables([short] * 3000)
+    assert row_hash.of_row(short).tolist() == row_hash.of_row(long)[:3].tolist()

@@ -4,6 +4,7 @@ It is a function of values, not of their types, so 5, 5.0 and "5" hash alike, an
 other rows widen a column. It shares no rule with type inference, which is free to improve.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -35,8 +36,17 @@ def of_key(columns: Sequence[arrays.Column]) -> U64:
 
 def _combined(columns: Sequence[arrays.Column], salts: U64, rows: int) -> U64:
     total = np.zeros(rows, np.uint64)
-    for column, salt in zip(columns, salts, strict=True):
-        total += _salted(arrays.whole(column), salt)
+    by_type = defaultdict(list)
+    for place, column in enumerate(columns):
+        by_type[column.type].append(place)
+    for places in by_type.values():
+        for group in arrays.short_groups(places, rows):
+            if len(group) == 1:
+                total += _salted(arrays.whole(columns[group[0]]), salts[group[0]])
+            else:
+                together = pa.concat_arrays([arrays.decoded(columns[place]) for place in group])
+                hashes = _salted(together, np.repeat(salts[list(group)], rows))
+                total += hashes.reshape(len(group), rows).sum(axis=0, dtype=np.uint64)
     return scramble(total)
 
 

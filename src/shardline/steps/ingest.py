@@ -44,7 +44,8 @@ class Ingest(Job):
             landed = landing.land(self._reader, attempt, Beam(self.pipeline.beam, attempt.scratch))
             self._check_rows(landed, Dataset(attempt.uri, landed.files))
         reader, total = landed.reader, sum(landed.rows.values())
-        typed = [field for field in reader.source.schema if field.name not in reader.source.unseen]
+        unseen = set(reader.source.unseen)
+        typed = [field for field in reader.source.schema if field.name not in unseen]
         details = {
             "source": reader.location,
             "fingerprint": digest(reader.source.fingerprint()),
