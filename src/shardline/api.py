@@ -117,15 +117,18 @@ def convert(
     set: Overrides = {},
     params: Mapping[str, Param] = {},
     beam: Mapping[str, Any] = {},
+    escape_formulas: bool = False,
 ) -> "Delivered":
     """Write a source, typed as ingest types it, as one file or as a folder of Parquet.
 
-    `set` takes the keys under `source`, and `beam` those under `beam`.
+    `set` takes the keys under `source`, and `beam` those under `beam`. `escape_formulas` puts an apostrophe before
+    each cell of a CSV that a spreadsheet would run.
     """
     from shardline.steps import delivery
 
     settings = loading.section(SourceSettings, {"uri": as_uri(source)}, set)
-    return delivery.convert(settings, as_uri(out), params, loading.section(BeamSettings, {}, beam))
+    target = delivery.Target(as_uri(out), escape_formulas)
+    return delivery.convert(settings, target, params, loading.section(BeamSettings, {}, beam))
 
 
 @failures.explained()
@@ -138,10 +141,11 @@ def predict(
     set: Overrides = {},
     params: Mapping[str, Param] = {},
     beam: Mapping[str, Any] = {},
+    escape_formulas: bool = False,
 ) -> "Delivered":
     """Score a source with an exported model. The predictions come in source order, beside the columns in `keep`.
 
-    `set` replaces the source settings that the model recorded.
+    `set` replaces the source settings that the model recorded, and the other arguments are as for `convert`.
     """
     from shardline.steps import delivery
 
@@ -149,7 +153,8 @@ def predict(
     loading.apply_overrides(changes, set, Origin())
     settings = loading.section(PredictSettings, {"uri": as_uri(source), "source": changes, "keep": keep})
     folder = model_folder(as_uri(model))
-    return delivery.predict(folder, settings, as_uri(out), params, loading.section(BeamSettings, {}, beam))
+    target = delivery.Target(as_uri(out), escape_formulas)
+    return delivery.predict(folder, settings, target, params, loading.section(BeamSettings, {}, beam))
 
 
 @failures.explained()

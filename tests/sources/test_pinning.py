@@ -1,16 +1,12 @@
-"""What is guessed is recorded and written out by `init`, and a model's settings fit the sources that it scores."""
+"""What is guessed is recorded and written out by `init`."""
 
 import json
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
 import pytest
 from support import formats
 
 import shardline
-from shardline.sources.replay import replay
-from shardline.spec.predict import PredictSettings
 
 ROWS = [[f"{n % 28 + 1}/01/2026", f"{n},5", "ab"[n % 2]] for n in range(60)]
 SPELLING = {"decimal": ",", "day_first": True}
@@ -39,15 +35,6 @@ def test_init_pins_every_guess(tmp_path, kind):
     manifest = json.loads(Path(shardline.run(file, until="ingest").steps["ingest"].uri, "manifest.json").read_text())
     assert manifest["details"]["detected"] == guesses
     assert [notice for notice in manifest["notices"] if "decimal comma" not in notice] == []
-
-
-def test_a_source_to_score_may_lack_the_label_or_have_another_format(tmp_path):
-    np.savez(tmp_path / "t.npz", x=[1, 2], other=[1])
-    formats.tsv(pa.table({"x": [1, 2], "extra": [3, 4]}), tmp_path / "t.tsv")
-    recorded = {"uri": "old", "variables": ["x", "y"], "select": ["x", "y"], "sheet": "data", "delimiter": ","}
-    for name in ("t.npz", "t.tsv"):
-        reader, _ = replay(recorded, PredictSettings(uri=str(tmp_path / name)), {}, ["x"], ["x"], "y")
-        assert reader.schema.names == ["x"]
 
 
 def test_init_names_a_module_from_the_folder_of_the_file_that_it_writes(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import shlex
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.text import Text
@@ -42,6 +42,9 @@ app = typer.Typer(
 
 Source = Annotated[str, typer.Argument(metavar="SOURCE", help="A file, glob, folder or URI.")]
 Out = Annotated[str, typer.Argument(metavar="OUT", help="A file with a format's extension, or else a folder.")]
+EscapeFormulas = Annotated[
+    bool, typer.Option("--escape-formulas", help="In CSV, put ' before text that a spreadsheet would run.")
+]
 
 
 def _print_version(wanted: bool) -> None:
@@ -132,12 +135,16 @@ def step(
 
 @app.command()
 def convert(
-    source: Source, out: Out, set: options.SetSource = None, param: options.Param = None, beam: options.SetBeam = None
+    source: Source,
+    out: Out,
+    set: options.SetSource = None,
+    param: options.Param = None,
+    beam: options.SetBeam = None,
+    escape_formulas: EscapeFormulas = False,
 ) -> None:
     """Write a source in another format, typed as ingest types it."""
-    settings, params = options.settings(set), options.texts(param, "--param")
     with showing_progress("convert") as terminal:
-        done = api.convert(source, out, set=settings, params=params, beam=options.settings(beam, "--beam"))
+        done = api.convert(source, out, escape_formulas=escape_formulas, **_reading(set, param, beam))
     _report_delivery(done, terminal)
 
 
@@ -150,15 +157,12 @@ def predict(
     set: options.SetSource = None,
     param: options.Param = None,
     beam: options.SetBeam = None,
+    escape_formulas: EscapeFormulas = False,
 ) -> None:
     """Score a source with an exported model."""
-    settings, params, runner = (
-        options.settings(set),
-        options.texts(param, "--param"),
-        options.settings(beam, "--beam"),
-    )
     with showing_progress("predict") as terminal:
-        done = api.predict(model, source, out, keep=keep or (), set=settings, params=params, beam=runner)
+        reading = _reading(set, param, beam)
+        done = api.predict(model, source, out, keep=keep or (), escape_formulas=escape_formulas, **reading)
     _report_delivery(done, terminal)
 
 
@@ -175,6 +179,15 @@ def _pipeline(step: str, file: str | None) -> PipelineLike:
     return transport.unpacked(text, defaults=step_named(step).stand_ins)
 
 
+def _reading(set: options.Pairs, param: options.Pairs, beam: options.Pairs) -> dict[str, Any]:
+    """The arguments that `convert` and `predict` share."""
+    return {
+        "set": options.settings(set),
+        "params": options.texts(param, "--param"),
+        "beam": options.settings(beam, "--beam"),
+    }
+
+
 def _report(done: Run, as_json: bool) -> None:
     print_summary(done, console(stderr=as_json))
     if as_json:
@@ -183,7 +196,10 @@ def _report(done: Run, as_json: bool) -> None:
 
 def _report_delivery(done: "Delivered", terminal: Terminal) -> None:
     for notice in done.notices:
-        terminal.notice(notice)
+        if notice not in done.warnings:
+            terminal.notice(notice)
+    for warning in done.warnings:
+        terminal.warning(warning)
     dropped = "".join(f", {count:,} {cause}" for cause, count in done.dropped.items() if count)
     console(stderr=True).print(f"Wrote {counted(done.rows, 'row')} to {short(done.uri)}{dropped}")
 

@@ -9,8 +9,26 @@ from shardline.export.formats import Tensors
 from shardline.features.inputs import MISSING_NUMBER, Input
 from shardline.features.schema import Label
 from shardline.spec.features import Task
+from shardline.spec.source import ColumnType
 
 DESCRIPTION, SAMPLE_REQUEST = "model.json", "sample_request.json"
+
+
+class RawColumn(BaseModel):
+    """A column of the raw rows, as it was in training."""
+
+    name: str
+    kind: ColumnType | None
+    """Of its values, or of its lists' items. None for a type that `source.types` has no name for."""
+    depth: int = 0
+    """How many levels of lists hold the values."""
+    float32: bool = False
+    words: tuple[str, ...] | None = None
+    """The texts like `NA` that were values in it, although a CSV would have them missing. None if that is not known."""
+    missing: float | None = None
+    """For an input: the share of its values that were missing."""
+    unknown: float | None = None
+    """For an input with a vocabulary: the share of its values that were too rare to be in it."""
 
 
 class Description(BaseModel):
@@ -31,6 +49,10 @@ class Description(BaseModel):
     parity: dict[str, Any]
     source: dict[str, Any]
     """The settings that make raw rows of a source, with what was inferred pinned."""
+    detected: dict[str, Any] = {}
+    """How the source was spelled, as the settings that would pin it."""
+    columns: tuple[RawColumn, ...] = ()
+    """With these, the model's folder also holds its categories."""
     params: dict[str, Any]
     settings: dict[str, Any]
     libraries: dict[str, str]
@@ -38,7 +60,8 @@ class Description(BaseModel):
 
     def document(self) -> dict[str, Any]:
         inputs = [input.model_dump(mode="json", exclude_defaults=True) for input in self.inputs]
-        return self.model_dump(mode="json") | {"inputs": inputs}
+        columns = [column.model_dump(mode="json", exclude_defaults=True) for column in self.columns]
+        return self.model_dump(mode="json") | {"inputs": inputs, "columns": columns}
 
 
 def sample_request(tensors: Tensors) -> dict[str, Any]:

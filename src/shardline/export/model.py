@@ -2,7 +2,7 @@
 
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -28,8 +28,11 @@ _loading = threading.Lock()
 
 def raw_tensors(table: pa.Table, wanted: Iterable[Input]) -> dict[str, Array]:
     """Raw rows as the exports take them."""
-    tensors = {input.name: inputs.tensor(table, input) for input in wanted}
-    return {name: values.to_numpy() if isinstance(values, Text) else values for name, values in tensors.items()}
+    return {input.name: as_array(inputs.tensor(table, input)) for input in wanted}
+
+
+def as_array(tensor: Array | Text) -> Array:
+    return tensor.to_numpy() if isinstance(tensor, Text) else tensor
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,15 @@ class Model:
 
     def score(self, table: pa.Table) -> Iterator[dict[str, Array]]:
         """The outputs, a slice of rows at a time."""
+        return self.score_tensors(raw_tensors(table, self.description.inputs), len(table))
+
+    def score_tensors(self, tensors: Mapping[str, Array], rows: int) -> Iterator[dict[str, Array]]:
         described = self.description
         with _loading:
             scorer = _load(self.uri, described.formats[self.format], self.format, described.created)
         cells = sum(int(np.prod(input.shape)) for input in described.inputs)
         step = min(_MOST_ROWS_PER_CALL, max(16, _CELLS_PER_CALL // cells))
-        tensors = raw_tensors(table, described.inputs)
-        for start in range(0, len(table), step):
+        for start in range(0, rows, step):
             yield scorer({name: values[start : start + step] for name, values in tensors.items()})
 
 

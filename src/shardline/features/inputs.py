@@ -92,7 +92,9 @@ def tensor(table: pa.Table, input: Input) -> Array | Text:
         values = _padded(values, getattr(values.type, "list_size", None) or _longest(values))
     shape = (len(table), *input.shape)
     if len(values) != np.prod(shape) or pa.types.is_nested(values.type):
-        raise InputError(f"column {input.column!r} is {table[input.column].type}, not of shape {list(input.shape)}")
+        wanted = f"lists of shape {list(input.shape)}" if input.shape else "one value a row"
+        has = f"{len(values) / max(1, len(table)):g} items a row" if input.shape else "lists or objects"
+        raise InputError(f"the model takes {wanted} in column {input.column!r}, which has {has}")
     if input.dtype == "string":
         text = as_text(values)
         return Text(text.codes.reshape(shape), text.dictionary)

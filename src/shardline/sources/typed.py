@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from shardline.compute import arrays
 from shardline.errors import SettingError
-from shardline.sources import cells
+from shardline.sources import cells, epochs
 from shardline.sources.base import Batch, ReadLog, Rejection
 from shardline.sources.file_source import check_named_columns
 from shardline.spec.source import SourceSettings
@@ -78,6 +78,21 @@ def _as_tensor(values: pa.Array, kind: pa.FixedShapeTensorType) -> pa.Array:
     return pa.ExtensionArray.from_storage(kind, storage)
 
 
+def _are_epochs(own: pa.DataType, wanted: pa.DataType) -> bool:
+    return epochs.is_number(own) and (pa.types.is_timestamp(wanted) or pa.types.is_date(wanted))
+
+
+def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """With a null for each value that cannot have the type."""
+    if values.type == kind:
+        return values
+    if _are_epochs(values.type, kind):
+        return epochs.as_times(values, kind)
+    if values.null_count == len(values):  # Writers make up a type for a column with no value.
+        return without_nan(pa.nulls(len(values), kind))
+    return arrays.try_cast(values, kind)
+
+
 def as_json(value: Any) -> str:
     return json.dumps(value, default=str, ensure_ascii=False)
 
@@ -127,8 +142,10 @@ class Conformer:
                 good[index] = False
                 kind = self.settings.types.get(field.name, field.type)
                 reason = f"column {field.name!r} has {str(native[index])[:80]!r}, which is not a valid {kind}"
-                position, remedy = int(batch.positions()[index]), "change its type in `source.types`"
-                log.reject(Rejection(position, reason, row_text(batch.table, index), remedy))
+                remedy = "change its type in `source.types`"
+                if _are_epochs(native.type, field.type):
+                    remedy = f"take it out of `source.types`, and {epochs.remedy(field.name)}"
+                log.reject(Rejection(int(batch.positions()[index]), reason, row_text(batch.table, index), remedy))
         return Batch(pa.table(columns, self.schema.names), batch.positions).filter(good)
 
     def _convert(self, native: pa.Array, field: pa.Field) -> cells.Typed:
@@ -153,7 +170,7 @@ class Conformer:
             missing = pc.is_in(native.cast(pa.float64(), safe=False), numbers)
             native = pc.if_else(missing, pa.scalar(None, native.type), native)
         try:
-            values = native if native.type == field.type else arrays.try_cast(native, field.type)
+            values = _cast(native, field.type)
         except (pa.ArrowNotImplementedError, pa.ArrowTypeError):
             problem = f"the column is {native.type}, which cannot become {field.type}"
             raise SettingError(("source", "types", field.name), problem) from None

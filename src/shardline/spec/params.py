@@ -52,6 +52,11 @@ def fill(text: str, params: Params, key: Key) -> str:
     return filled
 
 
+def params_filled(text: str) -> list[str]:
+    """The names of the parameters that `fill` would put into the text."""
+    return [name for name, _ in _IN_TEXT.findall(text)]
+
+
 def parse_time(text: str, key: Key) -> datetime:
     """Read an ISO date or time. One with no zone is in UTC."""
     try:

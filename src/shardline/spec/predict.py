@@ -12,7 +12,7 @@ class PredictSettings(Located):
     """Rows to score with the exported model. Without this section, a run has no predict step."""
 
     uri: Annotated[str, Field(min_length=1)]
-    """The source to score. It is read with the settings of the source that the model was trained on."""
+    """The source to score. Its columns get the types and the `derive` of the source that the model was trained on."""
     source: dict[str, Any] = {}
     """Keys of the `source` section that differ for this source."""
     keep: Texts = ()

@@ -57,6 +57,18 @@ def replace_params(sql: str, replacement: Callable[[str], str], syntax: str = "d
     return _edited(sql, edits)
 
 
+def params_in(sql: str, syntax: str = "duckdb") -> list[str]:
+    """The names of the parameters that the SQL uses."""
+    names: dict[str, str] = {}
+    replace_params(sql, lambda name: names.setdefault(name, name), syntax)
+    return list(names)
+
+
+def texts_in(sql: str) -> list[str]:
+    """The strings that DuckDB's SQL spells out."""
+    return [token.text for token in _tokens(sql, "duckdb") if token.token_type == TokenType.STRING]
+
+
 def one_statement(sql: str, syntax: str, key: Key) -> str:
     """The statement without the semicolons and comments after it, so that it can stand in brackets."""
     tokens = _tokens(sql, syntax, key)

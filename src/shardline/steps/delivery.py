@@ -2,16 +2,19 @@
 
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
+
+import pyarrow as pa
 
 from shardline import progress
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.errors import InputError
 from shardline.export.model import Model
+from shardline.scoring.predictions import with_plain_probabilities
 from shardline.sources import landing, writers
 from shardline.sources.file_source import listed
 from shardline.sources.reader import ALL, Reader
@@ -26,6 +29,9 @@ from shardline.store.artifact import File, part_name
 from shardline.store.cache import Attempt
 from shardline.store.names import REJECTED
 
+_SPREADSHEET_TEXT = ("csv", "tsv")
+_Reshape = Callable[[pa.Table], pa.Table]
+
 
 @dataclass(frozen=True)
 class Delivered:
@@ -35,39 +41,55 @@ class Delivered:
     rows: int
     dropped: dict[str, int]
     notices: list[str]
+    warnings: list[str] = field(default_factory=list)
+    """Signs that the result may be wrong. They are among `notices` too."""
 
 
-def convert(source: SourceSettings, out: str, params: Params, beam: BeamSettings) -> Delivered:
-    _check_target(out, source.uri)
+@dataclass(frozen=True)
+class Target:
+    """A file with a format's extension, or else a folder of Parquet."""
+
+    uri: str
+    escape_formulas: bool
+
+    @property
+    def extension(self) -> str:
+        name = self.uri.rpartition("/")[2]
+        return name.rpartition(".")[2].lower() if "." in name.lstrip(".") else ""
+
+    def check(self, source: str) -> None:
+        if self.uri == source:
+            raise InputError(f"{self.uri} is the source; write somewhere else")
+        if self.extension and self.extension not in WRITERS:
+            formats = ", ".join(f".{name}" for name in WRITERS)
+            remedy = f"choose from {formats}, or end with / for a folder of Parquet"
+            raise InputError(f"cannot write .{self.extension}; {remedy}")
+        if files.sizes(self.uri):
+            raise InputError(f"{self.uri} is a folder with files in it; choose a new one")
+
+
+def convert(source: SourceSettings, target: Target, params: Params, beam: BeamSettings) -> Delivered:
+    target.check(source.uri)
     # Nothing is cached, so a checksum is of use only where it shows that partitions belong together.
     reader = Reader.open(source if source.partition else source.model_copy(update={"fingerprint": "none"}), params)
-    with _workplace(out, beam) as attempt:
+    with _workplace(target.uri, beam) as attempt:
         landed = landing.land(reader, attempt, Beam(beam, attempt.scratch))
-        return _deliver(attempt, landed.files, ALL, out, landed.dropped, landed.notices)
+        notices = _deliver(attempt, landed.files, ALL, target)
+        return Delivered(target.uri, landed.rows[ALL], landed.dropped, landed.notices + notices)
 
 
-def predict(model: str, settings: PredictSettings, out: str, params: Params, beam: BeamSettings) -> Delivered:
-    _check_target(out, settings.uri)
-    scoring = Scoring(Model.open(model), settings, params)
-    with _workplace(out, beam) as attempt:
+def predict(uri: str, request: PredictSettings, target: Target, params: Params, beam: BeamSettings) -> Delivered:
+    target.check(request.uri)
+    model = Model.open(uri)
+    scoring = Scoring(model, request, params, told=params)
+    reshape = None
+    if model.description.classes and target.extension in _SPREADSHEET_TEXT:
+        reshape = partial(with_plain_probabilities, classes=model.description.classes)
+    with _workplace(target.uri, beam) as attempt:
         outcome = scoring.run(attempt, beam)
-        return _deliver(attempt, outcome.files, PREDICTIONS, out, outcome.dropped, outcome.notices)
-
-
-def _extension(out: str) -> str:
-    name = out.rpartition("/")[2]
-    return name.rpartition(".")[2].lower() if "." in name.lstrip(".") else ""
-
-
-def _check_target(out: str, source: str) -> None:
-    extension = _extension(out)
-    if out == source:
-        raise InputError(f"{out} is the source; write somewhere else")
-    if extension and extension not in WRITERS:
-        formats = ", ".join(f".{name}" for name in WRITERS)
-        raise InputError(f"cannot write .{extension}; choose from {formats}, or end with / for a folder of Parquet")
-    if files.sizes(out):
-        raise InputError(f"{out} is a folder with files in it; choose a new one")
+        notices = outcome.notices + _deliver(attempt, outcome.files, PREDICTIONS, target, reshape)
+        count = outcome.rows[PREDICTIONS]
+        return Delivered(target.uri, count, outcome.dropped, notices + outcome.warnings, outcome.warnings)
 
 
 @contextmanager
@@ -83,22 +105,35 @@ def _workplace(out: str, beam: BeamSettings) -> Iterator[Attempt]:
 
 
 def _deliver(
-    attempt: Attempt, written: list[File], folder: str, out: str, dropped: dict[str, int], notices: list[str]
-) -> Delivered:
+    attempt: Attempt, written: list[File], folder: str, target: Target, reshape: _Reshape | None = None
+) -> list[str]:
+    """Bring the rows in a folder of the attempt to the target, and the rejected ones beside it. Returns notices."""
     progress.update("writing")
     parts = [file for file in written if file.path.startswith(f"{folder}/")]
-    count = sum(file.rows or 0 for file in parts)
-    if extension := _extension(out):
-        dataset, rejected = Dataset(attempt.uri, parts), f"{out}.{REJECTED}"
-        rows = writers.Rows(dataset.schema, count, partial(dataset.tables, folder))
-        with files.open_to_write(out) as sink:
-            writers.write(extension, sink, rows)
-        notices = [*notices, *(f"{listed(list(names))}: {change}" for change, names in rows.changed.items())]
+    notices = []
+    if target.extension:
+        rejected = f"{target.uri}.{REJECTED}"
+        dataset = Dataset(attempt.uri, parts)
+        count = sum(file.rows or 0 for file in parts)
+        rows = writers.Rows(dataset.schema, count, partial(dataset.tables, folder), target.escape_formulas)
+        if reshape:
+            rows = _reshaped(rows, reshape)
+        with files.open_to_write(target.uri) as sink:
+            writers.write(target.extension, sink, rows)
+        notices += [f"{listed(list(names))}: {change}" for change, names in rows.changed.items()]
     else:
-        rejected = files.join(out, f"_{REJECTED}")
+        rejected = files.join(target.uri, f"_{REJECTED}")
         for index, file in enumerate(parts):
-            files.copy(files.join(attempt.uri, file.path), files.join(out, part_name(index, len(parts))))
-    if dropped["rejected"]:
+            files.copy(files.join(attempt.uri, file.path), files.join(target.uri, part_name(index, len(parts))))
+    if any(file.path == REJECTED for file in written):
         files.copy(files.join(attempt.uri, REJECTED), rejected)
-        notices = [*notices, f"the rejected rows are in {rejected}"]
-    return Delivered(out, count, dropped, notices)
+        notices.append(f"the rejected rows are in {rejected}")
+    return notices
+
+
+def _reshaped(rows: writers.Rows, reshape: _Reshape) -> writers.Rows:
+    def read(names: Sequence[str]) -> Iterator[pa.Table]:
+        for table in rows.read(rows.schema.names):
+            yield reshape(table).select(names)
+
+    return replace(rows, schema=reshape(rows.schema.empty_table()).schema, read=read)

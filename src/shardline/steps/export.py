@@ -13,12 +13,13 @@ from shardline.compute import process
 from shardline.compute.dataset import Dataset
 from shardline.errors import InputError, SettingError
 from shardline.export import parity, writing
-from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST, Description, sample_request
+from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST, Description, RawColumn, sample_request
 from shardline.export.formats import FORMATS
 from shardline.export.model import raw_tensors
 from shardline.features import design
 from shardline.features.inputs import tensor_names
 from shardline.features.plan import Plan
+from shardline.scoring import categories, record
 from shardline.spec.formats import GIVES, IN_TENSORFLOW, RAW, cannot_give
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.source import SourceSettings
@@ -75,19 +76,21 @@ class Export(Job):
         # A real row, and the one in which every value is missing.
         request = sample_request({name: values[[0, len(spaced)]] for name, values in tensors.items()})
         written.append(attempt.write(SAMPLE_REQUEST, files.to_json(request)))
-        written.append(attempt.write(DESCRIPTION, files.to_json(self._describe(plan, recipe, proof).document())))
+        known = categories.of_plan(plan)
+        written.append(attempt.write(categories.CATEGORIES, categories.to_parquet(known)))
+        described = self._describe(plan, recipe, proof, record.describe_columns(Dataset.of(ingest), plan, known))
+        written.append(attempt.write(DESCRIPTION, files.to_json(described.document())))
         names = " and ".join(filter(None, [", ".join(formats[:-1]), formats[-1]]))
         summary = f"{names} within {max(differences.values()):.0e} of the trainer"
         return Outcome(written, summary, details={"parity": proof})
 
-    def _describe(self, plan: Plan, recipe: Recipe, proof: dict[str, Any]) -> Description:
+    def _describe(
+        self, plan: Plan, recipe: Recipe, proof: dict[str, Any], columns: tuple[RawColumn, ...]
+    ) -> Description:
         manifests = {name: artifact.manifest for name, artifact in self.inputs.items()}
         found = manifests["ingest"].details
         source = SourceSettings(**manifests["ingest"].settings["source"]).model_dump(mode="json", exclude_defaults=True)
         source |= {"uri": found["source"], "types": found["types"]}
-        # These decide what a cell means, and a file that is sent to be scored may be too short to tell them.
-        told = {name: value for name, value in found["detected"].items() if name in ("day_first", "decimal")}
-        source = {name: value for name, value in told.items() if value != "."} | source
         if literal := [*source.get("literal", ()), *found["detected"].get("literal", ())]:
             source["literal"] = sorted(set(literal))
         settings = {name: value for manifest in manifests.values() for name, value in manifest.settings.items()}
@@ -107,6 +110,8 @@ class Export(Job):
             features=_features(plan, recipe),
             parity=proof,
             source=source,
+            detected=found["detected"],
+            columns=columns,
             params=found["params"],
             settings={name: value for name, value in settings.items() if name != "source"},
             libraries=self.versions(),

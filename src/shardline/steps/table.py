@@ -78,6 +78,7 @@ STEPS = {
             sections=("name", "export"),
             output="model",
             tensorflow=True,
+            version=2,
         ),
         Step(
             "evaluate",
@@ -104,6 +105,7 @@ STEPS = {
             sections=("predict",),
             output="dataset",
             tensorflow=True,
+            version=2,
             only_with="predict",
         ),
     )

@@ -31,6 +31,7 @@ class Part(BaseModel):
     files: list[File]
     notices: list[str] = []
     warnings: list[str] = []
+    details: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,8 @@ class Rows:
     schema: pa.Schema
     count: int
     read: Callable[[Sequence[str]], Iterable[pa.Table]]
+    escape_formulas: bool = False
+    """Whether text that a spreadsheet would run gets an apostrophe before it, in a format that spreadsheets open."""
     changed: dict[str, dict[str, None]] = field(default_factory=dict)
     """The columns that the format could not hold as they are, by what became of them."""
 

@@ -6,7 +6,7 @@ import pyarrow.csv
 
 from shardline.compute import arrays
 from shardline.sources.expressions import connect, query
-from shardline.sources.writers import Rows
+from shardline.sources.writers import Rows, formulas
 from shardline.sources.writers.fitting import cannot_hold, with_lists
 from shardline.store.files import Writer
 
@@ -17,10 +17,12 @@ def write_csv(sink: Writer, rows: Rows, delimiter: str = ",") -> None:
     for field in schema:
         if pa.types.is_binary(field.type) or pa.types.is_fixed_size_binary(field.type):
             raise cannot_hold("CSV", field.name, field.type)
-    flat = pa.schema(field.with_type(pa.string()) if pa.types.is_nested(field.type) else field for field in schema)
+    names = [_guarded(pa.array([name]), name, rows)[0].as_py() for name in schema.names]
+    types = [pa.string() if pa.types.is_nested(kind) else kind for kind in schema.types]
+    flat = pa.schema(zip(names, types, strict=True))
     with pyarrow.csv.CSVWriter(sink, flat, write_options=pyarrow.csv.WriteOptions(delimiter=delimiter)) as writer:
         for table in map(with_lists, rows.tables()):
-            columns = [_as_json(column) if pa.types.is_nested(column.type) else column for column in table.columns]
+            columns = [_cells(table[name], name, rows) for name in schema.names]
             writer.write_table(pa.table(columns, schema=flat))
 
 
@@ -40,6 +42,23 @@ def write_jsonl(sink: Writer, rows: Rows) -> None:
             parts += [f"{',' if place else '{'}{key}:", arrays.whole(values).fill_null("null")]
         lines = pc.binary_join_element_wise(*parts, "}\n", "")
         sink.write(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer())
+
+
+def _cells(values: arrays.Column, name: str, rows: Rows) -> arrays.Column:
+    if pa.types.is_nested(values.type):
+        return _as_json(values)
+    return _guarded(values, name, rows) if arrays.is_text(values.type) else values
+
+
+def _guarded(texts: arrays.Column, name: str, rows: Rows) -> arrays.Column:
+    """The texts, escaped if the caller asked for that. Either way a formula among them is noted."""
+    if not pc.any(formulas.are_formulas(texts)).as_py():
+        return texts
+    if not rows.escape_formulas:
+        rows.note(name, "a spreadsheet would run text like =1+1 as a formula; `--escape-formulas` keeps it text")
+        return texts
+    rows.note(name, "an apostrophe was put before text that a spreadsheet would run as a formula")
+    return formulas.escaped(texts)
 
 
 def _has_infinity(values: pa.Array) -> bool:

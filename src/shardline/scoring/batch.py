@@ -1,0 +1,153 @@
+"""A source of rows to score, read so that each row means what it would have meant in training."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from shardline.errors import SettingError
+from shardline.export.model import Model
+from shardline.scoring import columns, layout, record, settings, window
+from shardline.scoring.columns import Columns, Needs
+from shardline.scoring.source import AsTrained
+from shardline.sources.base import Source
+from shardline.sources.file_source import listed
+from shardline.sources.reader import Reader
+from shardline.sources.registry import open_source
+from shardline.spec.loading import section
+from shardline.spec.params import Params, fill
+from shardline.spec.predict import PredictSettings
+from shardline.spec.source import SourceSettings
+
+_GIVEN_BY_COLUMN = ("types", "literal", "derive")
+
+
+@dataclass(frozen=True)
+class OpenBatch:
+    reader: Reader
+    kept: dict[str, str]
+    """The raw column for each name in `keep`."""
+    notices: list[str]
+
+
+class Batch:
+    """`told` names the parameters that the caller gave for this batch, rather than for training."""
+
+    def __init__(self, model: Model, request: PredictSettings, params: Params, told: Collection[str]) -> None:
+        described = model.description
+        self._params = {**described.params, **params}
+        self.location = fill(request.uri, self._params, ("predict", "uri"))
+        inherited = settings.inherited(described, request, self.location)
+        self.window = window.for_batch(inherited, self._params, told)
+        self.training_spelling = settings.training_spelling(described, request.source)
+
+        merged = inherited | self.window.settings | request.source | {"uri": request.uri}
+        checked = section(SourceSettings, {key: value for key, value in merged.items() if value is not None})
+        self._naming = {key: getattr(checked, key) for key in settings.NAMING if key in inherited}
+        not_yet = [*self._naming, "literal", "derive", "where", *(inherited.keys() & settings.BY_COLUMN)]
+        self._settings = _without(checked, not_yet).with_secrets_of(request)
+        # An empty `derive` is how a caller says that the batch needs none.
+        recorded_derive = described.source.get("derive", {}) if request.source.get("derive", True) else {}
+        self.needs = Needs(
+            described=described,
+            trained=record.columns_of(model),
+            keep=request.keep,
+            given=_without(checked, inherited.keys() & _GIVEN_BY_COLUMN),
+            derive=recorded_derive,
+            where=checked.where,
+        )
+
+    def open(self, borrowed: Mapping[str, Any]) -> OpenBatch:
+        """With the `borrowed` part of the training file's spelling, and any more that the batch leaves in doubt."""
+        bare_settings, bare = self._open_bare(borrowed)
+        if layout.encoding_in_doubt(bare, self.training_spelling):
+            return self.open({**borrowed, "encoding": self.training_spelling["encoding"]})
+        chosen = columns.choose(self.needs, bare.schema, self.location)
+        numbers = [chosen.origins[one.column.name] for one in chosen.meanings if one.column.kind in ("int", "float")]
+        if layout.decimal_in_doubt(bare, bare_settings, self._params, self.training_spelling, numbers):
+            return self.open({**borrowed, "decimal": ","})
+
+        inner_settings, inner = self._open_typed(bare_settings, bare, chosen)
+        full = inner_settings.model_copy(update={"derive": chosen.derive, "where": chosen.where})
+        reader = Reader.of(AsTrained(inner, chosen.meanings, chosen.origins), full, self._params, None)
+        notices = [*_borrowing_notices(borrowed), *chosen.notices, *_column_notices(chosen, bare.schema)]
+        return OpenBatch(reader, chosen.kept, notices)
+
+    def _open_bare(self, borrowed: Mapping[str, Any]) -> tuple[SourceSettings, Source[Any]]:
+        """With no setting of training that names a column, to see what the batch has."""
+        spelled = section(SourceSettings, {"uri": self._settings.uri, **borrowed})
+        bare = self._settings.model_copy(update={key: getattr(spelled, key) for key in borrowed})
+        return layout.open_bare(bare, self._params, self._naming, self.needs.label_only())
+
+    def _open_typed(
+        self, bare_settings: SourceSettings, bare: Source[Any], chosen: Columns
+    ) -> tuple[SourceSettings, Source[Any]]:
+        """With only the columns that are needed, so that a fault in another costs no row."""
+        types = {}
+        literal = []
+        always_literal = {*self.needs.described.source.get("literal", ()), *self.needs.given.literal}
+        for meaning in chosen.meanings:
+            name = meaning.column.name
+            origin = chosen.origins[name]
+            own_type = bare_settings.types.get(origin) or meaning.declared(bare.schema.field(origin).type)
+            if own_type:
+                types[origin] = own_type
+            if {name, origin} & always_literal or (own_type == "string" and meaning.column.words is not None):
+                literal.append(origin)
+        # A column that is left out may be the one that shows how numbers or dates are spelled.
+        shown = {key: value for key, value in bare.detected().items() if key in ("decimal", "day_first")}
+        changes = shown | {"types": types, "literal": tuple(literal)}
+        if self._may_skip_by_where(chosen, bare.schema):
+            changes |= {"derive": chosen.derive, "where": chosen.where}
+
+        whole = bare_settings.model_copy(update=changes)
+        narrowed = whole.model_copy(update={"select": tuple(dict.fromkeys(chosen.origins.values()))})
+        try:
+            return narrowed, open_source(narrowed, self._params)
+        except SettingError as error:
+            if error.key[:2] != ("source", "select"):
+                raise
+        return whole, open_source(whole, self._params)
+
+    def _may_skip_by_where(self, chosen: Columns, schema: pa.Schema) -> bool:
+        """Whether the source may leave files unread. Their rows go uncounted, and are judged as they are stored."""
+        if self.window.unasked_where:
+            return False
+        for meaning in chosen.meanings:
+            name = meaning.column.name
+            origin = chosen.origins[name]
+            is_changed = origin != name or meaning.respells() or meaning.reads_epochs(schema.field(origin).type)
+            if is_changed and name in chosen.where_reads:
+                return False
+        return True
+
+
+def _without(given: SourceSettings, keys: Collection[str]) -> SourceSettings:
+    return given.model_copy(update={key: SourceSettings.model_fields[key].default for key in keys})
+
+
+def _borrowing_notices(borrowed: Mapping[str, Any]) -> list[str]:
+    if not borrowed:
+        return []
+    shown = ", ".join(f"{key}: {json.dumps(value)}" for key, value in borrowed.items())
+    return [f"the source does not show how it is spelled, and was read as in training ({shown}); `--set` changes that"]
+
+
+def _column_notices(chosen: Columns, schema: pa.Schema) -> list[str]:
+    renamed = [(origin, name) for name, origin in chosen.origins.items() if origin != name]
+    rezoned = []
+    for meaning in chosen.meanings:
+        origin = chosen.origins[meaning.column.name]
+        own = schema.field(origin).type
+        if pa.types.is_timestamp(own) and meaning.column.kind == ("timestamp" if own.tz else "timestamptz"):
+            rezoned.append(origin)
+
+    notices = []
+    if renamed:
+        theirs, ours = zip(*renamed, strict=True)
+        notices.append(f"took {listed(theirs)} for the model's {listed(ours)}")
+    if rezoned:
+        notices.append(f"only here or only in training, {listed(rezoned)} had a zone; times with none count as UTC")
+    return notices

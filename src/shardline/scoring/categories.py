@@ -1,0 +1,103 @@
+"""The categories that a model knows, and their spellings in other formats."""
+
+from collections import defaultdict
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from shardline.compute import arrays
+from shardline.features import inputs
+from shardline.features.plan import Plan
+from shardline.spec.ops import Column
+from shardline.store.documents import check_format
+
+CATEGORIES = "categories.parquet"
+_FORMAT_VERSION = 1
+
+# Each of these is a difference that saving a table in another format makes.
+_REWRITES = (
+    (r"^(?i:true)$", "true"),
+    (r"^(?i:false)$", "false"),
+    (r"^(-?\d+)\.0+$", r"\1"),
+    (r"^(\d{4}-\d\d-\d\d)T(\d\d:)", r"\1 \2"),
+    (r"^((?:\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d)(?:\.0+)?(?:Z|\+00:?00)?$", r"\1"),
+    (r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1"),
+)
+_NUMBER = r"[+-]?\d{1,15}(\.\d{1,15})?"
+
+
+class Categories:
+    """The values that a column is known to take."""
+
+    def __init__(self, values: pa.Array) -> None:
+        self.values = values
+
+    def respelled(self, texts: pa.Array) -> pa.Array:
+        """The texts, with each that is another spelling of exactly one known value replaced by that value.
+
+        A reader that takes `007` for a number gives `7`, so `7` matches `007`. Nothing makes `007` of `7`.
+        """
+        is_known = pc.is_in(texts, self.values)
+        if not is_known.false_count:
+            return texts
+        neutral = _neutral(texts)
+        matches = [values.take(pc.index_in(neutral, spellings)) for spellings, values in self._other_spellings]
+        return pc.if_else(is_known, texts, pc.coalesce(*matches, texts))
+
+    @cached_property
+    def _other_spellings(self) -> list[tuple[pa.Array, pa.Array]]:
+        """Spellings and the values that they stand for, the closer ones first."""
+        neutral = _neutral(self.values)
+        numbers = arrays.matching(neutral, _NUMBER).cast(pa.float64())
+        as_numbers = pa.array(inputs.as_text(numbers).to_numpy(), pa.string())
+        return [_unambiguous(neutral, self.values), _unambiguous(as_numbers, self.values)]
+
+
+def _neutral(texts: pa.Array) -> pa.Array:
+    texts = pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFD"))
+    for pattern, replacement in _REWRITES:
+        texts = pc.replace_substring_regex(texts, pattern, replacement, max_replacements=1)
+    return texts
+
+
+def _unambiguous(spellings: pa.Array, values: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Without the empty spelling, and those that several values share."""
+    counts = pc.value_counts(spellings)
+    single = counts.field("values").filter(pc.equal(counts.field("counts"), 1))
+    keep = pc.and_(pc.is_in(spellings, single), pc.not_equal(spellings, ""))
+    return spellings.filter(keep), values.filter(keep)
+
+
+def of_plan(plan: Plan) -> dict[str, Categories]:
+    """By raw column. One that is only hashed, or only given to a module, has none."""
+    vocabularies = defaultdict(list)
+    for node in plan.nodes:
+        table = (node.state or {}).get("table")
+        if table is None or "value" not in table.column_names or not pa.types.is_string(table["value"].type):
+            continue
+        origin = node
+        while not isinstance(origin.op, Column):
+            origin = plan.nodes[origin.args[0]]
+        vocabularies[origin.op.column] += table["value"].chunks
+    return {name: Categories(pa.chunked_array(parts, pa.string()).unique()) for name, parts in vocabularies.items()}
+
+
+def to_parquet(categories: dict[str, Categories]) -> bytes:
+    """A row for each column."""
+    lists = [pa.ListArray.from_arrays([0, len(known.values)], known.values) for known in categories.values()]
+    table = pa.table(
+        {"column": pa.array(categories, pa.string()), "values": pa.chunked_array(lists, pa.list_(pa.string()))},
+        metadata={"format_version": str(_FORMAT_VERSION)},
+    )
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, use_dictionary=False, compression="zstd")
+    return bytes(sink.getvalue())
+
+
+def from_parquet(content: bytes) -> dict[str, Categories]:
+    table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+    check_format(CATEGORIES, int(table.schema.metadata[b"format_version"]), _FORMAT_VERSION)
+    names = table["column"].to_pylist()
+    return {name: Categories(row.values) for name, row in zip(names, table["values"], strict=True)}

@@ -1,0 +1,141 @@
+"""Counting the values that a model cannot use, and telling how a batch compares with training in that."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel
+
+from shardline.compute import arrays
+from shardline.export.description import RawColumn
+from shardline.features import inputs
+from shardline.features.backends.arrow import Array, Text
+from shardline.features.inputs import Input
+from shardline.scoring.categories import Categories
+
+_EXAMPLES = 3
+_LONGEST_EXAMPLE = 40
+_MOST_LINES = 10
+
+
+class Census(BaseModel):
+    """Of one input's values. Each item of a list is a value."""
+
+    values: int = 0
+    missing: int = 0
+    unknown: int = 0
+    respelled: int = 0
+    unknown_examples: dict[str, int] = {}
+    """The most frequent, with their counts in the chunks where they were so."""
+    respelled_example: tuple[str, str] | None = None
+    """As the batch has it, and as the model knows it."""
+
+    @classmethod
+    def total(cls, parts: Iterable[Self]) -> Self:
+        total = cls()
+        examples: Counter[str] = Counter()
+        for part in parts:
+            total.values += part.values
+            total.missing += part.missing
+            total.unknown += part.unknown
+            total.respelled += part.respelled
+            total.respelled_example = total.respelled_example or part.respelled_example
+            examples.update(part.unknown_examples)
+        total.unknown_examples = dict(examples.most_common(_EXAMPLES))
+        return total
+
+
+def count(table: pa.Table, input: Input, known: Categories | None) -> Census:
+    return take(table, input, known, respell=False)[1]
+
+
+def take(table: pa.Table, input: Input, known: Categories | None, respell: bool) -> tuple[Array | Text, Census]:
+    """The input's tensor, with its categories spelled as the model knows them, and the counts of it."""
+    tensor = inputs.tensor(table, input)
+    if isinstance(tensor, Text):
+        tensor, census = _of_text(tensor, known, respell)
+    else:
+        usable = np.abs(tensor) < inputs.LARGEST
+        census = Census(values=tensor.size, missing=tensor.size - int(usable.sum()))
+    if input.padded:  # Padding looks like missing items.
+        census.values -= census.missing
+        census.missing = 0
+    return tensor, census
+
+
+def _of_text(text: Text, known: Categories | None, respell: bool) -> tuple[Text, Census]:
+    entries = text.dictionary
+    counts = np.bincount(text.codes.ravel(), minlength=len(entries))
+    is_missing = arrays.mask(pc.equal(entries, ""))
+    census = Census(values=text.codes.size, missing=int(counts[is_missing].sum()))
+    if known is None:
+        return text, census
+
+    respelled = known.respelled(entries) if respell else entries
+    changed = np.flatnonzero(arrays.mask(pc.not_equal(entries, respelled)) & (counts > 0))
+    census.respelled = int(counts[changed].sum())
+    if len(changed):
+        census.respelled_example = (entries[changed[0]].as_py(), respelled[changed[0]].as_py())
+
+    is_known = arrays.mask(pc.is_in(respelled, known.values))
+    unknown = np.flatnonzero(~is_known & ~is_missing & (counts > 0))
+    census.unknown = int(counts[unknown].sum())
+    for place in unknown[np.argsort(-counts[unknown], kind="stable")[:_EXAMPLES]]:
+        census.unknown_examples[entries[place].as_py()[:_LONGEST_EXAMPLE]] = int(counts[place])
+    return Text(text.codes, respelled), census
+
+
+def remarks(censuses: Mapping[str, Census], trained: Mapping[str, RawColumn]) -> tuple[list[str], list[str]]:
+    """Notices, and warnings of what is clearly more frequent than it was in training."""
+    notices = []
+    warnings = []
+    for name, census in censuses.items():
+        column = trained[name]
+        if census.respelled_example:
+            given, known = census.respelled_example
+            notices.append(
+                f"column {name!r}: {_share(census.respelled, census)} were matched to the model's spelling, like "
+                f"{given!a} to {known!a}; list the column in `literal` to take them as they are"
+            )
+        if census.unknown:
+            examples = ", ".join(map(repr, census.unknown_examples))
+            text = f"column {name!r}: {_share(census.unknown, census)} are unknown to the model, like {examples}"
+            is_news = _is_more(census.unknown, census.values, column.unknown or 0)
+            (warnings if is_news else notices).append(text + _in_training(column.unknown))
+        if _is_more(census.missing, census.values, column.missing or 0):
+            text = f"column {name!r}: {_share(census.missing, census)} are missing"
+            is_news = column.missing is not None or census.missing == census.values
+            (warnings if is_news else notices).append(text + _in_training(column.missing))
+    return _shortened(notices), _shortened(warnings)
+
+
+def _is_more(count: int, total: int, usual_share: float) -> bool:
+    """Whether a count is too far above its usual share to be chance, and far enough to matter."""
+    expected = usual_share * total
+    chance = 3 * math.sqrt(expected * (1 - usual_share))
+    slight = min(expected, total - expected) / 4
+    return count > expected + chance + slight
+
+
+def _share(count: int, census: Census) -> str:
+    return f"{count:,} of {census.values:,} values ({_percent(count / census.values)})"
+
+
+def _in_training(share: float | None) -> str:
+    if share is None:
+        return ""
+    return f"; in training {_percent(share) if share else 'none'} were"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.0005 else "under 0.1%"
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    if len(lines) <= _MOST_LINES:
+        return lines
+    return [*lines[:_MOST_LINES], f"and {len(lines) - _MOST_LINES:,} more such findings in other columns"]

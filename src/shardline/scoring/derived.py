@@ -1,0 +1,64 @@
+"""Which of a model's `derive` expressions a batch needs and has the columns for."""
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache
+
+from shardline.sources.expressions import names_in
+
+
+class Derivations:
+    """Expressions in the order in which they are computed, among the `columns` that they may read."""
+
+    def __init__(self, expressions: Mapping[str, str], columns: Iterable[str]) -> None:
+        self.expressions = dict(expressions)
+        self._columns = list(dict.fromkeys([*columns, *expressions]))
+
+    def reads(self, sql: str) -> set[str]:
+        words = _words(sql)
+        return {name for name in self._columns if name.lower() in words}
+
+    def sources(self, wanted: Iterable[str]) -> set[str]:
+        """The columns that a source must have to give the wanted ones."""
+        return self._walk(wanted)[1]
+
+    def needed_for(self, wanted: Iterable[str]) -> "Derivations":
+        used = self._walk(wanted)[0]
+        return Derivations({name: sql for name, sql in self.expressions.items() if name in used}, self._columns)
+
+    def possible_from(self, present: Collection[str], replacing: Collection[str]) -> tuple["Derivations", set[str]]:
+        """Those whose columns are at hand, and all the columns that there then are.
+
+        A source may hold a derived column ready made, unless it is among `replacing`: there, that name is the input.
+        """
+        available = set(present)
+        possible = {}
+        for name, sql in self.expressions.items():
+            reads = self.reads(sql)
+            if reads <= available:
+                possible[name] = sql
+                available.add(name)
+            elif name in reads or name in replacing:
+                available.discard(name)
+        return Derivations(possible, self._columns), available
+
+    def _walk(self, wanted: Iterable[str]) -> tuple[set[str], set[str]]:
+        derived = set()
+        sources = set(wanted)
+        for name, sql in reversed(self.expressions.items()):
+            if name in sources:
+                derived.add(name)
+                sources.remove(name)
+                sources |= self.reads(sql)
+        return derived, sources
+
+
+def merged(recorded: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
+    """The caller's expressions repair a batch's columns, so they go first, unless they read one that is derived."""
+    derived = {name.lower() for name in recorded}
+    first = {name: sql for name, sql in given.items() if name not in recorded and not _words(sql) & derived}
+    return {**first, **recorded, **given}
+
+
+@cache
+def _words(sql: str) -> frozenset[str]:
+    return frozenset(word.lower() for word in names_in(sql))

@@ -1,0 +1,130 @@
+"""Opening a batch as it is written. The training file's spelling counts only where the batch does not show its own."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import closing, suppress
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardline.compute import arrays
+from shardline.errors import InputError, NoRowsError, SettingError
+from shardline.scoring import names
+from shardline.sources import spelling
+from shardline.sources.base import ReadLog, ReadStopped, Source
+from shardline.sources.registry import open_source
+from shardline.spec.params import Params
+from shardline.spec.source import SourceSettings
+
+T = TypeVar("T")
+
+
+def borrowing(read: Callable[[dict[str, Any]], T], training: Mapping[str, Any]) -> T:
+    """Call `read` with none of the `training` spelling, then with each key that it asks for, and last with all.
+
+    If that fails too, the error is the one about the file as it is.
+    """
+    borrowed: dict[str, Any] = {}
+    while True:
+        try:
+            return read(borrowed)
+        except NoRowsError:
+            raise
+        except InputError as error:
+            key = _source_key(error)
+            if key in training and key not in borrowed:
+                borrowed = borrowed | {key: training[key]}
+                continue
+            if training != borrowed:
+                with suppress(InputError):
+                    return read(dict(training))
+            raise
+
+
+def open_bare(
+    settings: SourceSettings, params: Params, naming: Mapping[str, Any], label_only: Collection[str]
+) -> tuple[SourceSettings, Source[Any]]:
+    """The source under those of the training's `naming` settings that fit it, and the settings with them.
+
+    `label_only` are the columns that only the label needs, which a batch may lack.
+    """
+    choices = {key: list(_choices(value, label_only)) for key, value in naming.items() if key != "columns"}
+    while True:
+        chosen = settings.model_copy(update={key: values[0] for key, values in choices.items()})
+        try:
+            source = open_source(chosen, params)
+            break
+        except SettingError as error:
+            key = _source_key(error)
+            if len(choices.get(key, ())) < 2:
+                raise
+            del choices[key][0]
+
+    columns = naming.get("columns")
+    if not columns or "header" not in source.detected():
+        return chosen, source
+    if len(names.match(columns, source.schema.names)) > len(source.schema) / 2:
+        return chosen, source
+    errors = []
+    for listed in list(_choices(columns, label_only))[:-1]:
+        named = chosen.model_copy(update={"columns": listed})
+        try:
+            return named, open_source(named, params)
+        except SettingError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def encoding_in_doubt(source: Source[Any], training: Mapping[str, Any]) -> bool:
+    """Whether the batch is in some code page, and the training file was in another. Their bytes look alike."""
+    own = source.detected().get("encoding", "utf-8")
+    theirs = training.get("encoding", "utf-8")
+    return bool(own != theirs and not own.startswith("utf") and not theirs.startswith("utf"))
+
+
+def decimal_in_doubt(
+    source: Source[Any], settings: SourceSettings, params: Params, training: Mapping[str, Any], numbers: Collection[str]
+) -> bool:
+    """Whether the training file had decimal commas, and the batch's `numbers` are all like 1.234 or 1,234.
+
+    A batch with another delimiter than the training file's is not taken to share its decimal mark.
+    """
+    detected = source.detected()
+    if training.get("decimal") != "," or settings.decimal or "header" not in detected or not numbers:
+        return False
+    delimiter = detected.get("delimiter")
+    if delimiter != training.get("delimiter", delimiter if delimiter != "," else None):
+        return False
+    as_text = settings.model_copy(update={"types": dict.fromkeys(numbers, "string")})
+    table = _first_rows(open_source(as_text, params))
+    if table is None:
+        return False
+    texts = pa.concat_arrays([arrays.decoded(table[name].unique()).drop_null() for name in numbers])
+    point, comma = spelling.fitting_marks(texts)
+    has_mark = arrays.mask(pc.match_substring_regex(texts, "[.,]"))
+    return bool((point == comma).all() and (point & has_mark).any())
+
+
+def _first_rows(source: Source[Any]) -> pa.Table | None:
+    """None if there are none, or if a bad row comes first."""
+    with suppress(ReadStopped), closing(source.read(source.partitions()[0], ReadLog(limit=1000))) as batches:  # type: ignore[type-var]
+        for batch in batches:
+            return batch.table
+    return None
+
+
+def _choices(value: Any, label_only: Collection[str]) -> Iterator[Any]:
+    """A setting as it was in training, then without the label's columns, then not set."""
+    yield value
+    if isinstance(value, tuple):
+        unlabelled = tuple(name for name in value if name not in label_only)
+        if unlabelled and unlabelled != value:
+            yield unlabelled
+    yield None
+
+
+def _source_key(error: InputError) -> str:
+    """The key under `source` that an error is about, or nothing."""
+    if isinstance(error, SettingError) and error.key[:1] == ("source",) and len(error.key) > 1:
+        return str(error.key[1])
+    return ""

@@ -1,0 +1,121 @@
+"""What export writes down about the training rows, and how it is read back for a model of any release."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+import pyarrow as pa
+
+from shardline.compute import arrays
+from shardline.compute.dataset import Dataset
+from shardline.errors import ShardlineError
+from shardline.export.description import Description, RawColumn
+from shardline.export.model import Model
+from shardline.features import inputs
+from shardline.features.inputs import Element
+from shardline.features.plan import Plan
+from shardline.scoring import categories, census
+from shardline.scoring.categories import CATEGORIES, Categories
+from shardline.scoring.census import Census
+from shardline.sources import cells
+from shardline.spec.source import ColumnType
+from shardline.store import failures, files
+from shardline.store.artifact import Artifact
+
+_KINDS: dict[Element, ColumnType] = {
+    "text": "string",
+    "int": "int",
+    "float": "float",
+    "bool": "bool",
+    "date": "date",
+    "time": "timestamp",
+}
+
+
+def describe_columns(dataset: Dataset, plan: Plan, known: Mapping[str, Categories]) -> tuple[RawColumn, ...]:
+    """Each raw column's type, with what the train split's first, middle and last chunk show of it."""
+    texts = [field.name for field in dataset.schema if pa.types.is_string(field.type)]
+    words = {name: _words(known[name].values) if name in known else set() for name in texts}
+    censuses = defaultdict(list)
+    for table in _sample(dataset, [*texts, *plan.columns]):
+        for name in texts:
+            words[name] |= _words(arrays.compact(arrays.encoded(table[name])).dictionary)
+        for input in plan.inputs:
+            censuses[input.column].append(census.count(table, input, known.get(input.column)))
+
+    columns = []
+    for field in dataset.schema:
+        column = _typed(field)
+        if field.name in words:
+            column.words = tuple(sorted(words[field.name]))
+        total = Census.total(censuses[field.name])
+        if total.values:
+            column.missing = total.missing / total.values
+            column.unknown = total.unknown / total.values if field.name in known else None
+        columns.append(column)
+    return tuple(columns)
+
+
+def columns_of(model: Model) -> dict[str, RawColumn]:
+    """A model that records no columns has those that its source's types, its inputs and its categories show."""
+    described = model.description
+    if described.columns:
+        return {column.name: column for column in described.columns}
+    columns = {name: RawColumn(name=name, kind=kind) for name, kind in described.source.get("types", {}).items()}
+    for input in described.inputs:
+        if input.column not in columns or input.column in described.source.get("derive", {}):
+            columns[input.column] = RawColumn(name=input.column, kind=_KINDS[input.element], depth=len(input.shape))
+    for name, known in (categories_of(model) or {}).items():
+        columns[name].words = tuple(sorted(_words(known.values)))
+    if described.label.column in columns and described.classes:
+        columns[described.label.column].words = tuple(sorted(_words(pa.array(described.classes))))
+    return columns
+
+
+def categories_of(model: Model) -> dict[str, Categories] | None:
+    """None for a model that holds no list of them, once the artifact that it was trained on is out of reach."""
+    described = model.description
+    if described.columns:
+        return _stored_categories(model.uri, described.created)
+    return _planned_categories(*_transform_of(described))
+
+
+@lru_cache(maxsize=2)
+def _stored_categories(uri: str, created: str) -> dict[str, Categories]:
+    return categories.from_parquet(files.read(files.join(uri, CATEGORIES)))
+
+
+@lru_cache(maxsize=2)
+def _planned_categories(uri: str, digest: str) -> dict[str, Categories] | None:
+    try:
+        with failures.explained():
+            transform = Artifact.open(uri)
+            return categories.of_plan(Plan.of(transform)) if transform.digest == digest else None
+    except (ShardlineError, OSError):
+        return None
+
+
+def _transform_of(described: Description) -> tuple[str, str]:
+    transform = described.lineage["transform"]
+    return transform["uri"], transform["digest"]
+
+
+def _sample(dataset: Dataset, names: list[str]) -> Iterator[pa.Table]:
+    chunks = dataset.chunks("train")
+    for place in sorted({0, len(chunks) // 2, len(chunks) - 1}):
+        yield chunks[place].read(dataset.columns(names))
+
+
+def _words(values: pa.Array) -> set[str]:
+    """Those of the values that a text file would take for missing."""
+    return set(values.filter(arrays.is_among(values, ("", *cells.MISSING_TEXT))).to_pylist())
+
+
+def _typed(field: pa.Field) -> RawColumn:
+    described = inputs.describe(field.type)
+    if described is None or pa.types.is_duration(field.type) or pa.types.is_time(field.type):
+        return RawColumn(name=field.name, kind=None)
+    element, shape, _ = described
+    has_zone = pa.types.is_timestamp(field.type) and field.type.tz is not None
+    kind = "timestamptz" if has_zone else _KINDS[element]
+    return RawColumn(name=field.name, kind=kind, depth=len(shape), float32=pa.types.is_float32(field.type))

@@ -1,0 +1,35 @@
+"""Which of the training source's settings hold for a batch."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from shardline.export.description import Description
+from shardline.sources.databases.drivers import is_database
+from shardline.spec.predict import PredictSettings
+from shardline.spec.source import DATABASE_KEYS
+
+SPELLING = ("encoding", "delimiter", "header", "skip_lines", "skip_footer", "units_row", "decimal", "day_first")
+"""How a file is written. They say nothing about another file, unless that cannot be read without them."""
+NAMING = ("sheet", "records", "variables", "sample_dimension", "columns")
+"""They name a part of a file, and hold for another file that has such a part."""
+BY_COLUMN = ("types", "literal", "select", "derive", "where")
+_OF_THAT_SOURCE = ("uri", "format", "version", "fingerprint")
+
+
+def inherited(described: Description, request: PredictSettings, uri: str) -> dict[str, Any]:
+    """The recorded settings that may apply to the source at `uri`, less those that the request replaces."""
+    recorded = described.source
+    dropped = {*_OF_THAT_SOURCE, *SPELLING, *request.source}
+    if uri != recorded.get("uri"):  # The password must not be offered to another server.
+        dropped |= {"password"} if is_database(uri) else set(DATABASE_KEYS)
+    if request.typed_secrets and request.typed_secrets.password:
+        dropped.add("password")
+    if {"query", "table"} & request.source.keys():
+        dropped |= {"query", "table", "partition"}
+    return {key: value for key, value in recorded.items() if key not in dropped}
+
+
+def training_spelling(described: Description, given: Mapping[str, Any]) -> dict[str, Any]:
+    """How the training source was written, where the caller does not say how the batch is."""
+    known = described.detected | described.source
+    return {key: known[key] for key in SPELLING if key in known and key not in given}
