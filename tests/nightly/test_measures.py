@@ -115,8 +115,19 @@ def test_an_interval_holds_the_true_value_95_times_in_100(name):
     assert 0.91 <= np.mean([low <= true <= high for low, high in intervals]) <= 0.985
 
 
-def test_a_model_that_has_learnt_nothing_hardly_ever_beats_the_baseline():
-    constant = np.full((300, 2), 0.5)
-    verdicts = [gates.beats_baseline("auc", *scored(seed, 300, signal=0), constant).status for seed in range(200)]
+def against_a_constant(name, truth, predicted, strict=False):
+    constant = np.full(predicted.shape, 1 / predicted.shape[1])
+    return gates.beats_baseline(name, METRICS[name], truth, predicted, constant, strict).status
+
+
+@pytest.mark.parametrize(("name", "classes"), [("auc", 2), ("accuracy", 3)])
+def test_a_model_that_has_learnt_nothing_hardly_ever_beats_the_baseline(name, classes):
+    verdicts = [against_a_constant(name, *scored(seed, 300, classes, signal=0)) for seed in range(200)]
     assert verdicts.count("passed") <= 3
-    assert gates.beats_baseline("auc", *scored(0, 300), constant).status == "passed"
+    assert against_a_constant(name, *scored(0, 300, classes)) == "passed"
+
+
+def test_a_sound_model_passes_on_50_rows_unless_the_user_chose_the_metric():
+    nights = [scored(seed, 50, 3) for seed in range(30)]
+    assert {against_a_constant("accuracy", *night) for night in nights} == {"passed"}
+    assert "failed" in {against_a_constant("accuracy", *night, strict=True) for night in nights}

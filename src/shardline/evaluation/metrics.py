@@ -9,8 +9,6 @@ from scipy.stats import rankdata
 from sklearn import metrics
 
 from shardline.features.backends.arrow import Array
-from shardline.features.schema import Label
-from shardline.spec.gates import METRICS_BY_TASK
 
 
 @dataclass(frozen=True)
@@ -22,20 +20,18 @@ class Metric:
     """1 if more is better, and -1 for a loss."""
     bounds: tuple[float, float] = (0, 1)
 
+    @classmethod
+    def of_loss(cls, function: Callable[[Array, Array], float | None]) -> "Metric":
+        return cls(function, -1, (0, np.inf))
+
+    def skill(self, value: float, baseline: float) -> float:
+        """How much of the way from the baseline's score to a perfect one a score has come."""
+        perfect = self.bounds[1] if self.sign > 0 else self.bounds[0]
+        return (value - baseline) / (perfect - baseline) if baseline != perfect else 0
+
     def __call__(self, truth: Array, predicted: Array) -> float | None:
         value = self.function(truth, predicted) if len(truth) else None
         return float(value) if value is not None and np.isfinite(value) else None
-
-
-def constant_prediction(label: Label, rows: int) -> Array:
-    """The best that can be done with no features: the train split's mean, or its classes' shares."""
-    if label.task == "regression":
-        return np.full(rows, label.mean)
-    return np.broadcast_to(np.array(label.counts) / sum(label.counts), (rows, len(label.counts)))
-
-
-def measure(label: Label, truth: Array, predicted: Array) -> dict[str, float | None]:
-    return {name: METRICS[name](truth, predicted) for name in METRICS_BY_TASK[label.task]}
 
 
 def _auc(truth: Array, probabilities: Array) -> float | None:
@@ -61,8 +57,6 @@ def _log_loss(truth: Array, probabilities: Array) -> float:
     return float(-np.log(np.maximum(right, 1e-15)).mean())
 
 
-_LOSS = (0, np.inf)
-
 METRICS = {
     "auc": Metric(_auc),
     "average_precision": Metric(lambda y, p: metrics.average_precision_score(y, p[:, 1]) if y.any() else None),
@@ -71,8 +65,8 @@ METRICS = {
     "recall": Metric(partial(_of_choices, metrics.recall_score)),
     "f1": Metric(partial(_of_choices, metrics.f1_score)),
     "macro_f1": Metric(partial(_of_choices, metrics.f1_score, average="macro")),
-    "log_loss": Metric(_log_loss, -1, _LOSS),
-    "rmse": Metric(metrics.root_mean_squared_error, -1, _LOSS),
-    "mae": Metric(metrics.mean_absolute_error, -1, _LOSS),
+    "log_loss": Metric.of_loss(_log_loss),
+    "rmse": Metric.of_loss(metrics.root_mean_squared_error),
+    "mae": Metric.of_loss(metrics.mean_absolute_error),
     "r2": Metric(lambda y, p: metrics.r2_score(y, p) if np.ptp(y) else None, 1, (-np.inf, 1)),
 }

@@ -7,14 +7,13 @@ from functools import partial
 from shardline.errors import InputError
 from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST
 from shardline.export.model import Model
-from shardline.publishing import kserve, servers
+from shardline.publishing import damage, kserve, servers
 from shardline.store import files
 from shardline.store.artifact import Artifact, Input, ancestry
 from shardline.store.names import METRICS, PROFILE
 from shardline.store.repository import VERSION, ClaimCheck, Repository, Version
 
 V2_REQUEST = "sample_request_v2.json"
-_SAVED_MODEL = "saved_model/"
 # A server loads a version as soon as it has one of these, so on an object store they go last.
 _LOADED = ("model.onnx", "saved_model.pb")
 
@@ -26,6 +25,15 @@ def publish(repository: Repository, artifacts: Mapping[str, Artifact], check: Cl
     inputs |= {name: Input(uri=artifact.uri, digest=artifact.digest) for name, artifact in artifacts.items()}
     version = Version(artifacts=inputs, metrics=artifacts["evaluate"].manifest.details["metrics"])
     return repository.add(version, partial(_write, artifacts), check)
+
+
+def repair(version: Version, artifacts: Mapping[str, Artifact]) -> list[str]:
+    """Write a version's damaged files again, from the artifacts that it was made from. Returns notices."""
+    damaged = damage.damaged_files(version)
+    if not damaged:
+        return []
+    _write(artifacts, version.uri)
+    return [f"version {version.number} was written again, since these were damaged or gone: {', '.join(damaged)}"]
 
 
 def latest_word(repository: Repository, model: str) -> Version | None:
@@ -46,6 +54,10 @@ def roll_back(repository: Repository, to: int | None) -> Version:
         wanted = "earlier model to go back to" if to is None else f"version {to}"
         raise InputError(f"{repository.uri} has no {wanted}; its latest versions are {numbers}")
     if target.model != current.model:
+        damaged = damage.damaged_files(target)
+        if damaged:
+            problem = f"{files.join(target.uri, damaged[0])} is damaged or gone"
+            raise InputError(f"version {target.number} cannot be served, as {problem}; choose another with --to")
         later = {version.model for version in versions if version.number > target.number} - {target.model}
         copy = target.model_copy(update={"restores": target.number, "withdraws": sorted(later)})
         current = repository.add(copy, partial(_copy, target.uri))
@@ -103,7 +115,7 @@ def _write(artifacts: Mapping[str, Artifact], folder: str) -> None:
     }
     for path, content in own.items():
         files.write(files.join(folder, path), content)
-    paths = {file.path.removeprefix(_SAVED_MODEL): file.path for file in export.manifest.files if file.path not in own}
+    paths = {damage.path_in_version(file.path): file.path for file in export.manifest.files if file.path not in own}
     for path in sorted(paths, key=lambda path: path in _LOADED):
         files.write(files.join(folder, path), export.read(paths[path]))
 

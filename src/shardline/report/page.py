@@ -75,8 +75,16 @@ def _columns(profile: Any, before: Any, validate: Artifact) -> list[dict[str, An
     ranks = ("failed", "accepted", "warning", None)
     found = {check.subject: check.status for check in manifest.checks[::-1] if check.status in ranks}
     drift = manifest.details.get("drift", {})
+    moving = set(manifest.details.get("moving", ()))
     rows = [
-        {"name": name, "now": now.get(name), "old": old.get(name), "status": found.get(name), "drift": drift.get(name)}
+        {
+            "name": name,
+            "now": now.get(name),
+            "old": old.get(name),
+            "status": found.get(name),
+            "drift": drift.get(name),
+            "moving": name in moving,
+        }
         for name in now | old
     ]
     return sorted(rows, key=lambda row: ranks.index(row["status"]))[:_MOST_COLUMNS]

@@ -44,8 +44,8 @@ class GateSettings(Section):
     enforce: bool = True
     """With false, what would stop the run is only a warning."""
     accept: Annotated[tuple[Text, ...], BeforeValidator(_names, json_schema_input_type=str | bool | list[str])] = ()
-    """For one run, the changes that are real: column names, `rows` for a smaller input, `model` for a model that
-    loses to the published one, has older data or was rolled back, or `all`."""
+    """For one run, the changes that are real: column names, `rows` for fewer or repeated rows, `model` for a model
+    that loses to the published one, could not be compared with it, has older data or was rolled back, or `all`."""
     min_rows: Share = 0.7
     """The fewest rows, as a share of those of the published model's data."""
     max_missing_rise: Share = 0.1
@@ -55,7 +55,8 @@ class GateSettings(Section):
     columns: dict[Text, ColumnLimits] = {}
     """Other limits for some columns."""
     metric: Metric | None = None
-    """What the model is compared by. By default `auc`, `accuracy` or `rmse`, by its task."""
+    """What the model is compared by. By default `auc`, `accuracy` or `rmse`, by its task, or the loss of the
+    objective that `train.options` names."""
     thresholds: dict[Metric, float] = {}
     """The worst value allowed for each metric: a floor, or for a loss or an error a ceiling."""
     tolerance: Annotated[float, Field(ge=0)] = 0.01

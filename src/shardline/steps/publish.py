@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from shardline.errors import GateError, InputError, SettingError
+from shardline.export.description import Description
 from shardline.export.model import Model
-from shardline.publishing import releases
+from shardline.publishing import damage, releases
 from shardline.spec.gates import MODEL
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
@@ -30,7 +31,8 @@ class Publish(Job):
         for gate, (name, digest) in judged.items():
             manifest = inputs[gate].manifest
             if manifest.inputs[name].digest != digest:
-                raise InputError(f"{inputs[gate].uri} is the verdict on another {name} than that of {export.uri}")
+                problem = f"{inputs[gate].uri} is the verdict on another {name} than that of {export.uri}"
+                raise InputError(f"{problem}; run {gate} on this one, and give publish that artifact")
             if refusal := verdict.refusal(gate, manifest.checks):
                 raise refusal
 
@@ -40,21 +42,29 @@ class Publish(Job):
 
     def stands(self, artifact: Artifact) -> bool:
         version = self._earlier()
-        return version is not None and version.number == artifact.manifest.details["version"]
+        if version is None or version.number != artifact.manifest.details["version"]:
+            return False
+        return not damage.damaged_files(version)
 
     def run(self, attempt: Attempt) -> Outcome:
-        before, notices = self.published, []
-        if version := self._earlier():
+        before = self.published
+        version = self._earlier()
+        notices = []
+        warnings = []
+        if version:
             notices.append(f"this model was published already, on {version.created[:10]}")
-        elif before:
-            notices += self._check_age(before.number, before.uri)
-        version = version or releases.publish(self._repository, self.inputs, self._check_claim)
+            notices += releases.repair(version, self.inputs)
+        else:
+            if before:
+                notices += self._check_age(before)
+                warnings += self._check_compared(before)
+            version = releases.publish(self._repository, self.inputs, self._check_claim)
         notices += releases.announce(self._repository)
         if before and before.number < version.number:
             notices += _beside(before, version)
         details = {"version": version.number, "model": version.uri, "metrics": version.metrics}
         written = attempt.write(VERSION, version.stored())
-        return Outcome([written], f"version {version.number}", details=details, notices=notices)
+        return Outcome([written], f"version {version.number}", details=details, notices=notices, warnings=warnings)
 
     def _earlier(self) -> Version | None:
         """The whole version that holds this model already. A retry must not undo a rollback."""
@@ -68,31 +78,62 @@ class Publish(Job):
         return version if version and version.model == model and self._repository.is_whole(version.number) else None
 
     def _check_claim(self, claim: Version) -> None:
-        """Refuse to follow a later night that is being published right now, as when a backfill's runs overlap."""
+        """Check a version that was claimed after this step began, as when a backfill's runs overlap."""
         if self.published is None or claim.number > self.published.number:
-            with suppress(InputError):  # Its export is in a root that cannot be seen from here.
-                self._check_age(claim.number, claim.artifacts["export"].uri)
+            self._check_age(claim)
+            if self._repository.is_whole(claim.number):
+                self._check_compared(claim)
 
-    def _check_age(self, number: int, model_uri: str) -> list[str]:
+    def _check_compared(self, served: Version) -> list[str]:
+        """Both gates must have compared with the model that this one would replace. Returns warnings."""
+        stale = []
+        for gate in ("validate", "evaluate"):
+            judged = self.inputs[gate]
+            # A new model of the served one's own data is given that version's verdict on the data.
+            own = gate in served.artifacts and served.artifacts[gate].digest == judged.digest
+            if judged.manifest.against != served.model and not own:
+                stale.append(gate)
+        if not stale:
+            return []
+        gates = " and ".join(stale)
+        problem = f"{gates} did not compare with version {served.number}, which is served now"
+        return self._refuse_unless_accepted(problem, f"Run {gates} again. To serve this model without that")
+
+    def _check_age(self, served: Version) -> list[str]:
         """A backfill must not replace a version's model by one of an earlier night. Returns notices."""
-        models = (Model.open(uri) for uri in (model_uri, self.inputs["export"].uri))
-        was, end = (str(model.description.params.get("end", "")) for model in models)
+        theirs = _description(served)
+        if theirs is None:
+            return []
+        was = str(theirs.params.get("end", ""))
+        end = str(Model.open(self.inputs["export"].uri).description.params.get("end", ""))
         try:
             if parse_time(end, ()) >= parse_time(was, ()):
                 return []
         except SettingError:  # The pipeline has no window of time.
             return []
-        problem = f"this model's data ends at {end}, before that of version {number} ({was})"
+        problem = f"this model's data ends at {end}, before that of version {served.number} ({was})"
+        return self._refuse_unless_accepted(problem, "To serve it all the same")
+
+    def _refuse_unless_accepted(self, problem: str, advice: str) -> list[str]:
         if self.pipeline.gates.enforce and not self.pipeline.gates.accepts(MODEL):
-            raise GateError(
-                f"publish said no: {problem}\nTo serve it all the same, run once with --set gates.accept={MODEL}"
-            )
+            raise GateError(f"publish said no: {problem}\n{advice}, run once with --set gates.accept={MODEL}")
         return [problem]
+
+
+def _description(version: Version) -> Description | None:
+    """From the version's folder or, if that is unfinished or damaged, from its export. That may be in another root."""
+    for uri in (version.uri, version.artifacts["export"].uri):
+        with suppress(InputError):
+            return Model.open(uri).description
+    return None
 
 
 def _beside(before: Version, now: Version) -> list[str]:
     """What those who served the version before should know."""
-    old, new = (Model.open(version.uri).description for version in (before, now))
+    old = _description(before)
+    new = _description(now)
+    if old is None or new is None:
+        return []
     took, takes = ({(input.name, input.dtype, input.shape) for input in one.inputs} for one in (old, new))
     changed = sorted({name for name, _, _ in took ^ takes})
     notices = [f"clients of version {before.number} must change the inputs {', '.join(changed)}"] if changed else []

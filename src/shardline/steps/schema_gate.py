@@ -33,9 +33,11 @@ def refusing_changes(pipeline: Pipeline) -> Iterator[None]:
 
 def _changes(pipeline: Pipeline, complaint: str) -> Iterator[Check]:
     settings, expected = pipeline.source, dict[str, tuple[str, str]]()
-    if version := pipeline.publish and Repository.of(pipeline).current():
-        columns = Profile.open(version.uri).columns
-        expected = {name: (column.type, column.kind) for name, column in columns.items() if name not in settings.derive}
+    version = Repository.of(pipeline).current() if pipeline.publish else None
+    if version:
+        with suppress(InputError):  # The profile is damaged, which validate reports.
+            columns = Profile.open(version.uri).columns
+            expected = {name: (one.type, one.kind) for name, one in columns.items() if name not in settings.derive}
     source = open_source(settings.model_copy(update={"types": {}, "literal": ()}), pipeline.params)
     source.release()
     for name in dict.fromkeys([*settings.types, *expected]):

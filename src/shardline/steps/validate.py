@@ -4,10 +4,13 @@ from typing import Any
 
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
+from shardline.errors import InputError
+from shardline.publishing import damage
 from shardline.steps.job import Job, Outcome
 from shardline.store import verdict
 from shardline.store.cache import Attempt
 from shardline.store.names import PROFILE, PUBLISHED_PROFILE
+from shardline.store.verdict import Check
 from shardline.validation import anomalies
 from shardline.validation.profile import Profile
 from shardline.validation.profiling import profile
@@ -25,19 +28,33 @@ class Validate(Job):
         return True
 
     def run(self, attempt: Attempt) -> Outcome:
-        pipeline, ingest, unused = self.pipeline, self.inputs["ingest"], self._unused()
-        found = profile(Dataset.of(ingest), pipeline.label.column, Beam(pipeline.beam, attempt.scratch))
-        written, checks = [attempt.write(PROFILE, found.stored())], list(anomalies.suspects(found, unused))
-        summary, details = f"{counted(len(found.columns), 'column')} profiled", dict[str, Any]()
-        if self.published:
-            before = Profile.open(self.published.uri)
+        pipeline = self.pipeline
+        unused = self._unused()
+        before, checks = self._published_profile()
+        tonight = profile(
+            Dataset.of(self.inputs["ingest"]), pipeline.label.column, Beam(pipeline.beam, attempt.scratch)
+        )
+        written = [attempt.write(PROFILE, tonight.stored())]
+        summary = f"{counted(len(tonight.columns), 'column')} profiled"
+        details: dict[str, Any] = {}
+        if self.published and before:
             written.append(attempt.write(PUBLISHED_PROFILE, before.stored()))
-            comparison = anomalies.Comparison(before, found, pipeline.gates, unused)
-            checks[:0] = comparison.checks()
+            comparison = anomalies.Comparison(before, tonight, pipeline.gates, unused)
+            checks += comparison.checks()
             details["drift"] = {name: drift.distance for name, drift in comparison.drifts.items()}
             details["moving"] = sorted(comparison.moving)
             summary += f" and compared with version {self.published.number}"
+        checks += anomalies.suspects(tonight, unused)
         return Outcome(written, summary, details=details, checks=verdict.judged(checks, pipeline))
+
+    def _published_profile(self) -> tuple[Profile | None, list[Check]]:
+        """The profile of the published model's data, or else a check that says why there is none."""
+        if self.published is None:
+            return None, []
+        try:
+            return Profile.open(self.published.uri), []
+        except InputError:
+            return None, [damage.not_compared("validate", self.published, PROFILE, self.pipeline)]
 
     def _unused(self) -> list[str]:
         features = self.pipeline.features

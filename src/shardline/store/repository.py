@@ -11,6 +11,7 @@ The highest whole version is the current one. No version ever changes, so a roll
 import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import compress
@@ -113,12 +114,12 @@ class Repository:
         return _numbered(files.join(self.uri, _OWN), ".json")
 
     def versions(self) -> list[Version]:
-        return files.concurrently(Version.open, list(map(self.folder, self.numbers())))
+        return files.concurrently(self._version, self.numbers())
 
     def current(self) -> Version | None:
         """Every gate asks, so this looks into no folder of an earlier version."""
         newest = next(filter(self.is_whole, reversed(_numbered(self.uri))), None)
-        return None if newest is None else Version.open(self.folder(newest))
+        return None if newest is None else self._version(newest)
 
     def history(self) -> Iterator[Version]:
         """All claims, the newest first: also those of versions that were removed, or never finished."""
@@ -174,9 +175,26 @@ class Repository:
             if not (taken := not files.create(files.join(self.uri, _OWN, f"{number}.json"), claim.stored())):
                 return claim
 
+    def _version(self, number: int) -> Version:
+        """A whole version's record. Its claim is a copy of that, so either stands in if the other is damaged."""
+        try:
+            return Version.open(self.folder(number))
+        except InputError as error:
+            with suppress(InputError):
+                return self._read_claim(number)
+            raise InputError(f"{error}; to go on without version {number}, move its folder away") from None
+
     def _claim(self, number: int) -> Version:
-        found = read_document(Version, files.join(self.uri, _OWN), f"{number}.json", "a repository")
-        return found.model_copy(update={"uri": self.folder(number)})
+        try:
+            return self._read_claim(number)
+        except InputError as error:
+            with suppress(InputError):
+                return Version.open(self.folder(number))
+            raise InputError(f"{error}; to go on without version {number}, remove that file") from None
+
+    def _read_claim(self, number: int) -> Version:
+        claim = read_document(Version, files.join(self.uri, _OWN), f"{number}.json", "a repository")
+        return claim.model_copy(update={"uri": self.folder(number)})
 
 
 def _volume_holding(uri: str, claims: Mapping[str, str]) -> Volume | None:

@@ -1,5 +1,7 @@
 """What a gate found. It is part of the gate's manifest, so a refusal is cached and reported like any result."""
 
+import re
+import shlex
 from collections.abc import Iterable
 from typing import Literal
 
@@ -10,9 +12,11 @@ from shardline.spec.pipeline import Pipeline
 
 _MOST_SHOWN = 20
 
+Status = Literal["passed", "failed", "accepted", "warning"]
+
 
 class Check(BaseModel, frozen=True):
-    status: Literal["passed", "failed", "accepted", "warning"]
+    status: Status
     subject: str | None = None
     """The name under which `gates.accept` lets it through, if anything can."""
     text: str
@@ -20,6 +24,10 @@ class Check(BaseModel, frozen=True):
     @classmethod
     def of(cls, passed: bool, subject: str | None, text: str) -> "Check":
         return cls(status="passed" if passed else "failed", subject=subject, text=text)
+
+    @classmethod
+    def warning(cls, text: str) -> "Check":
+        return cls(status="warning", text=text)
 
 
 def judged(checks: Iterable[Check], pipeline: Pipeline) -> list[Check]:
@@ -43,8 +51,8 @@ def refusal(step: str, checks: Iterable[Check]) -> GateError | None:
         lines.append(f"  - and {len(failed) - _MOST_SHOWN:,} more, which the report lists")
     if all(check.subject is not None for check in failed):
         subjects = list(dict.fromkeys(str(check.subject) for check in failed))
-        plain = len(subjects) <= 5 and all(subject.isidentifier() for subject in subjects)
-        lines.append(
-            f"If the change is real, run once with --set gates.accept={','.join(subjects) if plain else 'all'}"
-        )
+        # Commas part the names, and the rest has a meaning in YAML.
+        plain = len(subjects) <= 5 and all(re.fullmatch(r"[^\W\d][\w .-]*(?<! )", subject) for subject in subjects)
+        setting = shlex.quote(f"gates.accept={','.join(subjects) if plain else 'all'}")
+        lines.append(f"If the change is real, run once with --set {setting}")
     return GateError("\n".join(lines))

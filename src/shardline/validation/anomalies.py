@@ -9,6 +9,7 @@ from shardline.validation import drift, duplicates, figures, gross, moving, rela
 from shardline.validation.profile import Column, Profile
 
 _LEAK = 0.95
+_ALL_MOVED = 0.95
 _DEFAULTS = GateSettings()
 # A column is empty, rather than sparse, if this many rows should have had a value.
 _FEWEST_VALUES = 30
@@ -78,11 +79,14 @@ class Comparison:
         moved = self.drifts[name]
         if moved.distance > max(limit, moved.noise):
             distance = f"{moved.distance:.2f}" if round(moved.distance, 2) > limit else f"{moved.distance:.4f}"
-            yield self._failure(name, f"has drifted by {distance} (`max_drift` is {limit:g}): {_example(old, new)}")
+            problem = f"has drifted by {distance} (`max_drift` is {limit:g}): {_example(old, new)}"
+            if moved.distance > _ALL_MOVED and name != self._new.label:
+                problem += ". If it moves on every night, give it `max_drift: 1` in `gates.columns`"
+            yield self._failure(name, problem)
         elif limit < 1:
-            problem = gross.problem(old, new)
-            if problem:
-                yield self._failure(name, problem, stops=not self._has_own_drift(name))
+            change = gross.problem(old, new)
+            if change:
+                yield self._failure(name, change, stops=not self._has_own_drift(name))
 
     def _of_missing(self, name: str, old: Column, new: Column) -> Iterator[Check]:
         own = self._own_limits(name).max_missing_rise
@@ -148,7 +152,7 @@ def _example(old: Column, new: Column) -> str:
     names = {"median": "median", "mean": "mean", "std": "standard deviation", "max": "largest value"}
     measures = {name: (getattr(old.whole, key), getattr(new.whole, key)) for key, name in names.items()}
     # A centre that moved by little, beside the spread, is not what changed.
-    least = 0.1 * min(measures["standard deviation"])
+    least = 0.2 * max(measures["standard deviation"])
     name = next((name for name, (before, now) in measures.items() if abs(now - before) > least), None)
     if name is None:
         return "its centre and spread are as they were, but its values lie elsewhere between them"
@@ -166,7 +170,7 @@ def _example_of_texts(old: Column, new: Column) -> str:
     fresh = next((text for text in now if text not in before), None)
     if known and known.measured and known.expected - known.share > 5 * changes[text] and fresh is not None:
         return (
-            f"{1 - known.share:.0%} of its values are new, such as {fresh!r}, where {1 - known.expected:.0%} would be"
+            f"{1 - known.share:.0%} of its values are new, such as {fresh!r}, where {1 - known.expected:.0%} is usual"
         )
     shares = figures.shares_apart(before.get(text, 0), now.get(text, 0))
     return f"{text!r} went from {shares[0]} to {shares[1]} of its values"

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from shardline.sources import row_hash
 from shardline.validation import drift
-from shardline.validation.profile import Profile, Repeats
+from shardline.validation.profile import Column, Profile, Repeats
 
 # Rows are kept by their hash, so a row and its copies are kept or left together.
 _KEPT_ROWS = 100_000
@@ -26,6 +26,11 @@ def share_of(kept: Iterable[pa.Table], all_rows: int) -> float:
     return max(0, 1 - distinct / all_rows)
 
 
+def is_key(column: Column) -> bool:
+    """Whether it is of texts or integers that tell the rows apart."""
+    return column.identifier or (column.sample is not None and column.sample.unique)
+
+
 def problem(old: Profile, new: Profile) -> str | None:
     """Says how rows repeat, if they do so far more than in the published model's data."""
     if not old.columns.keys() <= new.columns.keys():
@@ -37,7 +42,7 @@ def problem(old: Profile, new: Profile) -> str | None:
         if new.duplicate_share > 1.25 * by_chance + noise + _MOST_RISE:
             return f"{new.duplicate_share:.0%} of the rows are copies of other rows, up from {old.duplicate_share:.0%}"
 
-    identifiers = [name for name, column in old.columns.items() if column.identifier]
+    identifiers = [name for name, column in old.columns.items() if is_key(column)]
     for name in identifiers:
         now = new.columns[name].sample
         before = old.columns[name].sample
@@ -48,7 +53,7 @@ def problem(old: Profile, new: Profile) -> str | None:
             counts = f"{now.repeats.values:,} sampled rows hold {now.repeats.distinct:,} values"
             return f"{name!r} told the rows apart and now repeats, as if they were duplicated: {counts}"
 
-    same_identifiers = identifiers == [name for name in old.columns if new.columns[name].identifier]
+    same_identifiers = identifiers == [name for name in old.columns if is_key(new.columns[name])]
     if old.repeats and new.repeats and same_identifiers and _repeats_more(old.repeats, old.rows, new.repeats, new.rows):
         counts = f"only {new.repeats.distinct:,} of {new.repeats.values:,} sampled rows differ"
         was = f"{old.repeats.distinct:,} of {old.repeats.values:,} did before"

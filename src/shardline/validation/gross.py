@@ -15,6 +15,7 @@ _GONE_SHARE = 0.08
 _RESPELLED_SHARE = 0.05
 _SPIKE_SHARE = 0.1
 _FAR_SHARE = 0.03
+_OUT_OF_SCALE_SHARE = 0.01
 _DRIFT_OF_REST = 0.4
 _MOST_CODES = 30
 _STAND_INS = {"", "na", "nan", "null", "none", "nil", "unknown", "undefined", "missing", "0"}
@@ -22,17 +23,17 @@ _STAND_INS = {"", "na", "nan", "null", "none", "nil", "unknown", "undefined", "m
 
 def problem(old: Column, new: Column) -> str | None:
     """The first such change, as the rest of a sentence about the column."""
-    checks = (
-        (_value_gone, _respelled, _stand_in) if new.kind == "text" else (_value_gone, _spike, _far_out, _rest_moved)
-    )
-    if new.kind != "time":
-        for check in checks:
-            text = check(old.whole, new.whole)
-            if text:
-                return text
+    checks = {
+        "text": (_value_gone, _respelled, _stand_in),
+        "number": (_value_gone, _spike, _far_out, _out_of_scale, _rest_moved),
+    }
+    for check in checks.get(new.kind, ()):
+        text = check(old.whole, new.whole)
+        if text:
+            return text
     known = drift.known_values(old, new)
     if known and known.share < known.expected / 5 and known.expected - known.share > known.noise:
-        return f"has other values than before: {known.share:.0%} are known ones, where {known.expected:.0%} should be"
+        return f"has other values than before: {known.share:.0%} are known ones, where {known.expected:.0%} is usual"
     return None
 
 
@@ -129,6 +130,19 @@ def _far_out(old: Summary, new: Summary) -> str | None:
     usual = " to ".join(apart(low, high))
     now = " to ".join(apart(new.bins[0][0], new.bins[-1][1]))
     return f"has {share:.0%} of its values far outside the usual {usual}; they now run from {now}"
+
+
+def _out_of_scale(old: Summary, new: Summary) -> str | None:
+    """Numbers an order of magnitude beyond any before. This sees a few such even where the tails are long."""
+    low = old.bins[0][0]
+    high = old.bins[-1][1]
+    reach = 10 * (high - low)
+    rows = sum(count for first, last, count in new.bins if last < low - reach or first > high + reach)
+    if high == low or rows < 10 or rows / new.values < max(_OUT_OF_SCALE_SHARE, 10 / old.values):
+        return None
+    before = " to ".join(apart(low, high))
+    now = " to ".join(apart(new.bins[0][0], new.bins[-1][1]))
+    return f"has {rows / new.values:.0%} of its values far beyond the earlier {before}; they now run from {now}"
 
 
 def _rest_moved(old: Summary, new: Summary) -> str | None:

@@ -1,9 +1,10 @@
 """Columns whose values move on every night by their nature: times, identifiers and counters.
 
 A category that was recoded from 0-299 to 300-599 looks just like an identifier that went on counting. So besides the
-values, it takes one more sign: they never repeat, they follow the order of the rows, or the column's name says so.
+values, it takes one more sign: they hardly repeat, they follow the order of the rows, or the column's name says so.
 """
 
+import math
 import re
 
 import numpy as np
@@ -19,12 +20,15 @@ _COUNTER_NAME = re.compile(
     r"\b(batch|run|load|job|snapshot|partition|seq|sequence|index|idx|offset|step|tick|period|night|day|date|week|month"
     r"|time|timestamp|ts|t)( (id|no|num|number|key))?$"
 )
+_CATEGORY_NAME = re.compile(r"zip|post|code|sku|product|item|categor|store|shop|city|region|area|type|group|class")
+_CALENDAR_NAME = re.compile(r"\b(date|day|weekday|week|month|quarter|season)( name)?$")
 _TOKEN = re.compile(r".*[0-9a-f]{8}-?[0-9a-f]{4}-?[0-9a-f]{4}.*", re.IGNORECASE)
 _NUMBERED = re.compile(r"(\D*)(\d{1,15})(\D*)")
 
 # What has fewer values, or more rows to each, is a category.
 _FEWEST_IDENTIFIERS = 50
 _MOST_ROWS_EACH = 50
+_MOST_ROWS_EACH_UNNAMED = 5
 _MOST_NIGHTS = 100
 _TWENTY_YEARS = 20 * 365 * 86_400
 
@@ -40,10 +44,12 @@ def moves_on(name: str, old: Column, new: Column) -> bool:
     spelled = calendars.spelling(words, old.whole)
     if spelled and spelled == calendars.spelling(words, new.whole):
         return True
+    ending = " ".join(words)
+    if not spelled and new.kind == "text" and _CALENDAR_NAME.search(ending):
+        return True  # In another language, or a spelling of its own.
     sample = old.sample or new.sample
     if sample is None:
         return False
-    ending = " ".join(words)
     if old.whole.top and new.whole.top:
         return _texts_move_on(ending, old.whole, new.whole, sample)
     if old.whole.bins and new.whole.bins:
@@ -56,7 +62,8 @@ def _texts_move_on(name: str, old: Summary, new: Summary, sample: Sample) -> boo
         return False
     tokens = all(_TOKEN.fullmatch(text) for text, _ in old.top)
     named = _IDENTIFIER_NAME.search(name) is not None
-    if _has_many_values(sample, old.values) and (tokens or named or sample.ordered):
+    numbered = len(_shapes(old)) == 1 and _hardly_repeats(name, sample, old.values)
+    if numbered or (_rows_each(sample, old.values) <= _MOST_ROWS_EACH and (tokens or named or sample.ordered)):
         return _has_many_listed(new)
     counter = _COUNTER_NAME.search(name) is not None
     if tokens and (counter or len(old.top) == 1):
@@ -78,19 +85,24 @@ def _numbers_move_on(name: str, old: Summary, new: Summary, sample: Sample) -> b
     if old.min == old.max and new.min == new.max:
         step = abs(new.bins[0][0] - old.bins[0][0])
         return whole and (named or counter or step <= max(_MOST_NIGHTS / 10, abs(old.bins[0][0]) / 10))
-    many = _has_many_values(sample, old.values)
+    many = _rows_each(sample, old.values) <= _MOST_ROWS_EACH
     if whole and named and many:
         return _keeps_pace(old, new, 5)
-    unique = sample.repeats.distinct >= 0.95 * sample.repeats.values
-    counts = (many and (sample.ordered or (whole and unique))) or (whole and (counter or (named and sample.ordered)))
+    counts = many and sample.ordered
+    counts |= whole and (counter or (named and sample.ordered) or _hardly_repeats(name, sample, old.values))
     return counts and _is_even(old) and _is_even(new) and _keeps_pace(old, new, 2)
 
 
-def _has_many_values(sample: Sample, rows: int) -> bool:
-    """Whether the column has too many values for a category, by Chao's estimate of how many the sample missed."""
+def _rows_each(sample: Sample, rows: int) -> float:
+    """The rows to each value, by Chao's estimate of how many values the sample missed. Infinite if those are few."""
     repeats = sample.repeats
     distinct = repeats.distinct + repeats.once * (repeats.once - 1) / (2 * (repeats.twice + 1))
-    return repeats.distinct >= _FEWEST_IDENTIFIERS and rows <= _MOST_ROWS_EACH * distinct
+    return rows / distinct if repeats.distinct >= _FEWEST_IDENTIFIERS else math.inf
+
+
+def _hardly_repeats(name: str, sample: Sample, rows: int) -> bool:
+    """In a small table a category hardly repeats either, so a name like a category's counts against it."""
+    return _rows_each(sample, rows) <= _MOST_ROWS_EACH_UNNAMED and not _CATEGORY_NAME.search(name)
 
 
 def _has_many_listed(summary: Summary) -> bool:

@@ -58,10 +58,12 @@ class Sample(BaseModel):
     """What is known of a column from rows of the train split that were drawn at random."""
 
     repeats: Repeats
+    unique: bool
+    """Whether it is of texts or integers that all but never repeat."""
     ordered: bool
     """Whether its values rise, or fall, with the rows of the source."""
     hashes: str = ""
-    """Of each text or integer, packed by `sampling.pack`. Empty for an identifier."""
+    """Of each text or integer, packed by `sampling.pack`. Empty if they are unique."""
     labelled: int = 0
     """The rows that `correlations` are of."""
     correlations: list[Correlation] = []

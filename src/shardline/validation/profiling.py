@@ -91,13 +91,12 @@ class _Pass:
             if name == self.label:
                 continue
             values = arrays.whole(column)
-            identifier = suspects.is_identifier(values, self.rows)
             columns[name] = {
-                "identifier": identifier,
+                "identifier": suspects.is_identifier(values, self.rows),
                 "tells_label": association.of(values),
-                "sample": sampling.describe(values, identifier, correlator).model_dump(),
+                "sample": sampling.describe(values, correlator).model_dump(),
             }
-        identifiers = [name for name, column in columns.items() if column["identifier"]]
+        identifiers = [name for name, column in columns.items() if column["identifier"] or column["sample"]["unique"]]
         hashes = row_hash.of_row(sample.drop_columns(identifiers))
         counts = np.unique(hashes, return_counts=True)[1]
         return {"columns": columns, "repeats": sampling.repeats(counts).model_dump()}

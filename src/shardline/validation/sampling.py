@@ -14,6 +14,7 @@ from shardline.features.backends.arrow import Array
 from shardline.validation.profile import Correlation, Repeats, Sample
 
 _ORDERED_SHARE = 0.9
+_FEWEST_UNIQUE = 50
 # Only the most common values are correlated, and only those that enough rows have and enough rows lack.
 _MOST_VALUES = 10
 _MOST_CLASSES = 3
@@ -79,15 +80,19 @@ class Correlator:
         ]
 
 
-def describe(values: pa.Array, identifier: bool, correlator: Correlator) -> Sample:
+def describe(values: pa.Array, correlator: Correlator) -> Sample:
     ranked = _Ranked(values)
     steps = np.diff(ranked.places[ranked.present])
     rises = int((steps > 0).sum())
     falls = int((steps < 0).sum())
-    sample = Sample(repeats=repeats(ranked.counts), ordered=max(rises, falls) >= _ORDERED_SHARE * (rises + falls))
-    if identifier or not ranked.present.any():
-        return sample
-    if ranked.is_text or pa.types.is_integer(values.type):
+    repeated = repeats(ranked.counts)
+    discrete = ranked.is_text or pa.types.is_integer(values.type)
+    sample = Sample(
+        repeats=repeated,
+        unique=discrete and repeated.distinct >= max(_FEWEST_UNIQUE, 0.99 * repeated.values),
+        ordered=max(rises, falls) >= _ORDERED_SHARE * (rises + falls),
+    )
+    if discrete and repeated.values and not sample.unique:
         sample.hashes = pack(hashes(values.drop_null()))
     sample.labelled = int((ranked.present & correlator.labelled).sum())
     sample.correlations = correlator.of(ranked)
