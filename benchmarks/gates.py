@@ -31,7 +31,7 @@ FLIGHTS = HERE.parent / "pipelines/data/flights.csv.zip"
 HARMLESS_NIGHTS = (1, 2, 3, 4, 5, 7, 9)
 FAULTY_NIGHTS = 7
 LARGE = 100_000
-CONFIRMED_EVERY = 60
+CONFIRMED_EVERY = 65
 PIPELINE = {
     "name": "nightly",
     "train": {"model": "gbdt", "options": {"num_iterations": 60, "learning_rate": 0.1, "num_leaves": 8}},
@@ -63,8 +63,10 @@ class Evidently:
             subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         )
 
-    def verdict(self, reference: Path, current: Path) -> dict[str, object]:
+    def begin(self, reference: Path, current: Path) -> None:
         print(json.dumps([str(reference), str(current)]), file=self._process.stdin, flush=True)
+
+    def verdict(self) -> dict[str, object]:
         return json.loads(self._process.stdout.readline())
 
 
@@ -119,13 +121,15 @@ def run_job(job: Job, folder: Path, options: argparse.Namespace, peer: Evidently
     for table, kind, fault in tables(job, large, random):
         write(table)
         night = Night(job.name, kind, fault, len(table))
+        if peer:
+            peer.begin(folder / "first.parquet", folder / "tonight.parquet")
         try:
             night.warned = bool(warnings_of(shardline.run(pipeline, until=options.until)) - usual)
         except (shardline.GateError, shardline.InputError) as error:
             night.message = str(error)
             night.stopped_by = night.message.split()[0] if isinstance(error, shardline.GateError) else "an error"
         if peer:
-            night.evidently = peer.verdict(folder / "first.parquet", folder / "tonight.parquet")
+            night.evidently = peer.verdict()
         yield night
 
 
@@ -150,7 +154,7 @@ def show(title: str, nights: list[Night]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", help="Public data sets, as for models.py.")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1, help="The gates' limits were chosen on seed 0.")
     parser.add_argument("--evidently", type=Path, metavar="PYTHON", help="A Python that has Evidently.")
     parser.add_argument("--until", choices=("validate", "evaluate"), default="evaluate")
     parser.add_argument("--largest", type=int, default=1_000_000, metavar="ROWS")

@@ -1,7 +1,7 @@
 .PHONY: benchmark-gates
 
 EVIDENTLY := .tools/evidently/bin/python
-SEED ?= 0
+SEED ?= 1
 
 # Evidently does not import with pandas 3.1.
 $(EVIDENTLY): | $(UV)

@@ -18,6 +18,7 @@ _FAR_SHARE = 0.03
 _OUT_OF_SCALE_SHARE = 0.01
 _DRIFT_OF_REST = 0.4
 _MOST_CODES = 30
+_NUMBER_FOR_MISSING = re.compile(r"0|-1|-?99+")
 _STAND_INS = {"", "na", "nan", "null", "none", "nil", "unknown", "undefined", "missing", "0"}
 
 
@@ -59,9 +60,16 @@ def _lacking(one: Summary, other: Summary, least: float) -> dict[str | float, fl
     return {value: share for value, share in common.items() if _most_share(other, value) <= share / 20}
 
 
+def _are_codes(summary: Summary) -> bool:
+    """A few whole numbers close together. Other few numbers, such as each day's price, come and go."""
+    numbers = np.array(summary.bins)[:, :2]
+    whole = bool(np.all(numbers == np.floor(numbers)))
+    return whole and len(numbers) <= _MOST_CODES and np.ptp(numbers) <= 2 * len(numbers)
+
+
 def _value_gone(old: Summary, new: Summary) -> str | None:
     """A category that was renamed, or whose rows are missing."""
-    if len(old.bins) > _MOST_CODES:
+    if old.bins and not _are_codes(old):
         return None
     gone = _lacking(old, new, _RENAMED_SHARE)
     if not gone:
@@ -103,7 +111,9 @@ def _stand_in(old: Summary, new: Summary) -> str | None:
 def _spike(old: Summary, new: Summary) -> str | None:
     """One number that is suddenly common, as when it stands for a missing value or values are capped at it."""
     for value, share in _shares(new).items():
-        if share > _SPIKE_SHARE and _has_jumped(value, share, old, new):
+        # In a column of few values, any new one is common.
+        telling = len(old.bins) > _MOST_CODES or _NUMBER_FOR_MISSING.fullmatch(shown(value))
+        if telling and share > _SPIKE_SHARE and _has_jumped(value, share, old, new):
             return f"is {shown(value)} in {share:.0%} of its values, up from at most {_most_share(old, value):.0%}"
     return None
 
