@@ -72,7 +72,7 @@ def _unambiguous(spellings: pa.Array, values: pa.Array) -> tuple[pa.Array, pa.Ar
 
 def of_plan(plan: Plan) -> dict[str, Categories]:
     """By raw column. One that is only hashed, or only given to a module, has none."""
-    vocabularies = defaultdict(list)
+    vocabularies: dict[str, list[pa.Array]] = defaultdict(list)
     for node in plan.nodes:
         table = (node.state or {}).get("table")
         if table is None or "value" not in table.column_names or not pa.types.is_string(table["value"].type):

@@ -91,8 +91,8 @@ def _of_text(text: Text, known: Categories | None, respell: bool) -> tuple[Text,
 
 def remarks(censuses: Mapping[str, Census], trained: Mapping[str, RawColumn]) -> tuple[list[str], list[str]]:
     """Notices, and warnings of what is clearly more frequent than it was in training."""
-    notices = []
-    warnings = []
+    notices: list[str] = []
+    warnings: list[str] = []
     for name, census in censuses.items():
         column = trained[name]
         if census.respelled_example:
