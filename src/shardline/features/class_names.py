@@ -15,20 +15,30 @@ _LEAST_SHARE_OF_NUMBERS = 0.8
 
 def problem(column: str, rows_by_class: Mapping[str, int]) -> str | None:
     """What looks wrong with the classes and how to mend it, or None."""
-    return _numbers_among_text(column, rows_by_class) or _respelled(column, rows_by_class)
+    return _numbers_as_classes(column, rows_by_class) or _respelled(column, rows_by_class)
 
 
-def _numbers_among_text(column: str, rows_by_class: Mapping[str, int]) -> str | None:
-    texts = [name for name in rows_by_class if not _is_number(name)]
-    numbers = len(rows_by_class) - len(texts)
-    if not texts or numbers < max(_FEWEST_NUMBERS, _LEAST_SHARE_OF_NUMBERS * len(rows_by_class)):
-        return None
-    texts.sort(key=lambda name: (-rows_by_class[name], name))
-    rows = counted(sum(rows_by_class[name] for name in texts), "row")
-    return (
-        f"column {column!r} holds numbers, but {_shown(map(repr, texts))} in {rows}, so each number "
-        f"would be a class. To predict the number and leave those rows out, set {as_number(column)}"
+def not_numbers(column: str, rows_by_class: Mapping[str, int]) -> str:
+    """Why the column is text, and how to read it as numbers."""
+    texts = sorted(
+        (name for name in rows_by_class if not _is_number(name)), key=lambda name: (-rows_by_class[name], name)
     )
+    derive = _derive(column, f"try_cast({_quoted(column)} as double)")
+    if not texts:
+        return f"{column!r} holds its numbers as text. To read them as numbers, set {derive}"
+    rows = counted(sum(rows_by_class[name] for name in texts), "row")
+    shown = _shown(map(repr, texts))
+    return f"{column!r} is text, with {shown} in {rows}. To read it as numbers and leave those rows out, set {derive}"
+
+
+def _numbers_as_classes(column: str, rows_by_class: Mapping[str, int]) -> str | None:
+    numbers = sum(map(_is_number, rows_by_class))
+    if numbers < max(_FEWEST_NUMBERS, _LEAST_SHARE_OF_NUMBERS * len(rows_by_class)):
+        return None
+    # Codes are numbers throughout, and repeat.
+    if numbers == len(rows_by_class) < sum(rows_by_class.values()) / 2:
+        return None
+    return f"{numbers:,} different numbers would each be a class, because {not_numbers(column, rows_by_class)}"
 
 
 def _respelled(column: str, rows_by_class: Mapping[str, int]) -> str | None:
@@ -82,11 +92,6 @@ def _shown(texts: Iterable[str], separator: str = ", ") -> str:
     listed = list(texts)
     more = f" and {len(listed) - _MOST_SHOWN:,} more" if len(listed) > _MOST_SHOWN else ""
     return separator.join(listed[:_MOST_SHOWN]) + more
-
-
-def as_number(column: str) -> str:
-    """The setting that reads a column as numbers, with no value where it holds other text."""
-    return _derive(column, f"try_cast({_quoted(column)} as double)")
 
 
 def _derive(column: str, sql: str) -> str:

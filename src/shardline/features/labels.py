@@ -37,8 +37,6 @@ def check(settings: LabelSettings, schema: pa.Schema, unseen: Collection[str] = 
     described = inputs.describe(kind)
     if not described or described[1]:
         raise SettingError(_KEY, f"column {settings.column!r} is {kind}, which cannot be a label")
-    if settings.task == "regression" and described[0] == "text" and settings.column not in unseen:
-        raise SettingError((*_KEY, "task"), _text_for_regression(settings.column))
     if settings.weight:
         weights.check(settings.weight, schema, typed=settings.weight not in unseen)
 
@@ -108,6 +106,8 @@ def fit(
         few = listed and len(names) <= _MOST_GUESSED_CLASSES and all(name.lstrip("-").isdigit() for name in names)
         two = settings.positive is not None or (listed and len(names) == 2)
         task = "binary" if two else "multiclass" if few or not numeric else "regression"
+    if task == "regression" and not numeric:
+        raise SettingError((*_KEY, "task"), f"regression needs numbers, but {class_names.not_numbers(column, names)}")
     if task == "regression":
         return regression_label.fit(column, [summary["numbers"] for summary in summaries["train"]])
 
@@ -143,11 +143,6 @@ def _rows_by_class(summaries: list[dict[str, Any]]) -> Counter[str]:
     for summary in summaries:
         rows.update(summary["classes"])
     return rows
-
-
-def _text_for_regression(column: str) -> str:
-    remedy = f"to leave out the rows that hold no number, set {class_names.as_number(column)}"
-    return f"regression needs numbers, but {column!r} is text; {remedy}"
 
 
 def _order(name: str) -> tuple[float, str]:

@@ -71,7 +71,7 @@ class _Search:
         return ()
 
     def weighted_sum(self) -> Sequence[str]:
-        """Columns of which a weighted sum, or one of their logarithms, decides a number or one of two values."""
+        """Columns whose weighted sum, with their products or logarithms, decides a number or one of two values."""
         if self._association.classes and not self._two_values:
             return ()
         for in_logarithms in (False, True):
@@ -89,7 +89,7 @@ class _Search:
     def _combinations(self, pair: tuple[str, str], values: Mapping[str, Array], grouping: set[str]) -> Iterator[Array]:
         first, second = (values[name] for name in pair)
         if self._text.isdisjoint(pair):
-            yield from (first - second, first + second, first * second, first / second)
+            yield from (first - second, np.abs(first - second), first + second, first * second, first / second)
         for outer, inner in (pair, pair[::-1]):
             if outer in grouping and (inner in grouping or inner not in self._text):
                 yield _dense_ranks(values[outer]) * len(first) + _dense_ranks(values[inner])
@@ -99,9 +99,12 @@ class _Search:
         target = self._label
         if in_logarithms:
             # Both, since a factor such as 1 - discount is nearly linear in its column.
-            positive = (terms > 0).mean(axis=0) > 0.5
+            positive = (terms > 0).mean(axis=0) > 0.9
             terms = np.concatenate([terms, _finite(np.log(terms[:, positive]))], axis=1)
             target = target if self._two_values else _finite(np.log(target))
+        elif not self._two_values:
+            products = [first * second for first, second in itertools.combinations(terms.T, 2)]
+            terms = _finite(np.column_stack([terms, *products]))
         complete = ~np.isnan(terms).any(axis=1) & ~np.isnan(target)
         rows = self._first_rows[complete[self._first_rows]][:_ROWS_FITTED]
         if complete.mean() < 0.5 or len(np.unique(target[rows])) < 2:
