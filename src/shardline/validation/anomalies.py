@@ -49,16 +49,17 @@ class Comparison:
             for name in self._new.columns
             if name not in self._old.columns and name not in self._unused
         ]
-        return [*self._of_rows(changed), *of_columns, *self._of_relations(changed), *added]
+        # A column that was emptied or cut short makes rows alike, and is reported as that.
+        of_rows = self._of_rows(look_for_copies=all(check.status != "failed" for check in of_columns))
+        return [*of_rows, *of_columns, *self._of_relations(changed), *added]
 
-    def _of_rows(self, changed: Collection[str | None]) -> Iterator[Check]:
+    def _of_rows(self, look_for_copies: bool) -> Iterator[Check]:
         share = self._new.rows / self._old.rows
         enough = share >= self._gates.min_rows
         percent = f"{share:.0%}" if enough else figures.shares_apart(share, self._gates.min_rows)[0]
         text = f"there are {self._new.rows:,} rows, {percent} of the published model's {self._old.rows:,}"
         yield Check.of(enough, ROWS, text if enough else f"{text} (`gates.min_rows` is {self._gates.min_rows:g})")
-        # A column that was emptied or cut short makes rows alike, and has been reported as that.
-        problem = None if changed else duplicates.problem(self._old, self._new)
+        problem = duplicates.problem(self._old, self._new) if look_for_copies else None
         if problem:
             yield Check.of(False, ROWS, problem)
 

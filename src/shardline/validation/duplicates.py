@@ -5,19 +5,33 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from shardline.sources import row_hash
+from shardline.compute import arrays
+from shardline.compute.farmhash import U64, fingerprint, scramble
+from shardline.features import inputs
 from shardline.validation import drift
 from shardline.validation.profile import Column, Profile, Repeats
 
 # Rows are kept by their hash, so a row and its copies are kept or left together.
 _KEPT_ROWS = 100_000
 _MOST_RISE = 0.05
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def kept_hashes(table: pa.Table, all_rows: int) -> pa.Table:
     """The distinct hashes of a share of the rows, which in a table of `all_rows` are a bounded number."""
-    hashes = row_hash.of_row(table)
+    hashes = row_hashes(table)
     return pa.table({"hash": np.unique(hashes[hashes < _kept_share(all_rows) * 2.0**64])})
+
+
+def row_hashes(table: pa.Table) -> U64:
+    """Equal for equal rows of one schema. It is cheaper than the split's hash, which must also see through types."""
+    total = np.zeros(len(table), np.uint64)
+    for column in table.columns:
+        total *= _MIXER
+        total ^= total >> np.uint64(29)
+        if len(column):
+            total += np.concatenate([_words(chunk) for chunk in column.chunks])
+    return scramble(total)
 
 
 def share_of(kept: Iterable[pa.Table], all_rows: int) -> float:
@@ -59,6 +73,17 @@ def problem(old: Profile, new: Profile) -> str | None:
         was = f"{old.repeats.distinct:,} of {old.repeats.values:,} did before"
         return f"rows are copies of other rows in all but their identifiers: {counts}, and {was}"
     return None
+
+
+def _words(values: pa.Array) -> U64:
+    """A number for each value. Missing counts as 0 or as the empty text, which is close enough to find copies."""
+    if arrays.is_text(values.type):
+        text = inputs.as_text(values)
+        return fingerprint(text.dictionary)[text.codes]
+    if pa.types.is_integer(values.type):
+        return values.fill_null(0).to_numpy().astype(np.uint64)
+    bits = inputs.as_numbers(values).view(np.uint64)
+    return bits ^ (bits >> np.uint64(32))  # A round float has all its information in the high bits.
 
 
 def _kept_share(all_rows: int) -> float:

@@ -12,7 +12,6 @@ from shardline.compute import arrays
 from shardline.compute.beam import Beam, Emit
 from shardline.compute.dataset import Chunk, Dataset, as_tasks
 from shardline.features import inputs
-from shardline.sources import row_hash
 from shardline.spec.split import SPLITS
 from shardline.validation import duplicates, sampling, suspects
 from shardline.validation.profile import Column, Profile
@@ -97,6 +96,6 @@ class _Pass:
                 "sample": sampling.describe(values, correlator).model_dump(),
             }
         identifiers = [name for name, column in columns.items() if column["identifier"] or column["sample"]["unique"]]
-        hashes = row_hash.of_row(sample.drop_columns(identifiers))
+        hashes = duplicates.row_hashes(sample.drop_columns(identifiers))
         counts = np.unique(hashes, return_counts=True)[1]
         return {"columns": columns, "repeats": sampling.repeats(counts).model_dump()}
