@@ -106,6 +106,20 @@ def short_groups(members: Sequence[T], rows: int) -> Iterator[Sequence[T]]:
         yield members[start : start + size]
 
 
+def leaves(values: pa.Array) -> Iterator[pa.Array]:
+    """The values within structs, lists and maps."""
+    kind = values.type
+    if pa.types.is_struct(kind):
+        for field in values.flatten():
+            yield from leaves(field)
+    elif pa.types.is_map(kind):
+        yield from leaves(values.values)
+    elif is_list(kind):
+        yield from leaves(values.flatten())
+    else:
+        yield values
+
+
 def list_places(array: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """For each item of `array.flatten()`, its row and its place in that row's list."""
     lengths = pc.list_value_length(array).fill_null(0).to_numpy().astype(np.int64)

@@ -4,12 +4,13 @@ import itertools
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 import fastavro
 import pyarrow as pa
 from fastavro.schema import SchemaParseException
 
+from shardline.sources import avro_blocks
 from shardline.sources.base import ReadLog
 from shardline.sources.file_source import Span, blaming
 from shardline.sources.listing import SourceFile
@@ -48,13 +49,16 @@ _Adapter = Callable[[Any], Any] | None
 
 class AvroSource(TypedFiles):
     def layout(self, file: SourceFile) -> Layout:
-        with _opened(file) as reader:
+        with _opened(file) as (reader, stream):
             kind, _, names = _rows(reader.writer_schema)
             schema = pa.schema(field.with_name(name) for field, name in zip(kind, names, strict=True))
-            return Layout(schema, [file.size] if list(itertools.islice(reader, 1)) else [])
+            has_rows = any(records for records, _ in avro_blocks.blocks(stream))
+            return Layout(schema, [file.size] if has_rows else [])
 
     def tables(self, partition: Span, log: ReadLog) -> Iterator[pa.Table]:
-        with _opened(partition.file) as reader:
+        with _opened(partition.file) as (reader, stream):
+            avro_blocks.check_size(partition.file, stream, reader.codec)
+        with _opened(partition.file) as (reader, _):
             kind, adapt, names = _rows(reader.writer_schema)
             records = map(adapt, reader) if adapt else reader
             while rows := list(itertools.islice(records, min(_ROWS, self.rows_per_batch))):
@@ -62,11 +66,12 @@ class AvroSource(TypedFiles):
 
 
 @contextmanager
-def _opened(file: SourceFile) -> Iterator[Any]:
+def _opened(file: SourceFile) -> Iterator[tuple[Any, IO[bytes]]]:
+    """A reader of records that has read the header, and the stream below it."""
     import cramjam
 
     with file.open() as stream, blaming(file, "Avro", *_DAMAGE, RecursionError, cramjam.DecompressionError):
-        yield fastavro.reader(stream)
+        yield fastavro.reader(stream), stream
 
 
 def _rows(schema: Any) -> tuple[pa.StructType, _Adapter, list[str]]:

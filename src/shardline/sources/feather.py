@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
+import pyarrow.dataset
 
+from shardline.sources import limits
 from shardline.sources.base import ReadLog
 from shardline.sources.file_source import Span, blaming
 from shardline.sources.listing import SourceFile
 from shardline.sources.typed_files import Layout, TypedFiles
+
+_FILE_MAGIC = b"ARROW1"
 
 
 class FeatherSource(TypedFiles):
@@ -18,20 +22,44 @@ class FeatherSource(TypedFiles):
 
     def tables(self, partition: Span, log: ReadLog) -> Iterator[pa.Table]:
         """Small batches are joined, because each table becomes a row group."""
+        _check_declared_rows(partition.file)
         with _opened(partition.file) as (schema, batches):
-            waiting, size = [], 0
-            for batch in batches:
+            waiting = []
+            size = 0
+            for batch in _within_limits(partition.file, batches):
                 batch.validate(full=True)  # The format is memory as it stands, so nothing else checks its offsets.
                 waiting.append(batch)
-                if (size := size + batch.nbytes) >= self.settings.partition_size:
+                size += batch.nbytes
+                if size >= self.settings.partition_size:
                     yield pa.Table.from_batches(waiting)
-                    waiting, size = [], 0
+                    waiting = []
+                    size = 0
             yield pa.Table.from_batches(waiting, schema)
+
+
+def _check_declared_rows(file: SourceFile) -> None:
+    """A file tells its rows before any batch is unpacked. A stream does not."""
+    if file.head.startswith(_FILE_MAGIC):
+        with file.open_seekable() as stream, blaming(file, "Arrow"):
+            rows = pyarrow.dataset.IpcFileFormat().make_fragment(pa.PythonFile(stream, "r")).count_rows()
+        limits.check_rows(file, file.size, rows)
+
+
+def _within_limits(file: SourceFile, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    rows = 0
+    unpacked = 0
+    for batch in batches:
+        rows += len(batch)
+        # All batches share a column's dictionary.
+        unpacked += sum(getattr(column, "indices", column).nbytes for column in batch.columns)
+        limits.check_rows(file, file.size, rows)
+        limits.check_unpacked(file, file.size, unpacked)
+        yield batch
 
 
 @contextmanager
 def _opened(file: SourceFile) -> Iterator[tuple[pa.Schema, Iterator[pa.RecordBatch]]]:
-    is_file = file.head.startswith(b"ARROW1")
+    is_file = file.head.startswith(_FILE_MAGIC)
     with file.open_seekable() if is_file else file.open() as stream, blaming(file, "Arrow"):
         if is_file:
             reader = pa.ipc.open_file(stream)

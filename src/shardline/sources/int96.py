@@ -57,7 +57,7 @@ def _batches(parquet: pq.ParquetFile, groups: Sequence[int], name: str) -> Itera
 
 def _has_finer_digits(micros: pa.Array, nanos: pa.Array) -> bool:
     """Both sides wrap round alike outside 1677 to 2262, so they differ only by the digits."""
-    for coarse, fine in zip(times.leaves(micros), times.leaves(nanos), strict=True):
+    for coarse, fine in zip(arrays.leaves(micros), arrays.leaves(nanos), strict=True):
         if coarse.type != fine.type:
             differs = pc.not_equal(pc.multiply(coarse.view(pa.int64()), 1000), fine.view(pa.int64()))
             if arrays.mask(differs).any():

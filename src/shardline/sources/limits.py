@@ -19,6 +19,8 @@ EXPANSION, ALWAYS_ALLOWED = 500, 2**30
 """A file may unpack to this many times its size, and any file to this many bytes."""
 UNPACKED_SAMPLE = 128 * 2**20
 """After this many bytes, a compressed stream is judged by the size that it is on course to reach."""
+BYTES_PER_ROW = 8
+"""The least that a row of a binary format counts for in that."""
 SQL_LENGTH = 200_000
 """The characters of a `derive` or `where` expression, and its parts once macros are written out."""
 SQL_NESTING = 300
@@ -48,7 +50,20 @@ def check_schema(where: object, schema: pa.Schema) -> None:
         raise too_deep(where)
 
 
+def most_unpacked(packed: int) -> int:
+    return max(ALWAYS_ALLOWED, EXPANSION * packed)
+
+
+def check_rows(where: object, packed: int, rows: int) -> None:
+    """Rows that are all alike, or have no values, take next to no room in a file."""
+    most = most_unpacked(packed) // BYTES_PER_ROW
+    if rows > most:
+        raise InputError(
+            f"{where} has {rows:,} rows or more in {packed:,} bytes, and the limit for its size is {most:,}"
+        )
+
+
 def check_unpacked(where: object, packed: int, unpacked: int) -> None:
-    if unpacked > max(ALWAYS_ALLOWED, EXPANSION * packed):
+    if unpacked > most_unpacked(packed):
         limit = f"{size(ALWAYS_ALLOWED)} and more than {EXPANSION} times its size"
         raise InputError(f"{where} unpacks to more than {limit}, which is the limit; store it uncompressed")

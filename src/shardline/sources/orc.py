@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.orc
 
+from shardline.sources import limits
 from shardline.sources.base import ReadLog
 from shardline.sources.file_source import Span, blaming
 from shardline.sources.listing import SourceFile
@@ -15,6 +16,7 @@ from shardline.sources.typed_files import Layout, TypedFiles
 class OrcSource(TypedFiles):
     def layout(self, file: SourceFile) -> Layout:
         with _opened(file) as orc:
+            limits.check_rows(file, file.size, orc.nrows)
             stripes = orc.nstripes if orc.nrows else 0
             return Layout(orc.schema, [orc.content_length // stripes for _ in range(stripes)])
 

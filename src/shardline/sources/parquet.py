@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from shardline.sources import int96
+from shardline.sources import int96, parquet_sizes
 from shardline.sources.base import Evidence, ReadLog
 from shardline.sources.file_source import Span, blaming
 from shardline.sources.listing import SourceFile
@@ -23,6 +23,7 @@ class ParquetSource(TypedFiles):
 
     def layout(self, file: SourceFile) -> Layout:
         with opened(file) as parquet:
+            parquet_sizes.check_footer(file, parquet.metadata)
             groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
             filled = any(group.num_rows for group in groups)
             sizes = [group.total_byte_size for group in groups if filled]
@@ -42,6 +43,7 @@ class ParquetSource(TypedFiles):
             for needed, run in itertools.groupby(groups, wanted.get):
                 if needed:
                     chosen = list(run)
+                    parquet_sizes.check_dictionaries(partition.file, parquet.metadata, chosen)
                     int96.check(partition.file, parquet, chosen, self.native.names, log)
                     batches = parquet.iter_batches(self.rows_per_batch, chosen, columns, use_threads=False)
                     yield from (pa.Table.from_batches([rows]) for rows in batches)

@@ -1,7 +1,5 @@
 """Refusing stored times that are too far out to convert. Converted regardless, they would wrap round to other times."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +15,8 @@ _LARGEST = 2**63 - 2
 
 def check_range(where: object, name: str, column: arrays.Column) -> None:
     """Refuse a column with a time, at any depth, that 64 bits of microseconds cannot hold."""
-    for values in leaves(arrays.whole(column)):
+    for leaf in arrays.leaves(arrays.whole(column)):
+        values = leaf.dictionary if pa.types.is_dictionary(leaf.type) else leaf
         is_coarse = pa.types.is_timestamp(values.type) and values.type.unit in ("s", "ms")
         if not (is_coarse or pa.types.is_date64(values.type)):
             continue
@@ -26,22 +25,6 @@ def check_range(where: object, name: str, column: arrays.Column) -> None:
         if any(abs(end or 0) > largest for end in ends):
             problem = f"has a time more than {limits.YEARS:,} years from 1970, which is the limit"
             raise InputError(f"column {name!r} of {where} {problem}; mend it, or list the others in `source.select`")
-
-
-def leaves(values: pa.Array) -> Iterator[pa.Array]:
-    """The plain values within structs, lists and maps."""
-    kind = values.type
-    if pa.types.is_struct(kind):
-        for field in values.flatten():
-            yield from leaves(field)
-    elif pa.types.is_map(kind):
-        yield from leaves(values.values)
-    elif arrays.is_list(kind):
-        yield from leaves(values.flatten())
-    elif pa.types.is_dictionary(kind):
-        yield from leaves(values.dictionary)
-    else:
-        yield values
 
 
 def microseconds(column: arrays.Column) -> NDArray[np.int64]:

@@ -1,5 +1,6 @@
 """HDF5, and so NetCDF-4, which is HDF5 with a dimension scale for each named dimension."""
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -59,7 +60,7 @@ def _contents(root: h5py.File, file: SourceFile) -> Contents:
             dimensions = (name, *(numbered.get(number, f"{name}_{number}") for number in others))
         name = name.replace(_SHADOWED, "")
         shape, read = dataset.shape, _reader(dataset)
-        variables.append(Variable(name, shape, dataset.dtype, read, dimensions, found, _problem(dataset)))
+        variables.append(Variable(name, shape, dataset.dtype, read, dimensions, found, _problem(dataset, file)))
     return Contents(variables, bool(scales) or "_NCProperties" in root.attrs, own)
 
 
@@ -103,12 +104,15 @@ def _attributes(owner: h5py.HLObject) -> dict[str, Any]:
     return found
 
 
-def _problem(dataset: h5py.Dataset) -> str | None:
+def _problem(dataset: h5py.Dataset, file: SourceFile) -> str | None:
     properties = dataset.id.get_create_plist()
     if properties.get_layout() == h5py.h5d.VIRTUAL or properties.get_external_count():
         return "its values are in other files"
     if dataset.dtype.kind == "O" and not h5py.check_string_dtype(dataset.dtype):
         return "it holds references or arrays of varying length"
+    most = limits.most_unpacked(file.size)
+    if dataset.chunks and math.prod(dataset.chunks) * dataset.dtype.itemsize > most:
+        return f"one chunk of it unpacks to more than {limits.size(most)}, which is the limit for a file of this size"
     for code, *_ in map(properties.get_filter, range(properties.get_nfilters())):
         if not h5py.h5z.filter_avail(code):
             return f"it is compressed by HDF5 filter {code}; put that plugin in HDF5_PLUGIN_PATH"

@@ -93,6 +93,7 @@ class ArraySource(TypedFiles):
             grid = grid_of(contents, self.settings, file)
             limits.check_columns(file, len(grid.columns))
             limits.check_unpacked(file, file.size, sum(math.prod(v.shape) * v.dtype.itemsize for v in grid.columns))
+            limits.check_rows(file, file.size, math.prod(grid.shape))
             if _row_size(grid) > limits.RECORD:
                 raise InputError(f"a row of {file} has more than {limits.size(limits.RECORD)}, which is the limit")
             for variable in grid.columns:
@@ -138,7 +139,7 @@ def _decoded(decoder: Decoder, stored: NDArray[Any], file: SourceFile) -> pa.Arr
 
 
 def _row_size(grid: Grid) -> int:
-    return max(1, sum(one.dtype.itemsize * math.prod(grid.tensor_shape(one)) for one in grid.columns))
+    return max(1, sum(max(1, one.dtype.itemsize) * math.prod(grid.tensor_shape(one)) for one in grid.columns))
 
 
 def _lengths(box: _Box) -> list[int]:
