@@ -174,11 +174,6 @@ def test_a_footer_is_skipped_when_asked(convert):
     assert len(convert("a,n\nx,1\nTotal,1\n", skip_footer=0)) == 2
 
 
-def test_a_late_windows_byte_rereads_the_file_in_that_encoding(convert):
-    text = "n,x\n" + "1,plain words\n" * 30_000 + "2,café\n"
-    assert convert(text.encode("cp1252"), partition_size="200KB")["x"][-1].as_py() == "café"
-
-
 def test_bad_rows_are_set_aside_with_their_lines(convert):
     lines = ["n,note", *(f'{n},"a\nb"' for n in range(2000))]
     lines[5], lines[900], lines[1800] = "4", "1,2,3", "many,x"

@@ -5,17 +5,17 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
 from shardline.compute import arrays
-from shardline.errors import InputError
 from shardline.sources import limits
 from shardline.sources.base import ReadLog, Rejection
 from shardline.sources.documents import json_rows, shapes
+from shardline.sources.documents.json_lines import line_blocks
 from shardline.sources.documents.json_text import ValueStream, check_object_sizes, parse_line
 from shardline.sources.documents.source import DocumentSource, Records
 from shardline.sources.file_source import Span
@@ -76,7 +76,7 @@ class JsonSource(DocumentSource):
     def _lines(self, span: Span, size: int, log: ReadLog) -> Iterator[Records]:
         encoding = self.encoding(span.file)
         with open_text(span.file, encoding) as stream:
-            for data in _blocks(stream, span, size):
+            for data in line_blocks(stream, span, size, log):
                 data = as_utf8(data, encoding).removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")
                 top = log.extent
                 log.extent += data.count(b"\n") + 1
@@ -159,24 +159,3 @@ class JsonSource(DocumentSource):
         if len(names) != len(value):
             raise ValueError(f"it is an array of {len(value)} cells, and `source.columns` lists {len(names)}")
         return dict(zip(names, value, strict=True))
-
-
-def _blocks(stream: IO[bytes], span: Span, size: int) -> Iterator[bytes]:
-    """The whole lines that start within the span."""
-    offset, ahead = max(0, span.start - 1), b""
-
-    def take(least: int) -> bytes:
-        nonlocal ahead, offset
-        data = ahead + stream.read(max(0, least - len(ahead)))
-        while not (end := data.find(b"\n", least - 1) + 1) and (more := stream.read(max(_LOOK, len(data) - least))):
-            if len(data := data + more) > least + limits.TEXT_ROW and b"\n" not in more:
-                raise InputError(f"{span.file} has a line of more than {limits.size(limits.TEXT_ROW)}, the limit")
-        end = end or len(data)
-        ahead, offset = data[end:], offset + end
-        return data[:end]
-
-    if span.start:
-        stream.seek(offset)
-        take(1)
-    while (least := size if span.end is None else min(size, span.end - offset)) > 0 and (data := take(least)):
-        yield data

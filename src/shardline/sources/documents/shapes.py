@@ -1,7 +1,8 @@
 """The shape that some JSON values share, as plain data, and those values as Arrow columns.
 
 A shape is a word, a list of its items' shape, or a dict of its fields' shapes. Beside the scalars' words, `mixed` is
-several kinds of scalar, kept as their text, and `json` is objects among other things, kept as JSON.
+several kinds of scalar, kept as their text, as is `huge`, which is integers beyond 64 bits. `json` is objects among
+other things, kept as JSON.
 """
 
 import itertools
@@ -18,6 +19,7 @@ from shardline.sources.typed import as_json
 Shape = Any
 
 _WORDS = {bool: "bool", int: "int", float: "float", str: "text"}
+_NUMBERS = ("int", "huge", "float")
 _TYPES = {"null": pa.null(), "bool": pa.bool_(), "int": pa.int64(), "float": pa.float64()}
 
 
@@ -29,7 +31,8 @@ def shape_of(values: Sequence[Any], where: object, depth: int = 0) -> Shape:
     found: list[Shape] = [word for kind, word in _WORDS.items() if kind in kinds]
     if int in kinds and float not in kinds:
         integers = [value for value in values if type(value) is int]
-        found += ["mixed"] * (min(integers) < -(2**63) or max(integers) >= 2**63)
+        if min(integers) < -(2**63) or max(integers) >= 2**63:
+            found.append("huge")
     if list in kinds:
         found.append([shape_of([i for value in values if type(value) is list for i in value], where, depth + 1)])
     if dict in kinds:
@@ -41,7 +44,7 @@ def shape_of(values: Sequence[Any], where: object, depth: int = 0) -> Shape:
 
 
 def join(one: Shape, other: Shape) -> Shape:
-    """The narrowest shape that holds both. Among lists, a lone value is a list of one."""
+    """The narrowest shape that holds both. The order of joining makes no difference. A lone value is a list of one."""
     if one == other or "null" in (one, other):
         return other if one == "null" else one
     if isinstance(one, list) or isinstance(other, list):
@@ -50,7 +53,7 @@ def join(one: Shape, other: Shape) -> Shape:
         return {key: join(one.get(key, "null"), other.get(key, "null")) for key in one | other}
     if isinstance(one, dict) or isinstance(other, dict) or "json" in (one, other):
         return "json"
-    return "float" if {one, other} == {"int", "float"} else "mixed"
+    return max(one, other, key=_NUMBERS.index) if one in _NUMBERS and other in _NUMBERS else "mixed"
 
 
 def arrow_type(shape: Shape, in_list: bool = False) -> pa.DataType:
@@ -65,7 +68,7 @@ def arrow_type(shape: Shape, in_list: bool = False) -> pa.DataType:
 def is_uniform(shape: Shape) -> bool:
     """Whether each place holds one kind of value, as Arrow's own parser requires."""
     if isinstance(shape, str):
-        return shape not in ("mixed", "json")
+        return shape not in ("mixed", "huge", "json")
     return all(map(is_uniform, shape.values() if isinstance(shape, dict) else shape))
 
 
@@ -74,7 +77,7 @@ def build(values: Sequence[Any], shape: Shape, in_list: bool = False) -> pa.Arra
     if isinstance(shape, str):
         if shape == "json":
             values = [None if value is None else as_json(value) for value in values]
-        elif shape == "mixed":
+        elif shape in ("mixed", "huge"):
             values = [value if value is None or type(value) is str else as_json(value) for value in values]
         elif shape == "float":
             values = [float(str(value)) if type(value) is int else value for value in values]

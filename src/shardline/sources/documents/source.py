@@ -151,8 +151,9 @@ class DocumentSource(FileSource[Span]):
             log, span = ReadLog(limit=_SAMPLE_RECORDS), Span(origin=str(file), identity=None, file=file)
             with suppress(ReadStopped), closing(self.records(span, SAMPLE, log)) as blocks:  # type: ignore[type-var]
                 sample += next((records.objects for records in blocks if len(records.objects)), [])
-            if log.rejections and not sample:
-                first = log.rejections[0]
+            refused = [rejection for rejection in log.rejections if rejection.fatal or not sample]
+            if refused:
+                first = refused[0]
                 raise InputError(f"{file}, {self.unit} {first.position + 1}: {first.reason}; {first.remedy}")
             if len(sample) >= _SAMPLE_RECORDS or (sample and file.size >= SAMPLE):
                 break
@@ -167,7 +168,7 @@ class DocumentSource(FileSource[Span]):
         leaves |= dict.fromkeys(absent, "null")
         check_named_columns(self.settings, leaves)
         self._chosen = selected(self.settings, list(leaves))
-        texts = {name: examples.get(name, []) for name in self._chosen if leaves[name] in ("text", "mixed")}
+        texts = {name: examples.get(name, []) for name in self._chosen if leaves[name] in ("text", "mixed", "huge")}
         length = max(map(len, texts.values()), default=0)
         sample = pa.table({n: pa.array(t + [None] * (length - len(t)), pa.string()) for n, t in texts.items()})
         # JSON's own numbers have a point, whatever its texts have.

@@ -1,8 +1,9 @@
 """XML records: an element that repeats, with its attributes and children as columns. A file is one partition."""
 
+import codecs
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from xml.parsers import expat
@@ -17,6 +18,8 @@ from shardline.sources.text.encoding import Encoding, open_decoded
 from shardline.spec.source import SourceSettings, text_encoding
 
 _CHUNK = 2**18
+_LONG = 2**21
+_LONGEST_TAG = 2**10
 _DECLARATION = re.compile(rb"""\s*<\?xml[^>]*\sencoding\s*=\s*["']([\w.:-]+)""")
 _INSTANCE = "http://www.w3.org/2001/XMLSchema-instance"
 _NO_RECORDS = {"html": "is a web page", "Workbook": "is an Excel 2003 workbook in XML; save it as xlsx"}
@@ -76,6 +79,8 @@ class _Parser:
         self.path: list[str] = []
         self.deepest = 0
         self.mark = 0
+        """The offset of the last element that started outside a record, or started one."""
+        self.mark_line = 1
         self.expat = parser = expat.ParserCreate("utf-8", namespace_separator=" ")
         parser.buffer_text = True
         parser.EntityDeclHandler = parser.SkippedEntityHandler = self._refuse
@@ -84,19 +89,46 @@ class _Parser:
     def chunks(self) -> Iterator[int]:
         """Parse the file, and give the offset after each chunk."""
         offset = 0
+        data = b""
         with open_decoded(self.file, self.encoding) as read:
             try:
-                for text in iter(lambda: read(_CHUNK), ""):
-                    data = (text if offset else text.lstrip("\ufeff \t\r\n")).encode()
-                    self.expat.Parse(data)
+                while True:
+                    data = self._read_on(read, offset, data)
+                    if not data:
+                        break
+                    self.expat.Parse(data if offset else data.removeprefix(codecs.BOM_UTF8).lstrip(b" \t\r\n"))
                     offset += len(data)
-                    if offset - self.mark > limits.TEXT_ROW:
-                        limit = limits.size(limits.TEXT_ROW)
-                        raise InputError(f"{self.file} has a record of more than {limit}; check `source.records`")
                     yield offset
                 self.expat.Parse(b"", True)
             except expat.ExpatError as error:
                 raise InputError(f"{self.file} is not readable XML: {error}") from None
+
+    def _read_on(self, read: Callable[[int], str], offset: int, recent: bytes) -> bytes:
+        """The next chunk. Of a long record, all is read before it is parsed, since parsing takes far more.
+
+        `recent` is the chunk before, in which the record's closing tag may have begun.
+        """
+        size = offset - self.mark
+        data = read(_CHUNK).encode()
+        if size < min(_LONG, limits.TEXT_ROW):
+            return data
+        chunks = []
+        while data:
+            if size > limits.TEXT_ROW:
+                where = f"{self.file}, line {self.mark_line}"
+                problem = f"a record is longer than {limits.size(limits.TEXT_ROW)}, which is the limit"
+                raise InputError(f"{where}: {problem}; check `source.records`")
+            chunks.append(data)
+            size += len(data)
+            recent = recent[-_LONGEST_TAG:] + data
+            if self.record_end().search(recent):
+                break
+            data = read(_CHUNK).encode()
+        return b"".join(chunks)
+
+    def record_end(self) -> re.Pattern[bytes]:
+        """What must come before `mark` can move on."""
+        return re.compile(b"<")
 
     def opened(self, attributes: dict[str, str]) -> None: ...
 
@@ -199,11 +231,17 @@ class _RecordReader(_Parser):
             self._open[-1].texts.append("\0")  # XML cannot hold this, so it can mark where a child stood.
         else:
             self.mark = self.expat.CurrentByteIndex
+            self.mark_line = self.expat.CurrentLineNumber
             if self.path[-len(self.wanted) :] != self.wanted:
                 return
             self.found = True
             self._lines.append(self.expat.CurrentLineNumber - 1)
         self._open.append(_Element(attributes))
+
+    def record_end(self) -> re.Pattern[bytes]:
+        if not self._open:
+            return super().record_end()
+        return re.compile(rb"</(?:[^\s<>:]++:)?%b\s*>" % re.escape(self.wanted[-1].encode()))
 
     def closed(self) -> None:
         if not self._open:

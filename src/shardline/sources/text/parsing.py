@@ -1,17 +1,16 @@
 """From a block of records to a table of text cells, in which every row can be traced to its line."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from numpy.typing import NDArray
 
 from shardline.compute import arrays
 from shardline.sources.text.encoding import undecodable
-from shardline.sources.text.records import Block
+from shardline.sources.text.records import Block, Offsets
 from shardline.wording import counted
 
 _DECODED_AT_ONCE = 2**14
@@ -27,14 +26,14 @@ class Fault:
 @dataclass(frozen=True)
 class Parsed:
     cells: pa.Table
-    _records: Callable[[], NDArray[np.int64]]
-    damaged: Sequence[int] = ()
+    _records: Callable[[], Offsets]
+    damaged: Offsets = field(default_factory=lambda: np.empty(0, np.int64))
     """The records that are not among the rows, though they hold something."""
     empty: int = 0
     """How many rows were left out because none of their cells holds anything."""
 
     @cached_property
-    def records(self) -> NDArray[np.int64]:
+    def records(self) -> Offsets:
         """The block's record for each row."""
         return self._records()
 
@@ -58,7 +57,7 @@ def parse(block: Block, names: Sequence[str], keep_empty: bool = False) -> Parse
     return Parsed(cells, lambda: parsed.records[~empty], parsed.damaged, parsed.empty + int(empty.sum()))
 
 
-def faults(block: Block, records: Sequence[int], width: int, encoding: str) -> Iterator[Fault]:
+def faults(block: Block, records: Offsets, width: int, encoding: str) -> Iterator[Fault]:
     """What is wrong with each of some damaged records."""
     for record in map(int, records):
         count = int(block.cell_counts[record])
@@ -78,10 +77,10 @@ def _with_blank_lines(block: Block, parsed: Parsed) -> Parsed:
 def _parse_damaged(block: Block, names: Sequence[str]) -> Parsed:
     good = (block.cell_counts == len(names)) & ~block.blank
     good[list(_undecodable_records(block))] = False
-    bare = ~good & ~block.blank & block.bare
-    damaged = np.flatnonzero(~good & ~block.blank & ~bare)
+    others = np.flatnonzero(~good & ~block.blank)
+    bare = block.are_bare(others)
     cells = _read(block.only(good), block.delimiter, names)
-    return Parsed(cells, lambda: np.flatnonzero(good), damaged, int(bare.sum()))  # type: ignore[arg-type]
+    return Parsed(cells, lambda: np.flatnonzero(good), others[~bare], int(bare.sum()))
 
 
 def _undecodable_records(block: Block) -> Iterator[int]:

@@ -8,7 +8,7 @@ second sort, and needs no scan from the top of the file.
 
 import re
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from typing import IO
 
 import numpy as np
@@ -61,7 +61,7 @@ class Block:
         present = [self._bytes == character for character in characters if character in self.data]
         if not present:
             return np.empty(0, np.int64), np.empty(0, np.int64)
-        at = np.flatnonzero(np.logical_or.reduce(present))
+        at = np.flatnonzero(reduce(np.logical_or, present))
         gaps = np.flatnonzero(np.diff(at) > 1)
         return at[np.append(0, gaps + 1)], at[np.append(gaps, -1)] + 1
 
@@ -111,8 +111,12 @@ class Block:
     @cached_property
     def bounds(self) -> Offsets:
         """The start of each record, blank ones too, and then the block's end."""
-        ends = self.line_ends[~self.quoted(self.line_ends - 1)]
-        return np.unique(np.concatenate([[0], ends, [len(self.data)]]))
+        if not self.data:
+            return np.zeros(1, np.int64)
+        ends = self.line_ends[self.line_ends < len(self.data)]
+        if _QUOTE in self.data:
+            ends = ends[~self.quoted(ends - 1)]
+        return np.concatenate([[0], ends, [len(self.data)]])
 
     @cached_property
     def blank(self) -> NDArray[np.bool_]:
@@ -121,24 +125,26 @@ class Block:
     @cached_property
     def cell_counts(self) -> Offsets:
         """The number of cells in each record."""
-        before = np.zeros(len(self.bounds), np.int64)
+        counts = np.ones(len(self.bounds) - 1, np.int64)
         for start in range(0, len(self.data), _PIECE):
             delimiters = start + np.flatnonzero(self._bytes[start : start + _PIECE] == ord(self.delimiter))
-            before += np.searchsorted(delimiters[~self.quoted(delimiters)], self.bounds)
-        return np.diff(before) + 1
+            records = np.searchsorted(self.bounds, delimiters[~self.quoted(delimiters)], side="right") - 1
+            np.add.at(counts, records, 1)
+        return counts
 
-    @property
-    def bare(self) -> NDArray[np.bool_]:
-        """Whether each record is only delimiters."""
-        ends = self.bounds[1:]
+    def are_bare(self, records: Offsets) -> NDArray[np.bool_]:
+        """Whether each of some records is only delimiters."""
+        bare = self._among(self.bounds[records], self.delimiter.encode())
+        records = records[bare]
+        ends = self.bounds[records + 1]
         line_end = self._among(ends - 1, b"\r\n").astype(np.int64)
         line_end += (line_end == 1) & self._among(ends - 2, b"\r")
-        return np.diff(self.bounds) - line_end == self.cell_counts - 1
+        bare[bare] = ends - line_end - self.bounds[records] == self.cell_counts[records] - 1
+        return bare
 
-    @cached_property
-    def lines(self) -> Offsets:
-        """The line, from 0, on which each record starts."""
-        return np.searchsorted(self.line_ends, self.bounds[:-1], side="right")
+    def lines(self, records: Offsets) -> Offsets:
+        """The line, from 0, on which each of some records starts."""
+        return np.searchsorted(self.line_ends, self.bounds[records], side="right")
 
     def record(self, index: int) -> str:
         return self.data[self.bounds[index] : self.bounds[index + 1]].decode(errors="replace").rstrip("\r\n")

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
 from shardline.errors import InputError, NoRowsError
@@ -247,12 +248,13 @@ class TextSource(FileSource[ByteRange]):
             *parsing.faults(block, parsed.damaged[: log.limit + 1], len(dialect.names), dialect.encoding),
             *(parsing.Fault(int(parsed.records[row]), *why) for row, *why in converted.faults),
         ]
-        for fault in sorted(faults, key=lambda fault: fault.record):
-            line = top + int(block.lines[fault.record])
-            log.reject(Rejection(line, fault.reason, block.record(fault.record), fault.remedy))
+        faults.sort(key=lambda fault: fault.record)
+        lines = top + block.lines(np.array([fault.record for fault in faults], np.int64)) if faults else []
+        for fault, line in zip(faults, lines, strict=True):
+            log.reject(Rejection(int(line), fault.reason, block.record(fault.record), fault.remedy))
         table = pa.table({name: converted.values[name] for name in self.schema.names})
         parsed = replace(parsed, cells=None)
-        yield Batch(table, lambda: top + block.lines[parsed.records]).filter(converted.good)
+        yield Batch(table, lambda: top + block.lines(parsed.records)).filter(converted.good)
 
 
 def _remark(log: ReadLog, file: SourceFile, topic: str, remark: str) -> None:

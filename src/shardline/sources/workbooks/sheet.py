@@ -21,8 +21,8 @@ from shardline.spec.source import SourceSettings
 from shardline.wording import counted
 
 _LOADER = Path(__file__).with_name("loader.py")
-# How Rust and Python say that they have reached the cap.
-_NO_MEMORY = ("memory allocation of", "capacity overflow", "MemoryError")
+# How Rust, Python and the library say that a sheet is too large. Rust then ends the process, so there is no exception.
+_NO_MEMORY = ("memory allocation of", "capacity overflow", "MemoryError", "Cell limit exceeded")
 
 Corner = tuple[int, int]
 
