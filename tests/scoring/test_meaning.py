@@ -213,6 +213,17 @@ def test_derive_sees_a_batch_s_columns_as_it_saw_those_of_training(train, predic
     assert predict(model, tmp_path / "b", set={"derive.rate": "1"})[0]["value"] == pytest.approx([1.5], abs=0.01)
 
 
+def test_a_length_of_time_is_read_from_a_clock_s_text(train, predict, tmp_path):
+    waits = [dt.timedelta(minutes=90), dt.timedelta(hours=26)]
+    formats.parquet(pa.table({"wait": waits * 100, "n": range(200), "y": [1.5, 2.5] * 100}), tmp_path / "rows")
+    model = train(tmp_path / "rows", label={"column": "y", "task": "regression"}, features={"exclude": ["n"]}).model
+    for cells, is_noted in ((["01:30:00", "1 days 02:00:00"], False), ([5400, 93600], True)):
+        formats.csv(pa.table({"wait": cells}), tmp_path / "batch.csv")
+        scored, done = predict(model, tmp_path / "batch.csv")
+        assert scored["value"] == pytest.approx([1.5, 2.5], abs=0.01)
+        assert any("were taken for seconds" in notice for notice in done.notices) == is_noted
+
+
 def test_names_match_only_where_that_is_plain():
     trained = ["t", "T", "unit price", "a_b", "ab", "size"]
     batch = ["t", "UnitPrice", "A_B", "Size", "SIZE"]

@@ -23,6 +23,8 @@ class RawColumn(BaseModel):
     depth: int = 0
     """How many levels of lists hold the values."""
     float32: bool = False
+    duration: bool = False
+    """Whether it held lengths of time or times of day, which a model takes as seconds."""
     words: tuple[str, ...] | None = None
     """The texts like `NA` that were values in it, although a CSV would have them missing. None if that is not known."""
     missing: float | None = None

@@ -12,6 +12,7 @@ from shardline.export.model import Model
 from shardline.scoring import columns, layout, record, settings, window
 from shardline.scoring.columns import Columns, Needs
 from shardline.scoring.source import AsTrained
+from shardline.sources import epochs
 from shardline.sources.base import Source
 from shardline.sources.file_source import listed
 from shardline.sources.reader import Reader
@@ -138,16 +139,22 @@ def _borrowing_notices(borrowed: Mapping[str, Any]) -> list[str]:
 def _column_notices(chosen: Columns, schema: pa.Schema) -> list[str]:
     renamed = [(origin, name) for name, origin in chosen.origins.items() if origin != name]
     rezoned = []
+    durations = []
     for meaning in chosen.meanings:
         origin = chosen.origins[meaning.column.name]
         own = schema.field(origin).type
         if pa.types.is_timestamp(own) and meaning.column.kind == ("timestamp" if own.tz else "timestamptz"):
             rezoned.append(origin)
+        if meaning.column.duration and epochs.is_number(own):
+            durations.append(origin)
 
     notices = []
     if renamed:
         theirs, ours = zip(*renamed, strict=True)
         notices.append(f"took {listed(theirs)} for the model's {listed(ours)}")
+    if durations:
+        remedy = "`source.derive` can scale them"
+        notices.append(f"numbers in {listed(durations)} were taken for seconds, as it held times in training; {remedy}")
     if rezoned:
         notices.append(f"only here or only in training, {listed(rezoned)} had a zone; times with none count as UTC")
     return notices

@@ -20,6 +20,8 @@ from shardline.scoring.categories import Categories
 _EXAMPLES = 3
 _LONGEST_EXAMPLE = 40
 _MOST_LINES = 10
+_NOTABLE_SHARE = 0.01
+"""For a model that does not record the shares of its training rows."""
 
 
 class Census(BaseModel):
@@ -104,17 +106,18 @@ def remarks(censuses: Mapping[str, Census], trained: Mapping[str, RawColumn]) ->
         if census.unknown:
             examples = ", ".join(map(repr, census.unknown_examples))
             text = f"column {name!r}: {_share(census.unknown, census)} are unknown to the model, like {examples}"
-            is_news = _is_more(census.unknown, census.values, column.unknown or 0)
+            is_news = _is_more(census.unknown, census.values, column.unknown)
             (warnings if is_news else notices).append(text + _in_training(column.unknown))
-        if _is_more(census.missing, census.values, column.missing or 0):
+        if _is_more(census.missing, census.values, column.missing):
             text = f"column {name!r}: {_share(census.missing, census)} are missing"
-            is_news = column.missing is not None or census.missing == census.values
-            (warnings if is_news else notices).append(text + _in_training(column.missing))
+            (notices if column.missing is None else warnings).append(text + _in_training(column.missing))
     return _shortened(notices), _shortened(warnings)
 
 
-def _is_more(count: int, total: int, usual_share: float) -> bool:
+def _is_more(count: int, total: int, usual_share: float | None) -> bool:
     """Whether a count is too far above its usual share to be chance, and far enough to matter."""
+    if usual_share is None:
+        return count > _NOTABLE_SHARE * total
     expected = usual_share * total
     chance = 3 * math.sqrt(expected * (1 - usual_share))
     slight = min(expected, total - expected) / 4

@@ -52,7 +52,7 @@ class Meaning:
     def type(self, own: pa.DataType) -> pa.DataType:
         kind = self.column.kind
         if kind is None:
-            return own
+            return pa.float64() if self._reads_clock(own) else own
         target = cells.ARROW_TYPES[kind]
         if self.column.depth:
             if pa.types.is_nested(own) or isinstance(own, pa.BaseExtensionType):
@@ -74,13 +74,18 @@ class Meaning:
             return cells.Typed(self._texts(arrays.encoded(values)))
         if own == target:
             return cells.Typed(values)
-        converted = self._lists(values, target) if self.column.depth else self._scalars(values, target)
+        if self._reads_clock(own):
+            converted = _computed("epoch(text::INTERVAL)", values, target)
+        elif self.column.depth:
+            converted = self._lists(values, target)
+        else:
+            converted = self._scalars(values, target)
         return cells.Typed(converted, arrays.mask(converted.is_null()) & arrays.mask(values.is_valid()))
 
     def complaint(self, value: pa.Scalar) -> tuple[str, str]:
         """Why a value is bad, and what to do about it."""
         column = self.column
-        wanted = cells.DESCRIPTIONS[str(column.kind)]
+        wanted = "a length of time like 08:30:00" if column.duration else cells.DESCRIPTIONS[str(column.kind)]
         if column.depth:
             wanted = f"a list in which each item is {wanted}"
         reason = f"column {column.name!r} has {str(value.as_py())[:80]!r}, and in training it was {wanted}"
@@ -93,6 +98,9 @@ class Meaning:
 
     def respells(self) -> bool:
         return self.column.kind == "string" and bool(self.compared_with)
+
+    def _reads_clock(self, own: pa.DataType) -> bool:
+        return self.column.duration and not self.in_sql and arrays.is_text(own)
 
     def _takes_as_it_is(self, own: pa.DataType) -> bool:
         if pa.types.is_decimal(own) or pa.types.is_duration(own) or pa.types.is_time(own):
@@ -130,13 +138,18 @@ class Meaning:
         """Text is a list as JSON or Python writes it. Any other value is a list of one, as TFRecord and XML have it."""
         kind = _SQL_TYPES[str(self.column.kind)] + "[]" * self.column.depth
         sql = f"""
-            SELECT try(CASE
-                WHEN NOT starts_with(text, '[') THEN [text]::VARCHAR[]::{kind}
+            CASE
+                WHEN NOT starts_with(text, '[') THEN [text]::{kind}
                 WHEN json_valid(text) THEN text::JSON::{kind}
                 ELSE text::{kind}
-            END)
-            FROM (SELECT value::VARCHAR AS text FROM rows)
+            END
         """
-        with connect() as connection:
-            connection.register("rows", pa.table({"value": arrays.decoded(values)}))
-            return without_nan(arrays.whole(query(connection, sql).column(0)).cast(target))
+        return _computed(sql, values, target)
+
+
+def _computed(sql: str, values: pa.Array, target: pa.DataType) -> pa.Array:
+    """An expression of `text`, which is each value as text. It is null where it fails."""
+    with connect() as connection:
+        connection.register("rows", pa.table({"value": arrays.decoded(values)}))
+        result = query(connection, f"SELECT try({sql}) FROM (SELECT value::VARCHAR AS text FROM rows)")
+    return without_nan(arrays.whole(result.column(0)).cast(target))

@@ -113,8 +113,9 @@ def _words(values: pa.Array) -> set[str]:
 
 def _typed(field: pa.Field) -> RawColumn:
     described = inputs.describe(field.type)
-    if described is None or pa.types.is_duration(field.type) or pa.types.is_time(field.type):
-        return RawColumn(name=field.name, kind=None)
+    is_duration = pa.types.is_duration(field.type) or pa.types.is_time(field.type)
+    if described is None or is_duration:
+        return RawColumn(name=field.name, kind=None, duration=is_duration)
     element, shape, _ = described
     has_zone = pa.types.is_timestamp(field.type) and field.type.tz is not None
     kind = "timestamptz" if has_zone else _KINDS[element]
