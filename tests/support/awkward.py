@@ -24,7 +24,7 @@ def awkward_columns(rows):
         "milliseconds and zeros": (with_placeholder(1.7e12 + 100 * normal, 0, 0.01), normal),
         "large integers": (2**31 + (10 * normal).astype(int), normal),
         "two clusters": (normal + 1e9 * (uniform < 0.5), normal),
-        "ten clusters": (normal + 1e9 * (uniform * 10 // 1), normal),
+        "twenty clusters": (normal + 1e9 * (uniform * 20 // 1), normal),
         "tiny": (1e-60 * normal, normal),
         "heavy tail": (np.exp(12 * normal), normal),
         "infinities": (np.choose(kinds, [np.inf, -np.inf, np.nan, normal]), np.choose(kinds, [2, -2, 0, normal])),

@@ -127,7 +127,7 @@ def _cause(values: _Values, zscore: Node) -> str | None:
 
 def _densest_width(distinct: Array) -> float:
     """How wide the values would be if all lay as close together as the densest tenth."""
-    step = max(1, len(distinct) // 20, min(5, len(distinct) // 3))
+    step = max(1, len(distinct) // 200, min(5, len(distinct) // 3))
     widths = np.sort(distinct[step:] - distinct[:-step])
     return float(widths[len(widths) // 10] * (len(distinct) - 1) / step)
 

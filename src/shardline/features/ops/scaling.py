@@ -14,6 +14,8 @@ from shardline.spec import ops
 
 # Below this, a scale's reciprocal overflows, and some runtimes read the scale itself as zero.
 TINY = 1e-300
+# ONNX Runtime drops the subtraction of a constant that is 0 as float32, even from float64.
+_ZERO_IN_FLOAT32 = 1e-37
 
 
 class _Affine(Op[S]):
@@ -30,7 +32,10 @@ class _Affine(Op[S]):
         }
 
     def apply(self, state: State, x: Value) -> Value:
-        return x.number((x.expr - state["centre"]) / state["scale"])
+        centre, scale = state["centre"], state["scale"]
+        if 0 < abs(centre) < _ZERO_IN_FLOAT32:
+            return x.number(x.expr / scale - centre / scale)
+        return x.number((x.expr - centre) / scale)
 
 
 class ZScore(_Affine[ops.ZScore]):
