@@ -24,6 +24,10 @@ CUSTOMER = np.arange(ROWS) // 8
 HONEST = {"a": A, "b": B, "c": C, "price": PRICE, "count": COUNT, "shop": SHOP}
 
 
+def clock(minutes):
+    return minutes // 60 % 24 * 100 + minutes % 60
+
+
 def leaking(label, **columns):
     table = pa.table(HONEST | columns | {"y": label})
     classes = () if label.dtype == float else tuple(map(str, np.unique(label)))
@@ -58,6 +62,7 @@ def test_one_column_that_gives_the_label_away(label, column):
         (PRICE * COUNT + C, {}, ("c", "price", "count")),
         ((SHOP < "o") ^ (COUNT > 4), {}, ("count", "shop")),
         (NOISE > 15, {"left": START, "arrived": START + NOISE}, ("left", "arrived")),
+        (NOISE.round() > 15, {"due": clock(START), "came": clock(START + NOISE.round())}, ("due", "came")),
     ],
 )
 def test_a_few_columns_that_do_so_together(label, more, expected):
@@ -95,7 +100,7 @@ def test_init_leaves_a_leak_out_and_says_why(tmp_path):
     delay = pa.array(A + NOISE, mask=np.arange(ROWS) % 50 == 0)
     text, pipeline = initialised(tmp_path, HONEST | {"delay": delay}, **{"source.derive.late": "delay > 15"})
     assert pipeline.features.exclude == ("delay",)
-    assert "# Left out, because the label is derived from 'delay'" in text
+    assert "# Left out as a leak, because the label is derived from 'delay'" in text
     assert shardline.run(pipeline, until="transform").warnings == []
 
 

@@ -133,21 +133,20 @@ def fit(design: Design, dataset: Dataset, found: Survey, max_list_length: int, b
         raise SettingError(("features",), "no column is left to be a feature: " + "; ".join(notices))
     fitted = fitted.changed(features=features)
     kept = fitted.pruned()
-    columns_by_problem: dict[str, dict[str, None]] = {}
-    for index, op in kept.serving.ops.items():
-        problem = op.warning(_state(kept, index))
-        if problem:
-            columns_by_problem.setdefault(problem, {})[repr(kept.nodes[index].key[2])] = None
-    warnings = [_about(list(columns), problem) for problem, columns in columns_by_problem.items()]
-    return Fitted(fitted, notices, [*warnings, *crowding.warnings(kept, sample)], sample)
+    states = [(repr(node.key[2]), node.state) for node in kept.nodes if node.state]
+    empty = dict.fromkeys(name for name, state in states if state.get("count") == 0)
+    constant = dict.fromkeys(name for name, state in states if state.get("constant") and name not in empty)
+    notices += [f"{name} has one value throughout the train split" for name in constant]
+    warnings = [f"{_subject(list(empty))} has no value in the train split"] if empty else []
+    return Fitted(fitted, list(dict.fromkeys(notices)), [*warnings, *crowding.warnings(kept, sample)], sample)
 
 
-def _about(names: list[str], problem: str) -> str:
-    """One line, however many columns have the problem."""
+def _subject(names: list[str]) -> str:
+    """The subject of a sentence in the singular, however many names there are."""
     if len(names) == 1:
-        return f"{names[0]} {problem}"
+        return names[0]
     more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return f"each of {', '.join(names[:_MOST_NAMED])}{more} {problem}"
+    return f"each of {', '.join(names[:_MOST_NAMED])}{more}"
 
 
 def share(fitted: Plan, beam: Beam) -> str:

@@ -16,7 +16,7 @@ from shardline.compute.dataset import Dataset
 from shardline.features import design
 from shardline.features.plan import Plan
 from shardline.spec.loading import parse_yaml
-from shardline.spec.ops import OpSettings, Spread
+from shardline.spec.ops import Column, OpSettings, Spread
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.execution import execute
 from shardline.steps.table import STEPS
@@ -59,7 +59,7 @@ def propose(pipeline: Pipeline, uri: str, folder: Path) -> Proposal:
             *_label(pipeline, plan),
             *_split(pipeline, dataset.schema, keys),
             "features:",
-            *(f"  # Left out, because {leak.reason}. {_IF_KNOWN}" for leak in excluded.values()),
+            *(f"  # Left out as a leak, because {leak.reason}. {_IF_KNOWN}" for leak in excluded.values()),
             *(f"  # Warning: {leak.warning}." for leak in kept),
             *_features(pipeline, dataset.schema, plan, left_out),
         ]
@@ -67,9 +67,9 @@ def propose(pipeline: Pipeline, uri: str, folder: Path) -> Proposal:
     shown = {"shards": {"format": "tfrecord"}, "train": {"model": "mlp", "seed": 0}, "export": list(pipeline.export)}
     for name in ("version", "name", "root", "params", "source", "label", "split", "features", "code"):
         rest.pop(name, None)
-    notices = [*ingest.manifest.notices, *fitted.notices]
-    notices += [f"left out {column!r}, because {leak.reason}" for column, leak in excluded.items()]
-    warnings = [*ingest.manifest.concerns, *fitted.warnings, *(leak.warning for leak in kept)]
+    notices = list(fitted.notices)
+    notices += [f"left out {column!r}, which gives the label away: {leak.reason}" for column, leak in excluded.items()]
+    warnings = [*fitted.warnings, *(leak.warning for leak in kept)]
     if pipeline.source.typed_secrets and not pipeline.source.password:
         notices.append(f"the file holds no secret from the URL; a run takes the password from ${PASSWORD_PLACE}")
     lines += [f"{name}: {_yaml(value)}" for name, value in (shown | rest).items()]
@@ -134,7 +134,7 @@ def _split(pipeline: Pipeline, schema: pa.Schema, keys: list[str]) -> Iterator[s
 
 def _features(pipeline: Pipeline, schema: pa.Schema, plan: Plan, left_out: list[str]) -> Iterator[str]:
     def written(chain: tuple[OpSettings, ...] | None) -> str:
-        return _yaml([op.written() for op in chain or ()])
+        return _yaml([{"column": op.column} if isinstance(op, Column) else op.written() for op in chain or ()])
 
     given = pipeline.features
     # A module decides for itself which columns it reads.

@@ -27,6 +27,7 @@ _ROWS_SCREENED = 300
 _ROWS_FITTED = 2000
 _PAIRS_CHECKED = 5
 _NEWTON_STEPS = 25
+_MINUTES_A_DAY = 1440
 
 
 def find(columns: Mapping[str, pa.Array], association: Association) -> tuple[str, ...]:
@@ -50,6 +51,7 @@ class _Search:
         self._values = {name: _finite(ordinals(values))[association.rows] for name, values in columns.items()}
         # Taking the values of the label in turn keeps a rare class among the first rows.
         self._first_rows = _in_turn(self._label) if association.classes else np.arange(len(self._label))
+        self._clocks = {name for name in columns if name not in self._text and _is_clock(self._values[name])}
         self._numbers = self._by_promise([name for name in columns if name not in self._text])
 
     def pair(self) -> Sequence[str]:
@@ -90,6 +92,8 @@ class _Search:
         first, second = (values[name] for name in pair)
         if self._text.isdisjoint(pair):
             yield from (first - second, np.abs(first - second), first + second, first * second, first / second)
+        if self._clocks.issuperset(pair):
+            yield (_minutes(first) - _minutes(second) + _MINUTES_A_DAY / 2) % _MINUTES_A_DAY
         for outer, inner in (pair, pair[::-1]):
             if outer in grouping and (inner in grouping or inner not in self._text):
                 yield _dense_ranks(values[outer]) * len(first) + _dense_ranks(values[inner])
@@ -132,6 +136,16 @@ class _Search:
 
 def _finite(values: Array) -> Array:
     return np.where(np.abs(values) < inputs.LARGEST, values, np.nan)
+
+
+def _is_clock(values: Array) -> bool:
+    """Whether they are times of day as timetables write them, with 1745 for a quarter to six."""
+    present = values[~np.isnan(values)]
+    return bool(100 <= present.max(initial=0) <= 2400 and present.min() >= 0 and (present % 100 < 60).all())
+
+
+def _minutes(clock: Array) -> Array:
+    return clock // 100 * 60 + clock % 100
 
 
 def _dense_ranks(values: Array) -> Array:

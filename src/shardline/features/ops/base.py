@@ -77,14 +77,9 @@ class Op(ABC, Generic[S]):
         return None
 
     def fit(self, summary: pa.Table) -> State:
+        """The user is told of a state with a `count` of 0, or with `constant`."""
         return {}
 
     @abstractmethod
     def apply(self, *state_and_values: Any, **_: Any) -> Value:
         """Takes the fitted `State`, then the same values."""
-
-    def warning(self, state: State) -> str | None:
-        """What the user should know about the fit. It follows the feature's name in a sentence."""
-        if state.get("count") == 0:
-            return "has no value in the train split"
-        return "has one value throughout the train split" if state.get("constant") else None
