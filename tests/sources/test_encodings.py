@@ -9,7 +9,7 @@ from shardline.sources.listing import list_files
 from shardline.sources.text import encoding
 from shardline.spec.source import SourceSettings
 
-FILLER = ["plain words " * 50 + "end"] * 600
+FILLER = ["plain words " * 20 + "end"] * 1500
 CITIES = {
     "cp1251": ["Москва", "Санкт-Петербург", "Новосибирск"],
     "shift_jis": ["東京都", "大阪府", "さいたま市", "札幌市"],
@@ -69,7 +69,7 @@ def test_a_guess_is_told_with_its_setting(convert, write, name):
 
 
 @each_format
-@pytest.mark.parametrize(("values", "line"), [(["STRAY", *FILLER, "Zürich"], 2), (["Zürich", *FILLER, "STRAY"], 603)])
+@pytest.mark.parametrize(("values", "line"), [(["STRAY", *FILLER, "Zürich"], 2), (["Zürich", *FILLER, "STRAY"], 1503)])
 def test_a_stray_byte_in_utf_8_is_an_error_with_its_line(convert, write, values, line):
     data = write(values).encode().replace(b"STRAY", b"caf\xe9")
     for size in ("100KB", "32MB"):

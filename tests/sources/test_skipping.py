@@ -100,6 +100,21 @@ def test_sparse_first_rows_of_a_file_with_no_header_are_data(read, top):
     assert (names, skipped) == ([row[0] for row in (*top, *BODY)], None)
 
 
+def test_a_doubtful_row_of_units_that_stops_a_long_table_names_its_setting(read):
+    with pytest.raises(shardline.InputError, match="2: column 'revenue' has 'net'.*`source.units_row: true`"):
+        read([HEADER, ["legal name", "net", "heads"], *BODY * 10])
+
+
+@pytest.mark.parametrize("first", [["(5)", "(3)"], ["inf", "-inf"], ["<5", ">3"], ["high", "low"]])
+def test_a_first_row_of_values_in_other_spellings_is_data(read, first):
+    values, skipped, _ = read([["x", "y"], first, [1, 2], [3, 4]])
+    assert (len(values), skipped) == (3, None)
+
+
+def test_a_header_may_have_words_that_could_stand_for_missing_values(read):
+    assert read([["company", "pending", "unknown"], *BODY])[0] == ["Acme", "Bolt", "Core"]
+
+
 def test_a_header_that_may_be_data_is_shown(read):
     assert "has 'Apex, secret, 5' as its header; if that is data" in read([["Apex", "secret", 5], *BODY])[2]
 

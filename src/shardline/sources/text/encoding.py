@@ -20,7 +20,7 @@ _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # Given more code pages, the library takes more than half of short Western files for another one.
 _NARROW_ENCODINGS = ["cp1252"]
 # The library measures the share of odd characters, so it would refuse a lone "€" with nothing beside it.
-_PLAIN_WORDS = [b"plain", b"words"]
+_PLAIN_WORDS = [b"some", b"plain", b"words"]
 _MOST_ODD = 0.5
 _WORD = re.compile(rb"[A-Za-z\x80-\xff]{1,200}")
 _HIGH_BYTES = bytes(range(0x80, 0x100))

@@ -28,6 +28,14 @@ class Heading:
     """Whether a row of units lies between the header and the first row."""
     remarks: tuple[str, ...]
     """What was guessed, each to follow the file's name in a notice."""
+    units_in_doubt: bool
+    """Whether the first row was kept although it resembles units."""
+
+    def remedy(self, remedy: str, line: int) -> str:
+        """What to do about a bad row on this line, counted from 0."""
+        if self.units_in_doubt and line == self.above:
+            return f"if the row holds units, set `source.units_row: true`; otherwise {remedy}"
+        return remedy
 
 
 def find_heading(rows: Sequence[Row], settings: SourceSettings, where: object) -> Heading:
@@ -57,33 +65,30 @@ def find_heading(rows: Sequence[Row], settings: SourceSettings, where: object) -
     names = settings.columns or [f"column_{n}" for n in range(1, width + 1)]
     if header and (is_self_named or not settings.columns):
         names = first.cells
-    has_units = header and len(rows) > 1 and _has_units(rows, settings, remarks)
+    has_units = header and len(rows) > 1 and bool(settings.units_row)
+    in_doubt = False
+    if header and len(rows) > 1 and settings.units_row is None and units.resembles_units(rows, settings.null_values):
+        has_units = units.holds_units(rows, settings.null_values)
+        in_doubt = not has_units
+        remarks.append(_units_remark(rows[1], has_units))
     above = rows[1 if has_units else 0].lines.stop if header else first.lines.start
     repeated = sorted(name for name, count in Counter(names).items() if name and count > 1)
     if repeated:
         remarks.append(f"repeats the name {repeated[0]!r}; later columns of one name end in _2, _3, ...")
-    return Heading(header, first.lines.start, tuple(names), above, has_units, tuple(remarks))
+    return Heading(header, first.lines.start, tuple(names), above, has_units, tuple(remarks), in_doubt)
 
 
-def _has_units(rows: Sequence[Row], settings: SourceSettings, remarks: list[str]) -> bool:
-    """Whether the row below the header is skipped. What is guessed is added to `remarks`."""
-    if settings.units_row is not None:
-        return settings.units_row
-    if not units.resembles_units(rows, settings.null_values):
-        return False
-    text = rows[1].text
-    if units.holds_units(rows, settings.null_values):
-        remarks.append(f"has a row of units below its header, skipped: {text!r}; `source.units_row: false` keeps it")
-        return True
-    remarks.append(f"has words above its numbers, kept: {text!r}; if they are units, set `source.units_row: true`")
-    return False
+def _units_remark(row: Row, is_skipped: bool) -> str:
+    if is_skipped:
+        return f"has a row of units below its header, skipped: {row.text!r}; `source.units_row: false` keeps it"
+    return f"has words above its numbers, kept: {row.text!r}; if they are units, set `source.units_row: true`"
 
 
 def _preamble(rows: Sequence[Row], settings: SourceSettings) -> int:
     """How many rows are titles or notes: they start with no value, and fill no more than half of a row."""
     width = len(settings.columns) if settings.columns else usual_width(rows)
-    comments = len(list(itertools.takewhile(lambda row: row.cells[0].startswith("#"), rows)))
-    if 0 < comments < len(rows) and _is_certain_header(rows[comments:]) and not _has_bare_mark(rows[comments - 1]):
+    comments = _comments(rows, settings)
+    if comments:
         return comments
 
     def is_note(row: Row) -> bool:
@@ -107,15 +112,18 @@ def _preamble(rows: Sequence[Row], settings: SourceSettings) -> int:
     return next((index for index, row in enumerate(notes) if len(row.cells) == width), len(notes))
 
 
-def _has_bare_mark(row: Row) -> bool:
-    """Whether the row starts with a column that is called "#", or with a name that clings to it as in "#id"."""
-    return not row.cells[0].lstrip("#").startswith(" ") and len(row.cells) > 1
-
-
-def _is_certain_header(rows: Sequence[Row]) -> bool:
-    """Whether the first row is full, and has names above numbers but nothing like data."""
-    clues = _Clues.of(rows)
-    return all(rows[0].cells) and clues.names > 0 and not clues.leave_doubt
+def _comments(rows: Sequence[Row], settings: SourceSettings) -> int:
+    """How many rows start with "# " above a row that is clearly the header. Else the last may be the header itself."""
+    count = len(list(itertools.takewhile(lambda row: row.cells[0].startswith("#"), rows)))
+    if count in (0, len(rows)) or settings.header is False:
+        return 0
+    last = rows[count - 1]
+    if len(last.cells) == len(rows[count].cells):
+        is_name = not last.cells[0].lstrip("#").startswith(" ")  # Like "#" and "#id".
+        if is_name or units.holds_units(rows[count - 1 :], settings.null_values):
+            return 0
+    clues = _Clues.of(rows[count:])
+    return count if all(clues.cells) and clues.names and not clues.leave_doubt else 0
 
 
 def _names_follow(notes: Sequence[Row], table: Sequence[Row], width: int) -> bool:
@@ -137,15 +145,17 @@ class _Clues:
     values: int
     repeats: int
     """Words that come again in their column."""
-    unknowns: int
+    blanks: int
     """Words like NA above numbers."""
+    unknowns: int
+    """Words like "pending" above numbers, which may be names too."""
     gaps: int
     """Empty cells above numbers, other than the first, which pandas leaves above its index."""
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "_Clues":
         clues = Counter(_clues(rows))
-        return cls(rows[0].cells, clues["name"], clues["value"], clues["repeat"], clues["unknown"], clues["gap"])
+        return cls(rows[0].cells, *(clues[clue] for clue in ("name", "value", "repeat", "blank", "unknown", "gap")))
 
     @property
     def show_header(self) -> bool:
@@ -153,13 +163,15 @@ class _Clues:
             return True
         if self.values:
             return not self.repeats and self._values_count_up()
-        if self.unknowns or self.gaps > 1:
+        if self.blanks or self.gaps > 1:
             return False
+        if self.unknowns:
+            return len(set(self.cells)) == len(self.cells)
         return self.repeats <= len(self.cells) / 2 or self.repeats < 2
 
     @property
     def leave_doubt(self) -> bool:
-        return bool(self.values or (not self.names and (self.repeats or self.gaps)))
+        return bool(self.values or (not self.names and (self.repeats or self.unknowns or self.gaps)))
 
     def _values_count_up(self) -> bool:
         """Years, or the 0, 1, 2 that pandas writes, can be names too."""
@@ -180,7 +192,9 @@ def _clues(rows: Sequence[Row]) -> Iterator[str]:
             yield "repeat"
         if not is_numeric(column, 0.5):
             continue
-        if cell:
+        if cell in BLANKS:
+            yield "blank"
+        elif cell:
             yield "unknown" if is_unknown(cell) else "name"
         elif place:
             yield "gap"

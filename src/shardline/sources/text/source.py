@@ -251,7 +251,8 @@ class TextSource(FileSource[ByteRange]):
         faults.sort(key=lambda fault: fault.record)
         lines = top + block.lines(np.array([fault.record for fault in faults], np.int64)) if faults else []
         for fault, line in zip(faults, lines, strict=True):
-            log.reject(Rejection(int(line), fault.reason, block.record(fault.record), fault.remedy))
+            remedy = fault.remedy if partition.first is None else dialect.remedy(fault.remedy, dialect.above + line)
+            log.reject(Rejection(int(line), fault.reason, block.record(fault.record), remedy))
         table = pa.table({name: converted.values[name] for name in self.schema.names})
         parsed = replace(parsed, cells=None)
         yield Batch(table, lambda: top + block.lines(parsed.records)).filter(converted.good)

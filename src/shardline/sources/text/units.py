@@ -9,9 +9,11 @@ _SYMBOL = (
     r"[kMGdcmµμun]?(m|g|l|L|s|W|Wh|V|A|Hz|Pa|J|N|B|b|bar|mol|cal|t)[23²³]?|h|hPa|d|K|C|F|[$€£¥#1]|°[CF]?|%|‰"
     r"|(?i:units?|counts?|pcs|pieces|percent|pct|pp[mb]|deg(rees?)?( ?[CF])?|lbs?|oz|ft|in|mi|mph|rpm|bpm|psi|mmHg|dB"
     r"|(sec(ond)?|min(ute)?|hr|hour|day|week|month|yr|year|gram|met(er|re)|lit(er|re)|ton(ne)?|dollar|euro|point)s?"
-    r"|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|thousands|millions|int(eger)?|float|double|number|numeric)"
+    r"|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|'?000s?|thousands|millions|int(eger)?|float|double|number|numeric)"
 )
 _UNIT = re.compile(rf"[(\[]?({_SYMBOL})( ?[/·*] ?({_SYMBOL}))*[)\]]?")
+# Values that the types know, or `derive` can make numbers of: (12), $5, <1, inf, 1 Jan 2026.
+_SPELLED_VALUE = re.compile(r"[-+(<>~≤≥$€£ ]*(\d.*|(?i:inf|infinity))")
 
 
 def resembles_units(rows: Sequence[Row], null_values: Collection[str]) -> bool:
@@ -30,7 +32,8 @@ def resembles_units(rows: Sequence[Row], null_values: Collection[str]) -> bool:
 def holds_units(rows: Sequence[Row], null_values: Collection[str]) -> bool:
     """Whether a second row that resembles units cannot well be data.
 
-    It repeats the header, or its words are known units, or it has neither a name nor a word like "unknown".
+    It repeats the header, or most of its words are known units. Other words count only beside a blank or a unit,
+    in a row that has neither a name nor a word like "unknown".
     """
     if rows[1].cells == rows[0].cells:
         return True
@@ -40,7 +43,15 @@ def holds_units(rows: Sequence[Row], null_values: Collection[str]) -> bool:
         return False
     if 2 * sum(_UNIT.fullmatch(word) is not None for word in words) > len(words):
         return True
-    return all(cell in BLANKS or cell[0] in "([" or _UNIT.fullmatch(cell) for cell in others)
+    return all(map(_may_be_unit, others)) and any(map(_may_be_unit, rows[1].cells))
+
+
+def _may_be_unit(cell: str) -> bool:
+    return not cell or cell in BLANKS or cell[0] in "([" or _UNIT.fullmatch(cell) is not None
+
+
+def _is_spelled_value(cell: str) -> bool:
+    return _SPELLED_VALUE.fullmatch(cell) is not None and _UNIT.fullmatch(cell) is None
 
 
 def _filled_cells(rows: Sequence[Row], null_values: Collection[str]) -> tuple[list[str], list[str]]:
@@ -55,4 +66,6 @@ def _filled_cells(rows: Sequence[Row], null_values: Collection[str]) -> tuple[li
         if cell and cell not in null_values:
             is_odd = is_numeric(column, 0.8) and cell not in column
             (above_numbers if is_odd else others).append(cell)
+    if any(map(_is_spelled_value, above_numbers)):
+        return [], []
     return above_numbers, others

@@ -53,7 +53,8 @@ class WorkbookSource(FileSource[FilePart]):
         converted = self._columns.convert(table.cells, log)
         if converted:
             for row, reason, remedy in converted.faults:
-                log.reject(Rejection(table.rows[row], reason, row_text(table.cells, row), remedy))
+                number = table.rows[row]
+                log.reject(Rejection(number, reason, row_text(table.cells, row), table.heading.remedy(remedy, number)))
             typed = pa.table({name: converted.values[name] for name in self.schema.names})
             yield Batch(typed, lambda: np.array(table.rows)).filter(converted.good)
         partition.file.check_unchanged()

@@ -12,7 +12,8 @@ import pyarrow as pa
 from shardline.errors import NoRowsError
 from shardline.sources.file_source import UNNAMED, distinct
 from shardline.sources.listing import SourceFile
-from shardline.sources.text import heading, notices, totals
+from shardline.sources.text import notices, totals
+from shardline.sources.text.heading import ROWS, Heading, find_heading
 from shardline.sources.text.rows import BLANKS, Row, is_numeric, is_value
 from shardline.sources.type_notices import point_notices
 from shardline.sources.workbooks.sheet import Sheet, read_sheet
@@ -25,6 +26,7 @@ _COMMA_IN_NUMBER = re.compile(r"\d,\d")
 
 @dataclass(frozen=True)
 class Table:
+    heading: Heading
     cells: pa.Table
     rows: Sequence[int]
     """Each row's number in the sheet, from 0."""
@@ -46,12 +48,12 @@ def read_table(file: SourceFile, settings: SourceSettings) -> Table:
         raise NoRowsError(f"the sheet {sheet.name!r} of {file} is empty")
     span = _table_columns(rows)
     inner = (Row(row.cells[span], row.lines) for row in rows if any(row.cells[span]))
-    top = heading.find_heading(list(itertools.islice(inner, heading.ROWS)), settings, file)
+    top = find_heading(list(itertools.islice(inner, ROWS)), settings, file)
     titles = [row.text for row in all_rows if row.lines.start < top.skipped]
     body = [row for row in rows if row.lines.start >= top.above]
     body, footer, footer_remarks = _split_footer(body, span, settings)
     skipped = len(all_rows) - len(body) - top.header
-    texts = (cell for row in body[: heading.ROWS] for cell in sheet.rows[row.lines.start] if isinstance(cell, str))
+    texts = (cell for row in body[:ROWS] for cell in sheet.rows[row.lines.start] if isinstance(cell, str))
     doubts = point_notices(texts)
 
     width = len(rows[0].cells)
@@ -72,6 +74,7 @@ def read_table(file: SourceFile, settings: SourceSettings) -> Table:
         *footer_remarks,
     ]
     return Table(
+        heading=top,
         cells=_named_columns(body, names),
         rows=[row.lines.start for row in body],
         skipped=skipped,
@@ -153,7 +156,7 @@ def _start_of_notes(body: Sequence[Row], span: slice) -> int:
     end = len(body) - len(list(itertools.takewhile(is_sparse, reversed(body))))
     if end in (0, len(body)):
         return len(body)
-    columns = list(zip(*(row.cells for row in body[max(0, end - heading.ROWS) : end]), strict=True))
+    columns = list(zip(*(row.cells for row in body[max(0, end - ROWS) : end]), strict=True))
     starts = [next((place, cell) for place, cell in enumerate(row.cells) if cell) for row in body[end:]]
     places = {place for place, cell in starts if cell not in BLANKS}
     if any(is_numeric(columns[place], 0.8) or not any(columns[place]) for place in places):
