@@ -3,9 +3,11 @@
 from collections import defaultdict
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from shardline.compute import arrays
 from shardline.features import inputs
@@ -25,6 +27,7 @@ _REWRITES = (
     (r"^((?:\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d)(?:\.0+)?(?:Z|\+00:?00)?$", r"\1"),
     (r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1"),
 )
+_ANY_REWRITE = "|".join(pattern for pattern, _ in _REWRITES)
 _NUMBER = r"[+-]?\d{1,15}(\.\d{1,15})?"
 
 
@@ -34,17 +37,22 @@ class Categories:
     def __init__(self, values: pa.Array) -> None:
         self.values = values
 
-    def respelled(self, texts: pa.Array) -> pa.Array:
-        """The texts, with each that is another spelling of exactly one known value replaced by that value.
+    def holds(self, texts: pa.Array) -> NDArray[np.bool_]:
+        return arrays.mask(pc.is_in(texts, self.values))
+
+    def meant_by(self, texts: pa.Array) -> pa.Array:
+        """For texts that are not known: the one value of which each is another spelling, or null.
 
         A reader that takes `007` for a number gives `7`, so `7` matches `007`. Nothing makes `007` of `7`.
         """
-        is_known = pc.is_in(texts, self.values)
-        if not is_known.false_count:
+        if not len(texts):
             return texts
         neutral = _neutral(texts)
         matches = [values.take(pc.index_in(neutral, spellings)) for spellings, values in self._other_spellings]
-        return pc.if_else(is_known, texts, pc.coalesce(*matches, texts))
+        return pc.coalesce(*matches)
+
+    def respelled(self, texts: pa.Array) -> pa.Array:
+        return pc.if_else(self.holds(texts), texts, pc.coalesce(self.meant_by(texts), texts))
 
     @cached_property
     def _other_spellings(self) -> list[tuple[pa.Array, pa.Array]]:
@@ -56,7 +64,11 @@ class Categories:
 
 
 def _neutral(texts: pa.Array) -> pa.Array:
-    texts = pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFD"))
+    if pc.string_is_ascii(texts).false_count:
+        texts = pc.utf8_normalize(texts, "NFD")
+    texts = pc.utf8_trim_whitespace(texts)
+    if not pc.match_substring_regex(texts, _ANY_REWRITE).true_count:  # Testing costs far less than replacing.
+        return texts
     for pattern, replacement in _REWRITES:
         texts = pc.replace_substring_regex(texts, pattern, replacement, max_replacements=1)
     return texts

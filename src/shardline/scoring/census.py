@@ -77,18 +77,24 @@ def _of_text(text: Text, known: Categories | None, respell: bool) -> tuple[Text,
     if known is None:
         return text, census
 
-    respelled = known.respelled(entries) if respell else entries
-    changed = np.flatnonzero(arrays.mask(pc.not_equal(entries, respelled)) & (counts > 0))
-    census.respelled = int(counts[changed].sum())
-    if len(changed):
-        census.respelled_example = (entries[changed[0]].as_py(), respelled[changed[0]].as_py())
+    is_unknown = ~known.holds(entries) & ~is_missing & (counts > 0)
+    if respell:
+        places = np.flatnonzero(is_unknown)
+        meant = known.meant_by(entries.take(places))
+        matched = places[arrays.mask(meant.is_valid())]
+        if len(matched):
+            census.respelled = int(counts[matched].sum())
+            census.respelled_example = (entries[matched[0]].as_py(), meant.drop_null()[0].as_py())
+            is_unknown[matched] = False
+            is_matched = np.zeros(len(entries), bool)
+            is_matched[matched] = True
+            entries = pc.replace_with_mask(entries, pa.array(is_matched), meant.drop_null())
 
-    is_known = arrays.mask(pc.is_in(respelled, known.values))
-    unknown = np.flatnonzero(~is_known & ~is_missing & (counts > 0))
+    unknown = np.flatnonzero(is_unknown)
     census.unknown = int(counts[unknown].sum())
     for place in unknown[np.argsort(-counts[unknown], kind="stable")[:_EXAMPLES]]:
         census.unknown_examples[entries[place].as_py()[:_LONGEST_EXAMPLE]] = int(counts[place])
-    return Text(text.codes, respelled), census
+    return Text(text.codes, entries), census
 
 
 def remarks(censuses: Mapping[str, Census], trained: Mapping[str, RawColumn]) -> tuple[list[str], list[str]]:
