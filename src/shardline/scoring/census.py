@@ -21,7 +21,6 @@ _EXAMPLES = 3
 _LONGEST_EXAMPLE = 40
 _MOST_LINES = 10
 _NOTABLE_SHARE = 0.01
-"""For a model that does not record the shares of its training rows."""
 
 
 class Census(BaseModel):
@@ -121,12 +120,17 @@ def remarks(censuses: Mapping[str, Census], trained: Mapping[str, RawColumn]) ->
 
 
 def _is_more(count: int, total: int, usual_share: float | None) -> bool:
-    """Whether a count is too far above its usual share to be chance, and far enough to matter."""
+    """Whether a count is too far above its usual share to be chance, and far enough to matter.
+
+    The usual share is None for a model that does not record it.
+    """
     if usual_share is None:
         return count > _NOTABLE_SHARE * total
+    if not usual_share:
+        return count > 0
     expected = usual_share * total
     chance = 3 * math.sqrt(expected * (1 - usual_share))
-    slight = min(expected, total - expected) / 4
+    slight = max(min(expected, total - expected) / 4, _NOTABLE_SHARE * total)
     return count > expected + chance + slight
 
 
