@@ -86,6 +86,7 @@ def test_swapped_columns_stop_the_night_and_the_published_models_fall_is_told(tm
         replaced(table, "twin", table["visits per week"].to_numpy()), "visits per week", table["twin"].to_numpy()
     )
     assert str(job.refusal(swapped)).endswith("--set 'gates.accept=visits per week,twin'")
+    assert str(job.refusal(gates__accept="twin")).endswith("--set 'gates.accept=twin,visits per week'")
     run = job.run(gates__accept="visits per week,twin")
     then = json.loads((job.models / "1/metrics.json").read_text())["metrics"]["auc"]
     (concern,) = run.steps["evaluate"].manifest.concerns

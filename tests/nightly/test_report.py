@@ -40,6 +40,7 @@ def test_a_good_night(five_nights, opened):
     assert page.inner_text("#importance td >> nth=0") in ("age", "visits per week")
     assert "onnx" in page.inner_text("#parity")
     assert "drift" in page.inner_text("#profile")
+    assert "moves on" in page.inner_text("#profile tr:has-text('customer_id')")
     assert page.locator("#steps tr").count() == 1 + len(night.steps)
     assert HOSTILE in page.inner_text("#profile")
     assert HOSTILE in page.inner_text("#slices")
@@ -53,6 +54,12 @@ def test_nights_on_which_a_gate_said_no(five_nights, opened):
     page = opened(five_nights[1][3].report)
     assert page.inner_text("h1") == "churn: evaluate said no"
     assert page.locator("#roc").is_visible()
+
+
+def test_a_steps_warnings_are_among_the_checks(tmp_path, opened):
+    job = new_job(tmp_path, split={"train": 0.8, "validation": 0.2, "test": 0})
+    checks = opened(job.run(tonight(1, rows=600)).report).inner_text(".checks")
+    assert "warning\nevaluate\nthe test split is empty" in checks
 
 
 @pytest.mark.parametrize(("label", "chart"), [("spend", "residuals"), ("tier", "confusion")])

@@ -10,7 +10,7 @@ from shardline.store import files
 from shardline.store.artifact import Artifact, File
 from shardline.store.names import METRICS, PROFILE
 from shardline.store.repository import Version
-from shardline.store.verdict import Check
+from shardline.store.verdict import Check, accepting
 
 _SAVED_MODEL = "saved_model/"
 
@@ -42,7 +42,8 @@ def not_compared(step: str, version: Version, path: str, pipeline: Pipeline) -> 
     """
     problem = f"version {version.number} cannot be compared with, as {files.join(version.uri, path)} is damaged or gone"
     if pipeline.gated and not pipeline.gates.accepts(MODEL):
-        remedy = f"restore the file, or publish without the comparison by running once with --set gates.accept={MODEL}"
+        flag = accepting([*pipeline.gates.accept, MODEL])
+        remedy = f"restore the file, or publish without the comparison by running once with {flag}"
         raise GateError(f"{step} said no: {problem}; {remedy}")
     return Check.of(False, MODEL, problem)
 

@@ -69,7 +69,7 @@ def _execute(
             found = None
         artifact = found or _attempt(job, attempt, settings, started)
     seconds, manifest = time.monotonic() - started, artifact.manifest
-    if not (refusal := verdict.refusal(step.name, manifest.checks)):
+    if not (refusal := verdict.refusal(step.name, manifest.checks, pipeline.gates.accept)):
         watcher.step_finished(step.name, manifest.summary, found is not None, seconds)
     for notice in manifest.notices:
         watcher.notice(notice)

@@ -116,7 +116,8 @@ class Publish(Job):
 
     def _refuse_unless_accepted(self, problem: str, advice: str) -> list[str]:
         if self.pipeline.gates.enforce and not self.pipeline.gates.accepts(MODEL):
-            raise GateError(f"publish said no: {problem}\n{advice}, run once with --set gates.accept={MODEL}")
+            flag = verdict.accepting([*self.pipeline.gates.accept, MODEL])
+            raise GateError(f"publish said no: {problem}\n{advice}, run once with {flag}")
         return [problem]
 
 

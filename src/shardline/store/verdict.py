@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from shardline.errors import GateError
+from shardline.spec.gates import EVERYTHING
 from shardline.spec.pipeline import Pipeline
 
 _MOST_SHOWN = 20
@@ -43,16 +44,22 @@ def judged(checks: Iterable[Check], pipeline: Pipeline) -> list[Check]:
     return [check.model_copy(update={"status": status(check)}) for check in checks]
 
 
-def refusal(step: str, checks: Iterable[Check]) -> GateError | None:
+def refusal(step: str, checks: Iterable[Check], accepted: Iterable[str] = ()) -> GateError | None:
+    """The error for the checks that failed, if any did. `accepted` is what this run accepts already."""
     if not (failed := [check for check in checks if check.status == "failed"]):
         return None
     lines = [f"{step} said no:", *(f"  - {check.text}" for check in failed[:_MOST_SHOWN])]
     if len(failed) > _MOST_SHOWN:
         lines.append(f"  - and {len(failed) - _MOST_SHOWN:,} more, which the report lists")
     if all(check.subject is not None for check in failed):
-        subjects = list(dict.fromkeys(str(check.subject) for check in failed))
-        # Commas part the names, and the rest has a meaning in YAML.
-        plain = len(subjects) <= 5 and all(re.fullmatch(r"[^\W\d][\w .-]*(?<! )", subject) for subject in subjects)
-        setting = shlex.quote(f"gates.accept={','.join(subjects) if plain else 'all'}")
-        lines.append(f"If the change is real, run once with --set {setting}")
+        flag = accepting([*accepted, *(str(check.subject) for check in failed)])
+        lines.append(f"If the change is real, run once with {flag}")
     return GateError("\n".join(lines))
+
+
+def accepting(subjects: Iterable[str]) -> str:
+    """The flag that accepts these, as a shell takes it."""
+    names = list(dict.fromkeys(subjects))
+    # Commas part the names, and other punctuation has a meaning in YAML.
+    plain = len(names) <= 5 and all(re.fullmatch(r"[^\W\d][\w .-]*(?<! )", name) for name in names)
+    return "--set " + shlex.quote(f"gates.accept={','.join(names) if plain else EVERYTHING}")
