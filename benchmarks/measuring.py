@@ -19,9 +19,11 @@ class Cost:
     wall: float
     memory: float
     """Peak resident gigabytes, of all its processes together."""
+    output: str = ""
+    """The end of what it printed."""
 
 
-def measure(command: Sequence[object], memory_cap: float = math.inf) -> Cost:
+def measure(command: Sequence[object], memory_cap: float = math.inf, expected_status: int = 0) -> Cost:
     """A command that goes over `memory_cap` gigabytes is killed."""
     os.sync()  # Or this command would pay for writing back the last one's files.
     with tempfile.TemporaryFile() as log:
@@ -35,7 +37,9 @@ def measure(command: Sequence[object], memory_cap: float = math.inf) -> Cost:
                 raise SystemExit(f"{command} took more than {memory_cap:g} GB")
             time.sleep(0.1)
         wall, (_, status, usage) = time.monotonic() - started, ended
-        if status:
-            log.seek(0)
-            raise SystemExit(f"{command} failed:\n{log.read().decode()[-3000:]}")
-    return Cost(usage.ru_utime + usage.ru_stime, wall, max(peak, usage.ru_maxrss * 1024) / 1e9)
+        log.seek(0)
+        output = log.read().decode(errors="replace")[-3000:]
+        status = os.waitstatus_to_exitcode(status)
+        if status != expected_status:
+            raise SystemExit(f"{command} ended with status {status}:\n{output}")
+    return Cost(usage.ru_utime + usage.ru_stime, wall, max(peak, usage.ru_maxrss * 1024) / 1e9, output)

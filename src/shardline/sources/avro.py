@@ -52,12 +52,14 @@ class AvroSource(TypedFiles):
         with _opened(file) as (reader, stream):
             kind, _, names = _rows(reader.writer_schema)
             schema = pa.schema(field.with_name(name) for field, name in zip(kind, names, strict=True))
-            has_rows = any(records for records, _ in avro_blocks.blocks(stream))
-            return Layout(schema, [file.size] if has_rows else [])
+            filled = (block for block in avro_blocks.blocks(stream) if block[0])
+            first = list(itertools.islice(filled, 1))
+            avro_blocks.check_size(file, first, reader.codec)
+            return Layout(schema, [file.size] if first else [])
 
     def tables(self, partition: Span, log: ReadLog) -> Iterator[pa.Table]:
         with _opened(partition.file) as (reader, stream):
-            avro_blocks.check_size(partition.file, stream, reader.codec)
+            avro_blocks.check_size(partition.file, avro_blocks.blocks(stream), reader.codec)
         with _opened(partition.file) as (reader, _):
             kind, adapt, names = _rows(reader.writer_schema)
             records = map(adapt, reader) if adapt else reader

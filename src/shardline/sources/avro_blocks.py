@@ -4,7 +4,7 @@ import bz2
 import io
 import lzma
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import IO
 
@@ -37,10 +37,11 @@ def blocks(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
         yield records, packed
 
 
-def check_size(file: SourceFile, stream: IO[bytes], codec: str) -> None:
+def check_size(file: SourceFile, measured: Iterable[tuple[int, bytes]], codec: str) -> None:
+    """Refuse the file if these of its blocks are past a limit."""
     rows = 0
     unpacked = 0
-    for records, packed in blocks(stream):
+    for records, packed in measured:
         rows += records
         limits.check_rows(file, file.size, rows)
         for piece in _unpacked(packed, codec):
