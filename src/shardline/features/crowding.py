@@ -109,7 +109,7 @@ def _lone_zscores(plan: Plan) -> Iterator[str]:
 
 def _cause(values: _Values, zscore: Node) -> str | None:
     """What the fitted `zscore` would do wrong, as the end of a sentence."""
-    raw = values.plan.serving.values[zscore.args[0]]
+    raw = values.plan.training.values[zscore.args[0]]
     assert raw.unbounded
     assert zscore.state
     numbers = values.run(raw.unbounded)

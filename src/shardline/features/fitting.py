@@ -191,9 +191,12 @@ def _fit_ready_nodes(
     tasks = as_tasks(found.chunks["train"])
     _, merged = beam.shuffle("fitting", tasks, one_pass.summarise, one_pass.merge, keys=len(ready) + bool(sampler))
 
+    shares_by_node: dict[str, list[str]] = {}
+    for key in sorted(merged):
+        shares_by_node.setdefault(key.partition("-")[0], []).append(merged[key])
     nodes = list(partly.nodes)
     for index, statistic in statistics.items():
-        parts = [_read(merged[key]) for key in sorted(merged) if key.startswith(f"{index}-")]
+        parts = [_read(uri) for uri in shares_by_node[str(index)]]
         summary = statistic.finish(pa.concat_tables(parts)) if parts[1:] else parts[0]
         nodes[index] = nodes[index].model_copy(update={"state": partly.training.ops[index].fit(summary)})
     return partly.changed(nodes=nodes), _read(merged[_SAMPLE]) if sampler else None
