@@ -6,7 +6,7 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import IO
+from typing import IO, cast
 
 import fastavro
 import pyarrow as pa
@@ -34,7 +34,7 @@ def blocks(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
             return
         packed = fastavro.schemaless_reader(stream, "bytes", None)
         stream.read(_SYNC_MARKER)
-        yield records, packed
+        yield cast(int, records), cast(bytes, packed)
 
 
 def check_size(file: SourceFile, measured: Iterable[tuple[int, bytes]], codec: str) -> None:
