@@ -71,7 +71,7 @@ def test_a_listed_zscore_that_crowds_gets_one(fit, values):
         (["minmax"], np.append(NORMAL, -1e30), ["spread"]),
         ([{"impute": 0}, "zscore"], np.append(NORMAL, 1e10), [{"impute": 0}, "spread"]),
         (["robust"], NORMAL + 1e9 * (np.arange(2000) % 2), ["spread"]),
-        (["log1p", "robust"], 1e17 * (1 + np.arange(2000) * 2.0**-52), ["spread"]),
+        (["log1p"], 1.7e12 + 9 * NORMAL, ["spread"]),
         ([], 1e9 + NORMAL, ["spread"]),
         (["bucketize"], 1e9 + NORMAL, ["spread", "bucketize"]),
     ],
@@ -82,6 +82,14 @@ def test_other_ops_that_merge_values_get_a_warning_whose_remedy_works(fit, chain
     assert "values of 'x'" in warning
     assert "`spread`" in warning
     assert not list(crowding.warnings(fit({"columns": {"x": remedied}}, table), table))
+
+
+def test_values_that_differ_by_rounding_error_get_no_warning(fit):
+    steps = np.arange(2000)
+    table = pa.table(
+        {"x": steps % 7 * 0.1 + steps % 11 * 0.1, "at": pa.array(1_700_000_000 + steps * 3600, pa.timestamp("s"))}
+    )
+    assert not list(crowding.warnings(fit({"columns": {"x": ["robust"], "at": ["cyclical"]}}, table), table))
 
 
 def test_a_calendar_of_one_hour_gets_a_warning_whose_remedy_works(fit):

@@ -23,6 +23,9 @@ _NARROWEST = 0.2
 _WILD_RATIO = 3
 _MOST_INFLATION = 1.25
 _KEEP_ORDER = (ops.ZScore, ops.MinMax, ops.Robust, ops.Log1p)
+_KEEP_UNITS = (ops.Column, ops.Impute, ops.Clip, ops.Difference)
+# Values that differ only past this many bits, as 0.1 + 0.2 and 0.3 do, are one.
+_MEANT_BITS = 40
 # As many values as LightGBM tells apart, and the share of them that may be lost.
 _VALUES_TRIED = 255
 _MOST_LOST = 0.1
@@ -77,7 +80,7 @@ def warnings(fitted: Plan, sample: pa.Table) -> Iterator[str]:
         start = rounded
         while isinstance(fitted.nodes[start].op, _KEEP_ORDER):
             (start,) = fitted.nodes[start].args
-        if start in kept or fitted.serving.values[rounded].base != "number":
+        if start in kept or not isinstance(fitted.nodes[start].op, _KEEP_UNITS):
             continue
         if _share_merged(values.of(start), values.of(rounded)) > _MOST_LOST:
             remedy = "put `spread` before `bucketize`" if rounded != index else "scale it with `spread` alone"
@@ -145,7 +148,9 @@ def _is_inflated(distinct: Array, counts: Array, scale: float) -> bool:
 def _share_merged(before: Array, after: Array) -> float:
     """Of distinct values that are evenly spaced in rank, the share that `after` loses as float32."""
     present = ~np.isnan(before)
-    _, firsts = np.unique(before[present], return_index=True)
+    fractions, exponents = np.frexp(before[present])
+    meant = np.ldexp(np.round(fractions * 2.0**_MEANT_BITS), exponents - _MEANT_BITS)
+    _, firsts = np.unique(meant, return_index=True)
     if not len(firsts):
         return 0
     tried = firsts[:: max(1, len(firsts) // _VALUES_TRIED)]
