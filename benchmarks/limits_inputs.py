@@ -152,7 +152,7 @@ CASES = [
     Case("settings nested 5,000 deep", "64 levels", _SMALL, "params: " + "[" * 5000 + "]" * 5000),
     Case("SQL of 300,000 characters", "limit is 200,000", _SMALL, "  where: x in (" + "10," * 100_000 + "1)"),
     Case("SQL nested 5,000 deep", "300 levels", _SMALL, "  where: " + "abs(" * 5000 + "x" + ")" * 5000 + " > 0"),
-    Case("30 macros in one another", "200,000 parts", _SMALL, "  where: " + "nullif(" * 30 + "x" + ", 1)" * 30),
+    Case("30 macros in one another", "10,000 times", _SMALL, "  where: " + "nullif(" * 30 + "x" + ", 1)" * 30),
     Case("50,001 columns of CSV", "limit is 50,000", text(",".join(_NAMES), "\n", ("1," * 50_000 + "1\n", 20))),
     Case("50,001 columns of JSON", "limit is 50,000", text((json.dumps(dict.fromkeys(_NAMES, 1)) + "\n", 20))),
     Case(

@@ -20,6 +20,7 @@ ROWS = [
     ("container", transport._MOST_PIPELINE_BYTES),
     ("length of a `derive`", limits.SQL_LENGTH),
     ("nesting of such an expression", limits.SQL_NESTING),
+    ("copies", limits.SQL_COPIES),
     ("columns", limits.COLUMNS),
     ("nesting in data", limits.NESTING),
     ("delimited text", limits.TEXT_ROW),

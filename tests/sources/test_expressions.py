@@ -107,10 +107,11 @@ def test_nothing_is_ruled_out_by_the_other_columns_values(convert, tmp_path, whe
         ("(" * 5000 + "age" + ")" * 5000, "nested more than 300 levels"),
         ("abs(" * 600 + "age" + ")" * 600, "nested more than 300 levels"),
         (" + ".join(["age"] * 302), "nested more than 300 levels"),
-        ("nullif(" * 30 + "age" + ", 1)" * 30, "more than 200,000 parts"),
+        ("nullif(" * 30 + "age" + ", 1)" * 30, "copy a part more than 10,000 times"),
+        ("case " * 30 + "age" + " when 1 then 1 when 2 then 2 end" * 30, "more than 200,000 parts"),
         ("age" + " " * 200_000, "has 200,003 characters, and the limit is 200,000"),
     ],
-    ids=["brackets", "calls", "sum", "macros", "long"],
+    ids=["brackets", "calls", "sum", "macros", "cases", "long"],
 )
 def test_sql_past_a_limit_is_refused(convert, setting, sql, expected):
     with pytest.raises(InputError, match=f"source.{setting}: .*{expected}"):
@@ -118,5 +119,6 @@ def test_sql_past_a_limit_is_refused(convert, setting, sql, expected):
 
 
 def test_long_sql_within_the_limits_runs(convert):
+    assert len(convert(DATA, where="case when age > 17 then " * 40 + "true" + " else false end" * 40)) == 2
     assert len(convert(DATA, where=" + ".join(["age"] * 250) + " > 5000")) == 2
     assert len(convert(DATA, where=" and ".join(f"age <> {age}" for age in range(20, 320) if age != 45))) == 2

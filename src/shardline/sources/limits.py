@@ -24,6 +24,8 @@ BYTES_PER_ROW = 8
 SQL_LENGTH = 200_000
 """The characters of a `derive` or `where` expression, and its parts once macros are written out."""
 SQL_NESTING = 300
+SQL_COPIES = 10_000
+"""How often macros within one another may copy a part of it."""
 YEARS = 292_000
 """How far from 1970 a time may be, roughly: what 64 bits of microseconds hold."""
 

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+import sqlglot
+from sqlglot.tokens import TokenType
+
 from shardline.errors import Key, SettingError
 from shardline.sources import limits
 
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 Node = dict[str, Any]
 TABLE = "rows"
 """What the rows are called in the query that an expression becomes."""
+_REMEDY = "split it into several derived columns"
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Tree:
     @classmethod
     def of(cls, connection: "Connection", sql: str, key: Key) -> "Tree":
         """Refuses SQL that is past a limit. For SQL that is not valid, `root` is None."""
+        if _tokens_written_out(sql) > limits.SQL_LENGTH:
+            raise _too_many_parts(key)
         ((text,),) = connection.execute("SELECT json_serialize_sql(?)", [f"SELECT {sql}"]).fetchall()
         try:
             tree = cls(json.loads(text))
@@ -62,8 +68,10 @@ class Tree:
             if depth > limits.SQL_NESTING:
                 raise _too_deep(key)
             if parts > limits.SQL_LENGTH:
-                problem = f"has more than {limits.SQL_LENGTH:,} parts once macros such as nullif are written out"
-                raise SettingError(key, f"{problem}, which is the limit; split it into several derived columns")
+                raise _too_many_parts(key)
+            if copies > limits.SQL_COPIES:
+                problem = f"has macros such as nullif that copy a part more than {limits.SQL_COPIES:,} times"
+                raise SettingError(key, f"{problem}, which is the limit; {_REMEDY}")
             if "function_name" in node and not node.get("is_operator"):
                 copies *= _macro_copies().get(node["function_name"].lower(), 1)
             waiting += [(operand, depth + 1, copies) for operand in _operands(node)]
@@ -72,12 +80,54 @@ class Tree:
 def check_length(sql: str, key: Key) -> None:
     if len(sql) > limits.SQL_LENGTH:
         problem = f"has {len(sql):,} characters, and the limit is {limits.SQL_LENGTH:,}"
-        raise SettingError(key, f"{problem}; split it into several derived columns")
+        raise SettingError(key, f"{problem}; {_REMEDY}")
+
+
+@dataclass
+class _Case:
+    """The tokens of a CASE expression so far."""
+
+    subject: int = 0
+    whens: int = 0
+    rest: int = 0
+
+    def add(self, tokens: int) -> None:
+        if self.whens:
+            self.rest += tokens
+        else:
+            self.subject += tokens
+
+    @property
+    def tokens(self) -> int:
+        return self.subject * max(1, self.whens) + self.rest
+
+
+def _tokens_written_out(sql: str) -> int:
+    """DuckDB's parser copies the subject of a CASE into each WHEN, so a nest of them is measured before it runs."""
+    if sql.lower().count("case") < 2:
+        return 0
+    open_cases = [_Case()]
+    for token in sqlglot.tokenize(sql, "duckdb"):
+        if token.token_type == TokenType.CASE:
+            open_cases.append(_Case())
+        elif token.token_type == TokenType.WHEN:
+            open_cases[-1].whens += 1
+        elif token.token_type == TokenType.END and len(open_cases) > 1:
+            closed = open_cases.pop()
+            open_cases[-1].add(closed.tokens)
+        else:
+            open_cases[-1].add(1)
+    return sum(case.tokens for case in open_cases)
+
+
+def _too_many_parts(key: Key) -> SettingError:
+    problem = f"has more than {limits.SQL_LENGTH:,} parts once macros and CASE are written out, which is the limit"
+    return SettingError(key, f"{problem}; {_REMEDY}")
 
 
 def _too_deep(key: Key) -> SettingError:
     problem = f"is nested more than {limits.SQL_NESTING} levels deep, which is the limit"
-    return SettingError(key, f"{problem}; split it into several derived columns")
+    return SettingError(key, f"{problem}; {_REMEDY}")
 
 
 def walk(root: Node | None) -> Iterator[Node]:
