@@ -7,9 +7,7 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable
 from typing import IO, Any, cast
 
 import pyarrow as pa
@@ -75,47 +73,41 @@ class Unpacked(io.BufferedIOBase):
         return self.read(size)
 
 
-@contextmanager
-def open_unpacked(open_packed: Callable[[], IO[bytes]], codec: str, name: str, packed: int) -> Iterator[IO[bytes]]:
-    """The content of a file of `packed` bytes that is compressed by one of `CODECS`."""
-    with open_packed() as source, CODECS[codec][1](source) as stream:
-        measure = partial(_measure, open_packed, codec, name, packed)
-        yield cast(IO[bytes], _Watched(stream, name, packed, source, measure))
+class Watched(Unpacked):
+    """Calls `on_dense` when a stretch of the file unpacks to many times its size.
 
+    Parsing is far slower than unpacking, so that is the time to `measure` the whole file.
+    """
 
-class _Watched(Unpacked):
-    """Has the whole file measured when a stretch of it is dense, since parsing is far slower than unpacking."""
-
-    def __init__(self, stream: IO[bytes], name: str, packed: int, source: IO[bytes], measure: Callable[[], None]):
+    def __init__(self, stream: IO[bytes], name: str, packed: int, source: IO[bytes], on_dense: Callable[[], object]):
         super().__init__(stream, name, packed)
         self._source = source
-        self._measure: Callable[[], None] | None = measure
+        self._on_dense = on_dense
         self._given_before = 0
         self._taken_before = 0
 
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(size)
         given = self.tell() - self._given_before
-        if self._measure and given >= _STRETCH:
+        if given >= _STRETCH:
             taken = self._source.tell() - self._taken_before
             self._given_before += given
             self._taken_before += taken
             if given > taken * limits.EXPANSION / 2:
-                self._measure()
-                self._measure = None
+                self._on_dense()
         return data
 
 
-def _measure(open_packed: Callable[[], IO[bytes]], codec: str, name: str, packed: int) -> None:
-    """Unpack the file for nothing, and refuse it as soon as its rate shows that it passes the limit."""
-    with open_packed() as source:
-        metered = _Metered(source, step=max(16, packed // _STEPS))
-        with CODECS[codec][1](cast(IO[bytes], metered)) as stream:
-            content = Unpacked(stream, name, packed)
-            while content.read(_STRETCH):
-                if content.tell() >= limits.UNPACKED_SAMPLE:
-                    where = f"{name}, at the rate of its first {limits.size(content.tell())},"
-                    limits.check_unpacked(where, packed, content.tell() * packed // metered.taken)
+def measure(source: IO[bytes], codec: str, name: str, packed: int) -> int:
+    """The size that a file unpacks to. It is refused as soon as its rate shows that it passes the limit."""
+    metered = _Metered(source, step=max(16, packed // _STEPS))
+    with CODECS[codec][1](cast(IO[bytes], metered)) as stream:
+        content = Unpacked(stream, name, packed)
+        while content.read(_STRETCH):
+            if content.tell() >= limits.UNPACKED_SAMPLE:
+                where = f"{name}, at the rate of its first {limits.size(content.tell())},"
+                limits.check_unpacked(where, packed, content.tell() * packed // metered.taken)
+    return content.tell()
 
 
 class _Metered(io.RawIOBase):

@@ -7,12 +7,12 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import IO, Any, Literal, cast
 
 from shardline.errors import InputError, SettingError
 from shardline.sources import limits, walking
-from shardline.sources.compression import Unpacked, codec_of, open_unpacked
+from shardline.sources.compression import CODECS, Unpacked, Watched, codec_of, measure
 from shardline.spec import file_urls
 from shardline.store import encoded, files
 from shardline.store.failures import RefusedError
@@ -35,7 +35,7 @@ class SourceFile:
     folders: tuple[str, ...] = ()
     """Those between the folder that the source names and the file."""
     compression: str | None = None
-    """`zip` or one of `compression.CODECS`."""
+    """`zip` or one of `CODECS`."""
     member: str | None = None
     container: Literal["workbook", "npz"] | None = None
     """A format that only happens to be an archive."""
@@ -60,20 +60,26 @@ class SourceFile:
         """Times can be set and copied, so a file with no content tag is read in full."""
         return [str(self), self.size, self.stamp if self.tagged else files.checksum(self.uri)]
 
+    @cached_property
+    def _unpacked_size(self) -> int:
+        """Asking for it refuses a compressed file that is past the limit."""
+        with files.open_to_read(self.uri) as source:
+            return measure(source, str(self.compression), str(self), self.size)
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The content, decompressed."""
         try:
             with ExitStack() as stack:
-                open_packed = partial(files.open_to_read, self.uri)
+                source = stack.enter_context(files.open_to_read(self.uri))
                 if self.member:
-                    archive = stack.enter_context(self.archive(stack.enter_context(open_packed())))
-                    member = stack.enter_context(archive.open(self.member))
-                    yield cast(IO[bytes], Unpacked(member, str(self), self.size))
+                    stream = stack.enter_context(stack.enter_context(self.archive(source)).open(self.member))
+                    yield cast(IO[bytes], Unpacked(stream, str(self), self.size))
                 elif self.compression:
-                    yield stack.enter_context(open_unpacked(open_packed, self.compression, str(self), self.size))
+                    stream = stack.enter_context(CODECS[self.compression][1](source))
+                    yield cast(IO[bytes], Watched(stream, str(self), self.size, source, lambda: self._unpacked_size))
                 else:
-                    yield stack.enter_context(open_packed())
+                    yield source
         except zipfile.BadZipFile as error:
             raise InputError(f"{self} is damaged or cut short: {error}") from None
         except RefusedError as error:

@@ -248,11 +248,10 @@ class TextSource(FileSource[ByteRange]):
             *parsing.faults(block, parsed.damaged[: log.limit + 1], len(dialect.names), dialect.encoding),
             *(parsing.Fault(int(parsed.records[row]), *why) for row, *why in converted.faults),
         ]
-        faults.sort(key=lambda fault: fault.record)
-        lines = top + block.lines(np.array([fault.record for fault in faults], np.int64)) if faults else []
-        for fault, line in zip(faults, lines, strict=True):
+        for fault in sorted(faults, key=lambda fault: fault.record):
+            line = top + int(block.lines(np.array([fault.record]))[0])
             remedy = fault.remedy if partition.first is None else dialect.remedy(fault.remedy, dialect.above + line)
-            log.reject(Rejection(int(line), fault.reason, block.record(fault.record), remedy))
+            log.reject(Rejection(line, fault.reason, block.record(fault.record), remedy))
         table = pa.table({name: converted.values[name] for name in self.schema.names})
         parsed = replace(parsed, cells=None)
         yield Batch(table, lambda: top + block.lines(parsed.records)).filter(converted.good)

@@ -31,7 +31,8 @@ def main(path: str, memory: str, wanted: str | None = None) -> None:
         sys.exit(str(error) or type(error).__name__)
 
 
-def _messages(path: str, wanted: str | None) -> Iterator[dict[str, Any]]:
+def _messages(path: str, wanted: str | None) -> Iterator[dict[Any, Any]]:
+    """The sheets' names and the chosen one, then its left edge and merged cells, then its rows by number."""
     book = CalamineWorkbook.from_path(path)
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
