@@ -158,9 +158,11 @@ class Repository:
         return begun + [files.join(staging, name) for name in sorted(files.children(staging))]
 
     def _take_number(self, version: Version, check: ClaimCheck | None) -> Version:
-        # Versions that someone put there by other means count too.
+        # Versions that someone put there by other means count too. They are listed first: a claim comes before its
+        # folder, so one that appears meanwhile is not taken for theirs.
+        folders = _numbered(self.uri)
         claimed = self.claimed()
-        number = max([*claimed, *_numbered(self.uri)], default=0)
+        number = max([*claimed, *folders], default=0)
         taken = number in claimed
         while True:
             if taken:
