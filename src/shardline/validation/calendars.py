@@ -54,8 +54,8 @@ def spelling(words: Sequence[str], summary: Summary) -> str | None:
                 return name
     elif summary.bins:
         lows, highs, sizes = np.array(summary.bins).T
-        for name, matches in _readings(" ".join(words), np.array([lows, highs])).items():
-            if np.average(np.all(matches, axis=0), weights=sizes) >= _LEAST_SHARE:
+        for name, fits in _readings(" ".join(words), np.array([lows, highs])).items():
+            if np.average(np.all(fits, axis=0), weights=sizes) >= _LEAST_SHARE:
                 return name
     return None
 
