@@ -74,7 +74,7 @@ def test_a_module_is_analysed_beside_declared_features_and_goes_into_both_export
     done = cli.shardline("run", file, "--json")
     steps = json.loads(done.stdout)["steps"]
     assert "left out the module's 'churned_xf': it is computed from the label" in done.stderr
-    assert "warning" not in done.stderr.lower()
+    assert "warning" not in cli.without_our_warnings(done.stderr).lower()
     assert steps["evaluate"]["metrics"]["auc"] > 0.85
 
     raw, shards = (read_split(steps[name]["uri"], "test") for name in ("ingest", "transform"))

@@ -75,7 +75,7 @@ def test_the_terminal_shows_progress_and_a_summary_and_no_noise(done, steps):
     for expected in (*(f"✓ {name}" for name in steps), "Rows", "baseline", "Time", steps["export"]["uri"]):
         assert expected in done.stderr
     for noise in ("warning", "tensorflow", "cuda", "apache_beam", "absl"):
-        assert noise not in done.stderr.lower()
+        assert noise not in cli.without_our_warnings(done.stderr).lower()
 
 
 def test_a_second_run_does_nothing_and_a_new_rate_reruns_from_train(file, steps):

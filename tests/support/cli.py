@@ -1,6 +1,7 @@
 """The command line, run as users run it."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,11 @@ def shardline(*args, status=0, **options):
     done = subprocess.run([*COMMAND, *map(str, args)], capture_output=True, text=True, timeout=900, **options)
     assert done.returncode == status, done.stderr
     return done
+
+
+def without_our_warnings(printed):
+    """What is left shows whether a library has printed one."""
+    return re.sub(r"(?m)^(  warning: |Warnings )", "", printed)
 
 
 def run_steps(*args, **options):
