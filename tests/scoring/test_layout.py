@@ -60,6 +60,11 @@ def test_a_batch_like_the_training_file_is_read_like_it(read):
     assert rows == [(dt.date(2026, 1, 13), 1.5, "Казань")]
 
 
+def test_json_in_the_training_file_s_code_page_is_read_in_it(model, predict, tmp_path):
+    (tmp_path / "batch.jsonl").write_text('{"day": "2026-01-13", "amount": 1.5, "city": "Казань"}\n', "cp1251")
+    assert predict(model, tmp_path / "batch.jsonl", keep=["city"])[0]["city"] == ["Казань"]
+
+
 def test_the_caller_s_setting_comes_first(read):
     rows, _ = read(["day,amount,city", "01/02/2026,1,Казань"], set={"day_first": False})
     assert rows[0][0] == dt.date(2026, 1, 2)

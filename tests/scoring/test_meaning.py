@@ -78,6 +78,16 @@ def test_a_word_that_was_missing_in_a_text_file_is_missing_in_json(train, predic
     assert scored["value"] == pytest.approx([30.5, 30.5, 30.5, 2.5], abs=0.01)
 
 
+def test_a_label_that_a_text_file_takes_for_missing_is_counted_and_can_be_kept(train, tmp_path):
+    rows = pa.table({"x": [1, 2, 3] * 100, "n": range(300), "y": ["north", "NA", "south"] * 100})
+    formats.csv(rows, tmp_path / "rows.csv")
+    (notice,) = train(tmp_path / "rows.csv").steps["transform"].manifest.notices
+    assert notice.startswith("left out 100 rows whose label is blank or a word like NA")
+    assert "`source.literal: [y]`" in notice
+    manifest = train(tmp_path / "rows.csv", {"literal": ["y"]}).steps["transform"].manifest
+    assert (manifest.details["label"]["classes"], manifest.notices) == (["NA", "north", "south"], [])
+
+
 def test_a_respelled_category_is_matched_and_counted(score):
     values, done, _ = score(answer=[True, False, True])
     assert values == [100, 0, 100]
@@ -191,6 +201,14 @@ def test_a_model_that_records_no_columns_takes_its_categories_from_its_transform
     values, done, _ = score(formats.jsonl, model, region=["NA", "EMEA"])
     assert values == [1000, 0]
     assert "unknown categories were not counted: the model lists none, and its transform is gone" in done.notices
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "categories.parquet"])
+def test_a_file_of_the_model_that_is_cut_short_gives_one_line(run, score, tmp_path, name):
+    model = Path(shutil.copytree(run.model, tmp_path / "model"))
+    (model / name).write_bytes((model / name).read_bytes()[:200])
+    with pytest.raises(shardline.InputError, match=f"{name}.*; restore it"):
+        score(model=model, region=["NA"])
 
 
 def test_derive_sees_a_batch_s_columns_as_it_saw_those_of_training(train, predict, tmp_path):

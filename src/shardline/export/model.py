@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from shardline.errors import InputError, ShardlineError
 from shardline.export.description import DESCRIPTION, Description
 from shardline.export.formats import FORMATS, Scorer
 from shardline.features import inputs
@@ -74,9 +75,21 @@ def _belongs(name: str, path: str) -> bool:
 @lru_cache(maxsize=2)
 def _load(uri: str, path: str, format: str, created: str) -> Scorer:
     if folder := files.local_path(uri):
-        return FORMATS[format].load(folder / path)
+        return _load_local(folder / path, format, uri)
     with tempfile.TemporaryDirectory(prefix="shardline-") as scratch:
         for name in files.sizes(uri):
             if _belongs(name, path):
                 files.copy(files.join(uri, name), files.join(scratch, name))
-        return FORMATS[format].load(Path(scratch, path))
+        return _load_local(Path(scratch, path), format, uri)
+
+
+def _load_local(path: Path, format: str, uri: str) -> Scorer:
+    try:
+        return FORMATS[format].load(path)
+    except (ShardlineError, ImportError, MemoryError):
+        raise
+    except Exception as error:  # Each runtime has errors of its own, with no common base.
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"the {format} model in {uri} cannot be loaded ({cause}); restore it, or use another"
+        ) from None

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from shardline.errors import InputError, SettingError
-from shardline.spec import file_urls, loading
+from shardline.spec import file_urls, limits, loading
 from shardline.spec.loading import Overrides
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.urls import redacted
@@ -62,7 +62,9 @@ def unpacked(text: str, overrides: Overrides = {}, params: Overrides = {}, *, de
             raise InputError(str(error)) from None
         except (FileNotFoundError, PermissionError, IsADirectoryError, UnicodeDecodeError) as error:
             raise InputError(f"cannot read the pipeline file {name}: {type(error).__name__}") from None
-    with suppress(json.JSONDecodeError):  # YAML would refuse or fold a few characters that JSON leaves as they are.
+    limits.check_size(name, len(text))
+    # YAML would refuse or fold a few characters that JSON leaves as they are. It also tells what is wrong with either.
+    with suppress(json.JSONDecodeError, RecursionError):
         if isinstance(document := json.loads(text), dict):
             return loading.from_mapping(document, overrides, params, defaults=defaults)
     return loading.loads(text, overrides, params, name=name, defaults=defaults)

@@ -10,7 +10,7 @@ from shardline.features import inputs
 from shardline.scoring.categories import Categories
 from shardline.sources import cells, epochs
 from shardline.sources.expressions import connect, query
-from shardline.sources.typed import without_nan
+from shardline.sources.typed import python_value, without_nan
 
 _TIMES = ("date", "timestamp", "timestamptz")
 _SQL_TYPES = {
@@ -88,7 +88,7 @@ class Meaning:
         wanted = "a length of time like 08:30:00" if column.duration else cells.DESCRIPTIONS[str(column.kind)]
         if column.depth:
             wanted = f"a list in which each item is {wanted}"
-        reason = f"column {column.name!r} has {str(value.as_py())[:80]!r}, and in training it was {wanted}"
+        reason = f"column {column.name!r} has {str(python_value(value))[:80]!r}, and in training it was {wanted}"
         if self.reads_epochs(value.type):
             return reason, epochs.remedy(column.name)
         return reason, "convert the column with `source.derive`"

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from shardline.compute import arrays
 from shardline.compute.dataset import Dataset
-from shardline.errors import ShardlineError
+from shardline.errors import InputError, ShardlineError
 from shardline.export.description import Description, RawColumn
 from shardline.export.model import Model
 from shardline.features import inputs
@@ -82,7 +82,11 @@ def categories_of(model: Model) -> dict[str, Categories] | None:
 
 @lru_cache(maxsize=2)
 def _stored_categories(uri: str, created: str) -> dict[str, Categories]:
-    return categories.from_parquet(files.read(files.join(uri, CATEGORIES)))
+    path = files.join(uri, CATEGORIES)
+    try:
+        return categories.from_parquet(files.read(path))
+    except (FileNotFoundError, pa.ArrowInvalid):
+        raise InputError(f"{path} is damaged or gone; restore it from the model's export") from None
 
 
 @lru_cache(maxsize=2)

@@ -98,7 +98,16 @@ def as_json(value: Any) -> str:
 
 
 def row_text(table: pa.Table, index: int | np.integer[Any]) -> str:
-    return as_json(table.slice(index, 1).to_pylist()[0])
+    row = table.slice(index, 1)
+    return as_json({name: python_value(column[0]) for name, column in zip(row.column_names, row.columns, strict=True)})
+
+
+def python_value(value: pa.Scalar) -> Any:
+    """Python has no year past 9999, so such a time is given as the number that stores it."""
+    try:
+        return value.as_py()
+    except OverflowError:
+        return getattr(value, "value", None)
 
 
 def schema_text(schema: pa.Schema) -> str:
@@ -141,7 +150,9 @@ class Conformer:
             for index in np.flatnonzero(typed.bad & good) if typed.bad is not None else ():
                 good[index] = False
                 kind = self.settings.types.get(field.name, field.type)
-                reason = f"column {field.name!r} has {str(native[index])[:80]!r}, which is not a valid {kind}"
+                reason = (
+                    f"column {field.name!r} has {str(python_value(native[index]))[:80]!r}, which is not a valid {kind}"
+                )
                 remedy = "change its type in `source.types`"
                 if _are_epochs(native.type, field.type):
                     remedy = f"take it out of `source.types`, and {epochs.remedy(field.name)}"

@@ -17,7 +17,7 @@ from shardline.spec.split import SPLITS
 from shardline.steps import checks, warm_start
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
-from shardline.store.artifact import digest
+from shardline.store.artifact import Artifact, digest
 from shardline.store.cache import Attempt, Part
 from shardline.validation import leaks
 from shardline.validation.leaks import Leak
@@ -148,6 +148,17 @@ def transform(job: Transform, attempt: Attempt) -> Outcome:
     summary = f"{counted(len(names), 'feature')} in {counted(len(shards), f'{pipeline.shards.format} shard')}"
     details: dict[str, Any] = {"label": plan.label.model_dump(mode="json"), "features": names}
     details |= {"reused_plan": earlier is not None, "reused_shards": reused}
-    return Outcome(
-        written, summary, rows, {"unlabelled": unlabelled}, details, stored.notices, warnings=stored.warnings
-    )
+    notices = [*stored.notices, *_unlabelled_notices(ingest, plan.label.column, unlabelled)]
+    return Outcome(written, summary, rows, {"unlabelled": unlabelled}, details, notices, warnings=stored.warnings)
+
+
+def _unlabelled_notices(ingest: Artifact, column: str, count: int) -> list[str]:
+    """A class named NA is a class in every format but a table of text, whose reader takes it for missing."""
+    details = ingest.manifest.details
+    detected = details.get("detected", {})
+    literal = [*(ingest.manifest.settings.get("source", {}).get("literal") or ()), *detected.get("literal", ())]
+    is_text = details.get("types", {}).get(column) == "string"
+    if not count or not is_text or "header" not in detected or column in literal:
+        return []
+    remedy = f"if one of those is a class, set `source.literal: [{column}]`"
+    return [f"left out {counted(count, 'row')} whose label is blank or a word like NA or null; {remedy}"]

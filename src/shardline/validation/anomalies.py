@@ -7,8 +7,8 @@ from shardline.spec.gates import ROWS, ColumnLimits, GateSettings
 from shardline.store.verdict import Check
 from shardline.validation import drift, duplicates, figures, gross, moving, relations
 from shardline.validation.profile import Column, Profile
+from shardline.validation.suspects import LEAK
 
-_LEAK = 0.95
 _ALL_MOVED = 0.95
 _DEFAULTS = GateSettings()
 # A column is empty, rather than sparse, if this many rows should have had a value.
@@ -132,7 +132,7 @@ def suspects(profile: Profile, unused: Collection[str]) -> Iterator[Check]:
     for name, column in profile.columns.items():
         if name in unused:
             continue
-        if (column.tells_label or 0) >= _LEAK:
+        if (column.tells_label or 0) >= LEAK:
             problem = "all but decides the label by itself, so it may not be known when predicting"
         elif column.identifier:
             problem = "looks like an identifier"

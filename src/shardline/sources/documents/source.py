@@ -70,6 +70,8 @@ class DocumentSource(FileSource[Span]):
         encodings = dict(zip(map(str, files), concurrently(self.find_encoding, files), strict=True))
         self._usual_encoding = self.settings.encoding or UTF_8
         self._encodings = {file: one.name for file, one in encodings.items() if one.name != self._usual_encoding}
+        guesses = {one.name if one.notice else None for one in encodings.values()}
+        self._guessed_encoding = guesses.pop() if len(guesses) == 1 else None
         self.notices = notices.of_files((file, one.notice) for file, one in encodings.items() if one.notice)
 
     def find_encoding(self, file: SourceFile) -> Encoding:
@@ -143,7 +145,8 @@ class DocumentSource(FileSource[Span]):
         return self._text.findings(evidence)
 
     def detected(self) -> dict[str, Any]:
-        return {key: value for key, value in self._text.detected().items() if value != "."}
+        encoding = {"encoding": self._guessed_encoding} if self._guessed_encoding else {}
+        return encoding | {key: value for key, value in self._text.detected().items() if value != "."}
 
     def _sample(self) -> list[dict[str, Any]]:
         sample: list[dict[str, Any]] = []
@@ -185,7 +188,8 @@ class DocumentSource(FileSource[Span]):
             self.notices.append(f"the numbers in {listed(numbers)} are in quotes, so are text unless in `source.types`")
         if unlike := [name for name in self._chosen if leaves[name] == "json"]:
             self.notices.append(f"{listed(unlike)} holds objects among other values, so is kept as JSON text")
-        typed = tuple(column for column in text.columns if column not in quoted)
+        as_text = {column.name for column in quoted}
+        typed = tuple(column for column in text.columns if column.name not in as_text)
         self._set_text(replace(text, columns=typed, codes=text.codes if self.all_text else ()))
 
     def _set_text(self, text: TextColumns) -> None:
