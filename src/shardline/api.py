@@ -126,7 +126,7 @@ def convert(
     """
     from shardline.steps import delivery
 
-    settings = loading.section(SourceSettings, {"uri": as_uri(source)}, set)
+    settings = loading.section(SourceSettings, {"uri": as_uri(source)}, _below_source(set))
     target = delivery.Target(as_uri(out), escape_formulas)
     return delivery.convert(settings, target, params, loading.section(BeamSettings, {}, beam))
 
@@ -150,7 +150,7 @@ def predict(
     from shardline.steps import delivery
 
     changes: dict[str, Any] = {}
-    loading.apply_overrides(changes, set, Origin())
+    loading.apply_overrides(changes, _below_source(set), Origin())
     settings = loading.section(PredictSettings, {"uri": as_uri(source), "source": changes, "keep": keep})
     folder = model_folder(as_uri(model))
     target = delivery.Target(as_uri(out), escape_formulas)
@@ -163,6 +163,11 @@ def load_trained(model: Location) -> "Trained":
     from shardline.export import loading as trained
 
     return trained.load_trained(as_uri(model))
+
+
+def _below_source(overrides: Overrides) -> Overrides:
+    """Messages name a key as a pipeline file has it, so `source.` before it is allowed."""
+    return {key.removeprefix("source."): value for key, value in overrides.items()}
 
 
 def _with_root(overrides: Overrides, root: Location | None) -> Overrides:

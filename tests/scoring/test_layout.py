@@ -44,6 +44,7 @@ def test_a_batch_that_is_spelled_otherwise_is_read_as_it_is(read):
     rows, notices = read(["day,amount,city", "01/13/2026,1.234,Казань", "01/02/2026,2.500,Москва"])
     assert rows == [(dt.date(2026, 1, 13), 1.234, "Казань"), (dt.date(2026, 1, 2), 2.5, "Москва")]
     assert "as in training" not in notices
+    assert "dates were read month first, as some in the source show, unlike in training" in notices
     assert read(["day;amount;city", "2026-01-13;1.5;Казань"])[0] == [(dt.date(2026, 1, 13), 1.5, "Казань")]
 
 
@@ -82,6 +83,25 @@ def test_the_training_sheet_is_read_if_the_batch_has_one_of_that_name(train, pre
     formats.workbook({"other": table[:6]}, tmp_path / "other.xlsx")
     formats.tsv(pa.table({"x": [1, 2]}), tmp_path / "plain.tsv")
     assert [predict(model, tmp_path / name)[1].rows for name in ("both.xlsx", "other.xlsx", "plain.tsv")] == [3, 5, 2]
+    assert (
+        "the sheet 'other' was scored, as there is no 'today'" in predict(model, tmp_path / "other.xlsx")[1].warnings[0]
+    )
+
+    (tmp_path / "many").mkdir()
+    for blank, filled in (("1", "2"), ("2", "1")):
+        formats.workbook({"today": []}, tmp_path / f"many/{blank}.xlsx")
+        formats.workbook({"today": table}, tmp_path / f"many/{filled}.xlsx")
+        with pytest.raises(shardline.InputError, match=f"{blank}.xlsx is empty"):
+            predict(model, tmp_path / "many")
+
+
+def test_a_setting_that_keeps_rows_holds_for_a_batch(train, predict, tmp_path):
+    formats.csv(pa.table({"name": ["Total", "Acme"] * 100, "x": range(200), "y": [1.5, 2.5] * 100}), tmp_path / "rows")
+    model = train(tmp_path / "rows", {"skip_footer": 0}).model
+    batch = pa.table({"name": ["Acme", "Bolt", "Cork", "Total"], "x": [10, 20, 30, 60]})
+    for save in (formats.csv, formats.parquet):
+        save(batch, tmp_path / "batch")
+        assert predict(model, tmp_path / "batch")[1].rows == 4
 
 
 def test_a_batch_may_lack_the_label_among_named_arrays_or_columns(train, predict, tmp_path):

@@ -136,7 +136,22 @@ def test_a_count_since_1970_is_that_time(score, save, per_second):
     counts = [int(time.replace(tzinfo=dt.UTC).timestamp()) * per_second for time in (MORNING, EVENING)]
     values, done, kept = score(save, options={"keep": ["at"]}, at=counts)
     assert (values, kept) == ([0, 10], {"at": [MORNING, EVENING]})
-    assert any("numbers in 'at' were taken for counts since 1970" in notice for notice in done.notices)
+    assert any(f"since 1970, like {counts[0]} for 2026-03-01 08:00" in notice for notice in done.notices)
+
+
+def test_a_column_whose_sizes_show_two_units_is_refused(score):
+    february_1970 = 50 * 86_400_000
+    with pytest.raises(shardline.InputError, match="'at' has numbers of the size of milliseconds and of seconds"):
+        score(at=[1_772_352_000_000, february_1970])
+
+
+def test_a_declared_time_is_microseconds_or_asks_for_its_unit(tmp_path):
+    born = [dt.datetime(1965, 5, 1), dt.datetime(1975, 5, 1), dt.datetime(9999, 12, 31)]
+    formats.parquet(pa.table({"us": pa.array(born).cast(pa.int64()), "ms": [1_772_352_000_000] * 3}), tmp_path / "in")
+    shardline.convert(tmp_path / "in", tmp_path / "out.parquet", set={"source.types.us": "timestamp"})
+    assert pq.read_table(tmp_path / "out.parquet")["us"].to_pylist() == born
+    with pytest.raises(shardline.InputError, match="epoch_ms"):
+        shardline.convert(tmp_path / "in", tmp_path / "out.parquet", set={"types.ms": "timestamp"})
 
 
 @pytest.mark.parametrize("number", [20260301, 202603010800, 46082.33])
@@ -225,10 +240,28 @@ def test_derive_sees_a_batch_s_columns_as_it_saw_those_of_training(train, predic
     assert (scored["paid"], scored["CENTS"]) == ([True, False], [100, 250])
     assert "took 'paid_answer', 'CENTS' for the model's 'Paid Answer', 'cents'" in done.notices
 
+    _, done = predict(model, tmp_path / "a", set={"derive.cents": "250"})
+    assert "`derive.cents` took the place of the model's own expression, which is cents * rate" in done.warnings
+
     formats.jsonl(pa.table({"paid": [True], "cents": [100]}), tmp_path / "b")
     with pytest.raises(shardline.InputError, match="lacks a column that the model needs: unknown column 'rate'"):
         predict(model, tmp_path / "b")
     assert predict(model, tmp_path / "b", set={"derive.rate": "1"})[0]["value"] == pytest.approx([1.5], abs=0.01)
+
+
+def test_sql_meets_the_words_that_it_met_in_training(train, predict, tmp_path):
+    columns = {"region": ["NA", "emea"], "plan": ["", "pro"], "y": [50.5, 1.5]}
+    rows = pa.table({name: values * 100 for name, values in columns.items()} | {"n": range(200)})
+    formats.parquet(rows, tmp_path / "rows")
+    source = {"derive": {"region": "upper(region)"}, "where": "plan <> 'trial'"}
+    model = Path(train(tmp_path / "rows", source, features={"exclude": ["n"]}).model)
+    formats.csv(rows.slice(0, 2).drop_columns("plan").append_column("plan", [["pro"] * 2]), tmp_path / "batch.csv")
+    assert predict(model, tmp_path / "batch.csv", keep=["region"])[0]["region"] == ["NA", "EMEA"]
+
+    described = json.loads((model / "model.json").read_text())
+    del described["columns"], described["detected"]
+    (model / "model.json").write_text(json.dumps(described))
+    assert predict(model, tmp_path / "rows")[1].rows == 200
 
 
 def test_a_length_of_time_is_read_from_a_clock_s_text(train, predict, tmp_path):
@@ -258,3 +291,9 @@ def test_csv_has_a_plain_column_for_each_class(train, tmp_path):
     assert list(first) == ["y", "source_probability_NA", "label", "probabilities", *plain]
     assert [float(first[name]) for name in plain] == pytest.approx(json.loads(first["probabilities"]))
     assert (first["y"], first["label"]) == ("NA", "NA")
+
+    (tmp_path / "header.csv").write_text("x\n")
+    (tmp_path / "nothing.jsonl").touch()
+    for name, where in (("header.csv", None), ("nothing.jsonl", None), ("batch.csv", "x > 9")):
+        assert shardline.predict(model, tmp_path / name, tmp_path / "out.csv", set={"where": where}).rows == 0
+        assert next(csv.reader((tmp_path / "out.csv").read_text().splitlines())) == ["label", "probabilities", *plain]

@@ -22,6 +22,7 @@ from shardline.store.artifact import Artifact
 TOLERANCE = 1e-5
 REAL_ROWS = 1000
 # A linear model follows an extreme input far out, where float32 has no digits left. There the difference is relative.
+_ROUNDINGS = 64
 _FAR_OUT = 10
 # With more inputs than this, a row changes several, or the cells would grow with the square of the columns.
 _MOST_LANES = 100
@@ -85,11 +86,14 @@ def compare(format: str, found: Array, expected: Array, tensors: Tensors, label:
     unit, size = "" if label.classes else " standard deviations", np.abs(expected)
     differences = np.abs(found - expected) / np.where(size > _FAR_OUT, size, 1)
     differences = np.nan_to_num(differences, nan=np.inf).max(axis=1)
-    if (worst := float(differences.max())) > TOLERANCE:
+    # A sum of many trees near a label of 1e12 is rounded at each step, in the trainer as in the export.
+    limit = TOLERANCE + _ROUNDINGS * np.spacing(abs(label.mean)) / label.std
+    worst = float(differences.max())
+    if worst > limit:
         row = {name: values[differences.argmax()] for name, values in list(tensors.items())[:30]}
         raise GateError(
-            f"the {format} export differs from the trainer by up to {worst:.2g}{unit} (limit {TOLERANCE:g}) on "
-            f"{(differences > TOLERANCE).sum():,} of {len(found):,} rows, so it was not written. The worst: "
+            f"the {format} export differs from the trainer by up to {worst:.2g}{unit} (limit {limit:.2g}) on "
+            f"{(differences > limit).sum():,} of {len(found):,} rows, so it was not written. The worst: "
             + ", ".join(f"{name}={str(value)!r}" for name, value in row.items())
         )
     return worst

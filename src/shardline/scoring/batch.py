@@ -31,6 +31,7 @@ class OpenBatch:
     kept: dict[str, str]
     """The raw column for each name in `keep`."""
     notices: list[str]
+    warnings: list[str]
 
 
 class Batch:
@@ -46,7 +47,9 @@ class Batch:
 
         merged = inherited | self.window.settings | request.source | {"uri": request.uri}
         checked = section(SourceSettings, {key: value for key, value in merged.items() if value is not None})
-        self._naming = {key: getattr(checked, key) for key in settings.NAMING if key in inherited}
+        self._naming = {
+            key: getattr(checked, key) for key in (*settings.NAMING, *settings.KEEPING_ROWS) if key in inherited
+        }
         not_yet = [*self._naming, "literal", "derive", "where", *(inherited.keys() & settings.BY_COLUMN)]
         self._settings = _without(checked, not_yet).with_secrets_of(request)
         # An empty `derive` is how a caller says that the batch needs none.
@@ -74,7 +77,26 @@ class Batch:
         full = inner_settings.model_copy(update={"derive": chosen.derive, "where": chosen.where})
         reader = Reader.of(AsTrained(inner, chosen.meanings, chosen.origins), full, self._params, None)
         notices = [*_borrowing_notices(borrowed), *chosen.notices, *_column_notices(chosen, bare.schema)]
-        return OpenBatch(reader, chosen.kept, notices)
+        notices += self._other_date_order(bare)
+        return OpenBatch(reader, chosen.kept, notices, self._warnings(bare, chosen))
+
+    def _other_date_order(self, bare: Source[Any]) -> list[str]:
+        own = bare.detected().get("day_first")
+        if own is None or self.training_spelling.get("day_first", own) == own:
+            return []
+        first = "day" if own else "month"
+        return [f"dates were read {first} first, as some in the source show, unlike in training; see `day_first`"]
+
+    def _warnings(self, bare: Source[Any], chosen: Columns) -> list[str]:
+        """Where something else stands in for what training named."""
+        warnings = []
+        sheet = bare.detected().get("sheet")
+        if sheet is not None and self._naming.get("sheet", sheet) != sheet:
+            warnings.append(f"the sheet {sheet!r} was scored, as there is no {self._naming['sheet']!r}; see `sheet`")
+        for name, sql in self.needs.derive.items():
+            if chosen.derive.get(name, sql) != sql:
+                warnings.append(f"`derive.{name}` took the place of the model's own expression, which is {sql}")
+        return warnings
 
     def _open_bare(self, borrowed: Mapping[str, Any]) -> tuple[SourceSettings, Source[Any]]:
         """With no setting of training that names a column, to see what the batch has."""

@@ -11,6 +11,7 @@ from shardline.export.description import Description, RawColumn
 from shardline.scoring import derived, names
 from shardline.scoring.derived import Derivations
 from shardline.scoring.meaning import Meaning
+from shardline.sources import cells
 from shardline.spec.source import SourceSettings
 from shardline.spec.sql import quoted, texts_in
 
@@ -89,7 +90,7 @@ def choose(needs: Needs, schema: pa.Schema, location: str) -> Columns:
     for name, origin in origins.items():
         own = schema.field(origin).type
         sql = [text for text, columns in reads.items() if name in columns]
-        column = _as_in_training(needs, name, origin, name in derivations.expressions)
+        column = _as_in_training(needs, name, origin, name in derivations.expressions, bool(sql))
         if not sql and name not in inputs and (column.kind != "string" or pa.types.is_nested(own)):
             column = RawColumn(name=name, kind=None)  # It is only passed through.
         # Only a column that the batch's format did not keep as text can have lost its spelling.
@@ -99,19 +100,26 @@ def choose(needs: Needs, schema: pa.Schema, location: str) -> Columns:
     return Columns(meanings, origins, derivations.expressions, where, where_reads, kept, notices)
 
 
-def _as_in_training(needs: Needs, name: str, origin: str, is_replaced: bool) -> RawColumn:
+def _as_in_training(needs: Needs, name: str, origin: str, is_replaced: bool, in_sql: bool) -> RawColumn:
     """The column as `derive` found it. The caller's own settings for it come first."""
     source = needs.described.source
     if name not in needs.trained or name in needs.given.derive or {name, origin} & needs.given.types.keys():
         return RawColumn(name=name, kind=None)
     column = needs.trained[name]
     if is_replaced:
-        # The record is of what `derive` made. Of a table of text it is known that no such word reached `derive`.
-        words = () if "header" in needs.described.detected else None
-        column = RawColumn(name=name, kind=source.get("types", {}).get(name), words=words)
+        column = RawColumn(name=name, kind=source.get("types", {}).get(name), words=_words_before_sql(needs, column))
+    elif in_sql and not needs.described.columns:  # SQL may have met words that are in no vocabulary.
+        column = column.model_copy(update={"words": _words_before_sql(needs, column)})
     if name in source.get("literal", ()) or {name, origin} & set(needs.given.literal):
         return column.model_copy(update={"words": None})
     return column
+
+
+def _words_before_sql(needs: Needs, column: RawColumn) -> tuple[str, ...] | None:
+    """Which words like NA reached the SQL, where the record shows only what came after it."""
+    if "header" in needs.described.detected:  # A table of text lets none through.
+        return ()
+    return ("", *cells.MISSING_TEXT) if any(column.words or ()) else None
 
 
 def _lacks(location: str, name: str, present: Sequence[str]) -> InputError:

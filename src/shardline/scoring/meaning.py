@@ -123,7 +123,7 @@ class Meaning:
         own = values.type
         kind = str(self.column.kind)
         if self.reads_epochs(own):
-            return epochs.as_times(values, target)
+            return epochs.as_times(values, target, epochs.UNITS)
         if arrays.is_text(own) or (kind == "bool" and epochs.is_number(own)):
             text = inputs.as_text(values)
             texts = text.dictionary.take(text.codes)

@@ -22,7 +22,7 @@ def table(
     if classes:
         flat = pa.array(joined(_PROBABILITIES).ravel(), pa.float32())
         probabilities = pa.FixedSizeListArray.from_arrays(flat, len(classes)).cast(pa.list_(pa.float32()))
-        own = {"label": pa.array(joined("label"), pa.string()), _PROBABILITIES: probabilities}
+        own = {"label": pa.array(joined("label").astype(object), pa.string()), _PROBABILITIES: probabilities}
     else:
         own = {"value": pa.array(joined("value"), pa.float64())}
     return _beside(kept, own)

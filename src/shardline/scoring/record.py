@@ -66,7 +66,7 @@ def columns_of(model: Model) -> dict[str, RawColumn]:
         if input.column not in columns or input.column in described.source.get("derive", {}):
             columns[input.column] = RawColumn(name=input.column, kind=_KINDS[input.element], depth=len(input.shape))
     for name, known in (categories_of(model) or {}).items():
-        columns[name].words = tuple(sorted(_words(known.values)))
+        columns[name].words = ("", *sorted(_words(known.values)))  # No vocabulary holds the empty text.
     if described.label.column in columns and described.classes:
         columns[described.label.column].words = tuple(sorted(_words(pa.array(described.classes))))
     return columns

@@ -12,6 +12,8 @@ SPELLING = ("encoding", "delimiter", "header", "skip_lines", "skip_footer", "uni
 """How a file is written. They say nothing about another file, unless that cannot be read without them."""
 NAMING = ("sheet", "records", "variables", "sample_dimension", "columns")
 """They name a part of a file, and hold for another file that has such a part."""
+KEEPING_ROWS = ("skip_footer", "units_row")
+"""Set to 0 or false they can lose no row, and hold for any file whose format has them."""
 BY_COLUMN = ("types", "literal", "select", "derive", "where")
 _OF_THAT_SOURCE = ("uri", "format", "version", "fingerprint")
 
@@ -20,6 +22,7 @@ def inherited(described: Description, request: PredictSettings, uri: str) -> dic
     """The recorded settings that may apply to the source at `uri`, less those that the request replaces."""
     recorded = described.source
     dropped = {*_OF_THAT_SOURCE, *SPELLING, *request.source}
+    dropped -= {key for key in KEEPING_ROWS if recorded.get(key) == 0 and key not in request.source}
     if uri != recorded.get("uri"):  # The password must not be offered to another server.
         dropped |= {"password"} if is_database(uri) else set(DATABASE_KEYS)
     if request.typed_secrets and request.typed_secrets.password:

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute import arrays
+from shardline.errors import InputError
 from shardline.scoring.meaning import Meaning
+from shardline.sources import epochs
 from shardline.sources.base import Batch, Evidence, Partition, ReadLog, Rejection, Source
-from shardline.sources.file_source import listed
 from shardline.sources.typed import row_text
 from shardline.store.artifact import digest
 
@@ -50,8 +51,8 @@ class AsTrained(Source[Partition]):
                 values = arrays.whole(batch.table[self._origins[name]])
                 typed = meaning.convert(values, self._own_types[name])
                 columns[name] = typed.values
-                if meaning.reads_epochs(values.type) and typed.values.null_count < len(values):
-                    log.evidence.setdefault(_EPOCHS, {})[name] = True
+                if meaning.reads_epochs(values.type):
+                    _note_units(name, values, typed.values, log)
                 if typed.bad is None:
                     continue
                 for row in np.flatnonzero(typed.bad & good):
@@ -71,12 +72,28 @@ class AsTrained(Source[Partition]):
         self._inner.prepare(unread)
 
     def findings(self, evidence: Sequence[Evidence]) -> list[str]:
-        notices = self._inner.findings(evidence)
-        epochs = dict.fromkeys(name for partition in evidence for name in partition.get(_EPOCHS, ()))
-        if epochs:
-            unit = "counts since 1970, in the unit that their size shows; `source.derive` can read them otherwise"
-            notices = [*notices, f"numbers in {listed(list(epochs))} were taken for {unit}"]
-        return notices
+        return [*self._inner.findings(evidence), *_unit_notices(evidence)]
 
     def release(self) -> None:
         self._inner.release()
+
+
+def _note_units(name: str, numbers: pa.Array, times: pa.Array, log: ReadLog) -> None:
+    """Keep the first example of each unit that a column of counts since 1970 shows."""
+    for unit, fits in epochs.units_shown(numbers).items():
+        row = int(fits.argmax())
+        examples = log.evidence.setdefault(_EPOCHS, {}).setdefault(name, {})
+        examples.setdefault(unit, f"{numbers[row]} for {times[row].cast(pa.string())}")
+
+
+def _unit_notices(evidence: Sequence[Evidence]) -> Iterator[str]:
+    columns: dict[str, dict[str, str]] = {}
+    for partition in evidence:
+        for name, examples in partition.get(_EPOCHS, {}).items():
+            columns[name] = examples | columns.get(name, {})
+    for name, examples in columns.items():
+        if len(examples) > 1:
+            units = " and of ".join(sorted(examples))
+            raise InputError(f"column {name!r} has numbers of the size of {units} since 1970; {epochs.remedy(name)}")
+        ((unit, example),) = examples.items()
+        yield f"numbers in {name!r} were taken for {unit} since 1970, like {example}; `source.derive` can change that"

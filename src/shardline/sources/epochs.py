@@ -1,13 +1,22 @@
 """Numbers in a column that must hold times."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from shardline.spec.sql import quoted
 
-# Seconds from 1970 to 1980, and to 2200. No number lies between them in two units, nor does one like 202601310800.
-_LEAST, _MOST = 315_532_800, 7_258_118_400
-_PER_SECOND = (1, 10**3, 10**6, 10**9)
+MICROSECONDS = "microseconds"
+# For each unit, how many make a second, and the sizes that are taken for it. Those of seconds, milliseconds and
+# nanoseconds reach from 1980 to 2200. Those of microseconds start above 21991231235959, and end with the year 9999.
+UNITS = {
+    "seconds": (1, 3.15e8, 7.26e9),
+    "milliseconds": (10**3, 3.15e11, 7.26e12),
+    MICROSECONDS: (10**6, 2.2e13, 2.54e17),
+    "nanoseconds": (10**9, 3.15e17, 7.26e18),
+}
 # Fewer days may be a year, and more a spreadsheet's date.
 _DAYS = range(3_000, 40_000)
 
@@ -16,18 +25,30 @@ def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
-def as_times(numbers: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Counts since 1970 as dates or timestamps, and null for each number whose size does not show its unit."""
+def units_shown(numbers: pa.Array) -> dict[str, NDArray[np.bool_]]:
+    """Each unit that the size of some number suggests, and which numbers those are."""
     sizes = np.abs(numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    fitting = {unit: (sizes >= least) & (sizes < most) for unit, (_, least, most) in UNITS.items()}
+    return {unit: fits for unit, fits in fitting.items() if fits.any()}
+
+
+def as_times(numbers: pa.Array, kind: pa.DataType, units: Collection[str]) -> pa.Array:
+    """Counts since 1970 as dates or timestamps, and null for each whose size does not suggest one of the `units`.
+
+    A time near 1970 has the size of one in a coarser unit. So a caller who allows several must see that a column
+    shows only one.
+    """
     exact = numbers if pa.types.is_integer(numbers.type) else numbers.cast(pa.float64(), safe=False)
-    counts = exact.fill_null(0).to_numpy()
+    counts = exact.fill_null(1).to_numpy()
     microseconds = np.zeros(len(numbers), np.int64)
-    known = sizes == 0
-    for per_second in _PER_SECOND:
-        fits = (sizes >= _LEAST * per_second) & (sizes < _MOST * per_second)
-        seconds, rest = np.divmod(counts[fits].astype(np.result_type(counts, np.int64)), per_second)
-        microseconds[fits] = seconds * 10**6 + np.round(rest * 10**6 / per_second).astype(np.int64)
-        known |= fits
+    known = counts == 0
+    for unit, fits in units_shown(numbers).items():
+        if unit in units:
+            per_second = UNITS[unit][0]
+            seconds, rest = np.divmod(counts[fits].astype(np.result_type(counts, np.int64)), per_second)
+            fraction = np.round(rest * 10**6 / per_second)
+            microseconds[fits] = seconds.astype(np.int64) * 10**6 + fraction.astype(np.int64)
+            known |= fits
     if pa.types.is_date(kind) and pa.types.is_int32(numbers.type):  # That is how Arrow and Avro store a date.
         fits = (counts >= _DAYS.start) & (counts < _DAYS.stop)
         microseconds[fits] = counts[fits].astype(np.int64) * 86_400 * 10**6
@@ -39,5 +60,5 @@ def remedy(column: str) -> str:
     name = quoted(column, "duckdb")
     return (
         f"give its unit in `source.derive`: to_timestamp({name}) for seconds since 1970, epoch_ms({name}::bigint) for "
-        f"milliseconds, or strptime({name}::text, '%Y%m%d') for 20260131"
+        f"milliseconds, make_timestamp({name}::bigint) for microseconds, or strptime({name}::text, '%Y%m%d')"
     )

@@ -87,7 +87,7 @@ def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
     if values.type == kind:
         return values
     if _are_epochs(values.type, kind):
-        return epochs.as_times(values, kind)
+        return epochs.as_times(values, kind, [epochs.MICROSECONDS])
     if values.null_count == len(values):  # Writers make up a type for a column with no value.
         return without_nan(pa.nulls(len(values), kind))
     return arrays.try_cast(values, kind)

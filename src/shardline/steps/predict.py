@@ -109,7 +109,7 @@ class Scoring:
             landed.dropped,
             details,
             notices=[*self._batch.window.notices, *opened.notices, *landed.notices, *notices],
-            warnings=[*self._unscored(landed), *warnings],
+            warnings=[*opened.warnings, *self._unscored(landed), *warnings],
         )
 
     def _open(self, borrowed: dict[str, Any]) -> OpenBatch:

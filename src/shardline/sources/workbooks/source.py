@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from shardline.errors import InputError, NoRowsError
 from shardline.sources.base import Batch, Evidence, ReadLog, Rejection
 from shardline.sources.file_source import (
     FilePart,
@@ -20,7 +21,7 @@ from shardline.sources.inference import TextColumns
 from shardline.sources.listing import SourceFile
 from shardline.sources.text import notices
 from shardline.sources.typed import row_text
-from shardline.sources.workbooks.table import SAMPLE_ROWS, read_table
+from shardline.sources.workbooks.table import SAMPLE_ROWS, Table, read_table
 from shardline.spec.source import SourceSettings
 
 
@@ -29,7 +30,8 @@ class WorkbookSource(FileSource[FilePart]):
 
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
         super().__init__(files, settings)
-        table = read_table(files[0], settings)
+        self._is_one_file = len(files) == 1
+        table = self._table(files[0])
         check_named_columns(settings, table.cells.column_names)
         self._first = str(files[0])
         self._detected = table.detected
@@ -44,7 +46,7 @@ class WorkbookSource(FileSource[FilePart]):
         return [FilePart(origin=str(file), identity=[file.fingerprint, columns], file=file) for file in self.files]
 
     def read(self, partition: FilePart, log: ReadLog) -> Iterator[Batch]:
-        table = read_table(partition.file, self.settings)
+        table = self._table(partition.file)
         names = [column.name for column in self._columns.columns]
         check_same_columns(partition.file, selected(self.settings, table.cells.column_names), self._first, names)
         log.evidence |= {"file": str(partition.file), "remarks": table.remarks, "detected": table.detected}
@@ -71,6 +73,14 @@ class WorkbookSource(FileSource[FilePart]):
 
     def detected(self) -> dict[str, Any]:
         return self._detected | self._columns.detected()
+
+    def _table(self, file: SourceFile) -> Table:
+        try:
+            return read_table(file, self.settings)
+        except NoRowsError as empty:
+            if self._is_one_file:
+                raise
+            raise InputError(str(empty)) from None  # The source is not empty, only this file of it.
 
     def _set_columns(self, columns: TextColumns) -> None:
         self._columns = columns
