@@ -104,6 +104,12 @@ def test_a_label_far_from_zero_is_learnt(tmp_path, child, train, export):
     assert error(child(models.predictions, run.model, table), table) < 0.12
 
 
+def test_trees_are_exported_although_float64_rounds_their_sum(tmp_path):
+    table = pa.table({"x": SIGNAL, "y": 1.7e12 + SIGNAL + 0.1 * NOISE})
+    run = shardline.run(pipeline(tmp_path, table, TREES))
+    assert error(models.predictions(run.model, table), table) < 0.12
+
+
 def test_trees_go_on_from_a_label_far_from_zero(tmp_path):
     train = {"model": "gbdt", "warm_start": True, "options": {"num_iterations": 8, "learning_rate": 0.1}}
     errors = []
