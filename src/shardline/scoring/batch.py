@@ -34,7 +34,7 @@ class OpenBatch:
     warnings: list[str]
 
 
-class Batch:
+class BatchOpener:
     """`told` names the parameters that the caller gave for this batch, rather than for training."""
 
     def __init__(self, model: Model, request: PredictSettings, params: Params, told: Collection[str]) -> None:

@@ -24,7 +24,7 @@ class Needs:
     trained: Mapping[str, RawColumn]
     keep: Sequence[str]
     given: SourceSettings
-    """Holds only the caller's own `types`, `literal` and `derive`."""
+    """Its `types`, `literal` and `derive` are the caller's own, without those of training."""
     derive: Mapping[str, str]
     """The training's."""
     where: str | None
@@ -84,7 +84,18 @@ def choose(needs: Needs, schema: pa.Schema, location: str) -> Columns:
     derivations = possible.needed_for(wanted)
     sources = derivations.sources(wanted)
     origins = {name: origin for name, origin in origins.items() if name in sources}
-    reads = {sql: every.reads(sql) for sql in [*derivations.expressions.values(), *([where] if where else [])]}
+    meanings = _meanings(needs, schema, origins, derivations, where)
+    return Columns(meanings, origins, derivations.expressions, where, where_reads, kept, notices)
+
+
+def _meanings(
+    needs: Needs, schema: pa.Schema, origins: Mapping[str, str], derivations: Derivations, where: str | None
+) -> list[Meaning]:
+    """One for each of the `origins`, given the SQL that will run on them."""
+    expressions = list(derivations.expressions.values())
+    if where:
+        expressions.append(where)
+    reads = {sql: derivations.reads(sql) for sql in expressions}
     inputs = {input.column: input for input in needs.described.inputs}
     meanings = []
     for name, origin in origins.items():
@@ -97,7 +108,7 @@ def choose(needs: Needs, schema: pa.Schema, location: str) -> Columns:
         compared = [] if arrays.is_text(own) else [text for one in sql for text in texts_in(one)]
         is_number = name in inputs and inputs[name].dtype == "float64"
         meanings.append(Meaning(column, bool(sql), is_number, tuple(dict.fromkeys(compared))))
-    return Columns(meanings, origins, derivations.expressions, where, where_reads, kept, notices)
+    return meanings
 
 
 def _as_in_training(needs: Needs, name: str, origin: str, is_replaced: bool, in_sql: bool) -> RawColumn:

@@ -48,7 +48,7 @@ def open_bare(
 
     `label_only` are the columns that only the label needs, which a batch may lack.
     """
-    choices = {key: list(_choices(value, label_only)) for key, value in naming.items() if key != "columns"}
+    choices = {key: [*_choices(value, label_only), None] for key, value in naming.items() if key != "columns"}
     while True:
         chosen = settings.model_copy(update={key: values[0] for key, values in choices.items()})
         try:
@@ -66,7 +66,7 @@ def open_bare(
     if len(names.match(columns, source.schema.names)) > len(source.schema) / 2:
         return chosen, source
     errors = []
-    for listed in list(_choices(columns, label_only))[:-1]:
+    for listed in _choices(columns, label_only):
         named = chosen.model_copy(update={"columns": listed})
         try:
             return named, open_source(named, params)
@@ -93,7 +93,9 @@ def decimal_in_doubt(
     if training.get("decimal") != "," or settings.decimal or "header" not in detected or not numbers:
         return False
     delimiter = detected.get("delimiter")
-    if delimiter != training.get("delimiter", delimiter if delimiter != "," else None):
+    if "delimiter" in training and delimiter != training["delimiter"]:
+        return False
+    if "delimiter" not in training and delimiter == ",":
         return False
     as_text = settings.model_copy(update={"types": dict.fromkeys(numbers, "string")})
     table = _first_rows(open_source(as_text, params))
@@ -114,13 +116,12 @@ def _first_rows(source: Source[Any]) -> pa.Table | None:
 
 
 def _choices(value: Any, label_only: Collection[str]) -> Iterator[Any]:
-    """A setting as it was in training, then without the label's columns, then not set."""
+    """A setting as it was in training, and then without the label's columns."""
     yield value
     if isinstance(value, tuple):
         unlabelled = tuple(name for name in value if name not in label_only)
         if unlabelled and unlabelled != value:
             yield unlabelled
-    yield None
 
 
 def _source_key(error: InputError) -> str:

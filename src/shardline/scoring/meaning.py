@@ -12,7 +12,6 @@ from shardline.sources import cells, epochs
 from shardline.sources.expressions import connect, query
 from shardline.sources.typed import python_value, without_nan
 
-_TIMES = ("date", "timestamp", "timestamptz")
 _SQL_TYPES = {
     "string": "VARCHAR",
     "int": "BIGINT",
@@ -94,7 +93,7 @@ class Meaning:
         return reason, "convert the column with `source.derive`"
 
     def reads_epochs(self, own: pa.DataType) -> bool:
-        return self.column.kind in _TIMES and not self.column.depth and epochs.is_number(own)
+        return self.column.kind in cells.TIMES and not self.column.depth and epochs.is_number(own)
 
     def respells(self) -> bool:
         return self.column.kind == "string" and bool(self.compared_with)
@@ -128,7 +127,7 @@ class Meaning:
             text = inputs.as_text(values)
             texts = text.dictionary.take(text.codes)
             return cells.convert(texts, cells.Column(self.column.name, kind, "declared")).values.cast(target)
-        if kind in _TIMES and (pa.types.is_timestamp(own) or pa.types.is_date(own)):
+        if kind in cells.TIMES and (pa.types.is_timestamp(own) or pa.types.is_date(own)):
             return values.cast(target, safe=False)
         if kind in ("int", "float") and (epochs.is_number(own) or pa.types.is_boolean(own)):
             return arrays.try_cast(values, target) if kind == "int" else values.cast(target, safe=False)

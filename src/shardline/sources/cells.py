@@ -41,8 +41,8 @@ DESCRIPTIONS = {
     "timestamptz": "a time like 2026-01-31T08:00:00Z",
 }
 _NUMBERS = ("int", "huge", "float")
-_TIMES = ("date", "timestamp", "timestamptz")
-FAMILIES = (_NUMBERS, _TIMES, ("bool",))
+TIMES = ("date", "timestamp", "timestamptz")
+FAMILIES = (_NUMBERS, TIMES, ("bool",))
 """Within a family, each kind holds the values of those before it."""
 
 MISSING_TEXT = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
@@ -132,7 +132,7 @@ def convert(cells: pa.Array, column: Column) -> Typed:
     order = None
     if column.kind in _NUMBERS:
         plain = spelling.plain_numbers(texts, column.decimal)
-    elif column.kind in _TIMES:
+    elif column.kind in TIMES:
         plain = spelling.plain_times(texts, column.day_first)
         order = spelling.first_date_order(plain) if column.day_first is None else None
     values = parse(plain, column.kind, lenient=column.basis == "declared")

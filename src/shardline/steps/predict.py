@@ -16,7 +16,7 @@ from shardline.compute.process import call_if
 from shardline.errors import NoRowsError, SettingError
 from shardline.export.model import Model, as_array
 from shardline.scoring import census, layout, predictions, record
-from shardline.scoring.batch import Batch, OpenBatch
+from shardline.scoring.batch import BatchOpener, OpenBatch
 from shardline.scoring.census import Census
 from shardline.sources import landing
 from shardline.sources.landing import Landed
@@ -58,12 +58,12 @@ class Scoring:
 
     def __init__(self, model: Model, request: PredictSettings, params: Params, told: Collection[str]) -> None:
         self._model = model
-        self._batch = Batch(model, request, params, told)
+        self._opener = BatchOpener(model, request, params, told)
         self._opened: dict[str, OpenBatch] = {}
 
     def identity(self) -> Any:
         try:
-            reader = layout.borrowing(self._open, self._batch.training_spelling).reader
+            reader = layout.borrowing(self._open, self._opener.training_spelling).reader
             return [reader.identity, reader.source.fingerprint()]
         except NoRowsError as empty:
             return str(empty)
@@ -71,7 +71,7 @@ class Scoring:
     def run(self, attempt: Attempt, settings: BeamSettings) -> Outcome:
         beam = Beam(settings, attempt.scratch)
         try:
-            opened, landed = layout.borrowing(partial(self._land, attempt, beam), self._batch.training_spelling)
+            opened, landed = layout.borrowing(partial(self._land, attempt, beam), self._opener.training_spelling)
         except NoRowsError as empty:
             return self._nothing(attempt, str(empty))
 
@@ -85,9 +85,9 @@ class Scoring:
 
         censuses = {
             name: Census.total(Census.model_validate(part.details[name]) for part, _ in parts)
-            for name in self._batch.needs.inputs
+            for name in self._opener.needs.inputs
         }
-        notices, warnings = census.remarks(censuses, self._batch.needs.trained)
+        notices, warnings = census.remarks(censuses, self._opener.needs.trained)
         if record.categories_of(self._model) is None:
             notices.append("unknown categories were not counted: the model lists none, and its transform is gone")
         details: dict[str, Any] = {
@@ -108,7 +108,7 @@ class Scoring:
             {PREDICTIONS: count},
             landed.dropped,
             details,
-            notices=[*self._batch.window.notices, *opened.notices, *landed.notices, *notices],
+            notices=[*self._opener.window.notices, *opened.notices, *landed.notices, *notices],
             warnings=[*opened.warnings, *self._unscored(landed), *warnings],
         )
 
@@ -116,7 +116,7 @@ class Scoring:
         """Opened once, so that the rows which are read are those that the cache key was made of."""
         key = digest(borrowed)
         if key not in self._opened:
-            self._opened[key] = self._batch.open(borrowed)
+            self._opened[key] = self._opener.open(borrowed)
         return self._opened[key]
 
     def _land(self, attempt: Attempt, beam: Beam, borrowed: dict[str, Any]) -> tuple[OpenBatch, Landed]:
@@ -125,7 +125,7 @@ class Scoring:
 
     def _score(self, attempt: Attempt, beam: Beam, opened: OpenBatch, landed: Landed) -> list[tuple[Part, bool]]:
         """Each file of predictions, and whether an earlier attempt had written it."""
-        needs = self._batch.needs
+        needs = self._opener.needs
         dataset = Dataset(attempt.uri, landed.files)
         checksums = {file.path: file.xxh128 for file in landed.files}
         chunks = dataset.chunks(ALL)
@@ -140,29 +140,29 @@ class Scoring:
 
     def _unscored(self, landed: Landed) -> list[str]:
         """Warnings of rows that the caller may expect a prediction for."""
-        warnings = list(self._batch.window.warnings)
+        warnings = list(self._opener.window.warnings)
         filtered = landed.dropped["filtered"]
         rejected = landed.dropped["rejected"]
         read = landed.rows[ALL] + filtered + rejected
-        if filtered and self._batch.window.unasked_where:
+        if filtered and self._opener.window.unasked_where:
             cause = f"the `where` of training left out {filtered:,} of {counted(read, 'row')}"
-            warnings.append(f"{cause}: {self._batch.needs.where}; `--set where=null` scores them all")
+            warnings.append(f"{cause}: {self._opener.needs.where}; `--set where=null` scores them all")
         if rejected:
             warnings.append(f"{rejected:,} of {counted(read, 'row')} could not be read, and got no prediction")
         if not read:
-            warnings.append(f"{self._batch.location} has no rows")
+            warnings.append(f"{self._opener.location} has no rows")
         return warnings
 
     def _nothing(self, attempt: Attempt, cause: str) -> Outcome:
         """For a source that has no rows, and so may not tell its columns either."""
-        kept = {name: pa.array([], pa.string()) for name in self._batch.needs.keep}
+        kept = {name: pa.array([], pa.string()) for name in self._opener.needs.keep}
         empty = predictions.table(kept, [], self._model.description.classes)
         return Outcome(
             [_write(attempt, f"{PREDICTIONS}/{part_name(0, 1)}", empty)],
             counted(0, "prediction"),
             {PREDICTIONS: 0},
             {"filtered": 0, "rejected": 0},
-            warnings=[*self._batch.window.warnings, cause],
+            warnings=[*self._opener.window.warnings, cause],
         )
 
 
