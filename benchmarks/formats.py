@@ -21,12 +21,12 @@ from training import quickest
 from shardline.features.schema import Field, Label, Schema
 from shardline.shards import Shards
 from shardline.shards.formats import FORMATS
-from shardline.sources.base import ReadLog
-from shardline.sources.registry import open_source
+from shardline.sources.opening import open_source
 from shardline.spec.source import SourceSettings
 from shardline.store import files
 from shardline.store.artifact import File, Manifest, part_name
 from shardline.store.cache import Attempt
+from shardline.tables.source import ReadLog
 
 Readers = dict[str, Callable[[], Iterable[object]]]
 

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from shardline.features import labels
-from shardline.features.ops import categories, target
+from shardline.databases import ranges
+from shardline.ops import categories, target
 from shardline.orchestration import transport
-from shardline.sources import limits
-from shardline.sources.databases import ranges
 from shardline.spec import limits as settings
+from shardline.tables import limits
+from shardline.tasks import labels
 
 PAGE = Path(__file__).parents[1] / "docs/limits.md"
 UNITS = {"": 1, "MiB": 2**20, "GiB": 2**30}

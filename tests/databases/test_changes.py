@@ -10,9 +10,9 @@ from support.programs import wait_until
 
 from shardline import api
 from shardline.errors import ShardlineError
-from shardline.sources.base import ReadLog
-from shardline.sources.registry import open_source
+from shardline.sources.opening import open_source
 from shardline.spec.source import SourceSettings
+from shardline.tables.source import ReadLog
 
 DAILY = {"column": "placed", "every": "1d"}
 NIGHTLY = DAILY | {"start": "{start}", "end": "{end}", "closed_before": "{end}"}

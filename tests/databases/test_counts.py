@@ -9,9 +9,9 @@ from support.databases import POSTGRESQL, SERVERS, ids, only
 from support.proxy import failing_after
 
 from shardline.errors import InputError, ShardlineError
-from shardline.sources.base import ReadLog
-from shardline.sources.registry import open_source
+from shardline.sources.opening import open_source
 from shardline.spec.source import SourceSettings
+from shardline.tables.source import ReadLog
 
 CUBE = "FROM orders a, orders b, orders c WHERE a.id >= 0 AND b.id >= 0 AND c.id >= 0"
 CLOSED = {"column": "id", "every": 100, "start": 0, "end": 100, "closed_before": 100}

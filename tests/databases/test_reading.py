@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.databases import POSTGRESQL, SERVERS, ids, only
 
+from shardline.databases.columns import Column
+from shardline.databases.ranges import Ranges
 from shardline.errors import InputError
-from shardline.sources.databases.columns import Column
-from shardline.sources.databases.ranges import Ranges
 from shardline.spec.partition import PartitionSettings
 
 EVERY_ID = list(range(-2, 40))

@@ -136,7 +136,7 @@ def test_a_refused_pipeline_does_not_repeat_it(wrong):
 
 def test_a_typed_password_reaches_no_other_process():
     source = api.load({"name": "test", "label": "y", "source": {"uri": URL, "table": "t"}}).source
-    code = "import pickle, sys, shardline.sources.registry as r; r.open_source(pickle.load(sys.stdin.buffer), {})"
+    code = "import pickle, sys, shardline.sources.opening as r; r.open_source(pickle.load(sys.stdin.buffer), {})"
     done = subprocess.run([sys.executable, "-c", code], input=pickle.dumps(source), capture_output=True)
     assert b"does not travel to other processes; use `source.password`" in done.stderr
 

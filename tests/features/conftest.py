@@ -7,10 +7,10 @@ import pyarrow as pa
 import pytest
 
 from shardline.features import design
-from shardline.features.backends import arrow
 from shardline.features.plan import Plan
 from shardline.features.schema import Label
 from shardline.spec.features import FeatureSettings
+from shardline.tensors.backends import arrow
 
 BINARY = Label(column="y", task="binary", classes=("0", "1"), counts=(1, 1))
 

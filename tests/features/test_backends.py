@@ -10,9 +10,9 @@ from onnx import checker, helper
 
 from shardline.compute.farmhash import fingerprint
 from shardline.export.model import raw_tensors
-from shardline.features.backends import onnx, tensorflow
-from shardline.features.ops import OPS
+from shardline.ops import OPS
 from shardline.spec import ops
+from shardline.tensors.backends import onnx, tensorflow
 
 
 def of(column, *chain):

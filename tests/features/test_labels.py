@@ -9,8 +9,8 @@ import pytest
 
 import shardline
 from shardline import InputError
-from shardline.features import labels
 from shardline.spec.features import LabelSettings
+from shardline.tasks import labels
 
 MEASURED = [*(f"{value:.2f}" for value in np.linspace(1, 9, 300)), "<1.0", "<1.0", ">9"]
 

@@ -9,7 +9,7 @@ from sklearn import metrics, preprocessing
 
 from shardline import InputError
 from shardline.features.schema import Label
-from shardline.features.statistics import Bins, Sketch
+from shardline.tensors.statistics import Bins, Sketch
 
 SKEWED = np.random.default_rng(0).lognormal(3, 1, 1001)
 

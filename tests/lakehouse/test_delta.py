@@ -13,7 +13,7 @@ import pytest
 from support.lakehouse import Delta, by_id, orders, read, rows, without
 
 from shardline import InputError, ShardlineError
-from shardline.sources.lakehouse.deletion_vectors import DeletionVector
+from shardline.lakehouse.deletion_vectors import DeletionVector
 
 TOKEN = "dapi-planted-token"
 

@@ -11,7 +11,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 from support.lakehouse import by_id, orders, read, rows
 
 from shardline import InputError
-from shardline.sources.registry import open_source
+from shardline.sources.opening import open_source
 from shardline.spec.source import SourceSettings
 
 

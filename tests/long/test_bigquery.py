@@ -16,7 +16,7 @@ from support.programs import free_port, python_with, serving
 from support.proxy import failing_after
 
 from shardline.errors import InputError, ShardlineError
-from shardline.sources.registry import open_source
+from shardline.sources.opening import open_source
 from shardline.spec.source import SourceSettings
 
 

@@ -11,8 +11,8 @@ import pytest
 from support.databases import PASSWORD, PASSWORD_VARIABLE, Route, ids, orders
 from support.programs import free_port, python_with, serving
 
+from shardline.databases.drivers import connect
 from shardline.errors import InputError, ShardlineError
-from shardline.sources.databases.drivers import connect
 from shardline.spec.source import SourceSettings
 
 # Before the driver is loaded. Otherwise it asks each cloud's metadata address where it is running.

@@ -16,10 +16,10 @@ import shardline
 from shardline import InputError, load_trained
 from shardline.export.networks import forest_onnx, forest_tensorflow
 from shardline.export.networks.forest import Forest
-from shardline.features.backends.onnx import IR_VERSION, OPSETS, Builder
 from shardline.features.schema import Field, Label
 from shardline.shards import Shards
 from shardline.spec.train import TrainSettings
+from shardline.tensors.backends.onnx import IR_VERSION, OPSETS, Builder
 from shardline.training import fitting, gbdt
 from shardline.training.matrix import Matrix, Part
 

@@ -10,8 +10,8 @@ from support import models
 from support.awkward import awkward_columns
 
 import shardline
-from shardline.features.inputs import as_numbers
 from shardline.shards import Shards
+from shardline.tensors.inputs import as_numbers
 
 ROWS = 3000
 COLUMNS = awkward_columns(ROWS)

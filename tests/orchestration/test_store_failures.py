@@ -17,7 +17,7 @@ from support.store_contract import put, refusal
 from support.training import write_shards
 
 import shardline
-from shardline.sources.listing import list_files
+from shardline.source_files.listing import list_files
 from shardline.store import files
 
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from shardline import InputError
-from shardline.sources import limits
+from shardline.tables import limits
 
 LONG = "x" * 2**16
 

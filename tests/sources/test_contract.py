@@ -13,8 +13,8 @@ import pytest
 from support.formats import SAVERS, read
 
 from shardline import InputError
+from shardline.formats.base import FILE_FORMATS
 from shardline.sources.reader import Reader
-from shardline.sources.registry import FORMATS
 from shardline.spec.source import SourceSettings
 
 TABLE = pa.table(
@@ -41,7 +41,7 @@ def save(request, tmp_path):
 
 
 def test_every_format_has_a_fixture():
-    assert {format.name for format in FORMATS} == set(SAVERS)
+    assert set(FILE_FORMATS) == set(SAVERS)
 
 
 def test_the_content_tells_the_format_and_the_partitions_change_nothing(save):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support.formats import read
 
 from shardline import InputError
-from shardline.sources.documents import json_source, json_text, source
+from shardline.formats.documents import json_source, json_text, source
 
 ROWS = [{"id": 1, "city": "Zürich", "price": 1.5}, {"id": 2, "city": "NA", "price": None}]
 FRAME = pd.DataFrame(ROWS)

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from shardline import InputError
-from shardline.sources.listing import list_files
-from shardline.sources.text import encoding
+from shardline.formats.csv import encoding
+from shardline.source_files.listing import list_files
 from shardline.spec.source import SourceSettings
 
 FILLER = ["plain words " * 20 + "end"] * 1500

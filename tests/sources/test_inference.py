@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 
 from shardline import InputError
-from shardline.sources.base import ReadLog
-from shardline.sources.inference import TextColumns
+from shardline.formats.inference import TextColumns
 from shardline.spec.source import SourceSettings
+from shardline.tables.source import ReadLog
 
 SETTINGS = SourceSettings(uri="rows.csv")
 TIME = dt.datetime(2025, 2, 4, 8, 32, 21, 123456)

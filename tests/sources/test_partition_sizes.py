@@ -10,11 +10,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from shardline import InputError
+from shardline.formats.csv import records
+from shardline.formats.csv import source as text_source
+from shardline.formats.documents import source as document_source
 from shardline.sources import landing
-from shardline.sources.documents import source as document_source
 from shardline.sources.reader import Reader
-from shardline.sources.text import records
-from shardline.sources.text import source as text_source
 from shardline.spec.source import SourceSettings
 from shardline.store.cache import Attempt
 

@@ -18,7 +18,7 @@ from support import formats
 from support.formats import example, feature, npy_bytes, read, write_records
 
 from shardline import InputError
-from shardline.sources.tfrecord import source
+from shardline.formats.tfrecord import source
 
 
 @pytest.mark.parametrize("compression", ["GZIP", "ZLIB"])

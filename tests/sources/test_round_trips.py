@@ -18,11 +18,12 @@ from support.stores import bucket, gcs, gcs_server, minio_server, s3  # noqa: F4
 
 import shardline
 from shardline import InputError
-from shardline.sources import writers
-from shardline.sources.writers.fitting import with_lists
+from shardline.formats import writing
+from shardline.formats.base import FILE_FORMATS
+from shardline.formats.fitting import with_lists
 from shardline.store import files
 
-EXTENSIONS = list({writer: extension for extension, writer in reversed(writers.WRITERS.items())}.values())
+EXTENSIONS = ["tsv", *(one.written_extensions[0] for one in FILE_FORMATS.values() if one.written_extensions)]
 ARRAYS, TEXT = ("npz", "h5", "nc"), ("csv", "tsv")
 TENSOR = pa.fixed_shape_tensor(pa.float32(), [2, 3])
 SINGLES = st.floats(allow_nan=False, allow_infinity=False, width=32)
@@ -72,9 +73,11 @@ def tables(draw, extension):
 
 
 def write(table, path):
-    rows = writers.Rows(table.schema, len(table), lambda names: [table[:2].select(names), table[2:].select(names)])
+    rows = writing.Rows(
+        table.schema, len(table), lambda names: [table[:2].select(names), table[2:].select(names)], path.suffix[1:]
+    )
     with files.open_to_write(str(path)) as sink:
-        writers.write(path.suffix[1:], sink, rows)
+        writing.write(sink, rows)
     return path
 
 

@@ -8,7 +8,7 @@ import pytest
 from support.data import customers, read_splits, write_csv
 
 import shardline
-from shardline.sources import row_hash
+from shardline.tables import row_hash
 
 
 @pytest.fixture

@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardline import InputError
-from shardline.sources.base import ReadLog, ReadStopped
-from shardline.sources.registry import open_source
-from shardline.sources.text import records, source
+from shardline.formats.csv import records, source
+from shardline.sources.opening import open_source
 from shardline.spec.source import SourceSettings
+from shardline.tables.source import ReadLog, ReadStopped
 
 CLEAN = 'id,city,price\n1,Zürich,1.5\n2,"Paris, TX",\n3,"two\nlines",3\n'
 ROWS = {"id": [1, 2, 3], "city": ["Zürich", "Paris, TX", "two\nlines"], "price": [1.5, None, 3.0]}

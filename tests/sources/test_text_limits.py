@@ -13,10 +13,10 @@ import xlwt
 from support.formats import workbook
 
 from shardline import InputError
-from shardline.sources import limits
-from shardline.sources.documents import json_text
-from shardline.sources.listing import list_files
-from shardline.sources.text.records import BlockReader, EndlessRow
+from shardline.formats.csv.records import BlockReader, EndlessRow
+from shardline.formats.documents import json_text
+from shardline.source_files.listing import list_files
+from shardline.tables import limits
 
 MIB = 2**20
 PACKERS = {
@@ -63,8 +63,8 @@ def test_no_more_of_a_long_row_is_read_than_the_limit(monkeypatch, cell):
 @pytest.mark.parametrize("row", ["1,{}\n", '1,"{}"\n', '{{"a": "{}"}}\n'])
 def test_the_limit_on_a_row_is_the_same_in_every_partition(convert, monkeypatch, row):
     monkeypatch.setattr(limits, "TEXT_ROW", 2 * MIB)
-    monkeypatch.setattr("shardline.sources.text.source._BLOCK", MIB)
-    monkeypatch.setattr("shardline.sources.documents.source.BLOCK", MIB)
+    monkeypatch.setattr("shardline.formats.csv.source._BLOCK", MIB)
+    monkeypatch.setattr("shardline.formats.documents.source.BLOCK", MIB)
     before = row.format("x" * 1000) * 1500
     for size in ("300KB", "32MB"):
         assert len(convert(before + row.format("x" * (2 * MIB - 20)), header=False, partition_size=size)) == 1501

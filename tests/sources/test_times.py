@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from shardline import InputError
-from shardline.sources.base import Batch, ReadLog
-from shardline.sources.splitting import Splitter
 from shardline.spec.split import SplitSettings
+from shardline.tables.source import Batch, ReadLog
+from shardline.tables.splitting import Splitter
 
 JULIAN_1970 = 2_440_588
 TOO_FAR = "column 't' of .* has a time more than 292,000 years from 1970"

@@ -16,9 +16,9 @@ import pyarrow.orc
 import pyarrow.parquet as pq
 import xlwt
 
-from shardline.sources.base import ReadLog
-from shardline.sources.registry import open_source
+from shardline.sources.opening import open_source
 from shardline.spec.source import SourceSettings
+from shardline.tables.source import ReadLog
 
 
 def parquet(table, path):

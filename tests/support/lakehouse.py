@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyiceberg.catalog.sql import SqlCatalog
 
-from shardline.sources.base import ReadLog
 from shardline.sources.reader import Reader, Tally
 from shardline.spec.source import SourceSettings
+from shardline.tables.source import ReadLog
 
 FIRST_DAY = date(2026, 1, 1)
 ROWS_PER_DAY = 100

@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import shardline
-from shardline.sources.listing import list_files
+from shardline.source_files.listing import list_files
 from shardline.spec import file_urls
 from shardline.store import cache, files
 from shardline.store.artifact import Manifest, digest

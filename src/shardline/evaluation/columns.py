@@ -12,8 +12,8 @@ from shardline.evaluation.metrics import Metric
 from shardline.evaluation.scoring import Scored, predictions
 from shardline.evaluation.uncertainty import interval
 from shardline.export.model import Model
-from shardline.features import inputs
-from shardline.features.backends.arrow import Array
+from shardline.tensors import inputs
+from shardline.tensors.backends.arrow import Array
 
 # Every column is scored once for each that is shuffled, so the rows must fall with the square of the columns.
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS, _MOST_REPEATS = 10_000, 20_000_000, 100, 5

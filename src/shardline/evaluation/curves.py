@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from shardline.features.backends.arrow import Array
 from shardline.features.schema import Label
+from shardline.tensors.backends.arrow import Array
 
 _POINTS, _GROUPS, _MOST_CLASSES = 200, 10, 12
 

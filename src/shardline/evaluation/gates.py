@@ -10,9 +10,9 @@ from scipy.stats import spearmanr
 from shardline.evaluation.metrics import METRICS, Metric
 from shardline.evaluation.uncertainty import estimate
 from shardline.evaluation.yardstick import Yardstick
-from shardline.features.backends.arrow import Array
 from shardline.spec.gates import MODEL, GateSettings
 from shardline.store.verdict import Check, Status
+from shardline.tensors.backends.arrow import Array
 from shardline.wording import figure
 
 # Chance passes a model that has learnt nothing, or refuses one that is as good as the last, one night in 200.

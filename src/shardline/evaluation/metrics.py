@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn import metrics
 
-from shardline.features.backends.arrow import Array
+from shardline.tensors.backends.arrow import Array
 
 
 @dataclass(frozen=True)

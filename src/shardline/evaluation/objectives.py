@@ -14,8 +14,8 @@ from sklearn import metrics
 
 from shardline.evaluation.metrics import METRICS, Metric
 from shardline.export.description import Description
-from shardline.features.backends.arrow import Array
 from shardline.spec.train import TrainSettings
+from shardline.tensors.backends.arrow import Array
 
 _SMALLEST = 1e-12
 

@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Chunk, Dataset
-from shardline.features.backends.arrow import Array
-from shardline.sources import row_hash
 from shardline.spec.split import SplitSettings
 from shardline.store import files
 from shardline.store.artifact import Artifact
+from shardline.tables import row_hash
+from shardline.tensors.backends.arrow import Array
 
 
 def split_alike(old: Artifact, new: Artifact) -> bool:

@@ -11,9 +11,9 @@ from shardline import progress
 from shardline.compute import arrays
 from shardline.compute.dataset import Dataset
 from shardline.export.model import Model
-from shardline.features import labels
-from shardline.features.backends.arrow import Array
-from shardline.sources import row_hash
+from shardline.tables import row_hash
+from shardline.tasks import labels
+from shardline.tensors.backends.arrow import Array
 
 # Exact metrics need all predictions in one place, so a split with more than this many is sampled evenly.
 _MOST_PREDICTIONS = 20_000_000

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from shardline.evaluation.metrics import Metric
-from shardline.features.backends.arrow import Array
+from shardline.tensors.backends.arrow import Array
 
 _GROUPS = 20
 # Beyond these, the spread is measured on a random part of the rows and scaled to all of them.

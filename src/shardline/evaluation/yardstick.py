@@ -10,10 +10,10 @@ from shardline.evaluation import objectives
 from shardline.evaluation.metrics import METRICS, Metric
 from shardline.evaluation.objectives import Objective
 from shardline.export.description import Description
-from shardline.features import labels
-from shardline.features.backends.arrow import Array
 from shardline.features.schema import Label
 from shardline.spec.gates import METRICS_BY_TASK
+from shardline.tasks import labels
+from shardline.tensors.backends.arrow import Array
 
 _LABELS_FOR_CONSTANT = 200_000
 

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import BaseModel
 
 from shardline.export.formats import Tensors
-from shardline.features.inputs import MISSING_NUMBER, Input
 from shardline.features.schema import Label
 from shardline.spec.features import Task
 from shardline.spec.source import ColumnType
+from shardline.tensors.inputs import MISSING_NUMBER, Input
 
 DESCRIPTION, SAMPLE_REQUEST = "model.json", "sample_request.json"
 

@@ -10,13 +10,13 @@ from shardline.errors import InputError
 from shardline.export import networks
 from shardline.export.description import DESCRIPTION
 from shardline.export.model import Model
-from shardline.features.backends.arrow import Array
 from shardline.features.plan import Plan
 from shardline.features.schema import Label
 from shardline.shards.loading import Shards
 from shardline.store import cache, files
 from shardline.store.artifact import Artifact
 from shardline.store.repository import model_folder
+from shardline.tensors.backends.arrow import Array
 from shardline.training import trained
 from shardline.training.recipe import ModelSpec
 

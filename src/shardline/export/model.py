@@ -13,12 +13,12 @@ import pyarrow as pa
 from shardline.errors import InputError, ShardlineError
 from shardline.export.description import DESCRIPTION, Description
 from shardline.export.formats import FORMATS, Scorer
-from shardline.features import inputs
-from shardline.features.backends.arrow import Array, Text
-from shardline.features.inputs import Input
 from shardline.spec.formats import IN_TENSORFLOW
 from shardline.store import files
 from shardline.store.documents import read_document
+from shardline.tensors import inputs
+from shardline.tensors.backends.arrow import Array, Text
+from shardline.tensors.inputs import Input
 
 _CELLS_PER_CALL = 200_000
 # An ensemble's layers take tens of kilobytes a row, however few its inputs are.

@@ -10,14 +10,14 @@ import pyarrow as pa
 from shardline.compute import process
 from shardline.errors import GateError
 from shardline.export.formats import FORMATS, Tensors
-from shardline.features import expr, inputs
-from shardline.features.backends import arrow
-from shardline.features.backends.arrow import Array, Text
-from shardline.features.inputs import Input
 from shardline.features.plan import Plan
 from shardline.features.schema import Label
 from shardline.spec.ops import Bucketize
 from shardline.store.artifact import Artifact
+from shardline.tensors import expr, inputs
+from shardline.tensors.backends import arrow
+from shardline.tensors.backends.arrow import Array, Text
+from shardline.tensors.inputs import Input
 
 TOLERANCE = 1e-5
 REAL_ROWS = 1000

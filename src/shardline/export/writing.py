@@ -8,10 +8,10 @@ from shardline import progress
 from shardline.errors import SettingError
 from shardline.export import networks
 from shardline.export.formats import FORMATS
-from shardline.features.backends.arrow import Array
 from shardline.features.plan import Plan
 from shardline.shards.loading import Shards
 from shardline.store.artifact import Artifact
+from shardline.tensors.backends.arrow import Array
 from shardline.training import trained
 from shardline.training.recipe import ModelSpec, Recipe
 

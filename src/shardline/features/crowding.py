@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from shardline.features import expr, outliers
-from shardline.features.backends import arrow
-from shardline.features.backends.arrow import Array, Text
-from shardline.features.inputs import LARGEST
 from shardline.features.plan import Node, Plan
 from shardline.spec import ops
+from shardline.tensors import expr, outliers
+from shardline.tensors.backends import arrow
+from shardline.tensors.backends.arrow import Array, Text
+from shardline.tensors.inputs import LARGEST
 
 # Against the standard deviation, a normal column's densest values are 2.5 wide, and a log-normal one's 0.7.
 _NARROWEST = 0.2

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from shardline.errors import Key, SettingError, unknown
-from shardline.features import expr, inputs
-from shardline.features.inputs import Input
-from shardline.features.ops import OPS
 from shardline.features.plan import Node, Plan
 from shardline.features.schema import Label
+from shardline.ops import OPS
 from shardline.spec import ops
 from shardline.spec.features import FeatureSettings
 from shardline.spec.ops import OpSettings
+from shardline.tensors import expr, inputs
+from shardline.tensors.inputs import Input
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$|^(index|row_?number|unnamed_1|unnamed: 0)$)|[a-z](Id|ID)$")
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")

@@ -14,16 +14,18 @@ from shardline.compute import arrays
 from shardline.compute.beam import Beam, Emit
 from shardline.compute.dataset import Chunk, Dataset, as_tasks
 from shardline.errors import SettingError
-from shardline.features import crowding, expr, labels, plan, weights
-from shardline.features.backends import arrow
+from shardline.features import crowding, plan, weights
 from shardline.features.design import Design
 from shardline.features.plan import Plan
 from shardline.features.sampling import Sampler
 from shardline.features.schema import Label
-from shardline.features.statistics import Statistic
 from shardline.spec.features import LabelSettings
 from shardline.spec.split import SPLITS
 from shardline.store import files
+from shardline.tasks import labels
+from shardline.tensors import expr
+from shardline.tensors.backends import arrow
+from shardline.tensors.statistics import Statistic
 
 # A column's counts are spread over one worker for this many rows, so none holds more distinct values than that.
 _ROWS_PER_SHARE = 2_000_000

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pydantic
 
-from shardline.features.backends.arrow import Array
 from shardline.features.schema import Field
 from shardline.store import files
+from shardline.tensors.backends.arrow import Array
 
 SAVED_MODEL, ONNX = "plan/module", "plan/module.onnx"
 

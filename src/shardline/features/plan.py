@@ -16,21 +16,22 @@ from pydantic import BaseModel
 from shardline.compute import arrays
 from shardline.compute.farmhash import scramble
 from shardline.errors import Key, SettingError
-from shardline.features import expr, inputs, labels
-from shardline.features.backends import arrow
-from shardline.features.backends.arrow import Array, Text
-from shardline.features.expr import Expr
-from shardline.features.inputs import Input
 from shardline.features.module import Module
-from shardline.features.ops import OPS
-from shardline.features.ops.arithmetic import finite
-from shardline.features.ops.base import DRAW_FEED, LABEL_FEED, Op, State, Unsuitable, Value
 from shardline.features.schema import Field, Label, Schema
-from shardline.features.statistics import Statistic
+from shardline.ops import OPS
+from shardline.ops.arithmetic import finite
+from shardline.ops.base import DRAW_FEED, LABEL_FEED, Op, State, Unsuitable, Value
 from shardline.spec.ops import AnyOp, Column
 from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.documents import check_format
+from shardline.tasks import labels
+from shardline.tensors import expr, inputs
+from shardline.tensors.backends import arrow
+from shardline.tensors.backends.arrow import Array, Text
+from shardline.tensors.expr import Expr
+from shardline.tensors.inputs import Input
+from shardline.tensors.statistics import Statistic
 
 FORMAT_VERSION = 1
 _PLAN = "plan/plan.json"

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardline.features.ops.base import DRAW_FEED, LABEL_FEED
 from shardline.features.plan import Plan
+from shardline.ops.base import DRAW_FEED, LABEL_FEED
 
 _MOST_ROWS = 10_000
 _FEWEST_ROWS = 200

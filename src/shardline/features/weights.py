@@ -5,8 +5,8 @@ from typing import Any
 import pyarrow as pa
 
 from shardline.errors import SettingError, unknown
-from shardline.features import inputs
-from shardline.features.backends.arrow import Array
+from shardline.tensors import inputs
+from shardline.tensors.backends.arrow import Array
 from shardline.wording import counted
 
 _KEY = ("label", "weight")

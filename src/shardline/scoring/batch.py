@@ -9,18 +9,18 @@ import pyarrow as pa
 
 from shardline.errors import SettingError
 from shardline.export.model import Model
+from shardline.formats.file_source import listed
 from shardline.scoring import columns, layout, record, settings, window
 from shardline.scoring.columns import Columns, Needs
 from shardline.scoring.source import AsTrained
-from shardline.sources import epochs
-from shardline.sources.base import Source
-from shardline.sources.file_source import listed
+from shardline.sources.opening import open_source
 from shardline.sources.reader import Reader
-from shardline.sources.registry import open_source
 from shardline.spec.loading import section
 from shardline.spec.params import Params, fill
 from shardline.spec.predict import PredictSettings
 from shardline.spec.source import SourceSettings
+from shardline.tables import epochs
+from shardline.tables.source import Source
 
 _GIVEN_BY_COLUMN = ("types", "literal", "derive")
 
@@ -51,14 +51,14 @@ class BatchOpener:
             key: getattr(checked, key) for key in (*settings.NAMING, *settings.KEEPING_ROWS) if key in inherited
         }
         not_yet = [*self._naming, "literal", "derive", "where", *(inherited.keys() & settings.BY_COLUMN)]
-        self._settings = _without(checked, not_yet).with_secrets_of(request)
+        self._settings = checked.without(not_yet).with_secrets_of(request)
         # An empty `derive` is how a caller says that the batch needs none.
         recorded_derive = described.source.get("derive", {}) if request.source.get("derive", True) else {}
         self.needs = Needs(
             described=described,
             trained=record.columns_of(model),
             keep=request.keep,
-            given=_without(checked, inherited.keys() & _GIVEN_BY_COLUMN),
+            given=checked.without(inherited.keys() & _GIVEN_BY_COLUMN),
             derive=recorded_derive,
             where=checked.where,
         )
@@ -145,10 +145,6 @@ class BatchOpener:
             if is_changed and name in chosen.where_reads:
                 return False
         return True
-
-
-def _without(given: SourceSettings, keys: Collection[str]) -> SourceSettings:
-    return given.model_copy(update={key: SourceSettings.model_fields[key].default for key in keys})
 
 
 def _borrowing_notices(borrowed: Mapping[str, Any]) -> list[str]:

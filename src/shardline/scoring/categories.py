@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from shardline.compute import arrays
-from shardline.features import inputs
 from shardline.features.plan import Plan
 from shardline.spec.ops import Column
 from shardline.store.documents import check_format
+from shardline.tensors import inputs
 
 CATEGORIES = "categories.parquet"
 _FORMAT_VERSION = 1

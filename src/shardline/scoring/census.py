@@ -12,10 +12,10 @@ from pydantic import BaseModel
 
 from shardline.compute import arrays
 from shardline.export.description import RawColumn
-from shardline.features import inputs
-from shardline.features.backends.arrow import Array, Text
-from shardline.features.inputs import Input
 from shardline.scoring.categories import Categories
+from shardline.tensors import inputs
+from shardline.tensors.backends.arrow import Array, Text
+from shardline.tensors.inputs import Input
 
 _EXAMPLES = 3
 _LONGEST_EXAMPLE = 40

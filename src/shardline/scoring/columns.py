@@ -11,9 +11,9 @@ from shardline.export.description import Description, RawColumn
 from shardline.scoring import derived, names
 from shardline.scoring.derived import Derivations
 from shardline.scoring.meaning import Meaning
-from shardline.sources import cells
 from shardline.spec.source import SourceSettings
 from shardline.spec.sql import quoted, texts_in
+from shardline.tables import cells
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 
-from shardline.sources.expressions import names_in
+from shardline.tables.expressions import names_in
 
 
 class Derivations:

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from shardline.compute import arrays
 from shardline.errors import InputError, NoRowsError, SettingError
 from shardline.scoring import names
-from shardline.sources import spelling
-from shardline.sources.base import ReadLog, ReadStopped, Source
-from shardline.sources.registry import open_source
+from shardline.sources.opening import open_source
 from shardline.spec.params import Params
 from shardline.spec.source import SourceSettings
+from shardline.tables import spelling
+from shardline.tables.source import ReadLog, ReadStopped, Source
 
 T = TypeVar("T")
 

@@ -6,11 +6,11 @@ import pyarrow as pa
 
 from shardline.compute import arrays
 from shardline.export.description import RawColumn
-from shardline.features import inputs
 from shardline.scoring.categories import Categories
-from shardline.sources import cells, epochs
-from shardline.sources.expressions import connect, query
-from shardline.sources.typed import python_value, without_nan
+from shardline.tables import cells, epochs
+from shardline.tables.expressions import connect, query
+from shardline.tables.typed import python_value, without_nan
+from shardline.tensors import inputs
 
 _SQL_TYPES = {
     "string": "VARCHAR",

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute import arrays
-from shardline.features.backends.arrow import Array
+from shardline.tensors.backends.arrow import Array
 
 _PROBABILITIES = "probabilities"
 

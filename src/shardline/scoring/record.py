@@ -11,16 +11,16 @@ from shardline.compute.dataset import Dataset
 from shardline.errors import InputError, ShardlineError
 from shardline.export.description import Description, RawColumn
 from shardline.export.model import Model
-from shardline.features import inputs
-from shardline.features.inputs import Element
 from shardline.features.plan import Plan
 from shardline.scoring import categories, census
 from shardline.scoring.categories import CATEGORIES, Categories
 from shardline.scoring.census import Census
-from shardline.sources import cells
 from shardline.spec.source import ColumnType
 from shardline.store import failures, files
 from shardline.store.artifact import Artifact
+from shardline.tables import cells
+from shardline.tensors import inputs
+from shardline.tensors.inputs import Element
 
 _KINDS: dict[Element, ColumnType] = {
     "text": "string",

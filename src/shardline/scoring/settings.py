@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from shardline.databases.drivers import is_database
 from shardline.export.description import Description
-from shardline.sources.databases.drivers import is_database
 from shardline.spec.predict import PredictSettings
 from shardline.spec.source import DATABASE_KEYS
 

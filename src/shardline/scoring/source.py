@@ -10,10 +10,10 @@ import pyarrow as pa
 from shardline.compute import arrays
 from shardline.errors import InputError
 from shardline.scoring.meaning import Meaning
-from shardline.sources import epochs
-from shardline.sources.base import Batch, Evidence, Partition, ReadLog, Rejection, Source
-from shardline.sources.typed import row_text
 from shardline.store.artifact import digest
+from shardline.tables import epochs
+from shardline.tables.source import Batch, Evidence, Partition, ReadLog, Rejection, Source
+from shardline.tables.typed import row_text
 
 _EPOCHS = "epochs"
 

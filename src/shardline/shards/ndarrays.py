@@ -44,7 +44,7 @@ class Hdf5(_Arrays):
         self._known: dict[tuple[object, ...], _Places] = {}
 
     def write(self, sink: Writer, fields: Sequence[Field], batches: Iterable[Rows]) -> None:
-        from shardline.sources.ndarrays.writing import array_file
+        from shardline.formats.ndarrays.writing import array_file
 
         held, draft = list(batches), io.BytesIO()
         with array_file(draft, [field.name for field in fields], self.netcdf) as file:
@@ -79,7 +79,7 @@ class _Places:
     def of(cls, data: bytes, fields: Sequence[Field]) -> "_Places":
         import h5py
 
-        from shardline.sources.ndarrays.writing import escaped
+        from shardline.formats.ndarrays.writing import escaped
 
         with h5py.File(io.BytesIO(data), "r") as root:
             datasets = [h5py.h5d.open(root.id, escaped(field.name).encode()) for field in fields]

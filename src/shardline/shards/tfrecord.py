@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardline.features.schema import Field
+from shardline.formats.tfrecord.framing import FOOTER, HEADER, checksums, header
+from shardline.formats.tfrecord.wire import nested
 from shardline.shards.rows import Rows, count
-from shardline.sources.tfrecord.framing import FOOTER, HEADER, checksums, header
-from shardline.sources.tfrecord.wire import nested
 from shardline.store.files import Writer
 
 EXTENSION = "tfrecord"

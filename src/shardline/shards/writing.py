@@ -17,8 +17,8 @@ from shardline.compute.beam import Beam, Emit
 from shardline.compute.dataset import Chunk
 from shardline.errors import InputError
 from shardline.features import fitting, plan
-from shardline.features.ops.base import LABEL_FEED
 from shardline.features.plan import Plan
+from shardline.ops.base import LABEL_FEED
 from shardline.shards.formats import FORMATS
 from shardline.shards.rows import Rows, count, from_table, narrowest, take, to_table
 from shardline.spec.features import ShardSettings

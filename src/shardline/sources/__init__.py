@@ -1,1 +1,1 @@
-"""Reading rows from where they live. `registry` lists the kinds of source, and `base` says what one does."""
+"""Opening whichever kind of source the settings name, and reading all of it into Parquet."""

@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute import arrays
+from shardline.detection import guessing
 from shardline.errors import InputError, SettingError
-from shardline.sources import cells, guessing
-from shardline.sources.base import Batch, Evidence, ReadLog, Source
-from shardline.sources.file_source import FilePart, selected
-from shardline.sources.listing import SourceFile
-from shardline.sources.pushdown import Condition
+from shardline.formats.file_source import FilePart, selected
+from shardline.source_files.listing import SourceFile
 from shardline.spec.source import SourceSettings
+from shardline.tables import cells
+from shardline.tables.pushdown import Condition
+from shardline.tables.source import Batch, Evidence, ReadLog, Source
 from shardline.wording import counted
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"

@@ -14,14 +14,14 @@ from pydantic import BaseModel
 from shardline.compute.beam import Beam
 from shardline.compute.parquet import TableWriter
 from shardline.errors import InputError, NoRowsError, ShardlineError
-from shardline.sources.base import Evidence, Partition, ReadLog, ReadStopped, Rejection
-from shardline.sources.file_source import FilePart
+from shardline.formats.file_source import FilePart
 from shardline.sources.reader import Reader, Tally
 from shardline.store import cache, files
 from shardline.store.artifact import File, digest, part_name
 from shardline.store.cache import Attempt
 from shardline.store.files import concurrently
 from shardline.store.names import REJECTED
+from shardline.tables.source import Evidence, Partition, ReadLog, ReadStopped, Rejection
 from shardline.wording import counted
 
 # Raise it when the same partition and settings would land differently.

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardline.sources.base import Partition, ReadLog, Source
-from shardline.sources.expressions import Expressions
-from shardline.sources.registry import open_source
-from shardline.sources.splitting import Splitter
+from shardline.sources.opening import open_source
 from shardline.spec.params import Params, fill
 from shardline.spec.source import DATABASE_KEYS, SourceSettings
 from shardline.spec.split import SPLITS, SplitSettings
+from shardline.tables.expressions import Expressions
+from shardline.tables.source import Partition, ReadLog, Source
+from shardline.tables.splitting import Splitter
 
 ALL = "rows"
 """The one output of a reader with no split."""

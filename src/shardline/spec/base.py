@@ -1,5 +1,6 @@
 """What all sections of the pipeline file share."""
 
+from collections.abc import Collection
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -16,6 +17,8 @@ class Problem(ValueError):
 
 
 class Section(BaseModel):
+    """Some keys of the pipeline file. A field's docstring describes it in the reference and the JSON Schema."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -30,20 +33,30 @@ class Section(BaseModel):
         """Turn the section's short form, if it has one, into a mapping."""
         return value
 
+    @classmethod
+    def _known_keys(cls) -> Collection[str]:
+        return cls.model_fields
+
     @model_validator(mode="before")
     @classmethod
     def _expand_and_check_keys(cls, value: Any) -> Any:
-        value = {} if value is None else cls.expand(value)
+        if value is None:
+            return {}
+        value = cls.expand(value)
         if isinstance(value, dict):
             for key in value:
-                if key not in cls.model_fields:
-                    raise Problem((str(key),), unknown("key", key, cls.model_fields))
+                if key not in cls.model_fields and key not in cls._known_keys():
+                    raise Problem((str(key),), unknown("key", key, cls._known_keys()))
         return value
 
 
 def as_list(value: Any) -> Any:
-    """Let one item stand for a list of one."""
-    return value if isinstance(value, list | tuple) else [] if value is None else [value]
+    """Let one item stand for a list of one, and nothing for an empty list."""
+    if value is None:
+        return []
+    if isinstance(value, list | tuple):
+        return value
+    return [value]
 
 
 def _as_text(value: Any) -> Any:

@@ -7,14 +7,14 @@ from typing import Any
 import pyarrow as pa
 
 from shardline.errors import InputError, SettingError
-from shardline.sources.base import Partition, ReadLog
-from shardline.sources.listing import SourceFile, list_files, path_below
+from shardline.source_files.listing import SourceFile, list_files, path_below
 from shardline.sources.reader import Reader, Tally
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.source import SourceSettings
 from shardline.spec.split import SPLITS, SplitSettings
 from shardline.steps.ingest import Ingest
 from shardline.store.artifact import MANIFEST, Artifact
+from shardline.tables.source import Partition, ReadLog
 
 # What of the `source` section says how to treat rows, rather than where they are or how they are encoded.
 _KEPT = {"types", "derive", "where", "max_bad_rows", "partition_size"}

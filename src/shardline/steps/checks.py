@@ -6,13 +6,15 @@ from collections.abc import Collection
 import pyarrow as pa
 
 from shardline.errors import InputError, Key, SettingError, unknown
-from shardline.features import design, inputs, labels
+from shardline.features import design
 from shardline.features.plan import Plan
 from shardline.features.schema import Label
 from shardline.spec.features import FeatureSettings
 from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
 from shardline.store.artifact import Artifact
+from shardline.tasks import labels
+from shardline.tensors import inputs
 
 _UNNAMED_OF_A_TYPE = 20
 

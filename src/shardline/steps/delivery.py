@@ -14,11 +14,11 @@ from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.errors import InputError
 from shardline.export.model import Model
+from shardline.formats import writing
+from shardline.formats.file_source import listed
 from shardline.scoring.predictions import with_plain_probabilities
-from shardline.sources import landing, writers
-from shardline.sources.file_source import listed
+from shardline.sources import landing
 from shardline.sources.reader import ALL, Reader
-from shardline.sources.writers import WRITERS
 from shardline.spec.beam import BeamSettings
 from shardline.spec.params import Params
 from shardline.spec.predict import PredictSettings
@@ -60,8 +60,8 @@ class Target:
     def check(self, source: str) -> None:
         if self.uri == source:
             raise InputError(f"{self.uri} is the source; write somewhere else")
-        if self.extension and self.extension not in WRITERS:
-            formats = ", ".join(f".{name}" for name in WRITERS)
+        if self.extension and self.extension not in writing.formats_by_extension():
+            formats = ", ".join(f".{name}" for name in writing.formats_by_extension())
             remedy = f"choose from {formats}, or end with / for a folder of Parquet"
             raise InputError(f"cannot write .{self.extension}; {remedy}")
         if files.sizes(self.uri):
@@ -115,11 +115,13 @@ def _deliver(
         rejected = f"{target.uri}.{REJECTED}"
         dataset = Dataset(attempt.uri, parts)
         count = sum(file.rows or 0 for file in parts)
-        rows = writers.Rows(dataset.schema, count, partial(dataset.tables, folder), target.escape_formulas)
+        rows = writing.Rows(
+            dataset.schema, count, partial(dataset.tables, folder), target.extension, target.escape_formulas
+        )
         if reshape:
             rows = _reshaped(rows, reshape)
         with files.open_to_write(target.uri) as sink:
-            writers.write(target.extension, sink, rows)
+            writing.write(sink, rows)
         notices += [f"{listed(list(names))}: {change}" for change, names in rows.changed.items()]
     else:
         rejected = files.join(target.uri, f"_{REJECTED}")
@@ -131,7 +133,7 @@ def _deliver(
     return notices
 
 
-def _reshaped(rows: writers.Rows, reshape: _Reshape) -> writers.Rows:
+def _reshaped(rows: writing.Rows, reshape: _Reshape) -> writing.Rows:
     def read(names: Sequence[str]) -> Iterator[pa.Table]:
         for table in rows.read(rows.schema.names):
             yield reshape(table).select(names)

@@ -154,6 +154,7 @@ def _attempt(job: Job, attempt: Attempt, settings: dict[str, Any], started: floa
         settings=settings,
         libraries=job.versions(),
         against=_against(job),
-        **vars(outcome),
+        **vars(outcome)
+        | {"details": outcome.details if isinstance(outcome.details, dict) else outcome.details.stored()},
     )
     return attempt.commit(manifest)

@@ -17,7 +17,6 @@ from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST, Descriptio
 from shardline.export.formats import FORMATS
 from shardline.export.model import raw_tensors
 from shardline.features import design
-from shardline.features.inputs import tensor_names
 from shardline.features.plan import Plan
 from shardline.scoring import categories, record
 from shardline.spec.formats import GIVES, IN_TENSORFLOW, RAW, cannot_give
@@ -27,6 +26,7 @@ from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
+from shardline.tensors.inputs import tensor_names
 from shardline.training import trained
 from shardline.training.recipe import Recipe
 

@@ -10,10 +10,9 @@ from shardline.compute import arrays
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.errors import InputError, SettingError
-from shardline.features import inputs, labels
-from shardline.sources import cells, landing
+from shardline.source_files.listing import path_below
+from shardline.sources import landing
 from shardline.sources.landing import Landed
-from shardline.sources.listing import path_below
 from shardline.sources.reader import Reader
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.split import SPLITS
@@ -22,6 +21,9 @@ from shardline.steps.job import Job, Outcome
 from shardline.steps.schema_gate import refusing_changes
 from shardline.store.artifact import Artifact, digest
 from shardline.store.cache import Attempt
+from shardline.tables import cells
+from shardline.tasks import labels
+from shardline.tensors import inputs
 from shardline.wording import counted
 
 

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from shardline.spec.pipeline import Pipeline
 from shardline.store.artifact import Artifact, File
 from shardline.store.cache import Attempt
+from shardline.store.details import Details
 from shardline.store.repository import Repository, Version
 from shardline.store.verdict import Check
 from shardline.version import __version__
@@ -22,7 +23,7 @@ class Outcome:
     """What came of the step, in a few words."""
     rows: dict[str, int] = field(default_factory=dict)
     dropped: dict[str, int] = field(default_factory=dict)
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Details | dict[str, Any] = field(default_factory=Details)
     notices: list[str] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

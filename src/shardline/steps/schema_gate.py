@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from shardline.errors import GateError, InputError
-from shardline.sources import cells
-from shardline.sources.registry import open_source
+from shardline.sources.opening import open_source
 from shardline.spec.pipeline import Pipeline
 from shardline.store import verdict
 from shardline.store.repository import Repository
 from shardline.store.verdict import Check
+from shardline.tables import cells
 from shardline.validation.profile import Profile
 from shardline.validation.summaries import kind_of
 

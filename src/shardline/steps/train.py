@@ -10,7 +10,6 @@ from shardline.errors import SettingError, missing_extra
 from shardline.export import choosing, writing
 from shardline.export.formats import FORMATS
 from shardline.export.networks import EXTRAS
-from shardline.features import labels
 from shardline.shards.loading import Shards
 from shardline.spec.formats import candidates
 from shardline.spec.pipeline import Pipeline
@@ -19,6 +18,7 @@ from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
+from shardline.tasks import labels
 from shardline.training import fitting, schedule
 from shardline.training.assignment import Assignment
 from shardline.training.matrix import MOST_INDICATORS

@@ -7,7 +7,7 @@ from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.compute.process import call_if
 from shardline.errors import missing_extra
-from shardline.features import design, fitting, labels
+from shardline.features import design, fitting
 from shardline.features.fitting import Fitted, Survey
 from shardline.features.plan import load
 from shardline.shards.loading import SCHEMA
@@ -19,6 +19,7 @@ from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact, digest
 from shardline.store.cache import Attempt, Part
+from shardline.tasks import labels
 from shardline.validation import leaks
 from shardline.validation.leaks import Leak
 from shardline.wording import counted

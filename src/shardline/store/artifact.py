@@ -5,18 +5,21 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import xxhash
 from pydantic import BaseModel
 
 from shardline.errors import InputError, ShardlineError
 from shardline.store import files
+from shardline.store.details import Details
 from shardline.store.documents import M, parse_document, read_document
 from shardline.store.verdict import Check
 
 MANIFEST = "manifest.json"
 _MOST_VERIFIED = 2**29
+
+D = TypeVar("D", bound=Details)
 
 
 def digest(value: Any) -> str:
@@ -69,6 +72,10 @@ class Manifest(BaseModel):
     against: str | None = None
     """The published model that the step looked at."""
     files: list[File]
+
+    def details_as(self, kind: type[D]) -> D:
+        """The details, typed as those of the step that made the artifact."""
+        return kind.model_validate(self.details)
 
     @property
     def remarks(self) -> list[str]:

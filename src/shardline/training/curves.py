@@ -2,8 +2,8 @@
 
 import struct
 
-from shardline.sources.tfrecord.framing import framed
-from shardline.sources.tfrecord.wire import nested, varint
+from shardline.formats.tfrecord.framing import framed
+from shardline.formats.tfrecord.wire import nested, varint
 from shardline.training.checkpoint import Position
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from shardline.features.inputs import tensor_names
 from shardline.features.schema import Field, Label
 from shardline.shards.loading import Shards
+from shardline.tensors.inputs import tensor_names
 from shardline.training.weighting import Weighting
 
 Array = NDArray[Any]

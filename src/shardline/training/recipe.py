@@ -12,11 +12,11 @@ from pydantic import BaseModel
 
 from shardline.compute import usercode
 from shardline.errors import SettingError
-from shardline.features.inputs import tensor_names
 from shardline.features.schema import Field, Label
 from shardline.shards.loading import Shards
 from shardline.shards.rows import Rows
 from shardline.spec.train import TrainSettings
+from shardline.tensors.inputs import tensor_names
 from shardline.training.matrix import Matrix
 from shardline.training.scaling import Scaling
 

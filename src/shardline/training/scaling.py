@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from shardline.features import outliers
 from shardline.features.schema import Field
 from shardline.shards.rows import Rows
 from shardline.spec.train import TrainSettings
+from shardline.tensors import outliers
 
 # A piece narrower than this many standard deviations would turn rounding error into signal.
 _NARROWEST = 1e-4

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shardline.features.backends.arrow import Array
+from shardline.tensors.backends.arrow import Array
 from shardline.validation.profile import Summary
 
 # The rest may be stand-ins for a missing time, such as 0 or "unknown".

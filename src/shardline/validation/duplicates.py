@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from shardline.compute import arrays
 from shardline.compute.farmhash import U64, fingerprint, scramble
-from shardline.features import inputs
+from shardline.tensors import inputs
 from shardline.validation import drift
 from shardline.validation.profile import Column, Profile, Repeats
 

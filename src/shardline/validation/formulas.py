@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute import arrays
-from shardline.features import inputs
-from shardline.features.backends.arrow import Array
+from shardline.tensors import inputs
+from shardline.tensors.backends.arrow import Array
 from shardline.validation.suspects import Association, ordinals
 
 _EXACT = 0.99

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from shardline.compute import arrays
-from shardline.features import design, inputs
+from shardline.features import design
 from shardline.features.schema import Label
+from shardline.tensors import inputs
 from shardline.validation import formulas
 from shardline.validation.suspects import LEAK, Association
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 from shardline.compute import arrays
 from shardline.compute.beam import Beam, Emit
 from shardline.compute.dataset import Chunk, Dataset, as_tasks
-from shardline.features import inputs
 from shardline.spec.split import SPLITS
+from shardline.tensors import inputs
 from shardline.validation import duplicates, sampling, suspects
 from shardline.validation.profile import Column, Profile
 from shardline.validation.summaries import Gathered, kind_of

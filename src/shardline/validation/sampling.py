@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from shardline.compute import arrays
 from shardline.compute.farmhash import fingerprint
-from shardline.features import inputs
-from shardline.features.backends.arrow import Array
+from shardline.tensors import inputs
+from shardline.tensors.backends.arrow import Array
 from shardline.validation.profile import Correlation, Repeats, Sample
 
 _ORDERED_SHARE = 0.9

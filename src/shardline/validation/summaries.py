@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardline.compute import arrays
-from shardline.features import inputs
-from shardline.features.statistics import Bins, Counts, Moments, Sketch
+from shardline.tensors import inputs
+from shardline.tensors.statistics import Bins, Counts, Moments, Sketch
 from shardline.validation.profile import Kind, Summary
 
 # Only this many of a batch's most frequent texts are counted, so a share may be too low by a thousandth.

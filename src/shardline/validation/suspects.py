@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute import arrays
-from shardline.features import inputs, labels
-from shardline.features.backends.arrow import Array
+from shardline.tasks import labels
+from shardline.tensors import inputs
+from shardline.tensors.backends.arrow import Array
 
 LEAK = 0.95
 """The association from which a column counts as giving the label away."""

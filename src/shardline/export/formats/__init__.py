@@ -14,7 +14,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from shardline.features.backends.arrow import Array
+from shardline.tensors.backends.arrow import Array
 
 Tensors = Mapping[str, Array]
 Scorer = Callable[[Tensors], dict[str, Array]]

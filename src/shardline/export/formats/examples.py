@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from shardline.features.inputs import Input
+from shardline.tensors.inputs import Input
 
 Tensor = Any
 

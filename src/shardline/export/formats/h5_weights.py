@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from shardline.export.networks.keras_network import KerasNetwork
-from shardline.features.backends.arrow import Array
 from shardline.features.plan import Plan
+from shardline.tensors.backends.arrow import Array
 
 
 def write(plan: Plan, network: KerasNetwork, path: Path) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 import joblib
 
 from shardline.export.networks.estimator_network import EstimatorNetwork
-from shardline.features.backends.arrow import Array
 from shardline.features.plan import Plan
+from shardline.tensors.backends.arrow import Array
 
 
 def write(plan: Plan, network: EstimatorNetwork, path: Path) -> None:

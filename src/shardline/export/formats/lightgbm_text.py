@@ -5,8 +5,8 @@ from pathlib import Path
 import lightgbm
 
 from shardline.export.networks.tree_network import TreeNetwork
-from shardline.features.backends.arrow import Array
 from shardline.features.plan import Plan
+from shardline.tensors.backends.arrow import Array
 
 
 def write(plan: Plan, network: TreeNetwork, path: Path) -> None:

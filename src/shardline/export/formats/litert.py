@@ -11,8 +11,8 @@ from tensorflow.lite.python.convert_phase import ConverterError
 
 from shardline.errors import SettingError
 from shardline.export.networks.keras_network import KerasNetwork
-from shardline.features.backends.arrow import Array
 from shardline.features.plan import Plan
+from shardline.tensors.backends.arrow import Array
 
 
 def write(plan: Plan, network: KerasNetwork, path: Path) -> None:

@@ -10,8 +10,8 @@ from onnx import TensorProto, helper
 from shardline.errors import ShardlineError
 from shardline.export.formats import Scorer
 from shardline.export.networks import Network
-from shardline.features.backends.onnx import IR_VERSION, OPSETS, Builder
 from shardline.features.plan import Plan
+from shardline.tensors.backends.onnx import IR_VERSION, OPSETS, Builder
 from shardline.version import __version__
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from shardline.export.networks import Weighted
-from shardline.features.backends.arrow import Array
 from shardline.features.plan import Plan
+from shardline.tensors.backends.arrow import Array
 
 
 def write(plan: Plan, network: Weighted, path: Path) -> None:

@@ -9,9 +9,9 @@ import tensorflow as tf
 from shardline.export.formats import Scorer, Tensors
 from shardline.export.formats.examples import parse_examples
 from shardline.export.networks import InTensorFlow
-from shardline.features.backends.arrow import Array
-from shardline.features.backends.tensorflow import Features
 from shardline.features.plan import Plan
+from shardline.tensors.backends.arrow import Array
+from shardline.tensors.backends.tensorflow import Features
 
 
 def write(plan: Plan, network: InTensorFlow, path: Path) -> None:

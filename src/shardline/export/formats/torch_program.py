@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from shardline.export.networks.torch_network import TorchNetwork
-from shardline.features.backends.arrow import Array
 from shardline.features.plan import Plan
+from shardline.tensors.backends.arrow import Array
 
 
 class _ByName(nn.Module):

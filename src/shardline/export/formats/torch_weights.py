@@ -5,8 +5,8 @@ from pathlib import Path
 import torch
 
 from shardline.export.networks.torch_network import TorchNetwork
-from shardline.features.backends.arrow import Array
 from shardline.features.plan import Plan
+from shardline.tensors.backends.arrow import Array
 
 
 def write(plan: Plan, network: TorchNetwork, path: Path) -> None:

@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 from typing import Any, Protocol
 
 from shardline.errors import import_extra
-from shardline.features.backends.arrow import Array
+from shardline.tensors.backends.arrow import Array
 from shardline.training.checkpoint import Arrays
 from shardline.training.recipe import ModelSpec, Recipe
 from shardline.training.trained import Stored

@@ -7,8 +7,8 @@ from skl2onnx.common.data_types import FloatTensorType
 
 from shardline.errors import SettingError
 from shardline.export.networks.matrix_network import MatrixNetwork
-from shardline.features.backends.arrow import Array
-from shardline.features.backends.onnx import OPSETS, Builder, Name
+from shardline.tensors.backends.arrow import Array
+from shardline.tensors.backends.onnx import OPSETS, Builder, Name
 from shardline.training import estimator
 from shardline.training.recipe import KEY, ModelSpec, Recipe
 from shardline.training.trained import Stored

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shardline.features.backends.arrow import Array
 from shardline.features.schema import Label
+from shardline.tensors.backends.arrow import Array
 from shardline.training.gbdt import LOG_LINK
 
 _CATEGORICAL = 1

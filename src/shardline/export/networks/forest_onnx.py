@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from shardline.export.networks.forest import Forest
-from shardline.features.backends.onnx import Builder, Name
 from shardline.features.schema import Label
+from shardline.tensors.backends.onnx import Builder, Name
 
 
 def scores(builder: Builder, forest: Forest, matrix: Name, label: Label) -> Name:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from shardline.features.backends.arrow import Array
+from shardline.tensors.backends.arrow import Array
 from shardline.training import trained
 from shardline.training.checkpoint import Arrays
 from shardline.training.keras_model import KerasModel, assign

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
-from shardline.features.backends.arrow import Array
-from shardline.features.backends.onnx import Builder, Name
+from shardline.tensors.backends.arrow import Array
+from shardline.tensors.backends.onnx import Builder, Name
 from shardline.training.matrix import Part
 from shardline.training.recipe import ModelSpec, Recipe
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from shardline.errors import SettingError
-from shardline.features.backends.arrow import Array
+from shardline.tensors.backends.arrow import Array
 from shardline.training import trained
 from shardline.training.checkpoint import Arrays
 from shardline.training.recipe import KEY, ModelSpec, Recipe

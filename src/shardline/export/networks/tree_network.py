@@ -6,8 +6,8 @@ from typing import Any
 from shardline.export.networks import forest_onnx
 from shardline.export.networks.forest import Forest
 from shardline.export.networks.matrix_network import MatrixNetwork
-from shardline.features.backends.arrow import Array
-from shardline.features.backends.onnx import Builder, Name
+from shardline.tensors.backends.arrow import Array
+from shardline.tensors.backends.onnx import Builder, Name
 from shardline.training import gbdt
 from shardline.training.trained import Stored
 

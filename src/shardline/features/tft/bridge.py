@@ -10,8 +10,6 @@ from shardline import progress
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.errors import SettingError
-from shardline.features.backends import arrow
-from shardline.features.backends.arrow import Array, Text
 from shardline.features.fitting import Survey
 from shardline.features.module import Module
 from shardline.features.plan import Plan
@@ -19,6 +17,8 @@ from shardline.features.tft.analysis import analyse
 from shardline.features.tft.to_onnx import to_onnx
 from shardline.features.tft.tracing import KEY, Traced
 from shardline.features.tft.wrapping import wrap
+from shardline.tensors.backends import arrow
+from shardline.tensors.backends.arrow import Array, Text
 
 _SAMPLE_ROWS = 20_000
 

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from shardline.features import inputs
-from shardline.features.backends.arrow import Text
-from shardline.features.inputs import Input
+from shardline.tensors import inputs
+from shardline.tensors.backends.arrow import Text
+from shardline.tensors.inputs import Input
 
 Form = Literal["scalar", "column", "sparse"]
 Tensor = Any

@@ -13,10 +13,10 @@ import onnxruntime
 import tensorflow as tf
 from tf2onnx import convert, tf_loader
 
-from shardline.features.backends.arrow import Array
-from shardline.features.backends.onnx import IR_VERSION, OPSETS
 from shardline.features.module import ONNX, SAVED_MODEL
 from shardline.features.schema import Field
+from shardline.tensors.backends.arrow import Array
+from shardline.tensors.backends.onnx import IR_VERSION, OPSETS
 
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE)
 

@@ -11,10 +11,10 @@ from tensorflow_transform import graph_tools, impl_helper
 
 from shardline.compute import usercode
 from shardline.errors import SettingError, unknown
-from shardline.features import inputs
-from shardline.features.inputs import Input
 from shardline.features.tft.columns import Column, Form
 from shardline.spec.features import FeatureSettings
+from shardline.tensors import inputs
+from shardline.tensors.inputs import Input
 
 KEY = ("features", "module")
 

@@ -9,11 +9,11 @@ import tensorflow as tf
 import tensorflow_transform as tft
 
 from shardline.errors import SettingError
-from shardline.features.backends.arrow import Array
 from shardline.features.module import SAVED_MODEL
 from shardline.features.schema import Field
 from shardline.features.tft.columns import Column
 from shardline.features.tft.tracing import KEY, Traced
+from shardline.tensors.backends.arrow import Array
 
 Tensor = Any
 

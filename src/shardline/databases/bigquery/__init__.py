@@ -1,0 +1,7 @@
+"""BigQuery."""
+
+from shardline.spec.source import SourcePlugin
+
+
+class BigQuery(SourcePlugin):
+    name = "bigquery"

@@ -1,0 +1,99 @@
+"""Reconciling each read with the server's count, since a driver may end a broken stream as if it were whole."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from shardline.databases.ranges import Range
+from shardline.databases.selection import Selection
+from shardline.databases.session import Session, Wire
+from shardline.errors import ShardlineError
+from shardline.tables.source import ReadLog
+
+UNCONFIRMED = "unconfirmed"
+"""The evidence of how many more rows than arrived there may have been."""
+# A sample that has this many rows in one draw is empty in fewer than one of a billion.
+_NEVER_EMPTY = 50
+
+
+def counted_rows(
+    session: Session, selection: Selection, within: Range | None, known: int | None, log: ReadLog
+) -> Iterator[Wire]:
+    """The rows of a range, and an error at the end unless they were all there.
+
+    `known` is a count that was taken earlier, which spares the server another as long as the two agree.
+    """
+    if session.dialect.stores_results and selection.stored is None:
+        return _counted_by_result(session, selection, within)
+    if selection.is_random:
+        return _counted_in_rows(session, selection, within)
+    return _counted_by_query(session, selection, within, known, log)
+
+
+def _counted_by_query(
+    session: Session, selection: Selection, within: Range | None, known: int | None, log: ReadLog
+) -> Iterator[Wire]:
+    before = _count(session, selection, within) if known is None else known
+    received = 0
+    for wire in session.rows(selection, within):
+        received += wire.size
+        yield wire
+    if received == before:
+        return
+
+    # In a snapshot the two counts agree. They differ where there is none, or where the query reads the clock.
+    after = _count(session, selection, within)
+    fewest, most = sorted([before, after])
+    if fewest == most:
+        raise _miscounted(session, received, most)
+    # These rows would be cached for good, or under the checksum of a file that may come back as it was.
+    if (within and within.closed) or (known is not None and session.dialect.reads_files):
+        raise changed(session.url)
+    if not fewest <= received <= most:
+        raise ShardlineError(
+            f"{session.url} sent {received:,} rows, but counted {before:,} before and {after:,} afterwards; run again. "
+            "If a view samples at random, move the sampling into `source.query`"
+        )
+    log.evidence[UNCONFIRMED] = most - received
+
+
+def _counted_in_rows(session: Session, selection: Selection, within: Range | None) -> Iterator[Wire]:
+    """A second run of a random sample has other rows, so its size comes as a last column of the first."""
+    received = 0
+    total = 0
+    for wire in session.stream(selection.rows_with_total(within), selection.delivered_with_total):
+        if wire.size:
+            received += wire.size
+            total = int(wire.arrays[-1][0].as_py())
+            yield replace(wire, arrays=wire.arrays[:-1])
+    if received != total:
+        raise _miscounted(session, received, total)
+    if received == 0:  # No row came to carry the size, so another draw must tell whether that can be.
+        drawn = _count(session, selection, within)
+        if drawn >= _NEVER_EMPTY:
+            raise _miscounted(session, received, drawn)
+
+
+def _counted_by_result(session: Session, selection: Selection, within: Range | None) -> Iterator[Wire]:
+    received = 0
+    for wire in session.rows(selection, within):
+        received += wire.size
+        yield wire
+    total = session.size_of_last_result()
+    if received != total:
+        raise _miscounted(session, received, total)
+
+
+def changed(origin: str) -> ShardlineError:
+    return ShardlineError(
+        f"{origin} changed while it was being read; run again. If it is never at rest, "
+        "end the window in the past, or set `source.fingerprint: none`"
+    )
+
+
+def _count(session: Session, selection: Selection, within: Range | None) -> int:
+    [count] = session.one_row(selection.count(within))
+    return int(count)
+
+
+def _miscounted(session: Session, received: int, total: int) -> ShardlineError:
+    return ShardlineError(f"{session.url} sent {received:,} of {total:,} rows, and reported no error; run again")

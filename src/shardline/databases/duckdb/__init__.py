@@ -1,0 +1,7 @@
+"""DuckDB."""
+
+from shardline.spec.source import SourcePlugin
+
+
+class DuckDB(SourcePlugin):
+    name = "duckdb"

@@ -1,0 +1,7 @@
+"""Jdbc."""
+
+from shardline.spec.source import SourcePlugin
+
+
+class Jdbc(SourcePlugin):
+    name = "jdbc"

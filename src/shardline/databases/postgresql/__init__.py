@@ -1,0 +1,7 @@
+"""PostgreSQL."""
+
+from shardline.spec.source import SourcePlugin
+
+
+class PostgreSQL(SourcePlugin):
+    name = "postgresql"

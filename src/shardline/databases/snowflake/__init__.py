@@ -1,0 +1,7 @@
+"""Snowflake."""
+
+from shardline.spec.source import SourcePlugin
+
+
+class Snowflake(SourcePlugin):
+    name = "snowflake"

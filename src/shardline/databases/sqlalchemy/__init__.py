@@ -1,0 +1,7 @@
+"""SQLAlchemy."""
+
+from shardline.spec.source import SourcePlugin
+
+
+class SQLAlchemy(SourcePlugin):
+    name = "sqlalchemy"

@@ -1,0 +1,7 @@
+"""SQLite."""
+
+from shardline.spec.source import SourcePlugin
+
+
+class SQLite(SourcePlugin):
+    name = "sqlite"

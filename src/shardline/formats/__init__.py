@@ -1,0 +1,1 @@
+"""File formats, a folder each. `base` says what one is, and entry points list them."""

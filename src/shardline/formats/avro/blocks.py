@@ -1,0 +1,59 @@
+"""The blocks of an Avro file, measured before fastavro unpacks each one whole."""
+
+import bz2
+import io
+import lzma
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import IO, cast
+
+import fastavro
+import pyarrow as pa
+
+from shardline.source_files.listing import SourceFile
+from shardline.tables import limits
+
+_SYNC_MARKER = 16
+_PIECE = 2**20
+_DEFLATED_PIECE = 2**12
+# The other codecs cannot pack tightly enough to pass the limit.
+_OPENERS: dict[str, Callable[[IO[bytes]], IO[bytes]]] = {
+    "bzip2": bz2.open,
+    "xz": lzma.open,
+    "zstandard": partial(pa.input_stream, compression="zstd"),
+}
+
+
+def blocks(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    """The number of records and the packed bytes of each block. The stream must be just past the header."""
+    while True:
+        try:
+            records = fastavro.schemaless_reader(stream, "long", None)
+        except EOFError:
+            return
+        packed = fastavro.schemaless_reader(stream, "bytes", None)
+        stream.read(_SYNC_MARKER)
+        yield cast(int, records), cast(bytes, packed)
+
+
+def check_size(file: SourceFile, measured: Iterable[tuple[int, bytes]], codec: str) -> None:
+    """Refuse the file if these of its blocks are past a limit."""
+    rows = 0
+    unpacked = 0
+    for records, packed in measured:
+        rows += records
+        limits.check_rows(file, file.size, rows)
+        for piece in _unpacked(packed, codec):
+            unpacked += len(piece)
+            limits.check_unpacked(file, file.size, unpacked)
+
+
+def _unpacked(packed: bytes, codec: str) -> Iterator[bytes]:
+    if codec == "deflate":
+        inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+        for start in range(0, len(packed), _DEFLATED_PIECE):
+            yield inflater.decompress(packed[start : start + _DEFLATED_PIECE])
+    elif codec in _OPENERS:
+        with _OPENERS[codec](io.BytesIO(packed)) as stream:
+            yield from iter(partial(stream.read, _PIECE), b"")

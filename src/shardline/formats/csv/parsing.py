@@ -1,0 +1,121 @@
+"""From a block of records to a table of text cells, in which every row can be traced to its line."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from shardline.compute import arrays
+from shardline.formats.csv.encoding import undecodable
+from shardline.formats.csv.records import Block, Offsets
+from shardline.wording import counted
+
+_DECODED_AT_ONCE = 2**14
+
+
+@dataclass(frozen=True)
+class Fault:
+    record: int
+    reason: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Parsed:
+    cells: pa.Table
+    _records: Callable[[], Offsets]
+    damaged: Offsets = field(default_factory=lambda: np.empty(0, np.int64))
+    """The records that are not among the rows, though they hold something."""
+    empty: int = 0
+    """How many rows were left out because none of their cells holds anything."""
+
+    @cached_property
+    def records(self) -> Offsets:
+        """The block's record for each row."""
+        return self._records()
+
+
+def parse(block: Block, names: Sequence[str], keep_empty: bool = False) -> Parsed:
+    """The block's rows. An empty one is bare delimiters, as spreadsheets write it, or a blank line of one column."""
+    try:
+        parsed = Parsed(_read(block.data, block.delimiter, names), lambda: np.flatnonzero(~block.blank))
+    except pa.ArrowInvalid:
+        parsed = _parse_damaged(block, names)
+    if len(names) == 1:
+        return _with_blank_lines(block, parsed) if keep_empty else replace(parsed, empty=int(block.blank.sum()))
+    if keep_empty:
+        return parsed
+    empty = np.ones(len(parsed.cells), bool)
+    for column in parsed.cells.columns:
+        empty &= arrays.mask(column.is_null())
+        if not empty.any():
+            return parsed
+    cells = parsed.cells.filter(~empty)
+    return Parsed(cells, lambda: parsed.records[~empty], parsed.damaged, parsed.empty + int(empty.sum()))
+
+
+def faults(block: Block, records: Offsets, width: int, encoding: str) -> Iterator[Fault]:
+    """What is wrong with each of some damaged records."""
+    for record in map(int, records):
+        count = int(block.cell_counts[record])
+        if count == width:
+            yield Fault(record, *undecodable("row", encoding))
+        else:
+            yield Fault(record, f"the row has {counted(count, 'cell')}, not {width}", "mend the row")
+
+
+def _with_blank_lines(block: Block, parsed: Parsed) -> Parsed:
+    records = np.concatenate([parsed.records, np.flatnonzero(block.blank)])
+    order = np.argsort(records)
+    rows = pa.array(order, mask=order >= len(parsed.cells))
+    return Parsed(parsed.cells.take(rows), lambda: records[order], parsed.damaged)
+
+
+def _parse_damaged(block: Block, names: Sequence[str]) -> Parsed:
+    good = (block.cell_counts == len(names)) & ~block.blank
+    good[list(_undecodable_records(block))] = False
+    others = np.flatnonzero(~good & ~block.blank)
+    bare = block.are_bare(others)
+    cells = _read(block.only(good), block.delimiter, names)
+    return Parsed(cells, lambda: np.flatnonzero(good), others[~bare], int(bare.sum()))
+
+
+def _undecodable_records(block: Block) -> Iterator[int]:
+    """Decodes a little at a time, since each error copies all the bytes that it was given."""
+    if block.data.isascii():
+        return
+    record = 0
+    while record < len(block.bounds) - 1:
+        start = int(block.bounds[record])
+        record = min(int(np.searchsorted(block.bounds, start + _DECODED_AT_ONCE)), len(block.bounds) - 1)
+        try:
+            block.data[start : block.bounds[record]].decode()
+        except UnicodeDecodeError as error:
+            record = int(np.searchsorted(block.bounds, start + error.start, side="right"))
+            yield record - 1
+
+
+def _read(data: bytes, delimiter: str, names: Sequence[str]) -> pa.Table:
+    def read(block_size: int) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data or b"\n"),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=block_size, column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in data),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                strings_can_be_null=True,
+                null_values=[""],
+                check_utf8=not data.isascii(),
+            ),
+        )
+
+    try:
+        # Arrow turns rows into columns twice as fast when a piece fits the processor's cache.
+        return read(max(2**18, 4096 * len(names)))
+    except pa.ArrowInvalid as error:
+        if "straddl" not in str(error):
+            raise
+        return read(len(data) + 1)

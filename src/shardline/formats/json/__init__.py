@@ -1,0 +1,40 @@
+"""JSON and JSON Lines."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from shardline.formats.base import FileFormat, first_text
+from shardline.formats.documents.settings import DocumentSettings
+from shardline.spec.source import SourceSettings
+
+if TYPE_CHECKING:
+    from shardline.formats.writing import Rows
+    from shardline.source_files.listing import SourceFile
+    from shardline.store.files import Writer
+    from shardline.tables.source import Source
+
+# A text file's first cell may start with a bracket too, as in "[1] name".
+_START = r'(\[\s*)*\{\s*("|\}|$)|\[\s*[\[\]]|\[\s*"[^"\n]*"\s*[,\]]|\[.*,.*\]\s*(\n|$)'
+
+
+class Json(FileFormat):
+    name = "json"
+    Settings = DocumentSettings
+    priority = -10
+    written_extensions = ("jsonl", "ndjson")
+
+    def recognises(self, file: SourceFile) -> bool:
+        return re.match(_START, first_text(file)) is not None or file.extension in ("json", "jsonl", "ndjson")
+
+    def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
+        from shardline.formats.documents.json_source import JsonSource
+
+        return JsonSource(files, settings)
+
+    def write(self, sink: Writer, rows: Rows) -> None:
+        from shardline.formats.csv.writer import write_jsonl
+
+        write_jsonl(sink, rows)

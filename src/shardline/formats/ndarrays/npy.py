@@ -1,0 +1,72 @@
+"""NumPy's npy and npz files, read a run of rows at a time. An array of objects is a pickle, and is never loaded."""
+
+import io
+import math
+import tokenize
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy_format
+from numpy.typing import NDArray
+
+from shardline.errors import InputError
+from shardline.formats.ndarrays.variables import Box, Contents, Variable
+from shardline.source_files.listing import SourceFile
+
+MAGIC = npy_format.MAGIC_PREFIX
+LONE_NAME = "values"
+_PICKLED = "it holds Python objects, which are stored as a pickle and never loaded"
+_LONGEST_HEADER = 2**22
+
+
+@contextmanager
+def open_npy(file: SourceFile) -> Iterator[Contents]:
+    with file.open_seekable() as stream:
+        yield Contents([_variable(LONE_NAME, stream)])
+
+
+@contextmanager
+def open_npz(file: SourceFile) -> Iterator[Contents]:
+    with file.open_seekable() as stream, file.archive(stream) as archive, ExitStack() as stack:
+        members = {name.removesuffix(".npy"): stack.enter_context(archive.open(name)) for name in archive.namelist()}
+        yield Contents([_variable(name, member) for name, member in members.items()], seekable=False)
+
+
+def load(data: bytes, where: str) -> NDArray[Any]:
+    variable = _variable("", io.BytesIO(data))
+    if variable.problem:
+        raise InputError(f"{where} cannot be read: {variable.problem}")
+    return variable.read(tuple(slice(0, size) for size in variable.shape))
+
+
+def _variable(name: str, stream: IO[bytes]) -> Variable:
+    major, _ = npy_format.read_magic(stream)
+    read_header = npy_format.read_array_header_1_0 if major == 1 else npy_format.read_array_header_2_0
+    try:
+        shape, fortran, dtype = read_header(stream, _LONGEST_HEADER)
+    except (SyntaxError, tokenize.TokenError):
+        raise ValueError("its header is damaged") from None
+    if major == 3:  # Its header is that of version 2, but in UTF-8.
+        dtype.names = tuple(field.encode("latin-1").decode() for field in dtype.names or ())
+    start, row = stream.tell(), math.prod(shape[1:])
+
+    def items(first: int, count: int) -> NDArray[Any]:
+        stream.seek(start + first * dtype.itemsize)
+        if len(data := stream.read(count * dtype.itemsize)) < count * dtype.itemsize:
+            raise ValueError("it is cut short")
+        return np.frombuffer(data, dtype) if dtype.itemsize else np.zeros(count, dtype)
+
+    @cache
+    def whole() -> NDArray[Any]:
+        return items(0, math.prod(shape)).reshape(shape, order="F")
+
+    def read(box: Box) -> NDArray[Any]:
+        if fortran or not shape:
+            return np.asarray(whole()[box])
+        count = box[0].stop - box[0].start
+        return items(box[0].start * row, count * row).reshape(count, *shape[1:])[(slice(None), *box[1:])]
+
+    return Variable(name, shape, dtype, read, problem=_PICKLED if dtype.hasobject else None)

@@ -1,0 +1,32 @@
+"""XML."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from shardline.formats.base import FileFormat, first_text
+from shardline.formats.documents.settings import DocumentSettings
+from shardline.spec.source import SourceSettings
+
+if TYPE_CHECKING:
+    from shardline.source_files.listing import SourceFile
+    from shardline.tables.source import Source
+
+# A text file's first cell may start with a bracket too, as in "<DATE>".
+_START = r"<(\?xml|!--|!(?i:doctype)|[\w:.-]+(\s[^>]*)?>\s*<[\w!](?s:.*)(</|/>))"
+
+
+class Xml(FileFormat):
+    name = "xml"
+    Settings = DocumentSettings
+    priority = -20
+
+    def recognises(self, file: SourceFile) -> bool:
+        return re.match(_START, first_text(file)) is not None or file.extension == "xml"
+
+    def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
+        from shardline.formats.documents.xml_source import XmlSource
+
+        return XmlSource(files, settings)

@@ -1,0 +1,1 @@
+"""Model families. Each says what it takes, trains, predicts and gives its graphs."""

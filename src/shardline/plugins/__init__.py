@@ -1,0 +1,7 @@
+"""What a plug-in is written against: one module here for each kind. None of them loads a data or model library."""
+
+from shardline.errors import SettingError
+from shardline.lazy import np, pa, pc
+from shardline.spec.base import Section
+
+__all__ = ["Section", "SettingError", "np", "pa", "pc"]

@@ -1,0 +1,1 @@
+"""Which files a source names, with compression and archives seen through."""

@@ -1,1 +1,0 @@
-"""Arrays of any number of dimensions: NetCDF, HDF5, npy and npz."""

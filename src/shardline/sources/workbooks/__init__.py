@@ -1,1 +1,0 @@
-"""Workbooks: xlsx, xlsm, xlsb, xls and ods."""

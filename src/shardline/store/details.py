@@ -1,0 +1,124 @@
+"""What each step's manifest tells of its artifact, beyond what all manifests do.
+
+`Manifest.details` stores one of these as plain data, and `Manifest.details_as` reads it back. A field that an earlier
+release did not write has a default.
+"""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+Metrics = dict[str, float | None]
+"""A metric that the rows do not define is None."""
+
+
+class Details(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
+
+
+class TableVersionDetails(Details):
+    """The version of a Delta Lake or Iceberg table that was read."""
+
+    format: str
+    version: str
+    committed: str | None
+
+
+class IngestDetails(Details):
+    source: str
+    """Its URI, with the parameters filled in."""
+    fingerprint: str
+    params: dict[str, Any]
+    read: int
+    """The rows that were read: those of the splits, and those that were dropped."""
+    partitions: int
+    reused_partitions: int
+    columns: dict[str, str]
+    """Arrow's name for each column's type, after `derive`."""
+    types: dict[str, str]
+    """The `source.types` that would pin the source's own columns."""
+    unseen: list[str]
+    """Columns that are text only because no value of theirs was seen."""
+    detected: dict[str, Any]
+    """What detection answered, as keys of `source`."""
+    derived_from: dict[str, list[str]]
+    """The columns that each derived column reads."""
+    table: TableVersionDetails | None = None
+
+
+class ValidateDetails(Details):
+    drift: dict[str, float | None] = {}
+    """Each column's distance from the published model's data."""
+    moving: list[str] = []
+    """Columns whose values move on every night by their nature."""
+
+
+class TransformDetails(Details):
+    label: dict[str, Any]
+    features: list[str]
+    reused_plan: bool
+    reused_shards: int
+
+
+class TrainDetails(Details):
+    model: str
+    """The model that was kept."""
+    candidates: dict[str, float]
+    """The validation loss of each that was trained."""
+    warm_start: int | None
+    """The published version that training went on from."""
+    best_epoch: int | None
+    best_loss: float | None
+    batch_size: int | None
+    parameters: int
+
+
+class Parity(Details):
+    """How closely each format matches the trainer."""
+
+    rows: int
+    tolerance: float
+    largest_difference: dict[str, float]
+
+
+class ExportDetails(Details):
+    parity: Parity
+
+
+class PublishedMetrics(Details):
+    """The published model, on those of tonight's rows that it was not trained on."""
+
+    version: int
+    rows: int
+    metrics: Metrics
+
+
+class EvaluateDetails(Details):
+    split: str
+    rows: int
+    format: str
+    """The export that was scored."""
+    metric: str
+    """The one that the gates compare."""
+    metrics: Metrics
+    baseline: Metrics
+    intervals: dict[str, tuple[float, float] | None] = {}
+    published: PublishedMetrics | None = None
+
+
+class PublishDetails(Details):
+    version: int
+    model: str
+    """The version's URI."""
+    metrics: Metrics
+
+
+class PredictDetails(Details):
+    reused_partitions: int
+    reused_files: int
+    columns: dict[str, dict[str, Any]] = {}
+    """For each input, the values that were missing, unknown or respelled."""
+    table: TableVersionDetails | None = None

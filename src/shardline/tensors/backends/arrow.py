@@ -1,0 +1,104 @@
+"""The primitives in NumPy and Arrow. Text stays dictionary-encoded, so each distinct value is looked up once."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from shardline.compute.farmhash import fingerprint
+from shardline.tensors.expr import Expr, evaluate
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Text:
+    codes: Array
+    dictionary: pa.Array
+    """Has no nulls, and may repeat a value."""
+
+    def map(self, per_entry: Array) -> Array:
+        return per_entry.take(self.codes)
+
+    def to_numpy(self) -> Array:
+        return self.map(self.dictionary.to_numpy(zero_copy_only=False))
+
+
+def run(outputs: Sequence[Expr], feeds: Callable[[str], Array | Text]) -> Iterator[Any]:
+    return evaluate(outputs, sys.modules[__name__], feeds)
+
+
+add, subtract, multiply, divide, absolute = np.add, np.subtract, np.multiply, np.divide, np.absolute
+less, equal, is_nan, clip, floor, log1p, sin = (np.less, np.equal, np.isnan, np.clip, np.floor, np.log1p, np.sin)
+
+
+def constant(value: float) -> np.float64:
+    return np.float64(value)
+
+
+def where(condition: Array, then: Array, otherwise: Array) -> Array:
+    # Most conditions are about rare values, and a test costs far less than a selection.
+    if np.ndim(otherwise) and not condition.any():
+        return otherwise
+    if np.ndim(then) and condition.all():
+        return then
+    return np.where(condition, then, otherwise)
+
+
+def cast(x: Array, to: str) -> Array:
+    return x.astype(to, copy=False)
+
+
+def parse_number(text: Text) -> Array:
+    return text.map(text.dictionary.cast(pa.float64()).to_numpy())
+
+
+def fill_text(text: Text, value: str) -> Text:
+    return Text(text.codes, pc.if_else(pc.equal(text.dictionary, ""), value, text.dictionary))
+
+
+def lookup(x: Array | Text, keys: pa.Array, ids: Array, default: int) -> Array:
+    if isinstance(x, Text):
+        return x.map(_find(x.dictionary, keys, ids, default))
+    return _find(pa.array(x.ravel()), keys, ids, default).reshape(x.shape)
+
+
+def _find(values: pa.Array, keys: pa.Array, ids: Array, default: int) -> Array:
+    return np.append(ids, default).take(pc.index_in(values, keys).fill_null(len(keys)).to_numpy())
+
+
+def hash_bucket(text: Text, buckets: int) -> Array:
+    return text.map((fingerprint(text.dictionary) % np.uint64(buckets)).astype(np.int64))
+
+
+def search_sorted(x: Array, edges: Array) -> Array:
+    return np.searchsorted(edges, x, side="right")
+
+
+def gather(ids: Array, table: Array) -> Array:
+    return table.take(ids, axis=0)
+
+
+def stack(*columns: Array) -> Array:
+    return np.stack(columns, axis=-1)
+
+
+def one_hot(ids: Array, size: int, skip: int | None) -> Array:
+    hot = np.zeros((len(ids), size))
+    np.put_along_axis(hot, ids[:, None] if skip is None else ids, 1, axis=1)
+    if skip is not None:
+        hot[:, skip] = 0
+    return hot
+
+
+def run_module(*args: Array | Text, module: Any) -> list[Array]:
+    return module.run([arg.to_numpy() if isinstance(arg, Text) else arg for arg in args])
+
+
+def output(outputs: list[Array], index: int) -> Array:
+    return outputs[index]

@@ -1,0 +1,111 @@
+"""The primitives as standard ONNX operators."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from onnx import GraphProto, NodeProto, TensorProto, compose, helper, load_model_from_string, numpy_helper
+
+from shardline.tensors.expr import Expr, evaluate
+
+OPSETS = (helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 2))
+IR_VERSION = 8
+
+Name = str
+
+
+def _operator(kind: str) -> Callable[..., Name]:
+    return lambda self, *inputs: self.node(kind, *inputs)
+
+
+class Builder:
+    """Collects the nodes of a graph. A value is the name of a tensor."""
+
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.initializers: list[TensorProto] = []
+
+    def build(self, outputs: Sequence[Expr]) -> list[Name]:
+        """A feed's name is that of the graph's input."""
+        return list(evaluate(outputs, self, lambda name: name))
+
+    def node(self, kind: str, *inputs: Name, output: Name | None = None, **attributes: Any) -> Name:
+        name = f"features/{kind}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, inputs, [output or name], name, **attributes))
+        return output or name
+
+    def tensor(self, value: Any) -> Name:
+        name = f"features/constant_{len(self.initializers)}"
+        self.initializers.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    add, subtract, multiply, divide = map(_operator, ("Add", "Sub", "Mul", "Div"))
+    less, equal, absolute, floor, sin = map(_operator, ("Less", "Equal", "Abs", "Floor", "Sin"))
+    where = _operator("Where")
+
+    def constant(self, value: float) -> Name:
+        return self.tensor(np.float64(value))
+
+    def is_nan(self, x: Name) -> Name:
+        return self.node("Not", self.equal(x, x))  # Older runtimes have IsNaN for float32 alone.
+
+    def clip(self, x: Name, low: Name, high: Name) -> Name:
+        return self.where(self.less(x, low), low, self.where(self.less(high, x), high, x))
+
+    def log1p(self, x: Name) -> Name:
+        # ONNX has only Log. Scaling by x / ((1 + x) - 1) gives back the digits that 1 + x rounds away.
+        one = self.constant(1)
+        rounded = self.add(one, x)
+        scaled = self.multiply(self.node("Log", rounded), self.divide(x, self.subtract(rounded, one)))
+        return self.where(self.equal(rounded, one), x, scaled)
+
+    def cast(self, x: Name, to: str) -> Name:
+        return self.node("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(to)))
+
+    def parse_number(self, text: Name) -> Name:
+        return self.cast(text, "float64")
+
+    def fill_text(self, text: Name, value: str) -> Name:
+        empty = self.cast(self.lookup(text, pa.array([""]), np.array([1]), 0), "bool")
+        return self.where(empty, self.tensor(np.array(value, object)), text)
+
+    def lookup(self, x: Name, keys: pa.Array, ids: Any, default: int) -> Name:
+        listed = {"keys_strings" if pa.types.is_string(keys.type) else "keys_int64s": keys.to_pylist()}
+        return self.node(
+            "LabelEncoder", x, domain="ai.onnx.ml", values_int64s=ids.tolist(), default_int64=default, **listed
+        )
+
+    def search_sorted(self, x: Name, edges: Any) -> Name:
+        above = self.less(self._last_axis(x), self.tensor(edges))
+        return self.node("ReduceSum", self.cast(self.node("Not", above), "int64"), self.tensor([-1]), keepdims=0)
+
+    def gather(self, ids: Name, table: Any) -> Name:
+        return self.node("Gather", self.tensor(table), ids, axis=0)
+
+    def stack(self, *columns: Name) -> Name:
+        return self.node("Concat", *map(self._last_axis, columns), axis=-1)
+
+    def one_hot(self, ids: Name, size: int, skip: int | None) -> Name:
+        choices = np.arange(size, dtype=np.int64)
+        choices[choices == skip] = -1
+        hot = self.cast(self.equal(self._last_axis(ids), self.tensor(choices)), "float64")
+        return hot if skip is None else self.node("ReduceMax", hot, self.tensor([1]), keepdims=0)
+
+    def run_module(self, *args: Name, module: Any) -> list[Name]:
+        return self.splice(load_model_from_string(module.onnx).graph, "module", args)
+
+    def output(self, outputs: list[Name], index: int) -> Name:
+        return outputs[index]
+
+    def splice(self, graph: GraphProto, name: str, args: Sequence[Name]) -> list[Name]:
+        """Add a whole graph, whose inputs are feature_0, feature_1, ..., and return its outputs."""
+        graph = compose.add_prefix_graph(graph, f"{name}/")
+        for index, arg in enumerate(args):
+            self.node("Identity", arg, output=f"{name}/feature_{index}")
+        self.nodes += graph.node
+        self.initializers += graph.initializer
+        return [output.name for output in graph.output]
+
+    def _last_axis(self, x: Name) -> Name:
+        return self.node("Unsqueeze", x, self.tensor([-1]))

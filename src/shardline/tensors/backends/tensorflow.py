@@ -1,0 +1,85 @@
+"""The primitives in TensorFlow, for a SavedModel."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import tensorflow as tf
+
+from shardline.tensors.expr import Expr, evaluate, ordered
+
+Tensor = Any
+
+
+class Features(tf.Module):
+    """Computes some outputs from feeds, and owns the lookup tables and modules that they need."""
+
+    def __init__(self, outputs: Sequence[Expr]) -> None:
+        super().__init__()
+        self._run = _Runner(outputs)
+        self.tables = list(self._run.tables.values())
+        self.modules = [expr.attrs["module"].loaded for expr in ordered(outputs) if expr.primitive == "run_module"]
+
+    def __call__(self, feeds: Mapping[str, Tensor]) -> list[Tensor]:
+        return list(evaluate(self._run.outputs, self._run, lambda name: feeds[name]))
+
+
+def _table(keys: pa.Array, ids: Any, default: int) -> Any:
+    dtype = tf.string if pa.types.is_string(keys.type) else tf.int64
+    pairs = tf.lookup.KeyValueTensorInitializer(tf.constant(keys.to_pylist(), dtype), tf.constant(ids, tf.int64))
+    return tf.lookup.StaticHashTable(pairs, default)
+
+
+class _Runner:
+    add, subtract, multiply, divide = map(staticmethod, (tf.add, tf.subtract, tf.multiply, tf.divide))
+    less, equal, where, is_nan = map(staticmethod, (tf.less, tf.equal, tf.where, tf.math.is_nan))
+    absolute, floor, log1p, sin = map(staticmethod, (tf.abs, tf.floor, tf.math.log1p, tf.sin))
+
+    def __init__(self, outputs: Sequence[Expr]) -> None:
+        self.outputs = outputs
+        # Tables must exist before a function is traced. Each lookup has an `ids` array of its own.
+        lookups = [expr.attrs for expr in ordered(outputs) if expr.primitive == "lookup"]
+        self.tables = {id(attrs["ids"]): _table(**attrs) for attrs in lookups}
+
+    def constant(self, value: float) -> Tensor:
+        return tf.constant(value, tf.float64)
+
+    def clip(self, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+        return tf.where(x < low, low, tf.where(high < x, high, x))
+
+    def cast(self, x: Tensor, to: str) -> Tensor:
+        return tf.cast(x, to)
+
+    def parse_number(self, text: Tensor) -> Tensor:
+        return tf.strings.to_number(text, tf.float64)
+
+    def fill_text(self, text: Tensor, value: str) -> Tensor:
+        return tf.where(tf.equal(text, ""), value, text)
+
+    def lookup(self, x: Tensor, keys: pa.Array, ids: Any, default: int) -> Tensor:
+        return self.tables[id(ids)].lookup(x)
+
+    def hash_bucket(self, text: Tensor, buckets: int) -> Tensor:
+        return tf.strings.to_hash_bucket_fast(text, buckets)
+
+    def search_sorted(self, x: Tensor, edges: Any) -> Tensor:
+        flat = tf.searchsorted(tf.constant(edges), tf.reshape(x, [-1]), side="right", out_type=tf.int64)
+        return tf.reshape(flat, tf.shape(x))
+
+    def gather(self, ids: Tensor, table: Any) -> Tensor:
+        return tf.gather(tf.constant(table), ids)
+
+    def stack(self, *columns: Tensor) -> Tensor:
+        return tf.stack(columns, axis=-1)
+
+    def one_hot(self, ids: Tensor, size: int, skip: int | None) -> Tensor:
+        if skip is None:
+            return tf.one_hot(ids, size, dtype=tf.float64)
+        ids = tf.where(tf.equal(ids, skip), tf.constant(-1, tf.int64), ids)
+        return tf.reduce_max(tf.one_hot(ids, size, dtype=tf.float64), axis=1)
+
+    def run_module(self, *args: Tensor, module: Any) -> list[Tensor]:
+        return list(module.loaded.apply(*args))
+
+    def output(self, outputs: list[Tensor], index: int) -> Tensor:
+        return outputs[index]

@@ -1,0 +1,1 @@
+"""Contract suites, which a plug-in's own tests subclass."""
