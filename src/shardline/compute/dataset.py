@@ -62,6 +62,14 @@ class Dataset:
             self._chunks[split] = list(self._cut(split))
         return self._chunks[split]
 
+    def identity_of(self, chunk: Chunk) -> list[tuple[str, int]]:
+        """Plain data that names a chunk's rows by their content, whichever artifact holds them. It is for keys."""
+        return [(self._checksums[path], group) for path, group in chunk.groups]
+
+    @cached_property
+    def _checksums(self) -> dict[str, str]:
+        return {file.path: file.xxh128 for file in self._files}
+
     def tables(self, split: str, names: Sequence[str]) -> Iterator[pa.Table]:
         return (chunk.read(self.columns(names)) for chunk in self.chunks(split))
 

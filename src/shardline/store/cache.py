@@ -25,7 +25,7 @@ _FORMAT_VERSION = 1
 _ATTEMPT_URI = re.compile(r"(?P<root>.*)/(?P<step>[a-z]+)/(?P<key>[0-9a-f]{24})/[0-9a-f]{8}/?")
 
 
-class Part(BaseModel):
+class Part(BaseModel):  # TEMPORARY
     """Some finished files of an attempt."""
 
     files: list[File]
@@ -56,6 +56,11 @@ class Attempt:
     def scratch(self) -> str:
         return files.join(self.root, "_scratch", f"{self.key}-{self.name}")
 
+    @property
+    def checkpoints(self) -> str:
+        """The folder for unfinished work that all attempts at this key share. The step removes it when it succeeds."""
+        return files.join(self.root, "_checkpoints", self.key)
+
     def begin(self) -> None:
         """Write something, so that a root which takes no files fails before any work is done."""
         files.write(files.join(self.scratch, "begun"), b"")
@@ -68,11 +73,11 @@ class Attempt:
         paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
         return [File.of(path, files.copy(str(folder / path), files.join(self.uri, path))) for path in paths]
 
-    def mark(self, name: str, part: Part) -> None:
+    def mark(self, name: str, part: Part) -> None:  # TEMPORARY
         """Record that some files are finished, so that a later attempt at the same key need not make them again."""
         write_marker(self.root, digest([self.key, name]), {"folder": self.folder, **part.model_dump()})
 
-    def resume(self, name: str) -> Part | None:
+    def resume(self, name: str) -> Part | None:  # TEMPORARY
         """Take what an earlier attempt has marked, if it is all still there."""
         if not (marker := read_marker(self.root, digest([self.key, name]))):
             return None
@@ -82,7 +87,7 @@ class Attempt:
         self.mark(name, part)
         return part
 
-    def reuse(self, folder: str, file: File, path: str) -> bool:
+    def reuse(self, folder: str, file: File, path: str) -> bool:  # TEMPORARY
         """Take a file from the attempt that made it. False if it is gone or has changed."""
         source, target = files.join(self.root, folder, file.path), files.join(self.uri, path)
         try:
@@ -155,12 +160,12 @@ def withdraw(uri: str) -> None:
     files.remove(files.join(uri, MANIFEST))
 
 
-def beside_marker(root: str, key: str, name: str) -> str:
+def beside_marker(root: str, key: str, name: str) -> str:  # TEMPORARY
     """The URI for a small file that belongs to a partition rather than to an attempt."""
     return files.join(root, "_partitions", f"{key}.{name}")
 
 
-def read_marker(root: str, key: str) -> dict[str, Any] | None:
+def read_marker(root: str, key: str) -> dict[str, Any] | None:  # TEMPORARY
     try:
         marker = files.read_json(beside_marker(root, key, "json"))
     except ValueError:
@@ -168,7 +173,7 @@ def read_marker(root: str, key: str) -> dict[str, Any] | None:
     return marker["partition"] if marker and marker["format_version"] == _FORMAT_VERSION else None
 
 
-def write_marker(root: str, key: str, partition: dict[str, Any]) -> None:
+def write_marker(root: str, key: str, partition: dict[str, Any]) -> None:  # TEMPORARY
     """Record a finished partition. Markers for one key are all equally good, so the last one stays."""
     content = {"format_version": _FORMAT_VERSION, "partition": partition}
     files.write(beside_marker(root, key, "json"), files.to_json(content))
