@@ -1,24 +1,37 @@
 """What sources that are made of files share."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
-from shardline.errors import InputError, SettingError, unknown
+from shardline.errors import InputError
 from shardline.source_files.compression import is_damage
 from shardline.source_files.listing import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.store.files import concurrently
+from shardline.tables.column_names import (  # noqa: F401  # TEMPORARY
+    UNNAMED,
+    absence_notices,
+    absent_columns,
+    check_named_columns,
+    check_same_columns,
+    distinct,
+    listed,
+    selected,
+)
 from shardline.tables.source import P, Partition, Source
 
-UNNAMED = "unnamed_"
 CELLS_PER_BATCH = 5_000_000
+
+_LONGEST_CAUSE = 300
 
 
 @dataclass(frozen=True, kw_only=True)
 class FilePart(Partition):
+    """A partition that lies in one file."""
+
     file: SourceFile
 
 
@@ -32,12 +45,12 @@ class Span(FilePart):
 
     @classmethod
     def cut(cls, file: SourceFile, starts: Sequence[int], guess: str) -> list["Span"]:
-        """From each start to the next. `guess` names what the source has guessed, on which their rows depend."""
+        """The spans from each start to the next. `guess` stands for all else that decides their rows, such as types."""
         return [
             cls(
                 origin=str(file),
                 identity=[file.fingerprint, guess, start, end],
-                first=None if start else 1,
+                first=1 if start == 0 else None,
                 file=file,
                 start=start,
                 end=end,
@@ -46,93 +59,50 @@ class Span(FilePart):
         ]
 
     def among(self, count: int) -> range:
+        """The span's pieces, in a file that has `count` of them."""
         return range(count)[self.start : self.end]
 
 
 class FileSource(Source[P]):
+    """A source of files. Each partition carries its own file, so the list of them is not sent to the workers."""
+
     planning: tuple[str, ...] = ()
-    """Attributes that list the files or hold samples. Each partition carries its own file, so these need not travel."""
+    """More attributes that workers do not need, such as samples."""
 
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
-        self.files, self.settings = list(files), settings
+        self.files = list(files)
+        self.settings = settings
 
     def fingerprint(self) -> Any:
         return concurrently(lambda file: file.fingerprint, self.files)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name not in ("files", *self.planning)}
+        left_behind = ("files", *self.planning)
+        return {name: value for name, value in self.__dict__.items() if name not in left_behind}
 
     def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__)
-        return twin
+        """Unlike a pickle, a copy keeps every attribute."""
+        duplicate = object.__new__(type(self))
+        duplicate.__dict__.update(self.__dict__)
+        return duplicate
 
 
 @contextmanager
 def blaming(file: SourceFile, format: str, *errors: type[BaseException]) -> Iterator[None]:
-    """Turn a library's complaint about a file's content into one that names the file."""
+    """Turn a library's complaint about a file's content into one that names the file.
+
+    `errors` are what this library raises for bad content, beside those that `is_damage` knows.
+    """
     try:
         yield
     except BaseException as error:
-        if isinstance(error, errors) or is_damage(error):
-            cause = " ".join(str(error).split())[:300] or type(error).__name__
-            raise InputError(f"{file} is not a readable {format} file: {cause}") from None
-        raise
+        if not isinstance(error, errors) and not is_damage(error):
+            raise
+        cause = " ".join(str(error).split())[:_LONGEST_CAUSE] or type(error).__name__
+        raise InputError(f"{file} is not a readable {format} file: {cause}") from None
 
 
-def distinct(names: Sequence[str]) -> tuple[str, ...]:
-    """Blank names are made up, and repeats are numbered."""
-    taken: dict[str, None] = {}
-    written, counters = set(names), {name: itertools.count(2) for name in names}
-    for place, given in enumerate(names, 1):
-        name = base = given or f"{UNNAMED}{place}"
-        while name in taken or (name != given and name in written):
-            name = f"{base}_{next(counters[given])}"
-        taken[name] = None
-    return tuple(taken)
-
-
-def agreed(found: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def agreed(settings_by_file: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """The settings that were detected alike in all files."""
-    return {key: value for key, value in found[0].items() if all(other.get(key) == value for other in found)}
-
-
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5:,} more" if names[5:] else "")
-
-
-def check_same_columns(file: SourceFile, names: Collection[str], first: object, known: Collection[str]) -> None:
-    own, others = set(names), set(known)
-    lacks, adds = [name for name in known if name not in own], [name for name in names if name not in others]
-    if lacks or adds:
-        differences = [f"{verb} {listed(some)}" for verb, some in (("lacks", lacks), ("adds", adds)) if some]
-        raise InputError(f"{file} does not have the columns of {first}: it {' and '.join(differences)}")
-
-
-def selected(settings: SourceSettings, names: Sequence[str]) -> list[str]:
-    """The columns to read, in the source's order."""
-    if settings.select is None:
-        return list(names)
-    return [name for name in names if name in settings.select]
-
-
-def absent_columns(settings: SourceSettings, names: Collection[str]) -> list[str]:
-    """Those that the settings name and no record has had yet, in a format where any record may bring a new one."""
-    named = dict.fromkeys([*settings.types, *(settings.select or ()), *settings.literal])
-    return [name for name in named if name not in names and name not in settings.derive]
-
-
-def absence_notices(absent: Sequence[str], names: Collection[str]) -> list[str]:
-    return [f"no record has the {unknown('column', name, names).removeprefix('unknown ')}" for name in absent[:3]]
-
-
-def check_named_columns(settings: SourceSettings, names: Collection[str]) -> None:
-    known = dict.fromkeys(names)
-    for name in settings.types:
-        if name not in known:
-            hint = "is derived; cast it in its expression" if name in settings.derive else None
-            raise SettingError(("source", "types", name), hint or unknown("column", name, known))
-    for setting in ("literal", "select"):
-        for index, name in enumerate(getattr(settings, setting) or ()):
-            if name not in known:
-                raise SettingError(("source", setting, index), unknown("column", name, known))
+    first, *others = settings_by_file
+    return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}

@@ -1,1 +1,12 @@
-"""Rows once they are read: the `Source` that gives them, their types, `derive` and `where`, and splits."""
+"""What happens to rows once they are Arrow tables, whatever source they came from.
+
+| job | modules |
+| --- | --- |
+| what a source is | `source`, `limits` |
+| typing text | `cells`, `spelling` |
+| typing columns that come with a type | `conforming`, `arrow_types`, `epochs`, `times` |
+| `select`, and naming columns | `column_names` |
+| `derive` and `where` | `expressions`, `pushdown`, and below them `sql` |
+| splits | `splitting`, `row_hash` |
+| showing a rejected row | `row_text` |
+"""

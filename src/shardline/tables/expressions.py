@@ -1,10 +1,9 @@
 """`derive` and `where`: row-wise SQL, run by DuckDB on Arrow batches."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +14,10 @@ from shardline.errors import Key, SettingError, unknown
 from shardline.spec.params import Param, Params
 from shardline.spec.source import SourceSettings
 from shardline.spec.sql import bind, replace_params
-from shardline.tables import sql_tree
 from shardline.tables.source import Batch, ReadLog, Rejection
-from shardline.tables.sql_tree import TABLE, ColumnNames, Node, Tree
+from shardline.tables.sql import tree as sql_tree
+from shardline.tables.sql.connection import connect, query
+from shardline.tables.sql.tree import TABLE, ColumnNames, Node, Tree
 from shardline.tables.typed import plain_type, row_text, without_nan
 
 if TYPE_CHECKING:
@@ -89,21 +89,6 @@ class Expressions:
                     batch = Batch(_with_column(batch.table, item.column, values), batch.positions)
                 batch, places = batch.filter(keep), places[keep]
         return batch, places, filtered
-
-
-@contextmanager
-def connect() -> Iterator["Connection"]:
-    """A DuckDB that reaches no file and no network, and whose results do not depend on the machine."""
-    import duckdb
-
-    config: dict[str, Any] = {"threads": 1, "enable_external_access": False, "autoinstall_known_extensions": False}
-    with duckdb.connect(config=config) as connection:
-        connection.execute("SET TimeZone = 'UTC'")
-        yield connection
-
-
-def query(connection: "Connection", sql: str, values: Params = {}) -> pa.Table:
-    return connection.sql(sql, params=dict(values)).to_arrow_table()
 
 
 def _checked(

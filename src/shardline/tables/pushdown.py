@@ -17,9 +17,9 @@ from shardline.compute import arrays
 from shardline.spec.params import Param, Params
 from shardline.spec.source import SourceSettings
 from shardline.spec.sql import bind
-from shardline.tables import sql_tree
-from shardline.tables.expressions import connect, query
-from shardline.tables.sql_tree import ColumnNames, Node, Tree
+from shardline.tables.sql import tree as sql_tree
+from shardline.tables.sql.connection import connect, query
+from shardline.tables.sql.tree import ColumnNames, Node, Tree
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
