@@ -1,1 +1,1 @@
-"""Running the table of steps: in this process, on Kubeflow, or on Airflow. No step logic lives here."""
+"""Running a pipeline's graph: in this process, on Kubeflow, or on Airflow. No step logic lives here."""

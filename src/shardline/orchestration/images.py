@@ -37,7 +37,7 @@ _FRAMEWORKS = {"tensorflow": Need.TENSORFLOW, "torch": Need.TORCH}
 def default_image(step: Step, pipeline: Pipeline | None = None) -> str:
     """The image's full name. Without a pipeline, it is one that can run the step for any TensorFlow model."""
     if pipeline is None:
-        return _full_name("tensorflow" if step.tensorflow else "data", ResourceSettings())
+        return _full_name("tensorflow" if step.model_work else "data", ResourceSettings())
     return _full_name(_best_kind(needs_of(step, pipeline)), pipeline.resources)
 
 
@@ -65,7 +65,7 @@ def _best_kind(needs: set[Need]) -> str:
 
 def needs_of(step: Step, pipeline: Pipeline) -> set[Need]:
     needs = _model_needs(step, pipeline)
-    if step.tensorflow:
+    if step.model_work:
         needs.add(Need.ONNX)
     if _reads_other_database(step, pipeline) or _reads_table(step, pipeline):
         needs.add(Need.DRIVERS)

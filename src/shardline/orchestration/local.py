@@ -1,4 +1,4 @@
-"""Running a pipeline's steps one after another, in this process."""
+"""Running a pipeline's graph node by node, in this process."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 from shardline.orchestration.recording import Recorder
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.execution import StepResult
-from shardline.steps.table import steps_of
+from shardline.steps.graph import Graph, graph_of
+from shardline.store.details import EvaluateDetails, PublishDetails
 
 
 @dataclass(frozen=True)
@@ -20,31 +21,48 @@ class Run:
     @property
     def model(self) -> str | None:
         """The URI of the export artifact, if the run got that far."""
-        return self.steps["export"].uri if "export" in self.steps else None
+        result = self._last_result_of("export")
+        return result.uri if result else None
 
     @property
     def metrics(self) -> dict[str, float | None]:
-        return self.steps["evaluate"].manifest.details["metrics"] if "evaluate" in self.steps else {}
+        """What evaluate measured, if the run got that far."""
+        result = self._last_result_of("evaluate")
+        return result.manifest.details_as(EvaluateDetails).metrics if result else {}
 
     @property
     def published(self) -> str | None:
         """The URI of the version that holds the model, if it was published."""
-        return self.steps["publish"].manifest.details["model"] if "publish" in self.steps else None
+        result = self._last_result_of("publish")
+        return result.manifest.details_as(PublishDetails).model if result else None
 
     @property
     def warnings(self) -> list[str]:
         """Signs that the result may be wrong, from all steps. Each starts with the name of its step."""
-        return [f"{name}: {text}" for name, result in self.steps.items() for text in result.manifest.concerns]
+        warnings = []
+        for name, result in self.steps.items():
+            warnings += [f"{name}: {text}" for text in result.manifest.concerns]
+        return warnings
 
     def as_json(self) -> dict[str, Any]:
         steps = {name: result.as_json() for name, result in self.steps.items()}
         return {"steps": steps, "report": self.report, "warnings": self.warnings}
 
+    def _last_result_of(self, step: str) -> StepResult | None:
+        results = [result for result in self.steps.values() if result.manifest.step == step]
+        return results[-1] if results else None
+
 
 def run(pipeline: Pipeline, until: str | None = None) -> Run:
+    return run_graph(graph_of(pipeline, until), pipeline)
+
+
+def run_graph(graph: Graph, pipeline: Pipeline) -> Run:
+    """Run the nodes in order. A gate that says no raises, and so stops all that it guards."""
     results: dict[str, StepResult] = {}
-    steps, recorder = steps_of(pipeline, until), Recorder(pipeline, None)
+    recorder = Recorder(pipeline, run=None)
     with recorder.reporting():
-        for step in steps:
-            results[step.name] = recorder.execute(step, {name: results[name].uri for name in step.inputs})
+        for node in graph:
+            inputs = {port: results[producer].uri for port, producer in node.inputs.items()}
+            results[node.name] = recorder.execute(node.step, inputs, node.name)
     return Run(results, recorder.report)

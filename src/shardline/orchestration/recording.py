@@ -15,33 +15,44 @@ from shardline.store.runs import Entry, Journal, Status
 
 
 class Recorder:
-    def __init__(self, pipeline: Pipeline, run: str | None) -> None:
-        """Steps that give one `run` share a journal. None starts a new one."""
-        self._pipeline, self._journal = pipeline, Journal.named(pipeline.root_uri, pipeline.name, run)
-        self._written = False
-        self.report: str | None = None
-        self.page = b""
+    """Runs steps, and keeps the journal and the report of their run."""
 
-    def execute(self, step: Step, inputs: Mapping[str, str]) -> StepResult:
-        started, clock = datetime.now(UTC), time.monotonic()
+    def __init__(self, pipeline: Pipeline, run: str | None) -> None:
+        """Steps that give the same `run` share a journal. None starts a new one."""
+        self._pipeline = pipeline
+        self._journal = Journal.named(pipeline.root_uri, pipeline.name, run)
+        self._has_entries = False
+        self.report: str | None = None
+        """The report's URI, once it is written."""
+        self.page = b""
+        """The report's HTML."""
+
+    def execute(self, step: Step, inputs: Mapping[str, str], node: str | None = None) -> StepResult:
+        """Run a step, and record it under the name of its node, which by default is the step's."""
+        started = datetime.now(UTC)
+        clock = time.monotonic()
 
         def record(status: Status, text: str, uri: str | None) -> None:
-            seconds, params = round(time.monotonic() - clock, 2), dict(self._pipeline.params)
-            told = {"status": status, "text": text, "uri": uri, "params": params}
-            self._journal.record(Entry(step=step.name, started=started, seconds=seconds, **told))
-            self._written = True
+            entry = Entry(
+                step=node or step.name,
+                status=status,
+                started=started,
+                seconds=round(time.monotonic() - clock, 2),
+                text=text,
+                uri=uri,
+                params=dict(self._pipeline.params),
+            )
+            self._journal.record(entry)
+            self._has_entries = True
 
         try:
             result = execute(step, self._pipeline, inputs)
         except Exception as error:
-            # The store may be what failed, and a mistake on a first try should leave no root behind.
-            with suppress(Exception):
+            with suppress(Exception):  # The store may be what failed.
                 if isinstance(error, GateError):
                     record("refused", str(error), error.uri)
-                elif files.exists(self._journal.root):
-                    # Only our own messages are known to hold no secret.
-                    ours = isinstance(error, ShardlineError)
-                    record("failed", str(error) if ours else f"{type(error).__name__}; see the log", None)
+                elif files.exists(self._journal.root):  # A mistake on a first try should leave no root behind.
+                    record("failed", _safe_to_record(error), None)
             raise
         record("cached" if result.cached else "done", result.manifest.summary, result.uri)
         return result
@@ -59,7 +70,7 @@ class Recorder:
         self._write_report()
 
     def _write_report(self) -> None:
-        if not self._written:
+        if not self._has_entries:
             return
         from shardline.report.page import render
 
@@ -67,5 +78,12 @@ class Recorder:
             self.page = render(self._journal)
             files.write(self._journal.report, self.page)
             self.report = self._journal.report
-        except Exception as error:  # The work is done, and a model may be published. That must still be told.
+        except Exception as error:  # The work is done, and the caller must still learn that a model was published.
             progress.watcher().notice(f"could not write the report: {type(error).__name__}: {error}")
+
+
+def _safe_to_record(error: Exception) -> str:
+    """The error's message if it is Shardline's, and else only its type, since another's may hold a secret."""
+    if isinstance(error, ShardlineError):
+        return str(error)
+    return f"{type(error).__name__}; see the log"

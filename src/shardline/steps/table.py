@@ -1,4 +1,4 @@
-"""The one table of steps, from which the local runner, the container entry point and the orchestrators work."""
+"""The table of steps: what each takes, gives and needs. `graph.py` wires them together for a pipeline file."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,109 +7,178 @@ from shardline.errors import InputError, unknown
 from shardline.spec.pipeline import Pipeline
 
 NO_SOURCE = {"source.uri": "none:"}
+"""The placeholder for the source of a step that runs by itself and reads none."""
+
+ArtifactKind = Literal["dataset", "model", "metrics"]
 
 
 @dataclass(frozen=True)
-class Step:
+class Port:
+    """An input of a step, which takes one artifact."""
+
     name: str
-    """Also that of its module, which holds a `Job` of the same name in capitals."""
+    """As in `shardline step --input NAME=URI`."""
+    kind: ArtifactKind
+    producers: tuple[str, ...]
+    """The steps whose artifacts fit it."""
+    takes_any_parquet: bool = False
+    """Whether a folder of Parquet that no step wrote fits too."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """A function from settings and artifacts to one artifact, described without importing its code."""
+
+    name: str
+    job: str
+    """The `Job` that does the work, as `module:Class`."""
     summary: str
-    inputs: tuple[str, ...]
-    """The steps whose artifacts it reads."""
-    sections: tuple[str, ...]
+    ports: tuple[Port, ...] = ()
+    sections: tuple[str, ...] = ()
     """The parts of the pipeline file that change its result."""
-    output: Literal["dataset", "model", "metrics"]
-    tensorflow: bool
-    """Whether it needs the model libraries, and so with default settings TensorFlow."""
+    output: ArtifactKind
+    layout: str = ""
+    """A sentence on what its artifact's folder holds, if other programs are meant to read it."""
     version: int = 1
     """Raise it when the same inputs and settings would give another result."""
     only_with: str | None = None
     """A section without which a run leaves the step out."""
+    source_section: Literal["source", "predict"] | None = None
+    """The section that names the source that it reads, if it reads one."""
+    model_work: Literal["train", "export", "score"] | None = None
+    """What it does with the model, which decides the libraries that it needs."""
+    fits_features: bool = False
+    """Whether it fits the features, and so runs the user's `features.module`."""
+    runs_on_beam: bool = False
+    publishes: bool = False
+    """Whether it writes to the serving repository."""
 
     @property
-    def stand_ins(self) -> dict[str, str]:
-        """Values for the required settings that it has no use for, so that by itself it needs neither."""
-        name = {"name": "unnamed"} if self.output == "dataset" else {}  # A model is published under its name.
-        return name | ({} if "source" in self.sections else NO_SOURCE)
+    def inputs(self) -> tuple[str, ...]:
+        """The names of its ports."""
+        return tuple(port.name for port in self.ports)
+
+    @property
+    def trains(self) -> bool:
+        return self.model_work == "train"
+
+    @property
+    def is_gate(self) -> bool:
+        """Whether it measures something, and so may stop the run."""
+        return self.output == "metrics"
+
+    @property
+    def defaults(self) -> dict[str, str]:
+        """Values for the required settings that it does not use, so that they may be left out when it runs alone."""
+        defaults = {}
+        if self.output == "dataset":  # A model is published under the pipeline's name.
+            defaults["name"] = "unnamed"
+        if self.source_section != "source":
+            defaults.update(NO_SOURCE)
+        return defaults
+
+    stand_ins = defaults  # TEMPORARY
+
+    def applies_to(self, pipeline: Pipeline) -> bool:
+        """Whether a run of this pipeline has the step."""
+        return self.only_with is None or getattr(pipeline, self.only_with) is not None
 
 
-STEPS = {
-    step.name: step
-    for step in (
-        Step(
-            "ingest",
-            "Read, type and split the source into Parquet.",
-            inputs=(),
-            sections=("source", "split"),
-            output="dataset",
-            tensorflow=False,
-        ),
-        Step(
-            "validate",
-            "Profile the data, and compare it with the published model's.",
-            inputs=("ingest",),
-            sections=(),
-            output="metrics",
-            tensorflow=False,
-            version=2,
-        ),
-        Step(
-            "transform",
-            "Fit features on the train split, and write all splits as shuffled shards.",
-            inputs=("ingest",),
-            sections=("label", "features", "shards"),
-            output="dataset",
-            tensorflow=False,
-            version=2,
-        ),
-        Step(
-            "train",
-            "Train a network on the shards.",
-            inputs=("transform",),
-            sections=("train",),
-            output="model",
-            tensorflow=True,
-            version=2,
-        ),
-        Step(
-            "export",
-            "Join the features to the network, and prove that each format matches the trainer.",
-            inputs=("ingest", "transform", "train"),
-            sections=("name", "export"),
-            output="model",
-            tensorflow=True,
-            version=2,
-        ),
-        Step(
-            "evaluate",
-            "Score the exported model on raw test rows, beside a constant baseline and the published model.",
-            inputs=("ingest", "export"),
-            sections=("evaluate",),
-            output="metrics",
-            tensorflow=True,
-            version=2,
-        ),
-        Step(
-            "publish",
-            "Add the model to a serving repository as a numbered version, if both gates have passed it.",
-            inputs=("validate", "export", "evaluate"),
-            sections=(),
-            output="model",
-            tensorflow=False,
-            only_with="publish",
-        ),
-        Step(
-            "predict",
-            "Score a source with the exported model.",
-            inputs=("export",),
-            sections=("predict",),
-            output="dataset",
-            tensorflow=True,
-            version=2,
-            only_with="predict",
-        ),
-    )
-}
+_ROWS = Port("ingest", "dataset", producers=("ingest",), takes_any_parquet=True)
+_PROFILE = Port("validate", "metrics", producers=("validate",))
+_SHARDS = Port("transform", "dataset", producers=("transform",))
+_TRAINED_MODEL = Port("train", "model", producers=("train",))
+_EXPORTED_MODEL = Port("export", "model", producers=("export",))
+_EVALUATION = Port("evaluate", "metrics", producers=("evaluate",))
+
+_IN_ORDER = (
+    Step(
+        name="ingest",
+        job="shardline.steps.ingest:Ingest",
+        summary="Read, type and split the source into Parquet.",
+        sections=("source", "split"),
+        output="dataset",
+        layout="It has Parquet in `train/`, `validation/` and `test/`.",
+        source_section="source",
+        runs_on_beam=True,
+    ),
+    Step(
+        name="validate",
+        job="shardline.steps.validate:Validate",
+        summary="Profile the data, and compare it with the published model's.",
+        ports=(_ROWS,),
+        output="metrics",
+        version=2,
+        runs_on_beam=True,
+    ),
+    Step(
+        name="transform",
+        job="shardline.steps.transform:Transform",
+        summary="Fit features on the train split, and write all splits as shuffled shards.",
+        ports=(_ROWS,),
+        sections=("label", "features", "shards"),
+        output="dataset",
+        layout="It has the shards in `train/`, `validation/` and `test/`, and the features in `schema.json`.",
+        version=2,
+        fits_features=True,
+        runs_on_beam=True,
+    ),
+    Step(
+        name="train",
+        job="shardline.steps.train:Train",
+        summary="Train a network on the shards.",
+        ports=(_SHARDS,),
+        sections=("train",),
+        output="model",
+        version=2,
+        model_work="train",
+    ),
+    Step(
+        name="export",
+        job="shardline.steps.export:Export",
+        summary="Join the features to the network, and prove that each format matches the trainer.",
+        ports=(_ROWS, _SHARDS, _TRAINED_MODEL),
+        sections=("name", "export"),
+        output="model",
+        version=2,
+        model_work="export",
+    ),
+    Step(
+        name="evaluate",
+        job="shardline.steps.evaluate:Evaluate",
+        summary="Score the exported model on raw test rows, beside a constant baseline and the published model.",
+        ports=(_ROWS, _EXPORTED_MODEL),
+        sections=("evaluate",),
+        output="metrics",
+        version=2,
+        model_work="score",
+        runs_on_beam=True,
+    ),
+    Step(
+        name="publish",
+        job="shardline.steps.publish:Publish",
+        summary="Add the model to a serving repository as a numbered version, if both gates have passed it.",
+        ports=(_PROFILE, _EXPORTED_MODEL, _EVALUATION),
+        output="model",
+        only_with="publish",
+        publishes=True,
+    ),
+    Step(
+        name="predict",
+        job="shardline.steps.predict:Predict",
+        summary="Score a source with the exported model.",
+        ports=(_EXPORTED_MODEL,),
+        sections=("predict",),
+        output="dataset",
+        version=2,
+        only_with="predict",
+        source_section="predict",
+        model_work="score",
+        runs_on_beam=True,
+    ),
+)
+
+STEPS = {step.name: step for step in _IN_ORDER}
 
 
 def step_named(name: str) -> Step:
@@ -118,9 +187,8 @@ def step_named(name: str) -> Step:
     return STEPS[name]
 
 
-def steps_of(pipeline: Pipeline, until: str | None = None) -> list[Step]:
-    """The steps of a run, each after its inputs. `until` is included."""
+def steps_of(pipeline: Pipeline, until: str | None = None) -> list[Step]:  # TEMPORARY
     steps = list(STEPS.values())
     if until is not None:
         steps = steps[: steps.index(step_named(until)) + 1]
-    return [step for step in steps if step.only_with is None or getattr(pipeline, step.only_with) is not None]
+    return [step for step in steps if step.applies_to(pipeline)]
