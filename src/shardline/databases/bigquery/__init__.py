@@ -1,7 +1,10 @@
-"""BigQuery."""
+"""BigQuery, as bigquery://PROJECT/DATASET."""
 
-from shardline.spec.source import SourcePlugin
+from shardline.databases.base import Database
 
 
-class BigQuery(SourcePlugin):
+class BigQuery(Database):
     name = "bigquery"
+    schemes = ("bigquery",)
+    extra = "bigquery"
+    modules = ("google.cloud.bigquery_storage", "google.cloud.bigquery")

@@ -1,7 +1,10 @@
-"""PostgreSQL."""
+"""PostgreSQL, as postgresql://USER@HOST/DATABASE."""
 
-from shardline.spec.source import SourcePlugin
+from shardline.databases.base import Database
 
 
-class PostgreSQL(SourcePlugin):
+class PostgreSQL(Database):
     name = "postgresql"
+    schemes = ("postgresql", "postgres")
+    extra = "postgresql"
+    modules = ("adbc_driver_postgresql",)

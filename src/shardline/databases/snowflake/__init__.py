@@ -1,7 +1,10 @@
-"""Snowflake."""
+"""Snowflake, as snowflake://USER@ACCOUNT/DATABASE/SCHEMA?warehouse=W&role=R."""
 
-from shardline.spec.source import SourcePlugin
+from shardline.databases.base import Database
 
 
-class Snowflake(SourcePlugin):
+class Snowflake(Database):
     name = "snowflake"
+    schemes = ("snowflake",)
+    extra = "snowflake"
+    modules = ("adbc_driver_snowflake",)
