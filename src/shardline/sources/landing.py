@@ -112,7 +112,7 @@ def _land(reader: Reader, attempt: Attempt, beam: Beam) -> Landed:
                 kept = {name: rejection[name] for name in ("source", reader.source.unit, "reason", "content")}
                 writer.write(json.dumps(kept, ensure_ascii=False).encode() + b"\n")
         parts.append(File.of(REJECTED, writer.written, dropped["rejected"]))
-    notices += reader.source.findings([reading.evidence for reading in readings])
+    notices += reader.source.notices_after_reading([reading.evidence for reading in readings])
     blank = sum(reading.blank for reading in readings)
     if blank:
         notices.append(f"skipped {counted(blank, 'blank line')}")

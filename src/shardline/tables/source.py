@@ -1,7 +1,11 @@
-"""A source has two duties: list its partitions, and read one as Arrow batches."""
+"""What a source is: it lists its partitions, and reads one as Arrow batches.
+
+A `Source` does no guessing. One whose settings came from detection is a `DetectedSource`, and one that changes the
+rows of another is a `WrappingSource`.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -12,7 +16,9 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from shardline.tables.pushdown import Condition
 
-Evidence = dict[str, Any]
+Observations = dict[str, Any]
+"""What reading one partition showed besides its rows, as plain data. It is stored with the partition's result."""
+Evidence = Observations  # TEMPORARY
 Positions = NDArray[np.int64]
 
 
@@ -62,14 +68,19 @@ class Batch:
 
     @classmethod
     def counted(cls, table: pa.Table, start: int) -> "Batch":
+        """A batch whose rows are numbered one after another from `start`."""
         return cls(table, lambda: np.arange(start, start + len(table)))
 
     def filter(self, keep: NDArray[np.bool_]) -> "Batch":
-        return self if keep.all() else Batch(self.table.filter(keep), lambda: self.positions()[keep])
+        if keep.all():
+            return self
+        return Batch(self.table.filter(keep), lambda: self.positions()[keep])
 
 
 @dataclass(frozen=True)
 class Rejection:
+    """A bad row."""
+
     position: int
     reason: str
     content: str
@@ -85,9 +96,10 @@ class ReadStopped(Exception):
 
 @dataclass
 class ReadLog:
-    """What a read found besides its rows."""
+    """What the read of one partition leaves besides its rows."""
 
     limit: int
+    """How many rows may be rejected before the read stops."""
     rejections: list[Rejection] = field(default_factory=list)
     blank: int = 0
     """Lines with nothing in them, which are not rows."""
@@ -99,8 +111,15 @@ class ReadLog:
     """The lines that were read, for numbering those of the next partition."""
     ruled_out: int = 0
     """Rows that were not read, because none of them can meet `where`."""
-    evidence: Evidence = field(default_factory=dict)
-    """Plain data for `Source.revised` and `Source.findings`."""
+    observations: Observations = field(default_factory=dict)
+
+    @property
+    def evidence(self) -> Observations:  # TEMPORARY
+        return self.observations
+
+    @evidence.setter
+    def evidence(self, observations: Observations) -> None:  # TEMPORARY
+        self.observations = observations
 
     def reject(self, rejection: Rejection) -> None:
         self.rejections.append(rejection)
@@ -114,13 +133,15 @@ P = TypeVar("P", bound=Partition)
 class Source(ABC, Generic[P]):
     """An opened source. It is pickled to reach the workers, so it holds no open file or connection."""
 
+    schema: pa.Schema
     unit = "row"
     """What positions count."""
-    schema: pa.Schema
-    """The columns as far as they are known. Reading may show that they are wider: see `revised`."""
+    has_text_cells = False
+    """Whether it is a table of untyped cells, like a CSV file or a sheet, in which text such as NA means missing."""
     unseen: Sequence[str] = ()
     """Columns that are text only because no value of theirs has been seen."""
     notices: Sequence[str] = ()
+    """What to tell the user, as far as it is known before reading."""
     version: TableVersion | None = None
     ruled_out: int = 0
     """Rows that are in no partition, because none of them can meet `where`. They count as filtered."""
@@ -140,20 +161,120 @@ class Source(ABC, Generic[P]):
     def narrow(self, condition: "Condition") -> None:
         """Learn what `where` asks, to leave rows unread that cannot meet it."""
 
-    def revised(self, evidence: Sequence[Evidence | None]) -> "Source[P] | None":
-        """The source to read instead, if evidence disproves a guess. Unread partitions have None."""
-        return None
-
-    def findings(self, evidence: Sequence[Evidence]) -> list[str]:
-        """Notices about what reading all partitions showed."""
-        return []
-
     def prepare(self, unread: Sequence[P]) -> None:
         """Learn which partitions no earlier run has read, just before they are."""
+
+    def notices_after_reading(self, observations: Sequence[Observations]) -> list[str]:
+        """What to tell the user once every partition has been read. It may raise an InputError instead."""
+        return self.findings(observations)  # TEMPORARY: return []
 
     def release(self) -> None:
         """Let go of what was held since the partitions were listed, such as a database's snapshot."""
 
-    def detected(self) -> dict[str, Any]:
-        """What was guessed, as the `source` settings that would pin it."""
+    def findings(self, evidence: Sequence[Observations]) -> list[str]:  # TEMPORARY
+        if type(self).notices_after_reading is not Source.notices_after_reading:
+            return self.notices_after_reading(evidence)
+        return []
+
+    def revised(self, observations: Sequence[Observations | None]) -> "Source[P] | None":  # TEMPORARY
+        return None
+
+    def detected(self) -> dict[str, Any]:  # TEMPORARY
         return {}
+
+
+class DetectedSource(Source[P]):
+    """A source that is read under settings which were detected, and which its later rows may disprove.
+
+    It is read optimistically: every partition once, and again only if `revised` gives another source. Whatever was
+    detected must be part of each partition's identity, so that no result outlives the settings that made it.
+    """
+
+    def detected(self) -> dict[str, Any]:
+        """What was detected, as the keys of `source` that would pin it."""
+        return {}
+
+    def revised(self, observations: Sequence[Observations | None]) -> Source[P] | None:
+        """The source to read instead, or None if the observations disprove nothing.
+
+        There is an entry for each partition, and that of an unread one is None.
+        """
+        return None
+
+
+def detected_settings(source: Source[Any]) -> dict[str, Any]:
+    """`DetectedSource.detected`, for any source."""
+    return source.detected()  # TEMPORARY: only of a DetectedSource
+
+
+def revised_source(source: Source[P], observations: Sequence[Observations | None]) -> Source[P] | None:
+    """`DetectedSource.revised`, for any source."""
+    return source.revised(observations)  # TEMPORARY: only of a DetectedSource
+
+
+def had_text_cells(detected: Mapping[str, Any]) -> bool:
+    """`Source.has_text_cells` for a source of which only the stored `detected_settings` are left.
+
+    Only a table of text cells has a header to detect.
+    """
+    return "header" in detected
+
+
+class WrappingSource(DetectedSource[P]):
+    """A source that stands for another. A subclass overrides what it changes, and the rest is that of `inner`."""
+
+    def __init__(self, inner: Source[P]) -> None:
+        self.inner = inner
+        self.schema = inner.schema
+        self.unit = inner.unit
+        self.has_text_cells = inner.has_text_cells
+        self.unseen = inner.unseen
+        self.notices = inner.notices
+        self.version = inner.version
+        self.ruled_out = inner.ruled_out
+
+    @abstractmethod
+    def around(self, inner: Source[P]) -> Source[P]:
+        """The same wrapper around a revision of the inner source."""
+
+    def fingerprint(self) -> Any:
+        return self.inner.fingerprint()
+
+    def partitions(self) -> Sequence[P]:
+        partitions = self.inner.partitions()
+        self.ruled_out = self.inner.ruled_out  # Listing them is what rules rows out.
+        return partitions
+
+    def read(self, partition: P, log: ReadLog) -> Iterator[Batch]:
+        return self.inner.read(partition, log)
+
+    def narrow(self, condition: "Condition") -> None:
+        self.inner.narrow(condition)
+
+    def prepare(self, unread: Sequence[P]) -> None:
+        self.inner.prepare(unread)
+
+    def notices_after_reading(self, observations: Sequence[Observations]) -> list[str]:
+        return self.inner.notices_after_reading(observations)
+
+    def release(self) -> None:
+        self.inner.release()
+
+    def detected(self) -> dict[str, Any]:
+        return detected_settings(self.inner)
+
+    def revised(self, observations: Sequence[Observations | None]) -> Source[P] | None:
+        inner = revised_source(self.inner, observations)
+        return None if inner is None else self.around(inner)
+
+
+class WithNotices(WrappingSource[P]):
+    """A source with some notices before its own, which its revisions keep."""
+
+    def __init__(self, inner: Source[P], notices: Sequence[str]) -> None:
+        super().__init__(inner)
+        self._added = notices
+        self.notices = [*notices, *inner.notices]
+
+    def around(self, inner: Source[P]) -> Source[P]:
+        return WithNotices(inner, self._added)

@@ -50,6 +50,7 @@ class ByteRange(FilePart):
 
 class TextSource(FileSource[ByteRange]):
     unit = "line"
+    has_text_cells = True
     planning = ("_dialects", "_last_starts")
 
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:

@@ -21,7 +21,7 @@ class TFRecord(FileFormat):
     written_extensions = ("tfrecord", "tfrecords")
 
     def recognises(self, file: SourceFile) -> bool:
-        from shardline.formats.tfrecord.framing import is_tfrecord
+        from shardline.compute.tfrecord.framing import is_tfrecord
 
         return is_tfrecord(file.head)
 

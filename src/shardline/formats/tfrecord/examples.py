@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from shardline.formats.tfrecord.wire import MALFORMED, Offsets, Spans
+from shardline.compute.tfrecord.wire import Offsets
+from shardline.formats.tfrecord.spans import MALFORMED, Spans
 from shardline.tables import limits
 
 BYTES, FLOATS, INTEGERS = 1, 2, 3

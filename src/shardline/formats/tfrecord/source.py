@@ -16,7 +16,7 @@ from shardline.formats.file_source import (
     selected,
 )
 from shardline.formats.tfrecord.examples import Feature, Form, features_of
-from shardline.formats.tfrecord.framing import RecordReader
+from shardline.formats.tfrecord.records import RecordReader
 from shardline.source_files.listing import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest

@@ -28,6 +28,8 @@ from shardline.tables.typed import row_text
 class WorkbookSource(FileSource[FilePart]):
     """A file is one partition. Only the first is opened beforehand, since a sheet can only be read whole."""
 
+    has_text_cells = True
+
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
         super().__init__(files, settings)
         self._is_one_file = len(files) == 1
