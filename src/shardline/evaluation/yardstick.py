@@ -11,8 +11,8 @@ from shardline.evaluation.metrics import METRICS, Metric
 from shardline.evaluation.objectives import Objective
 from shardline.export.description import Description
 from shardline.features.schema import Label
-from shardline.spec.gates import METRICS_BY_TASK
 from shardline.tasks import labels
+from shardline.tasks.base import TASKS
 from shardline.tensors.backends.arrow import Array
 
 _LABELS_FOR_CONSTANT = 200_000
@@ -33,7 +33,7 @@ class Yardstick:
         """`chosen` is `gates.metric`."""
         objective = objectives.of(model)
         metrics = {objective.name: objective.metric} if objective else {}
-        metrics |= {name: METRICS[name] for name in METRICS_BY_TASK[model.task]}
+        metrics |= {name: METRICS[name] for name in TASKS[model.task].metrics}
         # Class weights trade accuracy for the rare classes, so a sound model may lose to always naming the commonest.
         weighted = model.classes and model.settings.get("train", {}).get("class_weight")
         name = chosen or ("auc" if weighted else next(iter(metrics)))

@@ -1,32 +1,28 @@
 """The `gates` and `evaluate` sections: what is measured, and what stops a run."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from shardline.errors import SettingError
+from shardline.errors import Key, SettingError
 from shardline.spec.base import Section, Text, Texts, as_list
+from shardline.spec.tasks import TASK_PLUGINS, MetricName
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Metric = Literal[
-    "auc", "average_precision", "accuracy", "precision", "recall", "f1", "macro_f1", "log_loss", "rmse", "mae", "r2"
-]
 
-METRICS_BY_TASK = {
-    "binary": ("auc", "average_precision", "accuracy", "precision", "recall", "f1", "log_loss"),
-    "multiclass": ("accuracy", "macro_f1", "auc", "log_loss"),
-    "regression": ("rmse", "mae", "r2"),
-}
-"""The first is the task's main one."""
-
-EVERYTHING, ROWS, MODEL = "all", "rows", "model"
+# What `gates.accept` takes besides column names.
+EVERYTHING = "all"
+ROWS = "rows"
+MODEL = "model"
 
 
 def _names(value: Any) -> Any:
-    """A trigger form gives one line of text."""
+    """The names in `gates.accept` as a list. A trigger form gives them as one line of text, with commas."""
     if isinstance(value, bool):
         return [EVERYTHING] if value else []
-    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else as_list(value)
+    if isinstance(value, str):
+        return [name.strip() for name in value.split(",") if name.strip()]
+    return as_list(value)
 
 
 class ColumnLimits(Section):
@@ -54,19 +50,22 @@ class GateSettings(Section):
     """How far a column's distribution may move, as a share of its values."""
     columns: dict[Text, ColumnLimits] = {}
     """Other limits for some columns."""
-    metric: Metric | None = None
+    metric: MetricName | None = None
     """What the model is compared by. By default `auc`, `accuracy` or `rmse`, by its task, or the loss of the
     objective that `train.options` names."""
-    thresholds: dict[Metric, float] = {}
+    thresholds: dict[MetricName, float] = {}
     """The worst value allowed for each metric: a floor, or for a loss or an error a ceiling."""
     tolerance: Annotated[float, Field(ge=0)] = 0.01
     """By what share of the published model's metric the new one may be worse."""
 
     def check_metrics(self, task: str) -> None:
-        for key, name in [(("metric",), self.metric), *((("thresholds", name), name) for name in self.thresholds)]:
-            if name and name not in METRICS_BY_TASK[task]:
-                choices = ", ".join(METRICS_BY_TASK[task])
-                raise SettingError(("gates", *key), f"a {task} model has no {name}; choose from {choices}")
+        """Refuse a metric that the task does not have."""
+        known = TASK_PLUGINS.named(task).metrics
+        named: list[tuple[Key, str | None]] = [(("gates", "metric"), self.metric)]
+        named += [(("gates", "thresholds", name), name) for name in self.thresholds]
+        for key, name in named:
+            if name and name not in known:
+                raise SettingError(key, f"a {task} model has no {name}; choose from {', '.join(known)}")
 
     def accepts(self, subject: str) -> bool:
         return subject in self.accept or EVERYTHING in self.accept

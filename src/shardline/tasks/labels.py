@@ -1,54 +1,144 @@
-"""Working out the task and the classes from the label's values, and encoding them."""
+"""From a column to a fitted `Label`: checking it, surveying its values, and choosing the task that fits them."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardline.compute import arrays
 from shardline.errors import SettingError, unknown
-from shardline.features import weights
-from shardline.features.schema import Label
 from shardline.spec.features import LabelSettings
 from shardline.spec.train import TrainSettings
-from shardline.tasks import class_names, regression_label
+from shardline.tasks import moments
+from shardline.tasks.base import TASKS, Task, task_of
+from shardline.tasks.label import Label
+from shardline.tasks.regression import Regression
+from shardline.tasks.survey import MOST_CLASSES, MOST_GUESSED_CLASSES, LabelSurvey
+from shardline.tasks.values import is_labelled
 from shardline.tensors import inputs
-from shardline.tensors.backends import arrow
 from shardline.tensors.backends.arrow import Array
 from shardline.tensors.statistics import Counts
 
-MOST_CLASSES = 50_000
-MOST_CLASSES_FOR_TREES = 2_000
-"""LightGBM grows a tree for each class in each round, and holds three numbers for each class of each row."""
-MOST_CLASSES_FOR_ESTIMATORS = 5_000
-"""A scikit-learn estimator's export holds a matrix of classes by classes."""
+Summary = dict[str, Any]
+"""Plain data about the labels of one chunk, which Beam can carry."""
 
-_MOST_GUESSED_CLASSES = 20
-_POSITIVE = ("1", "true", "yes", "y", "t")
-_LARGEST = float(np.finfo(np.float32).max)
 _KEY = ("label",)
+_WEIGHT_KEY = ("label", "weight")
 
 
 def check(settings: LabelSettings, schema: pa.Schema, unseen: Collection[str] = ()) -> None:
+    """Refuse a label or a weight whose column is absent or of the wrong type. `unseen` columns have no type yet."""
     if settings.column not in schema.names:
         raise SettingError((*_KEY, "column"), unknown("column", settings.column, schema.names))
-    kind = schema.field(settings.column).type
-    described = inputs.describe(kind)
-    if not described or described[1]:
-        raise SettingError(_KEY, f"column {settings.column!r} is {kind}, which cannot be a label")
+    arrow_type = schema.field(settings.column).type
+    if _scalar_kind(arrow_type) is None:
+        raise SettingError(_KEY, f"column {settings.column!r} is {arrow_type}, which cannot be a label")
     if settings.weight:
-        weights.check(settings.weight, schema, typed=settings.weight not in unseen)
+        _check_weight(settings.weight, schema, unseen)
 
 
-def is_labelled(values: pa.Array) -> Array:
-    if arrays.is_text(values.type):
-        text = inputs.as_text(values)
-        return text.map(arrays.mask(pc.not_equal(text.dictionary, "")))
-    labelled: Array = np.abs(inputs.as_numbers(values)) <= _LARGEST
-    return labelled
+def _check_weight(column: str, schema: pa.Schema, unseen: Collection[str]) -> None:
+    if column not in schema.names:
+        raise SettingError(_WEIGHT_KEY, unknown("column", column, schema.names))
+    arrow_type = schema.field(column).type
+    if column not in unseen and _scalar_kind(arrow_type) not in ("float", "int", "bool"):
+        raise SettingError(_WEIGHT_KEY, f"column {column!r} is {arrow_type}, and weights are numbers")
+
+
+def _scalar_kind(arrow_type: pa.DataType) -> str | None:
+    """What a model takes a column of this type for. None for lists, and for what it cannot take."""
+    described = inputs.describe(arrow_type)
+    if described is None:
+        return None
+    element, shape, _ = described
+    return None if shape else element
+
+
+def unfitted(column: str) -> Label:
+    """A label with which features can be checked before any value has been read."""
+    return Label(column=column, task=Regression.name)
+
+
+def summarise(values: pa.Array, settings: LabelSettings) -> Summary:
+    values = values.filter(is_labelled(values))
+    is_numeric = not arrays.is_text(values.type)
+    most = _most_distinct_numbers(settings) if is_numeric else MOST_CLASSES
+    is_listed = len(values.unique()) <= most
+    return {
+        "rows": len(values),
+        "listed": is_listed,
+        "classes": _commonest(values, most) if is_listed or not is_numeric else {},
+        "numbers": moments.summarise(inputs.as_numbers(values)) if is_numeric else None,
+    }
+
+
+def _most_distinct_numbers(settings: LabelSettings) -> int:
+    if settings.task is None:
+        return MOST_GUESSED_CLASSES
+    return max(MOST_GUESSED_CLASSES, TASKS[settings.task].most_distinct_numbers)
+
+
+def _commonest(values: pa.Array, most: int) -> dict[str, int]:
+    """The rows of each of the commonest values, by its text."""
+    statistic = Counts([])
+    counts = statistic.merge(statistic.summarise(inputs.as_text(values)))
+    commonest = counts.sort_by([("count", "descending")]).slice(0, most)
+    return dict(zip(commonest["value"].to_pylist(), commonest["count"].to_pylist(), strict=True))
+
+
+def fit(
+    settings: LabelSettings, arrow_type: pa.DataType, summaries: Mapping[str, list[Summary]]
+) -> tuple[Label, list[str]]:
+    """The label and warnings, from the summaries by split."""
+    if not any(summary["rows"] for summary in summaries["train"]):
+        raise SettingError(_KEY, f"column {settings.column!r} has no value in the train split")
+    survey = _survey(settings.column, arrow_type, summaries)
+    if survey.is_listed and len(survey.train_rows_by_value) == 1:
+        (value,) = survey.train_rows_by_value
+        where = "row" if len(survey.rows_by_value) == 1 else "row of the train split"
+        raise one_class(settings.column, value, where)
+    return _chosen_task(settings, survey).fit(settings, survey)
+
+
+def one_class(column: str, value: object, where: str = "row") -> SettingError:
+    return SettingError(_KEY, f"column {column!r} has one class, {value!r}, in every {where}; a model needs two")
+
+
+def _survey(column: str, arrow_type: pa.DataType, summaries: Mapping[str, list[Summary]]) -> LabelSurvey:
+    of_train = summaries["train"]
+    of_all_splits = [summary for split in summaries.values() for summary in split]
+    return LabelSurvey(
+        column=column,
+        rows_by_value=_rows_by_value(of_all_splits),
+        train_rows_by_value=_rows_by_value(of_train),
+        is_listed=all(summary["listed"] for summary in of_all_splits),
+        moments=None if arrays.is_text(arrow_type) else moments.merge([summary["numbers"] for summary in of_train]),
+    )
+
+
+def _rows_by_value(summaries: list[Summary]) -> Counter[str]:
+    rows: Counter[str] = Counter()
+    for summary in summaries:
+        rows.update(summary["classes"])
+    return rows
+
+
+def _chosen_task(settings: LabelSettings, survey: LabelSurvey) -> type[Task]:
+    if settings.task:
+        return TASKS[settings.task]
+    precedences = {task: task.precedence for task in TASKS.values() if task.precedence is not None}
+    suited = [task for task in precedences if task.suits(settings, survey)]
+    return max(suited, key=lambda task: precedences[task])
+
+
+# TEMPORARY: all below
+MOST_CLASSES_FOR_TREES = 2_000
+MOST_CLASSES_FOR_ESTIMATORS = 5_000
+
+
+def encode(values: pa.Array, label: Label) -> Array:
+    return task_of(label).encode(values)
 
 
 def able_models(label: Label, candidates: Sequence[TrainSettings]) -> list[TrainSettings]:
@@ -68,99 +158,3 @@ def able_models(label: Label, candidates: Sequence[TrainSettings]) -> list[Train
 def most_classes(train: TrainSettings) -> int:
     limits = {"lightgbm": MOST_CLASSES_FOR_TREES, "sklearn": MOST_CLASSES_FOR_ESTIMATORS}
     return limits.get(train.library, MOST_CLASSES)
-
-
-def summarise(values: pa.Array, settings: LabelSettings) -> dict[str, Any]:
-    """Plain data about one chunk's labels. With too many to be classes, `classes` holds only the commonest texts."""
-    values = values.filter(is_labelled(values))
-    numeric = not arrays.is_text(values.type)
-    most = _MOST_GUESSED_CLASSES if numeric and settings.task in (None, "regression") else MOST_CLASSES
-    listed = len(values.unique()) <= most
-    classes = {}
-    if listed or not numeric:
-        counts = Counts([]).merge(Counts([]).summarise(inputs.as_text(values)))
-        commonest = counts.sort_by([("count", "descending")]).slice(0, most)
-        classes = dict(zip(*commonest.to_pydict().values(), strict=True))
-    numbers = regression_label.summarise(inputs.as_numbers(values)) if numeric else None
-    return {"rows": len(values), "listed": listed, "classes": classes, "numbers": numbers}
-
-
-def fit(
-    settings: LabelSettings, kind: pa.DataType, summaries: Mapping[str, list[dict[str, Any]]]
-) -> tuple[Label, list[str]]:
-    """The label and warnings, from the summaries by split.
-
-    The classes are those of all splits, so that every row can be encoded.
-    """
-    column = settings.column
-    if not any(summary["rows"] for summary in summaries["train"]):
-        raise SettingError(_KEY, f"column {column!r} has no value in the train split")
-    every = [summary for split in summaries.values() for summary in split]
-    listed = all(summary["listed"] for summary in every)
-    names = _rows_by_class(every)
-    counts = _rows_by_class(summaries["train"])
-    if listed and len(counts) == 1:
-        raise one_class(column, next(iter(counts)), "row" if len(names) == 1 else "row of the train split")
-
-    numeric = not arrays.is_text(kind)
-    task = settings.task
-    if task is None:
-        few = listed and len(names) <= _MOST_GUESSED_CLASSES and all(name.lstrip("-").isdigit() for name in names)
-        two = settings.positive is not None or (listed and len(names) == 2)
-        task = "binary" if two else "multiclass" if few or not numeric else "regression"
-    if task == "regression" and not numeric:
-        raise SettingError((*_KEY, "task"), f"regression needs numbers, but {class_names.not_numbers(column, names)}")
-    if task == "regression":
-        return regression_label.fit(column, [summary["numbers"] for summary in summaries["train"]])
-
-    problem = None if numeric else class_names.problem(column, names)
-    if not listed or len(names) > MOST_CLASSES:
-        too_many = f"column {column!r} has too many distinct values to be classes; the limit is {MOST_CLASSES:,}"
-        raise SettingError(_KEY, problem or too_many)
-    # A task that the file names, and that these classes suit, says that they are meant.
-    suited = "binary" if task == "binary" and len(names) == 2 else "multiclass"
-    if problem and settings.task != suited:
-        raise SettingError(_KEY, f"{problem}. To keep the classes as they are, set `label.task` to `{suited}`")
-    classes = sorted(names, key=lambda name: _order(name) if numeric else (0, name))
-    if task == "binary":
-        classes = _positive_last(classes, settings)
-    label = Label(column=column, task=task, classes=tuple(classes), counts=tuple(counts[name] for name in classes))
-    return label, [problem] if problem else []
-
-
-def one_class(column: str, value: object, where: str = "row") -> SettingError:
-    return SettingError(_KEY, f"column {column!r} has one class, {value!r}, in every {where}; a model needs two")
-
-
-def encode(values: pa.Array, label: Label) -> Array:
-    """float64: each class's place, or the value itself. NaN for no label, and -1 for a class that is not known."""
-    if label.task == "regression":
-        return np.where(is_labelled(values), inputs.as_numbers(values), np.nan)
-    places = arrow.lookup(inputs.as_text(values), pa.array(label.classes), np.arange(len(label.classes)), -1)
-    return np.where(is_labelled(values), places, np.nan)
-
-
-def _rows_by_class(summaries: list[dict[str, Any]]) -> Counter[str]:
-    rows: Counter[str] = Counter()
-    for summary in summaries:
-        rows.update(summary["classes"])
-    return rows
-
-
-def _order(name: str) -> tuple[float, str]:
-    try:
-        return float(name), name
-    except ValueError:
-        return 0, name
-
-
-def _positive_last(classes: list[str], settings: LabelSettings) -> list[str]:
-    if len(classes) != 2:
-        shown = ", ".join(map(repr, classes[:6])) + ", ..." * (len(classes) > 6)
-        raise SettingError(_KEY, f"a binary label has two classes, but {settings.column!r} has {shown}")
-    if settings.positive is None:
-        return sorted(classes, key=lambda name: name.lower() in _POSITIVE)
-    for spelling in (str, lambda name: name.lower().removesuffix(".0")):
-        if [spelling(name) for name in classes].count(positive := spelling(settings.positive)) == 1:
-            return sorted(classes, key=lambda name: spelling(name) == positive)
-    raise SettingError((*_KEY, "positive"), unknown("class", settings.positive, classes))

@@ -1,0 +1,36 @@
+"""A task's operations in TensorFlow, for training and for serving."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from shardline.tasks.backends import Tensor
+
+
+class TensorFlowOps:
+    exp = staticmethod(tf.exp)
+    log = staticmethod(tf.math.log)
+    maximum = staticmethod(tf.maximum)
+    square = staticmethod(tf.square)
+    sigmoid = staticmethod(tf.sigmoid)
+    softmax = staticmethod(tf.nn.softmax)
+    log_softmax = staticmethod(tf.nn.log_softmax)
+    mean = staticmethod(tf.reduce_mean)
+    logsumexp = staticmethod(tf.reduce_logsumexp)
+    cast = staticmethod(tf.cast)
+
+    def column(self, x: Tensor, index: int) -> Tensor:
+        return x[..., index]
+
+    def concatenate(self, parts: Sequence[Tensor]) -> Tensor:
+        return tf.concat(parts, axis=-1)
+
+    def cross_entropy(self, logits: Tensor, places: Tensor) -> Tensor:
+        is_right = tf.one_hot(places, tf.shape(logits)[-1])
+        return -tf.reduce_sum(tf.nn.log_softmax(logits) * is_right, axis=-1)
+
+    def argmax(self, x: Tensor) -> Tensor:
+        return tf.argmax(x, axis=1)
+
+    def take(self, texts: Sequence[str], places: Tensor) -> Tensor:
+        return tf.gather(tf.constant(texts), places)

@@ -1,0 +1,48 @@
+"""A task's operations in PyTorch, for training."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+class TorchOps:
+    def cast(self, x: Tensor, dtype: str) -> Tensor:
+        return x.to(getattr(torch, dtype))
+
+    def column(self, x: Tensor, index: int) -> Tensor:
+        return x[..., index]
+
+    def exp(self, x: Tensor) -> Tensor:
+        return x.exp()
+
+    def log(self, x: Tensor) -> Tensor:
+        return x.log()
+
+    def maximum(self, x: Tensor, y: Tensor) -> Tensor:
+        return torch.maximum(x, y)
+
+    def square(self, x: Tensor) -> Tensor:
+        return x.square()
+
+    def sigmoid(self, x: Tensor) -> Tensor:
+        return x.sigmoid()
+
+    def softmax(self, x: Tensor) -> Tensor:
+        return x.softmax(-1)
+
+    def log_softmax(self, x: Tensor) -> Tensor:
+        return x.log_softmax(-1)
+
+    def concatenate(self, parts: Sequence[Tensor]) -> Tensor:
+        return torch.cat(list(parts), -1)
+
+    def mean(self, x: Tensor, axis: int) -> Tensor:
+        return x.mean(axis)
+
+    def logsumexp(self, x: Tensor, axis: int) -> Tensor:
+        return x.logsumexp(axis)
+
+    def cross_entropy(self, logits: Tensor, places: Tensor) -> Tensor:
+        return functional.cross_entropy(logits, places, reduction="none")

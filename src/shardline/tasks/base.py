@@ -1,0 +1,209 @@
+"""What a task is, and where the installed ones are found.
+
+A model's answer passes through four forms, and the task converts between them:
+
+- logits, `[rows, logit_count]`: what a network's last layer gives.
+- scores, `[rows, n]`: what every trained model gives, which is its predictions less `Label.mean`, over `Label.std`.
+  That keeps them near 0, where float32 is precise. For classes they are the probabilities themselves.
+- predictions: probabilities as `[rows, classes]`, or values in the label's own units as `[rows]`. Metrics take these.
+- outputs: the named tensors that an exported model serves. One of them holds the predictions.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from shardline.registry import PluginError, Registry
+from shardline.spec.tasks import TaskPlugin
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from shardline.spec.features import LabelSettings
+    from shardline.tasks.backends import ServingOps, Tensor, TrainingOps
+    from shardline.tasks.curves import Curves
+    from shardline.tasks.label import Label
+    from shardline.tasks.losses import Loss
+    from shardline.tasks.metrics import Metric
+    from shardline.tasks.survey import LabelSurvey
+    from shardline.tensors.backends.arrow import Array
+    from shardline.tensors.expr import Expr
+
+
+@dataclass(frozen=True)
+class Output:
+    """A tensor that an exported model gives."""
+
+    name: str
+    dtype: Literal["float32", "float64", "string"]
+    shape: tuple[int, ...] = ()
+    """Of one row."""
+
+
+class Task(TaskPlugin, ABC):
+    """A kind of prediction. An instance belongs to one fitted label; `task_of` gives it.
+
+    A new task mostly starts from `Classification` or `Regression`, and overrides what differs.
+    """
+
+    metrics: ClassVar[Mapping[str, Metric]]
+    """By name. The gates compare the first, unless they are told otherwise."""
+    losses: ClassVar[tuple[Loss, ...]]
+    """What a library that brings its own losses, as LightGBM does, may minimise. The first is the default."""
+    estimator_type: ClassVar[str]
+    """The kind of scikit-learn estimator that fits the task, as its tags name it."""
+    predictions_name: ClassVar[str]
+    """The name of the output that holds the predictions."""
+    scores_name: ClassVar[str]
+    """What a format that gives bare scores calls them."""
+    scores_unit: ClassVar[str] = ""
+    """For messages, what a difference between scores is measured in."""
+    most_distinct_numbers: ClassVar[int] = 0
+    """Up to how many distinct values of a numeric column `fit` needs to have listed."""
+    precedence: ClassVar[int | None] = None
+    """Where the pipeline file names no task, the highest of those that `suits` the label is taken. With None, the task
+    is taken only by name. It is not inherited, so that installing a subclass changes nobody's guess."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.precedence = vars(cls).get("precedence")
+
+    def __init__(self, label: Label) -> None:
+        self.label = label
+
+    # The label
+
+    @classmethod
+    def suits(cls, settings: LabelSettings, survey: LabelSurvey) -> bool:
+        """Whether the task may be chosen for a label whose task is not named."""
+        return False
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, settings: LabelSettings, survey: LabelSurvey) -> tuple[Label, list[str]]:
+        """The label, and warnings about it. Values that the task cannot take are a SettingError."""
+
+    @abstractmethod
+    def encode(self, values: pa.Array) -> Array:
+        """A raw column as the numbers that shards hold, in float64. NaN for a row with no label."""
+
+    @abstractmethod
+    def is_unknown(self, encoded: Array) -> Array:
+        """Which rows have a label that `fit` did not see, and that `encode` has no number for."""
+
+    def label_for(self, fresh: Label) -> Label:
+        """The label with which to write new shards under its old plan. `fresh` was fitted on the new data."""
+        return self.label
+
+    def pinned_settings(self) -> dict[str, str]:
+        """The keys of `label` that write down what was guessed."""
+        return {"task": self.name}
+
+    def describe(self) -> str:
+        """A few words that tell this label from another of the same column."""
+        return self.name
+
+    # Target encoding
+
+    @property
+    def target_shape(self) -> tuple[int, ...]:
+        """The shape of what the `target` op gives for a row."""
+        return ()
+
+    def targets(self, encoded: Expr) -> list[Expr]:
+        """What the `target` op averages over the rows of a category, one for each cell of `target_shape`."""
+        return [encoded]
+
+    # Training
+
+    @property
+    @abstractmethod
+    def logit_count(self) -> int:
+        """How many numbers a network gives for a row."""
+
+    @abstractmethod
+    def loss(self, ops: TrainingOps, logits: Tensor, labels: Tensor) -> Tensor:
+        """Each row's loss, as float32 `[rows]`. The labels are `[rows]`, as shards hold them."""
+
+    @abstractmethod
+    def activate(self, ops: TrainingOps, logits: Tensor) -> Tensor:
+        """Logits as scores, along the last axis."""
+
+    def pool(self, ops: TrainingOps, logits: Tensor) -> Tensor:
+        """An ensemble's `[rows, members, logit_count]` as the logits of one model, to take the validation loss of."""
+        return ops.mean(logits, axis=1)
+
+    @abstractmethod
+    def loss_of_scores(self, scores: Array, labels: Array) -> Array:
+        """What `loss` would be for a model that gives these scores, so that any two models can be compared."""
+
+    # Predicting
+
+    @abstractmethod
+    def to_scores(self, predictions: Array) -> Array:
+        """The reverse of `to_predictions`."""
+
+    @abstractmethod
+    def to_predictions(self, scores: Array) -> Array:
+        """Probabilities, or values in the label's own units."""
+
+    @property
+    @abstractmethod
+    def outputs(self) -> tuple[Output, ...]:
+        """What `serve` gives."""
+
+    @abstractmethod
+    def serve(self, ops: ServingOps, scores: Tensor) -> dict[str, Tensor]:
+        """The outputs by name, as the last nodes of an exported model."""
+
+    def contradiction(self, outputs: Mapping[str, Array]) -> str | None:
+        """How an export's other outputs disagree with its predictions, as the end of a sentence about the export."""
+        return None
+
+    @property
+    def written_outputs(self) -> tuple[Output, ...]:
+        """The outputs in the order of their columns in a table of predictions."""
+        return self.outputs
+
+    def flat_columns(self, predictions: pa.Table) -> dict[str, pa.Array]:
+        """Columns to add to a table of predictions for a format that has no lists."""
+        return {}
+
+    # Evaluating
+
+    @abstractmethod
+    def baseline(self, rows: int) -> Array:
+        """The predictions of a model that has no features."""
+
+    def main_metric(self, class_weighted: bool) -> str:
+        """The metric that the gates compare by default."""
+        return next(iter(self.metrics))
+
+    @abstractmethod
+    def ranks_above_chance(self, truth: Array, predictions: Array, confidence: float) -> bool:
+        """Whether the predictions put the rows in a better order than chance would."""
+
+    @abstractmethod
+    def curves(self, truth: Array, predictions: Array) -> Curves:
+        """What the report draws."""
+
+    def is_comparable(self, other: Label) -> bool:
+        """Whether a model of another label, such as the published one, can be measured against this label."""
+        return other.column == self.label.column and other.task == self.label.task
+
+    def align(self, predictions: Array, other: Label) -> Array:
+        """The predictions of a model of a comparable label, as a model of this label would give them."""
+        return predictions
+
+
+TASKS = Registry("shardline.tasks", "task", Task)  # type: ignore[type-abstract]
+
+
+def task_of(label: Label) -> Task:
+    """The task of a fitted label."""
+    if label.task not in TASKS:
+        raise PluginError(f"the label {label.column!r} has the task {label.task!r}; install the package that adds it")
+    return TASKS[label.task](label)

@@ -1,0 +1,95 @@
+"""The charts that a task can have the report draw of its predictions, as data of bounded size."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel
+
+from shardline.lazy import np
+
+if TYPE_CHECKING:
+    from shardline.tensors.backends.arrow import Array
+
+Points = list[tuple[float, float]]
+
+_ROC_POINTS = 200
+_RESIDUAL_POINTS = 600
+_CALIBRATION_GROUPS = 10
+_MOST_CLASSES_SHOWN = 12
+
+
+class Calibration(BaseModel, defer_build=True):
+    """The mean prediction and the mean observation in each group of rows."""
+
+    predicted: list[float]
+    observed: list[float]
+    rows: list[int]
+    error: float
+    """The distance between the two, averaged over the rows."""
+
+
+class Confusion(BaseModel, defer_build=True):
+    classes: list[str]
+    rows: list[list[int]]
+    """For each actual class, how many rows were given each predicted class."""
+
+
+class Curves(BaseModel, defer_build=True):
+    calibration: Calibration | None = None
+    roc: Points | None = None
+    """False and true positive rates."""
+    confusion: Confusion | None = None
+    residuals: Points | None = None
+    """Predictions, and how far the label lies above each."""
+
+
+def calibration(predicted: Array, observed: Array) -> Calibration:
+    """Of the rows in tenths by their prediction. Equal predictions stay together."""
+    inner_quantiles = np.linspace(0, 1, _CALIBRATION_GROUPS + 1)[1:-1]
+    edges = np.unique(np.quantile(predicted, inner_quantiles))
+    _, groups = np.unique(np.searchsorted(edges, predicted), return_inverse=True)
+    rows = np.bincount(groups)
+    mean_predicted = np.bincount(groups, predicted) / rows
+    mean_observed = np.bincount(groups, observed) / rows
+    return Calibration(
+        predicted=mean_predicted.tolist(),
+        observed=mean_observed.tolist(),
+        rows=rows.tolist(),
+        error=float(np.abs(mean_predicted - mean_observed) @ rows / rows.sum()),
+    )
+
+
+def roc(is_positive: Array, probability: Array) -> Points | None:
+    """Evenly spaced points of the ROC curve. None if the rows have only one class."""
+    from sklearn.metrics import roc_curve
+
+    if not np.ptp(is_positive):
+        return None
+    false_rate, true_rate, _ = roc_curve(is_positive, probability)
+    # The sum of the rates rises from 0 to 2 along the curve.
+    places = np.searchsorted(false_rate + true_rate, np.linspace(0, 2, _ROC_POINTS))
+    places = np.unique(places.clip(max=len(false_rate) - 1))
+    return _points(false_rate[places], true_rate[places])
+
+
+def confusion(classes: Sequence[str], actual: Array, chosen: Array) -> Confusion:
+    """Among the most common classes. `actual` and `chosen` are places in `classes`."""
+    commonest_first = np.argsort(-np.bincount(actual, minlength=len(classes)), kind="stable")
+    shown = np.sort(commonest_first[:_MOST_CLASSES_SHOWN])
+    rows = []
+    for place in shown:
+        times_chosen = np.bincount(chosen[actual == place], minlength=len(classes))
+        rows.append(times_chosen[shown].tolist())
+    return Confusion(classes=[classes[place] for place in shown], rows=rows)
+
+
+def residuals(truth: Array, predicted: Array) -> Points:
+    """Of a random sample of the rows."""
+    sample = np.random.default_rng(0).permutation(len(truth))[:_RESIDUAL_POINTS]
+    return _points(predicted[sample], truth[sample] - predicted[sample])
+
+
+def _points(xs: Array, ys: Array) -> Points:
+    return list(zip(xs.tolist(), ys.tolist(), strict=True))

@@ -1,0 +1,128 @@
+"""The names by which tasks and model families speak of the losses that libraries bring, and how each is measured.
+
+A task lists the losses that suit it, and a family knows what its library calls each. So neither knows of the other.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+from shardline.lazy import np
+from shardline.tasks import metrics
+from shardline.tasks.metrics import Metric
+
+if TYPE_CHECKING:
+    from shardline.tensors.backends.arrow import Array
+
+LossName = Literal[
+    "binary_log_loss",
+    "log_loss",
+    "squared_error",
+    "absolute_error",
+    "huber",
+    "fair",
+    "quantile",
+    "mape",
+    "poisson",
+    "gamma",
+    "tweedie",
+]
+
+_SMALLEST_POSITIVE = 1e-12
+_POISSON_POWER = 1
+_GAMMA_POWER = 2
+
+
+@dataclass(frozen=True)
+class Loss:
+    name: LossName
+    parameter: float | None = None
+    """The quantile, Huber's threshold, the fair loss's scale or Tweedie's power. None leaves it to the library."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A loss as a metric, for a model that does not predict the mean.
+
+    RMSE would refuse a sound model of that kind, and the mean is too easy a baseline for it.
+    """
+
+    name: str
+    """Among the run's metrics."""
+    metric: Metric
+    parameter: float | None = None
+
+    def best_constant(self, labels: Array) -> float:
+        """The one prediction with the least loss on these labels. Every loss here has a single minimum."""
+        from scipy.optimize import minimize_scalar
+
+        centre = float(np.median(labels))
+        low = labels.min() - centre
+        high = labels.max() - centre
+
+        def loss(offset: float) -> float | None:
+            return self.metric.function(labels, np.full(len(labels), centre + offset))
+
+        tolerance = {"xatol": (high - low) * 1e-15}
+        best = minimize_scalar(loss, bounds=(low, high), method="bounded", options=tolerance)
+        return centre + float(best.x)
+
+
+def objective_of(loss: Loss) -> Objective | None:
+    """How to measure a model that minimised this loss. None where the task's own metrics and baseline do."""
+    match loss:
+        case Loss("absolute_error"):
+            return Objective("mae", metrics.MAE)
+        case Loss("mape"):
+            return Objective("mape", Metric.of_loss(_percentage_error))
+        case Loss("poisson"):
+            return _deviance_objective(_POISSON_POWER)
+        case Loss("gamma"):
+            return _deviance_objective(_GAMMA_POWER)
+        case Loss(parameter=None):
+            return None
+        case Loss("tweedie", float() | int() as power):
+            return _deviance_objective(power)
+        case Loss("quantile" | "huber" | "fair" as name, float() | int() as parameter):
+            function = {"quantile": _quantile_loss, "huber": _huber_loss, "fair": _fair_loss}[name]
+            return Objective(f"{name}_loss", Metric.of_loss(partial(function, parameter)), parameter)
+    return None
+
+
+def _deviance_objective(power: float) -> Objective:
+    special_cases: dict[float, str] = {_POISSON_POWER: "poisson", _GAMMA_POWER: "gamma"}
+    distribution = special_cases.get(power, "tweedie")
+    return Objective(f"{distribution}_deviance", Metric.of_loss(partial(_deviance, power)), power)
+
+
+def _quantile_loss(quantile: float, truth: Array, predicted: Array) -> float:
+    from sklearn.metrics import mean_pinball_loss
+
+    return float(mean_pinball_loss(truth, predicted, alpha=quantile))
+
+
+def _huber_loss(threshold: float, truth: Array, predicted: Array) -> float:
+    from scipy.special import huber
+
+    return float(huber(threshold, truth - predicted).mean())
+
+
+def _fair_loss(scale: float, truth: Array, predicted: Array) -> float:
+    errors = np.abs(truth - predicted) / scale
+    return float(scale**2 * (errors - np.log1p(errors)).mean())
+
+
+def _percentage_error(truth: Array, predicted: Array) -> float:
+    """The mean absolute percentage error as LightGBM has it, which unlike scikit-learn divides by no less than 1."""
+    return float((np.abs(truth - predicted) / np.maximum(1, np.abs(truth))).mean())
+
+
+def _deviance(power: float, truth: Array, predicted: Array) -> float:
+    """Tweedie's deviance. A published model of another objective may predict below 0, where none is defined."""
+    from sklearn.metrics import mean_tweedie_deviance
+
+    truth = np.maximum(truth, _SMALLEST_POSITIVE)
+    predicted = np.maximum(predicted, _SMALLEST_POSITIVE)
+    return float(mean_tweedie_deviance(truth, predicted, power=power))
