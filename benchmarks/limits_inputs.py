@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.orc
 import pyarrow.parquet as pq
 
-from shardline.formats.tfrecord import framing
+from shardline.compute.tfrecord import framing
 
 PIPELINE = "pipeline.yaml"
 _CELL = 200_000_000

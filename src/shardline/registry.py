@@ -45,6 +45,11 @@ class Registry(Mapping[str, type[P]]):
             raise ValueError(unknown(self.noun, name, self))
         return self[name]
 
+    def outside_package(self, name: str) -> str | None:
+        """The package that adds a plug-in, or None if it is one of Shardline's own."""
+        package = _package(_entry_points(self.group)[name][0])
+        return None if package in _OWN_DISTRIBUTIONS else package
+
     def __getitem__(self, name: str) -> type[P]:
         entry_point, *rivals = _entry_points(self.group)[name]
         if rivals:
