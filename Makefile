@@ -15,6 +15,8 @@ LOCKED_EXTRAS := airflow azure bigquery dask delta gcs hdfs iceberg jdbc kubeflo
 DEVELOPMENT := pyproject.toml $(wildcard requirements/dev*.in) $(addprefix --extra ,$(LOCKED_EXTRAS))
 COMPILE := $(UV) pip compile --quiet --no-header --no-annotate
 LOCK := $(COMPILE) --python-version 3.11
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+QUICK_TESTS := tests/test_*.py
 
 # Without these, cloud clients look for a metadata address, and some libraries report their use.
 export AWS_EC2_METADATA_DISABLED := true
@@ -22,7 +24,7 @@ export NO_GCE_CHECK := true
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export DO_NOT_TRACK := 1
 
-.PHONY: help install demo test test-faults test-workers test-install docs surface lint lock benchmark benchmark-shapes
+.PHONY: help install demo test-quick test test-slow test-faults test-workers test-install docs surface lint lock benchmark benchmark-shapes
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 22
@@ -53,8 +55,14 @@ pipelines/data/flights.csv.zip: | $(UV)
 	mkdir -p $(@D)
 	cp .tools/flights/nycflights13/data/flights.csv.zip $@
 
-test: $(INSTALLED) ## Run the tests
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+test-quick: $(INSTALLED) ## Run the tests that start no server and train no network, in under a minute
+	$(PYTEST) -m "not slow" $(QUICK_TESTS)
+
+test: $(INSTALLED) ## Run the tests, less the slow ones
+	$(PYTEST) -m "not slow"
+
+test-slow: $(INSTALLED) ## Run the tests that `make test` leaves out. CI runs both
+	$(PYTEST) -m slow
 
 test-faults: $(INSTALLED) ## Kill, starve and damage whole runs, and check what they leave
 	$(BIN)/pytest --numprocesses 2 tests/faults

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from shardline import progress
+from shardline import installation, progress
 from shardline.compute.process import call_if
 from shardline.errors import InputError
 from shardline.orchestration import local
@@ -18,11 +18,11 @@ from shardline.spec.beam import BeamSettings
 from shardline.spec.loading import Overrides, PipelineLike, absolute
 from shardline.spec.origin import Origin
 from shardline.spec.params import Param
-from shardline.spec.pipeline import Pipeline
+from shardline.spec.pipeline import LONGEST_NAME, Pipeline
 from shardline.spec.predict import PredictSettings
 from shardline.spec.source import SourceSettings
 from shardline.spec.urls import split_secrets
-from shardline.steps.execution import StepResult
+from shardline.steps.result import StepResult
 from shardline.steps.table import step_named
 from shardline.store import failures
 from shardline.store.repository import model_folder
@@ -66,13 +66,18 @@ def step(
     set: Overrides = {},
     params: Overrides = {},
     run: str | None = None,
+    node: str | None = None,
 ) -> StepResult:
-    """Run one step. `inputs` gives the artifact of each step that it reads. Steps of one `run` share a report."""
-    uris = {input: as_uri(uri) for input, uri in inputs.items()}
+    """Run one step. `inputs` gives the artifact of each step that it reads.
+
+    Steps of one `run` share a report, which lists this one as `node`, or else by the step's name.
+    """
     chosen = step_named(name)
-    recorder = Recorder(loading.checked(pipeline, _with_root(set, root), params, defaults=chosen.stand_ins), run)
+    input_uris = {port: as_uri(location) for port, location in inputs.items()}
+    checked = loading.checked(pipeline, _with_root(set, root), params, defaults=chosen.defaults)
+    recorder = Recorder(checked, run)
     with recorder.reporting():
-        result = recorder.execute(chosen, uris)
+        result = recorder.execute(chosen, input_uris, node)
     return replace(result, report=recorder.report)
 
 
@@ -81,32 +86,48 @@ def init(
     source: Location, label: str, output: Location = "pipeline.yaml", *, set: Overrides = {}, force: bool = False
 ) -> Path:
     """Read a source through, and write a pipeline file with the schema and features that it found."""
+    installation.require_full("init")
     from shardline.steps.proposal import propose
 
-    path, uri = Path(output), as_uri(source)
+    path = Path(output)
+    folder = path.absolute().parent
+    uri = as_uri(source)
     if path.exists() and not force:
         raise InputError(f"{path} exists; name another file with -o, or replace it with --force")
-    shown = split_secrets(uri)[0]
-    stem = str(set.get("source.table", "")).rpartition(".")[2] or shown.partition("?")[0].rstrip("/").rpartition("/")[2]
-    name = re.sub(r"[^A-Za-z0-9_]+", "-", stem.partition(".")[0]).strip("-_")
-    pipeline = load({"name": name[:63] or "model", "source": uri, "label": label}, set=set)
-    for name in pipeline.beam.typed_secrets():
-        raise InputError(f"beam.options.{name} is a secret, which is never written down; set it to {{env: VARIABLE}}")
-    relative = not os.path.isabs(source) and os.path.isabs(uri)
-    written = os.path.relpath(uri, path.absolute().parent) if relative else shown
-    proposal = call_if(bool(pipeline.features.module), propose, pipeline, written, path.absolute().parent)
-    notices = list(proposal.notices)
+
+    public_uri, _ = split_secrets(uri)
+    name = _pipeline_name(public_uri, table=str(set.get("source.table", "")))
+    pipeline = load({"name": name, "source": uri, "label": label}, set=set)
+    for option in pipeline.beam.typed_secrets():
+        raise InputError(f"beam.options.{option} is a secret, which is never written down; set it to {{env: VARIABLE}}")
+
+    was_relative_path = os.path.isabs(uri) and not os.path.isabs(source)
+    written_uri = os.path.relpath(uri, folder) if was_relative_path else public_uri
+    needs_tensorflow = pipeline.features.module is not None
+    proposal = call_if(needs_tensorflow, propose, pipeline, written_uri, folder)
+
+    watcher = progress.watcher()
+    for notice in proposal.notices:
+        watcher.notice(notice)
     if uri != _absolute(source) or pipeline.files_with_typed_secrets():
-        notices.append(
+        watcher.notice(
             f"the file holds no secret from a URL; a run takes the whole URL from ${file_urls.URLS_VARIABLE}"
         )
-    for notice in notices:
-        progress.watcher().notice(notice)
     for warning in proposal.warnings:
-        progress.watcher().warning(warning)
-    path.parent.mkdir(parents=True, exist_ok=True)
+        watcher.warning(warning)
+    folder.mkdir(parents=True, exist_ok=True)
     path.write_text(proposal.text, encoding="utf-8")
     return path
+
+
+def _pipeline_name(uri: str, table: str) -> str:
+    """A name for a new pipeline: that of its table without the schema, or else of its file without the extension."""
+    table_name = table.rpartition(".")[2]
+    path = uri.partition("?")[0].rstrip("/")
+    file_name = path.rpartition("/")[2]
+    stem = table_name or file_name.partition(".")[0]
+    name = re.sub(r"[^A-Za-z0-9_]+", "-", stem).strip("-_")
+    return name[:LONGEST_NAME] or "model"
 
 
 @failures.explained()
@@ -124,6 +145,7 @@ def convert(
     `set` takes the keys under `source`, and `beam` those under `beam`. `escape_formulas` puts an apostrophe before
     each cell of a CSV that a spreadsheet would run.
     """
+    installation.require_full("convert")
     from shardline.steps import delivery
 
     settings = loading.section(SourceSettings, {"uri": as_uri(source)}, _below_source(set))
@@ -147,6 +169,7 @@ def predict(
 
     `set` replaces the source settings that the model recorded, and the other arguments are as for `convert`.
     """
+    installation.require_full("predict")
     from shardline.steps import delivery
 
     changes: dict[str, Any] = {}
@@ -160,13 +183,14 @@ def predict(
 @failures.explained()
 def load_trained(model: Location) -> "Trained":
     """A model in the library that trained it, from an export or a published version. It may run your model's code."""
+    installation.require_full("load_trained")
     from shardline.export import loading as trained
 
     return trained.load_trained(as_uri(model))
 
 
 def _below_source(overrides: Overrides) -> Overrides:
-    """Messages name a key as a pipeline file has it, so `source.` before it is allowed."""
+    """The keys without `source.`, which a user may write since messages name them so."""
     return {key.removeprefix("source."): value for key, value in overrides.items()}
 
 
@@ -181,4 +205,7 @@ def as_uri(location: Location) -> str:
 
 def _absolute(location: Location) -> str:
     text = os.fspath(location)
-    return absolute(text).rstrip("/") + "/" if text.endswith("/") and "://" not in text else absolute(text)
+    uri = absolute(text)
+    if text.endswith("/") and "://" not in text:  # The slash says that it is a folder.
+        return uri.rstrip("/") + "/"
+    return uri

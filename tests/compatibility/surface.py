@@ -17,7 +17,7 @@ PINNED = Path(__file__).with_name("surface.txt")
 MODULES = ["", ".shards", ".training", ".orchestration.airflow", ".orchestration.kubeflow"]
 RETURNED = [
     "orchestration.local.Run",
-    "steps.execution.StepResult",
+    "steps.result.StepResult",
     "steps.delivery.Delivered",
     "history.PastRun",
     "store.runs.Entry",

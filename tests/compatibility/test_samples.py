@@ -13,7 +13,7 @@ from support.data import FAST
 import shardline
 from shardline.export.formats import FORMATS
 from shardline.shards import Shards
-from shardline.store import cache
+from shardline.store import cache, partitions
 from shardline.store.artifact import Artifact
 from shardline.training.checkpoint import Checkpoint
 
@@ -50,10 +50,13 @@ def test_artifacts_markers_shards_and_checkpoints_open(sample):
         if artifact.manifest.step == "transform":
             batches = Shards(artifact.uri).batches("train", 32)
             assert sum(len(batch["churned"]) for batch in batches) == artifact.manifest.rows["train"]
-    markers = [cache.read_marker(str(root), path.stem) for path in root.glob("_partitions/*.json")]
-    assert sum(part["rows"] for marker in markers for part in marker.get("parts", {}).values()) == 150
-    for pointer in root.glob("transform/*/committed.json"):
-        assert cache.Attempt(str(root), *pointer.parts[-3:-1]).resume("plan").files
+    markers = {path.stem: partitions.read_marker(str(root), path.stem) for path in root.glob("_partitions/*.json")}
+    of_the_source = [marker for marker in markers.values() if "readings" in marker]
+    assert sum(file["rows"] for marker in of_the_source for file in marker["files"]) == 150
+    assert len(markers) > len(of_the_source)
+    attempt = cache.Attempt(str(root), "transform", "0" * 24)
+    for key in markers:
+        assert partitions.Marker(attempt, key, partitions.Result).resume().files
     (folder,) = root.glob("_checkpoints/*")
     assert Checkpoint.load(str(folder)).optimizer
 

@@ -19,6 +19,9 @@ ROWS = 600
 SEEDS = range(int(os.environ.get("SHARDLINE_SEEDS", "1")))
 # A batch without these has a column in which all values look like numbers or booleans.
 KEEP_A_COLUMN_TEXT = ("Unknown", "A13", "n.a.")
+TRAINING_FORMATS = [
+    save if save is spellings.delimited else pytest.param(save, marks=pytest.mark.slow) for save in spellings.SAVERS
+]
 
 
 def as_trained(run):
@@ -30,7 +33,7 @@ def as_trained(run):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("save", spellings.SAVERS)
+@pytest.mark.parametrize("save", TRAINING_FORMATS)
 def test_predictions_are_those_of_training(tmp_path, train, predict, save, seed):
     random = Random(f"{save.__name__} {seed}")
     table = spellings.draw_table(random, ROWS)

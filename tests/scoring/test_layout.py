@@ -104,6 +104,7 @@ def test_a_setting_that_keeps_rows_holds_for_a_batch(train, predict, tmp_path):
         assert predict(model, tmp_path / "batch")[1].rows == 4
 
 
+@pytest.mark.slow
 def test_a_batch_may_lack_the_label_among_named_arrays_or_columns(train, predict, tmp_path):
     x = np.arange(200) % 5
     np.savez(tmp_path / "rows.npz", x=x, y=x + 0.5, spare=[1])

@@ -59,6 +59,7 @@ def test_a_parameter_that_is_left_at_its_training_value_is_a_warning(windowed, o
     assert done.warnings == ["`where` was applied with end = 2026-02-01, as in training; `--param` gives others"]
 
 
+@pytest.mark.slow
 def test_a_where_with_no_parameter_still_applies_and_its_count_is_a_warning(train, orders, predict, tmp_path):
     model = train(orders, {"where": "x > 0"}).model
     done = cli.shardline("predict", model, orders, tmp_path / "out.csv")
@@ -87,6 +88,7 @@ def test_a_database_s_window_does_not_filter_a_batch(train, database, predict):
     assert "orders has no rows" in done.warnings[0]
 
 
+@pytest.mark.slow
 def test_a_window_inside_a_query_is_a_warning(train, database, predict):
     run = train(f"sqlite:///{database}", {"query": f"SELECT * FROM orders WHERE {WINDOW}"}, params=JANUARY)
     _, done = predict(run.model, f"sqlite:///{database}")

@@ -207,6 +207,7 @@ def test_a_retry_of_predict_keeps_what_was_finished(file, steps, monkeypatch, fa
     assert sorted(os.listdir(result.uri)) == ["manifest.json", "predictions"]
 
 
+@pytest.mark.slow
 def test_regression_answers_in_the_labels_own_units(tmp_path):
     features = {"exclude": ["tier", "churned"]}
     file = churn_pipeline(tmp_path, label="spend", features=features, shards={"format": "parquet"}, export="onnx")
@@ -217,6 +218,7 @@ def test_regression_answers_in_the_labels_own_units(tmp_path):
     assert abs(outputs["value"].mean() - customers(100, seed=3)["spend"].to_numpy().mean()) < 10
 
 
+@pytest.mark.slow
 def test_lists_and_tensors_carry_a_multiclass_label_through_both_formats(tmp_path):
     random = np.random.default_rng(0)
     first, second = random.integers(0, 2, (2, 1500))

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from shardline.errors import SettingError
 from shardline.export.model import Model
-from shardline.formats.file_source import listed
 from shardline.scoring import columns, layout, record, settings, window
 from shardline.scoring.columns import Columns, Needs
 from shardline.scoring.source import AsTrained
@@ -20,8 +19,10 @@ from shardline.spec.params import Params, fill
 from shardline.spec.predict import PredictSettings
 from shardline.spec.source import SourceSettings
 from shardline.tables import epochs
-from shardline.tables.source import Source
+from shardline.tables.column_names import listed
+from shardline.tables.source import Source, detected_settings
 
+_NUMBERS = ("int", "float")
 _GIVEN_BY_COLUMN = ("types", "literal", "derive")
 
 
@@ -35,25 +36,27 @@ class OpenBatch:
 
 
 class BatchOpener:
-    """`told` names the parameters that the caller gave for this batch, rather than for training."""
+    """Opens the rows to score with the settings of training that hold for them, and the caller's own above those."""
 
-    def __init__(self, model: Model, request: PredictSettings, params: Params, told: Collection[str]) -> None:
+    def __init__(self, model: Model, request: PredictSettings, params: Params, given_params: Collection[str]) -> None:
+        """`given_params` names the parameters that the caller gave for this batch, rather than for training."""
         described = model.description
         self._params = {**described.params, **params}
         self.location = fill(request.uri, self._params, ("predict", "uri"))
         inherited = settings.inherited(described, request, self.location)
-        self.window = window.for_batch(inherited, self._params, told)
+        self.window = window.for_batch(inherited, self._params, given_params)
         self.training_spelling = settings.training_spelling(described, request.source)
 
         merged = inherited | self.window.settings | request.source | {"uri": request.uri}
         checked = section(SourceSettings, {key: value for key, value in merged.items() if value is not None})
-        self._naming = {
-            key: getattr(checked, key) for key in (*settings.NAMING, *settings.KEEPING_ROWS) if key in inherited
-        }
-        not_yet = [*self._naming, "literal", "derive", "where", *(inherited.keys() & settings.BY_COLUMN)]
-        self._settings = checked.without(not_yet).with_secrets_of(request)
+        # Settings that may not fit the batch are held back until it has shown its format and its columns.
+        self._naming = {key: getattr(checked, key) for key in inherited if settings.holds_where_it_fits(key)}
+        held_back = [*self._naming, "literal", "derive", "where", *(inherited.keys() & settings.BY_COLUMN)]
+        self._settings = checked.without(held_back).with_secrets_of(request)
+
         # An empty `derive` is how a caller says that the batch needs none.
-        recorded_derive = described.source.get("derive", {}) if request.source.get("derive", True) else {}
+        needs_no_derive = "derive" in request.source and not request.source["derive"]
+        recorded_derive = {} if needs_no_derive else described.source.get("derive", {})
         self.needs = Needs(
             described=described,
             trained=record.columns_of(model),
@@ -64,12 +67,12 @@ class BatchOpener:
         )
 
     def open(self, borrowed: Mapping[str, Any]) -> OpenBatch:
-        """With the `borrowed` part of the training file's spelling, and any more that the batch leaves in doubt."""
+        """Open the batch with the `borrowed` part of the training file's spelling, and any more that is in doubt."""
         bare_settings, bare = self._open_bare(borrowed)
         if layout.encoding_in_doubt(bare, self.training_spelling):
             return self.open({**borrowed, "encoding": self.training_spelling["encoding"]})
         chosen = columns.choose(self.needs, bare.schema, self.location)
-        numbers = [chosen.origins[one.column.name] for one in chosen.meanings if one.column.kind in ("int", "float")]
+        numbers = [chosen.origins[meaning.name] for meaning in chosen.meanings if meaning.column.kind in _NUMBERS]
         if layout.decimal_in_doubt(bare, bare_settings, self._params, self.training_spelling, numbers):
             return self.open({**borrowed, "decimal": ","})
 
@@ -81,16 +84,16 @@ class BatchOpener:
         return OpenBatch(reader, chosen.kept, notices, self._warnings(bare, chosen))
 
     def _other_date_order(self, bare: Source[Any]) -> list[str]:
-        own = bare.detected().get("day_first")
-        if own is None or self.training_spelling.get("day_first", own) == own:
+        day_first = detected_settings(bare).get("day_first")
+        if day_first is None or self.training_spelling.get("day_first", day_first) == day_first:
             return []
-        first = "day" if own else "month"
+        first = "day" if day_first else "month"
         return [f"dates were read {first} first, as some in the source show, unlike in training; see `day_first`"]
 
     def _warnings(self, bare: Source[Any], chosen: Columns) -> list[str]:
-        """Where something else stands in for what training named."""
+        """Warn where another sheet or expression took the place of the one that training named."""
         warnings = []
-        sheet = bare.detected().get("sheet")
+        sheet = detected_settings(bare).get("sheet")
         if sheet is not None and self._naming.get("sheet", sheet) != sheet:
             warnings.append(f"the sheet {sheet!r} was scored, as there is no {self._naming['sheet']!r}; see `sheet`")
         for name, sql in self.needs.derive.items():
@@ -99,7 +102,7 @@ class BatchOpener:
         return warnings
 
     def _open_bare(self, borrowed: Mapping[str, Any]) -> tuple[SourceSettings, Source[Any]]:
-        """With no setting of training that names a column, to see what the batch has."""
+        """Open the batch with no setting of training that names a column, to see what the batch has."""
         spelled = section(SourceSettings, {"uri": self._settings.uri, **borrowed})
         bare = self._settings.model_copy(update={key: getattr(spelled, key) for key in borrowed})
         return layout.open_bare(bare, self._params, self._naming, self.needs.label_only())
@@ -107,20 +110,22 @@ class BatchOpener:
     def _open_typed(
         self, bare_settings: SourceSettings, bare: Source[Any], chosen: Columns
     ) -> tuple[SourceSettings, Source[Any]]:
-        """With only the columns that are needed, so that a fault in another costs no row."""
+        """Open the batch with only the columns that are needed, so that a fault in another costs no row."""
         types = {}
         literal = []
         always_literal = {*self.needs.described.source.get("literal", ()), *self.needs.given.literal}
         for meaning in chosen.meanings:
-            name = meaning.column.name
+            name = meaning.name
             origin = chosen.origins[name]
-            own_type = bare_settings.types.get(origin) or meaning.declared(bare.schema.field(origin).type)
-            if own_type:
-                types[origin] = own_type
-            if {name, origin} & always_literal or (own_type == "string" and meaning.column.words is not None):
+            declared_type = bare_settings.types.get(origin) or meaning.declared(bare.schema.field(origin).type)
+            if declared_type:
+                types[origin] = declared_type
+            # Where training's words are known, `AsTrained` decides which are missing, and the reader must not.
+            knows_words = declared_type == "string" and meaning.column.words is not None
+            if knows_words or name in always_literal or origin in always_literal:
                 literal.append(origin)
         # A column that is left out may be the one that shows how numbers or dates are spelled.
-        shown = {key: value for key, value in bare.detected().items() if key in ("decimal", "day_first")}
+        shown = {key: value for key, value in detected_settings(bare).items() if key in ("decimal", "day_first")}
         changes = shown | {"types": types, "literal": tuple(literal)}
         if self._may_skip_by_where(chosen, bare.schema):
             changes |= {"derive": chosen.derive, "where": chosen.where}
@@ -139,7 +144,7 @@ class BatchOpener:
         if self.window.unasked_where:
             return False
         for meaning in chosen.meanings:
-            name = meaning.column.name
+            name = meaning.name
             origin = chosen.origins[name]
             is_changed = origin != name or meaning.respells() or meaning.reads_epochs(schema.field(origin).type)
             if is_changed and name in chosen.where_reads:
@@ -159,17 +164,17 @@ def _column_notices(chosen: Columns, schema: pa.Schema) -> list[str]:
     rezoned = []
     durations = []
     for meaning in chosen.meanings:
-        origin = chosen.origins[meaning.column.name]
-        own = schema.field(origin).type
-        if pa.types.is_timestamp(own) and meaning.column.kind == ("timestamp" if own.tz else "timestamptz"):
+        origin = chosen.origins[meaning.name]
+        read_type = schema.field(origin).type
+        if pa.types.is_timestamp(read_type) and meaning.column.kind == ("timestamp" if read_type.tz else "timestamptz"):
             rezoned.append(origin)
-        if meaning.column.duration and epochs.is_number(own):
+        if meaning.column.duration and epochs.is_number(read_type):
             durations.append(origin)
 
     notices = []
     if renamed:
-        theirs, ours = zip(*renamed, strict=True)
-        notices.append(f"took {listed(theirs)} for the model's {listed(ours)}")
+        batch_names, trained_names = zip(*renamed, strict=True)
+        notices.append(f"took {listed(batch_names)} for the model's {listed(trained_names)}")
     if durations:
         remedy = "`source.derive` can scale them"
         notices.append(f"numbers in {listed(durations)} were taken for seconds, as it held times in training; {remedy}")

@@ -21,10 +21,12 @@ _EXAMPLES = 3
 _LONGEST_EXAMPLE = 40
 _MOST_LINES = 10
 _NOTABLE_SHARE = 0.01
+_DEVIATIONS = 3
+"""A count within this many standard deviations of the usual one may be chance."""
 
 
 class Census(BaseModel):
-    """Of one input's values. Each item of a list is a value."""
+    """Counts of one input's values. Each item of a list is a value."""
 
     values: int = 0
     missing: int = 0
@@ -51,7 +53,9 @@ class Census(BaseModel):
 
 
 def count(table: pa.Table, input: Input, known: Categories | None) -> Census:
-    return take(table, input, known, respell=False)[1]
+    """The counts of an input as it is spelled."""
+    _, census = take(table, input, known, respell=False)
+    return census
 
 
 def take(table: pa.Table, input: Input, known: Categories | None, respell: bool) -> tuple[Array | Text, Census]:
@@ -111,11 +115,17 @@ def remarks(censuses: Mapping[str, Census], trained: Mapping[str, RawColumn]) ->
         if census.unknown:
             examples = ", ".join(map(repr, census.unknown_examples))
             text = f"column {name!r}: {_share(census.unknown, census)} are unknown to the model, like {examples}"
-            is_news = _is_more(census.unknown, census.values, column.unknown)
-            (warnings if is_news else notices).append(text + _in_training(column.unknown))
+            text += _in_training(column.unknown)
+            if _is_more(census.unknown, census.values, column.unknown):
+                warnings.append(text)
+            else:
+                notices.append(text)
         if _is_more(census.missing, census.values, column.missing):
             text = f"column {name!r}: {_share(census.missing, census)} are missing"
-            (notices if column.missing is None else warnings).append(text + _in_training(column.missing))
+            if column.missing is None:
+                notices.append(text)
+            else:
+                warnings.append(text + _in_training(column.missing))
     return _shortened(notices), _shortened(warnings)
 
 
@@ -129,7 +139,7 @@ def _is_more(count: int, total: int, usual_share: float | None) -> bool:
     if not usual_share:
         return count > 0
     expected = usual_share * total
-    chance = 3 * math.sqrt(expected * (1 - usual_share))
+    chance = _DEVIATIONS * math.sqrt(expected * (1 - usual_share))
     slight = max(min(expected, total - expected) / 4, _NOTABLE_SHARE * total)
     return count > expected + chance + slight
 

@@ -14,6 +14,7 @@ from shardline.scoring.meaning import Meaning
 from shardline.spec.source import SourceSettings
 from shardline.spec.sql import quoted, texts_in
 from shardline.tables import cells
+from shardline.tables.source import had_text_cells
 
 
 @dataclass(frozen=True)
@@ -55,18 +56,19 @@ class Columns:
 
 
 def choose(needs: Needs, schema: pa.Schema, location: str) -> Columns:
+    """Match the batch's columns to those of training, and keep the ones that the model or the caller needs."""
     matches = names.match((name for name in needs.trained if name not in needs.given.derive), schema.names)
     # SQL takes a name in any case, so a column that only changed its case must not be there twice.
-    recased = {theirs for ours, theirs in matches.items() if ours.lower() == theirs.lower()}
+    recased = {batch_name for trained_name, batch_name in matches.items() if trained_name.lower() == batch_name.lower()}
     origins = {name: name for name in schema.names if name not in recased} | matches
 
-    every = Derivations(derived.merged(needs.derive, needs.given.derive), [*needs.trained, *origins])
-    possible, available = every.possible_from(origins, needs.described.source.get("types", {}))
+    all_derivations = Derivations(derived.merged(needs.derive, needs.given.derive), [*needs.trained, *origins])
+    possible, available = all_derivations.possible_from(origins, needs.described.source.get("types", {}))
     for name in needs.inputs:
         if name not in available:
-            lacking = min(every.sources([name]) - origins.keys(), default=name)
+            lacking = min(all_derivations.sources([name]) - origins.keys(), default=name)
             raise _lacks(location, lacking, schema.names)
-    trained_names = {theirs: ours for ours, theirs in matches.items()}
+    trained_names = {batch_name: trained_name for trained_name, batch_name in matches.items()}
     kept = {name: trained_names.get(name, name) for name in needs.keep}
     for index, name in enumerate(needs.keep):
         if kept[name] not in available:
@@ -74,7 +76,7 @@ def choose(needs: Needs, schema: pa.Schema, location: str) -> Columns:
 
     notices = []
     where = needs.where
-    where_reads = every.reads(where) if where else set()
+    where_reads = all_derivations.reads(where) if where else set()
     if where_reads - available:
         notices.append(f"`where` was not applied: the source has no {min(where_reads - available)!r}")
         where = None
@@ -99,13 +101,16 @@ def _meanings(
     inputs = {input.column: input for input in needs.described.inputs}
     meanings = []
     for name, origin in origins.items():
-        own = schema.field(origin).type
+        read_type = schema.field(origin).type
         sql = [text for text, columns in reads.items() if name in columns]
         column = _as_in_training(needs, name, origin, name in derivations.expressions, bool(sql))
-        if not sql and name not in inputs and (column.kind != "string" or pa.types.is_nested(own)):
+        if not sql and name not in inputs and (column.kind != "string" or pa.types.is_nested(read_type)):
             column = RawColumn(name=name, kind=None)  # It is only passed through.
         # Only a column that the batch's format did not keep as text can have lost its spelling.
-        compared = [] if arrays.is_text(own) else [text for one in sql for text in texts_in(one)]
+        compared = []
+        if not arrays.is_text(read_type):
+            for expression in sql:
+                compared += texts_in(expression)
         is_number = name in inputs and inputs[name].dtype == "float64"
         meanings.append(Meaning(column, bool(sql), is_number, tuple(dict.fromkeys(compared))))
     return meanings
@@ -128,9 +133,11 @@ def _as_in_training(needs: Needs, name: str, origin: str, is_replaced: bool, in_
 
 def _words_before_sql(needs: Needs, column: RawColumn) -> tuple[str, ...] | None:
     """Which words like NA reached the SQL, where the record shows only what came after it."""
-    if "header" in needs.described.detected:  # A table of text lets none through.
+    if had_text_cells(needs.described.detected):  # A table of text lets none through.
         return ()
-    return ("", *cells.MISSING_TEXT) if any(column.words or ()) else None
+    if any(column.words or ()):
+        return ("", *cells.MISSING_TEXT)
+    return None
 
 
 def _lacks(location: str, name: str, present: Sequence[str]) -> InputError:

@@ -14,15 +14,18 @@ class Derivations:
         self._columns = list(dict.fromkeys([*columns, *expressions]))
 
     def reads(self, sql: str) -> set[str]:
+        """The columns that an expression names, in any case."""
         words = _words(sql)
         return {name for name in self._columns if name.lower() in words}
 
     def sources(self, wanted: Iterable[str]) -> set[str]:
         """The columns that a source must have to give the wanted ones."""
-        return self._walk(wanted)[1]
+        _, sources = self._walk(wanted)
+        return sources
 
     def needed_for(self, wanted: Iterable[str]) -> "Derivations":
-        used = self._walk(wanted)[0]
+        """The expressions that the wanted columns take."""
+        used, _ = self._walk(wanted)
         return Derivations({name: sql for name, sql in self.expressions.items() if name in used}, self._columns)
 
     def possible_from(self, present: Collection[str], replacing: Collection[str]) -> tuple["Derivations", set[str]]:
@@ -42,6 +45,7 @@ class Derivations:
         return Derivations(possible, self._columns), available
 
     def _walk(self, wanted: Iterable[str]) -> tuple[set[str], set[str]]:
+        """Follow the wanted columns back: the derived columns on the way, and the source's columns at the end."""
         derived = set()
         sources = set(wanted)
         for name, sql in reversed(self.expressions.items()):

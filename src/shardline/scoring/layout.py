@@ -14,7 +14,10 @@ from shardline.sources.opening import open_source
 from shardline.spec.params import Params
 from shardline.spec.source import SourceSettings
 from shardline.tables import spelling
-from shardline.tables.source import ReadLog, ReadStopped, Source
+from shardline.tables.source import ReadLog, ReadStopped, Source, detected_settings
+
+_MOST_BAD_ROWS = 1000
+"""Among the first rows, which are read to see how they spell numbers."""
 
 T = TypeVar("T")
 
@@ -48,26 +51,17 @@ def open_bare(
 
     `label_only` are the columns that only the label needs, which a batch may lack.
     """
-    choices = {key: [*_choices(value, label_only), None] for key, value in naming.items() if key != "columns"}
-    while True:
-        chosen = settings.model_copy(update={key: values[0] for key, values in choices.items()})
-        try:
-            source = open_source(chosen, params)
-            break
-        except SettingError as error:
-            key = _source_key(error)
-            if len(choices.get(key, ())) < 2:
-                raise
-            del choices[key][0]
-
+    fitting, source = _open_with_what_fits(settings, params, naming, label_only)
     columns = naming.get("columns")
-    if not columns or "header" not in source.detected():
-        return chosen, source
-    if len(names.match(columns, source.schema.names)) > len(source.schema) / 2:
-        return chosen, source
+    if not columns or not source.has_text_cells:
+        return fitting, source
+    has_header = len(names.match(columns, source.schema.names)) > len(source.schema) / 2
+    if has_header:
+        return fitting, source
+
     errors = []
-    for listed in _choices(columns, label_only):
-        named = chosen.model_copy(update={"columns": listed})
+    for column_names in _choices(columns, label_only):
+        named = fitting.model_copy(update={"columns": column_names})
         try:
             return named, open_source(named, params)
         except SettingError as error:
@@ -75,11 +69,29 @@ def open_bare(
     raise errors[0]
 
 
+def _open_with_what_fits(
+    settings: SourceSettings, params: Params, naming: Mapping[str, Any], label_only: Collection[str]
+) -> tuple[SourceSettings, Source[Any]]:
+    """Try each setting but `columns` as it was, then without the label's columns, and then leave it out."""
+    choices = {key: list(_choices(value, label_only)) for key, value in naming.items() if key != "columns"}
+    while True:
+        fitting = settings.model_copy(update={key: values[0] for key, values in choices.items() if values})
+        try:
+            return fitting, open_source(fitting, params)
+        except SettingError as error:
+            refused = choices.get(_source_key(error))
+            if not refused:
+                raise
+            del refused[0]
+
+
 def encoding_in_doubt(source: Source[Any], training: Mapping[str, Any]) -> bool:
     """Whether the batch is in some code page, and the training file was in another. Their bytes look alike."""
-    own = source.detected().get("encoding", "utf-8")
-    theirs = training.get("encoding", "utf-8")
-    return bool(own != theirs and not own.startswith("utf") and not theirs.startswith("utf"))
+    in_batch = detected_settings(source).get("encoding", "utf-8")
+    in_training = training.get("encoding", "utf-8")
+    if in_batch.startswith("utf") or in_training.startswith("utf"):
+        return False
+    return bool(in_batch != in_training)
 
 
 def decimal_in_doubt(
@@ -89,10 +101,9 @@ def decimal_in_doubt(
 
     A batch with another delimiter than the training file's is not taken to share its decimal mark.
     """
-    detected = source.detected()
-    if training.get("decimal") != "," or settings.decimal or "header" not in detected or not numbers:
+    if training.get("decimal") != "," or settings.decimal or not source.has_text_cells or not numbers:
         return False
-    delimiter = detected.get("delimiter")
+    delimiter = detected_settings(source).get("delimiter")
     if "delimiter" in training and delimiter != training["delimiter"]:
         return False
     if "delimiter" not in training and delimiter == ",":
@@ -102,14 +113,14 @@ def decimal_in_doubt(
     if table is None:
         return False
     texts = pa.concat_arrays([arrays.decoded(table[name].unique()).drop_null() for name in numbers])
-    point, comma = spelling.fitting_marks(texts)
+    fits_point, fits_comma = spelling.fitting_marks(texts)
     has_mark = arrays.mask(pc.match_substring_regex(texts, "[.,]"))
-    return bool((point == comma).all() and (point & has_mark).any())
+    return bool((fits_point == fits_comma).all() and (fits_point & has_mark).any())
 
 
 def _first_rows(source: Source[Any]) -> pa.Table | None:
-    """None if there are none, or if a bad row comes first."""
-    with suppress(ReadStopped), closing(source.read(source.partitions()[0], ReadLog(limit=1000))) as batches:  # type: ignore[type-var]
+    """The source's first batch. None if it has no rows, or stops at bad ones first."""
+    with suppress(ReadStopped), closing(source.read(source.partitions()[0], ReadLog(limit=_MOST_BAD_ROWS))) as batches:  # type: ignore[type-var]
         for batch in batches:
             return batch.table
     return None

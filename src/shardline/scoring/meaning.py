@@ -8,10 +8,12 @@ from shardline.compute import arrays
 from shardline.export.description import RawColumn
 from shardline.scoring.categories import Categories
 from shardline.tables import cells, epochs
-from shardline.tables.expressions import connect, query
-from shardline.tables.typed import python_value, without_nan
+from shardline.tables.arrow_types import without_nan
+from shardline.tables.row_text import python_value
+from shardline.tables.sql.connection import connect, query
 from shardline.tensors import inputs
 
+_LONGEST_VALUE_SHOWN = 80
 _SQL_TYPES = {
     "string": "VARCHAR",
     "int": "BIGINT",
@@ -25,7 +27,7 @@ _SQL_TYPES = {
 
 @dataclass(frozen=True)
 class Meaning:
-    """`own` is always the type that the batch's reader gives the column."""
+    """What a column must become. `read_type` is always the type that the batch's reader gives it."""
 
     column: RawColumn
     in_sql: bool = False
@@ -35,45 +37,53 @@ class Meaning:
     compared_with: tuple[str, ...] = ()
     """The texts in the SQL that reads it, to which values like `true` and `7` are respelled."""
 
-    def declared(self, own: pa.DataType) -> str | None:
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    def declared(self, read_type: pa.DataType) -> str | None:
         """The type to ask of the reader: it alone has a cell's exact text, and knows how the file spells values."""
         kind = self.column.kind
-        if kind is None or pa.types.is_nested(own) or isinstance(own, pa.BaseExtensionType):
+        if kind is None or pa.types.is_nested(read_type) or isinstance(read_type, pa.BaseExtensionType):
             return None
         if self.column.depth:
-            return "string" if arrays.is_text(own) else None
+            return "string" if arrays.is_text(read_type) else None
         if kind == "string":
             return kind
-        if not arrays.is_text(own):
+        if not arrays.is_text(read_type):
             return None
-        return "float" if kind == "int" and self.is_number and not self.in_sql else kind
+        if kind == "int" and self.is_number and not self.in_sql:
+            return "float"
+        return kind
 
-    def type(self, own: pa.DataType) -> pa.DataType:
+    def type(self, read_type: pa.DataType) -> pa.DataType:
+        """The type of what `convert` gives."""
         kind = self.column.kind
         if kind is None:
-            return pa.float64() if self._reads_clock(own) else own
+            return pa.float64() if self._reads_clock(read_type) else read_type
         target = cells.ARROW_TYPES[kind]
         if self.column.depth:
-            if pa.types.is_nested(own) or isinstance(own, pa.BaseExtensionType):
-                return own
+            if pa.types.is_nested(read_type) or isinstance(read_type, pa.BaseExtensionType):
+                return read_type
             for _ in range(self.column.depth):
                 target = pa.list_(target)
             return target
         if self.column.float32:
             return pa.float32()
-        if kind in ("int", "float") and self._takes_as_it_is(own):
-            return own
+        if kind in ("int", "float") and self._takes_as_it_is(read_type):
+            return read_type
         return target
 
-    def convert(self, values: pa.Array, own: pa.DataType) -> cells.Typed:
-        target = self.type(own)
+    def convert(self, values: pa.Array, read_type: pa.DataType) -> cells.Typed:
+        """The values as training had them, and which of them could not be converted."""
+        target = self.type(read_type)
         if values.null_count == len(values):
             return cells.Typed(without_nan(pa.nulls(len(values), target)))
-        if self.column.kind == "string" and not self.column.depth and arrays.is_text(own):
+        if self.column.kind == "string" and not self.column.depth and arrays.is_text(read_type):
             return cells.Typed(self._texts(arrays.encoded(values)))
-        if own == target:
+        if read_type == target:
             return cells.Typed(values)
-        if self._reads_clock(own):
+        if self._reads_clock(read_type):
             converted = _computed("epoch(text::INTERVAL)", values, target)
         elif self.column.depth:
             converted = self._lists(values, target)
@@ -87,26 +97,30 @@ class Meaning:
         wanted = "a length of time like 08:30:00" if column.duration else cells.DESCRIPTIONS[str(column.kind)]
         if column.depth:
             wanted = f"a list in which each item is {wanted}"
-        reason = f"column {column.name!r} has {str(python_value(value))[:80]!r}, and in training it was {wanted}"
+        shown = str(python_value(value))[:_LONGEST_VALUE_SHOWN]
+        reason = f"column {column.name!r} has {shown!r}, and in training it was {wanted}"
         if self.reads_epochs(value.type):
             return reason, epochs.remedy(column.name)
         return reason, "convert the column with `source.derive`"
 
-    def reads_epochs(self, own: pa.DataType) -> bool:
-        return self.column.kind in cells.TIMES and not self.column.depth and epochs.is_number(own)
+    def reads_epochs(self, read_type: pa.DataType) -> bool:
+        """Whether numbers stand for times, as counts since 1970."""
+        return self.column.kind in cells.TIMES and not self.column.depth and epochs.is_number(read_type)
 
     def respells(self) -> bool:
+        """Whether values may be changed to match the texts in the SQL."""
         return self.column.kind == "string" and bool(self.compared_with)
 
-    def _reads_clock(self, own: pa.DataType) -> bool:
-        return self.column.duration and not self.in_sql and arrays.is_text(own)
+    def _reads_clock(self, read_type: pa.DataType) -> bool:
+        """Whether text like 08:30:00 stands for a length of time."""
+        return self.column.duration and not self.in_sql and arrays.is_text(read_type)
 
-    def _takes_as_it_is(self, own: pa.DataType) -> bool:
-        if pa.types.is_decimal(own) or pa.types.is_duration(own) or pa.types.is_time(own):
+    def _takes_as_it_is(self, read_type: pa.DataType) -> bool:
+        if pa.types.is_decimal(read_type) or pa.types.is_duration(read_type) or pa.types.is_time(read_type):
             return True
-        if pa.types.is_integer(own):
+        if pa.types.is_integer(read_type):
             return self.column.kind == "int" or not self.in_sql
-        return pa.types.is_floating(own) and (self.column.kind == "float" or not self.in_sql)
+        return pa.types.is_floating(read_type) and (self.column.kind == "float" or not self.in_sql)
 
     def _texts(self, values: pa.DictionaryArray) -> pa.Array:
         """A word like NA is a value if it was one in training, whatever the batch's format makes of it."""
@@ -119,17 +133,17 @@ class Meaning:
         return entries.take(values.indices)
 
     def _scalars(self, values: pa.Array, target: pa.DataType) -> pa.Array:
-        own = values.type
+        read_type = values.type
         kind = str(self.column.kind)
-        if self.reads_epochs(own):
+        if self.reads_epochs(read_type):
             return epochs.as_times(values, target, epochs.UNITS)
-        if arrays.is_text(own) or (kind == "bool" and epochs.is_number(own)):
+        if arrays.is_text(read_type) or (kind == "bool" and epochs.is_number(read_type)):
             text = inputs.as_text(values)
             texts = text.dictionary.take(text.codes)
             return cells.convert(texts, cells.Column(self.column.name, kind, "declared")).values.cast(target)
-        if kind in cells.TIMES and (pa.types.is_timestamp(own) or pa.types.is_date(own)):
+        if kind in cells.TIMES and (pa.types.is_timestamp(read_type) or pa.types.is_date(read_type)):
             return values.cast(target, safe=False)
-        if kind in ("int", "float") and (epochs.is_number(own) or pa.types.is_boolean(own)):
+        if kind in ("int", "float") and (epochs.is_number(read_type) or pa.types.is_boolean(read_type)):
             return arrays.try_cast(values, target) if kind == "int" else values.cast(target, safe=False)
         return pa.nulls(len(values), target)
 

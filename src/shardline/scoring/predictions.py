@@ -6,31 +6,39 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute import arrays
+from shardline.tasks.base import Output, Task
 from shardline.tensors.backends.arrow import Array
 
-_PROBABILITIES = "probabilities"
 
-
-def table(
-    kept: Mapping[str, arrays.Column], outputs: Sequence[Mapping[str, Array]], classes: Sequence[str]
-) -> pa.Table:
+def table(kept: Mapping[str, arrays.Column], slices: Sequence[Mapping[str, Array]], task: Task) -> pa.Table:
     """The kept columns, and then a model's outputs, which come a slice of rows at a time."""
-
-    def joined(name: str) -> Array:
-        return np.concatenate([part[name] for part in outputs] or [np.empty(0)])
-
-    if classes:
-        flat = pa.array(joined(_PROBABILITIES).ravel(), pa.float32())
-        probabilities = pa.FixedSizeListArray.from_arrays(flat, len(classes)).cast(pa.list_(pa.float32()))
-        own = {"label": pa.array(joined("label").astype(object), pa.string()), _PROBABILITIES: probabilities}
-    else:
-        own = {"value": pa.array(joined("value"), pa.float64())}
-    return _beside(kept, own)
+    columns = {}
+    for output in task.written_outputs:
+        tensors = [outputs[output.name] for outputs in slices]
+        columns[output.name] = _column(output, np.concatenate(tensors) if tensors else np.empty(0))
+    return _beside(kept, columns)
 
 
-def with_plain_probabilities(predictions: pa.Table, classes: Sequence[str]) -> pa.Table:
-    """With a column for each class's probability, for a format that has no lists."""
-    matrix = arrays.whole(predictions[_PROBABILITIES]).flatten().to_numpy().reshape(-1, len(classes))
+def with_flat_columns(predictions: pa.Table, task: Task) -> pa.Table:
+    """The predictions for a format that has no lists, such as with a column for each class's probability."""
+    columns = dict(zip(predictions.column_names, predictions.columns, strict=True))
+    return _beside(columns, task.flat_columns(predictions))
+
+
+def _column(output: Output, tensor: Array) -> pa.Array:
+    """A value for each row, or a flat list if the output has a shape."""
+    values = tensor.ravel()
+    if output.dtype == "string":
+        values = values.astype(object)
+    column = pa.array(values, pa.type_for_alias(output.dtype))
+    if not output.shape:
+        return column
+    lists = pa.FixedSizeListArray.from_arrays(column, int(np.prod(output.shape)))
+    return lists.cast(pa.list_(column.type))
+
+
+def with_plain_probabilities(predictions: pa.Table, classes: Sequence[str]) -> pa.Table:  # TEMPORARY
+    matrix = arrays.whole(predictions["probabilities"]).flatten().to_numpy().reshape(-1, len(classes))
     plain = {f"probability_{name}": pa.array(matrix[:, place]) for place, name in enumerate(classes)}
     return _beside(dict(zip(predictions.column_names, predictions.columns, strict=True)), plain)
 

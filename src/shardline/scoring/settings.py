@@ -3,15 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from shardline.databases.drivers import is_database
+from shardline.databases.base import database_keys, is_database
 from shardline.export.description import Description
+from shardline.formats.base import FILE_FORMATS
 from shardline.spec.predict import PredictSettings
-from shardline.spec.source import DATABASE_KEYS
 
 SPELLING = ("encoding", "delimiter", "header", "skip_lines", "skip_footer", "units_row", "decimal", "day_first")
 """How a file is written. They say nothing about another file, unless that cannot be read without them."""
-NAMING = ("sheet", "records", "variables", "sample_dimension", "columns")
-"""They name a part of a file, and hold for another file that has such a part."""
 KEEPING_ROWS = ("skip_footer", "units_row")
 """Set to 0 or false they can lose no row, and hold for any file whose format has them."""
 BY_COLUMN = ("types", "literal", "select", "derive", "where")
@@ -21,15 +19,24 @@ _OF_THAT_SOURCE = ("uri", "format", "version", "fingerprint")
 def inherited(described: Description, request: PredictSettings, uri: str) -> dict[str, Any]:
     """The recorded settings that may apply to the source at `uri`, less those that the request replaces."""
     recorded = described.source
-    dropped = {*_OF_THAT_SOURCE, *SPELLING, *request.source}
-    dropped -= {key for key in KEEPING_ROWS if recorded.get(key) == 0 and key not in request.source}
-    if uri != recorded.get("uri"):  # The password must not be offered to another server.
-        dropped |= {"password"} if is_database(uri) else set(DATABASE_KEYS)
+    dropped = {*_OF_THAT_SOURCE, *SPELLING}
+    dropped -= {key for key in KEEPING_ROWS if recorded.get(key) == 0}
+    dropped |= request.source.keys()
+
+    if uri != recorded.get("uri"):
+        dropped.add("password")  # It must not be offered to another server.
+        if not is_database(uri):
+            dropped |= database_keys()
     if request.typed_secrets and request.typed_secrets.password:
         dropped.add("password")
-    if {"query", "table"} & request.source.keys():
+    if "query" in request.source or "table" in request.source:
         dropped |= {"query", "table", "partition"}
     return {key: value for key, value in recorded.items() if key not in dropped}
+
+
+def holds_where_it_fits(key: str) -> bool:
+    """Whether an inherited key is a file format's, like `sheet`, and so holds only for a batch that has such a part."""
+    return any(key in file_format.Settings.model_fields for file_format in FILE_FORMATS.values())
 
 
 def training_spelling(described: Description, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,6 +23,9 @@ from shardline.spec.split import SplitSettings
 from shardline.spec.train import TrainSettings
 from shardline.spec.urls import holds_secret
 
+LONGEST_NAME = 63
+"""Kubernetes allows no longer label."""
+
 
 class Pipeline(Section):
     """A checked pipeline file. Get one from `shardline.load`."""
@@ -61,15 +64,20 @@ class Pipeline(Section):
     @field_validator("export", mode="wrap")
     @classmethod
     def _formats_of_the_model(cls, asked: Any, check: Callable[[Any], Any], info: ValidationInfo) -> Any:
-        if not (train := info.data.get("train")):  # It has an error of its own.
+        train = info.data.get("train")
+        if train is None:  # That section has an error of its own.
             return check(asked)
-        return default_formats(train) if asked is RAW else checked_formats(train, check(asked))
+        if asked is RAW:
+            return default_formats(train)
+        return checked_formats(train, check(asked))
 
     @field_validator("name")
     @classmethod
     def _plain_name(cls, name: str) -> str:
-        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}", name):
-            raise ValueError("use up to 63 letters, digits, `-`, `_` and `.`, starting with a letter or digit")
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name) or len(name) > LONGEST_NAME:
+            raise ValueError(
+                f"use up to {LONGEST_NAME} letters, digits, `-`, `_` and `.`, starting with a letter or digit"
+            )
         return name
 
     @model_validator(mode="after")
@@ -85,7 +93,8 @@ class Pipeline(Section):
             if self.label.task:
                 self.gates.check_metrics(self.label.task)
             for name in ("source", "publish", "predict"):
-                if section := getattr(self, name):
+                section = getattr(self, name)
+                if section is not None:
                     fill(section.uri, self.params, (name, "uri"))
         except SettingError as error:
             raise Problem(error.key, error.problem) from None

@@ -3,137 +3,152 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pkgutil import resolve_name
 from typing import Any
 
-from shardline import progress
+from shardline import installation, progress
 from shardline.errors import GateError, InputError, unknown
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.train import UNKEYED
-from shardline.steps.job import Job
-from shardline.steps.table import STEPS, Step
+from shardline.steps.job import Job, Outcome
+from shardline.steps.result import StepResult
+from shardline.steps.table import STEPS, Port, Step
 from shardline.store import cache, failures, files, verdict
-from shardline.store.artifact import MANIFEST, Artifact, DamagedArtifactError, Input, Manifest, digest
+from shardline.store.artifact import MANIFEST, Artifact, DamagedArtifactError, Input, Manifest
 from shardline.store.cache import Attempt
-
-_TOLD = ("metrics", "baseline", "version", "model")
-
-
-@dataclass(frozen=True)
-class StepResult:
-    """A step's artifact, and how this run came by it."""
-
-    uri: str
-    cached: bool
-    seconds: float
-    manifest: Manifest
-    report: str | None = None
-    """For a step that ran by itself: the URI of its run's report."""
-
-    @property
-    def rows(self) -> dict[str, int]:
-        return self.manifest.rows
-
-    def as_json(self) -> dict[str, Any]:
-        told = self.manifest.model_dump(include={"rows", "dropped", "summary"}) | {"notices": self.manifest.remarks}
-        told["warnings"] = self.manifest.concerns  # They are among the notices too, where programs look for them.
-        told |= {name: value for name, value in self.manifest.details.items() if name in _TOLD}
-        return {"uri": self.uri, "cached": self.cached, "seconds": round(self.seconds, 2), **told}
+from shardline.store.keys import make_key
 
 
-def execute(step: Step, pipeline: Pipeline, input_uris: Mapping[str, str]) -> StepResult:
+def execute(step: Step, pipeline: Pipeline, input_uris: Mapping[str, str], node: str | None = None) -> StepResult:
+    """Run a step on the artifacts at `input_uris`. Progress shows it as `node`, or else by the step's name."""
+    installation.require_full(step.name)
     with failures.explained():
         with pipeline.placing_errors():
             inputs = _open_inputs(step, pipeline, input_uris)
-        return _execute(step, pipeline, inputs)
+        return _execute(step, pipeline, inputs, node or step.name)
 
 
 def _execute(
-    step: Step, pipeline: Pipeline, inputs: Mapping[str, Artifact], kind: type[Job] | None = None
+    step: Step, pipeline: Pipeline, inputs: Mapping[str, Artifact], node: str, job_class: type[Job] | None = None
 ) -> StepResult:
-    started, watcher = time.monotonic(), progress.watcher()
-    watcher.step_started(step.name)
+    started = time.monotonic()
+    watcher = progress.watcher()
+    watcher.step_started(node)
+
     with pipeline.placing_errors():
-        files.locate(root := pipeline.root_uri)  # A missing extra is reported before the source is read.
-        job = (kind or resolve_name(f"{__package__}.{step.name}:{step.name.title()}"))(pipeline, inputs)
-        settings = pipeline.model_dump(mode="json", include=set(step.sections), exclude={"train": UNKEYED})
-        digests = {name: artifact.digest for name, artifact in inputs.items()}
-        key = digest([step.name, step.version, settings, digests, job.identity()])
-        attempt = Attempt(root, step.name, _keyed(key, _against(job)))
-        with failures.blaming_root(root):
-            found = _behind_published(job, attempt, key) or cache.find(root, step.name, attempt.key)
-        if found and not job.stands(found):
-            cache.withdraw(found.uri)
-            found = None
-        artifact = found or _attempt(job, attempt, settings, started)
-    seconds, manifest = time.monotonic() - started, artifact.manifest
-    if not (refusal := verdict.refusal(step.name, manifest.checks, pipeline.gates.accept)):
-        watcher.step_finished(step.name, manifest.summary, found is not None, seconds)
+        files.locate(pipeline.root_uri)  # A missing extra is reported before the source is read.
+        job = (job_class or resolve_name(step.job))(pipeline, inputs)
+        artifact, cached = _find_or_make(step, job, started)
+
+    seconds = time.monotonic() - started
+    manifest = artifact.manifest
+    refusal = verdict.refusal(step.name, manifest.checks, pipeline.gates.accept)
+    if refusal is None:
+        watcher.step_finished(node, manifest.summary, cached, seconds)
     for notice in manifest.notices:
         watcher.notice(notice)
     for warning in manifest.concerns:
         watcher.warning(warning)
-    if refusal:
+    if refusal is not None:
         refusal.uri = artifact.uri
         raise refusal
-    return StepResult(artifact.uri, found is not None, seconds, manifest)
+    return StepResult(artifact.uri, cached, seconds, manifest)
 
 
-def _against(job: Job) -> str | None:
-    return job.published.model if job.uses_published() and job.published else None
+def _find_or_make(step: Step, job: Job, started: float) -> tuple[Artifact, bool]:
+    """The job's artifact, and whether the cache had it."""
+    root = job.pipeline.root_uri
+    settings = job.pipeline.model_dump(mode="json", include=set(step.sections), exclude={"train": UNKEYED})
+    input_digests = {name: artifact.digest for name, artifact in job.inputs.items()}
+    work_key = make_key(step.name, step.version, settings, input_digests, job.identity())
+    attempt = Attempt(root, step.name, _cache_key(work_key, _compared_model(job)))
+
+    with failures.blaming_root(root):
+        cached = _published_versions_artifact(job, attempt, work_key) or cache.find(root, step.name, attempt.key)
+    if cached is not None:
+        if job.stands(cached):
+            return cached, True
+        cache.withdraw(cached.uri)
+
+    outcome = _run(job, attempt)
+    return attempt.commit(_manifest(job, attempt, settings, outcome, time.monotonic() - started)), False
 
 
-def _keyed(key: str, against: str | None) -> str:
-    return digest([key, against]) if against else key
+def _compared_model(job: Job) -> str | None:
+    """The published model on which the job's result depends, if it does on one."""
+    if job.uses_published() and job.published is not None:
+        return job.published.model
+    return None
 
 
-def _behind_published(job: Job, attempt: Attempt, key: str) -> Artifact | None:
-    """The artifact that this same work gave the published version, so that a rerun of its run does nothing."""
-    if not (job.uses_published() and job.published and (own := job.published.artifacts.get(attempt.step))):
+def _cache_key(work_key: str, compared_model: str | None) -> str:
+    return make_key(work_key, compared_model) if compared_model else work_key
+
+
+def _published_versions_artifact(job: Job, attempt: Attempt, work_key: str) -> Artifact | None:
+    """The published version's own artifact of this step, if this same work made it.
+
+    That was compared with the version before, so it has another key. Finding it lets a rerun of the run that
+    published do nothing, rather than compare the model with itself.
+    """
+    if not job.uses_published() or job.published is None:
+        return None
+    recorded = job.published.artifacts.get(attempt.step)
+    if recorded is None:
         return None
     try:
-        against = Artifact.open(own.uri).manifest.against
+        compared_model = Artifact.open(recorded.uri).manifest.against
     except InputError:
         return None
-    found = cache.find(attempt.root, attempt.step, _keyed(key, against))
-    return found if found and found.digest == own.digest else None
+    artifact = cache.find(attempt.root, attempt.step, _cache_key(work_key, compared_model))
+    if artifact is None or artifact.digest != recorded.digest:
+        return None
+    return artifact
 
 
 def _open_inputs(step: Step, pipeline: Pipeline, uris: Mapping[str, str]) -> dict[str, Artifact]:
     for name in uris:
         if name not in step.inputs:
             raise InputError(f"{step.name}: {unknown('input', name, step.inputs)}")
-    inputs = {}
     for name in step.inputs:
         if name not in uris:
             raise InputError(f"{step.name} needs the artifact of {name}: pass --input {name}=URI")
-    for name in step.inputs:
-        # What is left of an artifact that has expired or was withdrawn must not pass for someone's whole table.
-        ours = cache.is_attempt(uris[name]) or files.exists(files.join(uris[name], MANIFEST))
-        foreign = name == "ingest" and not ours
-        inputs[name] = _adopted(pipeline, uris[name]) if foreign else Artifact.open(uris[name])
-        if (made_by := inputs[name].manifest.step) != name:
-            raise InputError(f"{uris[name]} is the artifact of {made_by}, not of {name}")
-    return inputs
+    return {port.name: _open_input(port, pipeline, uris[port.name]) for port in step.ports}
 
 
-def _adopted(pipeline: Pipeline, uri: str) -> Artifact:
+def _open_input(port: Port, pipeline: Pipeline, uri: str) -> Artifact:
+    if port.takes_any_parquet and not _is_or_was_artifact(uri):
+        return _ingest_folder(pipeline, uri)
+    artifact = Artifact.open(uri)
+    if artifact.manifest.step not in port.producers:
+        raise InputError(f"{uri} is the artifact of {artifact.manifest.step}, not of {port.name}")
+    return artifact
+
+
+def _is_or_was_artifact(uri: str) -> bool:
+    """What is left of an artifact that has expired or was withdrawn must not pass for someone's whole table."""
+    return cache.is_attempt(uri) or files.exists(files.join(uri, MANIFEST))
+
+
+def _ingest_folder(pipeline: Pipeline, uri: str) -> Artifact:
+    """An ingest artifact of a folder of Parquet that no step wrote."""
     from shardline.steps.adoption import adopt
 
-    changed, kind = adopt(pipeline, uri)
-    result = _execute(STEPS["ingest"], changed, {}, kind)
+    adopting, job_class = adopt(pipeline, uri)
+    ingest = STEPS["ingest"]
+    result = _execute(ingest, adopting, {}, ingest.name, job_class)
     return Artifact(result.uri, result.manifest)
 
 
-def _attempt(job: Job, attempt: Attempt, settings: dict[str, Any], started: float) -> Artifact:
+def _run(job: Job, attempt: Attempt) -> Outcome:
+    """Run the job in the attempt's folder. After a failure, that keeps only what a retry can use."""
     with failures.blaming_root(attempt.root):
         attempt.begin()
     try:
         for artifact in job.inputs.values():
             artifact.verify()
-        outcome = job.run(attempt)
+        return job.run(attempt)
     except BaseException as error:
         with suppress(Exception):  # The store may be what failed.
             if isinstance(error, DamagedArtifactError):
@@ -144,17 +159,25 @@ def _attempt(job: Job, attempt: Attempt, settings: dict[str, Any], started: floa
     finally:
         with suppress(Exception):
             files.remove(attempt.scratch)
-    manifest = Manifest(
+
+
+def _manifest(job: Job, attempt: Attempt, settings: dict[str, Any], outcome: Outcome, seconds: float) -> Manifest:
+    return Manifest(
         step=attempt.step,
         pipeline=job.pipeline.name,
         key=attempt.key,
+        summary=outcome.summary,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        seconds=round(time.monotonic() - started, 2),
+        seconds=round(seconds, 2),
         inputs={name: Input(uri=artifact.uri, digest=artifact.digest) for name, artifact in job.inputs.items()},
         settings=settings,
         libraries=job.versions(),
-        against=_against(job),
-        **vars(outcome)
-        | {"details": outcome.details if isinstance(outcome.details, dict) else outcome.details.stored()},
+        rows=outcome.rows,
+        dropped=outcome.dropped,
+        details=outcome.details if isinstance(outcome.details, dict) else outcome.details.stored(),  # TEMPORARY
+        notices=outcome.notices,
+        warnings=outcome.warnings,
+        checks=outcome.checks,
+        against=_compared_model(job),
+        files=outcome.files,
     )
-    return attempt.commit(manifest)

@@ -7,6 +7,7 @@ from functools import cached_property
 from importlib import metadata
 from typing import Any, ClassVar
 
+from shardline import registry
 from shardline.spec.pipeline import Pipeline
 from shardline.store.artifact import Artifact, File
 from shardline.store.cache import Attempt
@@ -18,12 +19,16 @@ from shardline.version import __version__
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a job made. It becomes the artifact's manifest."""
+
     files: list[File]
     summary: str
     """What came of the step, in a few words."""
     rows: dict[str, int] = field(default_factory=dict)
+    """Rows by split."""
     dropped: dict[str, int] = field(default_factory=dict)
-    details: Details | dict[str, Any] = field(default_factory=Details)
+    """Rows that were read and are in no split, by cause."""
+    details: Details | dict[str, Any] = field(default_factory=Details)  # TEMPORARY: no dict
     notices: list[str] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -31,14 +36,16 @@ class Outcome:
 
 
 class Job(ABC):
-    """Making one checks its settings. It does no work, and writes nothing."""
+    """One step's work on given inputs. The constructor checks the settings, and writes nothing."""
 
     libraries: ClassVar[tuple[str, ...]] = ("apache-beam", "duckdb", "numpy", "pyarrow")
+    """The packages whose versions the manifest records."""
     resumable: ClassVar[bool] = False
     """Whether a later attempt can use what a failed one wrote."""
 
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
-        self.pipeline, self.inputs = pipeline, inputs
+        self.pipeline = pipeline
+        self.inputs = inputs
 
     def identity(self) -> Any:
         """Plain data about whatever decides the result, besides the step's sections and inputs."""
@@ -51,20 +58,24 @@ class Job(ABC):
     @cached_property
     def published(self) -> Version | None:
         """The version that is being served, if there is one."""
-        return Repository.of(self.pipeline).current() if self.pipeline.publish else None
+        if self.pipeline.publish is None:
+            return None
+        return Repository.of(self.pipeline).current()
 
     def stands(self, artifact: Artifact) -> bool:
-        """Whether what a cached artifact says is still so, for a step that acts outside the root."""
+        """Whether a cached artifact is still true. It may not be for a step that acts outside the root."""
         return True
 
     @abstractmethod
-    def run(self, attempt: Attempt) -> Outcome: ...
+    def run(self, attempt: Attempt) -> Outcome:
+        """Write the artifact's files into the attempt's folder."""
 
     def versions(self) -> dict[str, str]:
+        """The installed versions of Shardline, of the job's libraries and of the packages that add plug-ins."""
         versions = {"shardline": __version__}
         for name in self.libraries:
             try:
                 versions[name] = metadata.version(name)
             except metadata.PackageNotFoundError:
                 continue
-        return versions
+        return versions | registry.outside_packages()

@@ -1,23 +1,27 @@
 """predict: score any source with an exported model, on Beam."""
 
 from collections.abc import Collection, Mapping
-from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
-from shardline.compute import arrays
 from shardline.compute.beam import Beam
-from shardline.compute.dataset import Chunk, Dataset
-from shardline.compute.parquet import TableWriter
-from shardline.compute.process import call_if
+from shardline.compute.dataset import Dataset
 from shardline.errors import NoRowsError, SettingError
-from shardline.export.model import Model, as_array
+from shardline.export.model import Model
 from shardline.scoring import census, layout, predictions, record
 from shardline.scoring.batch import BatchOpener, OpenBatch
 from shardline.scoring.census import Census
+from shardline.scoring.chunks import (
+    PREDICTIONS,
+    ChunkScorer,
+    ScoredChunk,
+    predictions_path,
+    score_chunks,
+    write_predictions,
+)
 from shardline.sources import landing
 from shardline.sources.landing import Landed
 from shardline.sources.reader import ALL
@@ -27,12 +31,14 @@ from shardline.spec.pipeline import Pipeline
 from shardline.spec.predict import PredictSettings
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
-from shardline.store.artifact import Artifact, File, digest, part_name
-from shardline.store.cache import Attempt, Part
+from shardline.store.artifact import Artifact, digest
+from shardline.store.cache import Attempt
+from shardline.store.details import PredictDetails, TableVersionDetails
 from shardline.store.names import REJECTED
+from shardline.tasks.base import task_of
 from shardline.wording import counted
 
-PREDICTIONS = "predictions"
+_COUNTS_IN_MANIFEST = {"missing", "unknown", "respelled"}
 
 
 class Predict(Job):
@@ -44,7 +50,7 @@ class Predict(Job):
         if pipeline.predict is None:
             raise SettingError(("predict",), "is required for the predict step")
         # A run's parameters hold its training window, so they do not ask for the batch to be narrowed.
-        self._scoring = Scoring(Model.open(inputs["export"].uri), pipeline.predict, pipeline.params, told=())
+        self._scoring = Scoring(Model.open(inputs["export"].uri), pipeline.predict, pipeline.params, given_params=())
 
     def identity(self) -> Any:
         return [landing.VERSION, self._scoring.identity()]
@@ -56,9 +62,12 @@ class Predict(Job):
 class Scoring:
     """The work of the step and of the command, which has no pipeline file."""
 
-    def __init__(self, model: Model, request: PredictSettings, params: Params, told: Collection[str]) -> None:
+    def __init__(
+        self, model: Model, request: PredictSettings, params: Params, given_params: Collection[str] = (), told: Any = ()
+    ) -> None:  # TEMPORARY: told
         self._model = model
-        self._opener = BatchOpener(model, request, params, told)
+        given_params = given_params or told
+        self._opener = BatchOpener(model, request, params, given_params)
         self._opened: dict[str, OpenBatch] = {}
 
     def identity(self) -> Any:
@@ -75,45 +84,42 @@ class Scoring:
         except NoRowsError as empty:
             return self._nothing(attempt, str(empty))
 
-        parts = self._score(attempt, beam, opened, landed)
-        written = [file for part, _ in parts for file in part.files]
+        scored, reused = self._score(attempt, beam, opened, landed)
+        written = [file for chunk in scored for file in chunk.files]
         count = sum(file.rows or 0 for file in written)
         if count != landed.rows[ALL]:
             raise AssertionError(f"{landed.rows[ALL]} rows gave {count} predictions")
         files.remove(files.join(attempt.uri, ALL))
         written += [file for file in landed.files if file.path == REJECTED]
 
-        censuses = {
-            name: Census.total(Census.model_validate(part.details[name]) for part, _ in parts)
-            for name in self._opener.needs.inputs
-        }
-        notices, warnings = census.remarks(censuses, self._opener.needs.trained)
+        needs = self._opener.needs
+        censuses = {name: Census.total(chunk.censuses[name] for chunk in scored) for name in needs.inputs}
+        notices, warnings = census.remarks(censuses, needs.trained)
         if record.categories_of(self._model) is None:
             notices.append("unknown categories were not counted: the model lists none, and its transform is gone")
-        details: dict[str, Any] = {
-            "reused_partitions": landed.reused,
-            "reused_files": sum(reused for _, reused in parts),
-            "columns": {
-                name: one.model_dump(include={"missing", "unknown", "respelled"}) for name, one in censuses.items()
-            },
-        }
+
+        details = PredictDetails(
+            reused_partitions=landed.reused,
+            reused_files=reused,
+            columns={name: counts.model_dump(include=_COUNTS_IN_MANIFEST) for name, counts in censuses.items()},
+        )
         summary = counted(count, "prediction")
         version = landed.reader.source.version
         if version:
-            details["table"] = asdict(version)
+            details = details.model_copy(update={"table": TableVersionDetails(**asdict(version))})
             summary += f", from {version}"
         return Outcome(
-            written,
-            summary,
-            {PREDICTIONS: count},
-            landed.dropped,
-            details,
+            files=written,
+            summary=summary,
+            rows={PREDICTIONS: count},
+            dropped=landed.dropped,
+            details=details,
             notices=[*self._opener.window.notices, *opened.notices, *landed.notices, *notices],
             warnings=[*opened.warnings, *self._unscored(landed), *warnings],
         )
 
     def _open(self, borrowed: dict[str, Any]) -> OpenBatch:
-        """Opened once, so that the rows which are read are those that the cache key was made of."""
+        """Open the batch once for each spelling, so that the rows read are those that the cache key was made of."""
         key = digest(borrowed)
         if key not in self._opened:
             self._opened[key] = self._opener.open(borrowed)
@@ -123,20 +129,12 @@ class Scoring:
         opened = self._open(borrowed)
         return opened, landing.land(opened.reader, attempt, beam)
 
-    def _score(self, attempt: Attempt, beam: Beam, opened: OpenBatch, landed: Landed) -> list[tuple[Part, bool]]:
-        """Each file of predictions, and whether an earlier attempt had written it."""
+    def _score(self, attempt: Attempt, beam: Beam, opened: OpenBatch, landed: Landed) -> tuple[list[ScoredChunk], int]:
         needs = self._opener.needs
         dataset = Dataset(attempt.uri, landed.files)
-        checksums = {file.path: file.xxh128 for file in landed.files}
-        chunks = dataset.chunks(ALL)
-        tasks = []
-        for index, chunk in enumerate(chunks):
-            path = f"{PREDICTIONS}/{part_name(index, len(chunks))}"
-            tasks.append(_Task(chunk, path, digest([path, [(checksums[file], group) for file, group in chunk.groups]])))
         columns = dataset.columns([*opened.kept.values(), *needs.inputs])
-        work = _Work(self._model, columns, opened.kept, needs.given.literal, attempt)
-        results = call_if(self._model.needs_tensorflow, score_all, beam, tasks, work)
-        return [(Part.model_validate(part), reused) for part, reused in results]
+        scorer = ChunkScorer(self._model, columns, opened.kept, needs.given.literal, attempt)
+        return score_chunks(scorer, dataset, ALL, beam)
 
     def _unscored(self, landed: Landed) -> list[str]:
         """Warnings of rows that the caller may expect a prediction for."""
@@ -154,67 +152,14 @@ class Scoring:
         return warnings
 
     def _nothing(self, attempt: Attempt, cause: str) -> Outcome:
-        """For a source that has no rows, and so may not tell its columns either."""
+        """An empty file of predictions, for a source that has no rows and so may not tell its columns either."""
         kept = {name: pa.array([], pa.string()) for name in self._opener.needs.keep}
-        empty = predictions.table(kept, [], self._model.description.classes)
+        empty = predictions.table(kept, [], task_of(self._model.description.label))
         return Outcome(
-            [_write(attempt, f"{PREDICTIONS}/{part_name(0, 1)}", empty)],
-            counted(0, "prediction"),
-            {PREDICTIONS: 0},
-            {"filtered": 0, "rejected": 0},
+            files=[write_predictions(attempt, predictions_path(0, 1), empty)],
+            summary=counted(0, "prediction"),
+            rows={PREDICTIONS: 0},
+            dropped={"filtered": 0, "rejected": 0},
+            details=PredictDetails(reused_partitions=0, reused_files=0, columns={}),
             warnings=[*self._opener.window.warnings, cause],
         )
-
-
-@dataclass(frozen=True)
-class _Work:
-    model: Model
-    columns: pa.Schema
-    kept: Mapping[str, str]
-    literal: Collection[str]
-    """The columns whose categories are taken as the batch spells them."""
-    attempt: Attempt
-
-
-@dataclass(frozen=True)
-class _Task:
-    chunk: Chunk
-    path: str
-    marker: str
-    """Made from the chunk's checksums, since a database may give a second attempt its rows in another order."""
-
-
-def score_all(beam: Beam, tasks: list[_Task], work: _Work) -> list[tuple[dict[str, Any], bool]]:
-    return beam.map("scoring", tasks, partial(_finish, work))
-
-
-def _finish(work: _Work, task: _Task) -> tuple[dict[str, Any], bool]:
-    earlier = work.attempt.resume(task.marker)
-    if earlier:
-        return earlier.model_dump(), True
-    part = _score(work, task.chunk, task.path)
-    work.attempt.mark(task.marker, part)
-    return part.model_dump(), False
-
-
-def _score(work: _Work, chunk: Chunk, path: str) -> Part:
-    described = work.model.description
-    categories = record.categories_of(work.model) or {}
-    table = chunk.read(work.columns)
-    tensors = {}
-    censuses = {}
-    for input in described.inputs:
-        respell = input.column not in work.literal
-        tensor, counts = census.take(table, input, categories.get(input.column), respell)
-        tensors[input.name] = as_array(tensor)
-        censuses[input.column] = counts.model_dump()
-    outputs = list(work.model.score_tensors(tensors, len(table)))
-    kept = {name: arrays.decoded(table[column]) for name, column in work.kept.items()}
-    file = _write(work.attempt, path, predictions.table(kept, outputs, described.classes))
-    return Part(files=[file], details=censuses)
-
-
-def _write(attempt: Attempt, path: str, table: pa.Table) -> File:
-    with files.open_to_write(files.join(attempt.uri, path)) as sink, closing(TableWriter(sink, table.schema)) as writer:
-        writer.write(table)
-    return File.of(path, sink.written, len(table))

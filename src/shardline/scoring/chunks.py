@@ -1,0 +1,113 @@
+"""Scoring the rows of a batch on Beam, a chunk to a file of predictions."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from shardline.compute import arrays
+from shardline.compute.beam import Beam
+from shardline.compute.dataset import Chunk, Dataset
+from shardline.compute.parquet import TableWriter
+from shardline.compute.process import call_if
+from shardline.export.model import Model, as_array
+from shardline.scoring import census, predictions, record
+from shardline.scoring.census import Census
+from shardline.store import files
+from shardline.store.artifact import File, digest, part_name
+from shardline.store.cache import Attempt
+from shardline.store.partitions import Marker, Result
+from shardline.tasks.base import task_of
+
+PREDICTIONS = "predictions"
+"""The folder of the artifact that holds them."""
+
+_REVISION = 1
+"""Raise it when the same model and rows would give another file."""
+
+
+class ScoredChunk(Result):
+    censuses: dict[str, Census]
+    """By input column."""
+
+
+@dataclass(frozen=True)
+class ChunkScorer:
+    """All that scoring a chunk takes. It travels to the workers."""
+
+    model: Model
+    columns: pa.Schema
+    """The columns to read."""
+    kept: Mapping[str, str]
+    """The column to pass through under each name."""
+    literal: Collection[str]
+    """The columns whose categories are taken as the batch spells them."""
+    attempt: Attempt
+
+    def score(self, chunk: Chunk, path: str) -> ScoredChunk:
+        described = self.model.description
+        categories = record.categories_of(self.model) or {}
+        table = chunk.read(self.columns)
+        tensors = {}
+        censuses = {}
+        for input in described.inputs:
+            respell = input.column not in self.literal
+            tensor, counts = census.take(table, input, categories.get(input.column), respell)
+            tensors[input.name] = as_array(tensor)
+            censuses[input.column] = counts
+
+        outputs = list(self.model.score_tensors(tensors, len(table)))
+        kept = {name: arrays.decoded(table[column]) for name, column in self.kept.items()}
+        scored = predictions.table(kept, outputs, task_of(described.label))
+        return ScoredChunk(files=[write_predictions(self.attempt, path, scored)], censuses=censuses)
+
+    def identity(self) -> Any:
+        """All that decides a chunk's file, apart from its rows."""
+        columns = [(field.name, str(field.type)) for field in self.columns]
+        model = self.model.description.model_dump_json()
+        return [_REVISION, model, columns, list(self.kept.items()), sorted(self.literal)]
+
+
+@dataclass(frozen=True)
+class _ChunkTask:
+    chunk: Chunk
+    path: str
+    marker: Marker[ScoredChunk]
+
+
+def score_chunks(scorer: ChunkScorer, dataset: Dataset, split: str, beam: Beam) -> tuple[list[ScoredChunk], int]:
+    """The result of each chunk in order, and how many of them an earlier attempt had made."""
+    chunks = dataset.chunks(split)
+    identity = digest(scorer.identity())
+    tasks = []
+    for index, chunk in enumerate(chunks):
+        # By the chunk's content, since a database may give a second attempt its rows in another order.
+        marker = Marker.of(scorer.attempt, ScoredChunk, identity, dataset.identity_of(chunk))
+        tasks.append(_ChunkTask(chunk, predictions_path(index, len(chunks)), marker))
+
+    finished = call_if(scorer.model.needs_tensorflow, finish_all, beam, tasks, scorer)
+    results = [ScoredChunk.model_validate(result) for result, _ in finished]
+    return results, sum(reused for _, reused in finished)
+
+
+def finish_all(beam: Beam, tasks: Sequence[_ChunkTask], scorer: ChunkScorer) -> list[tuple[dict[str, Any], bool]]:
+    """It may run in a process of its own, so it takes and gives what can be pickled."""
+    return beam.map("scoring", tasks, partial(_finish, scorer))
+
+
+def _finish(scorer: ChunkScorer, task: _ChunkTask) -> tuple[dict[str, Any], bool]:
+    result, reused = task.marker.resume_or_make(partial(scorer.score, task.chunk, task.path), paths=[task.path])
+    return result.model_dump(mode="json"), reused
+
+
+def predictions_path(index: int, count: int) -> str:
+    return f"{PREDICTIONS}/{part_name(index, count)}"
+
+
+def write_predictions(attempt: Attempt, path: str, table: pa.Table) -> File:
+    with files.open_to_write(files.join(attempt.uri, path)) as sink, closing(TableWriter(sink, table.schema)) as writer:
+        writer.write(table)
+    return File.of(path, sink.written, len(table))
