@@ -75,6 +75,35 @@ def test_overrides_reach_into_short_forms_and_dotted_names():
     assert pipeline.source.types == {"a.b": "int"}
 
 
+@pytest.mark.parametrize("section", ["source", "publish", "predict"])
+def test_a_short_form_in_an_override_is_a_path_like_the_long_one(tmp_path, section):
+    short, long = (loading.loads(MINIMAL, {key: "a/b"}, folder=tmp_path) for key in (section, f"{section}.uri"))
+    assert getattr(short, section).uri == getattr(long, section).uri == str(tmp_path / "a/b")
+
+
+def test_an_override_reaches_into_the_short_form_of_an_earlier_one():
+    assert loading.loads(MINIMAL, {"label": "z", "label.task": "binary"}).label.column == "z"
+
+
+def test_a_wrong_value_of_a_plugins_key_is_named_with_its_place():
+    text = "name: m\nlabel: y\nsource:\n  uri: data.csv\n  skip_lines: many\n"
+    assert problem(text) == "p.yaml:5:3: source.skip_lines: must be a valid integer, not 'many'"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "source: 'postgresql://me:{word}@host/db'",
+        "source: a.csv\nroot: 'sftp://me:{word}@host/folder'",
+        "source: 'postgresql://{word}@host/db'",
+    ],
+)
+def test_a_parameter_cannot_be_a_password(setting):
+    message = problem(f"name: m\nlabel: y\nparams: {{word: 'me:s3cr3t'}}\n{setting}")
+    assert "a parameter cannot hold a password" in message
+    assert "s3cr3t" not in message
+
+
 def test_parameters_take_the_type_of_their_default():
     text = MINIMAL + "params: {days: 1, note: x}"
     assert loading.loads(text, params={"days": "7.0", "note": "007"}).params == {"days": 7, "note": "007"}

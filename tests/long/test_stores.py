@@ -19,7 +19,7 @@ from torch.utils.data import DataLoader
 
 import shardline
 from shardline.shards import Shards
-from shardline.spec import file_urls
+from shardline.spec import urls
 from shardline.store import files
 
 
@@ -241,7 +241,7 @@ class TestSftp(contract.Files, contract.Sources, contract.Jobs):
         folder = tmp_path_factory.mktemp("server")
         (folder / "served/place").mkdir(parents=True)
         with more_stores.served("sftp", folder, "p@ss/word") as url:
-            yield file_urls.hide(f"{url}/place")
+            yield urls.hide(f"{url}/place")
 
     @pytest.fixture
     def variables(self, store):
@@ -254,4 +254,4 @@ class TestFtp(contract.Files, contract.Sources):
         folder = tmp_path_factory.mktemp("server")
         (folder / "served/place").mkdir(parents=True)
         with more_stores.served("ftp", folder, "p@ss/word") as url:
-            yield file_urls.hide(f"{url}/place")
+            yield urls.hide(f"{url}/place")

@@ -18,7 +18,7 @@ import pytest
 from fsspec.implementations.arrow import ArrowFSWrapper, HadoopFileSystem
 from pyarrow.fs import LocalFileSystem
 
-from shardline.spec.file_urls import URLS_VARIABLE
+from shardline.spec.urls import URLS_VARIABLE
 from support.programs import conda, free_port, go, maven, npm, pypi, serving, wait_until
 from support.stores import pointed_at
 

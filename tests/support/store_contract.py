@@ -21,7 +21,7 @@ import pytest
 
 import shardline
 from shardline.source_files.listing import list_files
-from shardline.spec import file_urls
+from shardline.spec import urls
 from shardline.store import cache, files
 from shardline.store.artifact import Manifest, digest
 from shardline.store.cache import Attempt
@@ -49,8 +49,8 @@ print(json.dumps(epochs))
 
 def other_client(uri):
     """A client that shares no cache with ours, as another machine would have, and its path for the URI."""
-    password = file_urls.with_secrets(uri).password
-    login = {"password": password} if password else {}
+    secrets = urls.with_secrets(uri).secrets
+    login = {"password": secrets.password} if secrets and secrets.password else {}
     no_cache = {} if uri.startswith("sftp") else {"use_listings_cache": False}
     return fsspec.url_to_fs(uri, skip_instance_cache=True, **login, **no_cache)
 

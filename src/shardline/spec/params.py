@@ -5,13 +5,27 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from shardline.errors import InputError, Key, SettingError, unknown
-from shardline.spec.urls import split_secrets
+from shardline.spec.urls import holds_secret
 
 Param = str | bool | int | float
 Params = Mapping[str, Param]
 
-_NO_SECRETS = "a parameter cannot hold a password, since runs record theirs; use `source.password`"
-_IN_TEXT = re.compile(r"\{([A-Za-z_]\w*)(?::([^{}]+))?\}")
+_PLACEHOLDER = re.compile(r"\{(?P<name>[A-Za-z_]\w*)(?::(?P<time_format>[^{}]+))?\}")
+_BOOLEANS = {"true": True, "false": False}
+
+
+def check_no_secret(text: str, key: Key) -> None:
+    """Refuse a parameter's value, or a text with parameters filled in, that holds a secret."""
+    if holds_secret(text):
+        raise secret_in_parameter(key)
+
+
+def secret_in_parameter(key: Key) -> SettingError:
+    return SettingError(key, "a parameter cannot hold a password, since runs record theirs; use `source.password`")
+
+
+def is_placeholder(text: str) -> bool:
+    return _PLACEHOLDER.fullmatch(text) is not None
 
 
 def override(defaults: Params, given: Mapping[str, object]) -> dict[str, Param]:
@@ -20,16 +34,15 @@ def override(defaults: Params, given: Mapping[str, object]) -> dict[str, Param]:
     for name, value in given.items():
         if name not in defaults:
             raise InputError(unknown("parameter", name, defaults) + " (parameters are declared under `params`)")
-        if split_secrets(str(value))[1]:
-            raise InputError(f"parameter {name}: {_NO_SECRETS}")
-        params[name] = _like(defaults[name], name, str(value))
+        check_no_secret(str(value), ("params", name))
+        params[name] = _read_like(defaults[name], name, str(value))
     return params
 
 
-def _like(default: Param, name: str, text: str) -> Param:
+def _read_like(default: Param, name: str, text: str) -> Param:
     try:
         if isinstance(default, bool):
-            return {"true": True, "false": False}[text.lower()]
+            return _BOOLEANS[text.lower()]
         if isinstance(default, int):
             return int(text.removesuffix(".0"))  # Kubeflow turns some integers into floats.
         return float(text) if isinstance(default, float) else text
@@ -38,23 +51,26 @@ def _like(default: Param, name: str, text: str) -> Param:
 
 
 def fill(text: str, params: Params, key: Key) -> str:
-    """Put parameters in place of `{name}`, or of `{name:%Y/%m/%d}` for a time."""
+    """Put parameters in place of `{name}`, or of `{name:%Y/%m/%d}` for a time. `key` is the text's setting."""
 
-    def value(found: re.Match[str]) -> str:
-        name, layout = found.groups()
+    def value_of(placeholder: re.Match[str]) -> str:
+        name = placeholder["name"]
         if name not in params:
             raise SettingError(key, unknown("parameter", name, params))
-        return parse_time(str(params[name]), key).strftime(layout) if layout else str(params[name])
+        value = str(params[name])
+        if placeholder["time_format"]:
+            return parse_time(value, key).strftime(placeholder["time_format"])
+        return value
 
-    filled = _IN_TEXT.sub(value, text)
-    if filled != text and split_secrets(filled)[1]:
-        raise SettingError(key, _NO_SECRETS)
+    filled = _PLACEHOLDER.sub(value_of, text)
+    if filled != text:
+        check_no_secret(filled, key)
     return filled
 
 
 def params_filled(text: str) -> list[str]:
     """The names of the parameters that `fill` would put into the text."""
-    return [name for name, _ in _IN_TEXT.findall(text)]
+    return [placeholder["name"] for placeholder in _PLACEHOLDER.finditer(text)]
 
 
 def parse_time(text: str, key: Key) -> datetime:

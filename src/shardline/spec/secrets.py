@@ -8,24 +8,32 @@ from typing import Any, Self
 from pydantic import ModelWrapValidatorHandler, PrivateAttr, model_validator
 
 from shardline.errors import Key, SettingError
-from shardline.spec import file_urls
+from shardline.spec import params, urls
 from shardline.spec.base import Problem, Section
-from shardline.spec.urls import TypedSecrets, holds_secret, scheme, split_secrets
+from shardline.spec.urls import SECRET_NAME, TypedSecrets, Url
 
 PASSWORD_VARIABLE = "SHARDLINE_SOURCE_PASSWORD"
 """How an orchestrator hands a step the value of an Airflow connection or a Kubernetes secret."""
 NOT_A_REFERENCE = "must say where the secret is, like {env: DB_PASSWORD}"
 
-_SECRET_OPTION = re.compile(rf"{file_urls.SECRET_NAME}|[\w.-]*(connection_string|account_key)", re.IGNORECASE)
+_SECRET_OPTION = re.compile(rf"{SECRET_NAME}|[\w.-]*(connection_string|account_key)", re.IGNORECASE)
 # As in JSON, or in a list of NAME=VALUE.
-_SECRET_WITHIN = re.compile(
-    rf"""(?:{file_urls.SECRET_NAME}|account_?key)["']?\s*[:=]\s*["']?[^\s"',}}]""", re.IGNORECASE
-)
+_SECRET_WITHIN = re.compile(rf"""(?:{SECRET_NAME}|account_?key)["']?\s*[:=]\s*["']?[^\s"',}}]""", re.IGNORECASE)
 
 
 def looks_secret(name: str, value: str) -> bool:
     """Whether an option or a variable holds a secret, to judge by its name or by what is in its value."""
-    return bool(value and _SECRET_OPTION.fullmatch(name)) or holds_secret(value) or bool(_SECRET_WITHIN.search(value))
+    if value and _SECRET_OPTION.fullmatch(name):
+        return True
+    return urls.holds_secret(value) or _SECRET_WITHIN.search(value) is not None
+
+
+def take_out_secrets(uri: str, key: Key) -> Url:
+    """Split the URI that a setting was given. A file's secrets are put by for the stores, and a database's returned."""
+    url = urls.split_secrets(uri)
+    if url.secrets and params.is_placeholder(url.secrets.password or ""):
+        raise params.secret_in_parameter(key)
+    return url if urls.is_database(uri) else Url(urls.hide(uri))
 
 
 class SecretReference(Section):
@@ -50,7 +58,8 @@ class SecretReference(Section):
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
-        if sum(map(bool, (self.env, self.file, self.airflow_connection, self.kubernetes_secret))) != 1:
+        places = (self.env, self.file, self.airflow_connection, self.kubernetes_secret)
+        if len([place for place in places if place]) != 1:
             raise ValueError("takes one of `env`, `file`, `airflow_connection` and `kubernetes_secret`")
         return self
 
@@ -63,12 +72,14 @@ class SecretReference(Section):
                 raise SettingError((*key, "file"), f"cannot read {self.file}: {error.strerror}") from None
             except UnicodeDecodeError:
                 raise SettingError((*key, "file"), f"{self.file} is not UTF-8 text") from None
-        if (secret := os.environ.get(self.env or PASSWORD_VARIABLE)) is not None:
+        secret = os.environ.get(self.env or PASSWORD_VARIABLE)
+        if secret is not None:
             return secret
         if self.env:
             raise SettingError((*key, "env"), f"the environment variable {self.env} is not set")
-        giver = "Airflow" if self.airflow_connection else "Kubernetes"
-        raise SettingError(key, f"comes from {giver}, which did not start this step; set {PASSWORD_VARIABLE} instead")
+        orchestrator = "Airflow" if self.airflow_connection else "Kubernetes"
+        problem = f"comes from {orchestrator}, which did not start this step"
+        raise SettingError(key, f"{problem}; set {PASSWORD_VARIABLE} instead")
 
 
 class Located(Section):
@@ -82,19 +93,25 @@ class Located(Section):
         return self._typed
 
     def with_secrets_of(self, other: "Located") -> Self:
+        """A copy that has the secrets typed into another section's `uri`, unless it has its own."""
         copy = self.model_copy()
-        copy._typed = self._typed or other._typed
+        copy._typed = self.typed_secrets or other.typed_secrets
         return copy
 
     @classmethod
     def expand(cls, value: Any) -> Any:
-        if not isinstance(value, str | dict | cls):  # Pydantic's own messages would repeat the value.
+        """Refuses wrong shapes itself, since pydantic's messages would repeat the value."""
+        if isinstance(value, cls):
+            return value
+        if isinstance(value, str):
+            return {"uri": value}
+        if not isinstance(value, dict):
             raise ValueError("must be a mapping, or a URI alone")
-        if isinstance(value, dict) and not isinstance(value.get("uri", ""), str | int | float):
+        if not isinstance(value.get("uri", ""), str | int | float):
             raise Problem(("uri",), "must be text; put it in quotes if it starts with a bracket")
-        if isinstance(value, dict) and any(scheme(str(key)) for key in value):
+        if any(urls.scheme(str(key)) for key in value):
             raise ValueError("has a URL where a key should be; write `uri: URL`")
-        return {"uri": value} if isinstance(value, str) else value
+        return value
 
     @model_validator(mode="wrap")
     @classmethod
@@ -102,9 +119,10 @@ class Located(Section):
         value = {} if value is None else cls.expand(value)
         if not isinstance(value, dict) or not isinstance(value.get("uri"), str):
             return validate(value)
-        uri, typed = split_secrets(file_urls.hide(value["uri"]))
-        if typed and re.fullmatch(r"\{[A-Za-z_]\w*\}", typed.password or ""):
-            raise Problem(("uri",), "a parameter cannot be a password, since runs record theirs; use `password`")
-        located = validate({**value, "uri": uri})
-        located._typed = typed
+        try:
+            url = take_out_secrets(value["uri"], ("uri",))
+        except SettingError as error:
+            raise Problem(error.key, error.problem) from None
+        located = validate({**value, "uri": url.shown})
+        located._typed = url.secrets
         return located

@@ -3,6 +3,7 @@
 import base64
 import gc
 import os
+import re
 import sys
 from typing import Any
 from urllib.parse import parse_qsl
@@ -11,14 +12,13 @@ import fsspec
 from fsspec import AbstractFileSystem
 
 from shardline.errors import InputError, missing_extra, unknown
-from shardline.spec import file_urls
-from shardline.spec.file_urls import FileUrl
+from shardline.spec import urls
+from shardline.spec.urls import AZURE, GCS, S3, WEB, TypedSecrets, Url
 from shardline.store import hdfs
 
-S3 = ("s3", "s3a")
-GCS = ("gs", "gcs")
-AZURE = ("az", "abfs", "abfss")
-WEB = ("http", "https")
+__all__ = ["AZURE", "GCS", "S3", "WEB"]  # TEMPORARY
+
+OBJECT_STORES = (*S3, *GCS, *AZURE)
 _WITH_HOST = ("hdfs", "webhdfs", "ftp", "sftp", "ssh", "smb")
 _EXTRAS = {
     **dict.fromkeys(S3, "s3"),
@@ -26,6 +26,7 @@ _EXTRAS = {
     **dict.fromkeys(AZURE, "azure"),
     "webhdfs": "hdfs",
 }
+_AZURE_ACCOUNT = re.compile(r"([^/@]+)\.(?:dfs|blob)\.core\.windows\.net")
 
 _kept_clients: set[AbstractFileSystem] = set()
 """Never freed, because a forked process hangs if it closes its parent's gRPC channel or Java connection."""
@@ -38,34 +39,30 @@ def locate(uri: str) -> tuple[AbstractFileSystem, str]:
     """The client for a URI, and the path by which that client knows it."""
     if "://" not in uri:
         return fsspec.filesystem("file"), os.path.abspath(uri)
-    urls = [file_urls.with_secrets(link) for link in file_urls.links(uri)]
-    for url in urls:
+    chain = [urls.with_secrets(link) for link in urls.links(uri)]
+    for url in chain:
         _check_scheme(url.shown)
     try:
-        if len(urls) == 1:
-            return _connect(urls[0])
-        options = {scheme_of(url.shown): _options(url) for url in urls if "://" in url.shown}
-        return fsspec.url_to_fs("::".join(url.shown for url in urls), **options)
+        if len(chain) == 1:
+            return _connect(chain[0])
+        options = {urls.scheme(url.shown): _options(url) for url in chain if "://" in url.shown}
+        return fsspec.url_to_fs("::".join(url.shown for url in chain), **options)
     except ImportError as error:
-        raise InputError(f"cannot open {file_urls.without_secrets(uri)}: {error}") from error
+        raise InputError(f"cannot open {urls.without_secrets(uri)}: {error}") from error
     except ValueError as error:
-        problem = f"cannot open {file_urls.without_secrets(uri)}: {str(error).rstrip('!.')}"
+        problem = f"cannot open {urls.without_secrets(uri)}: {str(error).rstrip('!.')}"
         raise InputError(f"{problem}; see docs/storage.md for how to name it and log in") from error
 
 
-def scheme_of(uri: str) -> str:
-    scheme, separator, _ = uri.partition("://")
-    return scheme if separator else ""
-
-
 def speaks(fs: AbstractFileSystem, *schemes: str) -> bool:
+    """Whether a client serves URIs of any of these schemes."""
     protocols = [fs.protocol] if isinstance(fs.protocol, str) else fs.protocol
     return any(protocol in schemes for protocol in protocols)
 
 
 def is_object_store(fs: AbstractFileSystem) -> bool:
     """These have no folders, and show a file only when its upload is complete."""
-    return speaks(fs, *S3, *GCS, *AZURE)
+    return speaks(fs, *OBJECT_STORES)
 
 
 def uri_of(name: str, uri: str, path: str) -> str:
@@ -73,22 +70,25 @@ def uri_of(name: str, uri: str, path: str) -> str:
 
     Clients leave the host, the user, the account and the rest of a chain out of the names that they list.
     """
-    links = file_urls.links(file_urls.without_secrets(uri))
+    links = urls.links(urls.without_secrets(uri))
     position = next(index for index, link in enumerate(links) if "://" in link)
-    link = links[position].rstrip("/")
-    scheme, _, address = links[position].partition("://")
+    links[position] = _link_of(name, links[position], path.strip("/"))
+    return "::".join(links)
+
+
+def _link_of(name: str, link: str, path: str) -> str:
+    scheme, _, address = link.partition("://")
     authority = address.partition("/")[0]
     if scheme in WEB:
-        links[position] = name
-    elif scheme in AZURE and "@" in authority:
-        links[position] = f"{scheme}://{authority}/{name.partition('/')[2]}"
-    elif scheme in _WITH_HOST:
-        links[position] = f"{scheme}://{authority}/{name.lstrip('/')}"
-    elif path.strip("/") and link.endswith(path.strip("/")):
-        links[position] = link.removesuffix(path.strip("/")) + name.lstrip("/")
-    else:
-        links[position] = f"{scheme}://{name}"
-    return "::".join(links)
+        return name
+    if scheme in AZURE and "@" in authority:
+        below_container = name.partition("/")[2]
+        return f"{scheme}://{authority}/{below_container}"
+    if scheme in _WITH_HOST:
+        return f"{scheme}://{authority}/{name.lstrip('/')}"
+    if path and link.rstrip("/").endswith(path):
+        return link.rstrip("/").removesuffix(path) + name.lstrip("/")
+    return f"{scheme}://{name}"
 
 
 def gcs_without_decoding() -> AbstractFileSystem:
@@ -102,8 +102,9 @@ def gcs_without_decoding() -> AbstractFileSystem:
 
 
 def _check_scheme(link: str) -> None:
-    scheme = scheme_of(link)
-    if not scheme:
+    """Refuse a scheme that no installed client serves. fsspec takes it only as it spells it, in small letters."""
+    scheme, separator, _ = link.partition("://")
+    if not separator:
         return
     try:
         fsspec.get_filesystem_class(scheme)
@@ -116,56 +117,62 @@ def _check_scheme(link: str) -> None:
         raise InputError(f"cannot open {link}: {unknown('scheme', scheme, common)}") from None
 
 
-def _connect(url: FileUrl) -> tuple[AbstractFileSystem, str]:
+def _connect(url: Url) -> tuple[AbstractFileSystem, str]:
     scheme, _, address = url.shown.partition("://")
     options = _options(url)
     if scheme in GCS:
-        fs = _gcs(options)
-        return fs, fs._strip_protocol(url.shown)
+        return _gcs(options), fsspec.core.strip_protocol(url.shown)
     if scheme in _WITH_HOST:
         # fsspec would end the path at a `?` or a `#`.
         authority, _, path = address.partition("/")
         return _on_host(scheme, authority, options), "/" + path.strip("/")
     fs, path = fsspec.url_to_fs(url.shown, **options)
     if scheme in AZURE:
-        _check_account(fs, url.shown)
+        _check_account(fs, url)
     return fs, path
 
 
-def _options(url: FileUrl) -> dict[str, Any]:
+def _options(url: Url) -> dict[str, Any]:
     """A client's options. Secrets go here and not in its paths, which it repeats in its errors."""
-    scheme = scheme_of(url.shown)
-    options: dict[str, Any] = {}
-    if scheme in (*S3, *GCS, *AZURE, "ftp"):
+    scheme = urls.scheme(url.shown)
+    if scheme in WEB:
+        return _web_options(url.secrets) if url.secrets else {}
+    has_query = url.secrets is not None and bool(url.secrets.properties)
+    if scheme in (*S3, *GCS) and ("@" in url.server or has_query):
+        raise ValueError("its client takes no key from a URL")
+
+    options = _login_options(scheme, url.secrets) if url.secrets else {}
+    if scheme in (*OBJECT_STORES, "ftp"):
         options["use_listings_cache"] = False  # Other machines write to the same store.
     if scheme in AZURE:
         options["assume_container_exists"] = True  # Else adlfs prints a warning for a key that may not ask.
-    if scheme in WEB:
-        return _web_options(url)
-    if scheme in (*S3, *GCS) and ("@" in url.server or url.query):
-        raise ValueError("its client takes no key from a URL")
-    if url.password is not None:
+    return options
+
+
+def _login_options(scheme: str, secrets: TypedSecrets) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    if secrets.password is not None:
         if scheme in (*AZURE, "hdfs"):
             raise ValueError("its client takes no password from a URL")
-        options["password"] = url.password
-    if url.query and scheme in AZURE:
-        options["sas_token"] = url.query
-    elif url.query:
-        token = dict(parse_qsl(url.query)).get("delegation")
+        options["password"] = secrets.password
+    if secrets.query and scheme in AZURE:
+        options["sas_token"] = secrets.query
+    elif secrets.query:
+        token = dict(parse_qsl(secrets.query)).get("delegation")
         if scheme != "webhdfs" or not token:
             raise ValueError("its client takes no token from a URL")
         options["token"] = token
     return options
 
 
-def _web_options(url: FileUrl) -> dict[str, Any]:
+def _web_options(secrets: TypedSecrets) -> dict[str, Any]:
     options: dict[str, Any] = {}
-    if url.user is not None:
+    if secrets.user is not None:
         configured = fsspec.config.apply_config(fsspec.get_filesystem_class("http"), {}).get("headers", {})
-        login = base64.b64encode(f"{url.user}:{url.password or ''}".encode()).decode()
+        login = base64.b64encode(f"{secrets.user}:{secrets.password or ''}".encode()).decode()
         options["headers"] = {**configured, "Authorization": f"Basic {login}"}
-    if url.query:
-        options["params"] = parse_qsl(url.query, keep_blank_values=True)
+    if secrets.query:
+        options["params"] = parse_qsl(secrets.query, keep_blank_values=True)
     return options
 
 
@@ -191,7 +198,7 @@ def _on_host(scheme: str, authority: str, options: dict[str, Any]) -> AbstractFi
             'give the DataLoader multiprocessing_context="spawn", or use webhdfs://'
         )
     try:
-        fs = fsspec.url_to_fs(f"{scheme}://{authority}/", **options)[0]
+        fs, _ = fsspec.url_to_fs(f"{scheme}://{authority}/", **options)
     except OSError as error:
         if scheme == "hdfs":
             hdfs.check_libraries(error)
@@ -204,13 +211,13 @@ def _on_host(scheme: str, authority: str, options: dict[str, Any]) -> AbstractFi
     return fs
 
 
-def _check_account(fs: AbstractFileSystem, url: str) -> None:
+def _check_account(fs: AbstractFileSystem, url: Url) -> None:
     """adlfs lets a connection string win over the URL, and would open another account's container."""
-    named = fs._get_kwargs_from_urls(url).get("account_name")
+    named = _AZURE_ACCOUNT.search(url.server)
     connected = fs.service_client.account_name
-    if fs.connection_string and named and connected and named != connected:
+    if fs.connection_string and named and connected and named[1] != connected:
         raise InputError(
-            f"{url} is in the account {named}, and the connection string is for {connected}; "
+            f"{url.shown} is in the account {named[1]}, and the connection string is for {connected}; "
             "change or unset AZURE_STORAGE_CONNECTION_STRING"
         )
 

@@ -11,10 +11,12 @@ from fsspec import AbstractFileSystem
 from fsspec.asyn import sync
 from fsspec.spec import AbstractBufferedFile
 
+from shardline.spec import urls
 from shardline.store import clients
 
 
 def is_decoded_by_client(details: dict[str, Any]) -> bool:
+    """Whether an object has an encoding, to judge by what the client of GCS or Azure tells of it."""
     on_azure = details.get("content_settings") or {}
     encoding = details.get("contentEncoding") or on_azure.get("content_encoding")
     return encoding not in (None, "", "identity")
@@ -25,11 +27,13 @@ def open_as_stored(fs: AbstractFileSystem, path: str, size: int, block_size: int
 
 
 class StoredBytes(AbstractBufferedFile):
+    """`_fetch_range` is the method that fsspec has its files implement."""
+
     def _fetch_range(self, start: int, end: int) -> bytes:
         end = min(end, self.size)
         if start >= end:
             return b""
-        if clients.speaks(self.fs, *clients.GCS):
+        if clients.speaks(self.fs, *urls.GCS):
             data = clients.gcs_without_decoding().cat_file(self.path, start=start, end=end)
         else:
             data = sync(self.fs.loop, self._download_from_azure, start, end)

@@ -7,31 +7,47 @@ would only happen again into an InputError.
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 
 from shardline.errors import InputError, Key, SettingError, ShardlineError
-from shardline.spec.urls import redacted
+from shardline.spec.urls import redacted, scheme
 from shardline.store import clients
 
-_CREDENTIALS = "see docs/storage.md for where credentials are looked for"
-_ADDRESS = "correct the URI or the client's options"
+_CREDENTIALS_REMEDY = "see docs/storage.md for where credentials are looked for"
+_ADDRESS_REMEDY = "correct the URI or the client's options"
 # Clients and their errors are known by name, because they are optional and slow to import.
-_CLIENTS = (
-    *("aiobotocore", "aiohttp", "azure", "botocore", "ftplib", "gcsfs", "paramiko", "requests"),
-    *("google.api_core", "google.auth"),
+_CLIENT_MODULES = (
+    "aiobotocore",
+    "aiohttp",
+    "azure",
+    "botocore",
+    "ftplib",
+    "gcsfs",
+    "google.api_core",
+    "google.auth",
+    "paramiko",
+    "requests",
 )
-_NO_LOGIN = {
-    *("NoCredentialsError", "PartialCredentialsError", "ProfileNotFound"),  # botocore
-    *("DefaultCredentialsError", "MalformedError", "RefreshError"),  # google.auth
-    *("ClientAuthenticationError", "AzureSigningError"),
-    *("AuthenticationException", "BadHostKeyException"),  # paramiko
+_LOGIN_ERRORS = {
+    "NoCredentialsError",  # botocore
+    "PartialCredentialsError",
+    "ProfileNotFound",
+    "DefaultCredentialsError",  # google.auth
+    "MalformedError",
+    "RefreshError",
+    "ClientAuthenticationError",  # azure
+    "AzureSigningError",
+    "AuthenticationException",  # paramiko
+    "BadHostKeyException",
     "error_perm",  # ftplib
 }
 # gcsfs gives a 403 no class of its own, nor paramiko the lack of any key or password.
 _DENIALS_WITHOUT_CLASS = ("Forbidden", "No authentication methods")
-_WRONG_ADDRESS = {"ParamValidationError", "InvalidURL"}
+_ADDRESS_ERRORS = {"ParamValidationError", "InvalidURL"}
 # The 400s of S3 and Azure that come of a bad connection or of a race.
 _PASSING_BAD_REQUESTS = {"RequestTimeout", "IncompleteBody", "BadDigest", "InvalidPart", "InvalidBlockList"}
 _NOT_WRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS)
+_LONGEST_REASON = 400
 
 
 class StoreError(OSError):
@@ -74,9 +90,9 @@ def explained() -> Iterator[None]:
         if not _is_from_client(error):
             raise
         if _is_denied(error, error):
-            raise InputError(f"cannot use the object store: {_reason(error)}; {_CREDENTIALS}") from None
+            raise InputError(f"cannot use the object store: {_reason(error)}; {_CREDENTIALS_REMEDY}") from None
         if _is_bad_request(error, error):
-            raise InputError(f"cannot use the object store: {_reason(error)}; {_ADDRESS}") from None
+            raise InputError(f"cannot use the object store: {_reason(error)}; {_ADDRESS_REMEDY}") from None
         raise ShardlineError(f"the object store failed: {_reason(error)}") from None
 
 
@@ -95,7 +111,7 @@ def _sorted(error: Exception, uri: str, writing: bool) -> Exception:
     """The error to raise for a client's. That is the same one, if it is not about the store or is sorted already."""
     if isinstance(error, StoreError | RefusedError | NoBucketError):
         return error
-    # Clients wrap errors. That for the web calls every failure a missing file.
+    # Clients wrap their libraries' errors, and the web's client calls every failure a missing file.
     cause = error.__cause__ if error.__cause__ and _is_from_client(error.__cause__) else error
     place = _place(uri)
     if _is_missing(error, cause):
@@ -103,39 +119,39 @@ def _sorted(error: Exception, uri: str, writing: bool) -> Exception:
             return NoBucketError(f"cannot use {place}: there is no such bucket or container; create the bucket first")
         return FileNotFoundError(errno.ENOENT, "No such file", redacted(uri))
     if _is_denied(error, cause):
-        return RefusedError(f"cannot use {place}: {_reason(cause)}; {_CREDENTIALS}")
+        return RefusedError(f"cannot use {place}: {_reason(cause)}; {_CREDENTIALS_REMEDY}")
     if _is_bad_request(error, cause):
-        return RefusedError(f"cannot use {place}: {_reason(cause)}; {_ADDRESS}")
+        return RefusedError(f"cannot use {place}: {_reason(cause)}; {_ADDRESS_REMEDY}")
     if isinstance(error, NotADirectoryError | IsADirectoryError | FileExistsError):
         return error
     if isinstance(error, OSError | EOFError) or _is_from_client(cause):
-        in_bucket = clients.scheme_of(uri) in (*clients.S3, *clients.GCS, *clients.AZURE)
-        return StoreError(f"the {'object store' if in_bucket else 'server'} failed at {place}: {_reason(cause)}")
+        store = "object store" if scheme(uri) in clients.OBJECT_STORES else "server"
+        return StoreError(f"the {store} failed at {place}: {_reason(cause)}")
     return error
 
 
 def _is_missing(error: Exception, cause: BaseException) -> bool:
-    if _http_status(cause) == 404:
+    if _http_status(cause) == HTTPStatus.NOT_FOUND:
         return _error_code(cause) != "NoSuchUpload"  # The store has dropped an upload, which can be begun again.
     # FTP has one class of replies for all lasting errors, and fsspec knows when one means a missing file.
     return isinstance(error, FileNotFoundError) and (cause is error or type(cause).__module__ == "ftplib")
 
 
 def _is_denied(error: Exception, cause: BaseException) -> bool:
-    if isinstance(error, PermissionError) or _http_status(cause) in (401, 403):
+    if isinstance(error, PermissionError) or _http_status(cause) in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         return True
-    if _class_names(cause) & _NO_LOGIN:
+    if _class_names(cause) & _LOGIN_ERRORS:
         return not getattr(cause, "retryable", False)  # Google's says so when its token server has failed.
     return _reason(cause).startswith(_DENIALS_WITHOUT_CLASS)
 
 
 def _is_bad_request(error: Exception, cause: BaseException) -> bool:
-    if _class_names(cause) & _WRONG_ADDRESS:
+    if _class_names(cause) & _ADDRESS_ERRORS:
         return True
     status = _http_status(cause)
     if status is None:
         return getattr(error, "errno", None) == errno.EINVAL
-    return status == 400 and _error_code(cause) not in _PASSING_BAD_REQUESTS
+    return status == HTTPStatus.BAD_REQUEST and _error_code(cause) not in _PASSING_BAD_REQUESTS
 
 
 def _class_names(error: BaseException) -> set[str]:
@@ -144,7 +160,7 @@ def _class_names(error: BaseException) -> set[str]:
 
 def _is_from_client(error: BaseException) -> bool:
     module = type(error).__module__
-    return any(module == client or module.startswith(f"{client}.") for client in _CLIENTS)
+    return any(module == client or module.startswith(f"{client}.") for client in _CLIENT_MODULES)
 
 
 def _http_status(error: BaseException) -> int | None:
@@ -178,8 +194,9 @@ def _reason(error: BaseException) -> str:
     text = str(getattr(error, "strerror", None) or error)
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     # gcsfs and botocore give the cause in a second line. Azure gives a request's id there.
-    wanted = 1 if type(error).__module__.startswith("azure") else 2
-    return redacted(" ".join(lines[:wanted])).rstrip(".")[:400] or type(error).__name__
+    useful_lines = 1 if type(error).__module__.startswith("azure") else 2
+    reason = redacted(" ".join(lines[:useful_lines])).rstrip(".")
+    return reason[:_LONGEST_REASON] or type(error).__name__
 
 
 def _place(uri: str) -> str:

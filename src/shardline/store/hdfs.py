@@ -1,6 +1,7 @@
 """What fsspec's two HDFS clients leave undone."""
 
 import errno
+from http import HTTPStatus
 from typing import Any
 
 from fsspec import AbstractFileSystem
@@ -32,12 +33,12 @@ def check_libraries(error: OSError) -> None:
 
 
 def check_every_response(fs: AbstractFileSystem) -> None:
-    """The WebHDFS client takes a data node's error page for the bytes of the file."""
+    """Make a WebHDFS client raise for a failed request. Left alone, it takes a data node's error page for the file."""
     fs.session.hooks["response"] = [_raise_for_status]
 
 
 def _raise_for_status(response: Any, **_: Any) -> None:
-    if response.ok or response.status_code == 401:  # Kerberos starts with a 401.
+    if response.ok or response.status_code == HTTPStatus.UNAUTHORIZED:  # Kerberos starts with a 401.
         return
     try:
         remote = response.json()["RemoteException"]

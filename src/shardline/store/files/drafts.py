@@ -14,6 +14,7 @@ from fsspec import AbstractFileSystem
 from fsspec.implementations.arrow import ArrowFSWrapper
 
 from shardline.store import clients
+from shardline.store.files.locations import path_exists
 
 
 @contextmanager
@@ -44,19 +45,10 @@ def create(fs: AbstractFileSystem, path: str, data: bytes) -> bool:
         fs.makedirs(draft_folder, exist_ok=True)
         fs.pipe_file(draft, data)
         fs.mv(draft, folder)
-        return not _exists(fs, draft)
+        return not path_exists(fs, draft)
     finally:
         with suppress(Exception):
             fs.rm(draft_folder, recursive=True)
-
-
-def _exists(fs: AbstractFileSystem, path: str) -> bool:
-    """`fs.exists` answers no when the store cannot be reached."""
-    try:
-        fs.info(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-    return True
 
 
 def remove(fs: AbstractFileSystem, path: str) -> None:
@@ -76,25 +68,25 @@ def _make_folder(fs: AbstractFileSystem, folder: str) -> None:
     if _is_hdfs(fs):
         fs.makedirs(folder, exist_ok=True)
         return
-    if folder in ("", "/") or _exists(fs, folder):
+    if folder in ("", "/") or path_exists(fs, folder):
         return
     _make_folder(fs, posixpath.dirname(folder))
     try:
         fs.mkdir(folder, create_parents=False)
     except Exception:
-        if not _exists(fs, folder):  # Else another task has made it meanwhile.
+        if not path_exists(fs, folder):  # Else another task has made it meanwhile.
             raise
 
 
 def _replace(fs: AbstractFileSystem, draft: str, path: str) -> None:
     fs.mv(draft, path)
     # WebHDFS reports success for a rename that it has refused, as it does whenever the target exists.
-    if not clients.speaks(fs, "webhdfs") or not _exists(fs, draft):
+    if not clients.speaks(fs, "webhdfs") or not path_exists(fs, draft):
         return
     fs.rm_file(path)
     fs.mv(draft, path)
-    if _exists(fs, draft):
-        if not _exists(fs, path):
+    if path_exists(fs, draft):
+        if not path_exists(fs, path):
             raise OSError(errno.EIO, "HDFS refused to rename the file")
         fs.rm_file(draft)  # Another writer came in between, and counts as the later one.
 

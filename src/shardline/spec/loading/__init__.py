@@ -1,0 +1,23 @@
+"""From a pipeline file, its text or a mapping to checked settings, with errors that point into the text.
+
+`from_mapping` shows the stages in their order. Each has a module here.
+"""
+
+from shardline.spec.loading.overrides import Overrides, apply_overrides
+from shardline.spec.loading.paths import absolute
+from shardline.spec.loading.pipelines import PipelineLike, changed, checked, from_mapping, load, loads, section
+from shardline.spec.loading.yaml_text import parse_yaml
+
+__all__ = [
+    "Overrides",
+    "PipelineLike",
+    "absolute",
+    "apply_overrides",
+    "changed",
+    "checked",
+    "from_mapping",
+    "load",
+    "loads",
+    "parse_yaml",
+    "section",
+]

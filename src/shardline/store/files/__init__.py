@@ -1,0 +1,33 @@
+"""Files at any fsspec URI. A file that is written here appears whole or not at all."""
+
+from shardline.store.files.folders import Listed, children, listing, modified, remove, sizes
+from shardline.store.files.locations import concurrently, exists, join, local_path, locate, reaching
+from shardline.store.files.reading import checksum, open_to_read, read, read_json
+from shardline.store.files.writing import Writer, Written, copy, create, open_to_write, share, to_json, write
+
+__all__ = [
+    "Listed",
+    "Writer",
+    "Written",
+    "checksum",
+    "children",
+    "concurrently",
+    "copy",
+    "create",
+    "exists",
+    "join",
+    "listing",
+    "local_path",
+    "locate",
+    "modified",
+    "open_to_read",
+    "open_to_write",
+    "reaching",
+    "read",
+    "read_json",
+    "remove",
+    "share",
+    "sizes",
+    "to_json",
+    "write",
+]
