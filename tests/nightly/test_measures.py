@@ -14,15 +14,21 @@ from sklearn import metrics as sk
 from support.data import SPLITS, customers, read_split
 
 import shardline
-from shardline.evaluation import gates, uncertainty
-from shardline.evaluation.metrics import METRICS
+from shardline.evaluation import gates
+from shardline.evaluation.criteria import Criteria
+from shardline.tasks import uncertainty
+from shardline.tasks.binary import Binary
+from shardline.tasks.label import Label
+from shardline.tasks.multiclass import Multiclass
 from shardline.validation import drift
-from shardline.validation.summaries import Gathered
+from shardline.validation.summaries import PartialSummary
+
+METRICS = Binary.metrics | Multiclass.metrics
 
 
 def summary(values, parts=1):
     pieces = [pa.chunked_array([pa.array(piece)]) for piece in np.array_split(values, parts)]
-    return Gathered.merged(map(Gathered.of, pieces)).summary(200)
+    return PartialSummary.merged(map(PartialSummary.of, pieces)).summary(200)
 
 
 def profiled(tmp_path, table, label="churned"):
@@ -116,8 +122,10 @@ def test_an_interval_holds_the_true_value_95_times_in_100(name):
 
 
 def against_a_constant(name, truth, predicted, strict=False):
-    constant = np.full(predicted.shape, 1 / predicted.shape[1])
-    return gates.beats_baseline(name, METRICS[name], truth, predicted, constant, strict).status
+    classes = tuple("abc"[: predicted.shape[1]])
+    task = Multiclass(Label(column="y", task="multiclass", classes=classes, counts=(1,) * len(classes)))
+    criteria = Criteria(task, METRICS, name, objective=None, best_constant=None)
+    return gates.beats_baseline(criteria, truth, predicted, strict).status
 
 
 @pytest.mark.parametrize(("name", "classes"), [("auc", 2), ("accuracy", 3)])

@@ -11,13 +11,15 @@ from sklearn.metrics import mean_pinball_loss
 from support.data import FAST, read_split, replaced
 from support.nightly import new_job, tonight
 
-from shardline.evaluation import objectives
+from shardline.evaluation.criteria import trained_objective
 from shardline.export.description import Description
+from shardline.tasks.label import Label
 
 
 def objective_of(model, **options):
     settings = {"train": {"options": options}}
-    return objectives.of(Description.model_construct(task="regression", model=model, settings=settings))
+    label = Label(column="y", task="regression")
+    return trained_objective(Description.model_construct(task=label.task, label=label, model=model, settings=settings))
 
 
 def with_waits(seed):

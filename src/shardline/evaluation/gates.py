@@ -1,17 +1,14 @@
-"""Whether a model is good enough to serve."""
+"""The checks that decide whether a model is good enough to serve."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-from scipy.stats import spearmanr
-
-from shardline.evaluation.metrics import METRICS, Metric
-from shardline.evaluation.uncertainty import estimate
-from shardline.evaluation.yardstick import Yardstick
+from shardline.evaluation.criteria import Criteria
+from shardline.evaluation.results import Evaluation
 from shardline.spec.gates import MODEL, GateSettings
+from shardline.store.details import Metrics
 from shardline.store.verdict import Check, Status
+from shardline.tasks.uncertainty import estimate
 from shardline.tensors.backends.arrow import Array
 from shardline.wording import figure
 
@@ -21,6 +18,7 @@ _VERY_SURE = 0.999
 _LIKELY = 0.95
 _FEW_ROWS = 1000
 _MOST_SKILL_LOST = 0.25
+_STANDARD_ERRORS_OF_DECLINE = 3
 
 
 @dataclass(frozen=True)
@@ -33,49 +31,57 @@ class Compared:
     published: Array
 
 
-def thresholds(gates: GateSettings, measured: Mapping[str, float | None]) -> Iterator[Check]:
+def thresholds(gates: GateSettings, criteria: Criteria, measured: Metrics) -> Iterator[Check]:
+    """A check for each of `gates.thresholds`."""
     for name, limit in gates.thresholds.items():
-        value, sign = measured[name], METRICS[name].sign
-        text = f"{name} is {figure(value)}, and must be at {'least' if sign > 0 else 'most'} {limit:g}"
-        yield Check.of(value is not None and sign * (value - limit) >= 0, None, text)
+        value = measured[name]
+        sign = criteria.metrics[name].sign
+        bound = "at least" if sign > 0 else "at most"
+        is_met = value is not None and sign * (value - limit) >= 0
+        yield Check.of(is_met, None, f"{name} is {figure(value)}, and must be {bound} {limit:g}")
 
 
-def beats_baseline(name: str, metric: Metric, truth: Array, predicted: Array, baseline: Array, strict: bool) -> Check:
-    """Unless `strict`, a gain that few rows leave in doubt is enough if the model surely ranks them above chance."""
+def beats_baseline(criteria: Criteria, truth: Array, predicted: Array, strict: bool) -> Check:
+    """Whether the model is surely better than a constant.
+
+    Unless `strict`, a gain that few rows leave in doubt is enough if the model surely ranks them above chance.
+    """
+    name = criteria.name
+    metric = criteria.metric
+    rows = len(truth)
+    baseline = criteria.baseline(name, rows)
     gain = estimate(metric, truth, predicted, baseline)
     if gain is None:
-        return Check.of(False, None, f"{len(truth):,} rows of these classes are too few to compare {name} on")
-    own, other = (figure(metric(truth, one)) for one in (predicted, baseline))
-    text = f"{name} {own} beats a constant's {other}"
+        return Check.of(False, None, f"{rows:,} rows of these classes are too few to compare {name} on")
+
+    of_model = figure(metric(truth, predicted))
+    of_baseline = figure(metric(truth, baseline))
+    beats = f"{name} {of_model} beats a constant's {of_baseline}"
     if gain.value > gain.margin(_SURE):
-        return Check.of(True, None, text)
-    if not strict and gain.value > 0 and len(truth) < _FEW_ROWS and _ranks_above_chance(truth, predicted):
-        return Check.of(True, None, f"{text}; on {len(truth):,} rows that is unsure, but it ranks them above chance")
-    remedy = (
-        "hold out more rows with `split.test`" if gain.value > gain.error else "look at the labels and the features"
-    )
-    text = f"{name} {own} is, on {len(truth):,} rows, not clearly better than a constant's {other}; {remedy}"
-    return Check.of(False, None, text)
+        return Check.of(True, None, beats)
+    may_be_lenient = not strict and gain.value > 0 and rows < _FEW_ROWS
+    if may_be_lenient and criteria.task.ranks_above_chance(truth, predicted, _VERY_SURE):
+        return Check.of(True, None, f"{beats}; on {rows:,} rows that is unsure, but it ranks them above chance")
+
+    if gain.value > gain.error:
+        remedy = "hold out more rows with `split.test`"
+    else:
+        remedy = "look at the labels and the features"
+    problem = f"{name} {of_model} is, on {rows:,} rows, not clearly better than a constant's {of_baseline}"
+    return Check.of(False, None, f"{problem}; {remedy}")
 
 
-def _ranks_above_chance(truth: Array, predicted: Array) -> bool:
-    if predicted.ndim == 1:
-        varies = np.ptp(truth) > 0 and np.ptp(predicted) > 0
-        return bool(varies and spearmanr(truth, predicted, alternative="greater").pvalue < 1 - _VERY_SURE)
-    auc = estimate(METRICS["auc"], truth, predicted)
-    return auc is not None and auc.value - 0.5 > auc.margin(_VERY_SURE)
-
-
-def matches_published(yardstick: Yardstick, tolerance: float, compared: Compared) -> Check:
-    metric = yardstick.metric
+def matches_published(criteria: Criteria, tolerance: float, compared: Compared) -> Check:
+    """Fails if the model is surely worse than the published one, by more than that share of its metric."""
+    metric = criteria.metric
     version = f"version {compared.version}"
     gain = estimate(metric, compared.truth, compared.predicted, compared.published)
-    other = metric(compared.truth, compared.published)
-    if gain is None or other is None:
-        return Check.of(
-            False, MODEL, f"only {len(compared.truth):,} test rows are new to {version}, too few to compare"
-        )
-    shortfall = -gain.value - tolerance * abs(other)
+    of_published = metric(compared.truth, compared.published)
+    if gain is None or of_published is None:
+        problem = f"only {len(compared.truth):,} test rows are new to {version}, too few to compare"
+        return Check.of(False, MODEL, problem)
+
+    shortfall = -gain.value - tolerance * abs(of_published)
     status: Status = "passed"
     if shortfall > gain.margin(_SURE):
         status = "failed"
@@ -83,30 +89,34 @@ def matches_published(yardstick: Yardstick, tolerance: float, compared: Compared
     elif shortfall > gain.margin(_LIKELY):
         status = "warning"
         verb = "is probably worse than"
+    elif gain.value < 0:
+        verb = "is not clearly worse than"
     else:
-        verb = "is not clearly worse than" if gain.value < 0 else "is at least as good as"
-    own = figure(metric(compared.truth, compared.predicted))
-    text = f"{yardstick.name} {own} {verb} {version}'s {figure(other)} on the same rows"
+        verb = "is at least as good as"
+    of_model = metric(compared.truth, compared.predicted)
+    text = f"{criteria.name} {figure(of_model)} {verb} {version}'s {figure(of_published)} on the same rows"
     return Check(status=status, subject=MODEL, text=text)
 
 
-def published_declined(yardstick: Yardstick, compared: Compared, earlier: Mapping[str, Any]) -> Iterator[Check]:
-    """A warning if the published model does far worse on tonight's rows than in its own metrics.json, `earlier`."""
-    name = yardstick.name
-    metric = yardstick.metric
-    then = earlier.get("metrics", {}).get(name)
-    baseline_then = earlier.get("baseline", {}).get(name)
+def published_declined(criteria: Criteria, compared: Compared, earlier: Evaluation) -> Iterator[Check]:
+    """A warning if the published model does far worse on tonight's rows than in its own evaluation, `earlier`."""
+    if earlier.parameter != criteria.parameter or earlier.split == "train":
+        return
+    name = criteria.name
+    metric = criteria.metric
+    rows = len(compared.truth)
+    then = earlier.metrics.get(name)
+    baseline_then = earlier.baseline.get(name)
     now = estimate(metric, compared.truth, compared.published)
-    baseline_now = metric(compared.truth, yardstick.baseline(name, len(compared.truth)))
+    baseline_now = metric(compared.truth, criteria.baseline(name, rows))
     if then is None or baseline_then is None or now is None or baseline_now is None:
         return
-    if earlier.get("parameter") != yardstick.parameter or earlier["split"] == "train":
-        return
+
     # A loss also moves with the label's spread, so each is taken beside its own night's baseline.
     skill_then = metric.skill(then, baseline_then)
     skill_now = metric.skill(now.value, baseline_now)
-    error = abs(metric.skill(now.value + now.error, baseline_now) - skill_now)
-    noise = 3 * error * (1 + len(compared.truth) / earlier["rows"]) ** 0.5
+    error_now = abs(metric.skill(now.value + now.error, baseline_now) - skill_now)
+    noise = _STANDARD_ERRORS_OF_DECLINE * error_now * (1 + rows / earlier.rows) ** 0.5
     if skill_then > 0 and skill_then - skill_now > max(_MOST_SKILL_LOST * skill_then, noise):
         yield Check.warning(
             f"version {compared.version}'s {name} went from {figure(then)} on its own test rows to {figure(now.value)} "

@@ -1,6 +1,7 @@
 """Finding the test rows that the published model was trained on, which would flatter it."""
 
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -10,27 +11,39 @@ from shardline.compute.dataset import Chunk, Dataset
 from shardline.spec.split import SplitSettings
 from shardline.store import files
 from shardline.store.artifact import Artifact
+from shardline.store.details import IngestDetails
 from shardline.tables import row_hash
 from shardline.tensors.backends.arrow import Array
 
 
 def split_alike(old: Artifact, new: Artifact) -> bool:
     """Whether both were split by one hash at the same shares, so that no row can have changed its split."""
-    before, now = (SplitSettings(**artifact.manifest.settings["split"]) for artifact in (old, new))
-    if before.column or before.time or before != now:
+    old_split = SplitSettings(**old.manifest.settings["split"])
+    new_split = SplitSettings(**new.manifest.settings["split"])
+    if old_split.column or old_split.time or old_split != new_split:
         return False
-    return bool(now.key) or old.manifest.details["columns"].keys() == new.manifest.details["columns"].keys()
+    if new_split.key:
+        return True
+    # With no key, the hash is of all columns.
+    return _column_names(old) == _column_names(new)
+
+
+def _column_names(ingest: Artifact) -> set[str]:
+    return set(ingest.manifest.details_as(IngestDetails).columns)
 
 
 def seen_in_training(old: Dataset, columns: list[str], hashes: Array, beam: Beam) -> Array:
     """Which of the rows with these hashes of `columns` are in the train or the validation split of `old`."""
-    wanted, distinct = files.join(beam.scratch, "hashes"), np.unique(hashes)
-    files.write(wanted, distinct.tobytes())
+    distinct = np.unique(hashes)
+    hashes_uri = files.join(beam.scratch, "hashes")
+    files.write(hashes_uri, distinct.tobytes())
     chunks = [*old.chunks("train"), *old.chunks("validation")]
-    found = beam.map("finding trained rows", chunks, partial(_among, wanted, old.columns(columns)))
-    return np.isin(hashes, distinct[[place for places in found for place in places]])
+    places_by_chunk = beam.map("finding trained rows", chunks, partial(_in_chunk, hashes_uri, old.columns(columns)))
+    seen = distinct[list(chain.from_iterable(places_by_chunk))]
+    return np.isin(hashes, seen)
 
 
-def _among(wanted: str, columns: pa.Schema, chunk: Chunk) -> list[int]:
-    hashes = np.frombuffer(files.read(wanted), np.uint64)
+def _in_chunk(hashes_uri: str, columns: pa.Schema, chunk: Chunk) -> list[int]:
+    """The places of those of the stored hashes that a row of the chunk has."""
+    hashes = np.frombuffer(files.read(hashes_uri), np.uint64)
     return np.flatnonzero(np.isin(hashes, row_hash.of_row(chunk.read(columns)))).tolist()

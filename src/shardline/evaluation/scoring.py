@@ -12,17 +12,18 @@ from shardline.compute import arrays
 from shardline.compute.dataset import Dataset
 from shardline.export.model import Model
 from shardline.tables import row_hash
-from shardline.tasks import labels
+from shardline.tasks.base import Task, task_of
 from shardline.tensors.backends.arrow import Array
 
 # Exact metrics need all predictions in one place, so a split with more than this many is sampled evenly.
 _MOST_PREDICTIONS = 20_000_000
-_SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 5_000_000
+_SAMPLE_ROWS = 100_000
+_SAMPLE_CELLS = 5_000_000
 
 
 @dataclass(frozen=True)
-class Scored:
-    """Raw rows, with their encoded labels and their predictions."""
+class Sample:
+    """Raw rows drawn at random, with their encoded labels and their predictions."""
 
     table: pa.Table
     truth: Array
@@ -30,59 +31,103 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class Scores:
+class ScoredSplit:
     truth: Array
     predicted: Array
-    rival: Array
-    """The other model's predictions, for this one's classes. Empty if there is none."""
+    published: Array
+    """The published model's predictions, aligned with this one's. Empty if there is none."""
     hashes: Array
-    """Of each row's `hashed` columns. Empty if there are none."""
-    sample: Scored
+    """Of each row's `hashed_columns`. Empty if there are none."""
+    sample: Sample
     dropped: dict[str, int]
+    """The rows that were not scored, by cause."""
+
+
+def cells_per_row(model: Model) -> int:
+    """How many values the model takes of a row."""
+    return sum(math.prod(input.shape) for input in model.description.inputs)
 
 
 def predictions(model: Model, table: pa.Table) -> Array:
-    classes = model.description.classes
-    parts = [outputs["probabilities" if classes else "value"] for outputs in model.score(table)]
-    return np.concatenate(parts) if parts else np.empty((0, len(classes)) if classes else 0, np.float32)
+    task = task_of(model.description.label)
+    parts = [outputs[task.predictions_name] for outputs in model.score(table)]
+    if not parts:
+        return np.empty((0, *_prediction_shape(task)), np.float32)
+    return np.concatenate(parts)
 
 
 def score(
-    dataset: Dataset, split: str, model: Model, rival: Model | None, kept: Sequence[str], hashed: Sequence[str]
-) -> Scores:
-    """The sample has the model's columns, and those in `kept`."""
-    label, chunks = model.description.label, dataset.chunks(split)
-    own = dataset.columns([*(input.column for input in model.description.inputs), *kept])
-    others = [input.column for input in rival.description.inputs] if rival else []
-    columns = dataset.columns([label.column, *own.names, *others, *hashed])
-    rows = sum(chunk.rows for chunk in chunks)
-    stride = math.ceil(rows * max(1, len(label.classes)) / _MOST_PREDICTIONS)
-    cells = len(kept) + sum(int(np.prod(input.shape)) for input in model.description.inputs)
-    share, random = min(_SAMPLE_ROWS, _SAMPLE_CELLS // cells + 1) * stride / rows, np.random.default_rng(0)
+    dataset: Dataset,
+    split: str,
+    model: Model,
+    published_model: Model | None,
+    sliced_columns: Sequence[str],
+    hashed_columns: Sequence[str],
+) -> ScoredSplit:
+    """The sample has the model's columns, and `sliced_columns`."""
+    task = task_of(model.description.label)
+    sampled_schema = dataset.columns([*_input_columns(model), *sliced_columns])
+    published_columns = _input_columns(published_model) if published_model else []
+    read_schema = dataset.columns([task.label.column, *sampled_schema.names, *published_columns, *hashed_columns])
 
-    parts, samples, dropped = [], [], {"unlabelled": 0, "unknown_class": 0, "unsampled": 0}
+    chunks = dataset.chunks(split)
+    rows = sum(chunk.rows for chunk in chunks)
+    stride = math.ceil(rows * math.prod(_prediction_shape(task)) / _MOST_PREDICTIONS)
+    sample_rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (len(sliced_columns) + cells_per_row(model)) + 1)
+    sampled_share = sample_rows * stride / rows
+    random = np.random.default_rng(0)
+
+    parts = []
     for done, chunk in enumerate(chunks):
         progress.update("scoring", done, len(chunks))
-        table = chunk.read(columns)
-        truth = labels.encode(arrays.whole(table[label.column]), label)
-        unlabelled, unknown = np.isnan(truth), (truth < 0) & bool(label.classes)
-        usable = np.flatnonzero(~unlabelled & ~unknown)
-        chosen = usable[::stride]
-        for cause, count in zip(dropped, (unlabelled.sum(), unknown.sum(), len(usable) - len(chosen)), strict=True):
-            dropped[cause] += int(count)
-        table, drawn = table.take(chosen), random.random(len(chosen)) < share
-        theirs = _for_classes(rival, predictions(rival, table), label.classes) if rival else np.empty(0)
-        hashes = row_hash.of_row(table.select(hashed)) if hashed else np.empty(0, np.uint64)
-        parts.append((truth[chosen], predictions(model, table), theirs, hashes, drawn))
-        samples.append(table.select(own.names).filter(drawn).cast(own))
-    truth, predicted, theirs, hashes, drawn = map(np.concatenate, zip(*parts, strict=True))
-    sample = Scored(pa.concat_tables(samples).combine_chunks(), truth[drawn], predicted[drawn])
-    return Scores(truth, predicted, theirs, hashes, sample, dropped)
+        table, truth, dropped = _usable_rows(chunk.read(read_schema), task, stride)
+        published = np.empty(0)
+        if published_model:
+            published = task.align(predictions(published_model, table), published_model.description.label)
+        hashes = row_hash.of_row(table.select(hashed_columns)) if hashed_columns else np.empty(0, np.uint64)
+        predicted = predictions(model, table)
+
+        is_drawn = random.random(len(truth)) < sampled_share
+        drawn_rows = table.select(sampled_schema.names).filter(is_drawn).cast(sampled_schema)
+        sample = Sample(drawn_rows, truth[is_drawn], predicted[is_drawn])
+        parts.append(ScoredSplit(truth, predicted, published, hashes, sample, dropped))
+    return _joined(parts)
 
 
-def _for_classes(model: Model, predicted: Array, classes: Sequence[str]) -> Array:
-    """A class that the model does not know gets no probability."""
-    if not classes:
-        return predicted
-    places = {name: place for place, name in enumerate(model.description.classes)}
-    return np.pad(predicted, ((0, 0), (0, 1)))[:, [places.get(name, -1) for name in classes]]
+def _input_columns(model: Model) -> list[str]:
+    return [input.column for input in model.description.inputs]
+
+
+def _prediction_shape(task: Task) -> tuple[int, ...]:
+    return next(output.shape for output in task.outputs if output.name == task.predictions_name)
+
+
+def _usable_rows(table: pa.Table, task: Task, stride: int) -> tuple[pa.Table, Array, dict[str, int]]:
+    """Every `stride`th of the rows with a label that the model knows, their labels, and the others' count by cause."""
+    truth = task.encode(arrays.whole(table[task.label.column]))
+    is_unlabelled = np.isnan(truth)
+    is_unknown = task.is_unknown(truth)
+    usable = np.flatnonzero(~is_unlabelled & ~is_unknown)
+    chosen = usable[::stride]
+    dropped = {
+        "unlabelled": int(is_unlabelled.sum()),
+        "unknown_class": int(is_unknown.sum()),
+        "unsampled": len(usable) - len(chosen),
+    }
+    return table.take(chosen), truth[chosen], dropped
+
+
+def _joined(parts: Sequence[ScoredSplit]) -> ScoredSplit:
+    sample = Sample(
+        table=pa.concat_tables(part.sample.table for part in parts).combine_chunks(),
+        truth=np.concatenate([part.sample.truth for part in parts]),
+        predicted=np.concatenate([part.sample.predicted for part in parts]),
+    )
+    return ScoredSplit(
+        truth=np.concatenate([part.truth for part in parts]),
+        predicted=np.concatenate([part.predicted for part in parts]),
+        published=np.concatenate([part.published for part in parts]),
+        hashes=np.concatenate([part.hashes for part in parts]),
+        sample=sample,
+        dropped={cause: sum(part.dropped[cause] for part in parts) for cause in parts[0].dropped},
+    )

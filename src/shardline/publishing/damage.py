@@ -12,6 +12,8 @@ from shardline.store.names import METRICS, PROFILE
 from shardline.store.repository import Version
 from shardline.store.verdict import Check, accepting
 
+TOP_OF_VERSION = "."
+"""The path of the SavedModel in a version, where TensorFlow Serving looks for it."""
 _SAVED_MODEL = "saved_model/"
 
 
@@ -27,7 +29,9 @@ def damaged_files(version: Version) -> list[str]:
     for step, path in (("validate", PROFILE), ("evaluate", METRICS)):
         copied |= {file.path: file for file in _files_of(version, step) if file.path == path}
     damaged = [path for path, file in copied.items() if not _matches(files.join(version.uri, path), file)]
-    return damaged if _is_json(files.join(version.uri, DESCRIPTION)) else [DESCRIPTION, *damaged]
+    if not _is_json(files.join(version.uri, DESCRIPTION)):
+        damaged.insert(0, DESCRIPTION)
+    return damaged
 
 
 def can_be_checked(version: Version) -> bool:
@@ -49,6 +53,7 @@ def not_compared(step: str, version: Version, path: str, pipeline: Pipeline) -> 
 
 
 def _files_of(version: Version, step: str) -> list[File]:
+    """The files of the artifact of a step that the version was made from. Empty if that is gone or has changed."""
     made_from = version.artifacts.get(step)
     if made_from:
         with suppress(InputError):

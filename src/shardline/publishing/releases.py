@@ -1,7 +1,7 @@
 """Adding a version to a repository: a new model, or a copy of an earlier one."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from shardline.errors import InputError
@@ -10,20 +10,25 @@ from shardline.export.model import Model
 from shardline.publishing import damage, kserve, servers
 from shardline.store import files
 from shardline.store.artifact import Artifact, Input, ancestry
+from shardline.store.details import EvaluateDetails
 from shardline.store.names import METRICS, PROFILE
 from shardline.store.repository import VERSION, ClaimCheck, Repository, Version
 
 V2_REQUEST = "sample_request_v2.json"
 # A server loads a version as soon as it has one of these, so on an object store they go last.
-_LOADED = ("model.onnx", "saved_model.pb")
+_WRITTEN_LAST = ("model.onnx", "saved_model.pb")
+_VERSIONS_SHOWN = 10
 
 
 def publish(repository: Repository, artifacts: Mapping[str, Artifact], check: ClaimCheck) -> Version:
     """Add a model, given the artifacts of export and of the gates that it has passed."""
-    known = ancestry(artifacts.values())
-    inputs = {name: input for artifact in known.values() for name, input in artifact.manifest.inputs.items()}
-    inputs |= {name: Input(uri=artifact.uri, digest=artifact.digest) for name, artifact in artifacts.items()}
-    version = Version(artifacts=inputs, metrics=artifacts["evaluate"].manifest.details["metrics"])
+    made_from: dict[str, Input] = {}
+    for ancestor in ancestry(artifacts.values()).values():
+        made_from |= ancestor.manifest.inputs
+    for step, artifact in artifacts.items():
+        made_from[step] = Input(uri=artifact.uri, digest=artifact.digest)
+    metrics = artifacts["evaluate"].manifest.details_as(EvaluateDetails).metrics
+    version = Version(artifacts=made_from, metrics=metrics)
     return repository.add(version, partial(_write, artifacts), check)
 
 
@@ -36,33 +41,46 @@ def repair(version: Version, artifacts: Mapping[str, Artifact]) -> list[str]:
     return [f"version {version.number} was written again, since these were damaged or gone: {', '.join(damaged)}"]
 
 
-def latest_word(repository: Repository, model: str) -> Version | None:
+def last_mention(repository: Repository, model: str) -> Version | None:
     """The newest version that holds a model, or that withdrew it."""
-    return next((claim for claim in repository.history() if model in (claim.model, *claim.withdraws)), None)
+    for claim in repository.history():
+        if model == claim.model or model in claim.withdraws:
+            return claim
+    return None
 
 
 def roll_back(repository: Repository, to: int | None) -> Version:
     """Serve an earlier version again: by default, the last other model that was not itself rolled back."""
-    if not (versions := repository.versions()):
+    versions = repository.versions()
+    if not versions:
         raise InputError(f"{repository.uri} has no version")
-    current, target = versions[-1], next((version for version in versions if version.number == to), None)
-    if to is None:
-        spent = {current.model, *(model for version in versions for model in version.withdraws)}
-        target = next((version for version in reversed(versions) if version.model not in spent), None)
+    current = versions[-1]
+    target = _rollback_target(versions, to)
     if target is None:
-        numbers = ", ".join(str(version.number) for version in versions[-10:])
+        numbers = ", ".join(str(version.number) for version in versions[-_VERSIONS_SHOWN:])
         wanted = "earlier model to go back to" if to is None else f"version {to}"
         raise InputError(f"{repository.uri} has no {wanted}; its latest versions are {numbers}")
+
     if target.model != current.model:
         damaged = damage.damaged_files(target)
         if damaged:
             problem = f"{files.join(target.uri, damaged[0])} is damaged or gone"
             raise InputError(f"version {target.number} cannot be served, as {problem}; choose another with --to")
-        later = {version.model for version in versions if version.number > target.number} - {target.model}
-        copy = target.model_copy(update={"restores": target.number, "withdraws": sorted(later)})
+        later_models = {version.model for version in versions if version.number > target.number}
+        withdrawn = sorted(later_models - {target.model})
+        copy = target.model_copy(update={"restores": target.number, "withdraws": withdrawn})
         current = repository.add(copy, partial(_copy, target.uri))
     announce(repository)
     return current
+
+
+def _rollback_target(versions: list[Version], to: int | None) -> Version | None:
+    if to is not None:
+        return next((version for version in versions if version.number == to), None)
+    ruled_out = {versions[-1].model}
+    for version in versions:
+        ruled_out.update(version.withdraws)
+    return next((version for version in reversed(versions) if version.model not in ruled_out), None)
 
 
 def announce(repository: Repository) -> list[str]:
@@ -97,29 +115,44 @@ def _configure_servers(repository: Repository, version: Version) -> list[str]:
         if config is None:
             files.remove(uri)
             continue
-        if config.caveat and not (files.exists(uri) and files.read(uri).startswith(config.comment)):
+        if config.caveat and not _starts_with(uri, config.comment):
             notices.append(f"{name}: {config.caveat}")
         files.write(uri, config.stored())
     return notices
 
 
+def _starts_with(uri: str, start: bytes) -> bool:
+    return files.exists(uri) and files.read(uri).startswith(start)
+
+
 def _write(artifacts: Mapping[str, Artifact], folder: str) -> None:
+    """Fill a version's folder with the export's files, and with the documents that only a version has."""
     export = artifacts["export"]
-    described = Model.open(export.uri).description
-    formats = {name: "." if name == "savedmodel" else path for name, path in described.formats.items()}
-    own = {
-        DESCRIPTION: files.to_json(described.document() | {"formats": formats}),
-        V2_REQUEST: files.to_json(servers.v2_request(described, json.loads(export.read(SAMPLE_REQUEST)))),
+    model = Model.open(export.uri).description
+    formats = dict(model.formats)
+    if "savedmodel" in formats:
+        formats["savedmodel"] = damage.TOP_OF_VERSION
+    sample_request = json.loads(export.read(SAMPLE_REQUEST))
+    documents = {
+        DESCRIPTION: files.to_json(model.document() | {"formats": formats}),
+        V2_REQUEST: files.to_json(servers.v2_request(model, sample_request)),
         PROFILE: artifacts["validate"].read(PROFILE),
         METRICS: artifacts["evaluate"].read(METRICS),
     }
-    for path, content in own.items():
+    for path, content in documents.items():
         files.write(files.join(folder, path), content)
-    paths = {damage.path_in_version(file.path): file.path for file in export.manifest.files if file.path not in own}
-    for path in sorted(paths, key=lambda path: path in _LOADED):
-        files.write(files.join(folder, path), export.read(paths[path]))
+
+    exported = [file.path for file in export.manifest.files if file.path not in documents]
+    path_in_export = {damage.path_in_version(path): path for path in exported}
+    for path in _in_writing_order(path_in_export):
+        files.write(files.join(folder, path), export.read(path_in_export[path]))
 
 
 def _copy(source: str, folder: str) -> None:
-    for path in sorted(files.sizes(source).keys() - {VERSION}, key=lambda path: path in _LOADED):
+    """Fill a version's folder from that of another."""
+    for path in _in_writing_order(files.sizes(source).keys() - {VERSION}):
         files.copy(files.join(source, path), files.join(folder, path))
+
+
+def _in_writing_order(paths: Iterable[str]) -> list[str]:
+    return sorted(paths, key=lambda path: path in _WRITTEN_LAST)

@@ -9,10 +9,11 @@ import numpy as np
 from shardline.export.description import Description
 from shardline.store import files
 from shardline.store.repository import Repository
+from shardline.tasks.base import task_of
 
 TRITON_CONFIG = "config.pbtxt"
 TENSORFLOW_SERVING_CONFIG = "models.config"
-_TRITON_TYPES = {"float64": "TYPE_FP64", "string": "TYPE_STRING"}
+_TRITON_TYPES = {"float32": "TYPE_FP32", "float64": "TYPE_FP64", "string": "TYPE_STRING"}
 _PROTOCOL_TYPES = {"float64": "FP64", "string": "BYTES"}
 # fsspec knows two names for each of these stores, and the servers only one.
 _BUCKET_SCHEMES = {"s3": "s3", "s3a": "s3", "gs": "gs", "gcs": "gs"}
@@ -53,17 +54,21 @@ def v2_request(model: Description, sample: dict[str, Any]) -> dict[str, Any]:
 
 def triton(repository: Repository, number: int, model: Description) -> Config:
     """Triton's configuration. It names no path, so it suits every store."""
-
-    def tensor(kind: str, name: str, data_type: str, *shape: int) -> str:
-        return f'{kind} {{ name: "{name}" data_type: {data_type} dims: {[-1, *shape]} }}'
-
-    lines = [f'name: "{repository.name}"', 'backend: "onnxruntime"', "max_batch_size: 0"]
-    lines.append(f"version_policy {{ specific {{ versions: {number} }} }}")
-    lines += [tensor("input", input.name, _TRITON_TYPES[input.dtype], *input.shape) for input in model.inputs]
-    if model.classes:
-        lines.append(tensor("output", "probabilities", "TYPE_FP32", len(model.classes)))
-    lines.append(tensor("output", "label", "TYPE_STRING") if model.classes else tensor("output", "value", "TYPE_FP64"))
+    lines = [
+        f'name: "{repository.name}"',
+        'backend: "onnxruntime"',
+        "max_batch_size: 0",
+        f"version_policy {{ specific {{ versions: {number} }} }}",
+    ]
+    for input in model.inputs:
+        lines.append(_triton_tensor("input", input.name, input.dtype, input.shape))
+    for output in task_of(model.label).outputs:
+        lines.append(_triton_tensor("output", output.name, output.dtype, output.shape))
     return Config("\n".join([*lines, ""]))
+
+
+def _triton_tensor(kind: str, name: str, dtype: str, shape: tuple[int, ...]) -> str:
+    return f'{kind} {{ name: "{name}" data_type: {_TRITON_TYPES[dtype]} dims: {[-1, *shape]} }}'
 
 
 def tensorflow_serving(repository: Repository, number: int) -> Config:

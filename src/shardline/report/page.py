@@ -1,57 +1,119 @@
 """Gathering what a run's artifacts hold, and rendering it."""
 
 import json
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic import BaseModel
 
 from shardline import wording
 from shardline.errors import InputError
+from shardline.evaluation.results import Evaluation
 from shardline.report import charts
 from shardline.store import files, names, runs
-from shardline.store.artifact import Artifact, ancestry
-from shardline.store.runs import Journal
+from shardline.store.artifact import Artifact, Manifest, ancestry
+from shardline.store.details import Details, ExportDetails, IngestDetails, PublishDetails, ValidateDetails
+from shardline.store.runs import Entry, Journal
+from shardline.store.verdict import Check, Status
+from shardline.validation.profile import Column, Profile
 from shardline.version import __version__
 
-_MOST_REJECTED, _MOST_REJECTED_BYTES = 20, 2**18
+_MOST_REJECTED = 20
+_MOST_REJECTED_BYTES = 2**18
 _MOST_COLUMNS = 300
+_WORST_FIRST = ("failed", "accepted", "warning", None)
+
+D = TypeVar("D", bound=Details)
+M = TypeVar("M", bound=BaseModel)
+
+
+class _Epoch(BaseModel):
+    epoch: int
+    loss: float
+    validation_loss: float | None
+
+
+class _History(BaseModel):
+    """What the report draws of train's history."""
+
+    epochs: list[_Epoch]
+    best_epoch: int | None
+
+    @property
+    def train_losses(self) -> list[charts.Point]:
+        return [(epoch.epoch, epoch.loss) for epoch in self.epochs]
+
+    @property
+    def validation_losses(self) -> list[charts.Point]:
+        return [(epoch.epoch, epoch.validation_loss) for epoch in self.epochs if epoch.validation_loss is not None]
+
+
+@dataclass(frozen=True)
+class _ColumnRow:
+    """One row of the table of columns."""
+
+    name: str
+    now: Column | None
+    old: Column | None
+    """In the published model's data."""
+    status: Status | None
+    drift: float | None
+    moving: bool
+
+
+class _Artifacts:
+    """A run's artifacts, by step. What belongs to a step that has none reads as None."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        made = []
+        for entry in entries:
+            if entry.uri:
+                with suppress(InputError):  # It proved damaged, and was withdrawn.
+                    made.append(Artifact.open(entry.uri))
+        # A step that runs alone is shown with what it was made from.
+        self.by_step = {artifact.manifest.step: artifact for artifact in reversed(ancestry(made).values())}
+
+    def details(self, step: str, kind: type[D]) -> D | None:
+        artifact = self.by_step.get(step)
+        return artifact.manifest.details_as(kind) if artifact else None
+
+    def document(self, step: str, path: str, kind: type[M]) -> M | None:
+        artifact = self.by_step.get(step)
+        if artifact is None or all(file.path != path for file in artifact.manifest.files):
+            return None
+        return kind.model_validate_json(artifact.read(path))
 
 
 def render(journal: Journal) -> bytes:
-    entries, own = journal.entries(), []
-    for entry in entries:
-        try:
-            own += [Artifact.open(entry.uri)] if entry.uri else []
-        except InputError:  # It proved damaged, and was withdrawn.
-            continue
-    # A step that runs alone is shown with what it was made from.
-    artifacts = {artifact.manifest.step: artifact for artifact in reversed(ancestry(own).values())}
-
-    def document(step: str, path: str) -> Any:
-        artifact = artifacts.get(step)
-        has_it = artifact and any(file.path == path for file in artifact.manifest.files)
-        return json.loads(artifact.read(path)) if artifact and has_it else None
-
-    manifests = {step: artifact.manifest for step, artifact in artifacts.items()}
+    entries = journal.entries()
     status, outcome = runs.outcome(entries)
-    profile, before = document("validate", names.PROFILE), document("validate", names.PUBLISHED_PROFILE)
-    page = _templates().get_template("page.html")
-    return page.render(
+    artifacts = _Artifacts(entries)
+    manifests = {step: artifact.manifest for step, artifact in artifacts.by_step.items()}
+    profile = artifacts.document("validate", names.PROFILE, Profile)
+    published_profile = artifacts.document("validate", names.PUBLISHED_PROFILE, Profile)
+    template = _templates().get_template("page.html")
+    page = template.render(
         journal=journal,
         entries=entries,
         status=status,
         outcome=outcome,
         manifests=manifests,
-        checks=[(step, check) for step in sorted(manifests, reverse=True) for check in manifests[step].checks],
+        checks=_checks(manifests),
+        ingest=artifacts.details("ingest", IngestDetails),
+        export=artifacts.details("export", ExportDetails),
+        publish=artifacts.details("publish", PublishDetails),
         profile=profile,
-        before=before,
-        columns=_columns(profile, before, artifacts["validate"]) if profile else [],
-        rejected=_rejected(artifacts["ingest"]) if "ingest" in artifacts else [],
-        history=document("train", names.HISTORY),
-        evaluation=document("evaluate", names.METRICS),
+        published_profile=published_profile,
+        columns=_columns(profile, published_profile, manifests["validate"]) if profile else [],
+        rejected=_rejected(artifacts.by_step.get("ingest")),
+        history=artifacts.document("train", names.HISTORY, _History),
+        evaluation=artifacts.document("evaluate", names.METRICS, Evaluation),
         version=__version__,
-    ).encode(errors="replace")
+    )
+    return page.encode(errors="replace")
 
 
 @cache
@@ -63,35 +125,53 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"frame": charts.frame, "histograms": charts.histograms, "axis": charts.Axis.over}
-    templates.filters |= {"amount": charts.amount, "percent": charts.percent, "count": "{:,}".format}
-    templates.filters |= {"duration": wording.duration, "figure": wording.figure}
+    templates.globals |= {"frame": charts.frame, "histograms": charts.histograms, "axis": charts.Axis.over, "zip": zip}
+    templates.filters |= {
+        "amount": charts.amount,
+        "percent": charts.percent,
+        "count": "{:,}".format,
+        "duration": wording.duration,
+        "figure": wording.figure,
+    }
     return templates
 
 
-def _columns(profile: Any, before: Any, validate: Artifact) -> list[dict[str, Any]]:
+def _checks(manifests: dict[str, Manifest]) -> list[tuple[str, Check]]:
+    """Each with its step. Those of validate come before those of evaluate."""
+    checks = []
+    for step in sorted(manifests, reverse=True):
+        checks += [(step, check) for check in manifests[step].checks]
+    return checks
+
+
+def _columns(profile: Profile, published_profile: Profile | None, validate: Manifest) -> list[_ColumnRow]:
     """Those with something wrong come first."""
-    now, old, manifest = profile["columns"], before["columns"] if before else {}, validate.manifest
-    ranks = ("failed", "accepted", "warning", None)
-    found = {check.subject: check.status for check in manifest.checks[::-1] if check.status in ranks}
-    drift = manifest.details.get("drift", {})
-    moving = set(manifest.details.get("moving", ()))
+    details = validate.details_as(ValidateDetails)
+    moving = set(details.moving)
+    old_columns = published_profile.columns if published_profile else {}
+    first_statuses: dict[str | None, Status] = {}
+    for check in validate.checks:
+        if check.status != "passed":
+            first_statuses.setdefault(check.subject, check.status)
     rows = [
-        {
-            "name": name,
-            "now": now.get(name),
-            "old": old.get(name),
-            "status": found.get(name),
-            "drift": drift.get(name),
-            "moving": name in moving,
-        }
-        for name in now | old
+        _ColumnRow(
+            name=name,
+            now=profile.columns.get(name),
+            old=old_columns.get(name),
+            status=first_statuses.get(name),
+            drift=details.drift.get(name),
+            moving=name in moving,
+        )
+        for name in profile.columns | old_columns
     ]
-    return sorted(rows, key=lambda row: ranks.index(row["status"]))[:_MOST_COLUMNS]
+    rows.sort(key=lambda row: _WORST_FIRST.index(row.status))
+    return rows[:_MOST_COLUMNS]
 
 
-def _rejected(ingest: Artifact) -> list[dict[str, Any]]:
-    if not ingest.manifest.dropped.get("rejected"):
+def _rejected(ingest: Artifact | None) -> list[dict[str, Any]]:
+    """The first of the rows that ingest rejected."""
+    if ingest is None or not ingest.manifest.dropped.get("rejected"):
         return []
-    lines = files.read(ingest.uri_of(names.REJECTED), 0, _MOST_REJECTED_BYTES).split(b"\n")[:-1]
-    return [json.loads(line) for line in lines[:_MOST_REJECTED]]
+    start = files.read(ingest.uri_of(names.REJECTED), 0, _MOST_REJECTED_BYTES)
+    *whole_lines, _ = start.split(b"\n")
+    return [json.loads(line) for line in whole_lines[:_MOST_REJECTED]]

@@ -1,10 +1,14 @@
 """The `publish` section."""
 
+from collections.abc import Collection
 from typing import Annotated, Any
 
 from pydantic import Field
 
+from shardline.errors import SettingError, unknown
 from shardline.spec.base import Section
+
+DEFAULT_END_PARAM = "end"
 
 
 class PublishSettings(Section):
@@ -12,7 +16,15 @@ class PublishSettings(Section):
 
     uri: Annotated[str, Field(min_length=1)]
     """A folder relative to the pipeline file, or any fsspec URI. Versions go to `URI/NAME/1`, `URI/NAME/2`, ..."""
+    end_param: str = DEFAULT_END_PARAM
+    """The parameter that holds the time at which a run's data ends, if the pipeline has it. A model whose data ends
+    before that of the served one is not published, so a backfill replaces no newer model."""
 
     @classmethod
     def expand(cls, value: Any) -> Any:
         return {"uri": value} if isinstance(value, str) else value
+
+    def check_params(self, params: Collection[str]) -> None:
+        """Refuse an `end_param` that was set and names no parameter."""
+        if self.end_param != DEFAULT_END_PARAM and self.end_param not in params:
+            raise SettingError(("publish", "end_param"), unknown("parameter", self.end_param, params))

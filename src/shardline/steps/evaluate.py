@@ -1,141 +1,169 @@
 """evaluate: score the exported model on raw test rows, beside a constant baseline and the published model."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.compute.process import call_if
-from shardline.evaluation import overlap
-from shardline.evaluation.scoring import Scores, score
+from shardline.evaluation import gates, overlap
+from shardline.evaluation.criteria import Criteria
+from shardline.evaluation.importance import permutation_importance
+from shardline.evaluation.results import Evaluation
+from shardline.evaluation.scoring import ScoredSplit, score
+from shardline.evaluation.slices import slices_of
 from shardline.export.model import Model
+from shardline.spec.gates import EvaluateSettings, GateSettings
 from shardline.steps.checks import check_judged_columns
 from shardline.steps.job import Job, Outcome
-from shardline.steps.published_model import PublishedModel
-from shardline.store import files, names, verdict
+from shardline.steps.published_model import PublishedModel, open_published
+from shardline.store import names, verdict
 from shardline.store.cache import Attempt
-from shardline.store.repository import Version
+from shardline.store.details import PublishedMetrics
 from shardline.store.verdict import Check
+from shardline.tasks.uncertainty import interval
 from shardline.wording import counted, figure
 
-if TYPE_CHECKING:
-    from shardline.evaluation.yardstick import Yardstick
-
-_FORMAT_VERSION = 1
-_GATES = {"accept", "metric", "thresholds", "tolerance"}
-_DEFAULT_SLICES = 3
-_IN_MANIFEST = ("split", "rows", "format", "metric", "metrics", "intervals", "baseline", "published")
+_GATES_OF_THIS_STEP = {"accept", "metric", "thresholds", "tolerance"}
+_SPLITS_BY_PREFERENCE = ("test", "validation", "train")
+_DEFAULT_SLICED_COLUMNS = 3
 
 
 class Evaluate(Job):
     libraries = ("numpy", "onnxruntime", "scikit-learn", "tensorflow")
 
     def identity(self) -> Any:
-        return [self.pipeline.gated, self.pipeline.gates.model_dump(mode="json", include=_GATES)]
+        return [self.pipeline.gated, self.pipeline.gates.model_dump(mode="json", include=_GATES_OF_THIS_STEP)]
 
     def uses_published(self) -> bool:
         return True
 
     def run(self, attempt: Attempt) -> Outcome:
+        ingest = self.inputs["ingest"]
         model = Model.open(self.inputs["export"].uri)
         self.pipeline.gates.check_metrics(model.description.task)
-        check_judged_columns(self.pipeline, Dataset.of(self.inputs["ingest"]).schema)
-        published = PublishedModel()
+        check_judged_columns(self.pipeline, Dataset.of(ingest).schema)
+
+        published = None
+        checks: list[Check] = []
         if self.published:
-            published = PublishedModel.open(
-                self.published, model.description.label, self.inputs["ingest"], self.pipeline
-            )
-        tensorflow = any(one.needs_tensorflow for one in (model, published.model) if one)
-        return call_if(tensorflow, evaluate, self, attempt, model, published)
+            published, checks = open_published(self.published, model.description.label, ingest, self.pipeline)
+        needs_tensorflow = model.needs_tensorflow or (published is not None and published.model.needs_tensorflow)
+        return call_if(needs_tensorflow, evaluate, self, attempt, model, published, checks)
 
 
-def evaluate(job: Evaluate, attempt: Attempt, model: Model, published: PublishedModel) -> Outcome:
-    # scikit-learn is slow to import, and a cached run needs none of it.
-    from shardline.evaluation import gates
-    from shardline.evaluation.yardstick import Yardstick
-
+def evaluate(
+    job: Evaluate, attempt: Attempt, model: Model, published: PublishedModel | None, published_checks: list[Check]
+) -> Outcome:
+    """The step's work, which runs in a process of its own if either model needs TensorFlow."""
     pipeline = job.pipeline
     ingest = job.inputs["ingest"]
     dataset = Dataset.of(ingest)
-    split = next(split for split in ("test", "validation", "train") if ingest.manifest.rows[split])
-    present = set(dataset.schema.names)
-    shared = [name for name in published.trained_on.schema.names if name in present] if published.trained_on else []
-    scores = score(dataset, split, model, published.model, pipeline.evaluate.slices or (), shared)
-    truth = scores.truth
-    predicted = scores.predicted
+    split = next(split for split in _SPLITS_BY_PREFERENCE if ingest.manifest.rows[split])
+    published_model = published.model if published else None
+    shared_columns = published.shared_columns if published else []
+    scored = score(dataset, split, model, published_model, pipeline.evaluate.slices or (), shared_columns)
+    rows = len(scored.truth)
+
+    criteria = Criteria.of(model.description, pipeline.gates.metric, dataset)
+    evaluation = _measured(model, split, criteria, scored)
+    checks = [
+        *gates.thresholds(pipeline.gates, criteria, evaluation.metrics),
+        *published_checks,
+        _has_learnt(pipeline.gates, split, criteria, scored),
+    ]
+    if published and rows:
+        compared = _on_new_rows(published, scored, Beam(pipeline.beam, attempt.scratch))
+        checks += _beside_published(pipeline.gates, criteria, compared, published)
+        evaluation = _with_published(evaluation, criteria, compared)
+
     notices = []
+    if scored.dropped["unsampled"]:
+        notices.append(f"the metrics are of {rows:,} evenly spaced rows of the {split} split")
+    if rows:
+        evaluation, more_notices = _in_depth(evaluation, pipeline.evaluate, model, criteria, scored)
+        notices += more_notices
     warnings = []
     if split != "test":
         warnings.append(f"the test split is empty, so these metrics are of the {split} split and flatter the model")
-    if scores.dropped["unsampled"]:
-        notices.append(f"the metrics are of {len(truth):,} evenly spaced rows of the {split} split")
 
-    yardstick = Yardstick.of(model.description, pipeline.gates.metric, dataset)
-    name = yardstick.name
-    results: dict[str, Any] = {"split": split, "rows": len(truth), "format": model.format, "metric": name}
-    if yardstick.parameter is not None:
-        results["parameter"] = yardstick.parameter
-    results["metrics"] = yardstick.measure(truth, predicted)
-    results["baseline"] = yardstick.measure_baseline(truth)
-    checks = [*gates.thresholds(pipeline.gates, results["metrics"]), *published.checks]
-    if split == "train":
-        checks.append(Check.of(False, None, "no row is held out, so nothing shows that the model has learnt"))
-    else:
-        baseline = yardstick.baseline(name, len(truth))
-        strict = pipeline.gates.metric is not None
-        checks.append(gates.beats_baseline(name, yardstick.metric, truth, predicted, baseline, strict))
-    if published.model and job.published and len(truth):
-        new = np.ones(len(truth), bool)
-        if published.trained_on:
-            beam = Beam(pipeline.beam, attempt.scratch)
-            new = ~overlap.seen_in_training(published.trained_on, shared, scores.hashes, beam)
-        compared = gates.Compared(job.published.number, truth[new], predicted[new], scores.rival[new])
-        checks.append(gates.matches_published(yardstick, pipeline.gates.tolerance, compared))
-        checks += gates.published_declined(yardstick, compared, _stored_metrics(job.published))
-        theirs = yardstick.measure(compared.truth, compared.published)
-        results["published"] = {"version": compared.version, "rows": len(compared.truth), "metrics": theirs}
-    if len(truth):
-        results |= _in_depth(job, model, yardstick, scores, notices)
-
-    document = {"format_version": _FORMAT_VERSION, "task": model.description.task, **results}
     return Outcome(
-        [attempt.write(names.METRICS, files.to_json(document))],
-        f"{name} {figure(results['metrics'][name])} on {counted(len(truth), f'{split} row')}",
-        {split: len(truth)},
-        scores.dropped,
-        {key: results[key] for key in _IN_MANIFEST if key in results},
-        notices,
-        verdict.judged(checks, pipeline),
-        warnings,
+        files=[attempt.write(names.METRICS, evaluation.to_json())],
+        summary=f"{criteria.name} {figure(evaluation.metrics[criteria.name])} on {counted(rows, f'{split} row')}",
+        rows={split: rows},
+        dropped=scored.dropped,
+        details=evaluation.details(),
+        notices=notices,
+        checks=verdict.judged(checks, pipeline),
+        warnings=warnings,
     )
 
 
-def _stored_metrics(version: Version) -> dict[str, Any]:
-    """A version's metrics.json, or nothing if it is damaged: no gate needs it."""
-    try:
-        stored = files.read_json(files.join(version.uri, names.METRICS))
-    except ValueError:
-        return {}
-    return stored if isinstance(stored, dict) else {}
+def _measured(model: Model, split: str, criteria: Criteria, scored: ScoredSplit) -> Evaluation:
+    evaluation = Evaluation(
+        task=model.description.task,
+        split=split,
+        rows=len(scored.truth),
+        format=model.format,
+        metric=criteria.name,
+        metrics=criteria.measure(scored.truth, scored.predicted),
+        baseline=criteria.measure_baseline(scored.truth),
+    )
+    return evaluation.adding(parameter=criteria.parameter)
+
+
+def _has_learnt(settings: GateSettings, split: str, criteria: Criteria, scored: ScoredSplit) -> Check:
+    if split == "train":
+        return Check.of(False, None, "no row is held out, so nothing shows that the model has learnt")
+    return gates.beats_baseline(criteria, scored.truth, scored.predicted, strict=settings.metric is not None)
+
+
+def _on_new_rows(published: PublishedModel, scored: ScoredSplit, beam: Beam) -> gates.Compared:
+    """Both models' predictions for the rows that the published one was not trained on."""
+    is_new = np.ones(len(scored.truth), bool)
+    if published.trained_on:
+        is_new = ~overlap.seen_in_training(published.trained_on, published.shared_columns, scored.hashes, beam)
+    number = published.version.number
+    return gates.Compared(number, scored.truth[is_new], scored.predicted[is_new], scored.published[is_new])
+
+
+def _beside_published(
+    settings: GateSettings, criteria: Criteria, compared: gates.Compared, published: PublishedModel
+) -> list[Check]:
+    checks = [gates.matches_published(criteria, settings.tolerance, compared)]
+    earlier = Evaluation.read_if_whole(published.version.uri)
+    if earlier:
+        checks += gates.published_declined(criteria, compared, earlier)
+    return checks
+
+
+def _with_published(evaluation: Evaluation, criteria: Criteria, compared: gates.Compared) -> Evaluation:
+    metrics = criteria.measure(compared.truth, compared.published)
+    published = PublishedMetrics(version=compared.version, rows=len(compared.truth), metrics=metrics)
+    return evaluation.adding(published=published)
 
 
 def _in_depth(
-    job: Evaluate, model: Model, yardstick: "Yardstick", scores: Scores, notices: list[str]
-) -> dict[str, Any]:
-    from shardline.evaluation import columns, curves, uncertainty
+    evaluation: Evaluation, settings: EvaluateSettings, model: Model, criteria: Criteria, scored: ScoredSplit
+) -> tuple[Evaluation, list[str]]:
+    """The evaluation with what no gate needs: intervals, importance, slices and curves. Also notices."""
+    notices = []
+    importance = permutation_importance(model, criteria.metric, scored.sample) if settings.importance else {}
+    if importance is None:
+        importance = {}
+        if evaluation.metrics[criteria.name] is not None:
+            notices.append("permutation importance is left out: the model takes too many values for it")
 
-    settings = job.pipeline.evaluate
-    scored = (scores.truth, scores.predicted)
-    importance = columns.importance(model, yardstick.metric, scores.sample) if settings.importance else {}
-    if importance is None and yardstick.metric(*scored) is not None:
-        notices.append("permutation importance is left out: the model takes too many values for it")
-    scalars = {input.column for input in model.description.inputs if not input.shape}
-    chosen = [column for column in importance or () if column in scalars][:_DEFAULT_SLICES]
-    chosen = chosen if settings.slices is None else list(settings.slices)
-    return {
-        "intervals": {name: uncertainty.interval(metric, *scored) for name, metric in yardstick.metrics.items()},
-        "importance": importance or {},
-        "slices": {column: columns.slices(column, yardstick.metric, scores.sample) for column in chosen},
-        **curves.curves(yardstick.label, *scored),
-    }
+    sliced_columns = settings.slices
+    if sliced_columns is None:
+        scalars = {input.column for input in model.description.inputs if not input.shape}
+        sliced_columns = tuple(column for column in importance if column in scalars)[:_DEFAULT_SLICED_COLUMNS]
+
+    evaluation = evaluation.adding(
+        intervals={name: interval(metric, scored.truth, scored.predicted) for name, metric in criteria.metrics.items()},
+        importance=importance,
+        slices={column: slices_of(column, criteria.metric, scored.sample) for column in sliced_columns},
+        **dict(criteria.task.curves(scored.truth, scored.predicted)),
+    )
+    return evaluation, notices

@@ -15,7 +15,10 @@ from shardline.steps.job import Job, Outcome
 from shardline.store import verdict
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
+from shardline.store.details import PublishDetails
 from shardline.store.repository import VERSION, Repository, Version
+
+_LENGTH_OF_DATE = len("2026-01-31")
 
 
 class Publish(Job):
@@ -23,59 +26,70 @@ class Publish(Job):
 
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
         super().__init__(pipeline, inputs)
-        self._repository, export = Repository.of(pipeline), inputs["export"]
-        judged = {
-            "validate": ("ingest", export.manifest.inputs["ingest"].digest),
-            "evaluate": ("export", export.digest),
-        }
-        for gate, (name, digest) in judged.items():
-            manifest = inputs[gate].manifest
-            if manifest.inputs[name].digest != digest:
-                problem = f"{inputs[gate].uri} is the verdict on another {name} than that of {export.uri}"
-                raise InputError(f"{problem}; run {gate} on this one, and give publish that artifact")
-            if refusal := verdict.refusal(gate, manifest.checks):
-                raise refusal
+        self._repository = Repository.of(pipeline)
+        export = inputs["export"]
+        self._check_verdict("validate", "ingest", export.manifest.inputs["ingest"].digest)
+        self._check_verdict("evaluate", "export", export.digest)
+
+    def _check_verdict(self, gate: str, judged_step: str, digest: str) -> None:
+        """The gate must have judged the artifact with this digest, and passed it."""
+        judgement = self.inputs[gate]
+        if judgement.manifest.inputs[judged_step].digest != digest:
+            export_uri = self.inputs["export"].uri
+            problem = f"{judgement.uri} is the verdict on another {judged_step} than that of {export_uri}"
+            raise InputError(f"{problem}; run {gate} on this one, and give publish that artifact")
+        refusal = verdict.refusal(gate, judgement.manifest.checks)
+        if refusal:
+            raise refusal
 
     def identity(self) -> Any:
         volume = self._repository.volume  # The InferenceService names it.
         return [self._repository.uri, volume.claim, volume.folder] if volume else self._repository.uri
 
     def stands(self, artifact: Artifact) -> bool:
-        version = self._earlier()
-        if version is None or version.number != artifact.manifest.details["version"]:
+        version = self._version_holding_model()
+        if version is None or version.number != artifact.manifest.details_as(PublishDetails).version:
             return False
         return not damage.damaged_files(version)
 
     def run(self, attempt: Attempt) -> Outcome:
-        before = self.published
-        version = self._earlier()
+        served = self.published
+        version = self._version_holding_model()
         notices = []
         warnings = []
         if version:
-            notices.append(f"this model was published already, on {version.created[:10]}")
+            notices.append(f"this model was published already, on {version.created[:_LENGTH_OF_DATE]}")
             notices += releases.repair(version, self.inputs)
         else:
-            if before:
-                notices += self._check_age(before)
-                warnings += self._check_compared(before)
+            if served:
+                notices += self._check_age(served)
+                warnings += self._check_compared(served)
             version = releases.publish(self._repository, self.inputs, self._check_claim)
         notices += releases.announce(self._repository)
-        if before and before.number < version.number:
-            notices += _beside(before, version)
-        details = {"version": version.number, "model": version.uri, "metrics": version.metrics}
-        written = attempt.write(VERSION, version.stored())
-        return Outcome([written], f"version {version.number}", details=details, notices=notices, warnings=warnings)
+        if served and served.number < version.number:
+            notices += _changes_for_clients(served, version)
+        return Outcome(
+            files=[attempt.write(VERSION, version.stored())],
+            summary=f"version {version.number}",
+            details=PublishDetails(version=version.number, model=version.uri, metrics=version.metrics),
+            notices=notices,
+            warnings=warnings,
+        )
 
-    def _earlier(self) -> Version | None:
+    def _version_holding_model(self) -> Version | None:
         """The whole version that holds this model already. A retry must not undo a rollback."""
         model = self.inputs["export"].digest
-        version = releases.latest_word(self._repository, model)
-        if version and version.model != model and not self.pipeline.gates.accepts(MODEL):
+        version = releases.last_mention(self._repository, model)
+        if version is None:
+            return None
+        if version.model == model:
+            return version if self._repository.is_whole(version.number) else None
+        if not self.pipeline.gates.accepts(MODEL):
             raise GateError(
                 f"publish said no: version {version.number} rolled this model back\n"
                 f"To publish it again, run once with --set gates.accept={MODEL}"
             )
-        return version if version and version.model == model and self._repository.is_whole(version.number) else None
+        return None
 
     def _check_claim(self, claim: Version) -> None:
         """Check a version that was claimed after this step began, as when a backfill's runs overlap."""
@@ -90,8 +104,8 @@ class Publish(Job):
         for gate in ("validate", "evaluate"):
             judged = self.inputs[gate]
             # A new model of the served one's own data is given that version's verdict on the data.
-            own = gate in served.artifacts and served.artifacts[gate].digest == judged.digest
-            if judged.manifest.against != served.model and not own:
+            is_served_verdict = gate in served.artifacts and served.artifacts[gate].digest == judged.digest
+            if judged.manifest.against != served.model and not is_served_verdict:
                 stale.append(gate)
         if not stale:
             return []
@@ -101,20 +115,23 @@ class Publish(Job):
 
     def _check_age(self, served: Version) -> list[str]:
         """A backfill must not replace a version's model by one of an earlier night. Returns notices."""
-        theirs = _description(served)
-        if theirs is None:
+        served_model = _description(served)
+        if served_model is None:
             return []
-        was = str(theirs.params.get("end", ""))
-        end = str(Model.open(self.inputs["export"].uri).description.params.get("end", ""))
+        assert self.pipeline.publish
+        param = self.pipeline.publish.end_param
+        served_end = str(served_model.params.get(param, ""))
+        end = str(Model.open(self.inputs["export"].uri).description.params.get(param, ""))
         try:
-            if parse_time(end, ()) >= parse_time(was, ()):
+            if parse_time(end, ()) >= parse_time(served_end, ()):
                 return []
-        except SettingError:  # The pipeline has no window of time.
+        except SettingError:  # One of the models has no window of time.
             return []
-        problem = f"this model's data ends at {end}, before that of version {served.number} ({was})"
+        problem = f"this model's data ends at {end}, before that of version {served.number} ({served_end})"
         return self._refuse_unless_accepted(problem, "To serve it all the same")
 
     def _refuse_unless_accepted(self, problem: str, advice: str) -> list[str]:
+        """Raise the problem, or return it to be reported if this run accepts it."""
         if self.pipeline.gates.enforce and not self.pipeline.gates.accepts(MODEL):
             flag = verdict.accepting([*self.pipeline.gates.accept, MODEL])
             raise GateError(f"publish said no: {problem}\n{advice}, run once with {flag}")
@@ -129,15 +146,20 @@ def _description(version: Version) -> Description | None:
     return None
 
 
-def _beside(before: Version, now: Version) -> list[str]:
-    """What those who served the version before should know."""
+def _changes_for_clients(before: Version, now: Version) -> list[str]:
+    """Notices of what those who call the version before must change."""
     old = _description(before)
     new = _description(now)
     if old is None or new is None:
         return []
-    took, takes = ({(input.name, input.dtype, input.shape) for input in one.inputs} for one in (old, new))
-    changed = sorted({name for name, _, _ in took ^ takes})
-    notices = [f"clients of version {before.number} must change the inputs {', '.join(changed)}"] if changed else []
+    notices = []
+    changed = sorted({name for name, _, _ in _signature(old) ^ _signature(new)})
+    if changed:
+        notices.append(f"clients of version {before.number} must change the inputs {', '.join(changed)}")
     if old.classes != new.classes:
         notices.append(f"the classes, and so the columns of `probabilities`, differ from version {before.number}'s")
     return notices
+
+
+def _signature(model: Description) -> set[tuple[str, str, tuple[int, ...]]]:
+    return {(input.name, input.dtype, input.shape) for input in model.inputs}

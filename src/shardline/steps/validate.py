@@ -9,6 +9,7 @@ from shardline.publishing import damage
 from shardline.steps.job import Job, Outcome
 from shardline.store import verdict
 from shardline.store.cache import Attempt
+from shardline.store.details import ValidateDetails
 from shardline.store.names import PROFILE, PUBLISHED_PROFILE
 from shardline.store.verdict import Check
 from shardline.validation import anomalies
@@ -16,36 +17,36 @@ from shardline.validation.profile import Profile
 from shardline.validation.profiling import profile
 from shardline.wording import counted
 
-_GATES = {"accept", "min_rows", "max_missing_rise", "max_drift", "columns"}
+_GATES_OF_THIS_STEP = {"accept", "min_rows", "max_missing_rise", "max_drift", "columns"}
 
 
 class Validate(Job):
     def identity(self) -> Any:
-        gates = self.pipeline.gates.model_dump(mode="json", include=_GATES)
-        return [self.pipeline.label.column, self._unused(), self.pipeline.gated, gates]
+        gates = self.pipeline.gates.model_dump(mode="json", include=_GATES_OF_THIS_STEP)
+        return [self.pipeline.label.column, self._unused_columns(), self.pipeline.gated, gates]
 
     def uses_published(self) -> bool:
         return True
 
     def run(self, attempt: Attempt) -> Outcome:
         pipeline = self.pipeline
-        unused = self._unused()
-        before, checks = self._published_profile()
-        tonight = profile(
-            Dataset.of(self.inputs["ingest"]), pipeline.label.column, Beam(pipeline.beam, attempt.scratch)
-        )
-        written = [attempt.write(PROFILE, tonight.stored())]
-        summary = f"{counted(len(tonight.columns), 'column')} profiled"
-        details: dict[str, Any] = {}
-        if self.published and before:
-            written.append(attempt.write(PUBLISHED_PROFILE, before.stored()))
-            comparison = anomalies.Comparison(before, tonight, pipeline.gates, unused)
+        unused = self._unused_columns()
+        published_profile, checks = self._published_profile()
+        dataset = Dataset.of(self.inputs["ingest"])
+        new_profile = profile(dataset, pipeline.label.column, Beam(pipeline.beam, attempt.scratch))
+        written = [attempt.write(PROFILE, new_profile.stored())]
+        summary = f"{counted(len(new_profile.columns), 'column')} profiled"
+        details = ValidateDetails()
+
+        if self.published and published_profile:
+            written.append(attempt.write(PUBLISHED_PROFILE, published_profile.stored()))
+            comparison = anomalies.Comparison(published_profile, new_profile, pipeline.gates, unused)
             checks += comparison.checks()
-            details["drift"] = {name: drift.distance for name, drift in comparison.drifts.items()}
-            details["moving"] = sorted(comparison.moving)
+            distances = {name: drift.distance for name, drift in comparison.drifts.items()}
+            details = ValidateDetails(drift=distances, moving=sorted(comparison.moving))
             summary += f" and compared with version {self.published.number}"
-        checks += anomalies.suspects(tonight, unused)
-        return Outcome(written, summary, details=details, checks=verdict.judged(checks, pipeline))
+        checks += anomalies.suspects(new_profile, unused)
+        return Outcome(files=written, summary=summary, details=details, checks=verdict.judged(checks, pipeline))
 
     def _published_profile(self) -> tuple[Profile | None, list[Check]]:
         """The profile of the published model's data, or else a check that says why there is none."""
@@ -56,7 +57,12 @@ class Validate(Job):
         except InputError:
             return None, [damage.not_compared("validate", self.published, PROFILE, self.pipeline)]
 
-    def _unused(self) -> list[str]:
+    def _unused_columns(self) -> list[str]:
+        """Those that no feature reads."""
         features = self.pipeline.features
-        operands = {name for chain in features.add.values() for name in chain[0].operands}
-        return sorted({*features.exclude, *filter(None, [self.pipeline.split.column])} - operands)
+        unused = set(features.exclude)
+        if self.pipeline.split.column:
+            unused.add(self.pipeline.split.column)
+        for chain in features.add.values():
+            unused -= set(chain[0].operands)
+        return sorted(unused)

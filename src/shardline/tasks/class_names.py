@@ -1,9 +1,9 @@
 """Signs that a text label's values are not the classes that were meant."""
 
-import math
 import unicodedata
 from collections.abc import Iterable, Mapping
 
+from shardline.spec.numbers import is_number
 from shardline.wording import counted
 
 _MOST_SHOWN = 4
@@ -20,9 +20,8 @@ def problem(column: str, rows_by_class: Mapping[str, int]) -> str | None:
 
 def not_numbers(column: str, rows_by_class: Mapping[str, int]) -> str:
     """Why the column is text, and how to read it as numbers."""
-    texts = sorted(
-        (name for name in rows_by_class if not _is_number(name)), key=lambda name: (-rows_by_class[name], name)
-    )
+    texts = [name for name in rows_by_class if not is_number(name)]
+    texts.sort(key=lambda name: (-rows_by_class[name], name))
     derive = _derive(column, f"try_cast({_quoted(column)} as double)")
     if not texts:
         return f"{column!r} holds its numbers as text. To read them as numbers, set {derive}"
@@ -32,11 +31,12 @@ def not_numbers(column: str, rows_by_class: Mapping[str, int]) -> str:
 
 
 def _numbers_as_classes(column: str, rows_by_class: Mapping[str, int]) -> str | None:
-    numbers = sum(map(_is_number, rows_by_class))
+    numbers = sum(map(is_number, rows_by_class))
     if numbers < max(_FEWEST_NUMBERS, _LEAST_SHARE_OF_NUMBERS * len(rows_by_class)):
         return None
-    # Codes are numbers throughout, and repeat.
-    if numbers == len(rows_by_class) < sum(rows_by_class.values()) / 2:
+    are_all_numbers = numbers == len(rows_by_class)
+    repeat = sum(rows_by_class.values()) > 2 * len(rows_by_class)
+    if are_all_numbers and repeat:  # As codes do.
         return None
     return f"{numbers:,} different numbers would each be a class, because {not_numbers(column, rows_by_class)}"
 
@@ -56,13 +56,17 @@ def _respelled(column: str, rows_by_class: Mapping[str, int]) -> str | None:
 
 def _merging(column: str, groups: list[list[str]], rows_by_class: Mapping[str, int]) -> str:
     """SQL that gives the names of each group one spelling."""
-    if all(len({name.strip(" ").lower() for name in names}) == 1 for names in groups):
+    if all(map(_differ_in_case_or_padding, groups)):
         return f"lower(trim({_quoted(column)}))"
     cases = []
     for names in groups:
         commonest = max(names, key=rows_by_class.__getitem__)
         cases += [f"when {_literal(name)} then {_literal(commonest)}" for name in names if name != commonest]
     return f"case {_quoted(column)} {' '.join(cases[:_MOST_CASES])} else {_quoted(column)} end"
+
+
+def _differ_in_case_or_padding(names: list[str]) -> bool:
+    return len({name.strip(" ").lower() for name in names}) == 1
 
 
 def _plain(name: str) -> str:
@@ -75,13 +79,6 @@ def _plain(name: str) -> str:
     return whole if is_whole_number else text
 
 
-def _is_number(name: str) -> bool:
-    try:
-        return math.isfinite(float(name))
-    except ValueError:
-        return False
-
-
 def _spelled_out(names: list[str]) -> str:
     """With escapes where the names would look alike."""
     alike = len({unicodedata.normalize("NFC", name) for name in names}) < len(names)
@@ -89,12 +86,14 @@ def _spelled_out(names: list[str]) -> str:
 
 
 def _shown(texts: Iterable[str], separator: str = ", ") -> str:
+    """The first few, and how many more there are."""
     listed = list(texts)
     more = f" and {len(listed) - _MOST_SHOWN:,} more" if len(listed) > _MOST_SHOWN else ""
     return separator.join(listed[:_MOST_SHOWN]) + more
 
 
 def _derive(column: str, sql: str) -> str:
+    """The end of a sentence that tells which setting to set to what."""
     return f"`source.derive.{column}` to `{sql}`"
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from shardline.tasks.metrics import Metric
 from shardline.tensors.backends.arrow import Array
@@ -24,6 +23,8 @@ class Estimate:
 
     def margin(self, confidence: float) -> float:
         """How far to one side the true value may be."""
+        from scipy.special import stdtrit  # Slow to import, and a cached run needs none of it.
+
         return float(self.error * stdtrit(self.groups - 1, confidence))
 
 

@@ -10,12 +10,13 @@ from shardline.validation.profile import Summary
 
 # The rest may be stand-ins for a missing time, such as 0 or "unknown".
 _LEAST_SHARE = 0.8
-_YEAR_1990, _YEAR_2100 = 631_152_000, 4_102_444_800
-_EPOCHS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+_SECONDS_AT_1990 = 631_152_000
+_SECONDS_AT_2100 = 4_102_444_800
+_UNITS_PER_SECOND = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _DIGITS_AFTER_MONTH = {"yyyymm": 0, "yyyymmdd": 2, "yyyymmddhh": 4, "yyyymmddhhmm": 6, "yyyymmddhhmmss": 8}
 
 # A small number says nothing by itself, so the parts of a date are known by how their column's name ends.
-_PARTS = {
+_RANGES_OF_PARTS = {
     r"year|yr": (1900, 2100),
     r"quarter|qtr": (1, 4),
     r"month|mon|mnth|month of year": (0, 12),
@@ -27,6 +28,7 @@ _PARTS = {
     r"yyyyww|yearweek|week": (190001, 210053),
     r"date|dt|ds|day": (10_000, 80_000),  # Days since 1970, or a spreadsheet's since 1900.
 }
+# As in "visits per week", which is no week.
 _RATE = re.compile(r"\b(per|last|past|next|this|each|a)\b")
 
 _MONTH = (
@@ -34,7 +36,7 @@ _MONTH = (
 )
 _WEEKDAY = "(mon|fri|sun)(day)?|tue(s|sday)?|wed(nesday)?|thu(rs?|rsday)?|sat(urday)?|weekday|weekend"
 _YEAR = r"(?<!\d)(19|20)\d\d"
-_TEXTS = {
+_TEXT_PATTERNS = {
     "year first": rf".*{_YEAR}([-/._]?(0[1-9]|1[0-2])[-/._]?[0-3]\d.*|[-/._](0?[1-9]|1[0-2])(\D.*)?)",
     "year and month": rf"{_YEAR}m?(0[1-9]|1[0-2])",
     "year last": rf"([0-3]?\d[-/.])?[0-3]?\d[-/.]{_YEAR}(\D.*)?|[0-3]?\d/[0-3]?\d/\d\d( .*)?",
@@ -47,35 +49,49 @@ _TEXTS = {
 def spelling(words: Sequence[str], summary: Summary) -> str | None:
     """How a column spells times, or None if it holds none. `words` are those of its name."""
     if summary.top:
-        texts, counts = zip(*summary.top, strict=True)
-        for name, pattern in _TEXTS.items():
-            matches = [re.fullmatch(pattern, text, re.IGNORECASE) is not None for text in texts]
-            if np.average(matches, weights=counts) >= _LEAST_SHARE:
-                return name
-    elif summary.bins:
-        lows, highs, sizes = np.array(summary.bins).T
-        for name, fits in _readings(" ".join(words), np.array([lows, highs])).items():
-            if np.average(np.all(fits, axis=0), weights=sizes) >= _LEAST_SHARE:
-                return name
+        return _spelling_of_texts(summary)
+    if summary.bins:
+        return _spelling_of_numbers(" ".join(words), summary)
     return None
 
 
-def _readings(name: str, numbers: Array) -> dict[str, Array]:
+def _spelling_of_texts(summary: Summary) -> str | None:
+    texts, counts = zip(*summary.top, strict=True)
+    for spelled, pattern in _TEXT_PATTERNS.items():
+        matches = [re.fullmatch(pattern, text, re.IGNORECASE) is not None for text in texts]
+        if np.average(matches, weights=counts) >= _LEAST_SHARE:
+            return spelled
+    return None
+
+
+def _spelling_of_numbers(column_name: str, summary: Summary) -> str | None:
+    lows, highs, counts = np.array(summary.bins).T
+    readings = _readings(column_name, np.array([lows, highs]))
+    # A week's number can also be read as a month's. So the last readings, which go by the name, decide first.
+    for spelled, fits in reversed(readings.items()):
+        both_ends_fit = np.all(fits, axis=0)
+        if np.average(both_ends_fit, weights=counts) >= _LEAST_SHARE:
+            return spelled
+    return None
+
+
+def _readings(column_name: str, numbers: Array) -> dict[str, Array]:
     """For each way to spell a time as a number, which of these numbers can be one."""
-    whole = numbers == np.floor(numbers)
+    is_whole = numbers == np.floor(numbers)
     readings = {}
-    for pattern, digits in _DIGITS_AFTER_MONTH.items():
+    for layout, digits in _DIGITS_AFTER_MONTH.items():
         year, month = np.divmod(numbers // 10**digits, 100)
         day = numbers // 10 ** (digits - 2) % 100 if digits else 1
-        readings[pattern] = whole & _within(year, 1900, 2100) & _within(month, 1, 12) & _within(day, 1, 31)
-    for unit, per_second in _EPOCHS.items():
-        readings[unit] = _within(numbers / per_second, _YEAR_1990, _YEAR_2100)
-    for ending, (low, high) in _PARTS.items():
-        if re.search(rf"\b({ending})( (no|num|number|key|id))?$", name) and not _RATE.search(name):
-            # A part of a date has no stand-ins: one number out of its range shows that it is something else.
-            readings[ending] = np.full(numbers.shape, np.all(whole & _within(numbers, low, high)))
-    # A week's number can also be read as a month's, so the name decides first.
-    return dict(reversed(readings.items()))
+        readings[layout] = is_whole & _within(year, 1900, 2100) & _within(month, 1, 12) & _within(day, 1, 31)
+    for unit, per_second in _UNITS_PER_SECOND.items():
+        readings[unit] = _within(numbers / per_second, _SECONDS_AT_1990, _SECONDS_AT_2100)
+    if _RATE.search(column_name):
+        return readings
+    for ending, (low, high) in _RANGES_OF_PARTS.items():
+        if re.search(rf"\b({ending})( (no|num|number|key|id))?$", column_name):
+            # Here no number may stand for a missing time: one out of range shows that the column is something else.
+            readings[ending] = np.full(numbers.shape, np.all(is_whole & _within(numbers, low, high)))
+    return readings
 
 
 def _within(numbers: Array | int, low: float, high: float) -> Array:

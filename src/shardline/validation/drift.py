@@ -11,7 +11,21 @@ import pyarrow as pa
 from shardline.validation import sampling
 from shardline.validation.profile import Column, Summary
 
-_FEWEST_OF_MANY = 5
+# The Kolmogorov-Smirnov statistic, in standard errors, that chance exceeds once in a thousand times.
+_KOLMOGOROV_CRITICAL = 1.95
+# The same for a normal variable, to one side.
+_NORMAL_CRITICAL = 3.1
+# In a list that leaves texts out, one with fewer rows than this is there by luck.
+_FEWEST_ROWS_OF_LISTED = 5
+# By how many standard deviations a listed text's count may be too high, since it was listed for being high.
+_LUCK_OF_LISTED = 2.5
+# The share of known values is given a wide margin, since its rows are not independent.
+_STANDARD_ERRORS_OF_KNOWN = 5
+_LEAST_VARIANCE_OF_KNOWN = 0.01
+# Values come in bursts, so a harmless night has up to this many times the new ones that independent draws would.
+_BURSTINESS = 2
+# What the total variation may exceed its expected value by, in standard errors.
+_MARGIN_OF_VARIATION = 1.5
 
 
 @dataclass(frozen=True)
@@ -23,6 +37,8 @@ class Drift:
 
 @dataclass(frozen=True)
 class Known:
+    """How many of a column's values were seen before."""
+
     share: float
     """Of tonight's values, those that the published model's profile holds too."""
     expected: float
@@ -35,9 +51,10 @@ class Known:
 def between(old: Summary, new: Summary) -> Drift | None:
     """Kolmogorov-Smirnov for numbers, and total variation for texts. None unless both hold the same kind."""
     if old.bins and new.bins:
-        return Drift(max(_ahead(old, new), _ahead(new, old)), 1.95 * spread(old.values, new.values))
+        distance = max(_lead(old, new), _lead(new, old))
+        return Drift(distance, _KOLMOGOROV_CRITICAL * standard_error(old.values, new.values))
     if old.top and new.top:
-        return largest([_excess(old, new), _excess(new, old)])
+        return _largest([_excess(old, new), _excess(new, old)])
     return None
 
 
@@ -47,12 +64,11 @@ def of_column(old: Column, new: Column) -> Drift | None:
     known = known_values(old, new)
     if listed is None or known is None or not known.measured or new.kind != "text":
         return listed
-    # Values come in bursts, so a harmless night has more new ones than independent draws would.
-    excess = (1 - known.share) - 2 * (1 - known.expected)
-    return largest([listed, Drift(max(0, excess), known.noise)])
+    excess = (1 - known.share) - _BURSTINESS * (1 - known.expected)
+    return _largest([listed, Drift(max(0, excess), known.noise)])
 
 
-def largest(drifts: list[Drift]) -> Drift:
+def _largest(drifts: list[Drift]) -> Drift:
     """The largest that chance does not explain, or else the largest."""
     return max(drifts, key=lambda drift: (drift.distance > drift.noise, drift.distance))
 
@@ -61,50 +77,63 @@ def known_values(old: Column, new: Column) -> Known | None:
     """How many of the new column's values the old one is known to have had. None if either keeps no values."""
     if new.sample is None or not new.sample.hashes:
         return None
-    tonight = sampling.unpack(new.sample.hashes)
-    known = sampling.hashes(pa.array([text for text, _ in old.whole.top], pa.string()))
-    measured = old.sample is not None and bool(old.sample.hashes)
-    if old.sample and measured:
-        known = np.append(known, sampling.unpack(old.sample.hashes))
-        values = old.sample.repeats.values
+    new_hashes = sampling.unpack(new.sample.hashes)
+    known_hashes = sampling.hashes(pa.array([text for text, _ in old.whole.top], pa.string()))
+    if old.sample and old.sample.hashes:
+        measured = True
+        known_hashes = np.append(known_hashes, sampling.unpack(old.sample.hashes))
+        old_values = old.sample.repeats.values
         # Good and Turing: the next value is new about as often as a value was seen only once.
-        expected = 1 - old.sample.repeats.once / values
+        expected = 1 - old.sample.repeats.once / old_values
     elif old.whole.top:
-        values = old.whole.values
-        # Texts are listed for being frequent, which is partly luck.
-        expected = sum(max(0, count - 2.5 * np.sqrt(count)) for _, count in old.whole.top) / values
+        measured = False
+        old_values = old.whole.values
+        sure_counts = [max(0, count - _LUCK_OF_LISTED * np.sqrt(count)) for _, count in old.whole.top]
+        expected = sum(sure_counts) / old_values
     else:
         return None
-    noise = 5 * np.sqrt(max(expected * (1 - expected), 0.01)) * spread(values, len(tonight))
-    return Known(float(np.isin(tonight, known).mean()), float(expected), float(noise), measured)
+    variance = max(expected * (1 - expected), _LEAST_VARIANCE_OF_KNOWN)
+    noise = _STANDARD_ERRORS_OF_KNOWN * np.sqrt(variance) * standard_error(old_values, len(new_hashes))
+    share = np.isin(new_hashes, known_hashes).mean()
+    return Known(float(share), float(expected), float(noise), measured)
 
 
 def in_missing(old: Summary, new: Summary) -> Drift:
     """The rise in the share of rows with no value."""
     pooled = (old.missing + new.missing) / (old.rows + new.rows)
-    noise = 3.1 * np.sqrt(pooled * (1 - pooled)) * spread(old.rows, new.rows)
+    noise = _NORMAL_CRITICAL * np.sqrt(pooled * (1 - pooled)) * standard_error(old.rows, new.rows)
     return Drift(new.missing_share - old.missing_share, float(noise))
 
 
-def spread(one: int, other: int) -> float:
-    """The standard error of the difference between the means of two samples of these sizes, in deviations."""
-    return float(np.sqrt(1 / one + 1 / other))
+def standard_error(first_size: int, second_size: int) -> float:
+    """Of the difference between the means of two samples of these sizes, in standard deviations."""
+    return float(np.sqrt(1 / first_size + 1 / second_size))
 
 
-def _ahead(one: Summary, other: Summary) -> float:
-    """The most by which one cumulative distribution surely lies above the other."""
-    (_, high, counts), (low, _, other_counts) = np.array(one.bins).T, np.array(other.bins).T
-    at_most = np.append(0, np.cumsum(other_counts))[np.searchsorted(low, high, side="right")]
-    return float(max(0, (np.cumsum(counts) / one.values - at_most / other.values).max()))
+def _lead(summary: Summary, other: Summary) -> float:
+    """The most by which the cumulative distribution of `summary` surely lies above that of `other`."""
+    _, highs, counts = np.array(summary.bins).T
+    other_lows, _, other_counts = np.array(other.bins).T
+    share_up_to_high = np.cumsum(counts) / summary.values
+    other_bins_begun = np.searchsorted(other_lows, highs, side="right")
+    most_share_of_other = np.append(0, np.cumsum(other_counts))[other_bins_begun] / other.values
+    return float(max(0, (share_up_to_high - most_share_of_other).max()))
 
 
-def _excess(one: Summary, other: Summary) -> Drift:
-    """The share by which the texts that `one` lists are surely more frequent than in `other`."""
-    counts = dict(other.top)
-    unlisted = min(other.top[-1][1], other.others)
-    # A list that leaves texts out favours those that were lucky, and the rarest are in it by luck alone.
-    listed = [(text, count) for text, count in one.top if count >= _FEWEST_OF_MANY or not one.others]
-    luck = 1 if one.others else 0.5
-    excess = sum(max(0, count / one.values - counts.get(text, unlisted) / other.values) for text, count in listed)
-    roots = sum(np.sqrt(count / one.values) for _, count in listed)
-    return Drift(excess, float(luck * roots + 1.5) * spread(one.values, other.values))
+def _excess(summary: Summary, other: Summary) -> Drift:
+    """The share by which the texts that `summary` lists are surely more frequent than in `other`."""
+    values = summary.values
+    other_values = other.values
+    other_counts = dict(other.top)
+    most_if_unlisted = other.most_rows_of_unlisted
+
+    listed = summary.top
+    luck = 0.5
+    if summary.others:  # A list that leaves texts out favours those that were lucky.
+        listed = [(text, count) for text, count in listed if count >= _FEWEST_ROWS_OF_LISTED]
+        luck = 1
+    excess = sum(
+        max(0, count / values - other_counts.get(text, most_if_unlisted) / other_values) for text, count in listed
+    )
+    sum_of_deviations = sum(np.sqrt(count / values) for _, count in listed)
+    return Drift(excess, float(luck * sum_of_deviations + _MARGIN_OF_VARIATION) * standard_error(values, other_values))

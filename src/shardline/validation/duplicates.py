@@ -13,7 +13,13 @@ from shardline.validation.profile import Column, Profile, Repeats
 
 # Rows are kept by their hash, so a row and its copies are kept or left together.
 _KEPT_ROWS = 100_000
+# The share of copies may be this many times what chance explains, plus its noise, plus _MOST_RISE.
+_MOST_GROWTH = 1.25
+_STANDARD_ERRORS = 4
 _MOST_RISE = 0.05
+# Values that repeat may be this many times as many as before, counting a few more than there were.
+_MOST_GROWTH_OF_REPEATS = 3
+_SPARE_REPEATS = 3
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -30,7 +36,7 @@ def row_hashes(table: pa.Table) -> U64:
         total *= _MIXER
         total ^= total >> np.uint64(29)
         if len(column):
-            total += np.concatenate([_words(chunk) for chunk in column.chunks])
+            total += np.concatenate([_as_integers(chunk) for chunk in column.chunks])
     return scramble(total)
 
 
@@ -40,7 +46,7 @@ def share_of(kept: Iterable[pa.Table], all_rows: int) -> float:
     return max(0, 1 - distinct / all_rows)
 
 
-def is_key(column: Column) -> bool:
+def _is_key(column: Column) -> bool:
     """Whether it is of texts or integers that tell the rows apart."""
     return column.identifier or (column.sample is not None and column.sample.unique)
 
@@ -49,33 +55,44 @@ def problem(old: Profile, new: Profile) -> str | None:
     """Says how rows repeat, if they do so far more than in the published model's data."""
     if not old.columns.keys() <= new.columns.keys():
         return None  # The column that is gone may be what told the rows apart.
-    if old.duplicate_share is not None and new.duplicate_share is not None:
-        # Rows that are alike by chance grow with the table, at most in proportion.
-        by_chance = old.duplicate_share * max(1, new.rows / old.rows)
-        noise = 4 * np.sqrt(by_chance) * drift.spread(old.rows, new.rows)
-        if new.duplicate_share > 1.25 * by_chance + noise + _MOST_RISE:
-            return f"{new.duplicate_share:.0%} of the rows are copies of other rows, up from {old.duplicate_share:.0%}"
+    return _whole_copies(old, new) or _repeated_keys(old, new) or _copies_under_new_keys(old, new)
 
-    identifiers = [name for name, column in old.columns.items() if is_key(column)]
-    for name in identifiers:
+
+def _whole_copies(old: Profile, new: Profile) -> str | None:
+    if old.duplicate_share is None or new.duplicate_share is None:
+        return None
+    # Rows that are alike by chance grow with the table, at most in proportion.
+    by_chance = old.duplicate_share * max(1, new.rows / old.rows)
+    noise = _STANDARD_ERRORS * np.sqrt(by_chance) * drift.standard_error(old.rows, new.rows)
+    if new.duplicate_share <= _MOST_GROWTH * by_chance + noise + _MOST_RISE:
+        return None
+    return f"{new.duplicate_share:.0%} of the rows are copies of other rows, up from {old.duplicate_share:.0%}"
+
+
+def _repeated_keys(old: Profile, new: Profile) -> str | None:
+    for name, old_column in old.columns.items():
         now = new.columns[name].sample
-        before = old.columns[name].sample
-        if now is None:
+        if now is None or not _is_key(old_column):
             continue
-        repeats = before.repeats if before else _as_if_unique(now.repeats)
-        if _repeats_more(repeats, old.rows, now.repeats, new.rows):
+        before = old_column.sample.repeats if old_column.sample else _as_if_unique(now.repeats)
+        if _repeats_more(before, old.rows, now.repeats, new.rows):
             counts = f"{now.repeats.values:,} sampled rows hold {now.repeats.distinct:,} values"
             return f"{name!r} told the rows apart and now repeats, as if they were duplicated: {counts}"
-
-    same_identifiers = identifiers == [name for name in old.columns if is_key(new.columns[name])]
-    if old.repeats and new.repeats and same_identifiers and _repeats_more(old.repeats, old.rows, new.repeats, new.rows):
-        counts = f"only {new.repeats.distinct:,} of {new.repeats.values:,} sampled rows differ"
-        was = f"{old.repeats.distinct:,} of {old.repeats.values:,} did before"
-        return f"rows are copies of other rows in all but their identifiers: {counts}, and {was}"
     return None
 
 
-def _words(values: pa.Array) -> U64:
+def _copies_under_new_keys(old: Profile, new: Profile) -> str | None:
+    if old.repeats is None or new.repeats is None:
+        return None
+    have_same_keys = all(_is_key(column) == _is_key(new.columns[name]) for name, column in old.columns.items())
+    if not have_same_keys or not _repeats_more(old.repeats, old.rows, new.repeats, new.rows):
+        return None
+    now = f"only {new.repeats.distinct:,} of {new.repeats.values:,} sampled rows differ"
+    before = f"{old.repeats.distinct:,} of {old.repeats.values:,} did before"
+    return f"rows are copies of other rows in all but their identifiers: {now}, and {before}"
+
+
+def _as_integers(values: pa.Array) -> U64:
     """A number for each value. Missing counts as 0 or as the empty text, which is close enough to find copies."""
     if arrays.is_text(values.type):
         text = inputs.as_text(values)
@@ -92,17 +109,18 @@ def _kept_share(all_rows: int) -> float:
 
 def _as_if_unique(like: Repeats) -> Repeats:
     """For an identifier whose profile has no sample: the most repeats that an identifier can have had."""
-    twice = like.values // 100
+    twice = like.values // 100  # 99% of an identifier's values are distinct.
     return Repeats(values=like.values, distinct=like.values - twice, once=like.values - 2 * twice, twice=twice)
 
 
 def _repeats_more(old: Repeats, old_rows: int, new: Repeats, new_rows: int) -> bool:
     """Whether values that hardly repeated now do. A sample holds both of a pair only as often as it holds a row."""
-    before = old.distinct - old.once
-    now = new.distinct - new.once
-    if not old.values or not new.values or before > _MOST_RISE * old.values:
+    repeated_before = old.distinct - old.once
+    repeated_now = new.distinct - new.once
+    if not old.values or not new.values or repeated_before > _MOST_RISE * old.values:
         return False
     # Pairs by chance grow with the square of the sample, and pairs by design also with the share that it is.
     growth = (new.values / old.values) ** 2 * max(1, old_rows / new_rows)
-    share = now / new.values * new_rows / new.values
-    return now > 3 * (before + 3) * max(1, growth) and share > 2 * _MOST_RISE
+    most_expected = _MOST_GROWTH_OF_REPEATS * (repeated_before + _SPARE_REPEATS) * max(1, growth)
+    share_of_table = repeated_now / new.values * new_rows / new.values
+    return repeated_now > most_expected and share_of_table > 2 * _MOST_RISE

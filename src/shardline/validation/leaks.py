@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from shardline.compute import arrays
 from shardline.features import design
-from shardline.features.schema import Label
+from shardline.tasks.label import Label
 from shardline.tensors import inputs
 from shardline.validation import formulas
 from shardline.validation.suspects import LEAK, Association
@@ -42,26 +42,27 @@ def find(sample: pa.Table, label: Label, used: Collection[str], operands: Sequen
     for name in used:
         if list(operands) == [name]:
             leaks.append(Leak((name,), f"the label is derived from {name!r}", derived=True))
-        elif name in columns and _tells(name, columns[name], association, label):
+        elif name in columns and _gives_label_away(name, columns[name], association, label):
             leaks.append(Leak((name,), f"{name!r} all but decides the label by itself"))
     others = set(used) - {leak.columns[0] for leak in leaks}
     if len(operands) > 1 and others.issuperset(operands):
         return [*leaks, Leak(tuple(operands), f"the label is derived from {_listed(operands)}", derived=True)]
-    candidates = {name: values for name, values in columns.items() if name in others}
-    names = formulas.find(
-        {name: values for name, values in candidates.items() if not _is_id(name, values, label)}, association
-    )
+    remaining = {name: values for name, values in columns.items() if name in others}
+    candidates = {name: values for name, values in remaining.items() if not _is_id(name, values, label)}
+    names = formulas.find(candidates, association)
     if names:
         leaks.append(Leak(names, f"{_listed(names)} together all but decide the label"))
     return leaks
 
 
-def _tells(name: str, values: pa.Array, association: Association, label: Label) -> bool:
-    return (association.of(values) or 0) >= LEAK and not _is_id(name, values, label)
+def _gives_label_away(name: str, values: pa.Array, association: Association, label: Label) -> bool:
+    strength = association.of(values)
+    return strength is not None and strength >= LEAK and not _is_id(name, values, label)
 
 
 def _is_id(name: str, values: pa.Array, label: Label) -> bool:
-    return design.is_named_like_id(name) and len(values.unique()) > max(_MOST_CODES, 2 * len(label.classes))
+    most_codes = max(_MOST_CODES, 2 * len(label.classes))
+    return design.is_named_like_id(name) and len(values.unique()) > most_codes
 
 
 def _listed(names: Sequence[str]) -> str:

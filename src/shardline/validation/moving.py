@@ -27,9 +27,15 @@ _NUMBERED = re.compile(r"(\D*)(\d{1,15})(\D*)")
 
 # What has fewer values, or more rows to each, is a category.
 _FEWEST_IDENTIFIERS = 50
-_MOST_ROWS_EACH = 50
-_MOST_ROWS_EACH_UNNAMED = 5
+_MOST_ROWS_PER_VALUE = 50
+_MOST_ROWS_PER_VALUE_UNNAMED = 5
+# How far a counter of nights may have gone on. One with no such name may go a tenth as far, or by a tenth of itself.
 _MOST_NIGHTS = 100
+# By what factor the width of a range may differ from what the number of rows suggests.
+_PACE_OF_NAMED = 5
+_PACE_OF_UNNAMED = 2
+# How far the cumulative distribution of evenly spread numbers may lie from a straight line.
+_MOST_UNEVENNESS = 0.15
 _TWENTY_YEARS = 20 * 365 * 86_400
 
 
@@ -40,69 +46,93 @@ def moves_on(name: str, old: Column, new: Column) -> bool:
     if new.kind == "time":
         # Seconds that are read as milliseconds fall in 1970.
         return abs((new.whole.median or 0) - (old.whole.median or 0)) < _TWENTY_YEARS
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    spelled = calendars.spelling(words, old.whole)
-    if spelled and spelled == calendars.spelling(words, new.whole):
+    words = _words(name)
+    plain_name = " ".join(words)
+    spelling = calendars.spelling(words, old.whole)
+    if spelling and spelling == calendars.spelling(words, new.whole):
         return True
-    ending = " ".join(words)
-    if not spelled and new.kind == "text" and _CALENDAR_NAME.search(ending):
+    if not spelling and new.kind == "text" and _CALENDAR_NAME.search(plain_name):
         return True  # In another language, or a spelling of its own.
     sample = old.sample or new.sample
     if sample is None:
         return False
     if old.whole.top and new.whole.top:
-        return _texts_move_on(ending, old.whole, new.whole, sample)
+        return _texts_move_on(plain_name, old.whole, new.whole, sample)
     if old.whole.bins and new.whole.bins:
-        return _numbers_move_on(ending, old.whole, new.whole, sample)
+        return _numbers_move_on(plain_name, old.whole, new.whole, sample)
     return False
 
 
+def _words(name: str) -> list[str]:
+    """Those of a name in snake case or camel case, in lower case and without digits."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"[^\W\d_]+", spaced.lower())
+
+
 def _texts_move_on(name: str, old: Summary, new: Summary, sample: Sample) -> bool:
-    if not _shapes(old) & _shapes(new):
+    old_shapes = _shapes(old)
+    if old_shapes.isdisjoint(_shapes(new)):
         return False
-    tokens = all(_TOKEN.fullmatch(text) for text, _ in old.top)
-    named = _IDENTIFIER_NAME.search(name) is not None
-    numbered = len(_shapes(old)) == 1 and _hardly_repeats(name, sample, old.values)
-    if numbered or (_rows_each(sample, old.values) <= _MOST_ROWS_EACH and (tokens or named or sample.ordered)):
+    are_tokens = all(_TOKEN.fullmatch(text) for text, _ in old.top)
+    are_serial_numbers = len(old_shapes) == 1 and _hardly_repeats(name, sample, old.values)
+    has_sign_of_identifier = are_tokens or sample.ordered or _IDENTIFIER_NAME.search(name) is not None
+    are_many = _rows_per_value(sample, old.values) <= _MOST_ROWS_PER_VALUE
+    if are_serial_numbers or (are_many and has_sign_of_identifier):
         return _has_many_listed(new)
-    counter = _COUNTER_NAME.search(name) is not None
-    if tokens and (counter or len(old.top) == 1):
+
+    is_named_counter = _COUNTER_NAME.search(name) is not None
+    if are_tokens and (is_named_counter or len(old.top) == 1):
         return True
-    matches = [_NUMBERED.fullmatch(text) for text, _ in (*old.top, *new.top)]
-    if not all(matches) or len({(match[1], match[3]) for match in matches if match}) > 1:
-        return False
-    numbers = [int(match[2]) for match in matches if match]
-    before = numbers[: len(old.top)]
-    now = numbers[len(old.top) :]
-    constant = len(before) == len(now) == 1
-    return (counter or constant) and abs(max(now) - max(before)) <= _MOST_NIGHTS * len(before)
+    is_constant = len(old.top) == 1 and len(new.top) == 1
+    return (is_named_counter or is_constant) and _counts_on_in_text(old, new)
+
+
+def _counts_on_in_text(old: Summary, new: Summary) -> bool:
+    """Whether all texts are the same words around a number, as in run-17, and that number has not gone far."""
+    surroundings = set()
+    numbers = []
+    for text, _ in (*old.top, *new.top):
+        match = _NUMBERED.fullmatch(text)
+        if match is None:
+            return False
+        prefix, digits, suffix = match.groups()
+        surroundings.add((prefix, suffix))
+        numbers.append(int(digits))
+    old_count = len(old.top)
+    step = abs(max(numbers[old_count:]) - max(numbers[:old_count]))
+    return len(surroundings) == 1 and step <= _MOST_NIGHTS * old_count
 
 
 def _numbers_move_on(name: str, old: Summary, new: Summary, sample: Sample) -> bool:
-    whole = all(end.is_integer() for summary in (old, new) for bin in summary.bins for end in bin[:2])
-    named = _IDENTIFIER_NAME.search(name) is not None
-    counter = _COUNTER_NAME.search(name) is not None
+    are_whole = old.has_whole_bins and new.has_whole_bins
+    is_named_identifier = _IDENTIFIER_NAME.search(name) is not None
+    is_named_counter = _COUNTER_NAME.search(name) is not None
     if old.min == old.max and new.min == new.max:
-        step = abs(new.bins[0][0] - old.bins[0][0])
-        return whole and (named or counter or step <= max(_MOST_NIGHTS / 10, abs(old.bins[0][0]) / 10))
-    many = _rows_each(sample, old.values) <= _MOST_ROWS_EACH
-    if whole and named and many:
-        return _keeps_pace(old, new, 5)
-    counts = many and sample.ordered
-    counts |= whole and (counter or (named and sample.ordered) or _hardly_repeats(name, sample, old.values))
-    return counts and _is_even(old) and _is_even(new) and _keeps_pace(old, new, 2)
+        old_value = old.bins[0].low
+        is_small_step = abs(new.bins[0].low - old_value) <= max(_MOST_NIGHTS, abs(old_value)) / 10
+        return are_whole and (is_named_identifier or is_named_counter or is_small_step)
+
+    are_many = _rows_per_value(sample, old.values) <= _MOST_ROWS_PER_VALUE
+    if are_whole and is_named_identifier and are_many:
+        return _keeps_pace(old, new, _PACE_OF_NAMED)
+    is_ordered_identifier = is_named_identifier and sample.ordered
+    has_sign_of_counter = is_named_counter or is_ordered_identifier or _hardly_repeats(name, sample, old.values)
+    may_count = (are_many and sample.ordered) or (are_whole and has_sign_of_counter)
+    return may_count and _is_even(old) and _is_even(new) and _keeps_pace(old, new, _PACE_OF_UNNAMED)
 
 
-def _rows_each(sample: Sample, rows: int) -> float:
+def _rows_per_value(sample: Sample, rows: int) -> float:
     """The rows to each value, by Chao's estimate of how many values the sample missed. Infinite if those are few."""
     repeats = sample.repeats
-    distinct = repeats.distinct + repeats.once * (repeats.once - 1) / (2 * (repeats.twice + 1))
-    return rows / distinct if repeats.distinct >= _FEWEST_IDENTIFIERS else math.inf
+    if repeats.distinct < _FEWEST_IDENTIFIERS:
+        return math.inf
+    missed = repeats.once * (repeats.once - 1) / (2 * (repeats.twice + 1))
+    return rows / (repeats.distinct + missed)
 
 
 def _hardly_repeats(name: str, sample: Sample, rows: int) -> bool:
     """In a small table a category hardly repeats either, so a name like a category's counts against it."""
-    return _rows_each(sample, rows) <= _MOST_ROWS_EACH_UNNAMED and not _CATEGORY_NAME.search(name)
+    return _rows_per_value(sample, rows) <= _MOST_ROWS_PER_VALUE_UNNAMED and not _CATEGORY_NAME.search(name)
 
 
 def _has_many_listed(summary: Summary) -> bool:
@@ -110,8 +140,14 @@ def _has_many_listed(summary: Summary) -> bool:
 
 
 def _shapes(summary: Summary) -> set[str]:
-    """The listed texts, with each run of digits as one 0. In a hexadecimal token, letters are digits too."""
-    return {"token" if _TOKEN.fullmatch(text) else re.sub(r"\d+", "0", text) for text, _ in summary.top}
+    return {_shape(text) for text, _ in summary.top}
+
+
+def _shape(text: str) -> str:
+    """The text with each run of digits as one 0. All hexadecimal tokens have one shape."""
+    if _TOKEN.fullmatch(text):
+        return "token"
+    return re.sub(r"\d+", "0", text)
 
 
 def _is_even(summary: Summary) -> bool:
@@ -121,9 +157,9 @@ def _is_even(summary: Summary) -> bool:
         return True
     span = highs[-1] - lows[0]
     step = span / (len(counts) - 1)
-    along = ((lows + highs) / 2 - lows[0] + step / 2) / (span + step)
-    below = (np.cumsum(counts) - counts / 2) / counts.sum()
-    return bool(np.abs(along - below).max() <= 0.15)
+    share_of_range = ((lows + highs) / 2 - lows[0] + step / 2) / (span + step)
+    share_of_rows = (np.cumsum(counts) - counts / 2) / counts.sum()
+    return bool(np.abs(share_of_range - share_of_rows).max() <= _MOST_UNEVENNESS)
 
 
 def _keeps_pace(old: Summary, new: Summary, factor: float) -> bool:
@@ -134,6 +170,8 @@ def _keeps_pace(old: Summary, new: Summary, factor: float) -> bool:
 
 
 def _width(summary: Summary) -> float:
-    """The range, without the outer bins if there are many: those may hold a stand-in such as 0."""
-    bins = summary.bins[1:-1] if len(summary.bins) > _FEWEST_IDENTIFIERS / 2 else summary.bins
-    return bins[-1][1] - bins[0][0] + 1
+    """The range, without the outer bins if there are many: those may hold a 0 that means missing."""
+    bins = summary.bins
+    if len(bins) > _FEWEST_IDENTIFIERS / 2:
+        bins = bins[1:-1]
+    return bins[-1].high - bins[0].low + 1

@@ -1,13 +1,24 @@
 """`profile.json`: what is known of each column, small enough to keep beside a published model."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
 from shardline.store.documents import read_document
 from shardline.store.names import PROFILE
 
+LONGEST_TEXT = 200
+"""A profile keeps no more of a value than this many characters."""
+
 Kind = Literal["number", "time", "text", "other"]
+
+
+class Bin(NamedTuple):
+    """A group of neighbouring numbers."""
+
+    low: float
+    high: float
+    rows: int
 
 
 class Summary(BaseModel):
@@ -20,8 +31,8 @@ class Summary(BaseModel):
     min: float | None = None
     median: float | None = None
     max: float | None = None
-    bins: list[tuple[float, float, int]] = []
-    """The finite numbers in ascending groups of about 1% each: the lowest, the highest and how many."""
+    bins: list[Bin] = []
+    """The finite numbers in ascending groups of about 1% each."""
     top: list[tuple[str, int]] = []
     """The most frequent texts, with their counts."""
     others: int = 0
@@ -33,7 +44,24 @@ class Summary(BaseModel):
 
     @property
     def values(self) -> int:
-        return sum(bin[2] for bin in self.bins) + sum(count for _, count in self.top) + self.others
+        """How many numbers or texts it describes."""
+        return sum(bin.rows for bin in self.bins) + sum(count for _, count in self.top) + self.others
+
+    @property
+    def most_rows_of_unlisted(self) -> int:
+        """The largest count that a text can have which is not in `top`."""
+        _, least_listed = self.top[-1]
+        return min(least_listed, self.others)
+
+    @property
+    def has_whole_bins(self) -> bool:
+        """Whether every bin begins and ends at an integer."""
+        return all(bin.low.is_integer() and bin.high.is_integer() for bin in self.bins)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The lowest and the highest number of the bins."""
+        return self.bins[0].low, self.bins[-1].high
 
 
 class Repeats(BaseModel):
@@ -97,4 +125,5 @@ class Profile(BaseModel):
         return read_document(cls, folder, PROFILE, "a profile")
 
     def stored(self) -> bytes:
-        return self.model_dump_json(exclude={"columns": {"__all__": {"splits": {"__all__": {"bins"}}}}}).encode()
+        bins_of_splits = {"columns": {"__all__": {"splits": {"__all__": {"bins"}}}}}
+        return self.model_dump_json(exclude=bins_of_splits).encode()

@@ -15,67 +15,77 @@ from shardline.spec.split import SPLITS
 from shardline.tensors import inputs
 from shardline.validation import duplicates, sampling, suspects
 from shardline.validation.profile import Column, Profile
-from shardline.validation.summaries import Gathered, kind_of
+from shardline.validation.summaries import PartialSummary, kind_of
 
 _MERGE_AT = 32
-_TOP, _TOP_OF_SPLIT = 200, 5
+_TEXTS_LISTED = 200
+_TEXTS_LISTED_BY_SPLIT = 5
 # Identifiers, leaks and relations to the label are looked for in rows of the train split that are drawn at random.
-_SAMPLE, _SAMPLE_ROWS, _SAMPLE_CELLS = "sample", 10_000, 2_000_000
+_SAMPLE_ROWS = 10_000
+_SAMPLE_CELLS = 2_000_000
+# The keys of the shuffle, besides each column's number.
+_SAMPLE = "sample"
 _ROW_HASHES = "row hashes"
 
 
 def profile(dataset: Dataset, label: str, beam: Beam) -> Profile:
-    tasks = [task for split in SPLITS for task in as_tasks(dataset.chunks(split))]
-    schema, rows = dataset.schema, sum(chunk.rows for task in tasks for chunk in task)
-    train = sum(chunk.rows for chunk in dataset.chunks("train"))
-    one_pass = _Pass(schema, label, rows, min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(schema)) / train)
-    _, merged = beam.shuffle("profiling", tasks, one_pass.summarise, one_pass.merge, keys=len(schema) + 2)
-    sampled = merged[_SAMPLE]["columns"]
-    columns = {
-        field.name: Column(
-            type=str(field.type), kind=kind_of(field.type), **merged[str(index)], **sampled.get(field.name, {})
-        )
-        for index, field in enumerate(schema)
-    }
-    return Profile(rows=rows, columns=columns, label=label, repeats=merged[_SAMPLE]["repeats"], **merged[_ROW_HASHES])
+    schema = dataset.schema
+    rows_by_split = {split: sum(chunk.rows for chunk in dataset.chunks(split)) for split in SPLITS}
+    rows = sum(rows_by_split.values())
+    sample_rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(schema))
+    work = _Pass(schema, label, rows, sampled_share=sample_rows / rows_by_split["train"])
+    tasks = []
+    for split in SPLITS:
+        tasks += as_tasks(dataset.chunks(split))
+    _, merged = beam.shuffle("profiling", tasks, work.summarise, work.merge, keys=len(schema) + 2)
+
+    columns = {}
+    for index, field in enumerate(schema):
+        from_all_rows = merged[str(index)]
+        from_sample = merged[_SAMPLE]["columns"].get(field.name, {})
+        columns[field.name] = Column(type=str(field.type), kind=kind_of(field.type), **from_all_rows, **from_sample)
+    return Profile(
+        rows=rows,
+        columns=columns,
+        label=label,
+        repeats=merged[_SAMPLE]["repeats"],
+        duplicate_share=merged[_ROW_HASHES]["duplicate_share"],
+    )
 
 
 @dataclass(frozen=True)
 class _Pass:
+    """The two halves of the shuffle. `merge` gives plain data, which Beam can carry."""
+
     schema: pa.Schema
     label: str
     rows: int
     sampled_share: float
 
-    def summarise(self, task: list[Chunk], emit: Emit) -> None:
-        held: list[list[Gathered]] = [[] for _ in self.schema]
-        for chunk in task:
+    def summarise(self, chunks: list[Chunk], emit: Emit) -> None:
+        """`chunks` are of one split."""
+        so_far: list[PartialSummary] = []
+        for chunk in chunks:
             table = chunk.read(self.schema)
-            for parts, column in zip(held, table.columns, strict=True):
-                parts[:] = [Gathered.merged([*parts, Gathered.of(column)])]
+            summaries = [PartialSummary.of(column) for column in table.columns]
+            if so_far:
+                summaries = [PartialSummary.merged(pair) for pair in zip(so_far, summaries, strict=True)]
+            so_far = summaries
+
             scalars = table.select(self._scalars.names)
             emit(_ROW_HASHES, duplicates.kept_hashes(scalars, self.rows))
             if chunk.split == "train":
-                drawn = np.random.default_rng(chunk.first_row).random(len(table)) < self.sampled_share
-                emit(_SAMPLE, scalars.filter(drawn).cast(self._scalars))
-        for index, (gathered,) in enumerate(held):
-            emit(str(index), gathered.packed(task[0].split))
+                is_drawn = np.random.default_rng(chunk.first_row).random(len(table)) < self.sampled_share
+                emit(_SAMPLE, scalars.filter(is_drawn).cast(self._scalars))
+        for index, summary in enumerate(so_far):
+            emit(str(index), summary.packed(chunks[0].split))
 
     def merge(self, key: str, tables: Iterator[pa.Table]) -> dict[str, Any]:
         if key == _SAMPLE:
             return self._describe_sample(pa.concat_tables(tables))
         if key == _ROW_HASHES:
             return {"duplicate_share": duplicates.share_of(tables, self.rows)}
-        held: dict[str, list[Gathered]] = {split: [] for split in SPLITS}
-        for split, gathered in map(Gathered.unpacked, tables):
-            held[split].append(gathered)
-            if len(held[split]) >= _MERGE_AT:
-                held[split] = [Gathered.merged(held[split])]
-        splits = {split: Gathered.merged(parts) for split, parts in held.items()}
-        return {
-            "whole": Gathered.merged(splits.values()).summary(_TOP).model_dump(),
-            "splits": {split: one.summary(_TOP_OF_SPLIT).model_dump(exclude={"bins"}) for split, one in splits.items()},
-        }
+        return _describe_column(tables)
 
     @cached_property
     def _scalars(self) -> pa.Schema:
@@ -86,16 +96,36 @@ class _Pass:
         association = suspects.Association(label)
         correlator = sampling.Correlator(label)
         columns: dict[str, dict[str, Any]] = {}
+        keys = []
         for name, column in zip(sample.column_names, sample.columns, strict=True):
             if name == self.label:
                 continue
             values = arrays.whole(column)
+            is_identifier = suspects.is_identifier(values, self.rows)
+            described = sampling.describe(values, correlator)
             columns[name] = {
-                "identifier": suspects.is_identifier(values, self.rows),
+                "identifier": is_identifier,
                 "tells_label": association.of(values),
-                "sample": sampling.describe(values, correlator).model_dump(),
+                "sample": described.model_dump(),
             }
-        identifiers = [name for name, column in columns.items() if column["identifier"] or column["sample"]["unique"]]
-        hashes = duplicates.row_hashes(sample.drop_columns(identifiers))
-        counts = np.unique(hashes, return_counts=True)[1]
+            if is_identifier or described.unique:
+                keys.append(name)
+        _, counts = np.unique(duplicates.row_hashes(sample.drop_columns(keys)), return_counts=True)
         return {"columns": columns, "repeats": sampling.repeats(counts).model_dump()}
+
+
+def _describe_column(packed_summaries: Iterator[pa.Table]) -> dict[str, Any]:
+    parts: dict[str, list[PartialSummary]] = {split: [] for split in SPLITS}
+    for packed in packed_summaries:
+        split, part = PartialSummary.unpacked(packed)
+        parts[split].append(part)
+        if len(parts[split]) >= _MERGE_AT:
+            parts[split] = [PartialSummary.merged(parts[split])]
+    by_split = {split: PartialSummary.merged(parts[split]) for split in SPLITS}
+    return {
+        "whole": PartialSummary.merged(by_split.values()).summary(_TEXTS_LISTED).model_dump(),
+        "splits": {
+            split: merged.summary(_TEXTS_LISTED_BY_SPLIT, with_bins=False).model_dump()
+            for split, merged in by_split.items()
+        },
+    }

@@ -1,6 +1,7 @@
 """Describing a column from a random sample of its rows, which are in the order of the source."""
 
 import base64
+import itertools
 import zlib
 
 import numpy as np
@@ -11,15 +12,16 @@ from shardline.compute import arrays
 from shardline.compute.farmhash import fingerprint
 from shardline.tensors import inputs
 from shardline.tensors.backends.arrow import Array
-from shardline.validation.profile import Correlation, Repeats, Sample
+from shardline.validation.profile import LONGEST_TEXT, Correlation, Repeats, Sample
 
+# A column is ordered if this share of its steps go one way.
 _ORDERED_SHARE = 0.9
+_UNIQUE_SHARE = 0.99
 _FEWEST_UNIQUE = 50
 # Only the most common values are correlated, and only those that enough rows have and enough rows lack.
 _MOST_VALUES = 10
 _MOST_CLASSES = 3
 _FEWEST_ROWS = 20
-_LONGEST_TEXT = 200
 
 
 class _Ranked:
@@ -31,7 +33,8 @@ class _Ranked:
             encoded = arrays.encoded(values)
             order = pc.sort_indices(encoded.dictionary).to_numpy()
             self.distinct = encoded.dictionary.take(order)
-            self.places = np.append(np.argsort(order), -1)[arrays.codes(encoded)]
+            place_by_code = np.append(np.argsort(order), -1)  # The last code is that of a missing value.
+            self.places = place_by_code[arrays.codes(encoded)]
         else:
             numbers = inputs.as_numbers(values)
             present = np.abs(numbers) < inputs.LARGEST
@@ -45,18 +48,23 @@ class _Ranked:
     def terms(self, most_values: int) -> dict[str | None, Array]:
         """What to correlate: under None the ranks of numbers, and under a common value whether a row has it."""
         terms: dict[str | None, Array] = {}
-        rows = self.counts.sum()
-        if rows - self.counts.max(initial=0) < _FEWEST_ROWS:
+        outside_commonest = self.counts.sum() - self.counts.max(initial=0)
+        if outside_commonest < _FEWEST_ROWS:
             return terms
         if not self.is_text:
             ranks = np.cumsum(self.counts) - self.counts / 2
             terms[None] = ranks[self.places]
-        if self.is_text or 2 < len(self.counts) <= _MOST_VALUES:
-            for place in np.argsort(-self.counts, kind="stable")[:most_values]:
-                if self.counts[place] >= _FEWEST_ROWS:
-                    value = self.distinct[place].as_py()
-                    terms[value[:_LONGEST_TEXT] if self.is_text else f"{value:.15g}"] = self.places == place
+        # Of two numbers, the ranks say all.
+        may_be_categories = self.is_text or 2 < len(self.counts) <= _MOST_VALUES
+        if may_be_categories:
+            commonest = np.argsort(-self.counts, kind="stable")[:most_values]
+            for place in commonest[self.counts[commonest] >= _FEWEST_ROWS]:
+                terms[self._name(place)] = self.places == place
         return terms
+
+    def _name(self, place: int) -> str:
+        value = self.distinct[place].as_py()
+        return str(value)[:LONGEST_TEXT] if self.is_text else f"{value:.15g}"
 
 
 class Correlator:
@@ -73,10 +81,10 @@ class Correlator:
         if not terms or not self._terms or rows.sum() < 2 * _FEWEST_ROWS:
             return []
         coefficients = _standardised(terms, rows) @ _standardised(self._terms, rows).T
+        pairs = itertools.product(terms, self._terms)
         return [
-            Correlation(value=value, label_value=label_value, coefficient=round(float(coefficient), 3))
-            for value, row in zip(terms, coefficients, strict=True)
-            for label_value, coefficient in zip(self._terms, row, strict=True)
+            Correlation(value=value, label_value=label_value, coefficient=round(coefficient, 3))
+            for (value, label_value), coefficient in zip(pairs, coefficients.ravel().tolist(), strict=True)
         ]
 
 
@@ -89,7 +97,7 @@ def describe(values: pa.Array, correlator: Correlator) -> Sample:
     discrete = ranked.is_text or pa.types.is_integer(values.type)
     sample = Sample(
         repeats=repeated,
-        unique=discrete and repeated.distinct >= max(_FEWEST_UNIQUE, 0.99 * repeated.values),
+        unique=discrete and repeated.distinct >= max(_FEWEST_UNIQUE, _UNIQUE_SHARE * repeated.values),
         ordered=max(rises, falls) >= _ORDERED_SHARE * (rises + falls),
     )
     if discrete and repeated.values and not sample.unique:
@@ -117,7 +125,8 @@ def hashes(values: pa.Array) -> Array:
 
 def pack(hashed: Array) -> str:
     """As short text. Sorted, a value's repeats take almost no room."""
-    return base64.b64encode(zlib.compress(np.sort(hashed).tobytes(), 1)).decode()
+    compressed = zlib.compress(np.sort(hashed).tobytes(), zlib.Z_BEST_SPEED)
+    return base64.b64encode(compressed).decode()
 
 
 def unpack(packed: str) -> Array:

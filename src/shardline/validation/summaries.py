@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,29 +11,37 @@ import pyarrow.compute as pc
 from shardline.compute import arrays
 from shardline.tensors import inputs
 from shardline.tensors.statistics import Bins, Counts, Moments, Sketch
-from shardline.validation.profile import Kind, Summary
+from shardline.validation.profile import LONGEST_TEXT, Bin, Kind, Summary
 
 # Only this many of a batch's most frequent texts are counted, so a share may be too low by a thousandth.
 _COUNTED = 1000
 _MOST_ITEMS = 1_000_000
-_LONGEST_TEXT = 200
 
 
 class _Sketch(Sketch):
     BINS = 2**12
 
 
-_SKETCH, _MOMENTS, _COUNTS = _Sketch([]), Moments([]), Counts([])
+_SKETCH = _Sketch([])
+_MOMENTS = Moments([])
+_COUNTS = Counts([])
+_KINDS_BY_ELEMENT: dict[str, Kind] = {"text": "text", "time": "time", "date": "time"}
+_METADATA_KEY = b"rest"
 
 
 def kind_of(arrow_type: pa.DataType) -> Kind:
-    if (described := inputs.describe(arrow_type)) is None:
+    """What a profile takes a column's values, or its lists' items, for."""
+    described = inputs.describe(arrow_type)
+    if described is None:
         return "other"
-    return "text" if described[0] == "text" else "time" if described[0] in ("time", "date") else "number"
+    element, _, _ = described
+    return _KINDS_BY_ELEMENT.get(element, "number")
 
 
 @dataclass(frozen=True)
-class Gathered:
+class PartialSummary:
+    """Of one column in some rows. Several merge into one, from which a `Summary` is made at the end."""
+
     rows: int
     missing: int
     values: int
@@ -43,11 +50,15 @@ class Gathered:
     """A sketch of numbers, or counts of texts."""
 
     @classmethod
-    def of(cls, column: pa.ChunkedArray) -> "Gathered":
-        kind, missing, items = kind_of(column.type), column.null_count, _items(column)
+    def of(cls, column: pa.ChunkedArray) -> "PartialSummary":
+        kind = kind_of(column.type)
+        items = _items(column)
+        missing = column.null_count
         if kind == "text":
-            counts = _merged_counts([_frequent(arrays.encoded(part)) for part in items.chunks or [arrays.whole(items)]])
+            chunks = items.chunks or [arrays.whole(items)]
+            counts = _merged_counts([_frequent(arrays.encoded(chunk)) for chunk in chunks])
             return cls(len(column), missing, len(items) - items.null_count, _MOMENTS.summarise(np.empty(0)), counts)
+
         if kind == "other":
             numbers = np.empty(0)
         elif pa.types.is_integer(items.type):
@@ -55,43 +66,61 @@ class Gathered:
         else:
             numbers = inputs.as_numbers(arrays.whole(items))
             numbers = numbers[np.abs(numbers) < inputs.LARGEST]
-            missing = len(column) - len(numbers) if items is column else missing
+            if items is column:  # Then a row with NaN or an infinity has no value either.
+                missing = len(column) - len(numbers)
         return cls(len(column), missing, len(numbers), _MOMENTS.summarise(numbers), _SKETCH.summarise(numbers))
 
     @classmethod
-    def merged(cls, parts: Iterable["Gathered"]) -> "Gathered":
-        first, *others = parts = list(parts)
-        if not others:
-            return first
-        tables, text = [part.table for part in parts], "value" in first.table.column_names
+    def merged(cls, parts: Iterable["PartialSummary"]) -> "PartialSummary":
+        parts = list(parts)
+        if len(parts) == 1:
+            return parts[0]
+        tables = [part.table for part in parts]
         return cls(
-            sum(part.rows for part in parts),
-            sum(part.missing for part in parts),
-            sum(part.values for part in parts),
-            _MOMENTS.merge(pa.concat_tables(part.moments for part in parts)),
-            _merged_counts(tables) if text else _SKETCH.merge(pa.concat_tables(tables)),
+            rows=sum(part.rows for part in parts),
+            missing=sum(part.missing for part in parts),
+            values=sum(part.values for part in parts),
+            moments=_MOMENTS.merge(pa.concat_tables(part.moments for part in parts)),
+            table=_merged_counts(tables) if parts[0].is_text else _SKETCH.merge(pa.concat_tables(tables)),
         )
 
+    @property
+    def is_text(self) -> bool:
+        return "value" in self.table.column_names
+
     def packed(self, split: str) -> pa.Table:
+        """As one table, which Beam can carry, with the split's name and all else in its metadata."""
         rest = [split, self.rows, self.missing, self.values, self.moments.to_pydict()]
-        return self.table.replace_schema_metadata({"rest": json.dumps(rest)})
+        return self.table.replace_schema_metadata({_METADATA_KEY: json.dumps(rest)})
 
     @classmethod
-    def unpacked(cls, table: pa.Table) -> tuple[str, "Gathered"]:
-        split, rows, missing, values, moments = json.loads(table.schema.metadata[b"rest"])
+    def unpacked(cls, table: pa.Table) -> tuple[str, "PartialSummary"]:
+        """The reverse of `packed`."""
+        split, rows, missing, values, moments = json.loads(table.schema.metadata[_METADATA_KEY])
         moments = pa.table({name: pa.array(column, pa.float64()) for name, column in moments.items()})
         return split, cls(rows, missing, values, moments, table.replace_schema_metadata())
 
-    def summary(self, top: int) -> Summary:
-        found: dict[str, Any] = {}
-        if "value" in self.table.column_names:
-            listed = self.table.slice(0, top).to_pydict()
-            found["top"] = [(text[:_LONGEST_TEXT], count) for text, count in zip(*listed.values(), strict=True)]
-            found["others"] = self.values - sum(listed["count"])
-        elif self.values:
-            bins, (moments,) = Bins.of(self.table), self.moments.drop_columns("count").to_pylist()
-            found = {**moments, "median": float(bins.quantiles(0.5)), "bins": _percents(bins)}
-        return Summary(rows=self.rows, missing=self.missing, **found)
+    def summary(self, most_texts: int, with_bins: bool = True) -> Summary:
+        if self.is_text:
+            return self._summary_of_texts(most_texts)
+        if not self.values:
+            return Summary(rows=self.rows, missing=self.missing)
+        bins = Bins.of(self.table)
+        (moments,) = self.moments.drop_columns("count").to_pylist()
+        return Summary(
+            rows=self.rows,
+            missing=self.missing,
+            median=float(bins.quantiles(0.5)),
+            bins=_percents(bins) if with_bins else [],
+            **moments,
+        )
+
+    def _summary_of_texts(self, most_texts: int) -> Summary:
+        listed = self.table.slice(0, most_texts)
+        texts = [text[:LONGEST_TEXT] for text in listed["value"].to_pylist()]
+        counts = listed["count"].to_pylist()
+        top = list(zip(texts, counts, strict=True))
+        return Summary(rows=self.rows, missing=self.missing, top=top, others=self.values - sum(counts))
 
 
 def _items(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -99,7 +128,8 @@ def _items(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if inputs.is_scalar(column.type) or kind_of(column.type) == "other":
         return column
     values = arrays.whole(column)
-    values = values.storage if isinstance(values, pa.ExtensionArray) else values
+    if isinstance(values, pa.ExtensionArray):
+        values = values.storage
     while arrays.is_list(values.type):
         values = values.flatten()
     if len(values) > _MOST_ITEMS:
@@ -108,21 +138,30 @@ def _items(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _frequent(texts: pa.DictionaryArray) -> pa.Table:
+    """The counts of the most frequent texts."""
+    # The last code is that of a missing value.
     counts = np.bincount(arrays.codes(texts), minlength=len(texts.dictionary) + 1)[:-1]
-    best = np.argpartition(-counts, _COUNTED)[:_COUNTED] if len(counts) > _COUNTED else np.arange(len(counts))
-    best = best[counts[best] > 0]
-    return pa.table({"value": texts.dictionary.take(best).cast(pa.string()), "count": counts[best]})
+    codes = np.arange(len(counts))
+    if len(counts) > _COUNTED:
+        codes = np.argpartition(-counts, _COUNTED)[:_COUNTED]
+    codes = codes[counts[codes] > 0]
+    return pa.table({"value": texts.dictionary.take(codes).cast(pa.string()), "count": counts[codes]})
 
 
 def _merged_counts(tables: list[pa.Table]) -> pa.Table:
     merged = _COUNTS.merge(pa.concat_tables(tables))
-    return merged.take(pc.sort_indices(merged, [("count", "descending"), ("value", "ascending")])[:_COUNTED])
+    commonest_first = pc.sort_indices(merged, [("count", "descending"), ("value", "ascending")])
+    return merged.take(commonest_first[:_COUNTED])
 
 
-def _percents(bins: Bins) -> list[tuple[float, float, int]]:
-    """A bin that holds a hundredth of the values by itself stays alone, so that ties stay sharp."""
+def _percents(bins: Bins) -> list[Bin]:
+    """The sketch's bins in groups of about 1%. One that holds as much by itself stays alone, so ties stay sharp."""
     total = bins.count.sum()
-    percent, large = (np.cumsum(bins.count) - bins.count) * 100 // total, bins.count * 100 >= total
-    starts = np.flatnonzero(np.append(True, (np.diff(percent) > 0) | large[1:]))
-    groups = bins.low[starts], np.maximum.reduceat(bins.high, starts), np.add.reduceat(bins.count, starts)
-    return list(zip(*(column.tolist() for column in groups), strict=True))
+    percent_below = (np.cumsum(bins.count) - bins.count) * 100 // total
+    is_large = bins.count * 100 >= total
+    begins_group = np.append(True, (np.diff(percent_below) > 0) | is_large[1:])
+    starts = np.flatnonzero(begins_group)
+    lows = bins.low[starts].tolist()
+    highs = np.maximum.reduceat(bins.high, starts).tolist()
+    counts = np.add.reduceat(bins.count, starts).tolist()
+    return list(map(Bin, lows, highs, counts))

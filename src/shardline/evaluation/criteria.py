@@ -1,0 +1,86 @@
+"""What a model is measured by: its metrics, the one that the gates compare, and the baseline for each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shardline.compute import arrays
+from shardline.compute.dataset import Dataset
+from shardline.evaluation import objectives
+from shardline.export.description import Description
+from shardline.store.details import Metrics
+from shardline.tasks.base import Task, task_of
+from shardline.tasks.losses import Objective, objective_of
+from shardline.tasks.metrics import Metric
+from shardline.tensors.backends.arrow import Array
+
+_LABELS_FOR_CONSTANT = 200_000
+
+
+@dataclass(frozen=True)
+class Criteria:
+    task: Task
+    metrics: dict[str, Metric]
+    name: str
+    """Of the metric that the gates compare."""
+    objective: Objective | None
+    """The loss that the model was trained for, where the task's own metrics and baseline would misjudge it."""
+    best_constant: float | None
+    """The baseline's prediction under `objective`."""
+
+    @classmethod
+    def of(cls, model: Description, chosen_metric: str | None, dataset: Dataset) -> "Criteria":
+        """`chosen_metric` is `gates.metric`."""
+        task = task_of(model.label)
+        objective = trained_objective(model)
+        if objective is None:
+            class_weighted = bool(model.settings.get("train", {}).get("class_weight"))
+            return cls(task, dict(task.metrics), chosen_metric or task.main_metric(class_weighted), None, None)
+        metrics = {objective.name: objective.metric, **task.metrics}
+        best_constant = objective.best_constant(_train_labels(dataset, task))
+        return cls(task, metrics, chosen_metric or objective.name, objective, best_constant)
+
+    @property
+    def metric(self) -> Metric:
+        return self.metrics[self.name]
+
+    @property
+    def parameter(self) -> float | None:
+        """Of the compared metric, such as which quantile."""
+        if self.objective and self.objective.name == self.name:
+            return self.objective.parameter
+        return None
+
+    def measure(self, truth: Array, predicted: Array) -> Metrics:
+        return {name: metric(truth, predicted) for name, metric in self.metrics.items()}
+
+    def measure_baseline(self, truth: Array) -> Metrics:
+        return {name: metric(truth, self.baseline(name, len(truth))) for name, metric in self.metrics.items()}
+
+    def baseline(self, name: str, rows: int) -> Array:
+        """The best predictions by one metric that can be made with no features."""
+        if self.objective and name == self.objective.name:
+            return np.full(rows, self.best_constant)
+        return self.task.baseline(rows)
+
+
+def trained_objective(model: Description) -> Objective | None:
+    """Of the loss that the model's family reports, if that is one of its task's, and else of the task's default."""
+    suited = task_of(model.label).losses
+    loss = objectives.trained_loss(model)
+    if loss is None or all(loss.name != candidate.name for candidate in suited):
+        loss = suited[0]
+    return objective_of(loss)
+
+
+def _train_labels(dataset: Dataset, task: Task) -> Array:
+    """All of them, or a random part of many."""
+    column = task.label.column
+    share = _LABELS_FOR_CONSTANT / sum(chunk.rows for chunk in dataset.chunks("train"))
+    random = np.random.default_rng(0)
+    parts = []
+    for table in dataset.tables("train", [column]):
+        labels = task.encode(arrays.whole(table[column])).astype(float)
+        is_drawn = random.random(len(labels)) < share
+        parts.append(labels[is_drawn & ~np.isnan(labels)])
+    return np.concatenate(parts)
