@@ -13,7 +13,7 @@ from shardline.errors import InputError
 from shardline.orchestration import local
 from shardline.orchestration.local import Run
 from shardline.orchestration.recording import Recorder
-from shardline.spec import file_urls, loading
+from shardline.spec import loading, urls
 from shardline.spec.beam import BeamSettings
 from shardline.spec.loading import Overrides, PipelineLike, absolute
 from shardline.spec.origin import Origin
@@ -21,7 +21,6 @@ from shardline.spec.params import Param
 from shardline.spec.pipeline import LONGEST_NAME, Pipeline
 from shardline.spec.predict import PredictSettings
 from shardline.spec.source import SourceSettings
-from shardline.spec.urls import split_secrets
 from shardline.steps.result import StepResult
 from shardline.steps.table import step_named
 from shardline.store import failures
@@ -95,7 +94,7 @@ def init(
     if path.exists() and not force:
         raise InputError(f"{path} exists; name another file with -o, or replace it with --force")
 
-    public_uri, _ = split_secrets(uri)
+    public_uri = urls.without_secrets(uri)
     name = _pipeline_name(public_uri, table=str(set.get("source.table", "")))
     pipeline = load({"name": name, "source": uri, "label": label}, set=set)
     for option in pipeline.beam.typed_secrets():
@@ -110,9 +109,7 @@ def init(
     for notice in proposal.notices:
         watcher.notice(notice)
     if uri != _absolute(source) or pipeline.files_with_typed_secrets():
-        watcher.notice(
-            f"the file holds no secret from a URL; a run takes the whole URL from ${file_urls.URLS_VARIABLE}"
-        )
+        watcher.notice(f"the file holds no secret from a URL; a run takes the whole URL from ${urls.URLS_VARIABLE}")
     for warning in proposal.warnings:
         watcher.warning(warning)
     folder.mkdir(parents=True, exist_ok=True)
@@ -200,7 +197,7 @@ def _with_root(overrides: Overrides, root: Location | None) -> Overrides:
 
 def as_uri(location: Location) -> str:
     """An argument as an absolute path or a URI. A file's URL loses its secrets, which the stores then look up."""
-    return file_urls.hide(_absolute(location))
+    return urls.hide(_absolute(location))
 
 
 def _absolute(location: Location) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from pydantic import ConfigDict, GetJsonSchemaHandler, model_validator
+from pydantic import ConfigDict, GetJsonSchemaHandler, ModelWrapValidatorHandler, ValidationError, model_validator
 from pydantic.json_schema import JsonSchemaValue
-from pydantic_core import CoreSchema
+from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError
 
 from shardline.spec.base import Section
 
@@ -32,7 +32,7 @@ class Extensible(Section):
 
     def part(self, kind: type[S]) -> S:
         """The settings of one kind, with its defaults for the keys that were left out."""
-        return kind.model_validate(self._given_for(kind))
+        return kind.model_validate(_only_keys_of(kind, self.model_extra or {}))
 
     @property
     def part_keys(self) -> list[str]:
@@ -47,34 +47,64 @@ class Extensible(Section):
             (copy.model_extra or {}).pop(key, None)
         return copy
 
-    def _given_for(self, kind: type[Section]) -> dict[str, Any]:
-        given = self.model_extra or {}
-        return {key: value for key, value in given.items() if key in kind.model_fields}
-
     @classmethod
     def _known_keys(cls) -> Collection[str]:
         return [*cls.model_fields, *(key for part in cls.all_parts() for key in part.model_fields)]
 
-    @model_validator(mode="after")
-    def _check_parts(self) -> Self:
-        """Each key is checked by the first part that has it. A chosen part is checked even if none of its is given."""
-        given = self.model_extra
-        assert given is not None
-        unchecked = set(given)
-        chosen = self.chosen_parts()
-        others = self.all_parts() if unchecked - {key for part in chosen for key in part.model_fields} else ()
+    @model_validator(mode="wrap")
+    @classmethod
+    def _check_parts(cls, value: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Check the shared keys and those of the parts, and report the mistakes in all of them together."""
+        try:
+            section = validate(value)
+        except ValidationError as error:
+            if not isinstance(value, dict):
+                raise
+            given = {key: value[key] for key in value if key not in cls.model_fields}
+            raise cls._joined([error, *cls._settle(given, chosen=())]) from None
 
-        for kind in [*chosen, *others]:
-            own_keys = unchecked & kind.model_fields.keys()
-            if not own_keys and kind not in chosen:
+        assert section.model_extra is not None
+        errors = cls._settle(section.model_extra, section.chosen_parts())
+        if errors:
+            raise cls._joined(errors)
+        return section
+
+    @classmethod
+    def _settle(cls, given: dict[str, Any], chosen: Sequence[type[Section]]) -> list[ValidationError]:
+        """Replace each value in `given` by its checked form, and remove those that are defaults. Returns the errors.
+
+        A key is checked by the first part that has it. A chosen part is checked even if none of its keys is given.
+        """
+        unchecked = set(given)
+        parts = list(chosen)
+        if unchecked - {key for part in chosen for key in part.model_fields}:
+            parts += [part for part in cls.all_parts() if part not in chosen]
+
+        errors = []
+        for part in parts:
+            keys = unchecked & part.model_fields.keys()
+            if not keys and part not in chosen:
                 continue
-            checked = self.part(kind)
-            for key in own_keys:
+            unchecked -= keys
+            try:
+                checked = part.model_validate(_only_keys_of(part, given))
+            except ValidationError as error:
+                errors.append(error)
+                continue
+            for key in keys:
                 given[key] = getattr(checked, key)
-                if given[key] == kind.model_fields[key].get_default(call_default_factory=True):
+                if given[key] == _default(part, key):
                     del given[key]
-            unchecked -= own_keys
-        return self
+        return errors
+
+    @classmethod
+    def _joined(cls, errors: Sequence[ValidationError]) -> ValidationError:
+        lines = []
+        for error in errors:
+            for line in error.errors():
+                kind = PydanticCustomError(line["type"], line["msg"], line.get("ctx"))
+                lines.append(InitErrorDetails(type=kind, loc=line["loc"], input=line["input"]))
+        return ValidationError.from_exception_data(cls.__name__, lines)
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
@@ -99,5 +129,13 @@ class Extensible(Section):
                     raise
                 for kind in [*self.chosen_parts(), *self.all_parts()]:
                     if name in kind.model_fields:
-                        return kind.model_fields[name].get_default(call_default_factory=True)
+                        return _default(kind, name)
                 raise
+
+
+def _only_keys_of(part: type[Section], values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key in part.model_fields}
+
+
+def _default(part: type[Section], key: str) -> Any:
+    return part.model_fields[key].get_default(call_default_factory=True)

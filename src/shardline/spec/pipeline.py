@@ -14,14 +14,13 @@ from shardline.spec.features import FeatureSettings, LabelSettings, ShardSetting
 from shardline.spec.formats import RAW, ExportFormat, checked_formats, default_formats
 from shardline.spec.gates import EvaluateSettings, GateSettings
 from shardline.spec.origin import Origin
-from shardline.spec.params import Param, fill
+from shardline.spec.params import Param, check_no_secret, fill
 from shardline.spec.predict import PredictSettings
 from shardline.spec.publish import PublishSettings
 from shardline.spec.resources import ResourceSettings
 from shardline.spec.source import SourceSettings
 from shardline.spec.split import SplitSettings
 from shardline.spec.train import TrainSettings
-from shardline.spec.urls import holds_secret
 
 LONGEST_NAME = 63
 """Kubernetes allows no longer label."""
@@ -85,11 +84,11 @@ class Pipeline(Section):
         for name in self.params:
             if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
                 raise Problem(("params", name), "a parameter's name has only letters, digits and `_`")
-            if holds_secret(str(self.params[name])):
-                raise Problem(("params", name), "a parameter cannot hold a password, since runs record theirs")
         if self.label.column in self.features.columns:
             raise Problem(("features", "columns", self.label.column), "is the label, so it cannot be a feature")
         try:
+            for name, value in self.params.items():
+                check_no_secret(str(value), ("params", name))
             if self.label.task:
                 self.gates.check_metrics(self.label.task)
             for name in ("source", "publish", "predict"):
@@ -99,6 +98,16 @@ class Pipeline(Section):
         except SettingError as error:
             raise Problem(error.key, error.problem) from None
         return self
+
+    @property
+    def origin(self) -> Origin:
+        """Where each setting was written."""
+        return self._origin
+
+    def with_origin(self, origin: Origin) -> Self:
+        copy = self.model_copy()
+        copy._origin = origin
+        return copy
 
     @property
     def root_uri(self) -> str:
@@ -117,7 +126,7 @@ class Pipeline(Section):
 
     def files_with_typed_secrets(self) -> list[Key]:
         """The settings whose file URL was written with a secret in it, which only this machine now knows."""
-        return list(self._typed_urls)
+        return list(self._origin.typed_urls or self._typed_urls)  # TEMPORARY: _typed_urls
 
     def portable(self) -> str:
         """The pipeline as JSON that `loading.loads` reads back on any machine, with no other file."""
