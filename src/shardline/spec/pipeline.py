@@ -89,6 +89,8 @@ class Pipeline(Section):
         try:
             for name, value in self.params.items():
                 check_no_secret(str(value), ("params", name))
+            if self.publish:
+                self.publish.check_params(self.params)
             if self.label.task:
                 self.gates.check_metrics(self.label.task)
             for name in ("source", "publish", "predict"):
