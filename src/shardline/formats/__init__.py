@@ -1,1 +1,9 @@
-"""File formats, a folder each. `base` says what one is, and entry points list them."""
+"""File formats, a folder each, with its settings, its reader and its writer. Entry points list them.
+
+| module | job |
+| --- | --- |
+| `base`, `rows` | what a format is, and what passes between it and Shardline |
+| `streamed` | the source of a format that has only a `read` method |
+| `file_source`, `typed_files` | the bases of sources that divide a file among several tasks |
+| `fitting` | for writers: making columns fit a format that has fewer types than Arrow |
+"""

@@ -1,14 +1,12 @@
 """What sources that are made of files share."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from shardline.errors import InputError
-from shardline.source_files.compression import is_damage
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.damage import blaming  # noqa: F401  # TEMPORARY
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.store.files import concurrently
 from shardline.tables.column_names import (  # noqa: F401  # TEMPORARY
@@ -24,8 +22,6 @@ from shardline.tables.column_names import (  # noqa: F401  # TEMPORARY
 from shardline.tables.source import P, Partition, Source
 
 CELLS_PER_BATCH = 5_000_000
-
-_LONGEST_CAUSE = 300
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,21 +81,6 @@ class FileSource(Source[P]):
         duplicate = object.__new__(type(self))
         duplicate.__dict__.update(self.__dict__)
         return duplicate
-
-
-@contextmanager
-def blaming(file: SourceFile, format: str, *errors: type[BaseException]) -> Iterator[None]:
-    """Turn a library's complaint about a file's content into one that names the file.
-
-    `errors` are what this library raises for bad content, beside those that `is_damage` knows.
-    """
-    try:
-        yield
-    except BaseException as error:
-        if not isinstance(error, errors) and not is_damage(error):
-            raise
-        cause = " ".join(str(error).split())[:_LONGEST_CAUSE] or type(error).__name__
-        raise InputError(f"{file} is not a readable {format} file: {cause}") from None
 
 
 def agreed(settings_by_file: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -7,6 +7,8 @@ import pyarrow as pa
 from shardline.compute import arrays
 from shardline.errors import InputError
 
+TypeChange = Callable[[pa.DataType], pa.DataType]
+
 
 def cannot_hold(format: str, column: str, what: object) -> InputError:
     remedy = "write .parquet, or change the column with `derive`"
@@ -16,46 +18,57 @@ def cannot_hold(format: str, column: str, what: object) -> InputError:
 def as_lists(values: pa.Array) -> pa.Array:
     """A tensor as lists within lists, and any other extension type as it is stored."""
     if isinstance(values.type, pa.FixedShapeTensorType):
-        shape, values = values.type.shape, values.storage.flatten()
+        shape = values.type.shape
+        values = values.storage.flatten()
         for size in reversed(shape):
             values = pa.FixedSizeListArray.from_arrays(values, size)
     elif isinstance(values, pa.ExtensionArray):
         values = values.storage
-    return values.cast(_varying(values.type)) if pa.types.is_fixed_size_list(values.type) else values
+    if pa.types.is_fixed_size_list(values.type):
+        return values.cast(_of_any_length(values.type))
+    return values
 
 
-def _varying(kind: pa.DataType) -> pa.DataType:
-    return pa.list_(_varying(kind.value_type)) if pa.types.is_fixed_size_list(kind) else kind
+def _of_any_length(kind: pa.DataType) -> pa.DataType:
+    """The type with plain lists in place of those of a fixed size."""
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(_of_any_length(kind.value_type))
+    return kind
 
 
 def with_lists(table: pa.Table) -> pa.Table:
+    """The table with `as_lists` applied to each column."""
     return pa.table([as_lists(arrays.whole(column)) for column in table.columns], table.column_names)
 
 
-def retyped(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+def retyped(kind: pa.DataType, change: TypeChange) -> pa.DataType:
     """The type with `change` applied to each scalar type in it."""
     if pa.types.is_map(kind):
         return pa.map_(retyped(kind.key_type, change), retyped(kind.item_type, change))
     if pa.types.is_struct(kind):
-        return pa.struct([(part.name, retyped(part.type, change)) for part in kind])
-    return pa.list_(retyped(kind.value_type, change)) if arrays.is_list(kind) else change(kind)
+        return pa.struct([(field.name, retyped(field.type, change)) for field in kind])
+    if arrays.is_list(kind):
+        return pa.list_(retyped(kind.value_type, change))
+    return change(kind)
 
 
 def signed(kind: pa.DataType) -> pa.DataType:
-    """For a format with no unsigned integers."""
+    """The type to store in a format with no unsigned integers."""
     return pa.int64() if pa.types.is_unsigned_integer(kind) else kind
 
 
+def stored_schema(schema: pa.Schema, change: TypeChange) -> pa.Schema:
+    """The schema with tensors as lists, and with `change` applied to each scalar type."""
+    fields = with_lists(schema.empty_table()).schema
+    return pa.schema((field.name, retyped(field.type, change)) for field in fields)
+
+
 def cast(table: pa.Table, schema: pa.Schema, format: str) -> pa.Table:
+    """The table with the types of a `stored_schema`. A value that does not fit is an error."""
     columns = []
-    for column, target in zip(with_lists(table).columns, schema, strict=True):
+    for column, field in zip(with_lists(table).columns, schema, strict=True):
         try:
-            columns.append(column.cast(target.type))
+            columns.append(column.cast(field.type))
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            raise cannot_hold(format, target.name, f"{column.type}: {error}") from None
+            raise cannot_hold(format, field.name, f"{column.type}: {error}") from None
     return pa.table(columns, schema=schema)
-
-
-def stored_schema(schema: pa.Schema, change: Callable[[pa.DataType], pa.DataType]) -> pa.Schema:
-    """What `cast` can make of tables of the schema."""
-    return pa.schema((one.name, retyped(one.type, change)) for one in with_lists(schema.empty_table()).schema)

@@ -1,156 +1,212 @@
-"""Formats that declare their columns' types. One of them says what a file holds, and reads a run of its pieces."""
+"""The source of a format that declares its columns' types."""
 
 import copy
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import pyarrow as pa
 
 from shardline.errors import InputError
-from shardline.formats.file_source import (
-    CELLS_PER_BATCH,
-    FileSource,
-    Span,
-    check_named_columns,
-    check_same_columns,
-    selected,
-)
-from shardline.source_files.listing import SourceFile
+from shardline.formats.file_source import CELLS_PER_BATCH, FileSource, Span
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
 from shardline.store.files import concurrently
 from shardline.tables import limits, times
-from shardline.tables.source import Batch, ReadLog
-from shardline.tables.typed import Conformer, plain_type
+from shardline.tables.arrow_types import plain_type, schema_from_text, schema_text
+from shardline.tables.column_names import check_distinct, check_named_columns, check_same_columns, selected
+from shardline.tables.conforming import Conformer
+from shardline.tables.source import Batch, DetectedSource, Observations, ReadLog
+
+WIDER_TYPES = "types"
+"""The observation that a partition needs wider types than the source has, as `schema_text`."""
+
+_MOST_ROWS_PER_BATCH = 2**18
 
 
 @dataclass(frozen=True)
 class Layout:
+    """What a file holds, as far as can be told without reading its rows."""
+
     schema: pa.Schema
     sizes: Sequence[int]
     """The bytes of each piece that can be read by itself, such as a row group. A file with no rows has none."""
     notices: Sequence[str] = ()
 
 
-class TypedFiles(FileSource[Span]):
+class TypedFiles(FileSource[Span], DetectedSource[Span]):
+    """A subclass says what a file holds in `layout`, and reads a run of its pieces in `batches`."""
+
     planning = ("_sizes",)
+    native: pa.Schema
+    """The selected columns, with types that hold those of every file. `source.types` has not been applied."""
 
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
         super().__init__(files, settings)
         surveyed = self.surveyed()
-        layouts = dict(zip(surveyed, concurrently(self._layout, surveyed), strict=True))
+        layouts = dict(zip(surveyed, concurrently(self._checked_layout, surveyed), strict=True))
         self._sizes = {file: layout.sizes for file, layout in layouts.items()}
+
         # Writers often leave an empty part with a made-up schema.
-        filled = [pair for pair in layouts.items() if pair[1].sizes] or list(layouts.items())[:1]
-        self._first, first = str(filled[0][0]), filled[0][1]
-        check_named_columns(settings, first.schema.names)
-        self.native = self._chosen(first.schema)
-        for file, layout in filled:
-            self.native = self.unified(file, layout.schema)
-        self.notices = first.notices
-        self.settle(self.native)
+        with_rows = [file for file in surveyed if layouts[file].sizes] or [surveyed[0]]
+        first_layout = layouts[with_rows[0]]
+        self._first_name = str(with_rows[0])
+        self.notices = first_layout.notices
+        check_named_columns(settings, first_layout.schema.names)
+        native = self._selected(first_layout.schema)
+        for file in with_rows:
+            native = self._unified(native, file, layouts[file].schema)
+        self.set_native(native)
 
     @abstractmethod
     def layout(self, file: SourceFile) -> Layout: ...
 
     @abstractmethod
-    def tables(self, partition: Span, log: ReadLog) -> Iterator[pa.Table]:
-        """The rows, with at least the columns of `native`."""
+    def batches(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
+        """The rows as they are stored, with at least the columns of `native`."""
 
     def surveyed(self) -> Sequence[SourceFile]:
-        """The files to look into before reading. Any other is one partition."""
+        """The files to look into before reading. Any other is one partition, for which `batches` must ask `fits`."""
         return self.files
 
-    def settle(self, native: pa.Schema) -> None:
-        """Take these for the types that `tables` gives."""
+    def reading_identity(self) -> Any:
+        """Plain data for all that decides a partition's rows, beside its bytes and the settings."""
+        return schema_text(self.native)
+
+    @property
+    def rows_per_batch(self) -> int:
+        rows = CELLS_PER_BATCH // max(1, len(self.native))
+        return max(1, min(_MOST_ROWS_PER_BATCH, rows))
+
+    def partitions(self) -> list[Span]:
+        identity = digest(self.reading_identity())
+        return [span for file in self.files for span in Span.cut(file, self._starts(file), identity)]
+
+    def read(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
+        for batch in self.batches(partition, log):
+            self._check_times(partition.file, batch.table)
+            for start in range(0, len(batch.table), self.rows_per_batch):
+                yield self._conformer.conform(_slice(batch, start, self.rows_per_batch), log)
+        partition.file.check_unchanged()
+
+    def fits(self, file: SourceFile, schema: pa.Schema, log: ReadLog) -> bool:
+        """Whether `native` holds the schema's types, and all earlier ones. If not, the partition is read again."""
+        known = self.native
+        if WIDER_TYPES in log.observations:
+            known = schema_from_text(log.observations[WIDER_TYPES])
+        widest = self._unified(known, file, _checked(file, schema))
+        if widest == self.native:
+            return True
+        log.observations[WIDER_TYPES] = schema_text(widest)
+        return False
+
+    def revised(self, observations: Sequence[Observations | None]) -> Self | None:
+        if not any(report and WIDER_TYPES in report for report in observations):
+            return None
+        native = self.native
+        for partition, report in zip(self.partitions(), observations, strict=True):
+            if report and WIDER_TYPES in report:
+                native = self.widened(native, partition.file, schema_from_text(report[WIDER_TYPES]))
+        if native == self.native:
+            return None
+        revision = copy.copy(self)
+        revision.set_native(native)
+        return revision
+
+    def set_native(self, native: pa.Schema) -> None:
         self.native = native
         self._conformer = Conformer.within(native, self.settings)
         self.schema = self._conformer.schema
         self.unseen = self._conformer.unseen
 
-    def with_types(self, native: pa.Schema) -> "TypedFiles | None":
-        if native == self.native:
-            return None
-        revision = copy.copy(self)
-        revision.settle(native)
-        return revision
+    def widened(self, known: pa.Schema, file: SourceFile, schema: pa.Schema) -> pa.Schema:
+        """The types to read with, once a partition of the file has asked for those of `schema`."""
+        return self._unified(known, file, schema)
 
-    def unified(self, file: SourceFile, schema: pa.Schema) -> pa.Schema:
+    def _unified(self, known: pa.Schema, file: SourceFile, schema: pa.Schema) -> pa.Schema:
         """The types that hold both those known so far and the file's."""
-        if (schema := self._chosen(schema)) == self.native:
-            return self.native
-        check_same_columns(file, schema.names, self._first, self.native.names)
+        schema = self._selected(schema)
+        if schema == known:
+            return known
+        check_same_columns(file, schema.names, self._first_name, known.names)
         fields = []
-        for known in self.native:
-            if (kind := _wider(known.type, own := schema.field(known.name).type)) is None:
-                raise InputError(
-                    f"column {known.name!r} is {_shown(own)} in {file}, but {_shown(known.type)} in {self._first}"
-                )
-            fields.append((known.name, kind))
+        for field in known:
+            in_file = schema.field(field.name).type
+            common = _common_type(field.type, in_file)
+            if common is None:
+                types = f"{_shown(in_file)} in {file}, but {_shown(field.type)} in {self._first_name}"
+                raise InputError(f"column {field.name!r} is {types}")
+            fields.append((field.name, common))
         return pa.schema(fields)
 
-    @property
-    def rows_per_batch(self) -> int:
-        return max(1, min(2**18, CELLS_PER_BATCH // max(1, len(self.native))))
-
-    def partitions(self) -> list[Span]:
-        partitions, types = [], digest(self.native.serialize().to_pybytes().hex())
-        for file in self.files:
-            sizes, starts, size = self._sizes.get(file, [file.size]), [], self.settings.partition_size
-            for index, piece in enumerate(sizes[:1] if file.compression else sizes):
-                if size >= self.settings.partition_size:
-                    starts.append(index)
-                    size = 0
-                size += piece
-            partitions += Span.cut(file, starts, types)
-        return partitions
-
-    def read(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
-        for table in self.tables(partition, log):
-            self._check_times(partition.file, table)
-            for start in range(0, len(table), self.rows_per_batch):
-                batch = Batch.counted(table.slice(start, self.rows_per_batch), log.extent)
-                log.extent += len(batch.table)
-                yield self._conformer.conform(batch, log)
-        partition.file.check_unchanged()
+    def _starts(self, file: SourceFile) -> list[int]:
+        """The pieces at which the file's partitions start."""
+        sizes = self._sizes.get(file, [file.size])
+        if not sizes:
+            return []
+        starts = [0]
+        if file.compression:
+            return starts
+        filled = 0
+        for index, size in enumerate(sizes):
+            if filled >= self.settings.partition_size:
+                starts.append(index)
+                filled = 0
+            filled += size
+        return starts
 
     def _check_times(self, file: SourceFile, table: pa.Table) -> None:
-        """A time that keeps its type is safe, however far out it is."""
+        """Refuse times that a cast would wrap round. A time that keeps its type is safe, however far out it is."""
         stored = table.schema
         for field in self.schema:
             if stored.field(field.name).type != field.type:
                 times.check_range(file, field.name, table[field.name])
 
-    def _layout(self, file: SourceFile) -> Layout:
+    def _checked_layout(self, file: SourceFile) -> Layout:
         layout = self.layout(file)
-        limits.check_schema(file, layout.schema)
-        if len(set(layout.schema.names)) < len(layout.schema):
-            raise InputError(f"{file} has two columns of one name")
-        return replace(layout, schema=comparable(layout.schema))
+        return replace(layout, schema=_checked(file, layout.schema))
 
-    def _chosen(self, schema: pa.Schema) -> pa.Schema:
-        return pa.schema(map(schema.field, selected(self.settings, schema.names)))
+    def _selected(self, schema: pa.Schema) -> pa.Schema:
+        return pa.schema(schema.field(name) for name in selected(self.settings, schema.names))
 
 
-def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
-    if isinstance(one, pa.FixedShapeTensorType) and isinstance(other, pa.FixedShapeTensorType):
-        element = _wider(one.value_type, other.value_type) if one.shape == other.shape else None
-        return None if element is None else pa.fixed_shape_tensor(element, one.shape)
+def next_rows(table: pa.Table, log: ReadLog) -> Batch:
+    """The table as the rows that follow those which `log.extent` has counted."""
+    batch = Batch.counted(table, log.extent)
+    log.extent += len(table)
+    return batch
+
+
+def _slice(batch: Batch, start: int, length: int) -> Batch:
+    return Batch(batch.table.slice(start, length), lambda: batch.positions()[start : start + length])
+
+
+def _checked(file: SourceFile, schema: pa.Schema) -> pa.Schema:
+    """A usable schema, with plain types. A column of nulls stays one, so that it takes the type of other files."""
+    limits.check_schema(file, schema)
+    check_distinct(file, schema.names)
+    return pa.schema(
+        (field.name, field.type if pa.types.is_null(field.type) else plain_type(field.type)) for field in schema
+    )
+
+
+def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType | None:
+    """The type that holds the values of both, if there is one."""
+    if isinstance(first, pa.FixedShapeTensorType) and isinstance(second, pa.FixedShapeTensorType):
+        element = _common_type(first.value_type, second.value_type)
+        if element is None or first.shape != second.shape:
+            return None
+        return pa.fixed_shape_tensor(element, first.shape)
+    schemas = [pa.schema({"": first}), pa.schema({"": second})]
     try:
-        return pa.unify_schemas([pa.schema({"": one}), pa.schema({"": other})], promote_options="permissive")[0].type
+        return pa.unify_schemas(schemas, promote_options="permissive")[0].type
     except (pa.ArrowInvalid, pa.ArrowTypeError):
         return None
 
 
 def _shown(kind: pa.DataType) -> str:
-    return (
-        f"a {kind.value_type} tensor of shape {kind.shape}" if isinstance(kind, pa.FixedShapeTensorType) else str(kind)
-    )
-
-
-def comparable(schema: pa.Schema) -> pa.Schema:
-    """A column of nulls keeps that type here, so that it takes the type which other files give it."""
-    return pa.schema(
-        (field.name, field.type if pa.types.is_null(field.type) else plain_type(field.type)) for field in schema
-    )
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return f"a {kind.value_type} tensor of shape {kind.shape}"
+    return str(kind)

@@ -1,7 +1,7 @@
 """Folders named `key=value`, as Hive and Spark write them. Each key is a column, whatever the files' format."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -11,12 +11,13 @@ import pyarrow as pa
 from shardline.compute import arrays
 from shardline.detection import guessing
 from shardline.errors import InputError, SettingError
-from shardline.formats.file_source import FilePart, selected
-from shardline.source_files.listing import SourceFile
+from shardline.formats.file_source import FilePart
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.tables import cells
+from shardline.tables.column_names import selected
 from shardline.tables.pushdown import Condition
-from shardline.tables.source import Batch, Evidence, ReadLog, Source
+from shardline.tables.source import Batch, ReadLog, Source, WrappingSource
 from shardline.wording import counted
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -24,98 +25,110 @@ _Opener = Callable[[list[SourceFile], SourceSettings], Source[Any]]
 
 
 def open_by_folders(
-    files: list[SourceFile], settings: SourceSettings, condition: Condition | None, opener: _Opener
+    files: list[SourceFile], settings: SourceSettings, condition: Condition | None, open_files: _Opener
 ) -> Source[Any]:
-    """The files of folders that `where` rules out are never opened."""
-    keys = list(_values(files[0]))
-    for file in files:
-        if list(_values(file)) != keys:
-            raise InputError(f"{file} is not in the same kind of key=value folders as {files[0]}")
-    condition = condition.among(keys) if condition else None
+    """The files as a source with a column for each key. Those in folders that `where` rules out are never opened."""
+    keys = _shared_keys(files)
+    if condition:
+        condition = condition.among(keys)
+    # The files' own columns are known only once some are open, and may show that the choice must be made again.
     while keys:
-        texts = pa.table({key: pa.array([_values(file)[key] for file in files], pa.string()) for key in keys})
-        columns = [_column(texts.select([key]), settings) for key in keys]
-        known = pa.table({column.name: _typed(texts[column.name], column) for column in columns})
-        possible = condition.may_hold_for(known) if condition else [True] * len(files)
-        kept = [file for file, needed in zip(files, possible, strict=True) if needed] or files[:1]
-        inner = opener(kept, _without(settings, keys))
+        texts = {key: pa.array([_folder_values(file)[key] for file in files], pa.string()) for key in keys}
+        columns = [_key_column(key, texts[key], settings) for key in keys]
+        kept = files
+        if condition:
+            values = pa.table({column.name: _typed(texts[column.name], column) for column in columns})
+            kept = _may_match(files, values, condition)
+        inner = open_files(kept, _without_keys(settings, keys))
+
         if condition:
             # `where` may mean a column of the files whose name differs from a key only in case, or the reverse.
-            certain = condition.among([*keys, *inner.schema.names])
-            if certain is not condition:
-                condition = certain
+            unambiguous = condition.among([*keys, *inner.schema.names])
+            if unambiguous is not condition:
+                condition = unambiguous
                 continue
             inner.narrow(condition)
         # Where the files hold a key's column themselves, theirs counts.
-        if not (doubled := set(keys) & set(inner.schema.names)):
-            given = [column for column in columns if selected(settings, [column.name])]
-            return _Keyed(inner, given, len(files) - len(kept))
-        keys = [key for key in keys if key not in doubled]
-    return opener(files, settings)
+        only_in_folders = [key for key in keys if key not in inner.schema.names]
+        if only_in_folders == keys:
+            wanted = selected(settings, keys)
+            added = [column for column in columns if column.name in wanted]
+            return _WithFolderColumns(inner, added, unopened_files=len(files) - len(kept))
+        keys = only_in_folders
+    return open_files(files, settings)
 
 
-def _values(file: SourceFile) -> dict[str, str | None]:
-    pairs = (folder.split("=", 1) for folder in file.folders if "=" in folder[1:])
-    return {unquote(key): None if value == _NULL else unquote(value) for key, value in pairs}
+def _shared_keys(files: Sequence[SourceFile]) -> list[str]:
+    keys = list(_folder_values(files[0]))
+    for file in files:
+        if list(_folder_values(file)) != keys:
+            raise InputError(f"{file} is not in the same kind of key=value folders as {files[0]}")
+    return keys
 
 
-def _column(texts: pa.Table, settings: SourceSettings) -> cells.Column:
-    (column,) = guessing.guess_columns(guessing.Sample.of(texts, settings), settings, ",")
-    typed = cells.convert(arrays.whole(texts[0]), column)
+def _folder_values(file: SourceFile) -> dict[str, str | None]:
+    values = {}
+    for folder in file.folders:
+        has_key = "=" in folder[1:]
+        if has_key:
+            key, _, value = folder.partition("=")
+            values[unquote(key)] = None if value == _NULL else unquote(value)
+    return values
+
+
+def _may_match(files: list[SourceFile], values: pa.Table, condition: Condition) -> list[SourceFile]:
+    """The files that may have a row which passes. If none may, the first is kept, to tell the columns."""
+    possible = condition.may_hold_for(values)
+    return [file for file, is_possible in zip(files, possible, strict=True) if is_possible] or files[:1]
+
+
+def _key_column(key: str, texts: pa.Array, settings: SourceSettings) -> cells.Column:
+    """The key's column, with its declared type, or else the one that all its values fit."""
+    sample = guessing.Sample.of(pa.table({key: texts}), settings)
+    (column,) = guessing.guess_columns(sample, settings, ",")
+    typed = cells.convert(texts, column)
     if typed.bad is not None and column.basis == "declared":
-        value = texts[0][int(typed.bad.argmax())]
-        raise SettingError(("source", "types", column.name), f"a folder's {column.complaint(value)[0]}")
+        reason, _ = column.complaint(texts[int(typed.bad.argmax())])
+        raise SettingError(("source", "types", key), f"a folder's {reason}")
     fits = typed.bad is None and not typed.wider and not typed.order and column.kind != "empty"
     return replace(column, literal=True, kind=column.kind if fits else "string")
 
 
-def _typed(texts: arrays.Column, column: cells.Column) -> pa.Array:
-    return arrays.decoded(cells.convert(arrays.whole(texts), column).values)
+def _typed(texts: pa.Array, column: cells.Column) -> pa.Array:
+    return arrays.decoded(cells.convert(texts, column).values)
 
 
-def _without(settings: SourceSettings, keys: Sequence[str]) -> SourceSettings:
+def _without_keys(settings: SourceSettings, keys: Sequence[str]) -> SourceSettings:
+    """The settings for the files alone."""
     types = {name: kind for name, kind in settings.types.items() if name not in keys}
-    literal, select = (
-        tuple(name for name in names or () if name not in keys) for names in (settings.literal, settings.select)
-    )
-    if settings.select and not select:
-        raise SettingError(("source", "select"), "must list a column of the files, beside those of the folders")
-    return settings.model_copy(update={"types": types, "literal": literal, "select": select or None})
+    literal = tuple(name for name in settings.literal if name not in keys)
+    select = None
+    if settings.select:
+        select = tuple(name for name in settings.select if name not in keys)
+        if not select:
+            raise SettingError(("source", "select"), "must list a column of the files, beside those of the folders")
+    return settings.model_copy(update={"types": types, "literal": literal, "select": select})
 
 
-@dataclass
-class _Keyed(Source[FilePart]):
-    inner: Source[Any]
-    keys: Sequence[cells.Column]
-    passed_over: int
+class _WithFolderColumns(WrappingSource[FilePart]):
+    def __init__(self, inner: Source[FilePart], columns: Sequence[cells.Column], unopened_files: int) -> None:
+        super().__init__(inner)
+        self._columns = columns
+        self._unopened_files = unopened_files
+        self.schema = pa.schema([*inner.schema, *(pa.field(column.name, column.type) for column in columns)])
+        if unopened_files:
+            notice = f"`where` ruled out {counted(unopened_files, 'file')} by folder name, unread"
+            self.notices = [*inner.notices, notice]
 
-    def __post_init__(self) -> None:
-        self.schema = pa.schema([*self.inner.schema, *(pa.field(key.name, key.type) for key in self.keys)])
-        self.unit, self.unseen, self.notices = self.inner.unit, self.inner.unseen, list(self.inner.notices)
-        if count := self.passed_over:
-            self.notices.append(f"`where` ruled out {counted(count, 'file')} by folder name, unread")
-
-    def fingerprint(self) -> Any:
-        return self.inner.fingerprint()
-
-    def partitions(self) -> Sequence[FilePart]:
-        return self.inner.partitions()
+    def around(self, inner: Source[FilePart]) -> Source[FilePart]:
+        return _WithFolderColumns(inner, self._columns, self._unopened_files)
 
     def read(self, partition: FilePart, log: ReadLog) -> Iterator[Batch]:
-        texts = _values(partition.file)
-        values = {key.name: _typed(pa.array([texts[key.name]], pa.string()), key) for key in self.keys}
+        texts = _folder_values(partition.file)
+        values = {column.name: _typed(pa.array([texts[column.name]], pa.string()), column) for column in self._columns}
         for batch in self.inner.read(partition, log):
-            table, everywhere = batch.table, np.zeros(len(batch.table), np.int32)
+            table = batch.table
+            first_for_every_row = np.zeros(len(table), np.int32)
             for name, value in values.items():
-                table = table.append_column(name, value.take(everywhere))
+                table = table.append_column(name, value.take(first_for_every_row))
             yield Batch(table, batch.positions)
-
-    def revised(self, evidence: Sequence[Evidence | None]) -> "_Keyed | None":
-        inner = self.inner.revised(evidence)
-        return _Keyed(inner, self.keys, self.passed_over) if inner else None
-
-    def findings(self, evidence: Sequence[Evidence]) -> list[str]:
-        return self.inner.findings(evidence)
-
-    def detected(self) -> dict[str, Any]:
-        return self.inner.detected()

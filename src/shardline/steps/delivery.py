@@ -14,8 +14,8 @@ from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.errors import InputError
 from shardline.export.model import Model
-from shardline.formats import writing
-from shardline.formats.file_source import listed
+from shardline.formats.base import writers
+from shardline.formats.rows import Rows
 from shardline.scoring.predictions import with_plain_probabilities
 from shardline.sources import landing
 from shardline.sources.reader import ALL, Reader
@@ -28,6 +28,7 @@ from shardline.store import files
 from shardline.store.artifact import File, part_name
 from shardline.store.cache import Attempt
 from shardline.store.names import REJECTED
+from shardline.tables.column_names import listed
 
 _SPREADSHEET_TEXT = ("csv", "tsv")
 _Reshape = Callable[[pa.Table], pa.Table]
@@ -60,8 +61,8 @@ class Target:
     def check(self, source: str) -> None:
         if self.uri == source:
             raise InputError(f"{self.uri} is the source; write somewhere else")
-        if self.extension and self.extension not in writing.formats_by_extension():
-            formats = ", ".join(f".{name}" for name in writing.formats_by_extension())
+        if self.extension and self.extension not in writers():
+            formats = ", ".join(f".{name}" for name in writers())
             remedy = f"choose from {formats}, or end with / for a folder of Parquet"
             raise InputError(f"cannot write .{self.extension}; {remedy}")
         if files.sizes(self.uri):
@@ -115,13 +116,13 @@ def _deliver(
         rejected = f"{target.uri}.{REJECTED}"
         dataset = Dataset(attempt.uri, parts)
         count = sum(file.rows or 0 for file in parts)
-        rows = writing.Rows(
+        rows = Rows(
             dataset.schema, count, partial(dataset.tables, folder), target.extension, target.escape_formulas
         )
         if reshape:
             rows = _reshaped(rows, reshape)
         with files.open_to_write(target.uri) as sink:
-            writing.write(sink, rows)
+            writers()[target.extension]().write(sink, rows)
         notices += [f"{listed(list(names))}: {change}" for change, names in rows.changed.items()]
     else:
         rejected = files.join(target.uri, f"_{REJECTED}")
@@ -133,7 +134,7 @@ def _deliver(
     return notices
 
 
-def _reshaped(rows: writing.Rows, reshape: _Reshape) -> writing.Rows:
+def _reshaped(rows: Rows, reshape: _Reshape) -> Rows:
     def read(names: Sequence[str]) -> Iterator[pa.Table]:
         for table in rows.read(rows.schema.names):
             yield reshape(table).select(names)

@@ -42,6 +42,11 @@ def selected(settings: SourceSettings, names: Sequence[str]) -> list[str]:
     return [name for name in names if name in settings.select]
 
 
+def check_distinct(file: object, names: Sequence[str]) -> None:
+    if len(set(names)) < len(names):
+        raise InputError(f"{file} has two columns of one name")
+
+
 def check_same_columns(file: object, names: Collection[str], first_file: object, expected: Collection[str]) -> None:
     """Refuse a file whose columns are not those of the source's first file, in any order."""
     name_set = set(names)

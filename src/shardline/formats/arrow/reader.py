@@ -1,4 +1,4 @@
-"""Arrow IPC files, also called Feather, and IPC streams, in which Hugging Face saves its datasets."""
+"""Reading Arrow IPC files and streams. Each is one partition."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,43 +6,49 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.dataset
 
-from shardline.formats.file_source import Span, blaming
-from shardline.formats.typed_files import Layout, TypedFiles
-from shardline.source_files.listing import SourceFile
+from shardline.formats.file_source import Span
+from shardline.formats.typed_files import Layout, TypedFiles, next_rows
+from shardline.source_files.damage import blaming
+from shardline.source_files.file import SourceFile
 from shardline.tables import limits
-from shardline.tables.source import ReadLog
-
-_FILE_MAGIC = b"ARROW1"
+from shardline.tables.source import Batch, ReadLog
 
 
-class FeatherSource(TypedFiles):
+class ArrowSource(TypedFiles):
     def layout(self, file: SourceFile) -> Layout:
         with _opened(file) as (schema, _):
             return Layout(schema, [file.size])
 
-    def tables(self, partition: Span, log: ReadLog) -> Iterator[pa.Table]:
-        """Small batches are joined, because each table becomes a row group."""
+    def batches(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
+        """Small batches are joined, because each becomes a row group."""
         _check_declared_rows(partition.file)
-        with _opened(partition.file) as (schema, batches):
+        with _opened(partition.file) as (schema, stored_batches):
             waiting = []
             size = 0
-            for batch in _within_limits(partition.file, batches):
+            for batch in _within_limits(partition.file, stored_batches):
                 batch.validate(full=True)  # The format is memory as it stands, so nothing else checks its offsets.
                 waiting.append(batch)
                 size += batch.nbytes
                 if size >= self.settings.partition_size:
-                    yield pa.Table.from_batches(waiting)
+                    yield next_rows(pa.Table.from_batches(waiting), log)
                     waiting = []
                     size = 0
-            yield pa.Table.from_batches(waiting, schema)
+            yield next_rows(pa.Table.from_batches(waiting, schema), log)
+
+
+def _is_stream(file: SourceFile) -> bool:
+    """Whether it is in the streaming format, which has no footer."""
+    return not file.head.startswith(b"ARROW1")
 
 
 def _check_declared_rows(file: SourceFile) -> None:
-    """A file tells its rows before any batch is unpacked. A stream does not."""
-    if file.head.startswith(_FILE_MAGIC):
-        with file.open_seekable() as stream, blaming(file, "Arrow"):
-            rows = pyarrow.dataset.IpcFileFormat().make_fragment(pa.PythonFile(stream, "r")).count_rows()
-        limits.check_rows(file, file.size, rows)
+    """Refuse too many rows before any batch is unpacked. A stream does not declare them."""
+    if _is_stream(file):
+        return
+    with file.open_seekable() as stream, blaming(file, "Arrow"):
+        fragment = pyarrow.dataset.IpcFileFormat().make_fragment(pa.PythonFile(stream, "r"))
+        rows = fragment.count_rows()
+    limits.check_rows(file, file.size, rows)
 
 
 def _within_limits(file: SourceFile, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -50,20 +56,24 @@ def _within_limits(file: SourceFile, batches: Iterator[pa.RecordBatch]) -> Itera
     unpacked = 0
     for batch in batches:
         rows += len(batch)
-        # All batches share a column's dictionary.
-        unpacked += sum(getattr(column, "indices", column).nbytes for column in batch.columns)
+        unpacked += sum(map(_own_bytes, batch.columns))
         limits.check_rows(file, file.size, rows)
         limits.check_unpacked(file, file.size, unpacked)
         yield batch
 
 
+def _own_bytes(column: pa.Array) -> int:
+    """Its size without its dictionary, which all batches share."""
+    return int(column.indices.nbytes if pa.types.is_dictionary(column.type) else column.nbytes)
+
+
 @contextmanager
 def _opened(file: SourceFile) -> Iterator[tuple[pa.Schema, Iterator[pa.RecordBatch]]]:
-    is_file = file.head.startswith(_FILE_MAGIC)
-    with file.open_seekable() if is_file else file.open() as stream, blaming(file, "Arrow"):
-        if is_file:
-            reader = pa.ipc.open_file(stream)
-            yield reader.schema, map(reader.get_batch, range(reader.num_record_batches))
-        else:
+    if _is_stream(file):
+        with file.open() as stream, blaming(file, "Arrow"):
             reader = pa.ipc.open_stream(stream)
             yield reader.schema, iter(reader)
+    else:
+        with file.open_seekable() as stream, blaming(file, "Arrow"):
+            reader = pa.ipc.open_file(stream)
+            yield reader.schema, map(reader.get_batch, range(reader.num_record_batches))

@@ -6,21 +6,23 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from shardline.formats.base import FileFormat
+from shardline.formats.rows import Rows
 from shardline.spec.source import SourceSettings
 
 if TYPE_CHECKING:
-    from shardline.formats.writing import Rows
-    from shardline.source_files.listing import SourceFile
+    from shardline.source_files.file import SourceFile
     from shardline.store.files import Writer
     from shardline.tables.source import Source
+
+_SIGNATURE = b"Obj\x01"
 
 
 class Avro(FileFormat):
     name = "avro"
-    written_extensions = ("avro",)
+    extensions = ("avro",)
 
     def recognises(self, file: SourceFile) -> bool:
-        return file.head.startswith(b"Obj\x01")
+        return file.head.startswith(_SIGNATURE)
 
     def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
         from shardline.formats.avro.reader import AvroSource

@@ -6,15 +6,15 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 import fastavro
 import pyarrow as pa
 
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.tables import limits
 
-_SYNC_MARKER = 16
+_SYNC_MARKER_SIZE = 16
 _PIECE = 2**20
 _DEFLATED_PIECE = 2**12
 # The other codecs cannot pack tightly enough to pass the limit.
@@ -25,19 +25,24 @@ _OPENERS: dict[str, Callable[[IO[bytes]], IO[bytes]]] = {
 }
 
 
-def blocks(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
-    """The number of records and the packed bytes of each block. The stream must be just past the header."""
+class Block(NamedTuple):
+    records: int
+    packed: bytes
+
+
+def blocks(stream: IO[bytes]) -> Iterator[Block]:
+    """The blocks of a stream that is just past its header."""
     while True:
         try:
             records = fastavro.schemaless_reader(stream, "long", None)
         except EOFError:
             return
         packed = fastavro.schemaless_reader(stream, "bytes", None)
-        stream.read(_SYNC_MARKER)
-        yield cast(int, records), cast(bytes, packed)
+        stream.read(_SYNC_MARKER_SIZE)
+        yield Block(cast(int, records), cast(bytes, packed))
 
 
-def check_size(file: SourceFile, measured: Iterable[tuple[int, bytes]], codec: str) -> None:
+def check_size(file: SourceFile, measured: Iterable[Block], codec: str) -> None:
     """Refuse the file if these of its blocks are past a limit."""
     rows = 0
     unpacked = 0
@@ -50,6 +55,7 @@ def check_size(file: SourceFile, measured: Iterable[tuple[int, bytes]], codec: s
 
 
 def _unpacked(packed: bytes, codec: str) -> Iterator[bytes]:
+    """A block's content in small pieces, or none of it if its codec needs no measuring."""
     if codec == "deflate":
         inflater = zlib.decompressobj(-zlib.MAX_WBITS)
         for start in range(0, len(packed), _DEFLATED_PIECE):

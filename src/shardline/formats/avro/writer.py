@@ -1,78 +1,102 @@
-"""Avro container files, compressed with deflate, which every reader has."""
+"""Writing Avro container files, compressed with deflate, which every reader has."""
 
 import itertools
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import IO, Any, cast
 
 import fastavro
 import pyarrow as pa
 
-from shardline.formats.avro.reader import LOGICAL, ORIGINAL_NAME, PRIMITIVES
-from shardline.formats.file_source import distinct
-from shardline.formats.fitting import cannot_hold, cast, retyped, signed, stored_schema
-from shardline.formats.writing import Rows
+from shardline.formats import fitting
+from shardline.formats.avro.schemas import LOGICAL, ORIGINAL_NAME, PRIMITIVES
+from shardline.formats.rows import Rows
 from shardline.store.files import Writer
+from shardline.tables.column_names import distinct
 
-_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+_VALID_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _PRIMITIVE_NAMES = {kind: name for name, kind in PRIMITIVES.items()}
 _LOGICAL_NAMES = {kind: name for name, kind in LOGICAL.items()}
+_MOST_RECORDS_HELD = 10_000
 
 
 def write_avro(sink: Writer, rows: Rows) -> None:
-    schema, numbers = stored_schema(rows.schema, _for_avro), itertools.count(1)
-    names = distinct([re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII) for name in schema.names])
+    schema = fitting.stored_schema(rows.schema, _stored_type)
+    names = distinct([_valid_name(name) for name in schema.names])
+    record_numbers = itertools.count(1)
     fields = []
     for name, field in zip(names, schema, strict=True):
-        fields.append({"name": name, "type": _nullable(field.type, field.name, numbers), "default": None})
+        avro_field = {"name": name, "type": _nullable(field.type, field.name, record_numbers), "default": None}
         if name != field.name:
-            fields[-1][ORIGINAL_NAME] = field.name
+            avro_field[ORIGINAL_NAME] = field.name
             rows.note(field.name, "renamed as Avro requires; Shardline reads the old names back")
+        fields.append(avro_field)
+    avro_schema = {"type": "record", "name": "Row", "fields": fields}
+    stream = cast(IO[bytes], _Unseekable(sink))
+    fastavro.writer(stream, avro_schema, _records(rows, schema, names), codec="deflate")
+
+
+def _records(rows: Rows, schema: pa.Schema, names: Sequence[str]) -> Iterator[dict[str, Any]]:
     # As plain numbers, times need no Python objects and keep their nanoseconds.
-    counted = pa.schema((field.name, retyped(field.type, _as_count)) for field in schema)
-    tables = (cast(table, schema, "Avro").cast(counted).rename_columns(names) for table in rows.tables())
-    batches = (batch for table in tables for batch in table.to_batches(10_000))
-    records = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="strict"))
-    fastavro.writer(_Unseekable(sink), {"type": "record", "name": "Row", "fields": fields}, records, codec="deflate")  # type: ignore[arg-type]
+    with_counts = pa.schema((field.name, fitting.retyped(field.type, _time_as_count)) for field in schema)
+    for table in rows.tables():
+        stored = fitting.cast(table, schema, "Avro").cast(with_counts).rename_columns(names)
+        for batch in stored.to_batches(_MOST_RECORDS_HELD):
+            yield from batch.to_pylist(maps_as_pydicts="strict")
 
 
-def _for_avro(kind: pa.DataType) -> pa.DataType:
+def _valid_name(name: str) -> str:
+    """The name with an underscore for each character that Avro does not allow, and before a leading digit."""
+    return re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
+
+
+def _stored_type(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_integer(kind) and kind.bit_width < 32:
         return pa.int32()
     if pa.types.is_fixed_size_binary(kind):
         return pa.binary()
-    return pa.time64("us") if pa.types.is_time(kind) else signed(kind)
+    if pa.types.is_time(kind):
+        return pa.time64("us")
+    return fitting.signed(kind)
 
 
-def _as_count(kind: pa.DataType) -> pa.DataType:
-    return (pa.int32() if kind.bit_width == 32 else pa.int64()) if kind in _LOGICAL_NAMES else kind
+def _time_as_count(kind: pa.DataType) -> pa.DataType:
+    """For a date or a time, the integer that stores it. Any other type stays."""
+    if kind not in _LOGICAL_NAMES:
+        return kind
+    return pa.int32() if kind.bit_width == 32 else pa.int64()
 
 
-def _nullable(kind: pa.DataType, column: str, numbers: Iterator[int]) -> Any:
+def _nullable(kind: pa.DataType, column: str, record_numbers: Iterator[int]) -> Any:
+    """The Avro type for values that may be missing. `record_numbers` keeps the names of nested records distinct."""
     if pa.types.is_null(kind):
         return "null"
-    written: Any
+    return ["null", _avro_type(kind, column, record_numbers)]
+
+
+def _avro_type(kind: pa.DataType, column: str, record_numbers: Iterator[int]) -> Any:
     if kind in _PRIMITIVE_NAMES:
-        written = _PRIMITIVE_NAMES[kind]
-    elif kind in _LOGICAL_NAMES:
-        written = {"type": _PRIMITIVE_NAMES[_as_count(kind)], "logicalType": _LOGICAL_NAMES[kind]}
-    elif pa.types.is_decimal(kind):
-        written = {"type": "bytes", "logicalType": "decimal", "precision": kind.precision, "scale": kind.scale}
-    elif pa.types.is_map(kind) and pa.types.is_string(kind.key_type):
-        written = {"type": "map", "values": _nullable(kind.item_type, column, numbers)}
-    elif pa.types.is_list(kind):
-        written = {"type": "array", "items": _nullable(kind.value_type, column, numbers)}
-    elif pa.types.is_struct(kind) and all(re.fullmatch(_NAME, part.name) for part in kind):
-        fields = [{"name": part.name, "type": _nullable(part.type, column, numbers)} for part in kind]
-        written = {"type": "record", "name": f"Record{next(numbers)}", "fields": fields}
-    else:
-        raise cannot_hold("Avro", column, kind)
-    return ["null", written]
+        return _PRIMITIVE_NAMES[kind]
+    if kind in _LOGICAL_NAMES:
+        return {"type": _PRIMITIVE_NAMES[_time_as_count(kind)], "logicalType": _LOGICAL_NAMES[kind]}
+    if pa.types.is_decimal(kind):
+        return {"type": "bytes", "logicalType": "decimal", "precision": kind.precision, "scale": kind.scale}
+    if pa.types.is_map(kind) and pa.types.is_string(kind.key_type):
+        return {"type": "map", "values": _nullable(kind.item_type, column, record_numbers)}
+    if pa.types.is_list(kind):
+        return {"type": "array", "items": _nullable(kind.value_type, column, record_numbers)}
+    if pa.types.is_struct(kind) and all(re.fullmatch(_VALID_NAME, field.name) for field in kind):
+        fields = [{"name": field.name, "type": _nullable(field.type, column, record_numbers)} for field in kind]
+        return {"type": "record", "name": f"Record{next(record_numbers)}", "fields": fields}
+    raise fitting.cannot_hold("Avro", column, kind)
 
 
 class _Unseekable:
+    """Stands for the sink. fastavro asks whether a stream can seek, to see if it should append."""
+
     def __init__(self, sink: Writer) -> None:
-        self.write, self.flush = sink.write, sink.flush
+        self.write = sink.write
+        self.flush = sink.flush
 
     def seekable(self) -> bool:
         return False

@@ -1,110 +1,89 @@
-"""Arrays of any number of dimensions: NetCDF, HDF5, npy and npz."""
+"""Arrays of any number of dimensions: NetCDF, HDF5, npy and npz.
+
+| module | job |
+| --- | --- |
+| `npy`, `classic`, `hdf5` | open a file as `variables` |
+| `grid`, `cf`, `values` | which variables are columns, what their numbers mean, and those as Arrow |
+| `reader`, `writer` | from variables to rows, and from rows to arrays |
+| `array_files` | from arrays to a file, for shards too |
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
-
-from pydantic import Field
+from typing import TYPE_CHECKING, Any
 
 from shardline.formats.base import FileFormat
-from shardline.spec.base import Texts
+from shardline.formats.ndarrays.settings import DimensionSettings, NpySettings, NpzSettings
+from shardline.formats.rows import Rows
 from shardline.spec.source import SourceSettings
-from shardline.spec.text import EncodingSettings, NamingSettings
 
 if TYPE_CHECKING:
-    from shardline.formats.writing import Rows
-    from shardline.source_files.listing import SourceFile
+    from shardline.source_files.file import SourceFile
     from shardline.store.files import Writer
     from shardline.tables.source import Source
 
-
-class NpySettings(NamingSettings, EncodingSettings):
-    """For an npy file."""
-
-
-class NpzSettings(NpySettings):
-    """For a file of several arrays."""
-
-    variables: Annotated[Texts, Field(min_length=1)] | None = None
-    """The arrays to read from NetCDF, HDF5 or npz. Their coordinates come with them."""
+_CLASSIC_SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
+# MATLAB puts 512 bytes of its own first.
+_HDF5_SIGNATURE = re.compile(rb"(.{512})?\x89HDF\r\n\x1a\n", re.DOTALL)
 
 
-class DimensionSettings(NpzSettings):
-    """For NetCDF and HDF5."""
+class _ArrayFormat(FileFormat):
+    family = "arrays"
 
-    sample_dimension: Texts | None = None
-    """The NetCDF dimension, or several, along which rows lie. A variable's other dimensions form a tensor.
-    With `[]` a file is one row. By default a row is a grid cell."""
+    def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
+        from shardline.formats.ndarrays.reader import ArraySource
+
+        return ArraySource(files, settings)
 
 
-class NetCdf(FileFormat):
+class NetCdf(_ArrayFormat):
+    """It recognises the classic formats, and writes NetCDF-4, which is HDF5."""
+
     name = "netcdf"
     Settings = DimensionSettings
-    written_extensions = ("nc",)
+    extensions = ("nc",)
 
     def recognises(self, file: SourceFile) -> bool:
-        return re.match(rb"CDF[\x01\x02\x05]", file.head, re.DOTALL) is not None
-
-    def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
-        from shardline.formats.ndarrays.source import ArraySource
-
-        return ArraySource(files, settings)
-
-    def write(self, sink: Writer, rows: Rows) -> None:
-        from shardline.formats.ndarrays.writer import write_netcdf
-
-        write_netcdf(sink, rows)
-
-
-class Hdf5(FileFormat):
-    name = "hdf5"
-    Settings = DimensionSettings
-    reads_with = "netcdf"
-    written_extensions = ("h5", "hdf5")
-
-    def recognises(self, file: SourceFile) -> bool:
-        return re.match(rb"(.{512})?\x89HDF\r\n\x1a\n", file.head, re.DOTALL) is not None
-
-    def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
-        from shardline.formats.ndarrays.source import ArraySource
-
-        return ArraySource(files, settings)
+        return file.head.startswith(_CLASSIC_SIGNATURES)
 
     def write(self, sink: Writer, rows: Rows) -> None:
         from shardline.formats.ndarrays.writer import write_hdf5
 
-        write_hdf5(sink, rows)
+        write_hdf5(sink, rows, netcdf=True)
 
 
-class Npy(FileFormat):
+class Hdf5(_ArrayFormat):
+    name = "hdf5"
+    Settings = DimensionSettings
+    extensions = ("h5", "hdf5")
+
+    def recognises(self, file: SourceFile) -> bool:
+        return _HDF5_SIGNATURE.match(file.head) is not None
+
+    def write(self, sink: Writer, rows: Rows) -> None:
+        from shardline.formats.ndarrays.writer import write_hdf5
+
+        write_hdf5(sink, rows, netcdf=False)
+
+
+class Npy(_ArrayFormat):
     name = "npy"
     Settings = NpySettings
-    reads_with = "netcdf"
+    extensions = ("npy",)
 
     def recognises(self, file: SourceFile) -> bool:
         return file.head.startswith(b"\x93NUMPY")
 
-    def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
-        from shardline.formats.ndarrays.source import ArraySource
 
-        return ArraySource(files, settings)
-
-
-class Npz(FileFormat):
+class Npz(_ArrayFormat):
     name = "npz"
     Settings = NpzSettings
-    reads_with = "netcdf"
-    written_extensions = ("npz",)
+    extensions = ("npz",)
 
     def recognises(self, file: SourceFile) -> bool:
         return file.container == "npz"
-
-    def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
-        from shardline.formats.ndarrays.source import ArraySource
-
-        return ArraySource(files, settings)
 
     def write(self, sink: Writer, rows: Rows) -> None:
         from shardline.formats.ndarrays.writer import write_npz

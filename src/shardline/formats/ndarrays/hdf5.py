@@ -3,77 +3,114 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from shardline.errors import InputError
-from shardline.formats.ndarrays import cf
-from shardline.formats.ndarrays.variables import Contents, Variable
-from shardline.source_files.listing import SourceFile
+from shardline.formats.ndarrays import attributes
+from shardline.formats.ndarrays.variables import Box, Contents, Variable
+from shardline.source_files.file import SourceFile
 from shardline.store import files
 from shardline.tables import limits
 
-ONLY_A_DIMENSION = "This is a netCDF dimension but not a netCDF variable."
-ESCAPED = "shardline_escaped_names"
-"""A file's attribute which says that its datasets' names are percent-encoded, as one with a slash must be."""
-
-_SHADOWED = "_nc4_non_coord_"
-_WANTED = {*cf.ATTRIBUTES, ESCAPED, "CLASS", "NAME", "DIMENSION_LIST", "_Netcdf4Dimid"}
+# NetCDF-4 puts this before the name of a variable that is called like a dimension, and is not its coordinate.
+_NOT_A_COORDINATE = "_nc4_non_coord_"
+_WANTED_ATTRIBUTES = {*attributes.MEANINGFUL, "CLASS", "NAME", "DIMENSION_LIST", "_Netcdf4Dimid"}
 _CHUNK_CACHE = 64 * 2**20
 
 
 @contextmanager
 def open_hdf5(file: SourceFile) -> Iterator[Contents]:
+    path = None if file.compression else files.local_path(file.uri)
     with ExitStack() as stack:
-        if file.compression or (place := files.local_path(file.uri)) is None:
+        if path is None:
             stream = stack.enter_context(file.open_seekable())
             stream.read(1)  # h5py reads under one lock for the process, so the wait for the first block comes here.
             root = h5py.File(stream, "r", rdcc_nbytes=_CHUNK_CACHE)
         else:
-            root = h5py.File(place, "r", rdcc_nbytes=_CHUNK_CACHE, locking=False)
+            root = h5py.File(path, "r", rdcc_nbytes=_CHUNK_CACHE, locking=False)
         with root:
             yield _contents(root, file)
 
 
+@dataclass(frozen=True)
+class _Member:
+    """A dataset, with the attributes that matter."""
+
+    name: str
+    dataset: h5py.Dataset
+    attributes: dict[str, Any]
+
+    @property
+    def is_scale(self) -> bool:
+        return self.attributes.get("CLASS") == "DIMENSION_SCALE"
+
+    @property
+    def has_values(self) -> bool:
+        is_only_a_dimension = str(self.attributes.get("NAME")).startswith(attributes.ONLY_A_DIMENSION)
+        return not is_only_a_dimension and self.dataset.shape is not None
+
+    def read(self, box: Box) -> NDArray[Any]:
+        is_lone_text = not box and self.dataset.dtype.kind == "O"
+        return np.asarray(self.dataset[box], object if is_lone_text else None)
+
+
 def _contents(root: h5py.File, file: SourceFile) -> Contents:
-    own = _attributes(root)
-    datasets = {name: (one, _attributes(one)) for name, one in _datasets(root, "", {root.id}, file)}
-    if ESCAPED in own:
-        datasets = {unquote(name): found for name, found in datasets.items()}
-    scales = {one.id: name for name, (one, found) in datasets.items() if found.get("CLASS") == "DIMENSION_SCALE"}
-    variables = []
-    for name, (dataset, found) in datasets.items():
-        if str(found.get("NAME")).startswith(ONLY_A_DIMENSION) or dataset.shape is None:
-            continue
-        dimensions = None
-        if "DIMENSION_LIST" in found:
-            attached = [
-                h5py.h5r.dereference(refs[0], root.id) if len(refs) else None for refs in found["DIMENSION_LIST"]
-            ]
-            dimensions = tuple(scales.get(scale) or f"{name}_{axis}" for axis, scale in enumerate(attached))
-        elif dataset.id in scales:
-            numbered = {int(a["_Netcdf4Dimid"][0]): n for n, (_, a) in datasets.items() if _is_numbered_scale(a)}
-            others = dataset.attrs.get("_Netcdf4Coordinates", range(-dataset.ndim, 0))[1:] if dataset.ndim > 1 else ()
-            dimensions = (name, *(numbered.get(number, f"{name}_{number}") for number in others))
-        name = name.replace(_SHADOWED, "")
-        shape, read = dataset.shape, _reader(dataset)
-        variables.append(Variable(name, shape, dataset.dtype, read, dimensions, found, _problem(dataset, file)))
-    return Contents(variables, bool(scales) or "_NCProperties" in root.attrs, own)
+    file_attributes = _attributes(root)
+    members = []
+    for path, dataset in _datasets(root, "", {root.id}, file):
+        name = unquote(path) if attributes.ESCAPED_NAMES in file_attributes else path
+        members.append(_Member(name, dataset, _attributes(dataset)))
+    scales = {member.dataset.id: member for member in members if member.is_scale}
+    variables = [
+        Variable(
+            name=member.name.replace(_NOT_A_COORDINATE, ""),
+            shape=member.dataset.shape,
+            dtype=member.dataset.dtype,
+            read=member.read,
+            dimensions=_dimensions(member, scales, root),
+            attributes=member.attributes,
+            problem=_problem(member.dataset, file),
+        )
+        for member in members
+        if member.has_values
+    ]
+    is_netcdf = bool(scales) or "_NCProperties" in root.attrs
+    return Contents(variables, is_netcdf, file_attributes)
 
 
-def _is_numbered_scale(attributes: dict[str, Any]) -> bool:
-    return "_Netcdf4Dimid" in attributes and attributes.get("CLASS") == "DIMENSION_SCALE"
+def _dimensions(member: _Member, scales: dict[Any, _Member], root: h5py.File) -> tuple[str, ...] | None:
+    """The names of a dataset's dimensions, which are those of the scales attached to it, or None."""
+    if "DIMENSION_LIST" not in member.attributes:
+        return _dimensions_of_scale(member, scales) if member.is_scale else None
+    names = []
+    for axis, references in enumerate(member.attributes["DIMENSION_LIST"]):
+        scale = scales.get(h5py.h5r.dereference(references[0], root.id)) if len(references) else None
+        names.append(scale.name if scale else f"{member.name}_{axis}")
+    return tuple(names)
 
 
-def _reader(dataset: h5py.Dataset) -> Any:
-    return lambda box: np.asarray(dataset[box], None if box or dataset.dtype.kind != "O" else object)
+def _dimensions_of_scale(member: _Member, scales: dict[Any, _Member]) -> tuple[str, ...]:
+    """A scale is its own first dimension. HDF5 attaches none to it, so NetCDF-4 lists its others by number."""
+    rank = member.dataset.ndim
+    if rank <= 1:
+        return (member.name,)
+    names_by_number = {
+        int(scale.attributes["_Netcdf4Dimid"][0]): scale.name
+        for scale in scales.values()
+        if "_Netcdf4Dimid" in scale.attributes
+    }
+    numbers = member.dataset.attrs.get("_Netcdf4Coordinates", range(-rank, 0))
+    return (member.name, *(names_by_number.get(number, f"{member.name}_{number}") for number in numbers[1:]))
 
 
 def _datasets(group: h5py.Group, prefix: str, seen: set[Any], file: SourceFile) -> Iterator[tuple[str, h5py.Dataset]]:
-    """A link to another place in the file adds nothing, and one to another file is not followed."""
+    """The datasets below a group, each once and with its path. A link to another file is refused."""
     if prefix.count("/") > limits.NESTING:
         raise limits.too_deep(file)
     if prefix and "pandas_type" in group.attrs:
@@ -83,28 +120,38 @@ def _datasets(group: h5py.Group, prefix: str, seen: set[Any], file: SourceFile) 
         kind = group.id.links.get_info(name.encode()).type
         if kind == h5py.h5l.TYPE_EXTERNAL:
             raise InputError(f"{file} links {prefix + name!r} to another file; name that file as the source")
-        if kind == h5py.h5l.TYPE_HARD and (member := h5py.h5o.open(group.id, name.encode())) not in seen:
-            seen.add(member)
-            if isinstance(member, h5py.h5d.DatasetID):
-                yield prefix + name, h5py.Dataset(member, readonly=True)
-            elif isinstance(member, h5py.h5g.GroupID):
-                yield from _datasets(h5py.Group(member), f"{prefix}{name}/", seen, file)
+        if kind != h5py.h5l.TYPE_HARD:
+            continue
+        target = h5py.h5o.open(group.id, name.encode())
+        if target in seen:
+            continue
+        seen.add(target)
+        if isinstance(target, h5py.h5d.DatasetID):
+            yield prefix + name, h5py.Dataset(target, readonly=True)
+        elif isinstance(target, h5py.h5g.GroupID):
+            yield from _datasets(h5py.Group(target), f"{prefix}{name}/", seen, file)
 
 
 def _attributes(owner: h5py.HLObject) -> dict[str, Any]:
-    """Text as `str`, and numbers as arrays of one dimension."""
-    found, attributes = {}, owner.attrs
-    for name in _WANTED.intersection(attributes):
-        if isinstance(value := attributes[name], h5py.Empty):
+    """Those that matter, with text as `str`, and numbers as arrays of one dimension."""
+    stored = owner.attrs
+    wanted = {}
+    for name in _WANTED_ATTRIBUTES.intersection(stored):
+        value = stored[name]
+        if isinstance(value, h5py.Empty):
             continue
-        value = np.atleast_1d(value)
-        if value.dtype.kind in "SUO" and name != "DIMENSION_LIST":
-            value = " ".join(one.decode(errors="replace") if isinstance(one, bytes) else str(one) for one in value)
-        found[name] = value
-    return found
+        items = np.atleast_1d(value)
+        is_text = items.dtype.kind in "SUO" and name != "DIMENSION_LIST"
+        wanted[name] = " ".join(map(_as_text, items)) if is_text else items
+    return wanted
+
+
+def _as_text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 def _problem(dataset: h5py.Dataset, file: SourceFile) -> str | None:
+    """Why the dataset cannot be read, if it cannot."""
     properties = dataset.id.get_create_plist()
     if properties.get_layout() == h5py.h5d.VIRTUAL or properties.get_external_count():
         return "its values are in other files"

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from shardline.errors import InputError
 from shardline.formats.ndarrays.variables import Box, Contents, Variable
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 
 MAGIC = npy_format.MAGIC_PREFIX
-LONE_NAME = "values"
+_LONE_NAME = "values"
 _PICKLED = "it holds Python objects, which are stored as a pickle and never loaded"
 _LONGEST_HEADER = 2**22
 
@@ -25,7 +25,7 @@ _LONGEST_HEADER = 2**22
 @contextmanager
 def open_npy(file: SourceFile) -> Iterator[Contents]:
     with file.open_seekable() as stream:
-        yield Contents([_variable(LONE_NAME, stream)])
+        yield Contents([_variable(_LONE_NAME, stream)])
 
 
 @contextmanager
@@ -36,6 +36,7 @@ def open_npz(file: SourceFile) -> Iterator[Contents]:
 
 
 def load(data: bytes, where: str) -> NDArray[Any]:
+    """The array in the bytes of an npy file."""
     variable = _variable("", io.BytesIO(data))
     if variable.problem:
         raise InputError(f"{where} cannot be read: {variable.problem}")
@@ -46,16 +47,18 @@ def _variable(name: str, stream: IO[bytes]) -> Variable:
     major, _ = npy_format.read_magic(stream)
     read_header = npy_format.read_array_header_1_0 if major == 1 else npy_format.read_array_header_2_0
     try:
-        shape, fortran, dtype = read_header(stream, _LONGEST_HEADER)
+        shape, is_column_major, dtype = read_header(stream, _LONGEST_HEADER)
     except (SyntaxError, tokenize.TokenError):
         raise ValueError("its header is damaged") from None
     if major == 3:  # Its header is that of version 2, but in UTF-8.
         dtype.names = tuple(field.encode("latin-1").decode() for field in dtype.names or ())
-    start, row = stream.tell(), math.prod(shape[1:])
+    data_start = stream.tell()
+    items_per_row = math.prod(shape[1:])
 
     def items(first: int, count: int) -> NDArray[Any]:
-        stream.seek(start + first * dtype.itemsize)
-        if len(data := stream.read(count * dtype.itemsize)) < count * dtype.itemsize:
+        stream.seek(data_start + first * dtype.itemsize)
+        data = stream.read(count * dtype.itemsize)
+        if len(data) < count * dtype.itemsize:
             raise ValueError("it is cut short")
         return np.frombuffer(data, dtype) if dtype.itemsize else np.zeros(count, dtype)
 
@@ -64,9 +67,10 @@ def _variable(name: str, stream: IO[bytes]) -> Variable:
         return items(0, math.prod(shape)).reshape(shape, order="F")
 
     def read(box: Box) -> NDArray[Any]:
-        if fortran or not shape:
+        if is_column_major or not shape:
             return np.asarray(whole()[box])
         count = box[0].stop - box[0].start
-        return items(box[0].start * row, count * row).reshape(count, *shape[1:])[(slice(None), *box[1:])]
+        rows = items(box[0].start * items_per_row, count * items_per_row).reshape(count, *shape[1:])
+        return rows[(slice(None), *box[1:])]
 
     return Variable(name, shape, dtype, read, problem=_PICKLED if dtype.hasobject else None)

@@ -10,46 +10,67 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 _ARROW_UNITS = ("s", "ms", "us", "ns")
+_DATE_UNITS = ("Y", "M", "W", "D")
+_FINER_UNITS = ("ps", "fs", "as")
 
 
 def to_arrow(values: NDArray[Any], missing: NDArray[np.bool_] | None = None, encoding: str = "utf-8") -> pa.Array:
-    """One dimension of them. NaN, NaT and empty text are missing. What no column can hold is a ValueError."""
-    kind, size = values.dtype.kind, values.dtype.itemsize
-    if kind == "U" and np.frombuffer(values.tobytes(), f"{values.dtype.str[0]}u4").max(initial=0) > sys.maxunicode:
-        raise ValueError("its text is damaged")
+    """Values of one dimension. NaN, NaT and empty text are missing. What no column can hold is a ValueError."""
+    kind = values.dtype.kind
+    if kind == "U":
+        _check_code_points(values)
     if kind in "SUO":
         texts = [_text(value, encoding) for value in values.tolist()]
         return pa.array(texts, pa.string(), mask=missing)
     if kind not in "biufmM":
         raise ValueError(f"its type is {values.dtype}")
+
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
+    if missing is None:
+        missing = np.zeros(len(values), bool)
     if kind == "f":
-        values = values.astype(np.float32 if size <= 4 else np.float64, copy=False)
-        missing = np.isnan(values) if missing is None else missing | np.isnan(values)
+        values = values.astype(np.float32 if values.itemsize <= 4 else np.float64, copy=False)
+        missing = missing | np.isnan(values)
     if kind in "mM":
         values = _in_arrow_unit(values)
-        missing = np.isnat(values) if missing is None else missing | np.isnat(values)
-    return pa.array(values, mask=missing if missing is not None and missing.any() else None)
+        missing = missing | np.isnat(values)
+    return pa.array(values, mask=missing if missing.any() else None)
+
+
+def _check_code_points(texts: NDArray[np.str_]) -> None:
+    """Refuse what is no character. NumPy would make a broken `str` of it."""
+    byte_order = texts.dtype.str[0]
+    code_points = np.frombuffer(texts.tobytes(), f"{byte_order}u4")
+    if code_points.max(initial=0) > sys.maxunicode:
+        raise ValueError("its text is damaged")
 
 
 def _in_arrow_unit(times: NDArray[Any]) -> NDArray[Any]:
     """Times or durations in a unit that Arrow has. NumPy's conversion wraps round and truncates without a word."""
-    unit, step = np.datetime_data(times.dtype)
-    if unit in _ARROW_UNITS and step == 1:
+    stored_unit, step = np.datetime_data(times.dtype)
+    if stored_unit in _ARROW_UNITS and step == 1:
         return times
-    if unit not in _ARROW_UNITS:
-        is_date = times.dtype.kind == "M" and unit in "YMWD"
-        unit = "D" if is_date else "ns" if unit in ("ps", "fs", "as") else "s"
+    is_duration = times.dtype.kind == "m"
+    unit = _nearest_unit(stored_unit, is_duration)
     converted = times.astype(f"{times.dtype.kind}8[{unit}]")
+    if is_duration and stored_unit in ("Y", "M"):
+        return converted  # It has no exact length to check.
+
     counts = times.view(np.int64)
-    # A duration in months has no exact length.
-    is_vague = times.dtype.kind == "m" and np.datetime_data(times.dtype)[0] in "YM"
-    changed = np.zeros(len(times), bool) if is_vague else converted.astype(times.dtype).view(np.int64) != counts
+    changed = converted.astype(times.dtype).view(np.int64) != counts
     if unit == "D":
-        changed |= np.abs(converted.view(np.int64)) >= 2**31
+        changed |= np.abs(converted.view(np.int64)) > np.iinfo(np.int32).max
     if changed.any():
         raise ValueError(f"its value {counts[changed][0]} in {times.dtype} is too far out or too fine for a column")
     return converted
+
+
+def _nearest_unit(unit: str, is_duration: bool) -> str:
+    if unit in _ARROW_UNITS:
+        return unit
+    if unit in _DATE_UNITS and not is_duration:
+        return "D"
+    return "ns" if unit in _FINER_UNITS else "s"
 
 
 def _text(value: Any, encoding: str) -> str | None:
@@ -66,7 +87,7 @@ def arrow_type(dtype: np.dtype[Any]) -> pa.DataType:
 
 
 def tensor_type(element: pa.DataType, shape: Sequence[int]) -> pa.DataType:
-    """Parquet cannot hold a tensor with no elements, so that is a list."""
+    """The type of arrays of this shape. Parquet cannot hold a tensor with no elements, so that is a list."""
     if not shape:
         return element
     if math.prod(shape):
@@ -75,6 +96,7 @@ def tensor_type(element: pa.DataType, shape: Sequence[int]) -> pa.DataType:
 
 
 def tensors(values: pa.Array, shape: Sequence[int]) -> pa.Array:
+    """Elements in row-major order as a column of arrays of this shape."""
     if not shape:
         return values
     storage = pa.FixedSizeListArray.from_arrays(values, math.prod(shape))

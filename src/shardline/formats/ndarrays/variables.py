@@ -9,22 +9,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 Box = tuple[slice, ...]
+"""A slice, with a start and a stop, for each dimension."""
 
 
 @dataclass(frozen=True)
 class Variable:
+    """A named array, which is read a box at a time."""
+
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     read: Callable[[Box], NDArray[Any]]
-    """Takes a slice, with a start and a stop, for each dimension."""
     dimensions: tuple[str, ...] | None = None
     """None if they have no names."""
     attributes: Mapping[str, Any] = field(default_factory=dict)
     problem: str | None = None
     """Why it cannot be read."""
 
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """The names of its dimensions, if they have any."""
+        return self.dimensions or ()
+
     def text(self, attribute: str) -> str:
+        """An attribute's text, which is blank if there is none."""
         value = self.attributes.get(attribute)
         return value.strip() if isinstance(value, str) else ""
 
@@ -40,26 +48,47 @@ class Contents:
 
 def with_fields_apart(variables: Sequence[Variable]) -> list[Variable]:
     """Each field of an array of records is a variable: `array.field`, or `field` if the file has no other array."""
-    return [part for one in variables for part in _fields(one, f"{one.name}." if variables[1:] else "")]
+    separated: list[Variable] = []
+    for variable in variables:
+        prefix = f"{variable.name}." if len(variables) > 1 else ""
+        separated += _fields(variable, prefix)
+    return separated
 
 
 def _fields(variable: Variable, prefix: str) -> Iterator[Variable]:
     if variable.dtype.names is None or variable.problem:
         yield variable
         return
-    last: dict[str, NDArray[Any]] = {}
-
-    def read(name: str, box: Box) -> NDArray[Any]:
-        outer, inner = box[: len(variable.shape)], box[len(variable.shape) :]
-        if str(outer) not in last:  # All fields ask for the same records in turn.
-            last.clear()
-            last[str(outer)] = variable.read(outer)
-        return np.asarray(last[str(outer)][name][(slice(None),) * len(outer) + inner])
-
+    records = _Records(variable)
     for name in variable.dtype.names:
-        kind, dimensions = variable.dtype[name], variable.dimensions
+        field_type = variable.dtype[name]
+        dimensions = variable.dimensions
         if dimensions is not None:
-            dimensions += tuple(f"{name}_{axis}" for axis in range(kind.ndim))
-        shape = variable.shape + kind.shape
-        part = replace(variable, name=prefix + name, shape=shape, dtype=kind.base, dimensions=dimensions)
-        yield from _fields(replace(part, read=partial(read, name)), f"{part.name}.")
+            dimensions += tuple(f"{name}_{axis}" for axis in range(field_type.ndim))
+        separated = replace(
+            variable,
+            name=prefix + name,
+            shape=variable.shape + field_type.shape,
+            dtype=field_type.base,
+            read=partial(records.read_field, name),
+            dimensions=dimensions,
+        )
+        yield from _fields(separated, f"{separated.name}.")
+
+
+class _Records:
+    """An array of records that keeps the last box read, since all its fields ask for the same one in turn."""
+
+    def __init__(self, variable: Variable) -> None:
+        self._variable = variable
+        self._box: Box | None = None
+        self._values: NDArray[Any] = np.empty(0)
+
+    def read_field(self, name: str, box: Box) -> NDArray[Any]:
+        rank = len(self._variable.shape)
+        of_records = box[:rank]
+        within_field = box[rank:]
+        if of_records != self._box:
+            self._values = self._variable.read(of_records)
+            self._box = of_records
+        return np.asarray(self._values[name][(..., *within_field)])

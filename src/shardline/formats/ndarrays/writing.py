@@ -1,4 +1,4 @@
-"""Writing HDF5, plain or with the dimension scales that make it NetCDF-4."""
+# TEMPORARY
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,8 +9,9 @@ from typing import IO, Any
 import h5py
 import numpy as np
 
-from shardline.formats.ndarrays import cf
-from shardline.formats.ndarrays.hdf5 import ESCAPED, ONLY_A_DIMENSION
+from shardline.formats.ndarrays import attributes as cf
+from shardline.formats.ndarrays.attributes import ESCAPED_NAMES as ESCAPED
+from shardline.formats.ndarrays.attributes import ONLY_A_DIMENSION
 
 
 def escaped(name: str) -> str:

@@ -4,17 +4,16 @@ Arrow converts them to one unit and tells of neither overflow nor lost digits. R
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shardline.compute import arrays
-from shardline.formats.file_source import listed
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.tables import times
-from shardline.tables.source import Evidence, ReadLog
+from shardline.tables.column_names import listed
+from shardline.tables.source import Observations, ReadLog
 
 _CUT = "cut_to_microseconds"
 
@@ -30,18 +29,23 @@ def check(
     if not columns:
         return
     with file.open_seekable() as stream:
-        in_unit = partial(pq.ParquetFile, stream, metadata=parquet.metadata)
-        readers = [parquet, in_unit(coerce_int96_timestamp_unit="ms"), in_unit(coerce_int96_timestamp_unit="ns")]
+        in_millis = pq.ParquetFile(stream, metadata=parquet.metadata, coerce_int96_timestamp_unit="ms")
+        in_nanos = pq.ParquetFile(stream, metadata=parquet.metadata, coerce_int96_timestamp_unit="ns")
         for name in columns:
-            for micros, millis, nanos in zip(*(_batches(reader, groups, name) for reader in readers), strict=True):
+            readings = [_batches(reader, groups, name) for reader in (parquet, in_millis, in_nanos)]
+            for micros, millis, nanos in zip(*readings, strict=True):
                 times.check_range(file, name, millis)
-                if _has_finer_digits(micros, nanos) and name not in log.evidence.get(_CUT, ()):
-                    log.evidence.setdefault(_CUT, []).append(name)
+                if _has_finer_digits(micros, nanos) and name not in log.observations.get(_CUT, ()):
+                    log.observations.setdefault(_CUT, []).append(name)
 
 
-def findings(evidence: Sequence[Evidence]) -> list[str]:
-    names = sorted({name for shown in evidence for name in shown.get(_CUT, ())})
+def notices(observations: Sequence[Observations]) -> list[str]:
+    """What to tell the user of the columns that `check` noted."""
+    names = sorted({name for report in observations for name in report.get(_CUT, ())})
     return [f"the INT96 times in {listed(names)} were cut to the microsecond"] if names else []
+
+
+findings = notices  # TEMPORARY
 
 
 def _columns(parquet: pq.ParquetFile, wanted: set[str]) -> list[str]:
@@ -56,7 +60,7 @@ def _batches(parquet: pq.ParquetFile, groups: Sequence[int], name: str) -> Itera
 
 
 def _has_finer_digits(micros: pa.Array, nanos: pa.Array) -> bool:
-    """Both sides wrap round alike outside 1677 to 2262, so they differ only by the digits."""
+    """Whether some time has nanoseconds. Outside 1677 to 2262 both sides wrap round alike, and still compare."""
     for coarse, fine in zip(arrays.leaves(micros), arrays.leaves(nanos), strict=True):
         if coarse.type != fine.type:
             differs = pc.not_equal(pc.multiply(coarse.view(pa.int64()), 1000), fine.view(pa.int64()))

@@ -1,0 +1,148 @@
+"""One file of a source, which opens as its content whether or not it is compressed."""
+
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import IO, Any, Literal, cast
+
+from shardline.errors import InputError, SettingError
+from shardline.source_files.compression import CODECS, Unpacked, Watched, measure
+from shardline.store import files
+from shardline.store.failures import RefusedError
+from shardline.tables import limits
+
+# What object stores call a hash or version of the content, best first.
+_CONTENT_TAGS = ("md5Hash", "crc32c", "ETag", "etag", "generation")
+_COMPRESSION_SUFFIX = r"\.(gz|gzip|bz2|xz|zst|zstd|lz4)$"
+_MAGIC_SIZE = 16
+_COPY_BLOCK = 2**22
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_ZIP_ENCRYPTED_FLAG = 1
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A file, or a member of a zip archive. `str` gives its name for messages."""
+
+    uri: str
+    size: int
+    stamp: str
+    """Changes when the file is written: its content's tag in an object store, else its time."""
+    tagged: bool
+    """Whether `stamp` is a content's tag."""
+    folders: tuple[str, ...] = ()
+    """Those between the folder that the source names and the file."""
+    compression: str | None = None
+    """`zip` or one of `CODECS`."""
+    member: str | None = None
+    """Its name in the zip archive at `uri`."""
+    container: Literal["workbook", "npz"] | None = None
+    """A format that only happens to be an archive."""
+    head: bytes = field(default=b"", repr=False, compare=False)
+    """The first 1,024 bytes of the content."""
+
+    @classmethod
+    def from_info(cls, uri: str, info: dict[str, Any]) -> "SourceFile":
+        """From what fsspec tells of the file."""
+        if info["size"] is None:
+            problem = f"the server does not tell the size of {uri}, so it cannot be split; download it first"
+            raise SettingError(("source", "uri"), problem)
+        tag = next((info[name] for name in _CONTENT_TAGS if info.get(name)), None)
+        stamp = tag or info.get("mtime") or files.modified(info)
+        return cls(uri, info["size"], str(stamp), tagged=tag is not None)
+
+    def __str__(self) -> str:
+        return f"{self.uri}/{self.member}" if self.member else self.uri
+
+    @property
+    def magic(self) -> bytes:
+        """The first few bytes of the content."""
+        return self.head[:_MAGIC_SIZE]
+
+    @property
+    def first_text(self) -> str:
+        """The ASCII characters at the start of the content in any encoding, which are enough to tell its format."""
+        return self.head.replace(b"\0", b"").decode(errors="replace").lstrip("\ufeff\ufffd \t\r\n")
+
+    @property
+    def extension(self) -> str:
+        """That of the content, in lower case and without the dot: `csv` for `a.CSV.gz`."""
+        return extension_of(self.member or self.uri)
+
+    @cached_property
+    def fingerprint(self) -> list[Any]:
+        """Changes with the content. Times can be set and copied, so a file with no content tag is read in full."""
+        return [str(self), self.size, self.stamp if self.tagged else files.checksum(self.uri)]
+
+    @cached_property
+    def _unpacked_size(self) -> int:
+        """Asking for it refuses a compressed file that is past the limit."""
+        with files.open_to_read(self.uri) as source:
+            return measure(source, str(self.compression), str(self), self.size)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The content, decompressed."""
+        try:
+            with ExitStack() as stack:
+                source = stack.enter_context(files.open_to_read(self.uri))
+                if self.member:
+                    archive = stack.enter_context(self.archive(source))
+                    stream = stack.enter_context(archive.open(self.member))
+                    yield cast(IO[bytes], Unpacked(stream, str(self), self.size))
+                elif self.compression:
+                    stream = stack.enter_context(CODECS[self.compression].open(source))
+                    yield cast(IO[bytes], Watched(stream, str(self), self.size, source, lambda: self._unpacked_size))
+                else:
+                    yield source
+        except zipfile.BadZipFile as error:
+            raise InputError(f"{self} is damaged or cut short: {error}") from None
+        except RefusedError as error:
+            raise InputError(str(error)) from None
+        except PermissionError as error:
+            raise InputError(f"cannot read {self}: {error.strerror or error}") from None
+
+    @contextmanager
+    def open_seekable(self) -> Iterator[IO[bytes]]:
+        """The content, for a format that is read out of order. What is compressed is first unpacked to disk."""
+        with self.open() as stream:
+            if not self.compression:
+                yield stream
+                return
+            with tempfile.TemporaryFile() as unpacked:
+                shutil.copyfileobj(stream, unpacked, _COPY_BLOCK)
+                unpacked.seek(0)
+                yield unpacked
+
+    def archive(self, stream: IO[bytes]) -> zipfile.ZipFile:
+        """The stream as a zip archive. One that cannot be unpacked whole is refused."""
+        archive = zipfile.ZipFile(stream)
+        entries = archive.infolist()
+        if any(entry.flag_bits & _ZIP_ENCRYPTED_FLAG for entry in entries):
+            raise InputError(f"{self} is encrypted")
+        if any(entry.compress_type not in _ZIP_METHODS for entry in entries):
+            raise InputError(f"{self} is packed by a method that Python cannot unpack; unzip it first")
+        limits.check_unpacked(self, self.size, sum(entry.file_size for entry in entries))
+        return archive
+
+    def check_unchanged(self) -> None:
+        """Raise a retryable error if the file was written since it was listed."""
+        fs, path = files.locate(self.uri)
+        fs.invalidate_cache()
+        with files.reaching(self.uri):
+            current = SourceFile.from_info(self.uri, fs.info(path))
+        if current.size != self.size or current.stamp != self.stamp:
+            raise OSError(f"{self.uri} changed while it was being read")
+
+
+def extension_of(path: str) -> str:
+    """A path's extension in lower case, less that of its compression, or nothing."""
+    name = path.rpartition("/")[2].lower()
+    if "." not in name:
+        return ""
+    return re.sub(_COMPRESSION_SUFFIX, "", name).rpartition(".")[2]
