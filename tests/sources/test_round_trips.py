@@ -18,12 +18,14 @@ from support.stores import bucket, gcs, gcs_server, minio_server, s3  # noqa: F4
 
 import shardline
 from shardline import InputError
-from shardline.formats import writing
-from shardline.formats.base import FILE_FORMATS
+from shardline.formats.base import writers
 from shardline.formats.fitting import with_lists
+from shardline.formats.rows import Rows
 from shardline.store import files
 
-EXTENSIONS = ["tsv", *(one.written_extensions[0] for one in FILE_FORMATS.values() if one.written_extensions)]
+EXTENSIONS = [
+    name for name in writers() if name not in ("feather", "hdf5", "ndjson", "tfrecords")
+]  # Less the synonyms.
 ARRAYS, TEXT = ("npz", "h5", "nc"), ("csv", "tsv")
 TENSOR = pa.fixed_shape_tensor(pa.float32(), [2, 3])
 SINGLES = st.floats(allow_nan=False, allow_infinity=False, width=32)
@@ -73,11 +75,11 @@ def tables(draw, extension):
 
 
 def write(table, path):
-    rows = writing.Rows(
+    rows = Rows(
         table.schema, len(table), lambda names: [table[:2].select(names), table[2:].select(names)], path.suffix[1:]
     )
     with files.open_to_write(str(path)) as sink:
-        writing.write(sink, rows)
+        writers()[rows.extension]().write(sink, rows)
     return path
 
 
@@ -175,6 +177,7 @@ def test_what_a_format_changes_is_told(tmp_path):
     assert "'cost': written as float64" in shardline.convert(tmp_path / "t", tmp_path / "t.nc").notices[0]
 
 
+@pytest.mark.slow
 def test_every_format_goes_to_an_object_store_and_back(bucket, tmp_path):  # noqa: F811
     pq.write_table(table := pa.table({"n": [1, 2], "text": ["a", "b"]}), tmp_path / "t")
     for extension in EXTENSIONS:

@@ -18,7 +18,7 @@ import xlwt
 
 from shardline.sources.opening import open_source
 from shardline.spec.source import SourceSettings
-from shardline.tables.source import ReadLog
+from shardline.tables.source import ReadLog, revised_source
 
 
 def parquet(table, path):
@@ -196,6 +196,6 @@ def read(uri, **settings):
         source, partitions = revision, revision.partitions()
         logs = [ReadLog(limit=1000) for _ in partitions]
         tables = [batch.table for pair in zip(partitions, logs, strict=True) for batch in source.read(*pair)]
-        revision = source.revised([log.evidence for log in logs])
+        revision = revised_source(source, [log.observations for log in logs])
     assert [rejection for log in logs for rejection in log.rejections] == []
     return pa.concat_tables([source.schema.empty_table(), *(table.cast(source.schema) for table in tables)])

@@ -135,4 +135,5 @@ def _choose_format(files: Sequence[SourceFile], settings: SourceSettings) -> Fil
     if len(examples) > 1:
         mixture = " and ".join(f"{format.name} ({file})" for format, file in examples.values())
         raise SettingError(("source", "uri"), f"mixes formats: {mixture}; use a glob that matches one")
+    ((format, _),) = examples.values()
     return format

@@ -116,9 +116,7 @@ def _deliver(
         rejected = f"{target.uri}.{REJECTED}"
         dataset = Dataset(attempt.uri, parts)
         count = sum(file.rows or 0 for file in parts)
-        rows = Rows(
-            dataset.schema, count, partial(dataset.tables, folder), target.extension, target.escape_formulas
-        )
+        rows = Rows(dataset.schema, count, partial(dataset.tables, folder), target.extension, target.escape_formulas)
         if reshape:
             rows = _reshaped(rows, reshape)
         with files.open_to_write(target.uri) as sink:

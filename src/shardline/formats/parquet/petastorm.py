@@ -174,10 +174,8 @@ def _column(cells: list[Any], kind: pa.DataType) -> pa.Array:
         return pa.array(cells, kind)
     present = [cell for cell in cells if cell is not None]
     element, rank = _element_and_rank(kind)
-    if present:
-        elements = values.to_arrow(np.concatenate([cell.ravel() for cell in present]))
-    else:
-        elements = pa.array([], element)
+    flattened = [cell.ravel() for cell in present]
+    elements = values.to_arrow(np.concatenate(flattened)) if present else pa.array([], element)
     if isinstance(kind, pa.FixedShapeTensorType):
         column = values.tensors(elements, kind.shape)
     else:
