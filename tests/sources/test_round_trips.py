@@ -23,9 +23,10 @@ from shardline.formats.fitting import with_lists
 from shardline.formats.rows import Rows
 from shardline.store import files
 
+# Each format once, but CSV with both of its delimiters.
 EXTENSIONS = [
     name for name in writers() if name not in ("feather", "hdf5", "ndjson", "tfrecords")
-]  # Less the synonyms.
+]
 ARRAYS, TEXT = ("npz", "h5", "nc"), ("csv", "tsv")
 TENSOR = pa.fixed_shape_tensor(pa.float32(), [2, 3])
 SINGLES = st.floats(allow_nan=False, allow_infinity=False, width=32)

@@ -10,7 +10,7 @@ from shardline.errors import InputError, SettingError
 from shardline.source_files import walking
 from shardline.source_files.compression import codec_of
 from shardline.source_files.file import SourceFile
-from shardline.spec import file_urls
+from shardline.spec import urls
 from shardline.store import encoded, files
 from shardline.store.failures import RefusedError
 
@@ -27,8 +27,8 @@ def list_files(uri: str) -> list[SourceFile]:
 
 def find_files(uri: str) -> list[SourceFile]:
     """The files in name order, unopened. Those that start with `.` or `_`, or lie in such a folder, are passed over."""
-    uri = file_urls.hide(uri)
-    outer, *inner = file_urls.links(uri)
+    uri = urls.hide(uri)
+    outer, *inner = urls.links(uri)
     if inner and outer.startswith("zip://"):
         listed = _find_members(outer.removeprefix("zip://"), "::".join(inner))
     else:

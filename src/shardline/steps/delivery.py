@@ -16,21 +16,25 @@ from shardline.errors import InputError
 from shardline.export.model import Model
 from shardline.formats.base import writers
 from shardline.formats.rows import Rows
-from shardline.scoring.predictions import with_plain_probabilities
+from shardline.scoring.chunks import PREDICTIONS
+from shardline.scoring.predictions import with_flat_columns
 from shardline.sources import landing
 from shardline.sources.reader import ALL, Reader
 from shardline.spec.beam import BeamSettings
+from shardline.spec.database import DatabaseSettings
 from shardline.spec.params import Params
 from shardline.spec.predict import PredictSettings
 from shardline.spec.source import SourceSettings
-from shardline.steps.predict import PREDICTIONS, Scoring
+from shardline.steps.predict import Scoring
 from shardline.store import files
 from shardline.store.artifact import File, part_name
 from shardline.store.cache import Attempt
 from shardline.store.names import REJECTED
 from shardline.tables.column_names import listed
+from shardline.tasks.base import task_of
 
-_SPREADSHEET_TEXT = ("csv", "tsv")
+# In these, a list of probabilities would be one cell of JSON, so each class gets a column.
+_SPREADSHEET_EXTENSIONS = ("csv", "tsv")
 _Reshape = Callable[[pa.Table], pa.Table]
 
 
@@ -55,15 +59,26 @@ class Target:
 
     @property
     def extension(self) -> str:
+        """Blank for a folder."""
         name = self.uri.rpartition("/")[2]
-        return name.rpartition(".")[2].lower() if "." in name.lstrip(".") else ""
+        if "." not in name.lstrip("."):
+            return ""
+        return name.rpartition(".")[2].lower()
 
-    def check(self, source: str) -> None:
-        if self.uri == source:
+    @property
+    def rejected_uri(self) -> str:
+        """Where the rejected rows go. In a folder, the underscore hides them from whoever reads it."""
+        if self.extension:
+            return f"{self.uri}.{REJECTED}"
+        return files.join(self.uri, f"_{REJECTED}")
+
+    def check(self, source_uri: str) -> None:
+        """Refuse a target that cannot be written, before any work is done."""
+        if self.uri == source_uri:
             raise InputError(f"{self.uri} is the source; write somewhere else")
         if self.extension and self.extension not in writers():
-            formats = ", ".join(f".{name}" for name in writers())
-            remedy = f"choose from {formats}, or end with / for a folder of Parquet"
+            choices = ", ".join(f".{extension}" for extension in writers())
+            remedy = f"choose from {choices}, or end with / for a folder of Parquet"
             raise InputError(f"cannot write .{self.extension}; {remedy}")
         if files.sizes(self.uri):
             raise InputError(f"{self.uri} is a folder with files in it; choose a new one")
@@ -71,9 +86,11 @@ class Target:
 
 def convert(source: SourceSettings, target: Target, params: Params, beam: BeamSettings) -> Delivered:
     target.check(source.uri)
-    # Nothing is cached, so a checksum is of use only where it shows that partitions belong together.
-    reader = Reader.open(source if source.partition else source.model_copy(update={"fingerprint": "none"}), params)
-    with _workplace(target.uri, beam) as attempt:
+    # Nothing is cached, so a database's checksum is of use only where it shows that partitions belong together.
+    if not source.part(DatabaseSettings).partition:
+        source = source.model_copy(update={"fingerprint": "none"})
+    reader = Reader.open(source, params)
+    with _temporary_attempt(target, beam) as attempt:
         landed = landing.land(reader, attempt, Beam(beam, attempt.scratch))
         notices = _deliver(attempt, landed.files, ALL, target)
         return Delivered(target.uri, landed.rows[ALL], landed.dropped, landed.notices + notices)
@@ -82,23 +99,24 @@ def convert(source: SourceSettings, target: Target, params: Params, beam: BeamSe
 def predict(uri: str, request: PredictSettings, target: Target, params: Params, beam: BeamSettings) -> Delivered:
     target.check(request.uri)
     model = Model.open(uri)
-    scoring = Scoring(model, request, params, told=params)
+    scoring = Scoring(model, request, params, given_params=params)
     reshape = None
-    if model.description.classes and target.extension in _SPREADSHEET_TEXT:
-        reshape = partial(with_plain_probabilities, classes=model.description.classes)
-    with _workplace(target.uri, beam) as attempt:
+    if target.extension in _SPREADSHEET_EXTENSIONS:
+        reshape = partial(with_flat_columns, task=task_of(model.description.label))
+    with _temporary_attempt(target, beam) as attempt:
         outcome = scoring.run(attempt, beam)
-        notices = outcome.notices + _deliver(attempt, outcome.files, PREDICTIONS, target, reshape)
-        count = outcome.rows[PREDICTIONS]
-        return Delivered(target.uri, count, outcome.dropped, notices + outcome.warnings, outcome.warnings)
+        delivery_notices = _deliver(attempt, outcome.files, PREDICTIONS, target, reshape)
+        notices = [*outcome.notices, *delivery_notices, *outcome.warnings]
+        return Delivered(target.uri, outcome.rows[PREDICTIONS], outcome.dropped, notices, outcome.warnings)
 
 
 @contextmanager
-def _workplace(out: str, beam: BeamSettings) -> Iterator[Attempt]:
-    """A root that all workers can reach, and that is gone afterwards."""
-    with tempfile.TemporaryDirectory(prefix="shardline-") as local:
-        beside = files.join(out.rstrip("/").rpartition("/")[0], f"_shardline-{uuid.uuid4().hex[:8]}")
-        root = local if beam.is_local else beside
+def _temporary_attempt(target: Target, beam: BeamSettings) -> Iterator[Attempt]:
+    """An attempt in a root that is gone afterwards. Workers on other machines get one beside the target."""
+    with tempfile.TemporaryDirectory(prefix="shardline-") as root:
+        if not beam.is_local:
+            parent = target.uri.rstrip("/").rpartition("/")[0]
+            root = files.join(parent, f"_shardline-{uuid.uuid4().hex[:8]}")
         try:
             yield Attempt(root, "work", "work")
         finally:
@@ -113,23 +131,25 @@ def _deliver(
     parts = [file for file in written if file.path.startswith(f"{folder}/")]
     notices = []
     if target.extension:
-        rejected = f"{target.uri}.{REJECTED}"
         dataset = Dataset(attempt.uri, parts)
         count = sum(file.rows or 0 for file in parts)
         rows = Rows(dataset.schema, count, partial(dataset.tables, folder), target.extension, target.escape_formulas)
-        if reshape:
-            rows = _reshaped(rows, reshape)
-        with files.open_to_write(target.uri) as sink:
-            writers()[target.extension]().write(sink, rows)
-        notices += [f"{listed(list(names))}: {change}" for change, names in rows.changed.items()]
+        notices = _write_file(target, _reshaped(rows, reshape) if reshape else rows)
     else:
-        rejected = files.join(target.uri, f"_{REJECTED}")
         for index, file in enumerate(parts):
             files.copy(files.join(attempt.uri, file.path), files.join(target.uri, part_name(index, len(parts))))
     if any(file.path == REJECTED for file in written):
-        files.copy(files.join(attempt.uri, REJECTED), rejected)
-        notices.append(f"the rejected rows are in {rejected}")
+        files.copy(files.join(attempt.uri, REJECTED), target.rejected_uri)
+        notices.append(f"the rejected rows are in {target.rejected_uri}")
     return notices
+
+
+def _write_file(target: Target, rows: Rows) -> list[str]:
+    """Write the rows as one file. Returns notices of the columns that its format changed."""
+    format = writers()[target.extension]()
+    with files.open_to_write(target.uri) as sink:
+        format.write(sink, rows)
+    return [f"{listed(list(names))}: {change}" for change, names in rows.changed.items()]
 
 
 def _reshaped(rows: Rows, reshape: _Reshape) -> Rows:
