@@ -97,6 +97,7 @@ def test_changed_data_stops_the_run_and_names_the_column(served, complaint):
     assert not (served.folder / ".shardline/transform").exists()
 
 
+@pytest.mark.slow
 def test_an_accepted_change_does_not_block_the_next_night(served):
     def older(seed):
         return replaced(tonight(seed), "age", [age and age + 40 for age in tonight(seed)["age"].to_pylist()])
@@ -134,6 +135,7 @@ def test_a_column_that_the_file_names_is_refused_with_status_3_too(served, pinne
         served.run(tonight(6), features__columns={"agee": ["zscore"]})
 
 
+@pytest.mark.slow
 def test_a_worse_model_and_a_missed_threshold_are_refused(served):
     blind = {"features__exclude": ["tier", "spend", "age"]}
     refusal = served.refusal(tonight(6), **blind)
@@ -159,18 +161,22 @@ def test_the_published_model_is_compared_only_on_rows_that_it_never_saw(served, 
     assert 0 < compared == len(set(test) - seen) < len(test) / 2
 
 
-def test_a_backfill_replaces_a_newer_model_only_when_told_to(tmp_path):
+@pytest.mark.slow
+@pytest.mark.parametrize(("param", "publish"), [("end", {}), ("until", {"end_param": "until"})])
+def test_a_backfill_replaces_a_newer_model_only_when_told_to(tmp_path, param, publish):
     last, earlier = "2026-03-01", "2026-03-01T01:00:00+02:00"  # As text, they sort the other way.
     problem = f"this model's data ends at {earlier}, before that of version 1 ({last})"
-    job = new_job(tmp_path, params={"end": last}, gates={"tolerance": 1})
-    job.run(tonight(1))
+    job = new_job(tmp_path, params={param: last}, gates={"tolerance": 1}, publish={"uri": "models", **publish})
+    backfill = {f"params__{param}": earlier}
+    job.run(tonight(1, rows=600))
     with pytest.raises(shardline.GateError, match=re.escape(f"publish said no: {problem}")):
-        job.run(tonight(2), params__end=earlier)
+        job.run(tonight(2, rows=600), **backfill)
     assert [version.number for version in shardline.versions(job.file)] == [1]
-    published = job.run(params__end=earlier, gates__accept="model").steps["publish"].manifest
+    published = job.run(gates__accept="model", **backfill).steps["publish"].manifest
     assert (published.details["version"], published.notices) == (2, [problem])
 
 
+@pytest.mark.slow
 def test_an_earlier_night_does_not_overtake_one_that_is_being_published(tmp_path):
     job = new_job(tmp_path, params={"end": "2026-03-02"})
     version = Path(job.run(tonight(1, rows=600)).published)
@@ -180,6 +186,7 @@ def test_an_earlier_night_does_not_overtake_one_that_is_being_published(tmp_path
     assert job.run(tonight(3, rows=600), params__end="2026-03-03").published.endswith("/2")
 
 
+@pytest.mark.slow
 def test_a_night_on_an_object_store(tmp_path, bucket):
     job = new_job(tmp_path, root=f"{bucket}/root", publish=f"{bucket}/models")
     assert [job.run(tonight(seed)).published for seed in (1, 2)] == [f"{bucket}/models/churn/{n}" for n in (1, 2)]

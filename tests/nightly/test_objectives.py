@@ -29,6 +29,7 @@ def with_waits(seed):
     return replaced(table, "spend", noise * np.where(table["visits per week"].to_numpy() > 3, 10, 1))
 
 
+@pytest.mark.slow
 def test_a_quantile_model_is_judged_by_its_loss_beside_the_best_constant_and_the_published_model(tmp_path):
     train = {"model": "gbdt", "options": FAST["train"]["options"] | {"objective": "quantile", "alpha": 0.95}}
     job = new_job(tmp_path, label="spend", train=train, features={"exclude": ["tier", "churned"]})

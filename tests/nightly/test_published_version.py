@@ -18,7 +18,12 @@ def cut_short(path):
 
 @pytest.mark.parametrize(
     ("name", "harm"),
-    [("model.onnx", cut_short), ("model.onnx", Path.unlink), ("model.json", cut_short), ("profile.json", Path.unlink)],
+    [
+        ("model.onnx", cut_short),
+        pytest.param("model.onnx", Path.unlink, marks=pytest.mark.slow),
+        pytest.param("model.json", cut_short, marks=pytest.mark.slow),
+        pytest.param("profile.json", Path.unlink, marks=pytest.mark.slow),
+    ],
 )
 def test_a_file_that_the_gates_need_is_named_in_one_line_with_a_way_on(served, name, harm):
     harm(served.models / "2" / name)
@@ -30,6 +35,7 @@ def test_a_file_that_the_gates_need_is_named_in_one_line_with_a_way_on(served, n
     assert any("cannot be compared with" in text for step in run.steps.values() for text in step.manifest.concerns)
 
 
+@pytest.mark.slow
 def test_a_restored_file_ends_the_refusal_and_a_damaged_version_is_not_rolled_back_to(served):
     model = served.models / "2/model.onnx"
     whole = model.read_bytes()
@@ -56,6 +62,7 @@ def test_other_damage_is_a_warning_and_a_rerun_mends_its_own_version(served):
     assert model.read_bytes() == (served.models / "_shardline/kserve/3/churn/3/model.onnx").read_bytes() == whole
 
 
+@pytest.mark.slow
 def test_publish_refuses_a_verdict_on_another_model_or_beside_an_earlier_version(served):
     def judged(seed):
         steps = served.run(tonight(seed), until="evaluate").steps
@@ -74,6 +81,7 @@ def test_publish_refuses_a_verdict_on_another_model_or_beside_an_earlier_version
     assert served.run(train__seed=1).published.endswith("/5")
 
 
+@pytest.mark.slow
 def test_swapped_columns_stop_the_night_and_the_published_models_fall_is_told(tmp_path):
     def with_twin(seed):
         table = tonight(seed)

@@ -56,6 +56,7 @@ def test_nights_on_which_a_gate_said_no(five_nights, opened):
     assert page.locator("#roc").is_visible()
 
 
+@pytest.mark.slow
 def test_a_steps_warnings_are_among_the_checks(tmp_path, opened):
     job = new_job(tmp_path, split={"train": 0.8, "validation": 0.2, "test": 0})
     checks = opened(job.run(tonight(1, rows=600)).report).inner_text(".checks")
@@ -63,6 +64,7 @@ def test_a_steps_warnings_are_among_the_checks(tmp_path, opened):
 
 
 @pytest.mark.parametrize(("label", "chart"), [("spend", "residuals"), ("tier", "confusion")])
+@pytest.mark.slow
 def test_other_tasks_with_rejected_rows_and_a_hostile_column(tmp_path, opened, label, chart):
     unused = sorted({"churned", "spend", "tier"} - {label})
     job = new_job(tmp_path, label=label, features={"exclude": unused})

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -34,11 +35,15 @@ print(json.dumps(client.sanitize_for_serialization(client.deserialize(response, 
 
 @pytest.fixture(scope="module")
 def jobs(tmp_path_factory):
-    """A job for each format, with its model made, so that a run only publishes it."""
-    jobs = {name: new_job(tmp_path_factory.mktemp(name), export=[name]) for name in ("onnx", "savedmodel")}
-    for job in jobs.values():
+    """A function that gives the job for a format, with its model made, so that a run only publishes it."""
+
+    @cache
+    def job_for(format):
+        job = new_job(tmp_path_factory.mktemp(format), export=[format])
         job.run(tonight(1, rows=600), until="evaluate")
-    return jobs
+        return job
+
+    return job_for
 
 
 def publish(job, uri, **settings):
@@ -67,8 +72,9 @@ def download(base, folder):
 
 
 @pytest.mark.parametrize("format", ["onnx", "savedmodel"])
+@pytest.mark.slow
 def test_the_inference_service_is_one_that_kserve_knows(jobs, tmp_path, format):
-    publish(jobs[format], tmp_path)
+    publish(jobs(format), tmp_path)
     written = service(tmp_path)
     command = [sys.executable, "-c", THROUGH_KSERVES_MODEL, pypi("kserve==0.21.0") / "kserve"]
     understood = json.loads(subprocess.check_output(command, input=json.dumps(written).encode()))
@@ -76,8 +82,9 @@ def test_the_inference_service_is_one_that_kserve_knows(jobs, tmp_path, format):
     assert understood == written
 
 
+@pytest.mark.slow
 def test_kserve_downloads_one_version_of_one_model_in_tritons_layout(jobs, s3, tmp_path):
-    assert publish(jobs["onnx"], s3) == []
+    assert publish(jobs("onnx"), s3) == []
     files.write(f"{s3}/churn-eu/1/model.onnx", b"another model")
     files.write(f"{s3}/churn/_shardline/kserve/10/churn/10/model.onnx", b"a version whose number begins alike")
     assert download(s3, tmp_path) == {"churn/config.pbtxt", "churn/1/model.onnx"}
@@ -85,8 +92,9 @@ def test_kserve_downloads_one_version_of_one_model_in_tritons_layout(jobs, s3, t
     assert (tmp_path / "churn/config.pbtxt").read_bytes() == files.read(f"{s3}/churn/config.pbtxt")
 
 
+@pytest.mark.slow
 def test_kserve_downloads_a_saved_model_for_a_recent_tensorflow_serving(jobs, s3, tmp_path):
-    publish(jobs["savedmodel"], s3)
+    publish(jobs("savedmodel"), s3)
     paths = download(s3, tmp_path)
     assert {"1/saved_model.pb", "1/variables/variables.index"} <= paths
     assert {path.partition("/")[0] for path in paths} == {"1"}
@@ -98,7 +106,7 @@ def test_the_onnx_runtime_in_kserves_default_triton_runs_the_model(jobs, tmp_pat
     """KServe's default is Triton 23.05, which is built with ONNX Runtime 1.15.0."""
     if sys.version_info >= (3, 12):
         pytest.skip("ONNX Runtime 1.15 has no wheel for this Python")
-    publish(jobs["onnx"], tmp_path)
+    publish(jobs("onnx"), tmp_path)
     version = tmp_path / "churn/1"
     request = version / "sample_request.json"
     command = [sys.executable, "-S", Path(cli.__file__).with_name("serving.py"), version, "onnx", request]
@@ -110,33 +118,36 @@ def test_the_onnx_runtime_in_kserves_default_triton_runs_the_model(jobs, tmp_pat
 
 def test_a_local_folder_is_explained_once_and_naming_its_claim_mends_it(jobs, tmp_path):
     base = tmp_path / "shared/models"
-    [notice] = publish(jobs["onnx"], base)
+    [notice] = publish(jobs("onnx"), base)
     assert notice.startswith("inferenceservice.yaml: a KServe pod cannot read a local folder")
     assert "`resources.volumes`" in (base / "churn/inferenceservice.yaml").read_text().splitlines()[0]
-    [notice] = publish(jobs["onnx"], base, gates__tolerance=0.5)  # Another verdict, so publish runs again.
+    [notice] = publish(jobs("onnx"), base, gates__tolerance=0.5)  # Another verdict, so publish runs again.
     assert notice.startswith("this model was published already")
 
     volumes = {str(tmp_path): "outer", str(tmp_path / "shared"): "inner", str(tmp_path / "shared/mod"): "beside"}
-    publish(jobs["onnx"], base, resources={"steps": {"publish": {"volumes": volumes}}})
+    publish(jobs("onnx"), base, resources={"steps": {"publish": {"volumes": volumes}}})
     assert predictor(base)["storageUri"] == "pvc://inner/models/churn/_shardline/kserve/1"
     assert "cannot read" not in (base / "churn/inferenceservice.yaml").read_text()
 
 
+@pytest.mark.slow
 def test_tensorflow_serving_is_given_a_local_copy_of_s3(jobs, s3):
-    [notice] = publish(jobs["savedmodel"], s3)
+    [notice] = publish(jobs("savedmodel"), s3)
     assert notice.startswith("models.config: TensorFlow Serving opens only local folders and gs://")
     assert f"keep a copy of {s3}/churn at /models/churn" in notice
     assert base_path(s3) == "/models/churn"
 
 
+@pytest.mark.slow
 def test_the_servers_get_their_own_spelling_of_cloud_storage(jobs, gcs):
-    assert publish(jobs["savedmodel"], gcs.replace("gs://", "gcs://")) == []
+    assert publish(jobs("savedmodel"), gcs.replace("gs://", "gcs://")) == []
     assert base_path(gcs) == f"{gcs}/churn"
     assert predictor(gcs)["storageUri"] == f"{gcs}/churn/_shardline/kserve/1/"
 
 
+@pytest.mark.slow
 def test_a_store_that_neither_server_reads_is_explained(jobs, tmp_path):
-    kserve, tensorflow_serving = publish(jobs["savedmodel"], f"memory://{tmp_path.name}")
+    kserve, tensorflow_serving = publish(jobs("savedmodel"), f"memory://{tmp_path.name}")
     assert "KServe cannot read this memory:// URI" in kserve
     assert "keep a copy of memory://" in tensorflow_serving
 

@@ -60,6 +60,7 @@ def triton(served, tmp_path):
         yield ask
 
 
+@pytest.mark.slow
 def test_triton_serves_each_version_as_it_comes_and_a_rollback(served, triton):
     number, second = triton()
     expected = cli.served(served.models / "2", "onnx", served.models / "1/sample_request.json")
@@ -74,6 +75,7 @@ def test_triton_serves_each_version_as_it_comes_and_a_rollback(served, triton):
     assert triton()[1] == second
 
 
+@pytest.mark.slow
 def test_triton_serves_the_folder_that_is_laid_out_for_kserve(served, tmp_path):
     with triton_on(served.models / "_shardline/kserve/2", served, tmp_path) as ask:
         number, answer = ask()

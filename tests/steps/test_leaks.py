@@ -9,7 +9,7 @@ from support import cli
 from support.data import FAST, write_csv
 
 import shardline
-from shardline.features.schema import Label
+from shardline.tasks.label import Label
 from shardline.validation import leaks
 
 ROWS = 2000
@@ -121,6 +121,7 @@ def test_init_keeps_a_leak_that_was_asked_for_or_is_the_only_column(tmp_path, ot
     assert "# Warning: 'x' all but decides" in text
 
 
+@pytest.mark.slow
 def test_a_label_derived_from_two_columns_warns_only_while_both_are_used(tmp_path):
     _, pipeline = initialised(tmp_path, HONEST, **{"source.derive.late": "a > 0.2 * b"})
     (warning,) = shardline.run(pipeline, until="transform").warnings
@@ -128,6 +129,7 @@ def test_a_label_derived_from_two_columns_warns_only_while_both_are_used(tmp_pat
     assert shardline.run(pipeline, until="transform", set={"features": {"exclude": ["a"]}}).warnings == []
 
 
+@pytest.mark.slow
 def test_warnings_are_shown_by_init_repeated_last_by_a_run_and_repeated_before_a_refusal(tmp_path):
     write_csv(pa.table(HONEST | {"late": A - B > 15}), tmp_path / "rows.csv")
     said = "'a' and 'b' together all but decide the label"

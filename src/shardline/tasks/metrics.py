@@ -1,4 +1,8 @@
-"""The metrics that tasks choose from. scikit-learn is slow to import, so each imports it when it is called."""
+"""The metrics that tasks choose from. scikit-learn is slow to import, so each imports it when it is called.
+
+AUC, accuracy and log loss are written out, since every interval takes a metric 21 times: on 30,000 rows of two classes
+scikit-learn's take 2, 5 and 14 times as long, and its AUC is NaN where one of several classes has no row.
+"""
 
 from __future__ import annotations
 
