@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.databases import POSTGRESQL, SERVERS, ids, only
 
-from shardline.databases.columns import Column
-from shardline.databases.ranges import Ranges
+from shardline.databases.reading.partitioning import Partitioning
+from shardline.databases.sql.columns import Column
 from shardline.errors import InputError
 from shardline.spec.partition import PartitionSettings
 
@@ -136,7 +136,7 @@ def test_ranges_cover_the_window_exactly(days, every, data):
     day = lambda n: None if n is None else date(1970, 1, 1) + timedelta(n)  # noqa: E731
     bounds = {name: str(day(n)) for name, n in (("start", start), ("end", end)) if n is not None}
     settings = PartitionSettings(column="d", every=every and f"{every}d", **bounds)
-    *ranges, nulls = Ranges.check(settings, {}, Column("d", pa.date32())).cut(lambda: (min(days), max(days)))
+    *ranges, nulls = Partitioning(settings, {}, Column("d", pa.date32())).cut(lambda: (min(days), max(days)))
     assert nulls.null
     for n in range(-500, 600, 7):
         inside = [each for each in ranges if (each.low or date.min) <= day(n) < (each.high or date.max)]

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from shardline import api
+from shardline.databases.duckdb.paths import with_absolute_paths
 from shardline.errors import SettingError
 from shardline.spec import sql
 
@@ -57,13 +58,13 @@ def test_sql_that_is_not_one_whole_statement_is_refused(text, message):
 
 def test_only_paths_are_made_absolute_and_not_where_the_query_sees_them(tmp_path, monkeypatch):
     remote = "FROM postgres_scan('dbname=shop', 'public', 't'), read_csv('s3://bucket/a.csv'), \"a.csv\""
-    assert sql.with_absolute_paths(remote, tmp_path, ()) == remote
-    assert sql.with_absolute_paths("FROM 'days/*'", tmp_path, ()) == f"FROM '{tmp_path}/days/*'"
+    assert with_absolute_paths(remote, tmp_path, ()) == remote
+    assert with_absolute_paths("FROM 'days/*'", tmp_path, ()) == f"FROM '{tmp_path}/days/*'"
     by_name = "FROM read_csv('*.csv') WHERE filename <> 'backup.csv'"
     with pytest.raises(SettingError, match="write the path in full, or run from"):
-        sql.with_absolute_paths(by_name, tmp_path, ())
+        with_absolute_paths(by_name, tmp_path, ())
     monkeypatch.chdir(tmp_path)
-    assert sql.with_absolute_paths(by_name, tmp_path, ()) == by_name
+    assert with_absolute_paths(by_name, tmp_path, ()) == by_name
 
 
 def test_the_files_of_a_duckdb_query_are_relative_to_the_pipeline_file(tmp_path, monkeypatch):

@@ -248,7 +248,7 @@ def h2(folder):
     def execute(sql):
         import jpype
 
-        from shardline.databases import jvm
+        from shardline.databases.jdbc import jvm
 
         driver = jvm.driver_for(uri, route.settings["jars"], uri)
         properties = jpype.JClass("java.util.Properties")()

@@ -57,7 +57,7 @@ def trino(folder):
 def spark(folder):
     import jpype
 
-    from shardline.databases import jvm
+    from shardline.databases.jdbc import jvm
 
     home = pypi("pyspark==4.0.1") / "pyspark"
     jars = [f"{home}/jars/*.jar"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
@@ -13,6 +13,7 @@ from shardline.spec.source import SourcePlugin, SourceSettings
 from shardline.spec.urls import scheme
 
 if TYPE_CHECKING:
+    from shardline.databases.connections.connection import Connection
     from shardline.source_files.listing import SourceFile
 
 # Only JDBC uses `jars`. The others pass over it, so that one pipeline file serves URLs of either kind.
@@ -29,8 +30,12 @@ class Database(SourcePlugin, DatabasePlugin, ABC):
     takes_unknown_schemes: ClassVar[bool] = False
     """Whether it is given the URLs whose scheme no database lists."""
 
+    @abstractmethod
+    def connection(self, url: str, settings: SourceSettings) -> Connection:
+        """A connection that is not open yet. The driver is imported no earlier than here."""
+
     def recognises(self, first_bytes: bytes) -> bool:
-        """Whether a file that starts with these 16 or more bytes is a database of this kind."""
+        """Whether a file that starts with these 16 bytes is a database of this kind."""
         return False
 
     def source_keys(self) -> set[str]:

@@ -12,10 +12,12 @@ from shardline.spec.units import length_of_time
 
 def span(text: str) -> int | timedelta:
     """Read `100000` as a number, and `6h` as a length of time."""
-    found = int(text) if re.fullmatch(r"\d{1,18}", text) else length_of_time(text)
-    if found is None:
+    if re.fullmatch(r"\d{1,18}", text):
+        return int(text)
+    length = length_of_time(text)
+    if length is None:
         raise ValueError(f"{text!r} is not a whole number, nor a length of time like 30min, 6h, 1d or 2w")
-    return found
+    return length
 
 
 class PartitionSettings(Section):
@@ -40,13 +42,13 @@ class PartitionSettings(Section):
 
     @field_validator("every", "lateness")
     @classmethod
-    def _a_span(cls, text: str | None) -> str | None:
+    def _check_span(cls, text: str | None) -> str | None:
         if text is not None and not span(text):
             raise ValueError("must be more than zero")
         return text
 
     @model_validator(mode="after")
-    def _closable(self) -> Self:
+    def _check_closing(self) -> Self:
         if self.closed_before is not None and self.every is None:
             raise Problem(("every",), "is required with `closed_before`, so that ranges stay the same between runs")
         if self.lateness is not None and self.closed_before is None:

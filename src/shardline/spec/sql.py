@@ -4,12 +4,11 @@ A `syntax` is the name of a sqlglot dialect. Nearly all of this needs only token
 still reaches its database.
 """
 
-import glob
-import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import sqlglot
 from sqlglot import exp
@@ -25,8 +24,14 @@ _END_OF_VALUE = re.compile(r"""[\w'"`\]):]""")
 _LIMITS = {TokenType.LIMIT, TokenType.FETCH, TokenType.OFFSET}
 _RANDOM_FUNCTIONS = {"RAND", "RANDOM", "DBMS_RANDOM", "NEWID"}
 _SAMPLING_METHODS = {"BERNOULLI", "SYSTEM", "RESERVOIR", "ROW", "BLOCK"}
-_DUCKDB_READERS = re.compile(r"read_\w+|parquet_\w+|(delta|iceberg|sqlite)_scan|glob|sniff_csv", re.IGNORECASE)
-_DATA_FILE = re.compile(r".*[/*].*|.+\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx)(\.gz|\.zst)?", re.IGNORECASE)
+
+
+class Edit(NamedTuple):
+    """New text for the characters from `start` to just before `end`."""
+
+    start: int
+    end: int
+    text: str
 
 
 def bind(
@@ -46,22 +51,14 @@ def bind(
 
 def replace_params(sql: str, replacement: Callable[[str], str], syntax: str = "duckdb", key: Key = ()) -> str:
     """The SQL with the replacement for each `:name` that is not in a string, a quoted name or a comment."""
-    edits = []
-    for token in _tokens(sql, syntax, key):
-        if token.token_type != TokenType.COLON:
-            continue
-        follows_value = token.start > 0 and _END_OF_VALUE.match(sql, token.start - 1)
-        name = _NAME.match(sql, token.end + 1)
-        if name and not follows_value:
-            edits.append((token.start, name.end(), replacement(name[0])))
-    return _edited(sql, edits)
+    edits = [Edit(start, end, replacement(name)) for start, end, name in _mentions(sql, syntax, key)]
+    return edited(sql, edits)
 
 
 def params_in(sql: str, syntax: str = "duckdb") -> list[str]:
     """The names of the parameters that the SQL uses."""
-    names: dict[str, str] = {}
-    replace_params(sql, lambda name: names.setdefault(name, name), syntax)
-    return list(names)
+    names = [name for _, _, name in _mentions(sql, syntax)]
+    return list(dict.fromkeys(names))
 
 
 def texts_in(sql: str) -> list[str]:
@@ -96,13 +93,13 @@ def is_random(sql: str, syntax: str) -> bool:
     """Whether the query draws a sample or random numbers, so that it may give other rows each time."""
     for token, following in pairwise(_tokens(sql, syntax)):
         word = sql[token.start : token.end + 1].upper()
-        after = following.token_type
+        next_type = following.token_type
         if word == "TABLESAMPLE":
             return True
-        has_size = after in (TokenType.L_PAREN, TokenType.NUMBER)
+        has_size = next_type in (TokenType.L_PAREN, TokenType.NUMBER)
         if word == "SAMPLE" and (has_size or following.text.upper() in _SAMPLING_METHODS):
             return True
-        if word in _RANDOM_FUNCTIONS and after in (TokenType.L_PAREN, TokenType.DOT):
+        if word in _RANDOM_FUNCTIONS and next_type in (TokenType.L_PAREN, TokenType.DOT):
             return True
     return False
 
@@ -115,48 +112,33 @@ def text_literal(text: str, syntax: str) -> str:
     return exp.Literal.string(text).sql(syntax)
 
 
-def with_absolute_paths(sql: str, folder: Path, key: Key) -> str:
-    """A DuckDB query that finds its files from `folder`. DuckDB's own search path comes after the working directory."""
-    try:
-        tree = sqlglot.parse_one(sql, "duckdb")
-    except SqlglotError:
-        return sql  # DuckDB has the last word on whether it is valid.
-    edits = []
-    for table in tree.find_all(exp.Table):
-        for path in _paths(table, sql):
-            if not path.name or path.name.startswith(("~", "/")) or "://" in path.name:
-                continue
-            literal = text_literal(os.path.join(glob.escape(os.path.abspath(folder)), path.name), "duckdb")
-            edits.append((path.meta["start"], path.meta["end"] + 1, literal))
-
-    # That column holds each path as the query spells it, so a query that uses it must stay as it is.
-    uses_filename = any(column.name.lower() == "filename" for column in tree.find_all(exp.Column))
-    if not (edits and uses_filename):
-        return _edited(sql, sorted(edits))
-    if Path.cwd() != folder.resolve():
-        raise SettingError(key, f"uses `filename` with a relative path; write the path in full, or run from {folder}")
-    return sql
+def edited(sql: str, edits: Iterable[Edit]) -> str:
+    """The SQL with these edits, which do not overlap."""
+    pieces = []
+    position = 0
+    for edit in sorted(edits):
+        pieces += [sql[position : edit.start], edit.text]
+        position = edit.end
+    return "".join(pieces) + sql[position:]
 
 
-def _paths(table: exp.Table, sql: str) -> Iterator[exp.Identifier | exp.Literal]:
-    source = table.this
-    if isinstance(source, exp.Identifier):
-        # In double quotes it may be the name of a table.
-        if _DATA_FILE.fullmatch(source.name) and sql[source.meta["start"]] == "'":
-            yield source
-        return
-    if not isinstance(source, exp.Func) or "start" not in source.meta:
-        return
-    function = sql[source.meta["start"] : source.meta["end"] + 1]
-    first_argument = next(source.iter_expressions(), None)
-    if first_argument is None or not _DUCKDB_READERS.fullmatch(function):
-        return
-    while isinstance(first_argument, exp.DPipe):  # 'folder/' || :day || '.csv'
-        first_argument = first_argument.this
-    candidates = first_argument.expressions if isinstance(first_argument, exp.Array) else [first_argument]
-    for candidate in candidates:
-        if isinstance(candidate, exp.Literal) and candidate.is_string:
-            yield candidate
+def with_absolute_paths(sql: str, folder: Path, key: Key) -> str:  # TEMPORARY
+    from shardline.spec import database
+
+    return database.with_absolute_paths(sql, "duckdb", folder, key)
+
+
+def _mentions(sql: str, syntax: str, key: Key = ()) -> list[tuple[int, int, str]]:
+    """Where each `:name` starts and ends, and the name."""
+    mentions = []
+    for token in _tokens(sql, syntax, key):
+        if token.token_type != TokenType.COLON:
+            continue
+        follows_value = token.start > 0 and _END_OF_VALUE.match(sql, token.start - 1) is not None
+        name = _NAME.match(sql, token.end + 1)
+        if name and not follows_value:
+            mentions.append((token.start, name.end(), name[0]))
+    return mentions
 
 
 def _tokens(sql: str, syntax: str, key: Key = ()) -> list[Token]:
@@ -183,13 +165,3 @@ def _outermost(sql: str, syntax: str) -> set[TokenType]:
         elif depth == 0:
             kinds.add(token.token_type)
     return kinds
-
-
-def _edited(sql: str, edits: list[tuple[int, int, str]]) -> str:
-    """Each edit is where it starts, where it ends, and the new text. They are in order."""
-    pieces = []
-    position = 0
-    for start, end, text in edits:
-        pieces += [sql[position:start], text]
-        position = end
-    return "".join(pieces) + sql[position:]

@@ -1,14 +1,15 @@
 """Any database with a JDBC driver, on a JVM in this process."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from shardline.databases.base import Database
-from shardline.spec.base import Section, Texts
+from shardline.databases.jdbc.settings import JdbcSettings
+from shardline.spec.source import SourceSettings
 
-
-class JdbcSettings(Section):
-    """For a `jdbc:` URL."""
-
-    jars: Texts = ()
-    """For a `jdbc:` URL, the driver's jar files: paths, globs or fsspec URIs. Those in `CLASSPATH` count too."""
+if TYPE_CHECKING:
+    from shardline.databases.connections.connection import Connection
 
 
 class Jdbc(Database):
@@ -17,3 +18,8 @@ class Jdbc(Database):
     schemes = ("jdbc",)
     extra = "jdbc"
     modules = ("jpype",)
+
+    def connection(self, url: str, settings: SourceSettings) -> Connection:
+        from shardline.databases.jdbc.connection import JdbcConnection
+
+        return JdbcConnection(url, settings)

@@ -1,6 +1,14 @@
 """PostgreSQL, as postgresql://USER@HOST/DATABASE."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from shardline.databases.base import Database
+from shardline.spec.source import SourceSettings
+
+if TYPE_CHECKING:
+    from shardline.databases.connections.connection import Connection
 
 
 class PostgreSQL(Database):
@@ -8,3 +16,8 @@ class PostgreSQL(Database):
     schemes = ("postgresql", "postgres")
     extra = "postgresql"
     modules = ("adbc_driver_postgresql",)
+
+    def connection(self, url: str, settings: SourceSettings) -> Connection:
+        from shardline.databases.postgresql.connection import PostgreSQLConnection
+
+        return PostgreSQLConnection(url, settings)

@@ -1,6 +1,14 @@
 """Any database with a SQLAlchemy dialect. Rows pass through Python, so this is the slowest route."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from shardline.databases.base import Database
+from shardline.spec.source import SourceSettings
+
+if TYPE_CHECKING:
+    from shardline.databases.connections.connection import Connection
 
 
 class SQLAlchemy(Database):
@@ -9,3 +17,8 @@ class SQLAlchemy(Database):
     takes_unknown_schemes = True
     extra = "sqlalchemy"
     modules = ("sqlalchemy",)
+
+    def connection(self, url: str, settings: SourceSettings) -> Connection:
+        from shardline.databases.sqlalchemy.connection import SQLAlchemyConnection
+
+        return SQLAlchemyConnection(url, settings)

@@ -1,0 +1,89 @@
+"""PostgreSQL's SQL and types, for its own driver and for JDBC."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shardline.databases.connections.failures import Failure
+from shardline.databases.dialects.base import JdbcDriver, JdbcError, JdbcType, ServerDialect, UnknownDialect
+from shardline.databases.sql import types
+from shardline.databases.sql.columns import DIMENSIONS, MONTHS, Column, Probe
+from shardline.lazy import pa
+
+_ISOLATION = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+_SETTINGS = (
+    "SET LOCAL TimeZone = 'UTC'",
+    "SET LOCAL synchronize_seqscans = off",  # Or a scan may start in the middle of a table.
+    "SET LOCAL idle_in_transaction_session_timeout = 0",  # The session that holds the snapshot only waits.
+)
+_JDBC_PROPERTIES = {"stringtype": "unspecified", "ApplicationName": "shardline", "tcpKeepAlive": "true"}
+_NO_PASSWORD = "no password was provided"  # The JDBC driver gives it the SQLSTATE of a lost connection.
+_SCALE_BITS = 11
+_LARGEST_SCALE = 1000
+
+
+class PostgreSQLDialect(ServerDialect):
+    name = "postgresql"
+    products = ("postgresql",)
+    begin = (_ISOLATION, *_SETTINGS)
+    repeatable = True
+    export_snapshot = "SELECT pg_export_snapshot()"
+    jdbc_drivers = {"org.postgresql": JdbcDriver(_JDBC_PROPERTIES)}
+    jdbc_types_array_items = True
+
+    def begin_at(self, snapshot: str) -> tuple[str, ...]:
+        return (_ISOLATION, f"SET TRANSACTION SNAPSHOT '{snapshot}'", *_SETTINGS)
+
+    def column(self, name: str, sql_type: str) -> Column:
+        if sql_type == "interval":
+            cast = "CAST(EXTRACT(EPOCH FROM {}) * 1000000 AS bigint)"
+            has_months = Probe("date_trunc('month', {}) <> '0'", MONTHS)
+            return Column(name, types.duration(), sql_type, cast=cast, fetch_as=pa.int64(), probe=has_months)
+        if sql_type == "oid":
+            return Column(name, pa.int64(), sql_type, cast="CAST({} AS bigint)", fetch_as=pa.string())
+        if sql_type == "money":
+            return Column(name, pa.float64(), sql_type, cast="CAST({} AS numeric)", fetch_as=pa.string())
+
+        is_array = sql_type.endswith("[]")
+        text_type = pa.list_(pa.string()) if is_array else pa.string()
+        probe = Probe("array_ndims({}) > 1", DIMENSIONS) if is_array else None
+        arrow_type = types.from_sql(sql_type)
+        if arrow_type is None:
+            cast = "CAST({} AS text[])" if is_array else "CAST({} AS text)"
+            return Column(name, text_type, sql_type, cast=cast, probe=probe)
+        fetch_as = text_type if sql_type.startswith("numeric") else None
+        return Column(name, arrow_type, sql_type, fetch_as=fetch_as, probe=probe)
+
+    def checksum(self, columns: Sequence[Column]) -> str:
+        cells = ", ".join(self._hashable(column) for column in columns)
+        return f"sum(hashtextextended(CAST(hash_record_extended(ROW({cells}), 0) AS text), 0))"
+
+    def _hashable(self, column: Column) -> str:
+        # The server's hash of a numeric leaves out the sign, json has none, and a collation may ignore case.
+        name = self.quote(column.name)
+        if column.sql_type.startswith("numeric") and not pa.types.is_list(column.type):
+            return f"{name}, {name} < 0"
+        has_exact_hash = pa.types.is_primitive(column.type) or column.sql_type in ("uuid", "bytea")
+        if has_exact_hash and column.fetch_as is None:
+            return name
+        return f'CAST({name} AS text) COLLATE "C"'
+
+    def jdbc_type_name(self, jdbc_type: JdbcType) -> str:
+        if jdbc_type.name.startswith("_"):
+            jdbc_type = replace(jdbc_type, name=jdbc_type.name.removeprefix("_") + "[]")
+        if jdbc_type.scale is not None and jdbc_type.scale > _LARGEST_SCALE:
+            jdbc_type = replace(jdbc_type, scale=signed_scale(jdbc_type.scale))
+        return super().jdbc_type_name(jdbc_type)
+
+    def diagnose_jdbc(self, error: JdbcError) -> Failure:
+        return Failure(error.message, error.lasting or _NO_PASSWORD in error.message)
+
+    def for_sqlalchemy(self) -> ServerDialect:
+        """That route is for servers which only speak PostgreSQL's protocol."""
+        return UnknownDialect()
+
+
+def signed_scale(bits: int) -> int:
+    """The scale of a numeric, from the lowest bits of its type modifier. It may be negative."""
+    unsigned = bits % 2**_SCALE_BITS
+    is_negative = unsigned >= 2 ** (_SCALE_BITS - 1)
+    return unsigned - 2**_SCALE_BITS if is_negative else unsigned
