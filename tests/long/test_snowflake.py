@@ -11,7 +11,8 @@ import pytest
 from support.databases import PASSWORD, PASSWORD_VARIABLE, Route, ids, orders
 from support.programs import free_port, python_with, serving
 
-from shardline.databases.drivers import connect
+from shardline.databases.reading.session import Session
+from shardline.databases.sql.statements import Statement
 from shardline.errors import InputError, ShardlineError
 from shardline.spec.source import SourceSettings
 
@@ -30,9 +31,9 @@ def snowflake(tmp_path_factory):
     ]
 
     def execute(*statements):
-        with connect(uri, SourceSettings(uri=uri, **password)) as session:
+        with Session(uri, SourceSettings(uri=uri, **password)) as session:
             for sql in statements:
-                session._run(sql)
+                session.texts(Statement(sql))
 
     with serving(command, port, tmp_path_factory.mktemp("snowflake") / "log"):
         yield Route("snowflake", uri, execute, password)

@@ -1,6 +1,7 @@
 """MySQL and MariaDB, through either's JDBC driver or through PyMySQL.
 
-PyMySQL's public `description` tells neither signed from unsigned nor bytes from text, so its cursor's `_result` is read.
+PyMySQL's public `description` tells neither signed from unsigned nor bytes from text, so this reads a cursor's
+private `_result`.
 """
 
 import re

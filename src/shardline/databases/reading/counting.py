@@ -64,7 +64,7 @@ def _counted_by_query(
             f"{session.url} sent {received:,} rows, but counted {before:,} before and {after:,} afterwards; run again. "
             "If a view samples at random, move the sampling into `source.query`"
         )
-    log.evidence[UNCONFIRMED] = most - received
+    log.observations[UNCONFIRMED] = most - received
 
 
 def _counted_in_rows(session: Session, selection: Selection, within: Range | None) -> Iterator[RawBatch]:

@@ -52,8 +52,8 @@ class ResultDecoder:
                 waiting_bytes = 0
         if waiting:
             yield self._conformer.conform(_joined(waiting), log)
-        log.evidence["rows"] = log.extent
-        log.evidence["lost"] = [[name, loss, count] for (name, loss), count in lost.items() if count]
+        log.observations["rows"] = log.extent
+        log.observations["lost"] = [[name, loss, count] for (name, loss), count in lost.items() if count]
 
     def _decode(self, raw: RawBatch, log: ReadLog, lost: LossesByColumn) -> Batch:
         width = len(self._columns)

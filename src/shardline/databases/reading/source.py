@@ -30,7 +30,7 @@ from shardline.spec.params import Params
 from shardline.spec.partition import PartitionSettings
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
-from shardline.tables.source import Batch, Evidence, ReadLog, Source
+from shardline.tables.source import Batch, Observations, ReadLog, Source
 from shardline.wording import counted
 
 _MOST_TABLES_SUGGESTED = 20
@@ -106,30 +106,30 @@ class DatabaseSource(Source[DatabasePartition]):
         with closing(read_partition(self._sessions, self._selection, partition, log)) as raw_batches:
             yield from self._decoder.batches(raw_batches, log)
 
-    def findings(self, evidence: Sequence[Evidence]) -> list[str]:
-        if not any(report["rows"] for report in evidence):
+    def notices_after_reading(self, observations: Sequence[Observations]) -> list[str]:
+        if not any(report["rows"] for report in observations):
             raise self._empty_error()
 
         lost: LossesByColumn = Counter()
-        for report in evidence:
+        for report in observations:
             for name, loss, count in report["lost"]:
                 lost[name, loss] += count
         notices = []
         for (name, loss), count in sorted(lost.items()):
             notices.append(f"column {name!r}: {counted(count, 'value')} {loss}")
 
-        unconfirmed = sum(report.get(UNCONFIRMED, 0) for report in evidence)
+        unconfirmed = sum(report.get(UNCONFIRMED, 0) for report in observations)
         if unconfirmed:
             notices.append(f"the rows changed during the read; the server counted up to {unconfirmed:,} more than came")
-        return notices + self._empty_end_notices(evidence)
+        return notices + self._empty_end_notices(observations)
 
-    def _empty_end_notices(self, evidence: Sequence[Evidence]) -> list[str]:
+    def _empty_end_notices(self, observations: Sequence[Observations]) -> list[str]:
         """Tell of a window that ends after the table's last row. It shrinks too slowly for a gate to notice."""
         if self._partitioning is None or self._partitioning.window.high is None:
             return []
         window_end = self._partitioning.window.high
         rows_end = None
-        for partition, report in zip(self.partitions(), evidence, strict=True):
+        for partition, report in zip(self.partitions(), observations, strict=True):
             if report["rows"] and partition.within and not partition.within.null:
                 rows_end = partition.within.high
         if rows_end is None or rows_end == window_end:

@@ -1,6 +1,6 @@
 """A user's query or table, as a statement in the database's dialect.
 
-MEASURED_TABLES
+sqlglot reads the query. Its `to_table` knows only one dialect's quotes, and misreads 1 of 9 forms of a table's name.
 """
 
 import re

@@ -1,6 +1,6 @@
 """The one Arrow type that each SQL type becomes, whichever driver delivers it.
 
-MEASURED_TYPES
+sqlglot's `DataType.build` is not used: it refuses 2 of 53 names that are read here, `numeric(5,-2)` among them.
 """
 
 from __future__ import annotations
