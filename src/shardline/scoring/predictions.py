@@ -37,12 +37,6 @@ def _column(output: Output, tensor: Array) -> pa.Array:
     return lists.cast(pa.list_(column.type))
 
 
-def with_plain_probabilities(predictions: pa.Table, classes: Sequence[str]) -> pa.Table:  # TEMPORARY
-    matrix = arrays.whole(predictions["probabilities"]).flatten().to_numpy().reshape(-1, len(classes))
-    plain = {f"probability_{name}": pa.array(matrix[:, place]) for place, name in enumerate(classes)}
-    return _beside(dict(zip(predictions.column_names, predictions.columns, strict=True)), plain)
-
-
 def _beside(kept: Mapping[str, arrays.Column], outputs: Mapping[str, pa.Array]) -> pa.Table:
     columns = dict(zip(_free_names(kept, outputs), kept.values(), strict=True))
     return pa.table(columns | dict(outputs))

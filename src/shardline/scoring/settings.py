@@ -42,4 +42,9 @@ def holds_where_it_fits(key: str) -> bool:
 def training_spelling(described: Description, given: Mapping[str, Any]) -> dict[str, Any]:
     """How the training source was written, where the caller does not say how the batch is."""
     known = described.detected | described.source
-    return {key: known[key] for key in SPELLING if key in known and key not in given}
+    keys = list(SPELLING)
+    format_name = known.get("format")
+    # Shardline's own formats are told by their content, but a plug-in's may have to be named.
+    if format_name in FILE_FORMATS and FILE_FORMATS.outside_package(format_name):
+        keys.append("format")
+    return {key: known[key] for key in keys if key in known and key not in given}

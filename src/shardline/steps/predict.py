@@ -62,11 +62,8 @@ class Predict(Job):
 class Scoring:
     """The work of the step and of the command, which has no pipeline file."""
 
-    def __init__(
-        self, model: Model, request: PredictSettings, params: Params, given_params: Collection[str] = (), told: Any = ()
-    ) -> None:  # TEMPORARY: told
+    def __init__(self, model: Model, request: PredictSettings, params: Params, given_params: Collection[str]) -> None:
         self._model = model
-        given_params = given_params or told
         self._opener = BatchOpener(model, request, params, given_params)
         self._opened: dict[str, OpenBatch] = {}
 
