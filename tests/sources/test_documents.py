@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from support.formats import read
 
 from shardline import InputError
-from shardline.formats.documents import json_source, json_text, source
+from shardline.formats.documents import source
+from shardline.formats.json import parser, values
 
 ROWS = [{"id": 1, "city": "Zürich", "price": 1.5}, {"id": 2, "city": "NA", "price": None}]
 FRAME = pd.DataFrame(ROWS)
@@ -119,8 +120,8 @@ def test_json_gives_the_same_rows_however_it_is_parsed_and_split(tmp_path_factor
     (folder / "array").write_text(json.dumps(rows, indent=1))
     split = read(folder / "lines", partition_size=size)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_text, "_CHUNK", size // 10)
-        patch.setattr(json_source.JsonSource, "_by_arrow", lambda *arguments: None)
+        patch.setattr(values, "_CHUNK", size // 10)
+        patch.setattr(parser, "_parse_with_arrow", lambda *arguments: None)
         assert read(folder / "array") == read(folder / "lines") == split
     assert split["id"].to_pylist() == list(range(len(rows)))
 

@@ -5,9 +5,8 @@ import json
 import pytest
 
 from shardline import InputError
-from shardline.formats.csv import encoding
+from shardline.detection import encoding
 from shardline.source_files.listing import list_files
-from shardline.spec.source import SourceSettings
 
 FILLER = ["plain words " * 20 + "end"] * 1500
 CITIES = {
@@ -41,7 +40,7 @@ each_format = pytest.mark.parametrize("write", [as_csv, as_json_lines, as_json, 
 def guessed(tmp_path, data):
     (tmp_path / "data").write_bytes(data)
     (file,) = list_files(str(tmp_path / "data"))
-    return encoding.encoding_of(file, SourceSettings(uri=file.uri)).name
+    return encoding.detect_encoding(file, None).name
 
 
 @pytest.mark.parametrize("word", ["é", "€", "£12", "20°C", "ÅÄÖ", "Zürich", "¿Qué?", "määrä", "“so”", "Škoda", "µg/m³"])

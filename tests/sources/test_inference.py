@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from shardline import InputError
-from shardline.formats.inference import TextColumns
+from shardline.detection.column_types import ColumnTypes
 from shardline.spec.source import SourceSettings
 from shardline.tables.source import ReadLog
 
@@ -57,20 +57,20 @@ def test_changes_beyond_the_sample_are_found_once():
         {"at": ["2025-01-01 08:00:00"], "x": ["0.5"], "n": ["1"], "known": ["2025-01-01 08:00:00.1234567"]}
     )
     later = first.set_column(0, "at", first["known"]).set_column(1, "x", [["9007199254740993"]])
-    columns = TextColumns.of(first, SETTINGS)
+    columns = ColumnTypes.detect(first, SETTINGS)
     logs = [ReadLog(0), ReadLog(0)]
     for log in logs:
-        columns.convert(later, log)
-    findings = columns.findings([json.loads(json.dumps(log.evidence)) for log in logs])
+        columns.text_columns.convert(later, log)
+    late_notices = columns.notices_after_reading([json.loads(json.dumps(log.observations)) for log in logs])
     assert [notice.split("'")[1] for notice in columns.notices] == ["known"]
-    assert [notice.split("'")[1] for notice in findings] == ["at", "x"]
+    assert [notice.split("'")[1] for notice in late_notices] == ["at", "x"]
 
 
 def test_a_late_comma_that_may_be_a_decimal_mark_is_told():
-    columns = TextColumns.of(pa.table({"n": ["1", "2"]}), SETTINGS, ";")
+    columns = ColumnTypes.detect(pa.table({"n": ["1", "2"]}), SETTINGS, ";")
     log = ReadLog(0)
-    assert columns.convert(pa.table({"n": ["1,234"]}), log).values["n"].to_pylist() == [1234]
-    assert "1,234, whose comma was read as grouping thousands" in columns.findings([log.evidence])[0]
+    assert columns.text_columns.convert(pa.table({"n": ["1,234"]}), log).values["n"].to_pylist() == [1234]
+    assert "1,234, whose comma was read as grouping thousands" in columns.notices_after_reading([log.observations])[0]
 
 
 def test_the_order_of_mixed_dates_does_not_depend_on_the_partitions(convert):
@@ -98,22 +98,22 @@ def test_a_column_among_many_is_read_as_it_is_alone():
     random = np.random.default_rng(0)
     table = pa.table({f"c{n}": pa.array(random.choice(pools[n % 10], 12), pa.string()) for n in range(150)})
     sample = table.slice(0, 4)
-    together = TextColumns.of(sample, SETTINGS)
+    together = ColumnTypes.detect(sample, SETTINGS)
     log = ReadLog(100)
-    together.convert(table, log)
-    revised = together.revised([log.evidence])
-    values = revised.convert(table, ReadLog(100)).values
+    together.text_columns.convert(table, log)
+    revised = together.revised([log.observations])
+    values = revised.text_columns.convert(table, ReadLog(100)).values
     for name, column in zip(table.column_names, revised.columns, strict=True):
-        alone = TextColumns.of(sample.select([name]), SETTINGS)
+        alone = ColumnTypes.detect(sample.select([name]), SETTINGS)
         log = ReadLog(100)
-        alone.convert(table, log)
-        alone = alone.revised([log.evidence])
+        alone.text_columns.convert(table, log)
+        alone = alone.revised([log.observations]) or alone
         assert alone.columns == (column,)
-        assert alone.convert(table, ReadLog(100)).values[name].to_pylist() == values[name].to_pylist()
+        assert alone.text_columns.convert(table, ReadLog(100)).values[name].to_pylist() == values[name].to_pylist()
 
 
 def test_a_wide_table_gets_a_screenful_of_notices():
     table = pa.table({f"c{n}": ["1,5", "2,25"] for n in range(500)})
-    notices = TextColumns.of(table, SETTINGS, ";").notices
+    notices = ColumnTypes.detect(table, SETTINGS, ";").notices
     assert len(notices) == 21
     assert notices[-1] == "and 480 more such notes"

@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from shardline import InputError
-from shardline.formats.csv import records
-from shardline.formats.csv import source as text_source
+from shardline.detection import documents, text_files
+from shardline.formats.csv import blocks, records
+from shardline.formats.csv import reader as csv_reader
 from shardline.formats.documents import source as document_source
 from shardline.sources import landing
 from shardline.sources.reader import Reader
@@ -41,11 +42,12 @@ class InOrder:
 @pytest.fixture(autouse=True)
 def small_windows(monkeypatch):
     """Files of a kilobyte then have rows beyond the sample, and quotes beyond the look behind."""
-    monkeypatch.setattr(text_source, "_SAMPLE", 120)
-    monkeypatch.setattr(text_source, "_LOOK_BEHIND", 40)
-    monkeypatch.setattr(records, "_LOOK", 100)
+    monkeypatch.setattr(text_files, "_SAMPLE", 120)
+    monkeypatch.setattr(csv_reader, "_LOOK_BEHIND", 40)
+    monkeypatch.setattr(records, "_LOOK_BACK", 100)
+    monkeypatch.setattr(blocks, "_LOOK_AHEAD", 100)
     monkeypatch.setattr(document_source, "SAMPLE", 120)
-    monkeypatch.setattr(document_source, "_LATE_EXAMPLES", 3)
+    monkeypatch.setattr(documents, "_LATE_EXAMPLES", 3)
 
 
 def awkward_rows(draw):

@@ -40,7 +40,7 @@ def test_examples_are_read_as_protobuf_wrote_them_whatever_the_first_ones_hold(t
     path = write_records((example(row | {"id": 0}) for row in rows), tmp_path_factory.mktemp("records") / "t")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(source, "_SAMPLE", 12)
-        patch.setattr(source, "_BLOCK", block)
+        patch.setattr(reader, "_BLOCK", block)
         table = read(path)
     for name in {name for row in rows for name in row}:
         lists = [row.get(name) or None for row in rows]

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardline import InputError
-from shardline.formats.csv import records, source
+from shardline.formats.csv import blocks, reader, records
 from shardline.sources.opening import open_source
 from shardline.spec.source import SourceSettings
 from shardline.tables.source import ReadLog, ReadStopped
@@ -252,8 +252,9 @@ def test_a_csv_gives_the_same_rows_wherever_it_is_split(tmp_path_factory, rows, 
         writer.writerows([("n", "a", "b"), *((n, *row) for n, row in enumerate(rows))])
     with pytest.MonkeyPatch.context() as patch:
         # Tiny windows make the guesses go wrong as they would in a large file.
-        patch.setattr(source, "_LOOK_BEHIND", look)
-        patch.setattr(records, "_LOOK", look)
+        patch.setattr(reader, "_LOOK_BEHIND", look)
+        patch.setattr(records, "_LOOK_BACK", look)
+        patch.setattr(blocks, "_LOOK_AHEAD", look)
         layout = {"delimiter": ",", "header": True, "types": {"a": "string", "b": "string"}}
         opened = open_source(SourceSettings(uri=str(path), partition_size=size, **layout), {})
         while opened:
@@ -264,5 +265,5 @@ def test_a_csv_gives_the_same_rows_wherever_it_is_split(tmp_path_factory, rows, 
                     found += [row for batch in opened.read(partition, log) for row in batch.table.to_pylist()]
                 except ReadStopped:
                     continue
-            opened = opened.revised([log.evidence for log in logs])
+            opened = opened.revised([log.observations for log in logs])
     assert found == [{"n": n, "a": a or None, "b": b or None} for n, (a, b) in enumerate(rows)]

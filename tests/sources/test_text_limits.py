@@ -13,8 +13,8 @@ import xlwt
 from support.formats import workbook
 
 from shardline import InputError
-from shardline.formats.csv.records import BlockReader, EndlessRow
-from shardline.formats.documents import json_text
+from shardline.formats.csv.blocks import BlockReader, EndlessRow
+from shardline.formats.json import values
 from shardline.source_files.listing import list_files
 from shardline.tables import limits
 
@@ -63,8 +63,8 @@ def test_no_more_of_a_long_row_is_read_than_the_limit(monkeypatch, cell):
 @pytest.mark.parametrize("row", ["1,{}\n", '1,"{}"\n', '{{"a": "{}"}}\n'])
 def test_the_limit_on_a_row_is_the_same_in_every_partition(convert, monkeypatch, row):
     monkeypatch.setattr(limits, "TEXT_ROW", 2 * MIB)
-    monkeypatch.setattr("shardline.formats.csv.source._BLOCK", MIB)
-    monkeypatch.setattr("shardline.formats.documents.source.BLOCK", MIB)
+    monkeypatch.setattr("shardline.formats.csv.reader._BLOCK", MIB)
+    monkeypatch.setattr("shardline.formats.documents.reader.BLOCK", MIB)
     before = row.format("x" * 1000) * 1500
     for size in ("300KB", "32MB"):
         assert len(convert(before + row.format("x" * (2 * MIB - 20)), header=False, partition_size=size)) == 1501
@@ -80,12 +80,12 @@ def test_a_long_json_string_is_refused_with_its_line(convert, monkeypatch):
 
 def test_json_objects_are_measured_by_the_braces_outside_their_strings(monkeypatch):
     monkeypatch.setattr(limits, "RECORD", 200)
-    monkeypatch.setattr(json_text, "_CHUNK", 7)
+    monkeypatch.setattr(values, "_CHUNK", 7)
     records = rb'{"a": "{{ \" {", "b": "\\", "c": {"d": 1}},' * 100
-    json_text.check_object_sizes(io.BytesIO(b"[" + records + b"{}]"), "many small")
+    values.check_object_sizes(io.BytesIO(b"[" + records + b"{}]"), "many small")
     stream = io.BytesIO(b'{"rows": [' + records.replace(b"{{", b"}}") + b"{}]}")
     with pytest.raises(InputError, match="has a JSON object of more than"):
-        json_text.check_object_sizes(stream, "one large")
+        values.check_object_sizes(stream, "one large")
     assert stream.tell() < 250
 
 

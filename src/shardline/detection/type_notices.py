@@ -1,11 +1,12 @@
 """What to tell the user about types that were guessed: columns that are nearly numbers, and marks that may mislead."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from shardline.detection.guessing import Sample, decimal_marks
+from shardline.detection.cell_sample import Sample
+from shardline.detection.column_guesses import decimal_marks
 from shardline.tables.cells import Column
 from shardline.wording import counted
 
@@ -32,7 +33,7 @@ def of_sample(sample: Sample, columns: Sequence[Column]) -> list[str]:
 
 
 def first_few(notices: Sequence[str]) -> list[str]:
-    """Notices of one sort, of which a wide table may have thousands."""
+    """The first of some notices of one sort, and a count of the rest. A wide table may have thousands."""
     if len(notices) <= _MOST_ALIKE:
         return list(notices)
     return [*notices[:_MOST_ALIKE], f"and {counted(len(notices) - _MOST_ALIKE, 'more such note')}"]
@@ -49,8 +50,26 @@ def doubtful_points(sample: Sample, columns: Sequence[Column]) -> list[str]:
 def point_notices(texts: Iterable[str]) -> list[str]:
     """A warning if any of the texts is like 1.234."""
     example = next(filter(re.compile(_GROUPED).fullmatch, texts), None)
+    if example is None:
+        return []
     remedy = 'if it groups thousands, set `source.decimal: ","`'
-    return [f"the point in numbers like {example} was read as a decimal mark; {remedy}"] if example else []
+    return [f"the point in numbers like {example} was read as a decimal mark; {remedy}"]
+
+
+def of_doubts(examples: Mapping[tuple[str, str], str]) -> list[str]:
+    """Notices for entries of `Typed.doubts`, given an example for each column and cause."""
+    return first_few([_doubt(name, cause, example) for (name, cause), example in sorted(examples.items())])
+
+
+def _doubt(name: str, cause: str, example: str) -> str:
+    as_text = f"`source.types: {{{name}: string}}` keeps them as written"
+    endings = {
+        "rounded": f"numbers like {example[:40]}, which were rounded to fit a float; {as_text}",
+        "nanoseconds": f"times like {example[:60]}, which were cut to the microsecond; {as_text}",
+        "no zone": f"times with a zone and without, and those like {example[:60]} were read as UTC; {as_text}",
+        "comma": f'numbers like {example}, whose comma was read as grouping thousands; else set `source.decimal: ","`',
+    }
+    return f"column {name!r} has {endings[cause]}"
 
 
 def _nearly_typed(sample: Sample, columns: Sequence[Column]) -> list[str]:
@@ -67,7 +86,8 @@ def _nearly_typed(sample: Sample, columns: Sequence[Column]) -> list[str]:
             )
 
     # A few stray cells make text of a short column, where in a long one they would be bad rows.
-    candidates = texts & (sample.count_cells(texts & sample.matches(_MOSTLY_DIGITS)) >= half)[sample.owners]
+    is_mostly_digits = sample.count_cells(texts & sample.matches(_MOSTLY_DIGITS)) >= half
+    candidates = texts & is_mostly_digits[sample.owners]
     kinds = sample.kinds(columns, candidates)
     strays = kinds == "string"
     has_few = (sample.count_cells(strays) <= half) & (sample.count_values(kinds == "padded") == 0)

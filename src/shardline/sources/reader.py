@@ -21,11 +21,13 @@ ALL = "rows"
 
 @dataclass
 class Tally:
+    """Counts of one partition's rows, by which it is checked that none was lost."""
+
     passed: int = 0
     """Rows that the source gave."""
     filtered: int = 0
     rejected: int = 0
-    """Those of them that were rejected afterwards."""
+    """Of the rows that the source gave, those that an expression or the split rejected."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class Reader:
         return cls(source, settings, params, expressions, splitter)
 
     def on(self, source: Source[Any]) -> "Reader":
-        return Reader.of(source, self.settings, self.params, self.splitter.settings if self.splitter else None)
+        """The same reader on a revision of its source."""
+        return type(self).of(source, self.settings, self.params, self.splitter.settings if self.splitter else None)
 
     @property
     def schema(self) -> pa.Schema:
@@ -70,7 +73,7 @@ class Reader:
             self.settings.model_dump(mode="json", exclude={"uri", "version", *DATABASE_KEYS}, exclude_defaults=True),
             [(item.column, item.values) for item in self.expressions.items],
             [(field.name, str(field.type)) for field in self.schema],
-            self.splitter and self.splitter.identity,
+            self.splitter.identity if self.splitter else None,
         ]
 
     def for_partition(self, partition: Partition) -> "Reader":
@@ -78,28 +81,39 @@ class Reader:
 
         So a window or a split by time that moves every night leaves alone the partitions that no edge crosses.
         """
-        reader = self
-        if partition.inside_window:
-            items = tuple(replace(item, values={}) if item.column is None else item for item in self.expressions.items)
-            reader = replace(reader, expressions=replace(self.expressions, items=items))
-        column = self.splitter.settings.time if self.splitter else None
-        time_range = partition.time_range(column) if column and column not in self.settings.derive else None
-        if self.splitter and time_range:
-            low, high = time_range
-            starts = tuple(min(max(start, low), high) for start in self.splitter.starts)
-            reader = replace(reader, splitter=replace(self.splitter, starts=starts))
-        return reader
+        reader = self._without_window() if partition.inside_window else self
+        splitter = self._splitter_within(partition)
+        return reader if splitter is None else replace(reader, splitter=splitter)
 
     def read(self, partition: Partition, log: ReadLog, tally: Tally) -> Iterator[tuple[str, pa.Table]]:
         """The partition's raw rows by output, in source order within each."""
         for batch in self.source.read(partition, log):
             tally.passed += len(batch.table)
-            rejected = len(log.rejections)
+            rejected_before = len(log.rejections)
             raw, places, filtered = self.expressions.apply(batch, log)
             splits = self.splitter.assign(raw, batch.table, places, log) if self.splitter else None
             tally.filtered += filtered
-            tally.rejected += len(log.rejections) - rejected
+            tally.rejected += len(log.rejections) - rejected_before
             for index, output in enumerate(self.outputs):
                 yield output, raw.table if splits is None else raw.table.take(np.flatnonzero(splits == index))
         tally.passed += log.ruled_out
         tally.filtered += log.ruled_out
+
+    def _without_window(self) -> "Reader":
+        """Without the values of the parameters in `where`, which is the expression that makes no column."""
+        items = tuple(replace(item, values={}) if item.column is None else item for item in self.expressions.items)
+        return replace(self, expressions=replace(self.expressions, items=items))
+
+    def _splitter_within(self, partition: Partition) -> Splitter | None:
+        """A split by time with its edges moved into the partition's range of times, if that is known."""
+        if self.splitter is None:
+            return None
+        column = self.splitter.settings.time
+        if column is None or column in self.settings.derive:
+            return None
+        time_range = partition.time_range(column)
+        if time_range is None:
+            return None
+        low, high = time_range
+        starts = tuple(min(max(start, low), high) for start in self.splitter.starts)
+        return replace(self.splitter, starts=starts)

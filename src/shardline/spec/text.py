@@ -1,6 +1,7 @@
-"""The keys of `source` that several file formats share."""
+"""The keys of `source` for text, sheets and documents, which their formats and detection share."""
 
 import codecs
+from collections import Counter
 from typing import Annotated
 
 from pydantic import Field, field_validator
@@ -26,7 +27,7 @@ class EncodingSettings(Section):
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
-        return name and text_encoding(name)
+        return text_encoding(name) if name else name
 
 
 class NamingSettings(Section):
@@ -38,8 +39,8 @@ class NamingSettings(Section):
     @field_validator("columns")
     @classmethod
     def _distinct(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
-        for name in names or ():
-            if names and names.count(name) > 1:
+        for name, count in Counter(names or ()).items():
+            if count > 1:
                 raise ValueError(f"{name!r} is listed twice")
         return names
 
@@ -57,3 +58,21 @@ class GridSettings(NamingSettings):
     """Whether the row below the header holds units, and is skipped. Detected if not set."""
     keep_empty_rows: bool = False
     """Whether a row of text or of a sheet with nothing in any cell is kept, with every value missing."""
+
+
+class DelimitedSettings(GridSettings, EncodingSettings):
+    """For delimited text."""
+
+    delimiter: str | None = None
+    """The character between cells, `tab`, or `whitespace` for any run of spaces and tabs. Detected if not set."""
+
+    @field_validator("delimiter")
+    @classmethod
+    def _plain_delimiter(cls, delimiter: str | None) -> str | None:
+        if delimiter in ("tab", r"\t"):
+            return "\t"
+        if delimiter is None or delimiter == "whitespace":
+            return delimiter
+        if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
+            raise ValueError("must be `tab`, `whitespace`, or one ASCII character other than a quote or a line break")
+        return delimiter

@@ -23,29 +23,40 @@ _KEPT = {"types", "derive", "where", "max_bad_rows", "partition_size"}
 def adopt(pipeline: Pipeline, uri: str) -> tuple[Pipeline, type[Ingest]]:
     """The pipeline and the job that ingest the folder in place of the source."""
     try:
-        found = list_files(uri)
+        files = list_files(uri)
     except SettingError as error:
         raise InputError(f"the input ingest: {error.problem}") from None
-    if other := next((file for file in found if not file.magic.startswith(b"PAR1")), None):
-        raise InputError(f"{uri} has no {MANIFEST} and is no folder of Parquet either: it holds {other}")
+    for file in files:
+        if not file.magic.startswith(b"PAR1"):
+            raise InputError(f"{uri} has no {MANIFEST} and is no folder of Parquet either: it holds {file}")
     source = SourceSettings(uri=uri, format="parquet", **pipeline.source.model_dump(include=_KEPT))
-    folders = {_folder(uri, file.uri): file for file in found}
-    # A lone train.parquet is all of someone's table, but a lone train/ is a split.
-    if not (folders.keys() & SPLITS and len(folders) > 1) and not any(file.folders[:1] == ("train",) for file in found):
+
+    if not _is_split_by_folder(uri, files):
         if "split" not in pipeline.model_fields_set:
-            _refuse_to_split_again(uri, found)
+            _refuse_to_split_again(uri, files)
         return pipeline.model_copy(update={"source": source}), Ingest
-    if stray := next((file for folder, file in folders.items() if folder not in SPLITS), None):
-        raise InputError(f"{uri} is split already, so its files must all be in train, validation or test: {stray}")
+    for file in files:
+        if _folder(uri, file.uri) not in SPLITS:
+            raise InputError(f"{uri} is split already, so its files must all be in train, validation or test: {file}")
     return pipeline.model_copy(update={"source": source, "split": SplitSettings()}), _IngestByFolder
 
 
-def _refuse_to_split_again(uri: str, found: Sequence[SourceFile]) -> None:
+def _is_split_by_folder(uri: str, files: Sequence[SourceFile]) -> bool:
+    """A lone train.parquet is all of someone's table, but a lone train/ is a split."""
+    entries = {_folder(uri, file.uri) for file in files}
+    if len(entries) > 1 and not entries.isdisjoint(SPLITS):
+        return True
+    return any(file.folders[:1] == ("train",) for file in files)
+
+
+def _refuse_to_split_again(uri: str, files: Sequence[SourceFile]) -> None:
     """A split by hash of what Spark's `partitionBy` wrote would train on its test rows."""
-    if folder := next((name for file in found for name in file.folders if name.endswith("=train")), None):
-        column = folder.removesuffix("=train")
-        advice = f"set `split: {{column: {column}}}` to keep those splits, or another `split` to make new ones"
-        raise InputError(f"{uri} has a folder {folder}; {advice}")
+    for file in files:
+        for folder in file.folders:
+            if folder.endswith("=train"):
+                column = folder.removesuffix("=train")
+                advice = f"set `split: {{column: {column}}}` to keep those splits, or another `split` to make new ones"
+                raise InputError(f"{uri} has a folder {folder}; {advice}")
 
 
 def _folder(uri: str, file: str) -> str:
@@ -73,4 +84,4 @@ class _FolderReader(Reader):
 class _IngestByFolder(Ingest):
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
         super().__init__(pipeline, inputs)
-        self._reader = _FolderReader.of(self._reader.source, pipeline.source, pipeline.params, None)
+        self.reader = _FolderReader.of(self.reader.source, pipeline.source, pipeline.params, None)

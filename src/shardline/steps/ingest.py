@@ -1,7 +1,7 @@
 """ingest: read, type and split the source."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -21,10 +21,15 @@ from shardline.steps.job import Job, Outcome
 from shardline.steps.schema_gate import refusing_changes
 from shardline.store.artifact import Artifact, digest
 from shardline.store.cache import Attempt
+from shardline.store.details import IngestDetails, TableVersionDetails
 from shardline.tables import cells
+from shardline.tables.source import detected_settings
 from shardline.tasks import labels
+from shardline.tasks.values import is_labelled
 from shardline.tensors import inputs
 from shardline.wording import counted
+
+_SPLIT_IN_PATH = re.compile(r"[/=](train|test)[/.]")
 
 
 class Ingest(Job):
@@ -35,62 +40,91 @@ class Ingest(Job):
         super().__init__(pipeline, inputs)
         progress.update("looking at the source")
         with refusing_changes(pipeline):
-            self._reader = reader = Reader.open(pipeline.source, pipeline.params, pipeline.split)
-            checks.check_columns(pipeline, reader.schema, reader.source.unseen)
+            self.reader = Reader.open(pipeline.source, pipeline.params, pipeline.split)
+            checks.check_columns(pipeline, self.reader.schema, self.reader.source.unseen)
 
     def identity(self) -> Any:
-        return [landing.VERSION, self._reader.identity, self._reader.source.fingerprint()]
+        return [landing.VERSION, self.reader.identity, self.reader.source.fingerprint()]
 
     def run(self, attempt: Attempt) -> Outcome:
         with refusing_changes(self.pipeline):
-            landed = landing.land(self._reader, attempt, Beam(self.pipeline.beam, attempt.scratch))
+            landed = landing.land(self.reader, attempt, Beam(self.pipeline.beam, attempt.scratch))
             self._check_rows(landed, Dataset(attempt.uri, landed.files))
-        reader, total = landed.reader, sum(landed.rows.values())
-        unseen = set(reader.source.unseen)
-        typed = [field for field in reader.source.schema if field.name not in unseen]
-        details = {
-            "source": reader.location,
-            "fingerprint": digest(reader.source.fingerprint()),
-            "params": dict(self.pipeline.params),
-            "read": total + sum(landed.dropped.values()),
-            "partitions": landed.partitions,
-            "reused_partitions": landed.reused,
-            "columns": {field.name: str(field.type) for field in reader.schema},
-            "types": {field.name: cells.KINDS[field.type] for field in typed if field.type in cells.KINDS},
-            "unseen": list(reader.source.unseen),
-            "detected": reader.source.detected(),
-            "derived_from": {name: sorted(reader.expressions.reads(name)) for name in reader.settings.derive},
-        }
-        summary = f"{counted(total, 'row')}, {counted(len(reader.schema), 'column')}"
+        reader = landed.reader
+        summary = f"{counted(sum(landed.rows.values()), 'row')}, {counted(len(reader.schema), 'column')}"
         if reader.source.version:
-            details["table"] = asdict(reader.source.version)
             summary += f", from {reader.source.version}"
         return Outcome(
-            landed.files, summary, landed.rows, landed.dropped, details, [*landed.notices, *_split_anew(reader)]
+            files=landed.files,
+            summary=summary,
+            rows=landed.rows,
+            dropped=landed.dropped,
+            details=_details(landed),
+            notices=[*landed.notices, *_notices_of_lost_split(reader)],
         )
 
     def _check_rows(self, landed: Landed, dataset: Dataset) -> None:
-        """Data that no model could be trained on leaves no artifact."""
-        total, column = sum(landed.rows.values()), self.pipeline.label.column
+        """Refuse data that no model could be trained on, so that it leaves no artifact."""
+        total = sum(landed.rows.values())
         if not total:
+            problem = f"{landed.reader.location} has no rows"
             causes = " and ".join(f"{count:,} {cause}" for cause, count in landed.dropped.items() if count)
-            raise InputError(f"{landed.reader.location} has no rows" + (f" but {causes}" if causes else ""))
+            raise InputError(f"{problem} but {causes}" if causes else problem)
         if not landed.rows["train"]:
             raise SettingError(("split",), f"none of the {counted(total, 'row')} is in the train split")
-        seen: set[str] = set()
-        for table in (table for split in SPLITS for table in dataset.tables(split, [column])):
+
+        column = self.pipeline.label.column
+        distinct = _first_distinct_labels(dataset, column)
+        if not distinct:
+            raise SettingError(("label",), f"column {column!r} is empty")
+        if len(distinct) == 1:
+            raise labels.one_class(column, distinct.pop())
+
+
+def _first_distinct_labels(dataset: Dataset, column: str) -> set[str]:
+    """The label's values as text, read only until there are two."""
+    seen: set[str] = set()
+    for split in SPLITS:
+        for table in dataset.tables(split, [column]):
             values = arrays.whole(table[column])
-            distinct = arrays.decoded(values.filter(labels.is_labelled(values))).unique()
-            if len(seen := seen | set(inputs.as_text(distinct[:2]).to_numpy())) > 1:
-                return
-        raise (
-            labels.one_class(column, seen.pop()) if seen else SettingError(("label",), f"column {column!r} is empty")
-        )
+            distinct = arrays.decoded(values.filter(is_labelled(values))).unique()
+            seen.update(inputs.as_text(distinct[:2]).to_numpy())
+            if len(seen) > 1:
+                return seen
+    return seen
 
 
-def _split_anew(reader: Reader) -> Iterator[str]:
-    if reader.splitter and not reader.splitter.settings.model_fields_set:
-        paths = (f"/{path_below(reader.location, part.origin)}" for part in reader.source.partitions())
-        if {word for path in paths for word in re.findall(r"[/=](train|test)[/.]", path)} == {"train", "test"}:
-            remedy = "`split.column` keeps a split that a column or a key=value folder names"
-            yield f"the source has files for train and for test, and all their rows were split anew; {remedy}"
+def _details(landed: Landed) -> IngestDetails:
+    reader = landed.reader
+    source = reader.source
+    unseen = set(source.unseen)
+    pinnable = [field for field in source.schema if field.name not in unseen and field.type in cells.KINDS]
+    details = IngestDetails(
+        source=reader.location,
+        fingerprint=digest(source.fingerprint()),
+        params=dict(reader.params),
+        read=sum(landed.rows.values()) + sum(landed.dropped.values()),
+        partitions=landed.partitions,
+        reused_partitions=landed.reused,
+        columns={field.name: str(field.type) for field in reader.schema},
+        types={field.name: cells.KINDS[field.type] for field in pinnable},
+        unseen=list(source.unseen),
+        detected=detected_settings(source),
+        derived_from={name: sorted(reader.expressions.reads(name)) for name in reader.settings.derive},
+    )
+    if source.version is None:
+        return details
+    return details.model_copy(update={"table": TableVersionDetails(**asdict(source.version))})
+
+
+def _notices_of_lost_split(reader: Reader) -> list[str]:
+    """A notice if the files' paths name a split, and the default split took its place."""
+    if reader.splitter is None or reader.splitter.settings.model_fields_set:
+        return []
+    named_splits = set()
+    for partition in reader.source.partitions():
+        named_splits.update(_SPLIT_IN_PATH.findall(f"/{path_below(reader.location, partition.origin)}"))
+    if named_splits != {"train", "test"}:
+        return []
+    remedy = "`split.column` keeps a split that a column or a key=value folder names"
+    return [f"the source has files for train and for test, and all their rows were split anew; {remedy}"]

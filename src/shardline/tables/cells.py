@@ -1,12 +1,11 @@
-"""From text to typed values: which cells are missing, what type a value has, and when a column's type widens.
+"""From text to typed values: which cells are missing, what type a value has, and which values do not fit.
 
 The rules look at each distinct value once, never at each row.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -15,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardline.compute import arrays
+from shardline.spec.numbers import EXPONENT, INFINITY, NUMBER, SIGN
 from shardline.tables import spelling
 
 # Beside the types that users name: `empty` has had no value yet, `huge` is integers too large for 64 bits,
@@ -44,17 +44,21 @@ _NUMBERS = ("int", "huge", "float")
 TIMES = ("date", "timestamp", "timestamptz")
 FAMILIES = (_NUMBERS, TIMES, ("bool",))
 """Within a family, each kind holds the values of those before it."""
+VALUE_KINDS = ("int", "huge", "float", "padded", "bool", *TIMES, "string")
+"""Those that one value can have. It has the first that it fits."""
 
 MISSING_TEXT = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
 # In a text column, these may well be values.
 MISSING_OTHERWISE = (*MISSING_TEXT, "na", "Na", "NAN", "-nan", "-NaN", "NaT", "Null", "None", "none", "#NA")
 
-_INT = r"[+-]?(0|[1-9]\d*)"
-_INT64 = r"[+-]?(0|[1-9]\d{0,18})"
-_EXPONENT = r"([eE][+-]?\d{1,3})?"
-_INFINITY = r"[+-]?(?i:inf|infinity)"
-_FLOAT = rf"({_INT}(\.\d*)?|[+-]?\.\d+){_EXPONENT}|{_INFINITY}"
-_ANY_FLOAT = rf"[+-]?(\d+(\.\d*)?|\.\d+){_EXPONENT}|{_INFINITY}"
+# A leading zero marks a code, so only the lenient patterns take one.
+_INT = SIGN + r"(0|[1-9]\d*)"
+_INT64 = SIGN + r"(0|[1-9]\d{0,18})"
+_LENIENT_INT = SIGN + r"\d+(\.0*)?"
+_FLOAT = rf"({_INT}(\.\d*)?|{SIGN}\.\d+){EXPONENT}|{INFINITY}"
+_LENIENT_FLOAT = f"{NUMBER}|{INFINITY}"
+_PADDED = SIGN + r"0\d+(\.\d*)?"
+_LARGEST_EXACT_FLOAT = 2.0**53
 _DATE = r"\d{4}-\d\d-\d\d"
 _CLOCK = r"[ T]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _ZONE = r" ?(Z|UTC|[+-]\d\d(:?\d\d)?)"
@@ -62,22 +66,25 @@ _ZONE = r" ?(Z|UTC|[+-]\d\d(:?\d\d)?)"
 
 @dataclass(frozen=True)
 class Column:
+    """How the text cells of one column are read."""
+
     name: str
     kind: Kind
     basis: Literal["declared", "sampled", "unseen"]
+    """Where the kind comes from: the settings, the first cells, or later cells because the first were empty."""
     null_values: tuple[str, ...] = ()
     literal: bool = False
+    """Whether NA, null and their like are values in a text column."""
     decimal: str = "."
     day_first: bool | None = None
     decimal_assumed: bool = False
     """Neither a setting nor a sampled value showed the decimal mark, and the file may well use a comma."""
+    disproved_by: tuple[Kind, ...] = ()
+    """A value that does not fit is reported if it has one of these kinds. Any other makes a bad row."""
 
     @property
     def type(self) -> pa.DataType:
         return ARROW_TYPES.get(self.kind, pa.string())
-
-    def widened(self, kinds: Iterable[Kind]) -> "Column":
-        return replace(self, kind=reduce(join, kinds, self.kind))
 
     def complaint(self, value: object) -> tuple[str, str]:
         """Why a value is bad, and what to do about it."""
@@ -87,35 +94,33 @@ class Column:
 
 @dataclass(frozen=True)
 class Typed:
+    """What became of one column's cells."""
+
     values: pa.Array
     bad: NDArray[np.bool_] | None = None
     """The rows that cannot have the column's type."""
-    wider: Kind | None = None
-    """The type that the column turns out to need, in which case `values` are of no use."""
+    misfits: tuple[Kind, ...] = ()
+    """Those of `Column.disproved_by` that were met. If there are any, `values` are of no use."""
     order: str | None = None
     """What the values say of a date order that the column does not know yet. Then too they are of no use."""
     doubts: Mapping[str, str] = field(default_factory=dict)
-    """For each way in which values lost digits or were read by a guess, the first such cell: see `doubt_notice`."""
+    """For each way in which values lost digits or were read by a guess, the first such cell."""
 
-
-def join(one: Kind, other: Kind) -> Kind:
-    """The narrowest kind that holds both. The order in which kinds are joined makes no difference."""
-    if "empty" in (one, other):
-        return other if one == "empty" else one
-    family = next((family for family in FAMILIES if one in family and other in family), None)
-    return max(one, other, key=family.index) if family else "string"
+    @property
+    def wider(self) -> bool:  # TEMPORARY
+        return bool(self.misfits)
 
 
 def classify(values: pa.Array) -> NDArray[np.str_]:
     """The narrowest kind of each value."""
     kinds = np.full(len(values), "string", "<U11")
-    left = np.arange(len(values))
-    for kind in ("int", "huge", "float", "padded", "bool", "date", "timestamp", "timestamptz"):
-        if not len(left):
+    unclassified = np.arange(len(values))
+    for kind in VALUE_KINDS[:-1]:
+        if not len(unclassified):
             break
-        fits = arrays.mask(parse(values.take(left), kind).is_valid())
-        kinds[left[fits]] = kind
-        left = left[~fits]
+        fits = arrays.mask(parse(values.take(unclassified), kind).is_valid())
+        kinds[unclassified[fits]] = kind
+        unclassified = unclassified[~fits]
     return kinds
 
 
@@ -123,32 +128,35 @@ def convert(cells: pa.Array, column: Column) -> Typed:
     """Give text cells the column's type."""
     cells = arrays.encoded(cells)
     if column.kind in ("string", "padded"):
-        missing = ("", *column.null_values, *(() if column.literal else MISSING_TEXT))
+        missing = ["", *column.null_values]
+        if not column.literal:
+            missing += MISSING_TEXT
         return Typed(arrays.keep_entries(cells, ~arrays.is_among(cells.dictionary, missing)))
+
     texts = pc.utf8_trim_whitespace(cells.dictionary)
-    missing_texts = is_missing(texts, column)
-    texts = pc.if_else(missing_texts, pa.scalar(None, pa.string()), texts)
+    is_missing = arrays.is_among(texts, ("", *column.null_values, *MISSING_OTHERWISE))
+    texts = pc.if_else(is_missing, pa.scalar(None, pa.string()), texts)
     plain = texts
     order = None
     if column.kind in _NUMBERS:
         plain = spelling.plain_numbers(texts, column.decimal)
     elif column.kind in TIMES:
         plain = spelling.plain_times(texts, column.day_first)
-        order = spelling.first_date_order(plain) if column.day_first is None else None
+        if column.day_first is None:
+            order = spelling.first_date_order(plain)
     values = parse(plain, column.kind, lenient=column.basis == "declared")
-    failed = arrays.mask(values.is_null()) & ~missing_texts
     doubts = _doubts(texts, plain, values, column)
     typed = Typed(pc.take(values, cells.indices, boundscheck=False), order=order, doubts=doubts)
+
+    failed = arrays.mask(values.is_null()) & ~is_missing
     if not failed.any():
         return typed
-    if column.basis != "declared":
-        kinds = set(map(str, classify(spelling.plain(texts.filter(failed), column.decimal))))
-        if column.basis == "sampled":
-            # Stray text among numbers is more likely a mistake than a sign that the column is text.
-            kinds = {kind for kind in kinds if join(column.kind, kind) != "string" or kind == "padded"}
-        wider = column.widened(kinds).kind
-        if wider != column.kind:
-            return replace(typed, wider=wider)
+    if column.disproved_by:
+        kinds = set(classify(spelling.plain(texts.filter(failed), column.decimal)).tolist())
+        misfits = tuple(kind for kind in column.disproved_by if kind in kinds)
+        if misfits:
+            return replace(typed, misfits=misfits)
+    # An empty cell has the code after the dictionary's last.
     return replace(typed, bad=np.append(failed, False)[arrays.codes(cells)])
 
 
@@ -170,10 +178,10 @@ def _doubts(texts: pa.Array, plain: pa.Array, values: pa.Array, column: Column) 
 
 def _is_rounded(texts: pa.Array, values: pa.Array) -> NDArray[np.bool_]:
     """Marks the first whole number that its float does not equal, and the finite numbers that became infinite."""
-    large = arrays.mask(pc.greater_equal(pc.abs(values), 2.0**53))
+    large = arrays.mask(pc.greater_equal(pc.abs(values), _LARGEST_EXACT_FLOAT))
     if not large.any():
         return large
-    rounded = arrays.mask(pc.is_inf(values)) & ~arrays.contains(texts, _INFINITY)
+    rounded = arrays.mask(pc.is_inf(values)) & ~arrays.contains(texts, INFINITY)
     whole = large & arrays.contains(texts, r"^[+-]?\d+(\.0*)?$")
     for place in np.flatnonzero(whole):
         if Decimal(texts[place].as_py()) != values[place].as_py():
@@ -182,52 +190,59 @@ def _is_rounded(texts: pa.Array, values: pa.Array) -> NDArray[np.bool_]:
     return rounded
 
 
-def doubt_notice(name: str, cause: str, example: str) -> str:
-    """What to tell the user of an entry in `Typed.doubts`."""
-    as_text = f"`source.types: {{{name}: string}}` keeps them as written"
-    endings = {
-        "rounded": f"numbers like {example[:40]}, which were rounded to fit a float; {as_text}",
-        "nanoseconds": f"times like {example[:60]}, which were cut to the microsecond; {as_text}",
-        "no zone": f"times with a zone and without, and those like {example[:60]} were read as UTC; {as_text}",
-        "comma": f'numbers like {example}, whose comma was read as grouping thousands; else set `source.decimal: ","`',
-    }
-    return f"column {name!r} has {endings[cause]}"
-
-
-def is_missing(texts: pa.Array, column: Column) -> NDArray[np.bool_]:
-    """Which cells would be missing in a column that is not text."""
-    return arrays.is_among(texts, ("", *column.null_values, *MISSING_OTHERWISE))
-
-
 def parse(texts: pa.Array, kind: Kind, lenient: bool = False) -> pa.Array:
     """The values as `kind`, and null for those that are not. `lenient` takes 007 and 7.0 for 7.
 
     A time is cut to the microsecond.
     """
-    if kind == "int":
-        texts = arrays.matching(texts, r"[+-]?\d+(\.0*)?" if lenient else _INT64)
-        texts = _replace(texts, r"\.0*$", "") if lenient else texts
-        return arrays.try_cast(pc.ascii_ltrim(texts, "+"), pa.int64())
-    if kind == "float":
-        return arrays.matching(texts, _ANY_FLOAT if lenient else _FLOAT).cast(pa.float64())
-    if kind in ("huge", "padded"):
-        return arrays.matching(texts, _INT if kind == "huge" else r"[+-]?0\d+(\.\d*)?")
-    if kind == "bool":
-        words = arrays.matching(pc.ascii_lower(texts), "true|false|t|f|yes|no|y|n|1|0" if lenient else "true|false")
-        return pc.match_substring_regex(words, "^[ty1]")
-    if kind == "date":
-        midnight = r"([ T]00:00(:00(\.0+)?)?)?" if lenient else ""
-        return arrays.try_cast(pc.utf8_slice_codeunits(arrays.matching(texts, _DATE + midnight), 0, 10), pa.date32())
-    if kind in ("timestamp", "timestamptz"):
-        zoned = kind == "timestamptz" or lenient
-        texts = arrays.matching(texts, f"{_DATE}({_CLOCK}({_ZONE})?)?" if zoned else f"{_DATE}({_CLOCK})?")
-        texts = _replace(texts, r"(\.\d{6})\d+", r"\1")
-        if not zoned:
-            return arrays.try_cast(texts, ARROW_TYPES[kind])
-        texts = _replace(_replace(texts, f"^({_DATE})$", r"\1 00:00"), " ?(UTC|Z)$", "")
-        texts = _replace(_replace(texts, " ([+-])", r"\1"), f"^({_DATE}{_CLOCK})$", r"\1Z")
-        return arrays.try_cast(texts, ARROW_TYPES["timestamptz"]).cast(ARROW_TYPES[kind])
-    return pa.nulls(len(texts), pa.string())
+    match kind:
+        case "int":
+            return _parse_integers(texts, lenient)
+        case "float":
+            return arrays.matching(texts, _LENIENT_FLOAT if lenient else _FLOAT).cast(pa.float64())
+        case "huge":
+            return arrays.matching(texts, _INT)
+        case "padded":
+            return arrays.matching(texts, _PADDED)
+        case "bool":
+            words = "true|false|t|f|yes|no|y|n|1|0" if lenient else "true|false"
+            return pc.match_substring_regex(arrays.matching(pc.ascii_lower(texts), words), "^[ty1]")
+        case "date":
+            return _parse_dates(texts, lenient)
+        case "timestamp" if not lenient:
+            texts = arrays.matching(texts, f"{_DATE}({_CLOCK})?")
+            return arrays.try_cast(_to_microseconds(texts), ARROW_TYPES[kind])
+        case "timestamp" | "timestamptz":
+            return _parse_zoned_times(texts).cast(ARROW_TYPES[kind])
+        case _:
+            return pa.nulls(len(texts), pa.string())
+
+
+def _parse_integers(texts: pa.Array, lenient: bool) -> pa.Array:
+    digits = arrays.matching(texts, _LENIENT_INT if lenient else _INT64)
+    if lenient:
+        digits = _replace(digits, r"\.0*$", "")
+    return arrays.try_cast(pc.ascii_ltrim(digits, "+"), pa.int64())
+
+
+def _parse_dates(texts: pa.Array, lenient: bool) -> pa.Array:
+    midnight = r"([ T]00:00(:00(\.0+)?)?)?" if lenient else ""
+    dates = pc.utf8_slice_codeunits(arrays.matching(texts, _DATE + midnight), 0, len("2026-01-31"))
+    return arrays.try_cast(dates, pa.date32())
+
+
+def _parse_zoned_times(texts: pa.Array) -> pa.Array:
+    """Arrow wants a clock and a zone, with no space between them. A time with no zone is in UTC."""
+    texts = _to_microseconds(arrays.matching(texts, f"{_DATE}({_CLOCK}({_ZONE})?)?"))
+    texts = _replace(texts, f"^({_DATE})$", r"\1 00:00")
+    texts = _replace(texts, " ?(UTC|Z)$", "")
+    texts = _replace(texts, " ([+-])", r"\1")
+    texts = _replace(texts, f"^({_DATE}{_CLOCK})$", r"\1Z")
+    return arrays.try_cast(texts, ARROW_TYPES["timestamptz"])
+
+
+def _to_microseconds(texts: pa.Array) -> pa.Array:
+    return _replace(texts, r"(\.\d{6})\d+", r"\1")
 
 
 def _replace(texts: pa.Array, pattern: str, replacement: str) -> pa.Array:

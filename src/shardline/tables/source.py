@@ -88,6 +88,8 @@ class Rejection:
     remedy: str = ""
     fatal: bool = False
     """The rows after it cannot be trusted either, so no limit allows it."""
+    column: str | None = None
+    """The column whose value does not fit its type, if that is what is wrong."""
 
 
 class ReadStopped(Exception):

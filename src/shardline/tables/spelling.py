@@ -6,17 +6,21 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardline.compute import arrays
+from shardline.spec.numbers import EXPONENT
 
 _GAPS = "'\u2019 \u00a0\u202f"
+"""What may group thousands under either decimal mark."""
 _MINUS = "\u2212"
 _FULL_WIDTH = "\uff0d\uff0e\uff10-\uff19"
 _MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
+    "january", "february", "march", "april", "may", "june",
+    "july", "august", "september", "october", "november", "december",
+)  # fmt: skip
+_MONTH_NUMBERS = {name[:length]: str(number) for number, name in enumerate(_MONTHS, 1) for length in (3, 4, None)}
 _TIME = r"(?:,?[ T](?P<hour>\d\d?):(?P<rest>\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[AaPp][Mm])?)?"
-_EITHER_ORDER = r"(?P<day>\d\d?)[/-](?P<month>\d\d?)[/-](?P<year>\d{4})"
-_ONE_ORDER = (
+_DAY_FIRST = r"(?P<day>\d\d?)[/-](?P<month>\d\d?)[/-](?P<year>\d{4})"
+_MONTH_FIRST = r"(?P<month>\d\d?)[/-](?P<day>\d\d?)[/-](?P<year>\d{4})"
+_UNAMBIGUOUS = (
     r"(?P<year>\d{4})[/.-](?P<month>\d\d?)[/.-](?P<day>\d\d?)",
     r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
     r"(?P<day>\d\d?)[ -](?P<month>[A-Za-z]{3,9})\.?[ -](?P<year>\d{4})",
@@ -24,21 +28,26 @@ _ONE_ORDER = (
 )
 
 
-def _number(decimal: str) -> str:
-    gap = f"[{'.' if decimal == ',' else ','}{_GAPS}]"
-    return rf"[+\-{_MINUS}]?([1-9]\d{{0,2}}({gap}\d{{3}})+|\d+)(\{decimal}\d+)?([eE][+-]?\d+)?"
+def _grouping(decimal: str) -> str:
+    """The pattern of what stands between thousands under this decimal mark."""
+    other_mark = "." if decimal == "," else ","
+    return f"[{other_mark}{_GAPS}]"
 
 
 def _fits(texts: pa.Array, decimal: str) -> pa.Array:
     """Whether each value is a number under this decimal mark."""
-    return arrays.matching(texts, _number(decimal)).is_valid()
+    sign = rf"[+\-{_MINUS}]?"
+    grouped = rf"[1-9]\d{{0,2}}({_grouping(decimal)}\d{{3}})+"
+    fraction = rf"(\{decimal}\d+)?"
+    return arrays.matching(texts, rf"{sign}({grouped}|\d+){fraction}{EXPONENT}").is_valid()
 
 
 def _signed(texts: pa.Array) -> pa.Array:
     """Accountants' (1.5) and 1.5- as -1.5, and full-width digits as plain ones."""
     if not pc.match_substring_regex(texts, rf"^\(|-$|[{_FULL_WIDTH}]").true_count:
         return texts
-    texts = pc.if_else(pc.match_substring_regex(texts, f"^[{_FULL_WIDTH}]+$"), pc.utf8_normalize(texts, "NFKC"), texts)
+    is_full_width = pc.match_substring_regex(texts, f"^[{_FULL_WIDTH}]+$")
+    texts = pc.if_else(is_full_width, pc.utf8_normalize(texts, "NFKC"), texts)
     digits = rf"(\d[\d.,{_GAPS}]*)"
     return pc.replace_substring_regex(texts, rf"^(?:\({digits}\)|{digits}-)$", r"-\1\2")
 
@@ -50,12 +59,16 @@ def fitting_marks(texts: pa.Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]
 
 
 def plain_numbers(texts: pa.Array, decimal: str) -> pa.Array:
-    """Under a decimal comma, a value like 1.5 is made to fail, since 1.500 in the same column is 1500."""
+    """Numbers with a decimal point and no grouping.
+
+    Under a decimal comma, a value like 1.5 is made to fail, since 1.500 in the same column is 1500.
+    """
     if decimal == "." and not pc.match_substring_regex(texts, f"[,({_GAPS}{_MINUS}{_FULL_WIDTH}]|-$").true_count:
         return texts
     texts = _signed(texts)
-    bare = pc.replace_substring_regex(texts, f"[{'.' if decimal == ',' else ','}{_GAPS}]", "")
-    bare = pc.replace_substring(pc.replace_substring(bare, ",", "."), _MINUS, "-")
+    bare = pc.replace_substring_regex(texts, _grouping(decimal), "")
+    bare = pc.replace_substring(bare, ",", ".")
+    bare = pc.replace_substring(bare, _MINUS, "-")
     others = texts if decimal == "." else pc.replace_substring(texts, ".", "..")
     return pc.if_else(_fits(texts, decimal), bare, others)
 
@@ -63,11 +76,14 @@ def plain_numbers(texts: pa.Array, decimal: str) -> pa.Array:
 def date_orders(texts: pa.Array) -> NDArray[np.str_]:
     """For each value, `day` or `month` if it shows which comes first, `unsettled` if that matters, else blank."""
     orders = np.full(len(texts), "", "<U9")
-    parts = pc.extract_regex(texts, f"^{_EITHER_ORDER}{_TIME}$")
+    parts = pc.extract_regex(texts, f"^{_DAY_FIRST}{_TIME}$")
     dates = parts.drop_null()
     first = dates.field("day").cast(pa.int8()).to_numpy()
     second = dates.field("month").cast(pa.int8()).to_numpy()
-    conditions = [(first > 12) & (second <= 12), (second > 12) & (first <= 12), (first != second) & (first <= 12)]
+    shows_day = (first > 12) & (second <= 12)
+    shows_month = (second > 12) & (first <= 12)
+    is_ambiguous = (first != second) & (first <= 12)
+    conditions = [shows_day, shows_month, is_ambiguous]
     orders[arrays.mask(parts.is_valid())] = np.select(conditions, ["day", "month", "unsettled"], "")
     return orders
 
@@ -95,9 +111,10 @@ def plain_times(texts: pa.Array, day_first: bool | None) -> pa.Array:
     if not has_year.any():
         return texts
     dates = texts.filter(has_year)
-    swapped = _EITHER_ORDER.replace("<day>", "<x>").replace("<month>", "<day>").replace("<x>", "<month>")
-    either = () if day_first is None and first_date_order(dates) else (_EITHER_ORDER if day_first else swapped,)
-    for layout in (*either, *_ONE_ORDER):
+    layouts = list(_UNAMBIGUOUS)
+    if day_first is not None or not first_date_order(dates):
+        layouts.insert(0, _DAY_FIRST if day_first else _MONTH_FIRST)
+    for layout in layouts:
         parts = pc.extract_regex(dates, f"^{layout}{_TIME}$")
         if parts.null_count < len(parts):
             dates = pc.coalesce(_iso(parts), dates)
@@ -106,8 +123,9 @@ def plain_times(texts: pa.Array, day_first: bool | None) -> pa.Array:
 
 def plain(texts: pa.Array, decimal: str) -> pa.Array:
     """Numbers and times alike, for telling their kind. A date that either order fits is a date in both."""
-    times = pc.coalesce(*(_real_dates(plain_times(texts, day_first)) for day_first in (True, False)))
-    return pc.coalesce(times, plain_numbers(texts, decimal))
+    day_first = _real_dates(plain_times(texts, day_first=True))
+    month_first = _real_dates(plain_times(texts, day_first=False))
+    return pc.coalesce(day_first, month_first, plain_numbers(texts, decimal))
 
 
 def _real_dates(texts: pa.Array) -> pa.Array:
@@ -115,19 +133,24 @@ def _real_dates(texts: pa.Array) -> pa.Array:
 
 
 def _iso(parts: pa.StructArray) -> pa.Array:
-    year, month, day, hour, rest, half = (
-        pc.struct_field(parts, name) for name in ("year", "month", "day", "hour", "rest", "half")
-    )
-    numbers = {name: str(n) for n, full in enumerate(_MONTHS, 1) for name in (full, full[:3], full[:4])}
-    named = pa.array(numbers.values()).take(pc.index_in(pc.ascii_lower(month), pa.array(numbers)))
-    date = pc.binary_join_element_wise(year, _padded(pc.coalesce(named, month)), _padded(day), "-")
+    """The ISO text of what one of the layouts and `_TIME` matched."""
+    month = pc.struct_field(parts, "month")
+    place_of_name = pc.index_in(pc.ascii_lower(month), pa.array(_MONTH_NUMBERS))
+    month = pc.coalesce(pa.array(_MONTH_NUMBERS.values()).take(place_of_name), month)
+    day = pc.struct_field(parts, "day")
+    date = pc.binary_join_element_wise(pc.struct_field(parts, "year"), _padded(month), _padded(day), "-")
+    return pc.coalesce(pc.binary_join_element_wise(date, _clock(parts), " "), date)
 
-    hours = arrays.matching(hour, r"\d+").cast(pa.int16())
-    afternoon = pc.if_else(pc.equal(pc.ascii_lower(half), "pm"), 12, 0)
-    twelve_hour = pc.and_(pc.not_equal(half, ""), pc.less_equal(hours, 12))
-    hours = pc.if_else(twelve_hour, pc.add(pc.if_else(pc.equal(hours, 12), 0, hours), afternoon), hours)
-    clock = pc.binary_join_element_wise(_padded(hours.cast(pa.string())), rest, ":")
-    return pc.coalesce(pc.binary_join_element_wise(date, clock, " "), date)
+
+def _clock(parts: pa.StructArray) -> pa.Array:
+    """The time of day on a 24-hour clock, or null where there is none."""
+    hours = arrays.matching(pc.struct_field(parts, "hour"), r"\d+").cast(pa.int16())
+    half = pc.struct_field(parts, "half")
+    start_of_half = pc.if_else(pc.equal(pc.ascii_lower(half), "pm"), 12, 0)
+    hours_into_half = pc.if_else(pc.equal(hours, 12), 0, hours)
+    is_twelve_hour = pc.and_(pc.not_equal(half, ""), pc.less_equal(hours, 12))
+    hours = pc.if_else(is_twelve_hour, pc.add(hours_into_half, start_of_half), hours)
+    return pc.binary_join_element_wise(_padded(hours.cast(pa.string())), pc.struct_field(parts, "rest"), ":")
 
 
 def _padded(texts: pa.Array) -> pa.Array:

@@ -3,9 +3,10 @@
 import pyarrow.compute as pc
 
 from shardline.compute.arrays import Column
+from shardline.spec.numbers import EXPONENT
 
 _STARTS_A_FORMULA = r"(?s)^\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]."
-_NUMBER = r"^\s*[+-][\d.,]+([eE][+-]?\d+)?%?\s*$"
+_SIGNED_NUMBER = rf"^\s*[+-][\d.,]+{EXPONENT}%?\s*$"
 
 
 def are_formulas(texts: Column) -> Column:
@@ -13,7 +14,7 @@ def are_formulas(texts: Column) -> Column:
     starts = pc.match_substring_regex(texts, _STARTS_A_FORMULA)
     if not pc.any(starts).as_py():
         return starts
-    return pc.and_not(starts, pc.match_substring_regex(texts, _NUMBER))
+    return pc.and_not(starts, pc.match_substring_regex(texts, _SIGNED_NUMBER))
 
 
 def escaped(texts: Column) -> Column:

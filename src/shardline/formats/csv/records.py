@@ -8,27 +8,19 @@ second sort, and needs no scan from the top of the file.
 
 import re
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
-from typing import IO
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shardline.tables import limits
-
 Offsets = NDArray[np.int64]
 
-_QUOTE, _CR, _LF = b'"\r\n'
+_QUOTE = ord('"')
+_CR = ord("\r")
+_LF = ord("\n")
 _LINE_END = re.compile(rb"\r\n?|\n")
-_LOOK = 2**16
+_LOOK_BACK = 2**16
 _PIECE = 2**22
-
-
-class EndlessRow(Exception):
-    """`lines` whole lines come before a row that does not end."""
-
-    def __init__(self, lines: int, reason: str, remedy: str) -> None:
-        self.lines, self.reason, self.remedy = lines, reason, remedy
 
 
 @dataclass(frozen=True)
@@ -48,10 +40,10 @@ class Block:
 
     def _among(self, offsets: Offsets, characters: bytes) -> NDArray[np.bool_]:
         """Whether the byte at each offset is one of `characters`. Outside the block there are line ends."""
-        table = np.zeros(256, bool)
-        table[list(characters)] = True
+        is_listed = np.zeros(256, bool)
+        is_listed[list(characters)] = True
         inside = (offsets >= 0) & (offsets < len(self.data))
-        return np.where(inside, table[self._bytes.take(offsets, mode="clip")], table[_LF])
+        return np.where(inside, is_listed[self._bytes.take(offsets, mode="clip")], is_listed[_LF])
 
     def _at_edge(self, offsets: Offsets) -> NDArray[np.bool_]:
         return self._among(offsets, self.delimiter.encode() + b"\r\n")
@@ -61,42 +53,47 @@ class Block:
         present = [self._bytes == character for character in characters if character in self.data]
         if not present:
             return np.empty(0, np.int64), np.empty(0, np.int64)
-        at = np.flatnonzero(reduce(np.logical_or, present))
-        gaps = np.flatnonzero(np.diff(at) > 1)
-        return at[np.append(0, gaps + 1)], at[np.append(gaps, -1)] + 1
+        offsets = np.flatnonzero(reduce(np.logical_or, present))
+        gaps = np.flatnonzero(np.diff(offsets) > 1)
+        return offsets[np.append(0, gaps + 1)], offsets[np.append(gaps, -1)] + 1
 
     @cached_property
     def _odd_runs(self) -> tuple[Offsets, NDArray[np.bool_]]:
         """Each odd run of quotes, and whether it stands at the start of a cell."""
         start, end = self._runs(b'"')
         start = start[(end - start) % 2 == 1]
-        before, moving = start - 1, np.arange(len(start))
-        while len(moving := moving[self._among(before[moving], self._padding)]):
-            before[moving] -= 1
+        before = start - 1
+        on_padding = np.flatnonzero(self._among(before, self._padding))
+        while len(on_padding):
+            before[on_padding] -= 1
+            on_padding = on_padding[self._among(before[on_padding], self._padding)]
         return start, self._at_edge(before)
 
     @cached_property
     def _quoted_after(self) -> NDArray[np.bool_]:
-        """The state before the first odd run, and after each."""
-        flips = self._odd_runs[1]
-        count = np.cumsum(flips)
-        return np.append(False, (count - np.maximum.accumulate(np.where(flips, 0, count))) % 2 == 1)
+        """Whether we are inside a quoted cell before the first odd run, and after each."""
+        _, flips = self._odd_runs
+        flips_so_far = np.cumsum(flips)
+        flips_at_last_reset = np.maximum.accumulate(np.where(flips, 0, flips_so_far))
+        return np.append(False, (flips_so_far - flips_at_last_reset) % 2 == 1)
 
     def quoted(self, offsets: Offsets) -> NDArray[np.bool_]:
         """Whether each offset, which must not be that of a quote, is inside a quoted cell."""
-        return self._quoted_after[np.searchsorted(self._odd_runs[0], offsets)]
+        runs, _ = self._odd_runs
+        return self._quoted_after[np.searchsorted(runs, offsets)]
 
     def open_quote(self, end: int) -> int | None:
         """The offset of the quote that is open at `end`, if one is."""
-        look = _LOOK
+        look = _LOOK_BACK
         while self.data.rfind(b'"', 0, end) >= 0:
             start = 0
             if end > look:  # Start after a line end, so that no run is cut in two.
-                start = found.end() if (found := _LINE_END.search(self.data, end - look, end)) else end
+                line_end = _LINE_END.search(self.data, end - look, end)
+                start = line_end.end() if line_end else end
             tail = Block(self.data[start:end], self.delimiter)
-            at, flips = tail._odd_runs
+            runs, flips = tail._odd_runs
             if start == 0 or not flips.all():
-                return start + int(at[-1]) if tail._quoted_after[-1] else None
+                return start + int(runs[-1]) if tail._quoted_after[-1] else None
             look *= 16
         return None
 
@@ -137,9 +134,10 @@ class Block:
         bare = self._among(self.bounds[records], self.delimiter.encode())
         records = records[bare]
         ends = self.bounds[records + 1]
-        line_end = self._among(ends - 1, b"\r\n").astype(np.int64)
-        line_end += (line_end == 1) & self._among(ends - 2, b"\r")
-        bare[bare] = ends - line_end - self.bounds[records] == self.cell_counts[records] - 1
+        has_line_end = self._among(ends - 1, b"\r\n")
+        has_two_byte_end = has_line_end & self._among(ends - 2, b"\r")
+        lengths = ends - self.bounds[records] - has_line_end - has_two_byte_end
+        bare[bare] = lengths == self.cell_counts[records] - 1
         return bare
 
     def lines(self, records: Offsets) -> Offsets:
@@ -150,113 +148,34 @@ class Block:
         return self.data[self.bounds[index] : self.bounds[index + 1]].decode(errors="replace").rstrip("\r\n")
 
     def only(self, records: NDArray[np.bool_]) -> bytes:
+        """The bytes of the chosen records."""
         return self._bytes[np.repeat(records, np.diff(self.bounds))].tobytes()
 
     def unpadded(self) -> "Block":
         """The block without the spaces around its cells. Those inside quotes are data."""
         start, end = self._runs(self._padding)
-        outer = np.flatnonzero(self._at_edge(start - 1) | self._at_edge(end)) if len(start) else start
-        outer = outer[~self.quoted(start[outer])] if len(outer) else outer
+        if not len(start):
+            return self
+        outer = np.flatnonzero(self._at_edge(start - 1) | self._at_edge(end))
+        if not len(outer):
+            return self
+        outer = outer[~self.quoted(start[outer])]
         return self._without(start[outer], end[outer])
 
     def collapsed(self) -> "Block":
         """The block with one space for each run of spaces and tabs between cells, and none around a row."""
         block = Block(self.data.replace(b"\t", b" "), " ")
         start, end = block._runs(b" ")
-        inner = ~(block._among(start - 1, b"\r\n") | block._among(end, b"\r\n"))
-        cut = ~block.quoted(start) & (start + inner < end)
-        return block._without((start + inner)[cut], end[cut])
+        is_between_cells = ~(block._among(start - 1, b"\r\n") | block._among(end, b"\r\n"))
+        first_surplus = start + is_between_cells
+        has_surplus = ~block.quoted(start) & (first_surplus < end)
+        return block._without(first_surplus[has_surplus], end[has_surplus])
 
     def _without(self, start: Offsets, end: Offsets) -> "Block":
+        """The block without some ranges of bytes, which must not touch."""
         if not len(start):
             return self
         steps = np.zeros(len(self.data) + 1, np.int8)
-        steps[start], steps[end] = 1, -1
+        steps[start] = 1
+        steps[end] = -1
         return Block(self._bytes[np.cumsum(steps[:-1], dtype=np.int8) == 0].tobytes(), self.delimiter)
-
-
-class BlockReader:
-    """Cuts a stream, which must stand at the start of a record, into blocks of whole records."""
-
-    def __init__(self, stream: IO[bytes], delimiter: str, offset: int) -> None:
-        self.offset = offset
-        self._stream, self._delimiter = stream, delimiter
-        self._ahead, self._ended = b"", False
-
-    @property
-    def exhausted(self) -> bool:
-        return self.nearly_exhausted and not self._ahead
-
-    @property
-    def nearly_exhausted(self) -> bool:
-        self._ahead = self._more(self._ahead, _LOOK - len(self._ahead))
-        return len(self._ahead) < _LOOK
-
-    def take(self, size: int) -> bytes:
-        """At least `size` bytes, up to the end of a record. Fewer at the end of the stream."""
-        data = self._more(self._ahead, size + _LOOK - len(self._ahead))
-        end = self._record_end(data, size - 1)
-        while end is None and not self._ended and len(data) <= size + limits.TEXT_ROW:
-            wanted = min(max(_LOOK, 3 * (len(data) - size)), size + limits.TEXT_ROW + 2 - len(data))
-            data = self._more(data, wanted)
-            end = self._record_end(data, size - 1)
-        if end is None or end > limits.TEXT_ROW:
-            self._check_last_row(data, size - 1, end)
-        assert end is not None
-        self._ahead = data[end:]
-        self.offset += end
-        return data[:end]
-
-    def _record_end(self, data: bytes, offset: int) -> int | None:
-        """The end of the record that holds this offset, or None if the data does not show it."""
-        end = _line_end(data, offset)
-        if end < len(data) or self._ended:
-            quote = Block(data, self._delimiter).open_quote(end)
-            if quote is not None:
-                rest = _cells_pattern(self._delimiter).match(data, quote)
-                if rest is None:
-                    return None
-                end = rest.end()
-        return end if end < len(data) or self._ended else None  # A last \r may be half of \r\n.
-
-    def _more(self, data: bytes, size: int) -> bytes:
-        if size <= 0 or self._ended:
-            return data
-        more = self._stream.read(size)
-        self._ended = not more
-        return data + more
-
-    def _check_last_row(self, data: bytes, offset: int, end: int | None) -> None:
-        """Raise if the row that holds this offset has no end, or is longer than the limit."""
-        first_end = _line_end(data, offset)
-        before = Block(data[: min(offset + 1, len(data))], self._delimiter)
-        start = int(before.bounds[-2]) if before.data else 0
-        if end is not None and end - start <= limits.TEXT_ROW:
-            return
-        limit = limits.size(limits.TEXT_ROW)
-        quote = before.open_quote(len(before.data))
-        if quote is None and first_end - start <= limits.TEXT_ROW:
-            quote = Block(data, self._delimiter).open_quote(first_end)
-        lines = int(np.searchsorted(before.line_ends, start if quote is None else quote, side="right"))
-        if quote is None:
-            raise EndlessRow(lines, f"the row is longer than {limit}, which is the limit", "check its line ends")
-        when = "never closed" if end is None and self._ended else f"not closed within {limit}, the limit for a row"
-        raise EndlessRow(lines, f"a quote opens here and is {when}", "close it, or write it twice")
-
-
-def _line_end(data: bytes, offset: int) -> int:
-    """The offset after the first line end from this one on, or the data's length."""
-    end = data.find(b"\n", offset) + 1 or len(data)
-    carriage_return = data.find(b"\r", offset, end)
-    if carriage_return < 0 or data[carriage_return : carriage_return + 2] == b"\r\n":
-        return end
-    return carriage_return + 1
-
-
-@cache
-def _cells_pattern(delimiter: str) -> re.Pattern[bytes]:
-    """From the start of a cell to the end of its record, by the rules of `Block`."""
-    gap = re.escape(delimiter.encode())
-    padding = b"[%b]*+" % b" \t".replace(delimiter.encode(), b"")
-    cell = rb'(?:%b"(?:[^"]++|"")*+"|(?!%b"))[^%b\r\n]*+' % (padding, padding, gap)
-    return re.compile(rb"%b(?:%b%b)*+(?:\r\n?|\n|\Z)" % (cell, gap, cell))

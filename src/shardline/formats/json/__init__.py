@@ -17,7 +17,15 @@ if TYPE_CHECKING:
     from shardline.tables.source import Source
 
 # A text file's first cell may start with a bracket too, as in "[1] name".
-_START = r'(\[\s*)*\{\s*("|\}|$)|\[\s*[\[\]]|\[\s*"[^"\n]*"\s*[,\]]|\[.*,.*\]\s*(\n|$)'
+_START = re.compile(
+    r"""
+      (\[\s*)* \{ \s* ("|\}|$)      # an object, or arrays that start with one
+    | \[ \s* [\[\]]                 # an array that is empty, or of arrays
+    | \[ \s* "[^"\n]*" \s* [,\]]    # an array of strings
+    | \[ .*,.* \] \s* (\n|$)        # a line that is one array
+    """,
+    re.VERBOSE,
+)
 
 
 class Json(FileFormat):
@@ -27,14 +35,14 @@ class Json(FileFormat):
     written_extensions = ("jsonl", "ndjson")
 
     def recognises(self, file: SourceFile) -> bool:
-        return re.match(_START, first_text(file)) is not None or file.extension in ("json", "jsonl", "ndjson")
+        return _START.match(first_text(file)) is not None or file.extension in ("json", "jsonl", "ndjson")
 
     def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
-        from shardline.formats.documents.json_source import JsonSource
+        from shardline.formats.json.source import open_json
 
-        return JsonSource(files, settings)
+        return open_json(files, settings)
 
     def write(self, sink: Writer, rows: Rows) -> None:
-        from shardline.formats.csv.writer import write_jsonl
+        from shardline.formats.json.writer import write_jsonl
 
         write_jsonl(sink, rows)

@@ -26,9 +26,9 @@ class TFRecord(FileFormat):
         return is_tfrecord(file.head)
 
     def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
-        from shardline.formats.tfrecord.source import TFRecordSource
+        from shardline.formats.tfrecord.source import open_tfrecords
 
-        return TFRecordSource(files, settings)
+        return open_tfrecords(files, settings)
 
     def write(self, sink: Writer, rows: Rows) -> None:
         from shardline.formats.tfrecord.writer import write_tfrecord

@@ -2,56 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from shardline.compute.tfrecord.example import BYTES, FEATURE_LISTS, FEATURES, FLOATS, INTEGERS, ITEM, KEY, VALUE
 from shardline.compute.tfrecord.wire import Offsets
 from shardline.formats.tfrecord.spans import MALFORMED, Spans
 from shardline.tables import limits
+from shardline.tables.feature_forms import CONTEXT_AND_LIST, NUMBERS_AND_BYTES, VARYING, Form
 
-BYTES, FLOATS, INTEGERS = 1, 2, 3
-_VARYING = 0
-_UNLIKE = "the feature {!r} has numbers in some records and bytes in others"
-_TYPES = {
-    "none": pa.null(),
-    "int": pa.int64(),
-    "float": pa.float32(),
-    "number": pa.float64(),
-    "text": pa.string(),
-    "bytes": pa.binary(),
-}
-
-
-class Form(NamedTuple):
-    """What a feature has been seen to hold. The default is that of one that is missing."""
-
-    kind: str = "none"
-    length: int = 1
-    """1 if it never has two values, the number of floats if that is always the same, and otherwise 0."""
-    steps: bool = False
-    """Whether it is a feature list of a SequenceExample."""
-
-    def join(self, other: "Form", name: str) -> "Form":
-        kinds = {self.kind, other.kind} - {"none"}
-        if len(kinds) > 1:
-            if not (kinds <= {"int", "float", "number"} or kinds == {"text", "bytes"}):
-                raise ValueError(_UNLIKE.format(name))
-            kinds = {"bytes" if "bytes" in kinds else "number"}
-        length = self.length if self.length == other.length else _VARYING
-        return Form(min(kinds, default="none"), length, self.steps or other.steps)
-
-    @property
-    def type(self) -> pa.DataType:
-        kind = _TYPES[self.kind]
-        if self.length != 1:
-            kind = pa.list_(kind, self.length or -1)
-        return pa.list_(kind) if self.steps else kind
+_MISSING = -1
 
 
 @dataclass(frozen=True)
 class Feature:
+    """One feature of a batch of records."""
+
     form: Form
     values: pa.Array
     counts: Offsets
@@ -60,94 +28,135 @@ class Feature:
     """Likewise, the number of steps in each record."""
 
     def column(self, form: Form) -> pa.Array:
-        """As a form that is at least as wide as its own."""
-        values = self.values.cast(_TYPES[form.kind], safe=False) if form.kind != "none" else self.values
+        """The feature in a form that is at least as wide as its own."""
+        values = self.values if form.kind == "none" else self.values.cast(form.value_type, safe=False)
         if form.length == 1:
-            missing = self.counts < 1
-            column = values.take(pa.array((~missing).cumsum() - 1, mask=missing)) if missing.any() else values
-        elif form.length:
-            column = pa.FixedSizeListArray.from_arrays(values, form.length)
-        else:
+            column = _scalars(values, self.counts)
+        elif form.length == VARYING:
             column = _lists(values, self.counts)
+        else:
+            column = pa.FixedSizeListArray.from_arrays(values, form.length)
         return column if self.steps is None else _lists(column, self.steps)
 
 
 def features_of(records: Sequence[bytes]) -> dict[str, Feature]:
+    """Raises a ValueError for records that are not examples."""
+    data = np.frombuffer(b"".join(records), np.uint8)
     edges = np.cumsum([0, *map(len, records)])
-    whole = Spans(np.frombuffer(b"".join(records), np.uint8), np.arange(len(records)), edges[:-1], edges[1:])
-    parts, numbers = whole.fields()
-    if not np.isin(numbers, (1, 2)).all():
+    parts, numbers = Spans(data, np.arange(len(records)), edges[:-1], edges[1:]).fields()
+    if not np.isin(numbers, (FEATURES, FEATURE_LISTS)).all():
         raise ValueError(MALFORMED)
     features = {}
-    for name, found in _entries(parts[numbers == 1]):
-        features[name] = Feature(*_values(name, found, len(records), fixed=True))
-    for name, lists in _entries(parts[numbers == 2]):
-        steps, counts = lists.field(1), np.full(len(records), -1)
-        counts[lists.owner] = np.bincount(steps.owner, minlength=len(lists))
-        numbered = Spans(steps.data, np.arange(len(steps)), steps.start, steps.end)
-        form, values, each = _values(name, numbered, len(steps), fixed=False)
+    for name, messages in _entries(parts[numbers == FEATURES]):
+        features[name] = _feature(name, messages, len(records))
+    for name, messages in _entries(parts[numbers == FEATURE_LISTS]):
         if name in features:
-            raise ValueError(f"{name!r} is both a feature of the context and a feature list")
-        features[name] = Feature(form._replace(steps=True), values, each, counts)
+            raise ValueError(CONTEXT_AND_LIST.format(name))
+        features[name] = _feature_list(name, messages, len(records))
     return features
 
 
 def _entries(maps: Spans) -> Iterator[tuple[str, Spans]]:
-    """Each key of some messages that hold a map, with its values. Their owners are the maps' own."""
-    entries = maps.field(1)
+    """Each key of some messages that hold a map, with its values. A value has the same owner as its map."""
+    entries = maps.field(ITEM)
     parts, numbers = entries.fields()
-    keys, values = parts[numbers == 1], parts[numbers == 2]
+    keys = parts[numbers == KEY]
     if not np.array_equal(keys.owner, np.arange(len(entries))):
         raise ValueError(MALFORMED)
-    start, end = entries.start.copy(), entries.start.copy()
-    start[values.owner], end[values.owner] = values.start, values.end
-    values = Spans(maps.data, maps.owner[entries.owner], start, end)
+
+    # An entry with no value has an empty one.
+    written = parts[numbers == VALUE]
+    values = Spans(maps.data, maps.owner[entries.owner], entries.start.copy(), entries.start.copy())
+    values.start[written.owner] = written.start
+    values.end[written.owner] = written.end
+
     names = keys.binary().cast(pa.large_string()).dictionary_encode()
     limits.check_columns("a batch of records", len(names.dictionary))
     codes = names.indices.to_numpy()
-    groups = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
-    for name, places in zip(names.dictionary.to_pylist(), groups, strict=False):
+    places_by_name = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+    for name, places in zip(names.dictionary.to_pylist(), places_by_name, strict=False):
         # Of a key that one map repeats, the last value counts.
-        yield name, values[places[np.diff(values.owner[places], append=-1) != 0]]
+        is_last = np.diff(values.owner[places], append=-1) != 0
+        yield name, values[places[is_last]]
 
 
-def _values(name: str, features: Spans, rows: int, fixed: bool) -> tuple[Form, pa.Array, Offsets]:
-    lists, numbers = features.fields()
-    items, owners = lists.field(1), features.owner[lists.owner]
-    # Writers often give an empty list of any kind for a missing value.
-    filled = set(np.unique(numbers[items.owner]).tolist())
-    if not np.isin(numbers, (BYTES, FLOATS, INTEGERS)).all():
-        raise ValueError(MALFORMED)
-    if BYTES in filled and len(filled) > 1:
-        raise ValueError(_UNLIKE.format(name))
-    kind, values, each = _decoded(items, numbers[items.owner], filled)
-    counts = np.full(rows, -1)
-    counts[owners] = np.bincount(owners[items.owner], each, rows)[owners]
+def _feature(name: str, messages: Spans, row_count: int) -> Feature:
+    kind, values, counts = _values(name, messages, row_count)
     most = int(counts.max(initial=0))
-    length = 1 if most < 2 else most if fixed and kind == "float" and counts.min() == most else _VARYING
-    return Form(kind, length), values, counts
+    if most <= 1:
+        length = 1
+    elif kind == "float" and counts.min() == most:
+        length = most
+    else:
+        length = VARYING
+    return Feature(Form(kind, length), values, counts)
 
 
-def _decoded(items: Spans, numbers: Offsets, kinds: set[int]) -> tuple[str, pa.Array, Offsets]:
+def _feature_list(name: str, messages: Spans, row_count: int) -> Feature:
+    steps = messages.field(ITEM)
+    step_counts = np.full(row_count, _MISSING)
+    step_counts[messages.owner] = np.bincount(steps.owner, minlength=len(messages))
+    steps_as_rows = Spans(steps.data, np.arange(len(steps)), steps.start, steps.end)
+    kind, values, counts = _values(name, steps_as_rows, len(steps))
+    length = 1 if counts.max(initial=0) <= 1 else VARYING
+    return Feature(Form(kind, length, steps=True), values, counts, step_counts)
+
+
+def _values(name: str, features: Spans, row_count: int) -> tuple[str, pa.Array, Offsets]:
+    """The kind of some Feature messages, their values, and `Feature.counts` for the rows that own them."""
+    lists, list_kinds = features.fields()
+    if not np.isin(list_kinds, (BYTES, FLOATS, INTEGERS)).all():
+        raise ValueError(MALFORMED)
+    # Writers often give an empty list of any kind for a missing value, so only the items tell the kind.
+    items = lists.field(ITEM)
+    kind, values, item_sizes = _decoded(name, items, list_kinds[items.owner])
+    rows = features.owner[lists.owner]
+    counts = np.full(row_count, _MISSING)
+    counts[rows] = np.bincount(rows[items.owner], item_sizes, row_count)[rows]
+    return kind, values, counts
+
+
+def _decoded(name: str, items: Spans, item_kinds: Offsets) -> tuple[str, pa.Array, Offsets]:
     """The kind, the values, and how many of them each item holds."""
+    kinds = set(np.unique(item_kinds).tolist())
     if not kinds:
         return "none", pa.nulls(0), np.zeros(0, np.int64)
-    if kinds == {BYTES}:
-        values, each = items.binary().cast(pa.binary()), np.ones(len(items), np.int64)
-        try:
-            return "text", values.cast(pa.string()), each
-        except pa.ArrowInvalid:
-            return "bytes", values, each
-    if len(kinds) == 1:
-        found, each = items.floats() if kinds == {FLOATS} else items.integers()
-        return "float" if kinds == {FLOATS} else "int", pa.array(found), each
-    each, floating = np.zeros(len(items), np.int64), numbers == FLOATS
-    (floats, each[floating]), (integers, each[~floating]) = items[floating].floats(), items[~floating].integers()
-    mixed, is_float = np.empty(each.sum()), np.repeat(floating, each)
-    mixed[is_float], mixed[~is_float] = floats, integers
-    return "number", pa.array(mixed), each
+    if kinds == {FLOATS}:
+        floats, sizes = items.floats()
+        return "float", pa.array(floats), sizes
+    if kinds == {INTEGERS}:
+        integers, sizes = items.integers()
+        return "int", pa.array(integers), sizes
+    if kinds == {FLOATS, INTEGERS}:
+        return "number", *_mixed_numbers(items, item_kinds == FLOATS)
+    if kinds != {BYTES}:
+        raise ValueError(NUMBERS_AND_BYTES.format(name))
+    values = items.binary().cast(pa.binary())
+    sizes = np.ones(len(items), np.int64)
+    try:
+        return "text", values.cast(pa.string()), sizes
+    except pa.ArrowInvalid:
+        return "bytes", values, sizes
+
+
+def _mixed_numbers(items: Spans, holds_floats: NDArray[np.bool_]) -> tuple[pa.Array, Offsets]:
+    sizes = np.zeros(len(items), np.int64)
+    floats, sizes[holds_floats] = items[holds_floats].floats()
+    integers, sizes[~holds_floats] = items[~holds_floats].integers()
+    is_float = np.repeat(holds_floats, sizes)
+    numbers = np.empty(len(is_float))
+    numbers[is_float] = floats
+    numbers[~is_float] = integers
+    return pa.array(numbers), sizes
+
+
+def _scalars(values: pa.Array, counts: Offsets) -> pa.Array:
+    is_present = counts > 0
+    if is_present.all():
+        return values
+    return values.take(pa.array(is_present.cumsum() - 1, mask=~is_present))
 
 
 def _lists(values: pa.Array, counts: Offsets) -> pa.Array:
     edges = pa.array(np.append(0, counts.clip(0).cumsum()), pa.int32())
-    return pa.ListArray.from_arrays(edges, values, mask=pa.array(counts < 0))
+    return pa.ListArray.from_arrays(edges, values, mask=pa.array(counts == _MISSING))

@@ -6,20 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from shardline.formats.base import FileFormat
-from shardline.spec.base import Text
+from shardline.formats.workbook.settings import WorkbookSettings
 from shardline.spec.source import SourceSettings
-from shardline.spec.text import GridSettings
 
 if TYPE_CHECKING:
     from shardline.source_files.listing import SourceFile
     from shardline.tables.source import Source
-
-
-class WorkbookSettings(GridSettings):
-    """For a workbook."""
-
-    sheet: Text | None = None
-    """A workbook's sheet. By default the first visible one that holds a table."""
 
 
 class Workbook(FileFormat):
@@ -30,6 +22,6 @@ class Workbook(FileFormat):
         return file.container == "workbook"
 
     def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
-        from shardline.formats.workbook.source import WorkbookSource
+        from shardline.formats.workbook.source import open_workbooks
 
-        return WorkbookSource(files, settings)
+        return open_workbooks(files, settings)

@@ -21,6 +21,7 @@ _UNREADABLE = {
 }
 _CHUNK = 2**22
 _OVERLAP = 2**10
+_LARGEST_WITHOUT_ZIP64 = 2**30
 
 
 def repack(file: SourceFile, source: IO[bytes], target: IO[bytes]) -> list[str]:
@@ -30,7 +31,7 @@ def repack(file: SourceFile, source: IO[bytes], target: IO[bytes]) -> list[str]:
         _check_size(file, sum(entry.file_size for entry in archive.infolist()))
         for name in dict.fromkeys(archive.namelist()):
             survey = _Survey()
-            is_large = archive.getinfo(name).file_size > 2**30
+            is_large = archive.getinfo(name).file_size > _LARGEST_WITHOUT_ZIP64
             with archive.open(name) as part, tidy.open(name, "w", force_zip64=is_large) as copy:
                 for chunk in iter(lambda: part.read(_CHUNK), b""):
                     copy.write(chunk)
@@ -60,13 +61,17 @@ class _Survey:
         text = self._tail + chunk
         self._tail = text[-_OVERLAP:]
         self.last_column = max({self.last_column, *_FAR_CELL.findall(text)}, key=lambda name: (len(name), name))
-        row = _ROW.match(text, text.rfind(b'row r="', 0, text.rfind(b"</row>") + 1))
+        last_row_end = text.rfind(b"</row>")
+        row = _ROW.match(text, text.rfind(b'row r="', 0, last_row_end + 1))
         if row:
             self.last_row = int(row[1])
         self.remarks |= {remark for remark, pattern in _UNREADABLE.items() if pattern.search(text)}
 
     def check_reach(self, file: SourceFile) -> None:
-        width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(self.last_column)))
+        """Refuse a sheet whose cells lie so far apart that the rectangle around them passes the limit."""
+        width = 0
+        for letter in self.last_column:
+            width = 26 * width + letter - ord("A") + 1
         if width * self.last_row > limits.SHEET_CELLS:
             reach = f"{self.last_column.decode()}{self.last_row}"
             limit = f"the limit is {limits.SHEET_CELLS:,} cells"

@@ -34,15 +34,16 @@ def main(path: str, memory: str, wanted: str | None = None) -> None:
 def _messages(path: str, wanted: str | None) -> Iterator[dict[Any, Any]]:
     """The sheets' names and the chosen one, then its left edge and merged cells, then its rows by number."""
     book = CalamineWorkbook.from_path(path)
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    names = [sheet.name for sheet in sheets]
-    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    name = None
-    if wanted in names or (wanted is None and visible):
-        sheet = _first_table(book, visible) if wanted is None else book.get_sheet_by_name(wanted)
-        name = sheet.name
-    yield {"names": names, "visible": visible, "name": name}
-    if name is None:
+    entries = [entry for entry in book.sheets_metadata if entry.typ == SheetTypeEnum.WorkSheet]
+    names = [entry.name for entry in entries]
+    visible = [entry.name for entry in entries if entry.visible == SheetVisibleEnum.Visible]
+    sheet = None
+    if wanted is None and visible:
+        sheet = _first_table(book, visible)
+    elif wanted is not None and wanted in names:
+        sheet = book.get_sheet_by_name(wanted)
+    yield {"names": names, "visible": visible, "name": None if sheet is None else sheet.name}
+    if sheet is None:
         return
     yield {"left": sheet.start[1] if sheet.start else 0, "merged": sheet.merged_cell_ranges or []}
     if not sheet.start:
@@ -50,7 +51,11 @@ def _messages(path: str, wanted: str | None) -> Iterator[dict[Any, Any]]:
     # The library gives the rows from the sheet's first, and the columns from the first that is used.
     rows = ((number, row) for number, row in enumerate(sheet.iter_rows()) if row.count("") < len(row))
     count = max(1, _CELLS_PER_MESSAGE // sheet.width)
-    yield from iter(lambda: dict(itertools.islice(rows, count)), {})
+    while True:
+        message = dict(itertools.islice(rows, count))
+        if not message:
+            return
+        yield message
 
 
 def _first_table(book: CalamineWorkbook, names: list[str]) -> CalamineSheet:

@@ -10,14 +10,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from shardline.errors import InputError, SettingError, ShardlineError, unknown
-from shardline.formats.file_source import blaming, listed
+from shardline.formats.file_source import blaming
 from shardline.formats.workbook import archive
 from shardline.source_files.listing import SourceFile
-from shardline.spec.source import SourceSettings
 from shardline.tables import limits
+from shardline.tables.column_names import listed
 from shardline.wording import counted
 
 _LOADER = Path(__file__).with_name("loader.py")
@@ -35,7 +35,8 @@ class Sheet:
     remarks: list[str]
 
 
-def read_sheet(file: SourceFile, settings: SourceSettings) -> Sheet:
+def read_sheet(file: SourceFile, wanted: str | None) -> Sheet:
+    """The sheet of that name, or else the first visible one that holds a table."""
     remarks = []
     with tempfile.NamedTemporaryFile(prefix="shardline-", suffix=".workbook") as copy:
         with blaming(file, "workbook", NotImplementedError), file.open_seekable() as stream:
@@ -44,15 +45,15 @@ def read_sheet(file: SourceFile, settings: SourceSettings) -> Sheet:
             else:
                 shutil.copyfileobj(stream, copy)
         copy.flush()
-        book, *messages = _load(file, copy.name, settings.sheet)
+        book, *messages = _load(file, copy.name, wanted)
 
     name = book["name"]
-    if name is None and settings.sheet is not None:
-        raise SettingError(("source", "sheet"), f"{file} has an {unknown('sheet', settings.sheet, book['names'])}")
+    if name is None and wanted is not None:
+        raise SettingError(("source", "sheet"), f"{file} has an {unknown('sheet', wanted, book['names'])}")
     if name is None:
         raise InputError(f"{file} has no visible sheet; name one in `source.sheet`")
     others = [other for other in book["visible"] if other != name]
-    if others and settings.sheet is None:
+    if others and wanted is None:
         remarks.append(f"was read from its sheet {name!r}; `source.sheet` can name {listed(others)}")
     layout, *pieces = messages
     rows = {number: row for piece in pieces for number, row in piece.items()}
@@ -65,7 +66,9 @@ def read_sheet(file: SourceFile, settings: SourceSettings) -> Sheet:
 def _load(file: SourceFile, path: str, sheet: str | None) -> list[Any]:
     """The loader's messages."""
     memory = max(limits.SHEET_MEMORY, limits.WORKBOOK_EXPANSION * file.size)
-    command = [sys.executable, "-P", str(_LOADER), path, str(memory), *([] if sheet is None else [sheet])]
+    command = [sys.executable, "-P", str(_LOADER), path, str(memory)]
+    if sheet is not None:
+        command.append(sheet)
     with tempfile.TemporaryFile() as output:
         loader = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE)
         if loader.returncode:
@@ -74,7 +77,7 @@ def _load(file: SourceFile, path: str, sheet: str | None) -> list[Any]:
         return list(_unpickled(output))
 
 
-def _unpickled(stream: Any) -> Iterator[Any]:
+def _unpickled(stream: IO[bytes]) -> Iterator[Any]:
     with suppress(EOFError):
         while True:
             yield pickle.load(stream)
@@ -100,7 +103,8 @@ def _fill_merged(
         place = column - left
         if top not in rows or not 0 <= place < len(rows[top]) or rows[top][place] == "":
             continue
-        for number in numbers[bisect.bisect(numbers, top) : bisect.bisect(numbers, bottom)]:
+        below_top = numbers[bisect.bisect(numbers, top) : bisect.bisect(numbers, bottom)]
+        for number in below_top:
             rows[number][place] = rows[top][place]
             filled += 1
         if filled > len(rows) * len(rows[top]):

@@ -1,90 +1,70 @@
-"""Workbooks as a source. A sheet's cells are typed as those of a text file are."""
+"""Workbooks as a source. A file is one partition."""
 
-import copy
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
 
-import numpy as np
-import pyarrow as pa
-
+from shardline.detection.sheets import DetectedSheet, WorkbookDetection, detect_sheet, has_commas_in_numbers
 from shardline.errors import InputError, NoRowsError
-from shardline.formats.csv import notices
-from shardline.formats.file_source import (
-    FilePart,
-    FileSource,
-    agreed,
-    check_named_columns,
-    check_same_columns,
-    selected,
-)
-from shardline.formats.inference import TextColumns
-from shardline.formats.workbook.table import SAMPLE_ROWS, Table, read_table
+from shardline.formats.detected_files import DetectedFiles
+from shardline.formats.file_source import FilePart
+from shardline.formats.workbook import reader
+from shardline.formats.workbook.settings import WorkbookSettings
+from shardline.formats.workbook.sheet import Sheet, read_sheet
 from shardline.source_files.listing import SourceFile
 from shardline.spec.source import SourceSettings
-from shardline.tables.source import Batch, Evidence, ReadLog, Rejection
-from shardline.tables.typed import row_text
+from shardline.tables.column_names import check_same_columns, selected
+from shardline.tables.source import Batch, ReadLog
 
 
-class WorkbookSource(FileSource[FilePart]):
-    """A file is one partition. Only the first is opened beforehand, since a sheet can only be read whole."""
+def open_workbooks(files: Sequence[SourceFile], settings: SourceSettings) -> "WorkbookSource":
+    sheet, detected, table = _Loader(settings, is_only_file=len(files) == 1).load(files[0])
+    values_by_row = (sheet.rows.get(number, ()) for number in table.row_numbers)
+    return WorkbookSource(WorkbookDetection.detect(files, settings, detected, table.cells, values_by_row))
 
+
+class WorkbookSource(DetectedFiles[WorkbookDetection, FilePart]):
     has_text_cells = True
 
-    def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
-        super().__init__(files, settings)
-        self._is_one_file = len(files) == 1
-        table = self._table(files[0])
-        check_named_columns(settings, table.cells.column_names)
-        self._first = str(files[0])
-        self._detected = table.detected
-        sample = table.cells.select(selected(settings, table.cells.column_names)).slice(0, SAMPLE_ROWS)
-        self._set_columns(TextColumns.of(sample, settings, delimiter=""))
-        self.notices = list(self._columns.notices)
-        if not settings.decimal and all(column.decimal == "." for column in self._columns.columns):
-            self.notices += table.doubts
+    def __init__(self, detection: WorkbookDetection) -> None:
+        super().__init__(detection)
+        self._loader = _Loader(detection.given, is_only_file=len(detection.files) == 1)
+        self._first_file = str(detection.files[0])
+        self._columns = detection.types.text_columns
+        self.schema = self._columns.schema
+        self.unseen = self._columns.unseen
+
+    def under(self, detection: WorkbookDetection) -> "WorkbookSource":
+        return WorkbookSource(detection)
 
     def partitions(self) -> list[FilePart]:
-        columns = self._columns.identity
-        return [FilePart(origin=str(file), identity=[file.fingerprint, columns], file=file) for file in self.files]
+        types = self._columns.identity
+        files = self.detection.files
+        return [FilePart(origin=str(file), identity=[file.fingerprint, types], file=file) for file in files]
 
     def read(self, partition: FilePart, log: ReadLog) -> Iterator[Batch]:
-        table = self._table(partition.file)
-        names = [column.name for column in self._columns.columns]
-        check_same_columns(partition.file, selected(self.settings, table.cells.column_names), self._first, names)
-        log.evidence |= {"file": str(partition.file), "remarks": table.remarks, "detected": table.detected}
-        log.skipped = table.skipped
-        log.empty = table.empty
-        converted = self._columns.convert(table.cells, log)
-        if converted:
-            for row, reason, remedy in converted.faults:
-                number = table.rows[row]
-                log.reject(Rejection(number, reason, row_text(table.cells, row), table.heading.remedy(remedy, number)))
-            typed = pa.table({name: converted.values[name] for name in self.schema.names})
-            yield Batch(typed, lambda: np.array(table.rows)).filter(converted.good)
+        detected, table = self._loader.load(partition.file)[1:]
+        names = selected(self._loader.settings, table.cells.column_names)
+        check_same_columns(partition.file, names, self._first_file, [column.name for column in self._columns.columns])
+        log.observations |= detected.observations(partition.file)
+        yield from reader.read_table(table, self._columns, log)
         partition.file.check_unchanged()
 
-    def revised(self, evidence: Sequence[Evidence | None]) -> "WorkbookSource | None":
-        revision = copy.copy(self)
-        revision._set_columns(self._columns.revised(evidence))
-        revision._detected = agreed([self._detected, *(report["detected"] for report in evidence if report)])
-        return None if (revision._columns, revision._detected) == (self._columns, self._detected) else revision
 
-    def findings(self, evidence: Sequence[Evidence]) -> list[str]:
-        remarks = ((report["file"], remark) for report in evidence for remark in report["remarks"])
-        return [*notices.of_files(remarks), *self._columns.findings(evidence)]
+@dataclass(frozen=True)
+class _Loader:
+    settings: SourceSettings
+    is_only_file: bool
 
-    def detected(self) -> dict[str, Any]:
-        return self._detected | self._columns.detected()
-
-    def _table(self, file: SourceFile) -> Table:
+    def load(self, file: SourceFile) -> tuple[Sheet, DetectedSheet, reader.Table]:
+        """Load the file's sheet, ask detection for its layout, and cut out its table."""
+        given = self.settings.part(WorkbookSettings)
+        sheet = read_sheet(file, given.sheet)
+        rows = reader.text_rows(sheet, self.settings.decimal or ".", has_commas_in_numbers(sheet.rows.values()))
         try:
-            return read_table(file, self.settings)
+            detected = detect_sheet(file, sheet.name, rows, given, self.settings.null_values)
         except NoRowsError as empty:
-            if self._is_one_file:
+            if self.is_only_file:
                 raise
             raise InputError(str(empty)) from None  # The source is not empty, only this file of it.
-
-    def _set_columns(self, columns: TextColumns) -> None:
-        self._columns = columns
-        self.schema = columns.schema
-        self.unseen = columns.unseen
+        detected = replace(detected, remarks=[*sheet.remarks, *detected.remarks])
+        return sheet, detected, reader.cut_table(rows, detected.layout, given.keep_empty_rows)

@@ -15,7 +15,13 @@ if TYPE_CHECKING:
     from shardline.tables.source import Source
 
 # A text file's first cell may start with a bracket too, as in "<DATE>".
-_START = r"<(\?xml|!--|!(?i:doctype)|[\w:.-]+(\s[^>]*)?>\s*<[\w!](?s:.*)(</|/>))"
+_START = re.compile(
+    r"""
+      <\?xml | <!-- | <!(?i:doctype)
+    | <[\w:.-]+ (\s[^>]*)? > \s* <[\w!] (?s:.*) (</|/>)    # two tags in a row, and later one that closes
+    """,
+    re.VERBOSE,
+)
 
 
 class Xml(FileFormat):
@@ -24,9 +30,9 @@ class Xml(FileFormat):
     priority = -20
 
     def recognises(self, file: SourceFile) -> bool:
-        return re.match(_START, first_text(file)) is not None or file.extension == "xml"
+        return _START.match(first_text(file)) is not None or file.extension == "xml"
 
     def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
-        from shardline.formats.documents.xml_source import XmlSource
+        from shardline.formats.xml.source import open_xml
 
-        return XmlSource(files, settings)
+        return open_xml(files, settings)

@@ -1,33 +1,23 @@
-"""Rows of text cells, as the guesses about the top and the bottom of a table see them."""
+"""What cells look like, for the guesses about the top and the bottom of a table."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from shardline.spec.numbers import EXPONENT, SIGN
+from shardline.tables.layouts import Row
 
 BLANKS = ("NA", "N/A", "n/a", "#N/A", "?", "-", "NaN", "nan", "None", "null", "NULL", r"\N")
-_VALUE = re.compile(
-    r"[+-]?(\d++[.,]?\d*+|\.\d+|\d{1,3}([.,\s]\d{3})+([.,]\d+)?)([eE][+-]?\d+)?"
-    r"|(\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4})([ T][\d:.+Z-]+)?"
-)
+_NUMBER = SIGN + r"(\d++[.,]?\d*+|\.\d+|\d{1,3}([.,\s]\d{3})+([.,]\d+)?)" + EXPONENT
+_TIME = r"(\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4})([ T][\d:.+Z-]+)?"
+_VALUE = re.compile(f"{_NUMBER}|{_TIME}")
 _UNKNOWN = re.compile(
     r"(?i)[(\[]?(unknown|unk|missing|pending|tb[acd]|none|nil|null|n[./]?[ad]\.?|no data|not \w+|-{2,}|\.+|\?+)[)\]]?"
 )
 
 
-@dataclass(frozen=True)
-class Row:
-    cells: list[str]
-    lines: range
-
-    @property
-    def text(self) -> str:
-        """The row as a notice shows it."""
-        text = ", ".join(cell[:81] for cell in self.cells if cell)
-        return text if len(text) <= 80 else f"{text[:77]}..."
-
-
 def usual_width(rows: Sequence[Row]) -> int:
+    """The most frequent number of cells, and of those the largest."""
     counts = Counter(len(row.cells) for row in rows)
     return max(counts, key=lambda width: (counts[width], width))
 

@@ -1,12 +1,15 @@
-"""What a user should hear about the guesses that were made for text files and sheets."""
+"""What a user should hear about the guesses that were made for a file.
+
+A remark is the part of a notice that follows the file's name.
+"""
 
 from collections.abc import Iterable, Sequence
 
-from shardline.spec.source import SourceSettings
 from shardline.wording import counted
 
 _MOST_ROWS = 3
 _MOST_NOTICES = 10
+_LONGEST_ROW = 80
 
 
 def of_files(remarks: Iterable[tuple[object, str]]) -> list[str]:
@@ -23,12 +26,9 @@ def of_files(remarks: Iterable[tuple[object, str]]) -> list[str]:
     return notices
 
 
-def skipped_above(lines: int, texts: Sequence[str], settings: SourceSettings, unit: str) -> list[str]:
-    """The remark, if any, on the lines above a table, of which `texts` are those that hold anything.
-
-    Those that `source.skip_lines` skips are only counted.
-    """
-    if not lines or settings.skip_lines is not None:
+def skipped_above(lines: int, texts: Sequence[str], unit: str) -> list[str]:
+    """The remark, if any, on the lines above a table, of which `texts` are those that hold anything."""
+    if not lines:
         return []
     if not texts:
         return [f"has {counted(lines, f'blank {unit}')} above its table, skipped"]
@@ -45,5 +45,5 @@ def skipped_below(texts: Sequence[str], unit: str) -> list[str]:
 
 
 def _shown(texts: Sequence[str]) -> str:
-    shown = ", ".join(repr(text[:80]) for text in texts[:_MOST_ROWS])
+    shown = ", ".join(repr(text[:_LONGEST_ROW]) for text in texts[:_MOST_ROWS])
     return f"{shown}, ..." if len(texts) > _MOST_ROWS else shown

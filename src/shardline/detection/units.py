@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 
-from shardline.formats.csv.rows import BLANKS, Row, is_numeric, is_unknown, is_value
+from shardline.detection.rows import BLANKS, is_numeric, is_unknown, is_value
+from shardline.tables.layouts import Row
 
 _SYMBOL = (
     r"[kMGdcmµμun]?(m|g|l|L|s|W|Wh|V|A|Hz|Pa|J|N|B|b|bar|mol|cal|t)[23²³]?|h|hPa|d|K|C|F|[$€£¥#1]|°[CF]?|%|‰"
@@ -41,7 +42,8 @@ def holds_units(rows: Sequence[Row], null_values: Collection[str]) -> bool:
     words = [cell for cell in above_numbers if cell not in BLANKS]
     if any(map(is_unknown, words)):
         return False
-    if 2 * sum(_UNIT.fullmatch(word) is not None for word in words) > len(words):
+    known_units = [word for word in words if _UNIT.fullmatch(word)]
+    if len(known_units) > len(words) / 2:
         return True
     return all(map(_may_be_unit, others)) and any(map(_may_be_unit, rows[1].cells))
 
@@ -63,9 +65,12 @@ def _filled_cells(rows: Sequence[Row], null_values: Collection[str]) -> tuple[li
     if len(body) < 2 or any(map(is_value, cells)):
         return above_numbers, others
     for cell, column in zip(cells, zip(*body, strict=True), strict=True):
-        if cell and cell not in null_values:
-            is_odd = is_numeric(column, 0.8) and cell not in column
-            (above_numbers if is_odd else others).append(cell)
+        if not cell or cell in null_values:
+            continue
+        if is_numeric(column, share=0.8) and cell not in column:
+            above_numbers.append(cell)
+        else:
+            others.append(cell)
     if any(map(_is_spelled_value, above_numbers)):
         return [], []
     return above_numbers, others

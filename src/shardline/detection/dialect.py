@@ -1,0 +1,163 @@
+"""The dialect of one text file, from its first lines: its encoding, its delimiter, and where its table starts."""
+
+import codecs
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shardline.detection import notices
+from shardline.detection.delimiter import WHITESPACE, first_rows, guess_delimiter
+from shardline.detection.encoding import detect_encoding
+from shardline.detection.heading import Heading, find_heading
+from shardline.errors import InputError
+from shardline.source_files.decoding import as_utf8, open_text, undecodable
+from shardline.source_files.listing import SourceFile
+from shardline.spec.text import DelimitedSettings
+from shardline.tables import limits
+from shardline.tables.column_names import distinct
+from shardline.tables.layouts import LINE_START, Dialect
+
+_HEAD = 2**18
+_LONG = 2**22
+"""Beyond this many bytes, a few lines must do for the guesses, and the start of a line for the delimiter."""
+_ENOUGH_LINES = 20
+_ENOUGH_LONG_LINES = 4
+_PICKLE = re.compile(rb"\x80[\x02-\x05][\x95c\]}(]")
+_CONTROL = re.compile(r"[\0\x02-\x08\x0e-\x19]")
+_NAMED_DELIMITER = re.compile(r'"?sep=(.)"?\s*')
+"""Excel takes such a first line for the delimiter."""
+
+
+@dataclass(frozen=True)
+class DetectedDialect:
+    dialect: Dialect
+    answers: dict[str, Any]
+    remarks: list[str]
+    last_line: str | None
+    """The start of the last line that holds anything, if the file is so short that all of it was seen."""
+
+
+def detect_dialect(file: SourceFile, given: DelimitedSettings, null_values: Collection[str]) -> DetectedDialect | None:
+    """None for a file with nothing in it."""
+    if _PICKLE.match(file.head):
+        raise InputError(f"{file} is a pickle, which is never loaded because it can run code; save it as Parquet")
+    encoding = detect_encoding(file, given.encoding)
+    raw_lines, is_whole = _head(file, encoding.name)
+    if not raw_lines:
+        return None
+    mark_size = len(codecs.BOM_UTF8) if raw_lines[0].startswith(codecs.BOM_UTF8) else 0
+    utf8_lines = [as_utf8(line, encoding.name) for line in (raw_lines[0][mark_size:], *raw_lines[1:])]
+    lines = [line.decode(errors="replace") for line in utf8_lines]
+    _refuse_binary(file, lines)
+
+    delimiter, top = _delimiter_and_top(lines, given)
+    _refuse_wide_lines(file, lines[top:], delimiter)
+    rows = first_rows(lines, top, delimiter)
+    if not rows:
+        return None
+    heading = find_heading(rows, given, null_values, file)
+    _check_header(file, utf8_lines, heading, encoding.name)
+
+    character = " " if delimiter == WHITESPACE else delimiter
+    filler = f" \t\r\n{character}"
+    titles = [line.strip() for line in lines[: heading.top] if line.strip(filler)]
+    dialect = Dialect(
+        names=distinct(heading.names),
+        first_row=heading.first_row,
+        first_row_hint=heading.first_row_hint,
+        skipped_rows=len(titles) + int(heading.has_units),
+        encoding=encoding.name,
+        delimiter=character,
+        aligned=delimiter == WHITESPACE,
+        start=sum(map(len, raw_lines[: heading.first_row])) or mark_size,
+    )
+    answers = {
+        "encoding": encoding.name,
+        "delimiter": delimiter,
+        "header": heading.has_header,
+        "skip_lines": heading.top,
+    }
+    remarks = _remarks(heading, titles, encoding.remark, dialect, given)
+    return DetectedDialect(dialect, answers, remarks, _last_line(lines, filler) if is_whole else None)
+
+
+def _delimiter_and_top(lines: Sequence[str], given: DelimitedSettings) -> tuple[str, int]:
+    """The delimiter, and the first line on which the table may start."""
+    top = given.skip_lines or 0
+    named = _NAMED_DELIMITER.fullmatch(lines[0])
+    if named:
+        return given.delimiter or named[1], max(top, 1)
+    return given.delimiter or guess_delimiter([line[:_LONG] for line in lines], top), top
+
+
+def _remarks(
+    heading: Heading, titles: Sequence[str], on_encoding: str | None, dialect: Dialect, given: DelimitedSettings
+) -> list[str]:
+    remarks = []
+    if given.skip_lines is None:
+        remarks += notices.skipped_above(heading.top, titles, "line")
+    remarks += heading.remarks
+    if on_encoding:
+        remarks.append(on_encoding)
+    if dialect.aligned and given.delimiter is None:
+        remarks.append("was read with runs of spaces between its cells; `source.delimiter` names another delimiter")
+    return remarks
+
+
+def _last_line(lines: Sequence[str], filler: str) -> str:
+    for line in reversed(lines):
+        if line.strip(filler):
+            return line.lstrip(filler)[:LINE_START]
+    return ""
+
+
+def _head(file: SourceFile, encoding: str) -> tuple[list[bytes], bool]:
+    """The first whole lines, a few at least however wide they are, and whether they are all that the file has."""
+    with open_text(file, encoding) as stream:
+        data = stream.read(_HEAD)
+        while not _is_enough(data):
+            more = stream.read(min(len(data) or 1, limits.TEXT_ROW + 1 - len(data)))
+            if not more:
+                return data.splitlines(keepends=True), True
+            data += more
+        lines = data.splitlines(keepends=True)
+        if not stream.read(1):
+            return lines, True
+    if len(lines) == 1:
+        raise InputError(f"the first line of {file} is longer than {limits.size(limits.TEXT_ROW)}, which is the limit")
+    return lines[:-1], False
+
+
+def _is_enough(head: bytes) -> bool:
+    line_ends = max(head.count(b"\n"), head.count(b"\r"))
+    needed = _ENOUGH_LINES if len(head) < _LONG else _ENOUGH_LONG_LINES
+    return line_ends >= needed or len(head) > limits.TEXT_ROW
+
+
+def _refuse_binary(file: SourceFile, lines: Sequence[str]) -> None:
+    """A stray NUL below the first line is let through, unless other control characters come with it."""
+    top = "".join(lines[:3])
+    if "\0" in lines[0] or ("\0" in top and len(set(_CONTROL.findall(top))) > 2):
+        raise InputError(f"{file} is neither text nor a format that Shardline reads")
+
+
+def _refuse_wide_lines(file: SourceFile, lines: Sequence[str], delimiter: str) -> None:
+    """Splitting a line of millions of cells takes many times its size, so its start is tried first."""
+    for line in lines:
+        if len(line) <= _LONG:
+            continue
+        rows = first_rows([line[:_LONG]], 0, delimiter)
+        if rows and len(rows[0].cells) > limits.COLUMNS:
+            limits.check_columns(file, max(len(rows[0].cells), line.count(delimiter) + 1))
+
+
+def _check_header(file: SourceFile, lines: Sequence[bytes], heading: Heading, encoding: str) -> None:
+    """A name must not be read with a character missing. The rows are checked as they are read."""
+    end = heading.first_row - 1 if heading.has_units else heading.first_row
+    for index in range(heading.top, end):
+        try:
+            lines[index].decode()
+        except UnicodeDecodeError:
+            reason, remedy = undecodable("header", encoding)
+            raise InputError(f"{file}, line {index + 1}: {reason}; {remedy}") from None

@@ -1,0 +1,151 @@
+"""The text of the pipeline file that `init` writes, section by section."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from shardline.features import design
+from shardline.features.plan import Plan
+from shardline.spec.loading import parse_yaml
+from shardline.spec.ops import Column, OpSettings, Spread
+from shardline.spec.pipeline import Pipeline
+from shardline.store.details import IngestDetails
+from shardline.tasks.base import task_of
+from shardline.validation.leaks import Leak
+
+PASSWORD_PLACE = "DB_PASSWORD"
+
+_WRITTEN_FIRST = {"version", "name", "root", "params", "source", "label", "split", "features", "code"}
+_PLAIN_TEXT = re.compile(r"[A-Za-z_./][\w./-]*( [\w./-]+)*")
+_OLD_BOOLEANS = ("yes", "no", "on", "off")
+_ESCAPED_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """All that the file says."""
+
+    pipeline: Pipeline
+    """The settings that the user gave."""
+    uri: str
+    ingest: IngestDetails
+    schema: pa.Schema
+    plan: Plan
+    unused_columns: Sequence[str]
+    split_key: str | None
+    excluded_leaks: Sequence[Leak]
+    kept_leaks: Sequence[Leak]
+
+    def text(self) -> str:
+        lines = ["version: 1", f"name: {_yaml(self.pipeline.name)}"]
+        if self.pipeline.params:
+            lines.append(f"params: {_yaml(self.pipeline.params)}")
+        lines += [*self._source(), self._label(), *self._split(), *self._features(), *self._other_sections()]
+        return "".join(f"{line}\n" for line in lines)
+
+    def _source(self) -> Iterator[str]:
+        source = self.pipeline.source
+        given = source.model_dump(mode="json", exclude_unset=True, exclude={"uri", "types"})
+        if source.typed_secrets and source.typed_secrets.password:
+            given.setdefault("password", {"env": PASSWORD_PLACE})
+        yield "source:"
+        yield from _entries({"uri": self.uri, **self.ingest.detected, **given}, depth=1)
+        if self.ingest.types:
+            yield "  types:  # A cell that does not fit its type stops the run."
+            yield from _entries(self.ingest.types, depth=2)
+
+    def _label(self) -> str:
+        label = {"column": self.plan.label.column, **task_of(self.plan.label).pinned_settings()}
+        if self.pipeline.label.weight:
+            label["weight"] = self.pipeline.label.weight
+        return f"label: {_yaml(label)}"
+
+    def _split(self) -> Iterator[str]:
+        given = self.pipeline.split.model_dump(mode="json", exclude_unset=True)
+        if given:
+            yield f"split: {_yaml(given)}"
+            return
+        shares = {"train": 0.8, "validation": 0.1, "test": 0.1}
+        if self.split_key is None:
+            yield f"split: {_yaml(shares)}"
+            yield "# This hashes the whole row, so a new column moves rows between splits. A `key: COLUMN` avoids that."
+        else:
+            yield f"split: {_yaml({**shares, 'key': self.split_key})}"
+        times = [field for field in self.schema if pa.types.is_timestamp(field.type) or pa.types.is_date(field.type)]
+        if times:
+            yield f"# To test on the latest rows: {{time: {_yaml(times[0].name)}, validation: DATE, test: DATE}}"
+
+    def _features(self) -> Iterator[str]:
+        given = self.pipeline.features
+        yield "features:"
+        for leak in self.excluded_leaks:
+            remedy = "If it is known when predicting, take it out of `exclude`."
+            yield f"  # Left out as a leak, because {leak.reason}. {remedy}"
+        for leak in self.kept_leaks:
+            yield f"  # Warning: {leak.warning}."
+        # A module decides for itself which columns it reads.
+        exclude = given.exclude if given.module else self.unused_columns
+        others = given.model_dump(mode="json", exclude_unset=True, exclude={"exclude", "columns", "add"})
+        yield from _entries({"exclude": list(exclude), **others}, depth=1)
+        if given.plan:
+            return
+        for key, chains in (("columns", self._column_chains()), ("add", self._added_chains())):
+            if chains:
+                yield f"  {key}:"
+                yield from _entries(chains, depth=2)
+
+    def _column_chains(self) -> dict[str, list[Any]]:
+        given = self.pipeline.features.columns
+        return {
+            field.name: _written(given.get(field.name, design.default_chain(field.name, field.type)))
+            for field in self.schema
+            if field.name in self.plan.features
+        }
+
+    def _added_chains(self) -> dict[str, list[Any]]:
+        columns = set(self.schema.names)
+        chains = {}
+        for name in self.plan.features:
+            node = self.plan.nodes[self.plan.features[name]]
+            # A run adds a `spread` wherever its data needs one.
+            if name in columns or (name in self.plan.extras and isinstance(node.op, Spread)):
+                continue
+            chain = self.pipeline.features.add.get(name) or (self.plan.nodes[node.args[0]].op, node.op)
+            chains[name] = _written(chain)
+        return chains
+
+    def _other_sections(self) -> Iterator[str]:
+        """Those that the user gave, and the defaults that are most often changed."""
+        defaults = {
+            "shards": {"format": "tfrecord"},
+            "train": {"model": "mlp", "seed": 0},
+            "export": list(self.pipeline.export),
+        }
+        given = self.pipeline.model_dump(mode="json", exclude_unset=True)
+        return _entries(defaults | {name: given[name] for name in given if name not in _WRITTEN_FIRST}, depth=0)
+
+
+def _written(chain: Sequence[OpSettings] | None) -> list[Any]:
+    return [{"column": op.column} if isinstance(op, Column) else op.written() for op in chain or ()]
+
+
+def _entries(values: Mapping[str, Any], depth: int) -> Iterator[str]:
+    for key, value in values.items():
+        yield f"{'  ' * depth}{_yaml(key)}: {_yaml(value)}"
+
+
+def _yaml(value: Any) -> str:
+    """The value on one line, quoted only where YAML would misread it."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_yaml(key)}: {_yaml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_yaml, value)) + "]"
+    if not isinstance(value, str):
+        return json.dumps(value)
+    if _PLAIN_TEXT.fullmatch(value) and value.lower() not in _OLD_BOOLEANS and parse_yaml(value, "") == value:
+        return value
+    return _ESCAPED_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
