@@ -18,7 +18,7 @@ from support import formats
 from support.formats import example, feature, npy_bytes, read, write_records
 
 from shardline import InputError
-from shardline.formats.tfrecord import source
+from shardline.formats.tfrecord import reader, source
 
 
 @pytest.mark.parametrize("compression", ["GZIP", "ZLIB"])
