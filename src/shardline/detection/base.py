@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.tables.source import Observations
 

@@ -12,7 +12,7 @@ from shardline.detection.encoding import detect_encoding
 from shardline.detection.heading import Heading, find_heading
 from shardline.errors import InputError
 from shardline.source_files.decoding import as_utf8, open_text, undecodable
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.spec.text import DelimitedSettings
 from shardline.tables import limits
 from shardline.tables.column_names import distinct

@@ -9,7 +9,7 @@ import pyarrow as pa
 from shardline.detection.base import Detection
 from shardline.detection.column_types import ColumnTypes
 from shardline.errors import NoRowsError
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.tables import limits, shapes
 from shardline.tables.column_names import absence_notices, absent_columns, check_named_columns, listed, selected

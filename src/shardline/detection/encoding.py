@@ -14,7 +14,7 @@ import charset_normalizer
 from shardline.detection import notices
 from shardline.errors import InputError
 from shardline.source_files.decoding import UTF_8
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.spec.text import text_encoding
 from shardline.store.files import concurrently
 from shardline.tables.layouts import Encodings

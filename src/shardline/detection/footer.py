@@ -7,7 +7,7 @@ from functools import partial
 from shardline.detection import totals
 from shardline.detection.delimiter import WHITESPACE, first_rows
 from shardline.detection.text_sampler import TextSampler
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.tables.layouts import Dialect
 
 _FENCE = "```"

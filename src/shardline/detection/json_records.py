@@ -7,7 +7,7 @@ from typing import Any
 
 from shardline.errors import SettingError
 from shardline.source_files.decoding import open_text
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.store.files import concurrently
 from shardline.tables.column_names import listed
 from shardline.tables.layouts import Encodings

@@ -19,7 +19,7 @@ from shardline.detection.heading import TELLING_ROWS, Heading, find_heading
 from shardline.detection.rows import BLANKS, is_numeric, is_value
 from shardline.detection.type_notices import point_notices
 from shardline.errors import NoRowsError
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.spec.text import GridSettings
 from shardline.tables.column_names import check_named_columns, selected

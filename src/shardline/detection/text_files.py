@@ -19,7 +19,7 @@ from shardline.detection.encoding import misreading_remark
 from shardline.detection.footer import Footer, detect_footer, may_be_footer
 from shardline.detection.text_sampler import TextSampler
 from shardline.errors import NoRowsError
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.spec.text import DelimitedSettings
 from shardline.store.files import concurrently

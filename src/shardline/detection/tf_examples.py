@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from shardline.detection.base import Detection
 from shardline.errors import InputError
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.tables import feature_forms
 from shardline.tables.column_names import absence_notices, absent_columns, check_named_columns, selected

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import IO, cast
 
 from shardline.errors import InputError
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 
 UTF_8 = "utf-8"
 

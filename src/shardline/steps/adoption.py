@@ -7,7 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from shardline.errors import InputError, SettingError
-from shardline.source_files.listing import SourceFile, list_files, path_below
+from shardline.source_files.file import SourceFile
+from shardline.source_files.listing import list_files, path_below
 from shardline.sources.reader import Reader, Tally
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.source import SourceSettings

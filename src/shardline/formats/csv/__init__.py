@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from shardline.formats.base import FileFormat
+from shardline.formats.rows import Rows
 from shardline.spec.source import SourceSettings
 from shardline.spec.text import DelimitedSettings
 
 if TYPE_CHECKING:
-    from shardline.formats.writing import Rows
-    from shardline.source_files.listing import SourceFile
+    from shardline.source_files.file import SourceFile
     from shardline.store.files import Writer
     from shardline.tables.source import Source
 
@@ -20,9 +20,10 @@ class Csv(FileFormat):
     name = "csv"
     Settings = DelimitedSettings
     priority = -100
-    written_extensions = ("csv", "tsv")
+    extensions = ("csv", "tsv")
 
     def recognises(self, file: SourceFile) -> bool:
+        """It has the lowest priority, and takes whatever no other format does."""
         return True
 
     def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:

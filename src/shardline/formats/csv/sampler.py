@@ -10,7 +10,7 @@ from shardline.errors import InputError
 from shardline.formats.csv import endings, parsing
 from shardline.formats.csv.blocks import BlockReader, EndlessRow
 from shardline.source_files.decoding import is_bytewise, open_text
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.tables.layouts import Dialect
 
 _FIRST_TAIL = 2**16

@@ -9,7 +9,7 @@ from shardline.detection.text_files import TextDetection, TextFile
 from shardline.formats.csv.reader import ByteRange, CsvReader
 from shardline.formats.csv.sampler import CsvSampler
 from shardline.formats.detected_files import DetectedFiles
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.spec.text import GridSettings
 from shardline.store.artifact import digest

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from shardline.formats.file_source import Span
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.tables.layouts import Encodings
 from shardline.tables.shapes import Shape
 from shardline.tables.source import ReadLog

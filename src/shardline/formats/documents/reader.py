@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from shardline.formats.documents.parser import RecordParser
 from shardline.formats.file_source import Span
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.tables import limits, shapes
 from shardline.tables.conforming import Conformer

@@ -11,7 +11,7 @@ from shardline.formats.detected_files import DetectedFiles
 from shardline.formats.documents.parser import RecordParser
 from shardline.formats.documents.reader import DocumentReader
 from shardline.formats.file_source import Span
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.store.artifact import digest
 from shardline.tables.source import Batch, ReadLog, ReadStopped
 

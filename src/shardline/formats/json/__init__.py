@@ -6,13 +6,13 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from shardline.formats.base import FileFormat, first_text
+from shardline.formats.base import FileFormat
 from shardline.formats.documents.settings import DocumentSettings
+from shardline.formats.rows import Rows
 from shardline.spec.source import SourceSettings
 
 if TYPE_CHECKING:
-    from shardline.formats.writing import Rows
-    from shardline.source_files.listing import SourceFile
+    from shardline.source_files.file import SourceFile
     from shardline.store.files import Writer
     from shardline.tables.source import Source
 
@@ -32,10 +32,11 @@ class Json(FileFormat):
     name = "json"
     Settings = DocumentSettings
     priority = -10
+    extensions = ("json", "jsonl", "ndjson")
     written_extensions = ("jsonl", "ndjson")
 
     def recognises(self, file: SourceFile) -> bool:
-        return _START.match(first_text(file)) is not None or file.extension in ("json", "jsonl", "ndjson")
+        return _START.match(file.first_text) is not None or super().recognises(file)
 
     def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
         from shardline.formats.json.source import open_json

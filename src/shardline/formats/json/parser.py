@@ -16,7 +16,7 @@ from shardline.formats.json import tables
 from shardline.formats.json.lines import line_blocks
 from shardline.formats.json.values import ValueStream, check_object_sizes, parse_line
 from shardline.source_files.decoding import as_utf8, is_bytewise, open_decoded, open_text, undecodable
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.tables import limits, shapes
 from shardline.tables.row_text import as_json
 from shardline.tables.shapes import Shape

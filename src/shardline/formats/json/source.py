@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from shardline.detection import json_records
 from shardline.detection.documents import DocumentDetection, Syntax
 from shardline.detection.encoding import DetectedEncodings, detect_encoding
-from shardline.formats.base import first_text
 from shardline.formats.documents.parser import RecordParser
 from shardline.formats.documents.settings import DocumentSettings
 from shardline.formats.documents.source import DocumentSource, first_records
 from shardline.formats.json import tables
 from shardline.formats.json.parser import JsonDocumentParser, JsonLinesParser, open_values
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 
 
@@ -35,7 +34,7 @@ def open_json(files: Sequence[SourceFile], settings: SourceSettings) -> Document
 
 def _detect_path(files: Sequence[SourceFile], encoding: str) -> tuple[str | None, list[str]]:
     """There is a path to look for only if the first file is one object, and that is not a table."""
-    if not first_text(files[0]).startswith("{"):
+    if not files[0].first_text.startswith("{"):
         return None, []
     with open_values(files[0], encoding) as values:
         document, is_alone = next(iter(values))

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from shardline.compute import arrays
 from shardline.formats.fitting import cannot_hold, with_lists
-from shardline.formats.writing import Rows
+from shardline.formats.rows import Rows
 from shardline.store.files import Writer
 from shardline.tables.json_cells import column_as_json, columns_as_json
 

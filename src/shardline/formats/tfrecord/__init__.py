@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from shardline.formats.base import FileFormat
+from shardline.formats.rows import Rows
 from shardline.spec.source import SourceSettings
 
 if TYPE_CHECKING:
-    from shardline.formats.writing import Rows
-    from shardline.source_files.listing import SourceFile
+    from shardline.source_files.file import SourceFile
     from shardline.store.files import Writer
     from shardline.tables.source import Source
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class TFRecord(FileFormat):
     name = "tfrecord"
     priority = 10
-    written_extensions = ("tfrecord", "tfrecords")
+    extensions = ("tfrecord", "tfrecords")
 
     def recognises(self, file: SourceFile) -> bool:
         from shardline.compute.tfrecord.framing import is_tfrecord

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
-from shardline.formats.file_source import blaming
 from shardline.formats.tfrecord.examples import Feature, features_of
 from shardline.formats.tfrecord.records import RecordReader
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.damage import blaming
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.tables import feature_forms
 from shardline.tables.column_names import selected

@@ -6,7 +6,7 @@ from shardline.detection.tf_examples import ExampleDetection
 from shardline.formats.detected_files import DetectedFiles
 from shardline.formats.file_source import FilePart
 from shardline.formats.tfrecord.reader import ExampleReader, feature_blocks
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
 from shardline.tables.feature_forms import Form

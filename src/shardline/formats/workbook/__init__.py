@@ -10,13 +10,14 @@ from shardline.formats.workbook.settings import WorkbookSettings
 from shardline.spec.source import SourceSettings
 
 if TYPE_CHECKING:
-    from shardline.source_files.listing import SourceFile
+    from shardline.source_files.file import SourceFile
     from shardline.tables.source import Source
 
 
 class Workbook(FileFormat):
     name = "workbook"
     Settings = WorkbookSettings
+    extensions = ("xlsx", "xlsm", "xlsb", "xls", "ods")
 
     def recognises(self, file: SourceFile) -> bool:
         return file.container == "workbook"

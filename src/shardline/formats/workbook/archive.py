@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from shardline.errors import InputError
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.tables import limits
 
 _SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")

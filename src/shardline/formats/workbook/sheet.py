@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from shardline.errors import InputError, SettingError, ShardlineError, unknown
-from shardline.formats.file_source import blaming
 from shardline.formats.workbook import archive
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.damage import blaming
+from shardline.source_files.file import SourceFile
 from shardline.tables import limits
 from shardline.tables.column_names import listed
 from shardline.wording import counted

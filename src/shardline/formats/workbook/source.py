@@ -10,7 +10,7 @@ from shardline.formats.file_source import FilePart
 from shardline.formats.workbook import reader
 from shardline.formats.workbook.settings import WorkbookSettings
 from shardline.formats.workbook.sheet import Sheet, read_sheet
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.tables.column_names import check_same_columns, selected
 from shardline.tables.source import Batch, ReadLog

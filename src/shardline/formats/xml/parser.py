@@ -9,7 +9,7 @@ from shardline.errors import InputError
 from shardline.formats.documents.parser import RecordParser, Records
 from shardline.formats.file_source import Span
 from shardline.formats.xml.walking import Walker
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.tables.shapes import Shape
 from shardline.tables.source import ReadLog
 

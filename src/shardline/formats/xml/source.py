@@ -13,7 +13,7 @@ from shardline.formats.documents.settings import DocumentSettings
 from shardline.formats.documents.source import SAMPLE, DocumentSource, first_records
 from shardline.formats.xml.parser import NoSuchElement, XmlParser
 from shardline.formats.xml.walking import Outline
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.tables.layouts import Encodings
 

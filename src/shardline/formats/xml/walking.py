@@ -9,7 +9,7 @@ from xml.parsers import expat
 
 from shardline.errors import InputError
 from shardline.source_files.decoding import open_decoded
-from shardline.source_files.listing import SourceFile
+from shardline.source_files.file import SourceFile
 from shardline.tables import limits
 
 _CHUNK = 2**18
