@@ -15,9 +15,11 @@ from typing import Any
 from fsspec import AbstractFileSystem
 from fsspec.utils import glob_translate
 
+from shardline.spec import urls
 from shardline.store import clients, files
 
 Info = dict[str, Any]
+"""What fsspec tells of a file or a folder."""
 
 # Hadoop's S3 clients, as on EMR, put an empty object of this ending beside each folder.
 _FOLDER_MARKER = "_$folder$"
@@ -35,31 +37,34 @@ def find(uri: str) -> list[Entry]:
     """The visible files in name order. Raises FileNotFoundError if a URI that is no pattern names nothing."""
     fs, path = files.locate(uri)
     fs.invalidate_cache()
-    local = files.local_path(uri) is not None
+    is_local = files.local_path(uri) is not None
 
     def entry(name: str, info: Info, folders: tuple[str, ...]) -> Entry:
-        full = name if local else clients.uri_of(name, uri, path)
-        return Entry(full, fs.info(name) if info.get("islink") else info, folders)
+        file_uri = name if is_local else clients.uri_of(name, uri, path)
+        return Entry(file_uri, fs.info(name) if info.get("islink") else info, folders)
 
-    named = _look_up(fs, path, uri)
-    if named and named["type"] != "directory" and not _stands_for_folder(fs, path, named):
-        return [entry(path, named, ())]
-    base = path.rstrip("/") + "/" if named else _fixed_start(path)
-    pattern = "**" if named else path.removeprefix(base)
+    at_path = _look_up(fs, path, uri)
+    if at_path and not _is_folder(fs, path, at_path):
+        return [entry(path, at_path, ())]
+
+    if at_path:
+        base = path.rstrip("/") + "/"
+        pattern = "**"
+    else:
+        base = _fixed_start(path)
+        pattern = path.removeprefix(base)
     if not fs.async_impl:
         listed = dict(_walk(fs, base, pattern.split("/")))
-    elif named:
+    elif at_path:
         listed = _find_in_folder(fs, path.rstrip("/"))
     else:
         listed = _find_by_pattern(fs, path)
-    folders = {name.rpartition("/")[0] for name in listed}
-    parents = folders | {str(parent) for folder in folders for parent in PurePosixPath(folder).parents}
+
     entries = []
-    for name, info in sorted(listed.items()):
+    for name, info in sorted(_without_folders(listed).items()):
         below = name.removeprefix(base).lstrip("/")
-        is_folder = info["type"] == "directory" or name.endswith("/") or (not info["size"] and name in parents)
-        if name.startswith(base) and not is_folder and not is_hidden(below) and _matches(pattern, below):
-            entries.append(entry(name, info, tuple(below.split("/")[:-1])))
+        if name.startswith(base) and not is_hidden(below) and _matches(pattern, below):
+            entries.append(entry(name, info, _folders_in(below)))
     return entries
 
 
@@ -73,13 +78,30 @@ def folders_below(pattern: str, name: str) -> tuple[str, ...] | None:
         below = name.removeprefix(_fixed_start(pattern))
     else:
         return None
-    return None if is_hidden(below) else tuple(below.split("/")[:-1])
+    return None if is_hidden(below) else _folders_in(below)
 
 
 def is_hidden(path: str) -> bool:
+    """Whether a part of the path starts with a dot, or with an underscore and is no key=value folder."""
     if path.endswith(_FOLDER_MARKER):
         return True
     return any(part.startswith(".") or (part.startswith("_") and "=" not in part) for part in path.split("/"))
+
+
+def _folders_in(path: str) -> tuple[str, ...]:
+    return tuple(path.split("/")[:-1])
+
+
+def _without_folders(listed: dict[str, Info]) -> dict[str, Info]:
+    """The listing without folders, and without the empty objects that stand for them."""
+    parents = {name.rpartition("/")[0] for name in listed}
+    ancestors = parents | {str(ancestor) for parent in parents for ancestor in PurePosixPath(parent).parents}
+    only_files = {}
+    for name, info in listed.items():
+        is_folder = info["type"] == "directory" or name.endswith("/") or (not info["size"] and name in ancestors)
+        if not is_folder:
+            only_files[name] = info
+    return only_files
 
 
 def _look_up(fs: AbstractFileSystem, path: str, uri: str) -> Info | None:
@@ -91,7 +113,8 @@ def _look_up(fs: AbstractFileSystem, path: str, uri: str) -> Info | None:
             return fs.info(path)
     except (FileNotFoundError, NotADirectoryError):
         # In a web address, a question mark starts the query.
-        if glob.has_magic(path.partition("?")[0] if clients.speaks(fs, *clients.WEB) else path):
+        without_query = path.partition("?")[0] if clients.speaks(fs, *urls.WEB) else path
+        if glob.has_magic(without_query):
             return None
         raise FileNotFoundError(path) from None
     except PermissionError:
@@ -100,8 +123,10 @@ def _look_up(fs: AbstractFileSystem, path: str, uri: str) -> Info | None:
         raise
 
 
-def _stands_for_folder(fs: AbstractFileSystem, path: str, info: Info) -> bool:
-    """Some tools mark a folder in an object store with an empty object of its name."""
+def _is_folder(fs: AbstractFileSystem, path: str, info: Info) -> bool:
+    """Whether it is a folder, or the empty object of the same name with which some tools mark one."""
+    if info["type"] == "directory":
+        return True
     return clients.is_object_store(fs) and not info["size"] and bool(_find_in_folder(fs, path))
 
 
@@ -124,23 +149,23 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 def _find_by_pattern(fs: AbstractFileSystem, pattern: str) -> dict[str, Info]:
-    """For an object store, which lists a whole tree at once."""
+    """What a pattern matches, and all below that. It suits an object store, which lists a whole tree at once."""
     start = _fixed_start(pattern).rstrip("/")
-    if clients.speaks(fs, *clients.AZURE) and fs.isfile(start):  # adlfs's glob fails below a blob of a folder's name.
+    if clients.speaks(fs, *urls.AZURE) and fs.isfile(start):  # adlfs's glob fails below a blob of a folder's name.
         return _find_in_folder(fs, start)
     matches = fs.glob(pattern, detail=True)
     for name, info in list(matches.items()):
-        if info["type"] == "directory" or _stands_for_folder(fs, name, info):
+        if _is_folder(fs, name, info):
             matches |= _find_in_folder(fs, name.rstrip("/"))
     return matches
 
 
 def _find_in_folder(fs: AbstractFileSystem, folder: str) -> dict[str, Info]:
-    found = fs.find(f"{folder}/", detail=True)
-    if not isinstance(found, dict):  # adlfs stops at a blob of the folder's name.
+    listed = fs.find(f"{folder}/", detail=True)
+    if not isinstance(listed, dict):  # adlfs stops at a blob of the folder's name.
         parent, _, name = folder.rpartition("/")
-        found = fs.find(parent, prefix=name, detail=True)
-    return {name: info for name, info in found.items() if name.startswith(f"{folder}/")}
+        listed = fs.find(parent, prefix=name, detail=True)
+    return {name: info for name, info in listed.items() if name.startswith(f"{folder}/")}
 
 
 def _walk(fs: AbstractFileSystem, folder: str, pattern: list[str]) -> Iterator[tuple[str, Info]]:
@@ -151,12 +176,12 @@ def _walk(fs: AbstractFileSystem, folder: str, pattern: list[str]) -> Iterator[t
         return
     for info in children:
         name = info["name"].rstrip("/")
-        last = name.rpartition("/")[2]
+        child = name.rpartition("/")[2]
         if info["type"] != "directory":
             yield name, info
-        elif name == folder.rstrip("/") or is_hidden(last):
+        elif name == folder.rstrip("/") or is_hidden(child):
             continue
         elif not pattern or "**" in pattern[0]:
             yield from _walk(fs, name, [])
-        elif fnmatchcase(last, pattern[0]):
+        elif fnmatchcase(child, pattern[0]):
             yield from _walk(fs, name, pattern[1:])

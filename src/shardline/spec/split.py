@@ -1,13 +1,15 @@
 """The `split` section."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 from pydantic import model_validator
 
 from shardline.spec.base import Problem, Section, Text, Texts
 
 SPLITS = ("train", "validation", "test")
+
+_DEFAULT_HELD_OUT_SHARE = 0.1
 
 
 class SplitSettings(Section):
@@ -27,33 +29,46 @@ class SplitSettings(Section):
     """A date or timestamp column. Rows before `validation` train."""
 
     @model_validator(mode="after")
-    def _one_method(self) -> Self:
+    def _check_one_method(self) -> Self:
         methods = [name for name in ("key", "column", "time") if getattr(self, name)]
         if len(methods) > 1:
             raise Problem((methods[1],), f"cannot be combined with `{methods[0]}`")
-        given = {name: value for name in SPLITS if (value := getattr(self, name)) is not None}
-        for name, value in given.items():
-            if self.column:
-                raise Problem((name,), "cannot be combined with `column`, whose values name the splits")
-            if self.time and (name == "train" or not isinstance(value, str)):
-                raise Problem((name,), "a split by time takes the times at which validation and test start")
-            if not self.time and (isinstance(value, str) or not 0 <= value <= 1):
-                raise Problem((name,), f"must be a share between 0 and 1, not {value!r}")
-        if self.time and not given:
-            raise Problem(("time",), "needs `validation` and `test`: the times at which those splits start")
-        if not self.time and not math.isclose(total := sum(self.shares), 1, abs_tol=1e-6):
-            raise ValueError(f"the shares add up to {total:g}, not 1")
-        if not self.time and self.shares[0] <= 0:
-            raise ValueError("no rows are left to train on")
+        given = {name: getattr(self, name) for name in SPLITS if getattr(self, name) is not None}
+        if self.time:
+            _check_times(given)
+        elif self.column and given:
+            raise Problem((next(iter(given)),), "cannot be combined with `column`, whose values name the splits")
+        else:
+            self._check_shares(given)
         return self
+
+    def _check_shares(self, given: dict[str, float | str]) -> None:
+        for name, value in given.items():
+            if isinstance(value, str) or not 0 <= value <= 1:
+                raise Problem((name,), f"must be a share between 0 and 1, not {value!r}")
+        total = sum(self.shares)
+        if not math.isclose(total, 1, abs_tol=1e-6):
+            raise ValueError(f"the shares add up to {total:g}, not 1")
+        if self.shares[0] <= 0:
+            raise ValueError("no rows are left to train on")
 
     @property
     def shares(self) -> tuple[float, float, float]:
         """The shares of a split by hash. Those left out divide the rest equally, once `train` is set."""
-        held: list[Any] = [self.validation, self.test]
-        if self.train is None:
-            validation, test = (0.1 if share is None else share for share in held)
-            return max(0, 1 - validation - test), validation, test
-        rest = max(0, 1 - self.train - sum(share or 0 for share in held))
-        validation, test = (rest / held.count(None) if share is None else share for share in held)
-        return self.train, validation, test
+        held_out = [self.validation, self.test]
+        default = _DEFAULT_HELD_OUT_SHARE
+        if self.train is not None and None in held_out:
+            taken = sum(float(share) for share in held_out if share is not None)
+            default = max(0, 1 - self.train - taken) / held_out.count(None)
+        validation = default if self.validation is None else float(self.validation)
+        test = default if self.test is None else float(self.test)
+        train = max(0, 1 - validation - test) if self.train is None else self.train
+        return train, validation, test
+
+
+def _check_times(given: dict[str, float | str]) -> None:
+    if not given:
+        raise Problem(("time",), "needs `validation` and `test`: the times at which those splits start")
+    for name, value in given.items():
+        if name == "train" or not isinstance(value, str):
+            raise Problem((name,), "a split by time takes the times at which validation and test start")

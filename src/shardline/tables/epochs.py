@@ -1,6 +1,7 @@
 """Numbers in a column that must hold times."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -8,17 +9,27 @@ from numpy.typing import NDArray
 
 from shardline.spec.sql import quoted
 
+
+class Unit(NamedTuple):
+    per_second: int
+    least: float
+    """Counts from this size on are taken to be in the unit."""
+    most: float
+
+
 MICROSECONDS = "microseconds"
-# For each unit, how many make a second, and the sizes that are taken for it. Those of seconds, milliseconds and
-# nanoseconds reach from 1980 to 2200. Those of microseconds start above 21991231235959, and end with the year 9999.
+# The sizes of seconds, milliseconds and nanoseconds reach from 1980 to 2200. Those of microseconds start above
+# 21991231235959, which is a time written as digits, and end with the year 9999.
 UNITS = {
-    "seconds": (1, 3.15e8, 7.26e9),
-    "milliseconds": (10**3, 3.15e11, 7.26e12),
-    MICROSECONDS: (10**6, 2.2e13, 2.54e17),
-    "nanoseconds": (10**9, 3.15e17, 7.26e18),
+    "seconds": Unit(1, 3.15e8, 7.26e9),
+    "milliseconds": Unit(10**3, 3.15e11, 7.26e12),
+    MICROSECONDS: Unit(10**6, 2.2e13, 2.54e17),
+    "nanoseconds": Unit(10**9, 3.15e17, 7.26e18),
 }
 # Fewer days may be a year, and more a spreadsheet's date.
 _DAYS = range(3_000, 40_000)
+_MICROSECONDS_PER_SECOND = 10**6
+_MICROSECONDS_PER_DAY = 86_400 * _MICROSECONDS_PER_SECOND
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -28,8 +39,8 @@ def is_number(kind: pa.DataType) -> bool:
 def units_shown(numbers: pa.Array) -> dict[str, NDArray[np.bool_]]:
     """Each unit that the size of some number suggests, and which numbers those are."""
     sizes = np.abs(numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
-    fitting = {unit: (sizes >= least) & (sizes < most) for unit, (_, least, most) in UNITS.items()}
-    return {unit: fits for unit, fits in fitting.items() if fits.any()}
+    fitting = {name: (sizes >= unit.least) & (sizes < unit.most) for name, unit in UNITS.items()}
+    return {name: fits for name, fits in fitting.items() if fits.any()}
 
 
 def as_times(numbers: pa.Array, kind: pa.DataType, units: Collection[str]) -> pa.Array:
@@ -39,24 +50,25 @@ def as_times(numbers: pa.Array, kind: pa.DataType, units: Collection[str]) -> pa
     shows only one.
     """
     exact = numbers if pa.types.is_integer(numbers.type) else numbers.cast(pa.float64(), safe=False)
-    counts = exact.fill_null(1).to_numpy()
+    counts = exact.fill_null(1).to_numpy()  # No unit takes 1, so a null stays one.
     microseconds = np.zeros(len(numbers), np.int64)
     known = counts == 0
     for unit, fits in units_shown(numbers).items():
         if unit in units:
-            per_second = UNITS[unit][0]
+            per_second = UNITS[unit].per_second
             seconds, rest = np.divmod(counts[fits].astype(np.result_type(counts, np.int64)), per_second)
-            fraction = np.round(rest * 10**6 / per_second)
-            microseconds[fits] = seconds.astype(np.int64) * 10**6 + fraction.astype(np.int64)
+            fraction = np.round(rest * _MICROSECONDS_PER_SECOND / per_second)
+            microseconds[fits] = seconds.astype(np.int64) * _MICROSECONDS_PER_SECOND + fraction.astype(np.int64)
             known |= fits
     if pa.types.is_date(kind) and pa.types.is_int32(numbers.type):  # That is how Arrow and Avro store a date.
         fits = (counts >= _DAYS.start) & (counts < _DAYS.stop)
-        microseconds[fits] = counts[fits].astype(np.int64) * 86_400 * 10**6
+        microseconds[fits] = counts[fits].astype(np.int64) * _MICROSECONDS_PER_DAY
         known |= fits
     return pa.array(microseconds, pa.timestamp("us"), mask=~known).cast(kind)
 
 
 def remedy(column: str) -> str:
+    """How the user can say what unit a column's numbers have."""
     name = quoted(column, "duckdb")
     return (
         f"give its unit in `source.derive`: to_timestamp({name}) for seconds since 1970, epoch_ms({name}::bigint) for "

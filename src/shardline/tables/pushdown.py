@@ -3,11 +3,10 @@
 DuckDB does every comparison, as it will for the rows. Whatever it cannot tell rules nothing out.
 """
 
-import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -17,154 +16,110 @@ from shardline.compute import arrays
 from shardline.spec.params import Param, Params
 from shardline.spec.source import SourceSettings
 from shardline.spec.sql import bind
-from shardline.tables.sql import tree as sql_tree
+from shardline.tables.sql.columns import ColumnNames, words
+from shardline.tables.sql.comparisons import Comparison
 from shardline.tables.sql.connection import connect, query
-from shardline.tables.sql.tree import ColumnNames, Node, Tree
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection as Connection
+from shardline.tables.sql.tree import Node, Tree, check_length, enclosed, walk
 
 _KEY = ("source", "where")
 # Each term costs a query for every partition. Later ones rule nothing out.
 _MOST_TERMS = 50
-_MOST_CHOICES = 1000
-# Whether a value between `low` and `high` could be on the left of the comparison.
-_ABOVE, _BELOW = "high >= {0}", "low <= {0}"
-_TESTS = {
-    "COMPARE_EQUAL": f"{_ABOVE} AND {_BELOW}",
-    "COMPARE_GREATERTHAN": "high > {0}",
-    "COMPARE_GREATERTHANOREQUALTO": _ABOVE,
-    "COMPARE_LESSTHAN": "low < {0}",
-    "COMPARE_LESSTHANOREQUALTO": _BELOW,
-}
-_OTHER_END = {"low": "high", "high": "low"}
+
+Bounds = Mapping[str, Sequence[pa.Array]]
+"""For some columns, the least value in each group of rows and the greatest, or nulls where those are unknown."""
 
 
 @dataclass(frozen=True)
-class _Comparison:
-    term: str
-    column: str
-    test: str
-    """Whether some value between the bounds could pass."""
-    proof: str
-    """Whether every value between them passes."""
-    operands: tuple[str, ...]
+class _Term:
+    sql: str
+    reads: frozenset[str]
+    """Its columns, in lower case."""
+    comparison: Comparison | None
 
-    def types_differ(self, bound: pa.Array) -> str:
-        """SQL for whether the bounds say nothing: to meet another type, text is cast, and falls into another order."""
-        if not arrays.is_text(bound.type):
-            return "false"
-        return " OR ".join(f"typeof({operand}) <> 'VARCHAR'" for operand in self.operands)
+    def reads_only(self, names: Iterable[str]) -> bool:
+        return bool(self.reads) and self.reads <= {name.lower() for name in names}
 
 
 @dataclass(frozen=True)
 class Condition:
-    """The terms that `where` joins with AND, less those that read a derived column. Names are in lower case."""
+    """The terms that `where` joins with AND."""
 
-    terms: tuple[tuple[str, frozenset[str]], ...]
-    """The SQL of each, and the columns that it reads."""
-    comparisons: tuple[_Comparison, ...]
+    terms: tuple[_Term, ...]
+    """Those that can be judged before reading. One that reads a derived column cannot."""
     values: Mapping[str, Param]
     window: tuple[str, ...]
     """The SQL of the terms that have a parameter, whatever columns they read."""
 
     @classmethod
     def of(cls, settings: SourceSettings, params: Params) -> "Condition | None":
+        """None if there is no `where`, or none that can be taken apart."""
         import duckdb
 
         if settings.where is None:
             return None
-        sql_tree.check_length(settings.where, _KEY)
+        check_length(settings.where, _KEY)
         sql, values = bind(settings.where, params, _KEY, "${}".format)
         with connect() as connection:
-            tree = Tree.of(connection, f"({sql}\n)", _KEY)
+            tree = Tree.of(connection, enclosed(sql), _KEY)
             if tree.root is None:
                 return None  # Checking `where` reports it.
+            nodes = list(_joined_by_and(tree.root))
+            to_sql = partial(tree.sql, connection)
             try:
-                return cls._of_terms(connection, tree, list(_terms(tree.root)), settings.derive, values)
+                terms = _terms(nodes[:_MOST_TERMS], to_sql, settings.derive)
+                window = tuple(to_sql(node) for node in nodes if _has_parameter(node))
             except duckdb.SerializationException:
                 return None  # DuckDB runs deeper expressions than it can write out.
-
-    @classmethod
-    def _of_terms(
-        cls, connection: "Connection", tree: Tree, nodes: Sequence[Node], derived: Iterable[str], values: Params
-    ) -> "Condition":
-        derived = {name.lower() for name in derived}
-        terms = []
-        comparisons = []
-        window = []
-        for place, node in enumerate(nodes):
-            if any(part["class"] == "PARAMETER" for part in sql_tree.walk(node)):
-                window.append(tree.sql(connection, node))
-            names = frozenset(word.lower() for word in sql_tree.words(node))
-            if place >= _MOST_TERMS or names & derived:
-                continue
-            term = tree.sql(connection, node)
-            terms.append((term, names))
-            comparison = _comparison(node)
-            if comparison:
-                column, test, operands = comparison
-                texts = tuple(f"({tree.sql(connection, operand)})" for operand in operands)
-                proof = _proof(node, test).format(*texts)
-                comparisons.append(_Comparison(term, column, test.format(*texts), proof, texts))
-        return cls(tuple(terms), tuple(comparisons), values, tuple(window))
+        return cls(terms, values, window)
 
     def among(self, columns: Iterable[str]) -> "Condition":
-        """Without the terms that read one of two columns whose names differ only in case."""
+        """The condition without the terms that read one of two columns whose names differ only in case."""
         names = ColumnNames(dict.fromkeys(columns))
-        terms = {sql: reads for sql, reads in self.terms if not any(map(names.has_twin, reads))}
-        if terms.keys() == dict(self.terms).keys():
-            return self
-        comparisons = tuple(one for one in self.comparisons if one.term in terms)
-        return replace(self, terms=tuple(terms.items()), comparisons=comparisons)
+        terms = tuple(term for term in self.terms if not any(map(names.is_ambiguous, term.reads)))
+        return self if len(terms) == len(self.terms) else replace(self, terms=terms)
 
     def compared(self, names: Sequence[str]) -> list[str]:
         """Those of the columns whose bounds can rule rows out."""
-        wanted = {one.column for one in self.among(names).comparisons}
-        return [name for name in names if name.lower() in wanted]
+        compared = {term.comparison.column for term in self.among(names).terms if term.comparison}
+        return [name for name in names if name.lower() in compared]
 
     def may_hold_for(self, known: pa.Table) -> list[bool]:
         """For each row, which gives some of the columns' values, whether a source's row with those could pass."""
-        names = {name.lower() for name in known.column_names}
-        tests = [(f"coalesce({sql}, false)", known) for sql, reads in self.terms if reads and reads <= names]
-        return self._all(tests, len(known))
+        possible = np.ones(len(known), bool)
+        for term in self.terms:
+            if term.reads_only(known.column_names):
+                possible &= self._evaluate(f"coalesce({term.sql}, false)", known, otherwise=True)
+        return possible.tolist()
 
-    def may_hold_between(self, bounds: Mapping[str, Sequence[pa.Array]], count: int) -> list[bool]:
-        """The same, given the least and the greatest values of some columns, or nulls where those are unknown."""
-        tests = []
+    def may_hold_between(self, bounds: Bounds, count: int) -> list[bool]:
+        """For each of `count` groups of rows, whether a row within its bounds could pass."""
+        possible = np.ones(count, bool)
         for name, (low, high) in bounds.items():
-            for one in (one for one in self.comparisons if one.column == name.lower()):
-                sql = f"{one.types_differ(low)} OR coalesce({one.test}, true)"
-                tests.append((sql, pa.table({"low": low, "high": high})))
-        return self._all(tests, count)
+            for term in self.terms:
+                if term.comparison and term.comparison.column == name.lower():
+                    sql = term.comparison.some_may_pass(low.type)
+                    possible &= self._evaluate(sql, pa.table({"low": low, "high": high}), otherwise=True)
+        return possible.tolist()
 
-    def window_holds(self, known: pa.Table, bounds: Mapping[str, Sequence[pa.Array]], count: int) -> list[bool]:
-        """For each group of rows, whether all of them surely meet every term that has a parameter.
+    def window_holds(self, known: pa.Table, bounds: Bounds, count: int) -> list[bool]:
+        """For each of `count` groups of rows, whether all of them surely meet every term that has a parameter.
 
         `known` has the values that a group's rows share. `bounds` must be null where a value may be missing.
         """
-        names = {name.lower() for name in known.column_names}
-        reads = dict(self.terms)
-        comparisons = {one.term: one for one in self.comparisons}
-        lowered = {name.lower(): pair for name, pair in bounds.items()}
+        terms = {term.sql: term for term in self.terms}
+        bounds = {name.lower(): ends for name, ends in bounds.items()}
         certain = np.ones(count, bool)
-        for term in self.window:
-            comparison = comparisons.get(term)
-            if reads.get(term) and reads[term] <= names:
-                certain &= self._evaluate(term, known, otherwise=False)
-            elif comparison and comparison.column in lowered:
-                low, high = lowered[comparison.column]
-                sql = f"NOT ({comparison.types_differ(low)}) AND ({comparison.proof})"
-                certain &= self._evaluate(sql, pa.table({"low": low, "high": high}), otherwise=False)
+        for sql in self.window:
+            term = terms.get(sql)
+            if term and term.reads_only(known.column_names):
+                certain &= self._evaluate(sql, known, otherwise=False)
+            elif term and term.comparison and term.comparison.column in bounds:
+                low, high = bounds[term.comparison.column]
+                test = term.comparison.all_pass(low.type)
+                certain &= self._evaluate(test, pa.table({"low": low, "high": high}), otherwise=False)
             else:
                 return [False] * count
         return certain.tolist()
-
-    def _all(self, tests: Sequence[tuple[str, pa.Table]], count: int) -> list[bool]:
-        possible = np.ones(count, bool)
-        for sql, table in tests:
-            possible &= self._evaluate(sql, table, otherwise=True)
-        return possible.tolist()
 
     def _evaluate(self, sql: str, table: pa.Table, otherwise: bool) -> NDArray[np.bool_]:
         """Where the SQL is true, or `otherwise` for all rows if DuckDB cannot tell."""
@@ -173,47 +128,35 @@ class Condition:
         with connect() as connection:
             connection.register("known", table)
             try:
-                result = query(connection, f"SELECT ({sql})::BOOLEAN FROM known", _used(self.values, sql))
+                result = query(connection, f"SELECT ({sql})::BOOLEAN FROM known", _used_in(sql, self.values))
             except duckdb.Error:
                 return np.full(len(table), otherwise)
         return arrays.mask(result[0])
 
 
-def _used(values: Mapping[str, Param], sql: str) -> dict[str, Param]:
-    return {name: value for name, value in values.items() if re.search(rf'\$"?{name}\b', sql, re.IGNORECASE)}
+def _terms(nodes: Sequence[Node], to_sql: Callable[[Node], str], derived: Iterable[str]) -> tuple[_Term, ...]:
+    """The terms that read no derived column."""
+    derived_names = {name.lower() for name in derived}
+    terms = []
+    for node in nodes:
+        reads = frozenset(words(node))
+        if reads.isdisjoint(derived_names):
+            terms.append(_Term(to_sql(node), reads, Comparison.of(node, to_sql)))
+    return tuple(terms)
 
 
-def _proof(node: Node, test: str) -> str:
-    """From the test that some value between the bounds passes, the test that all do."""
-    if node["type"] == "COMPARE_IN":
-        return f"low = high AND ({test})"
-    return re.sub("low|high", lambda end: _OTHER_END[end[0]], test)
-
-
-def _terms(node: Node) -> Iterator[Node]:
+def _joined_by_and(node: Node) -> Iterator[Node]:
     if node["type"] != "CONJUNCTION_AND":
         yield node
         return
     for child in node["children"]:
-        yield from _terms(child)
+        yield from _joined_by_and(child)
 
 
-def _comparison(node: Node) -> tuple[str, str, list[Node]] | None:
-    """The column, the test on its bounds and the other operands, if the node compares a column with constants."""
-    kind = node["type"]
-    if kind == "COMPARE_BETWEEN":
-        column, operands, test = node["input"], [node["lower"], node["upper"]], "high >= {0} AND low <= {1}"
-    elif kind == "COMPARE_IN" and len(node["children"]) <= _MOST_CHOICES:
-        column, *operands = node["children"]
-        test = " OR ".join(f"({{{place}}} BETWEEN low AND high)" for place in range(len(operands)))
-    elif kind in _TESTS and "left" in node:
-        column, operand = node["left"], node["right"]
-        if column["class"] != "COLUMN_REF":
-            column, operand = operand, column
-            kind = kind.replace("LESS", "GREATER") if "LESS" in kind else kind.replace("GREATER", "LESS")
-        operands, test = [operand], _TESTS[kind]
-    else:
-        return None
-    if len(column.get("column_names", ())) != 1 or re.search('"(COLUMN_REF|COLLATE)"', json.dumps(operands)):
-        return None
-    return column["column_names"][0].lower(), test, operands
+def _has_parameter(node: Node) -> bool:
+    return any(part["class"] == "PARAMETER" for part in walk(node))
+
+
+def _used_in(sql: str, values: Mapping[str, Param]) -> dict[str, Param]:
+    """The parameters that DuckDB's own SQL for a term has. It refuses a value for any other."""
+    return {name: value for name, value in values.items() if re.search(rf'\$"?{name}\b', sql, re.IGNORECASE)}

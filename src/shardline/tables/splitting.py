@@ -9,16 +9,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardline.compute import arrays
-from shardline.errors import SettingError, unknown
+from shardline.errors import Key, SettingError, unknown
 from shardline.spec.params import Params, fill, parse_time
 from shardline.spec.split import SplitSettings
 from shardline.tables import row_hash, times
+from shardline.tables.row_text import row_text
 from shardline.tables.source import Batch, ReadLog, Rejection
-from shardline.tables.typed import row_text
 
-_NAMES = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val": 1, "eval": 1, "dev": 1, "test": 2}
+# What a column may call each split, with the split's index in `SPLITS`.
+_SPLIT_NAMES = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val": 1, "eval": 1, "dev": 1, "test": 2}
 _NO_SPLIT = -1
 _NEVER = np.iinfo(np.int64).max
+_FLOAT_BITS = 53
 
 
 @dataclass(frozen=True)
@@ -29,24 +31,22 @@ class Splitter:
 
     @classmethod
     def check(cls, settings: SplitSettings, params: Params, schema: pa.Schema) -> "Splitter":
-        named = [(("key", index), name) for index, name in enumerate(settings.key)]
-        for key, name in [*named, (("column",), settings.column), (("time",), settings.time)]:
-            if name is not None and name not in schema.names:
-                raise SettingError(("split", *key), unknown("column", name, schema.names))
-        if settings.column and not arrays.is_text(kind := schema.field(settings.column).type):
-            raise SettingError(("split", "column"), f"must hold train, validation or test, but is {kind}")
-        if not settings.time:
+        """The splitter, if the settings suit raw rows of this schema."""
+        for index, name in enumerate(settings.key):
+            _column_type(schema, name, ("split", "key", index))
+        if settings.column is not None:
+            kind = _column_type(schema, settings.column, ("split", "column"))
+            if not arrays.is_text(kind):
+                raise SettingError(("split", "column"), f"must hold train, validation or test, but is {kind}")
+        if settings.time is None:
             return cls(settings, ())
-        kind = schema.field(settings.time).type
+
+        kind = _column_type(schema, settings.time, ("split", "time"))
         if not (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
             raise SettingError(("split", "time"), f"must be a date or timestamp column, but is {kind}")
-
-        def start(name: str, otherwise: int) -> int:
-            text, key = getattr(settings, name), ("split", name)
-            return otherwise if text is None else round(parse_time(fill(text, params, key), key).timestamp() * 1e6)
-
-        test = start("test", _NEVER)
-        if (validation := start("validation", test)) > test:
+        test = _start(settings.test, params, ("split", "test"), default=_NEVER)
+        validation = _start(settings.validation, params, ("split", "validation"), default=test)
+        if validation > test:
             raise SettingError(("split", "test"), "must not start before validation does")
         return cls(settings, (validation, test))
 
@@ -56,24 +56,49 @@ class Splitter:
 
     def assign(self, raw: Batch, source: pa.Table, places: NDArray[np.int64], log: ReadLog) -> NDArray[Any]:
         """Each raw row's index in `SPLITS`, or -1 if it was rejected. `places` finds the rows in `source`."""
-        settings, name = self.settings, self.settings.column or self.settings.time
+        name = self.settings.column or self.settings.time
         if name is None:
-            # The whole row is hashed as the source gave it, so that a new `derive` moves nothing.
-            keys = [raw.table[name] for name in settings.key]
-            hashes = row_hash.of_key(keys) if keys else row_hash.of_row(source)[places]
-            train, validation, test = settings.shares
-            edges = [train if validation or test else 1, 1 - test]
-            return np.searchsorted(edges, (hashes >> 11) / 2**53, side="right")
+            return self._by_hash(raw.table, source, places)
         column = raw.table[name]
-        if settings.time:
-            splits = np.searchsorted(self.starts, times.microseconds(column), side="right")
-            splits[arrays.mask(column.is_null())] = _NO_SPLIT
-        else:
-            found = pc.index_in(pc.ascii_lower(arrays.decoded(column)), pa.array(list(_NAMES)))
-            splits = np.array([*_NAMES.values(), _NO_SPLIT])[found.fill_null(len(_NAMES)).to_numpy()]
+        splits = self._by_time(column) if self.settings.time else _by_name(column)
         for row in np.flatnonzero(splits == _NO_SPLIT):
-            value = "no value" if not column[row].is_valid else repr(str(column[row]))
+            value = repr(str(column[row])) if column[row].is_valid else "no value"
             reason = f"column {name!r} has {value}, which gives the row no split"
             remedy = "leave such rows out with `source.where`"
             log.reject(Rejection(int(raw.positions()[row]), reason, row_text(raw.table, row), remedy))
         return splits
+
+    def _by_hash(self, raw: pa.Table, source: pa.Table, places: NDArray[np.int64]) -> NDArray[Any]:
+        if self.settings.key:
+            hashes = row_hash.of_key([raw[name] for name in self.settings.key])
+        else:
+            # The whole row is hashed as the source gave it, so that a new `derive` moves nothing.
+            hashes = row_hash.of_row(source)[places]
+        fractions = (hashes >> (64 - _FLOAT_BITS)) / 2**_FLOAT_BITS
+        train, validation, test = self.settings.shares
+        train_end = train if validation or test else 1
+        return np.searchsorted([train_end, 1 - test], fractions, side="right")
+
+    def _by_time(self, column: pa.ChunkedArray) -> NDArray[Any]:
+        splits = np.searchsorted(self.starts, times.microseconds(column), side="right")
+        splits[arrays.mask(column.is_null())] = _NO_SPLIT
+        return splits
+
+
+def _by_name(column: pa.ChunkedArray) -> NDArray[Any]:
+    places = pc.index_in(pc.ascii_lower(arrays.decoded(column)), pa.array(list(_SPLIT_NAMES)))
+    splits = np.array([*_SPLIT_NAMES.values(), _NO_SPLIT])
+    return splits[places.fill_null(len(_SPLIT_NAMES)).to_numpy()]
+
+
+def _column_type(schema: pa.Schema, name: str, key: Key) -> pa.DataType:
+    if name not in schema.names:
+        raise SettingError(key, unknown("column", name, schema.names))
+    return schema.field(name).type
+
+
+def _start(time: float | str | None, params: Params, key: Key, default: int) -> int:
+    """When a split starts, in microseconds since 1970."""
+    if time is None:
+        return default
+    return round(parse_time(fill(str(time), params, key), key).timestamp() * 1e6)

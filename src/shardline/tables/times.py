@@ -1,4 +1,4 @@
-"""Refusing stored times that are too far out to convert. Converted regardless, they would wrap round to other times."""
+"""Times as microseconds since 1970. Those too far out for 64 bits would wrap round to other times."""
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +20,9 @@ def check_range(where: object, name: str, column: arrays.Column) -> None:
         is_coarse = pa.types.is_timestamp(values.type) and values.type.unit in ("s", "ms")
         if not (is_coarse or pa.types.is_date64(values.type)):
             continue
-        largest = _LARGEST // _MICROSECONDS[getattr(values.type, "unit", "ms")]
+        largest = _LARGEST // _MICROSECONDS[_unit(values.type)]
         ends = pc.min_max(values.view(pa.int64())).as_py().values()
-        if any(abs(end or 0) > largest for end in ends):
+        if any(end is not None and abs(end) > largest for end in ends):
             problem = f"has a time more than {limits.YEARS:,} years from 1970, which is the limit"
             raise InputError(f"column {name!r} of {where} {problem}; mend it, or list the others in `source.select`")
 
@@ -32,9 +32,14 @@ def microseconds(column: arrays.Column) -> NDArray[np.int64]:
     values = arrays.whole(column)
     if pa.types.is_date32(values.type):
         values = values.cast(pa.timestamp("s"))
-    unit = getattr(values.type, "unit", "ms")
+    unit = _unit(values.type)
     counts = values.view(pa.int64()).fill_null(0).to_numpy()
     if unit == "ns":
         return counts // 1000
     largest = _LARGEST // _MICROSECONDS[unit]
     return counts.clip(-largest, largest) * _MICROSECONDS[unit]
+
+
+def _unit(kind: pa.DataType) -> str:
+    """What a timestamp or a date64 counts."""
+    return "ms" if pa.types.is_date64(kind) else str(kind.unit)

@@ -1,0 +1,86 @@
+"""A term that compares a column with constants, as tests on the least and the greatest value in a group of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from shardline.compute import arrays
+from shardline.tables.sql.tree import Node, walk
+
+_MOST_CHOICES = 1000
+# By the kind of comparison, tests on `low` and `high`: whether some value between them passes, and whether all do.
+_TESTS = {
+    "COMPARE_EQUAL": ("high >= {0} AND low <= {0}", "low >= {0} AND high <= {0}"),
+    "COMPARE_GREATERTHAN": ("high > {0}", "low > {0}"),
+    "COMPARE_GREATERTHANOREQUALTO": ("high >= {0}", "low >= {0}"),
+    "COMPARE_LESSTHAN": ("low < {0}", "high < {0}"),
+    "COMPARE_LESSTHANOREQUALTO": ("low <= {0}", "high <= {0}"),
+    "COMPARE_BETWEEN": ("high >= {0} AND low <= {1}", "low >= {0} AND high <= {1}"),
+}
+# The same comparison with its sides swapped.
+_MIRRORED = {
+    "COMPARE_EQUAL": "COMPARE_EQUAL",
+    "COMPARE_GREATERTHAN": "COMPARE_LESSTHAN",
+    "COMPARE_GREATERTHANOREQUALTO": "COMPARE_LESSTHANOREQUALTO",
+    "COMPARE_LESSTHAN": "COMPARE_GREATERTHAN",
+    "COMPARE_LESSTHANOREQUALTO": "COMPARE_GREATERTHANOREQUALTO",
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    column: str
+    """In lower case."""
+    kind: str
+    """DuckDB's name for it, with the column on the left."""
+    constants: tuple[str, ...]
+    """The SQL of each."""
+
+    @classmethod
+    def of(cls, node: Node, to_sql: Callable[[Node], str]) -> "Comparison | None":
+        """None unless the node compares a plain column with constants."""
+        kind = node["type"]
+        if kind == "COMPARE_BETWEEN":
+            operands = [node["input"], node["lower"], node["upper"]]
+        elif kind == "COMPARE_IN" and len(node["children"]) <= _MOST_CHOICES:
+            operands = node["children"]
+        elif kind in _MIRRORED and "left" in node:
+            operands = [node["left"], node["right"]]
+            if node["left"]["class"] != "COLUMN_REF":
+                operands.reverse()
+                kind = _MIRRORED[kind]
+        else:
+            return None
+        column, *constants = operands
+        if len(column.get("column_names", ())) != 1 or not all(map(_is_plain_constant, constants)):
+            return None
+        return cls(column["column_names"][0].lower(), kind, tuple(f"({to_sql(constant)})" for constant in constants))
+
+    def some_may_pass(self, bound_type: pa.DataType) -> str:
+        """SQL on `low` and `high` for whether a value between them could pass. Where they are null, one could."""
+        test, _ = self._tests()
+        return f"{self._order_is_lost(bound_type)} OR coalesce({test}, true)"
+
+    def all_pass(self, bound_type: pa.DataType) -> str:
+        """SQL on `low` and `high` for whether every value between them passes."""
+        _, test = self._tests()
+        return f"NOT ({self._order_is_lost(bound_type)}) AND ({test})"
+
+    def _tests(self) -> tuple[str, str]:
+        if self.kind == "COMPARE_IN":
+            some = " OR ".join(f"({constant} BETWEEN low AND high)" for constant in self.constants)
+            return some, f"low = high AND ({some})"
+        some, every = _TESTS[self.kind]
+        return some.format(*self.constants), every.format(*self.constants)
+
+    def _order_is_lost(self, bound_type: pa.DataType) -> str:
+        """SQL for whether the bounds say nothing: to meet another type, text is cast, and falls into another order."""
+        if not arrays.is_text(bound_type):
+            return "false"
+        return " OR ".join(f"typeof({constant}) <> 'VARCHAR'" for constant in self.constants)
+
+
+def _is_plain_constant(node: Node) -> bool:
+    """Whether it is the same for every row, and leaves text in the order of its bytes."""
+    return not any(part["class"] in ("COLUMN_REF", "COLLATE") for part in walk(node))
