@@ -1,4 +1,7 @@
-"""Folders named `key=value`, as Hive and Spark write them. Each key is a column, whatever the files' format."""
+"""Folders named `key=value`, as Hive and Spark write them. Each key is a column, whatever the files' format.
+
+pyarrow.dataset reads `k=007` as the number 7, and dates, floats, booleans and 3000000000 as text.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace

@@ -1,6 +1,7 @@
 """What `where` rules out before a row is read: folders by their names, and row groups by their bounds.
 
 DuckDB does every comparison, as it will for the rows. Whatever it cannot tell rules nothing out.
+pyarrow.dataset prunes only by Arrow's expressions, which lack SQL's casts: `day >= '1970-01-02'` has no kernel there.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""Stored values as the CF conventions mean them: masked first, then unpacked, and then read as times."""
+"""Stored values as the CF conventions mean them: masked first, then unpacked, and then read as times.
+
+xarray's `decode_cf` keeps values outside the valid range and NetCDF's default fill (9.97e36), and makes floats of
+integers that have a fill value, so that 2^60 + 1 is read as 2^60.
+"""
 
 from dataclasses import dataclass
 from typing import Any

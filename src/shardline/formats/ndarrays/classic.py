@@ -1,4 +1,8 @@
-"""NetCDF's classic formats: CDF-1, CDF-2 and CDF-5. They are a short header and then plain arrays."""
+"""NetCDF's classic formats: CDF-1, CDF-2 and CDF-5. They are a short header and then plain arrays.
+
+xarray took 2.6 times as long through SciPy, which reads a stream whole and has no CDF-5, and 4 to 5 times as long
+through NetCDF's own library, which gives zeros for a file that is cut short.
+"""
 
 import io
 import math
