@@ -112,6 +112,7 @@ KEYS = st.sampled_from("abc")
 VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner), max_leaves=4)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(rows=st.lists(st.dictionaries(KEYS, VALUES), min_size=1, max_size=4), size=st.integers(10, 80))
 def test_json_gives_the_same_rows_however_it_is_parsed_and_split(tmp_path_factory, rows, size):

@@ -18,6 +18,7 @@ from shardline.sources import landing
 from shardline.sources.reader import Reader
 from shardline.spec.source import SourceSettings
 from shardline.store.cache import Attempt
+from shardline.tables.source import detected_settings
 
 SEEDS = range(5)
 FILES_PER_SEED = 6
@@ -122,7 +123,7 @@ def outcome(path, root, **settings):
         "rows": table.to_pylist(),
         "dropped": landed.dropped,
         "notices": [notice for notice in landed.notices if "read by one worker" not in notice],
-        "detected": landed.reader.source.detected(),
+        "detected": detected_settings(landed.reader.source),
         "rejected": [part.read_text() for part in paths if part.suffix == ".jsonl"],
     }
 

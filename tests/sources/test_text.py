@@ -238,6 +238,7 @@ def test_rows_inside_one_long_cell_fall_back_to_one_reader(convert):
 CELL = st.text('ab ,"\n\r', max_size=12)
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     rows=st.lists(st.tuples(CELL, CELL), min_size=1, max_size=12),

@@ -74,7 +74,7 @@ class DocumentDetection(Detection):
         texts = {name: examples.get(name, []) for name in names if columns[name] in _TEXT_SHAPES}
         if syntax.all_text:
             types = ColumnTypes.detect(_padded_table(texts), given)
-            quote_notices = []
+            quote_notices: list[str] = []
         else:
             types, quote_notices = _types_in_json(_padded_table(texts), columns, given)
         notices = [*syntax.notices, *types.notices, *absence_notices(absent, present), *quote_notices]

@@ -11,6 +11,7 @@ import pyarrow as pa
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.features.plan import Plan
+from shardline.spec.database import DatabaseSettings
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.execution import execute
 from shardline.steps.proposal_text import PASSWORD_PLACE, Draft
@@ -58,7 +59,7 @@ def propose(pipeline: Pipeline, uri: str, folder: Path) -> Proposal:
 
     notices = list(fitted.notices)
     notices += [f"left out {column!r}, which gives the label away: {leak.reason}" for column, leak in excluded.items()]
-    if pipeline.source.typed_secrets and not pipeline.source.password:
+    if pipeline.source.typed_secrets and not pipeline.source.part(DatabaseSettings).password:
         notices.append(f"the file holds no secret from the URL; a run takes the password from ${PASSWORD_PLACE}")
     return Proposal(text, notices, [*fitted.warnings, *(leak.warning for leak in draft.kept_leaks)])
 

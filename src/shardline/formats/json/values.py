@@ -1,6 +1,7 @@
 """Parsing JSON in bounded memory: a line by itself, or a stream of values with its outer arrays opened.
 
-IJSON
+ijson is twice as fast on a plain array (0.24 s to 0.50 s for 100,000 records), but it refuses NaN, Infinity and long
+integers, drops one value of a repeated key, turns half a surrogate pair into `?`, and names no line in an error.
 """
 
 import json

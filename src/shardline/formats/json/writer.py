@@ -23,7 +23,7 @@ def write_jsonl(sink: Writer, rows: Rows) -> None:
 def _lines(table: pa.Table) -> pa.Array:
     # The names are not left to SQL, which would take two that differ only in case for one.
     keys = column_as_json(pa.array(table.column_names)).to_pylist()
-    parts = []
+    parts: list[str | pa.Array] = []
     for key, values in zip(keys, columns_as_json(table), strict=True):
         separator = "," if parts else "{"
         parts += [f"{separator}{key}:", values.fill_null("null")]
