@@ -15,7 +15,7 @@ from shardline import InputError
 from shardline.formats.csv import blocks, reader, records
 from shardline.sources.opening import open_source
 from shardline.spec.source import SourceSettings
-from shardline.tables.source import ReadLog, ReadStopped
+from shardline.tables.source import ReadLog, ReadStopped, revised_source
 
 CLEAN = 'id,city,price\n1,Zürich,1.5\n2,"Paris, TX",\n3,"two\nlines",3\n'
 ROWS = {"id": [1, 2, 3], "city": ["Zürich", "Paris, TX", "two\nlines"], "price": [1.5, None, 3.0]}
@@ -266,5 +266,5 @@ def test_a_csv_gives_the_same_rows_wherever_it_is_split(tmp_path_factory, rows, 
                     found += [row for batch in opened.read(partition, log) for row in batch.table.to_pylist()]
                 except ReadStopped:
                     continue
-            opened = opened.revised([log.observations for log in logs])
+            opened = revised_source(opened, [log.observations for log in logs])
     assert found == [{"n": n, "a": a or None, "b": b or None} for n, (a, b) in enumerate(rows)]

@@ -11,4 +11,7 @@ observations, and the detection decides whether to revise them.
 | JSON by line or whole, and the path to the records | `json_records`, `xml_records` |
 | the shape of records | `documents`, `tf_examples` |
 | the types of text columns, and their spelling | `column_types` |
+
+Two choices lie with their formats, since they can only be made on a file that is loaded whole: the default sheet, in
+`formats/workbook/loader.py`, and whether a lone JSON object is a table from pandas, in `formats/json/tables.py`.
 """

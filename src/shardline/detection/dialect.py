@@ -62,6 +62,7 @@ def detect_dialect(file: SourceFile, given: DelimitedSettings, null_values: Coll
     character = " " if delimiter == WHITESPACE else delimiter
     filler = f" \t\r\n{character}"
     titles = [line.strip() for line in lines[: heading.top] if line.strip(filler)]
+    size_above = sum(map(len, raw_lines[: heading.first_row]))
     dialect = Dialect(
         names=distinct(heading.names),
         first_row=heading.first_row,
@@ -70,7 +71,7 @@ def detect_dialect(file: SourceFile, given: DelimitedSettings, null_values: Coll
         encoding=encoding.name,
         delimiter=character,
         aligned=delimiter == WHITESPACE,
-        start=sum(map(len, raw_lines[: heading.first_row])) or mark_size,
+        start=max(size_above, mark_size),
     )
     answers = {
         "encoding": encoding.name,

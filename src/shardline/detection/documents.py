@@ -123,8 +123,11 @@ class DocumentDetection(Detection):
 
 def _padded_table(texts: Examples) -> pa.Table:
     length = max(map(len, texts.values()), default=0)
-    columns = {name: [*values, *[None] * (length - len(values))] for name, values in texts.items()}
-    return pa.table({name: pa.array(values, pa.string()) for name, values in columns.items()})
+    columns = {}
+    for name, values in texts.items():
+        padding = [None] * (length - len(values))
+        columns[name] = pa.array([*values, *padding], pa.string())
+    return pa.table(columns)
 
 
 def _types_in_json(

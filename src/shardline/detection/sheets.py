@@ -147,7 +147,9 @@ def _count_data_rows(rows: Sequence[Row], span: slice, skip_footer: int | None) 
         return [pa.table(cell_columns(rows[: count - 1], width), [str(place) for place in range(width)])]
 
     verdict = totals.judge(rows[count - 1], rows_above)
-    return count - 1 if verdict.is_total else count, verdict.remark
+    if verdict.is_total:
+        return count - 1, None
+    return count, verdict.remark
 
 
 def _start_of_notes(rows: Sequence[Row], span: slice) -> int:

@@ -99,7 +99,8 @@ class BlockReader:
         quote = before.open_quote(len(before.data))
         if quote is None and first_end - start <= limits.TEXT_ROW:
             quote = Block(data, self._delimiter).open_quote(first_end)
-        lines = int(np.searchsorted(before.line_ends, start if quote is None else quote, side="right"))
+        culprit = start if quote is None else quote
+        lines = int(np.searchsorted(before.line_ends, culprit, side="right"))
         if quote is None:
             raise EndlessRow(lines, f"the row is longer than {limit}, which is the limit", "check its line ends")
         when = "never closed" if end is None and self._ended else f"not closed within {limit}, the limit for a row"
@@ -108,7 +109,8 @@ class BlockReader:
 
 def _line_end(data: bytes, offset: int) -> int:
     """The offset after the first line end from this one on, or the data's length."""
-    end = data.find(b"\n", offset) + 1 or len(data)
+    line_feed = data.find(b"\n", offset)
+    end = len(data) if line_feed < 0 else line_feed + 1
     carriage_return = data.find(b"\r", offset, end)
     if carriage_return < 0 or data[carriage_return : carriage_return + 2] == b"\r\n":
         return end

@@ -12,8 +12,8 @@ from shardline.store.files import Writer
 from shardline.tables.json_cells import column_as_json
 
 
-def write_csv(sink: Writer, rows: Rows, delimiter: str = ",") -> None:
-    """Lists, tensors and structs are written as JSON."""
+def write_csv(sink: Writer, rows: Rows, delimiter: str) -> None:
+    """A list, a tensor or a struct is written as JSON in one cell."""
     schema = with_lists(rows.schema.empty_table()).schema
     for field in schema:
         if pa.types.is_binary(field.type) or pa.types.is_fixed_size_binary(field.type):

@@ -42,7 +42,8 @@ class WorkbookSource(DetectedFiles[WorkbookDetection, FilePart]):
         return [FilePart(origin=str(file), identity=[file.fingerprint, types], file=file) for file in files]
 
     def read(self, partition: FilePart, log: ReadLog) -> Iterator[Batch]:
-        detected, table = self._loader.load(partition.file)[1:]
+        sheet, detected, table = self._loader.load(partition.file)
+        del sheet  # Its values take more memory than the table.
         names = selected(self._loader.settings, table.cells.column_names)
         check_same_columns(partition.file, names, self._first_file, [column.name for column in self._columns.columns])
         log.observations |= detected.observations(partition.file)
