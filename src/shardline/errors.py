@@ -7,6 +7,9 @@ from types import ModuleType
 from typing import Any
 
 Key = tuple[str | int, ...]
+"""A setting's path in the pipeline file, like ("features", "columns", "age", 0)."""
+
+_MOST_CHOICES_SHOWN = 20
 
 
 class ShardlineError(Exception):
@@ -54,26 +57,40 @@ def as_data(error: ShardlineError) -> dict[str, Any]:
 
 def from_data(data: Mapping[str, Any]) -> ShardlineError:
     """The reverse of `as_data`, as the nearest kind that this process has imported."""
-    known = [ShardlineError]
-    for kind in known:
-        known += kind.__subclasses__()
-    return next(kind for name in data["kinds"] for kind in known if kind.__name__ == name)(*data["args"])
+    imported = _with_subclasses(ShardlineError)
+    for name in data["kinds"]:
+        for kind in imported:
+            if kind.__name__ == name:
+                return kind(*data["args"])
+    return ShardlineError(*data["args"])
+
+
+def _with_subclasses(kind: type[ShardlineError]) -> list[type[ShardlineError]]:
+    kinds = [kind]
+    for subclass in kind.__subclasses__():
+        kinds += _with_subclasses(subclass)
+    return kinds
 
 
 def dotted(key: Key) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).removeprefix(".")
+    """A key as messages write it: `features.columns.age[0]`."""
+    parts = [f"[{part}]" if isinstance(part, int) else f".{part}" for part in key]
+    return "".join(parts).removeprefix(".")
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is not one of `known`, with the nearest right name or else the choices."""
     choices = {choice.lower(): choice for choice in known}
     problem = f"unknown {what} {name!r}"
-    if nearest := difflib.get_close_matches(str(name).lower(), choices, n=1):
-        return f"{problem}; did you mean {choices[nearest[0]]!r}?"
     if not choices:
         return f"{problem}; there are none"
-    shown = ", ".join(list(choices.values())[:20])
-    return f"{problem}; choose from {shown}{', ...' if len(choices) > 20 else ''}"
+    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    if nearest:
+        return f"{problem}; did you mean {choices[nearest[0]]!r}?"
+    shown = list(choices.values())[:_MOST_CHOICES_SHOWN]
+    if len(choices) > len(shown):
+        shown.append("...")
+    return f"{problem}; choose from {', '.join(shown)}"
 
 
 def missing_extra(purpose: str, extra: str) -> InputError:

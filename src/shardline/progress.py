@@ -17,7 +17,7 @@ class Watcher:
         pass
 
     def warning(self, text: str) -> None:
-        """A sign that a result may be wrong. A watcher that makes no difference takes it as a notice."""
+        """A sign that a result may be wrong. By default it is shown as a notice."""
         self.notice(text)
 
     def step_finished(self, step: str, summary: str, cached: bool, seconds: float) -> None:
@@ -39,8 +39,10 @@ def update(activity: str, done: int = 0, total: int = 0) -> None:
 
 @contextmanager
 def watched_by(new: Watcher) -> Iterator[None]:
+    """Send all reports to `new` for the length of the block."""
     global _watcher
-    previous, _watcher = _watcher, new
+    previous = _watcher
+    _watcher = new
     try:
         yield
     finally:

@@ -1,15 +1,23 @@
 """Numbers as messages, the terminal and the report write them."""
 
+_LARGE_METRIC = 10_000
+
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """Like `1 row` or `1,200 rows`."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def duration(seconds: float) -> str:
+    """Like `4.2 s` or `3 min 07 s`."""
     minutes, rest = divmod(round(seconds), 60)
-    return f"{seconds:.1f} s" if seconds < 59.5 else f"{minutes} min {rest:02d} s"
+    if minutes < 1:
+        return f"{seconds:.1f} s"
+    return f"{minutes} min {rest:02d} s"
 
 
 def figure(value: float | None) -> str:
-    """A metric."""
-    return "undefined" if value is None else f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:,.4f}"
+    """A metric, with four decimals unless it is large."""
+    if value is None:
+        return "undefined"
+    return f"{value:,.0f}" if abs(value) >= _LARGE_METRIC else f"{value:,.4f}"

@@ -40,11 +40,13 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def encoded(column: Column) -> pa.DictionaryArray:
+    """The column as one dictionary-encoded array."""
     array = whole(column)
     return array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
 
 
 def decoded(column: Column) -> pa.Array:
+    """The column as one array of plain values."""
     array = whole(column)
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
 
@@ -70,7 +72,9 @@ def keep_entries(array: pa.DictionaryArray, keep: NDArray[np.bool_]) -> pa.Dicti
 
 def compact(array: pa.DictionaryArray) -> pa.DictionaryArray:
     """Drop the dictionary's unused entries."""
-    return keep_entries(array, np.bincount(codes(array), minlength=len(array.dictionary) + 1)[:-1] > 0)
+    entries = len(array.dictionary)
+    uses = np.bincount(codes(array), minlength=entries + 1)[:entries]
+    return keep_entries(array, uses > 0)
 
 
 def try_cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -86,8 +90,10 @@ def try_cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
 
 def matching(values: pa.Array, pattern: str) -> pa.Array:
     """The values that match as a whole, and null for the others."""
-    found = pc.match_substring_regex(values, f"^(?:{pattern})$")
-    return values if found.false_count == 0 else pc.if_else(found, values, pa.scalar(None, values.type))
+    matches = pc.match_substring_regex(values, f"^(?:{pattern})$")
+    if matches.false_count == 0:
+        return values
+    return pc.if_else(matches, values, pa.scalar(None, values.type))
 
 
 def contains(values: pa.Array, pattern: str) -> NDArray[np.bool_]:
@@ -124,4 +130,5 @@ def list_places(array: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """For each item of `array.flatten()`, its row and its place in that row's list."""
     lengths = pc.list_value_length(array).fill_null(0).to_numpy().astype(np.int64)
     rows = np.repeat(np.arange(len(array)), lengths)
-    return rows, np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
+    row_starts = np.cumsum(lengths) - lengths
+    return rows, np.arange(len(rows)) - row_starts[rows]

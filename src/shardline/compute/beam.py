@@ -5,53 +5,48 @@ no runner holds data in proportion to the rows. The graphs use only Create, ParD
 one terminal, which is what DaskRunner needs. Tasks may be run twice, so they must be deterministic.
 """
 
-import itertools
-import json
 import logging
 import sys
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar
 
-import pyarrow as pa
-
-from shardline import errors, progress
+from shardline import errors
 from shardline.compute import machine, startup
+from shardline.compute.beam_tasks import Emit, Gather, Job, Json, Report, Scatter
 from shardline.compute.beam_workers import Requirements
 from shardline.spec.beam import BeamSettings
-from shardline.store import failures, files
-from shardline.store.artifact import digest
+from shardline.store import files
+
+__all__ = ["Beam", "Emit", "Json", "import_beam", "threads"]
 
 T = TypeVar("T")
-Json = Any
-Emit = Callable[[str, pa.Table], None]
 
-_RESULT, _FAILURE, _PIECE = "result", "failure", "piece"
-_MOST_THREADS, _MEMORY_PER_THREAD = 8, 700_000_000
-# Tasks finished in this process, by job. Only local workers can be seen to progress.
-_finished: dict[str, Iterator[int]] = {}
+_MOST_THREADS = 8
+_MEMORY_PER_THREAD = 700_000_000
 
 
 @dataclass(frozen=True)
 class Beam:
+    """Runs a step's graphs on the runner that the settings name."""
+
     settings: BeamSettings
     scratch: str
 
     def map(self, activity: str, tasks: Sequence[T], work: Callable[[T], Json]) -> list[Json]:
         """Run `work` on each task. Returns the results in the order of the tasks."""
-        return self._run(activity, tasks, partial(_without_emit, work), None)[0]
+        results, _ = self._run(activity, tasks, partial(_without_emit, work), gather=None)
+        return results
 
     def shuffle(
         self,
         activity: str,
         tasks: Sequence[T],
         scatter: Callable[[T, Emit], Json],
-        gather: Callable[[str, Iterator[pa.Table]], Json],
+        gather: Gather,
         keys: int = 0,
     ) -> tuple[list[Json], dict[str, Json]]:
         """Run `scatter` on each task, then `gather` on the tables that were emitted under each key.
@@ -63,34 +58,22 @@ class Beam:
         return self._run(activity, tasks, scatter, gather, keys)
 
     def _run(
-        self, activity: str, tasks: Sequence[Any], scatter: Any, gather: Any, keys: int = 0
+        self, activity: str, tasks: Sequence[Any], scatter: Scatter, gather: Gather | None, keys: int = 0
     ) -> tuple[list[Json], dict[str, Json]]:
         if not tasks:
             return [], {}
         folder = files.join(self.scratch, uuid.uuid4().hex)
         requirements = None if self.settings.is_local else Requirements(files.join(folder, "running"))
-        job = _Job(activity, len(tasks) + keys, folder, scatter, gather, requirements)
-        _finished[job.folder] = itertools.count(1)
-        progress.update(activity, 0, job.total)
+        job = Job(activity, len(tasks) + keys, folder, scatter, gather, requirements)
         try:
-            if requirements:
-                files.write(requirements.token, b"")
-            self.run_graph(partial(_build, job, tasks))
-            records = files.read_json(job.results)
+            with job.running():
+                self.run_graph(partial(_build, job, tasks))
+                reports = files.read_json(job.reports_uri)
         except Exception as error:
             raise _unwrapped(error) from None
-        finally:
-            del _finished[job.folder]
-            with suppress(Exception):  # The store may be what failed.
-                files.remove(job.folder)
-        if records is None:
+        if reports is None:
             raise errors.ShardlineError(f"Beam's workers left no result at {job.folder}; can they reach the root?")
-        records.sort(key=lambda record: (isinstance(record[1], str), record[1]))
-        for kind, _, content in records:
-            if kind == _FAILURE:
-                raise errors.from_data(content)
-        mapped = [content for _, name, content in records if isinstance(name, int)]
-        return mapped, {name: content for _, name, content in records if isinstance(name, str)}
+        return _results([Report(*fields) for fields in reports])
 
     def run_graph(self, build: Callable[[Any], object]) -> None:
         """Run the graph that `build` adds to an empty Beam pipeline. It is called again if the job is resubmitted."""
@@ -109,7 +92,7 @@ class Beam:
         return {}
 
 
-def _build(job: "_Job", tasks: Sequence[Any], pipeline: Any) -> None:
+def _build(job: Job, tasks: Sequence[Any], pipeline: Any) -> None:
     beam = import_beam()
     # Each task gets a key of its own, or runners that fuse Create into the next stage would use one worker.
     records = (
@@ -123,15 +106,25 @@ def _build(job: "_Job", tasks: Sequence[Any], pipeline: Any) -> None:
     records | "Results" >> beam.GroupByKey() | "Finish" >> beam.Map(job.finish)
 
 
+def _results(reports: list[Report]) -> tuple[list[Json], dict[str, Json]]:
+    """The tasks' results in their order, and the gathered ones by key. Of several failures, the first is raised."""
+    of_tasks = sorted((report for report in reports if isinstance(report.name, int)), key=lambda report: report.name)
+    of_keys = sorted((report for report in reports if isinstance(report.name, str)), key=lambda report: report.name)
+    for report in [*of_tasks, *of_keys]:
+        if report.failed:
+            raise errors.from_data(report.content)
+    return [report.content for report in of_tasks], {str(report.name): report.content for report in of_keys}
+
+
 def _unwrapped(error: BaseException) -> BaseException:
-    """A local runner hands a task's error on as a new one, mostly a RuntimeError, with its stage in the text."""
+    """A task's own error. A local runner wraps it in one that only the name of a stage in its text tells apart."""
     while "[while running" in str(error) and error.__context__:
         error = error.__context__
     return error
 
 
 def threads(cores: int, memory: int) -> int:
-    """A pod often has a limit on its memory and none on its cores."""
+    """How many local workers to start. Memory counts, since a pod often has a limit on that and none on its cores."""
     return max(1, min(cores, memory // _MEMORY_PER_THREAD, _MOST_THREADS))
 
 
@@ -144,107 +137,5 @@ def import_beam(local: bool = True) -> Any:
     return import_module("apache_beam")
 
 
-@dataclass(frozen=True)
-class _Job:
-    """What travels to the workers. Elements are (key, JSON text) pairs, which every runner can encode."""
-
-    activity: str
-    total: int
-    folder: str
-    scatter: Callable[[Any, Emit], Json]
-    gather: Callable[[str, Iterator[pa.Table]], Json] | None
-    requirements: Requirements | None
-    """None if the workers are threads of the step's process."""
-
-    @property
-    def results(self) -> str:
-        return files.join(self.folder, "results.json")
-
-    @property
-    def _failure(self) -> str:
-        return files.join(self.folder, "failure.json")
-
-    def work(self, element: tuple[int, Iterable[Any]]) -> list[tuple[str, str]]:
-        index, (task,) = element
-        return self._once(f"task {index}", partial(self._scatter, index, task))
-
-    def collect(self, element: tuple[str, Iterable[str]]) -> list[tuple[str, str]]:
-        name, contents = element
-        if name == _RESULT:
-            return [(_RESULT, content) for content in contents]
-        return self._once(name, partial(self._gather, name.removeprefix(f"{_PIECE}:"), contents))
-
-    def finish(self, element: tuple[str, Iterable[str]]) -> None:
-        if self.requirements:
-            self.requirements.check()
-        files.write(self.results, f"[{','.join(element[1])}]".encode())
-
-    def _once(self, name: str, work: Callable[[], list[tuple[str, str]]]) -> list[tuple[str, str]]:
-        """The elements that `work` gives. They are stored, because a cluster that loses a worker starts over."""
-        if self.requirements is None:
-            return work()
-        self.requirements.check()
-        stored = files.join(self.folder, f"{digest(name)}.json")
-        elements = files.read_json(stored)
-        if elements is None:
-            elements = work()
-            files.write(stored, json.dumps(elements).encode())
-        return [(key, content) for key, content in elements]
-
-    def _scatter(self, index: int, task: Any) -> list[tuple[str, str]]:
-        if self.gather is None:
-            return [self._guarded(index, partial(self.scatter, task, _refuse))]
-        pieces: list[tuple[str, str]] = []
-        with files.open_to_write(self._spill(index)) as spill:
-
-            def emit(key: str, table: pa.Table) -> None:
-                start = spill.tell()
-                spill.write(_serialize(table))
-                pieces.append((f"{_PIECE}:{key}", json.dumps([index, start, spill.tell()])))
-
-            result = self._guarded(index, partial(self.scatter, task, emit))
-        if json.loads(result[1])[0] == _FAILURE:
-            files.write(self._failure, result[1].encode())
-        return [*pieces, result]
-
-    def _gather(self, key: str, contents: Iterable[str]) -> list[tuple[str, str]]:
-        assert self.gather
-        with suppress(FileNotFoundError):
-            return [(_RESULT, files.read(self._failure).decode())]
-        pieces = sorted(json.loads(content) for content in contents)
-        tables = (
-            pa.ipc.open_stream(files.read(self._spill(index), start, end)).read_all() for index, start, end in pieces
-        )
-        return [self._guarded(key, partial(self.gather, key, tables))]
-
-    def _spill(self, index: int) -> str:
-        return files.join(self.folder, f"{index}.arrows")
-
-    def _guarded(self, name: int | str, work: Callable[[], Json]) -> tuple[str, str]:
-        """Our own errors travel as results: runners would retry them, and wrap them beyond recognition."""
-        if self.requirements is None and self.folder not in _finished:
-            raise CancelledError  # Another task has failed, or the user has interrupted.
-        try:
-            with failures.explained():
-                record = [_RESULT, name, work()]
-        except errors.ShardlineError as error:
-            record = [_FAILURE, name, errors.as_data(error)]
-        counter = _finished.get(self.folder)
-        if counter:
-            progress.update(self.activity, min(next(counter), self.total), self.total)
-        return _RESULT, json.dumps(record)
-
-
-def _serialize(table: pa.Table) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return sink.getvalue()
-
-
 def _without_emit(work: Callable[[Any], Json], task: Any, emit: Emit) -> Json:
     return work(task)
-
-
-def _refuse(key: str, table: pa.Table) -> None:
-    raise AssertionError("a map has nowhere to emit to")

@@ -4,11 +4,13 @@ Beam reads options as command-line flags. Left to itself, it drops a flag that i
 most switches off, and ends the process over a wrong value.
 """
 
+import argparse
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any
 
-from apache_beam.options.pipeline_options import PipelineOptions, _BeamArgumentParser
+from apache_beam.options.pipeline_options import PipelineOptions
 
 from shardline.errors import SettingError, unknown
 
@@ -25,29 +27,59 @@ class _Switch:
     negated: bool
 
 
-class _Parser(_BeamArgumentParser):
-    """Every option that Beam and the runners imported so far declare."""
+class _KnownOptions:
+    """Every option that Beam and the runners imported so far declare. Its parser is asked by trying flags on it."""
 
     def __init__(self) -> None:
-        super().__init__(allow_abbrev=False, add_help=False, conflict_handler="resolve")
-        for group in PipelineOptions.__subclasses__():
-            group._add_argparse_args(self)
+        parsers: list[argparse.ArgumentParser] = []
+        self._defaults = PipelineOptions([]).get_all_options(add_extra_args_fn=parsers.append)
+        self._parser = parsers[0]
+        self._parser.exit_on_error = False
 
-    def error(self, message: str) -> NoReturn:
-        raise ValueError(message)
+    def __contains__(self, name: str) -> bool:
+        if name == "help":  # This one is argparse's own.
+            return False
+        try:
+            _, unknown_flags = self._parser.parse_known_args([f"--{name}"])
+        except argparse.ArgumentError:  # It wants a value.
+            return True
+        return not unknown_flags or self.switch(name) is not None
 
     def names(self) -> set[str]:
-        flags = {flag.removeprefix("--") for action in self._actions for flag in action.option_strings}
-        return flags | self.switches().keys()
+        """The names to suggest for a misspelt one."""
+        flags = re.findall(r"--([\w-]+)", self._parser.format_usage())
+        switches = [name for name, default in self._defaults.items() if isinstance(default, bool)]
+        return {*flags, *switches}
 
-    def switches(self) -> dict[str, _Switch]:
-        switches = {}
-        for action in self._actions:
-            if isinstance(action.const, bool) or isinstance(action.default, bool):
-                switches[action.dest] = _Switch(action.dest, negated=False)
-                for flag in action.option_strings:
-                    switches[flag.removeprefix("--")] = _Switch(action.dest, negated=action.const is False)
-        return switches
+    def switch(self, name: str) -> _Switch | None:
+        """None unless the name is that of a boolean option, or of a flag that sets one."""
+        for option, value in self._set_by_bare_flag(name).items():
+            if isinstance(value, bool):
+                return _Switch(option, negated=not value)
+        if isinstance(self._defaults.get(name), bool):
+            return _Switch(name, negated=False)
+        return None
+
+    def checked_flags(self, name: str, given: str | list[str]) -> list[str]:
+        values = given if isinstance(given, list) else [given]
+        flags = [f"--{name}={value}" for value in values]
+        try:
+            self._parser.parse_known_args(flags)
+        except argparse.ArgumentError as error:
+            raise _wrong(name, error.message) from None
+        except ValueError as error:
+            raise _wrong(name, str(error)) from None
+        return flags
+
+    def _set_by_bare_flag(self, name: str) -> dict[str, Any]:
+        if name == "help":
+            return {}
+        blank = argparse.Namespace(**dict.fromkeys(self._defaults))
+        try:
+            parsed, _ = self._parser.parse_known_args([f"--{name}"], blank)
+        except argparse.ArgumentError:
+            return {}
+        return {option: value for option, value in vars(parsed).items() if value is not None}
 
 
 def pipeline_options(options: Options) -> PipelineOptions:
@@ -55,46 +87,36 @@ def pipeline_options(options: Options) -> PipelineOptions:
 
     Booleans are given as values and not as flags, since a job server's flag means "the opposite of the default".
     """
-    parser = _Parser()
-    names = parser.names()
-    switches = parser.switches()
+    known = _KnownOptions()
     flags: list[str] = []
     booleans: dict[str, bool] = {}
     for name, given in options.items():
-        if name in switches:
-            switch = switches[name]
+        switch = known.switch(name)
+        if switch:
             enabled = _boolean(name, given) != switch.negated
             if booleans.setdefault(switch.option, enabled) != enabled:
                 raise _wrong(name, f"contradicts another option that sets {switch.option}; keep one of them")
-        elif name not in names and str(given).lower() in _BOOLEANS:
+        elif str(given).lower() in _BOOLEANS and name not in known:
             booleans[name] = _boolean(name, given)
         else:
-            flags += _checked_flags(parser, name, given)
+            flags += known.checked_flags(name, given)
     return PipelineOptions(flags, **booleans)
 
 
 def check_names(options: Options, server_options: Mapping[str, type]) -> None:
     """Refuse an option that neither Beam nor the job server knows, or whose type is not the job server's."""
-    names = _Parser().names()
+    if not options:
+        return
+    known = _KnownOptions()
     for name, given in options.items():
-        if name in names:
+        if name in known:
             continue
         if name not in server_options:
-            raise _wrong(name, unknown("option", name, sorted(names | server_options.keys())))
+            raise _wrong(name, unknown("option", name, sorted(known.names() | server_options.keys())))
         if server_options[name] is bool:
             _boolean(name, given)
         if server_options[name] is int and not str(given).removeprefix("-").isdecimal():
             raise _wrong(name, f"must be a whole number, not {given!r}")
-
-
-def _checked_flags(parser: _Parser, name: str, given: str | list[str]) -> list[str]:
-    values = given if isinstance(given, list) else [given]
-    flags = [f"--{name}={value}" for value in values]
-    try:
-        parser.parse_known_args(flags)
-    except ValueError as error:
-        raise _wrong(name, str(error).removeprefix(f"argument --{name}: ")) from None
-    return flags
 
 
 def _boolean(name: str, given: str | list[str]) -> bool:

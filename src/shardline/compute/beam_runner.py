@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 import apache_beam
+import tenacity
 from apache_beam.options.pipeline_options import DebugOptions, PipelineOptions
 from apache_beam.runners.portability.portable_runner import PortableRunner
 from apache_beam.runners.runner import PipelineState, create_runner
@@ -27,7 +28,11 @@ def run(settings: BeamSettings, defaults: beam_options.Options, build: Build) ->
     runner = runner_for(settings)
     if isinstance(runner, PortableRunner):
         _run_on_job_server(runner, settings, build)
-        return
+    else:
+        _run_directly(runner, settings, defaults, build)
+
+
+def _run_directly(runner: Any, settings: BeamSettings, defaults: beam_options.Options, build: Build) -> None:
     given = settings.resolved_options()
     options = beam_options.pipeline_options({**defaults, **given})
     try:
@@ -80,12 +85,18 @@ def _run_on_job_server(runner: PortableRunner, settings: BeamSettings, build: Bu
     with beam_job_server.connected(runner, options) as server_options:
         if server_options is not None:
             beam_options.check_names(given, server_options)
-        for _ in range(_SUBMISSIONS - 1):
-            try:
-                return _submit_and_wait(runner, options, build)
-            except beam_job_server.JobFailedError as error:
-                progress.watcher().notice(f"{error}; submitting its unfinished tasks again")
-        return _submit_and_wait(runner, options, build)
+        resubmitting = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(beam_job_server.JobFailedError),
+            stop=tenacity.stop_after_attempt(_SUBMISSIONS),
+            before_sleep=_tell_of_resubmission,
+            reraise=True,
+        )
+        resubmitting(_submit_and_wait, runner, options, build)
+
+
+def _tell_of_resubmission(state: tenacity.RetryCallState) -> None:
+    assert state.outcome
+    progress.watcher().notice(f"{state.outcome.exception()}; submitting its unfinished tasks again")
 
 
 def _submit_and_wait(runner: PortableRunner, options: PipelineOptions, build: Build) -> None:
@@ -124,4 +135,5 @@ def _ended_early(state: str) -> errors.ShardlineError:
 
 @functools.lru_cache(maxsize=1)
 def _tell_once(watcher: progress.Watcher, notice: str) -> None:
+    """A run has many graphs, each with the same options."""
     watcher.notice(notice)

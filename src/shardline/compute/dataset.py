@@ -15,6 +15,7 @@ from shardline.store.files import concurrently
 _CELLS_PER_CHUNK = 9_000_000
 _ROWS_PER_CHUNK = 1_000_000
 _MOST_TASKS = 1024
+_ASSUMED_LIST_LENGTH = 64
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Chunk:
     rows: int
 
     def read(self, columns: pa.Schema) -> pa.Table:
-        """Text comes dictionary-encoded."""
+        """The chunk's rows, with text dictionary-encoded."""
         text = [field.name for field in columns if pa.types.is_string(field.type)]
         tables = []
         for path, groups in groupby(self.groups, lambda group: group[0]):
@@ -40,8 +41,11 @@ class Chunk:
 
 
 class Dataset:
+    """The Parquet files of a folder that is laid out like ingest's artifact."""
+
     def __init__(self, uri: str, files: Sequence[File]) -> None:
-        self._uri, self._files = uri, [file for file in files if file.path.endswith(".parquet")]
+        self._uri = uri
+        self._files = [file for file in files if file.path.endswith(".parquet")]
         self._chunks: dict[str, list[Chunk]] = {}
 
     @classmethod
@@ -54,6 +58,7 @@ class Dataset:
             return file.schema_arrow.remove_metadata()
 
     def columns(self, names: Sequence[str]) -> pa.Schema:
+        """The schema of some columns, each once."""
         return pa.schema(self.schema.field(name) for name in dict.fromkeys(names))
 
     def chunks(self, split: str) -> list[Chunk]:
@@ -74,19 +79,25 @@ class Dataset:
         return (chunk.read(self.columns(names)) for chunk in self.chunks(split))
 
     def _cut(self, split: str) -> Iterator[Chunk]:
-        limit = min(_ROWS_PER_CHUNK, _CELLS_PER_CHUNK // sum(_width(field.type) for field in self.schema))
+        """Row groups go into a chunk until the next would make it too large."""
+        cells_per_row = sum(_width(field.type) for field in self.schema)
+        most_rows = min(_ROWS_PER_CHUNK, _CELLS_PER_CHUNK // cells_per_row)
         files = [file for file in self._files if file.path.startswith(f"{split}/") and file.rows]
-        sizes = concurrently(self._group_sizes, files)
+        sizes_by_file = concurrently(self._group_sizes, files)
+
         groups: list[tuple[str, int]] = []
-        first = rows = 0
-        for file, group_sizes in zip(files, sizes, strict=True):
+        first_row = 0
+        rows = 0
+        for file, group_sizes in zip(files, sizes_by_file, strict=True):
             for group, size in enumerate(group_sizes):
-                if groups and rows + size > limit:
-                    yield Chunk(self._uri, split, tuple(groups), first, rows)
-                    groups, first, rows = [], first + rows, 0
+                if groups and rows + size > most_rows:
+                    yield Chunk(self._uri, split, tuple(groups), first_row, rows)
+                    first_row += rows
+                    groups = []
+                    rows = 0
                 groups.append((file.path, group))
                 rows += size
-        yield Chunk(self._uri, split, tuple(groups), first, rows)
+        yield Chunk(self._uri, split, tuple(groups), first_row, rows)
 
     def _group_sizes(self, file: File) -> list[int]:
         with parquet.opened(self._uri, file.path) as opened:
@@ -105,4 +116,4 @@ def _width(kind: pa.DataType) -> int:
         return _width(kind.storage_type)
     if pa.types.is_fixed_size_list(kind):
         return max(1, int(kind.list_size)) * _width(kind.value_type)
-    return 64 if pa.types.is_list(kind) else 1
+    return _ASSUMED_LIST_LENGTH if pa.types.is_list(kind) else 1

@@ -13,6 +13,8 @@ from shardline.store import files
 from shardline.store.artifact import DamagedArtifactError
 
 _ENCODED = pa.dictionary(pa.int32(), pa.string())
+# Arrow raises a plain OSError for a damaged page, as the store does for a lost connection.
+_WORDS_FOR_DAMAGE = ("checksum", "parquet", "thrift", "corrupt")
 
 
 class TableWriter:
@@ -21,47 +23,53 @@ class TableWriter:
     def __init__(self, sink: Any, schema: pa.Schema, gathered: int = 0) -> None:
         """Each table becomes a row group, or small ones are joined until they come to `gathered` bytes."""
         self.rows = 0
-        self._plain, self._gathered, self._room = schema, gathered, gathered
+        self._plain_schema = schema
+        self._row_group_bytes = gathered
         self._held: list[pa.Table] = []
-        self._schema = pa.schema(
+        self._held_bytes = 0
+        self._encoded_schema = pa.schema(
             field.with_type(_ENCODED) if pa.types.is_string(field.type) else field for field in schema
         )
         # Statistics of text would double the time to write.
-        ordered = [field.name for field in schema if pa.types.is_primitive(field.type)]
+        with_statistics = [field.name for field in schema if pa.types.is_primitive(field.type)]
         # Packing the bits of integers is several times as fast as a dictionary, to write and to read.
         packed = {field.name: "DELTA_BINARY_PACKED" for field in schema if pa.types.is_int64(field.type)}
         self._writer = pq.ParquetWriter(
             sink,
-            self._schema,
+            self._encoded_schema,
             store_schema=False,
             column_encoding=packed,
             use_dictionary=[name for name in schema.names if name not in packed],
-            write_statistics=ordered or False,
+            write_statistics=with_statistics or False,
             write_page_checksum=True,
         )
         self._writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(schema.serialize().to_pybytes())})
 
     def write(self, table: pa.Table) -> None:
         self.rows += table.num_rows
-        if not self._gathered:
-            return self._write(table)
-        self._held.append(table.cast(self._plain))
-        self._room -= self._held[-1].nbytes
-        if self._room <= 0:
+        if not self._row_group_bytes:
+            self._write_row_group(table)
+            return
+        plain = table.cast(self._plain_schema)
+        self._held.append(plain)
+        self._held_bytes += plain.nbytes
+        if self._held_bytes >= self._row_group_bytes:
             self._flush()
 
     def _flush(self) -> None:
-        held, self._held, self._room = self._held, [], self._gathered
+        held = self._held
+        self._held = []
+        self._held_bytes = 0
         if held:
-            self._write(pa.concat_tables(held).combine_chunks())
+            self._write_row_group(pa.concat_tables(held).combine_chunks())
 
-    def _write(self, table: pa.Table) -> None:
+    def _write_row_group(self, table: pa.Table) -> None:
         if table.num_rows:
             columns = [
                 arrays.compact(arrays.encoded(column)) if field.type == _ENCODED else column
-                for field, column in zip(self._schema, table.columns, strict=True)
+                for field, column in zip(self._encoded_schema, table.columns, strict=True)
             ]
-            self._writer.write_table(pa.table(columns, schema=self._schema))
+            self._writer.write_table(pa.table(columns, schema=self._encoded_schema))
 
     def close(self) -> None:
         self._flush()
@@ -75,6 +83,6 @@ def opened(artifact: str, path: str, text: Sequence[str] = ()) -> Iterator[pq.Pa
         try:
             yield pq.ParquetFile(stream, read_dictionary=list(text), page_checksum_verification=True)
         except (OSError, pa.ArrowInvalid) as error:
-            if any(word in str(error).lower() for word in ("checksum", "parquet", "thrift", "corrupt")):
+            if any(word in str(error).lower() for word in _WORDS_FOR_DAMAGE):
                 raise DamagedArtifactError(artifact, path) from error
             raise

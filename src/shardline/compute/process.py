@@ -4,7 +4,6 @@ TensorFlow and PyTorch always run this way. Their log noise stays off the termin
 are done, and what they load cannot lean on anything that the caller's process holds.
 """
 
-import ctypes
 import math
 import os
 import pickle
@@ -15,24 +14,23 @@ import sys
 import tempfile
 import threading
 import time
-import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from pkgutil import resolve_name
-from typing import IO, Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from shardline import progress
-from shardline.errors import InputError, ShardlineError
-from shardline.store import failures
+from shardline.compute import child
+from shardline.compute.child import Kind
+from shardline.errors import ShardlineError
 
 T = TypeVar("T")
 
-_QUIET = {"TF_CPP_MIN_LOG_LEVEL": "2", "KERAS_BACKEND": "tensorflow"}
+_FORCED_VARIABLES = {"TF_CPP_MIN_LOG_LEVEL": "2", "KERAS_BACKEND": "tensorflow"}
 # PyTorch's idle threads otherwise spin so long that, on a busy machine, they take the cores from the working ones.
-_DEFAULTS = {"GOMP_SPINCOUNT": "2000"}
-_TICK = 1.0
-_PR_SET_PDEATHSIG = 1
+_DEFAULT_VARIABLES = {"GOMP_SPINCOUNT": "2000"}
+_SECONDS_BETWEEN_CHECKS = 1.0
+_LOG_LINES_SHOWN = 30
 
 
 @dataclass(frozen=True)
@@ -49,11 +47,12 @@ def call(function: Callable[..., T] | str, *args: Any) -> T:
     It sees no GPU, whose TF32 arithmetic is too coarse for what must match an export. Only a network's workers do.
     """
     name = function if isinstance(function, str) else f"{function.__module__}:{function.__name__}"
-    return call_together(name, {f"the process that ran {name}": args}, environment={"CUDA_VISIBLE_DEVICES": ""})[0]
+    (result,) = call_together(name, {f"the process that ran {name}": args}, environment={"CUDA_VISIBLE_DEVICES": ""})
+    return result
 
 
 def call_if(apart: bool, function: Callable[..., T], *args: Any) -> T:
-    """For work that loads TensorFlow only sometimes, and otherwise needs no process of its own."""
+    """Call a function in a process of its own if `apart`, and else here: for work that loads TensorFlow sometimes."""
     return call(function, *args) if apart else function(*args)
 
 
@@ -69,51 +68,105 @@ def call_together(
 
     The first one's progress is passed on. Unless `quiet`, so is all that they print.
     """
-    events: queue.SimpleQueue[tuple[str, str, Any]] = queue.SimpleQueue()
+    messages: queue.SimpleQueue[_Message] = queue.SimpleQueue()
     with ExitStack() as stack:
-        children = {name: stack.enter_context(_Child(name, environment, events, quiet)) for name in calls}
+        children = {name: stack.enter_context(_Child(name, environment, messages, quiet)) for name in calls}
         for name, args in calls.items():
             children[name].send((function, args))
-        results: dict[str, Any] = {}
-        silent = dict.fromkeys(calls, 0.0)
-        allowed = dict.fromkeys(calls, patience.at_first if patience else math.inf)
-        while silent:
-            waiting_since = time.monotonic()
-            try:
-                name, kind, content = events.get(timeout=_TICK)
-            except queue.Empty:
-                name, kind = "", "tick"
-            # Time that this process spent suspended, as after Ctrl-Z, is not held against the others.
-            waited = min(time.monotonic() - waiting_since, 2 * _TICK)
-            silent = {each: seconds + waited for each, seconds in silent.items()}
-            if kind in ("update", "notice") and name in silent:
-                silent[name], allowed[name] = 0, patience.later if patience else math.inf
-                if name == next(iter(calls)):
-                    getattr(progress.watcher(), kind)(*content)
-            elif kind == "result":
-                results[name] = content
-                del silent[name]
-            elif kind == "error":
-                raise content
-            elif kind == "exit" and name not in results:
-                raise ShardlineError(children[name].obituary(name))
-            if late := [each for each in silent if silent[each] > allowed[each]]:
-                raise ShardlineError(f"{' and '.join(late)} made no progress for {allowed[late[0]]:g} s")
+        results = _wait_for_results(children, messages, patience or Patience(math.inf, math.inf))
         return [results[name] for name in calls]
 
 
+class _Message(NamedTuple):
+    sender: str
+    kind: Kind
+    content: Any
+
+
+def _wait_for_results(
+    children: Mapping[str, "_Child"], messages: queue.SimpleQueue[_Message], patience: Patience
+) -> dict[str, Any]:
+    first_child = next(iter(children), None)
+    watchdog = _Watchdog(children, patience)
+    results: dict[str, Any] = {}
+    while len(results) < len(children):
+        message = watchdog.next_message(messages)
+        if message is not None and message.sender not in results:
+            sender, kind, content = message
+            if kind is Kind.ERROR:
+                raise content
+            if kind is Kind.EXIT:
+                raise ShardlineError(children[sender].exit_reason())
+            if kind is Kind.RESULT:
+                results[sender] = content
+                watchdog.finished(sender)
+            else:
+                watchdog.heard_from(sender)
+                if sender == first_child:
+                    _pass_on(kind, content)
+        watchdog.check()
+    return results
+
+
+def _pass_on(kind: Kind, content: Any) -> None:
+    if kind is Kind.UPDATE:
+        progress.watcher().update(*content)
+    else:
+        progress.watcher().notice(content)
+
+
+class _Watchdog:
+    """Keeps the time since each unfinished child last reported progress."""
+
+    def __init__(self, names: Iterable[str], patience: Patience) -> None:
+        self._patience = patience
+        self._silent_seconds = dict.fromkeys(names, 0.0)
+        self._allowed_seconds = dict.fromkeys(self._silent_seconds, patience.at_first)
+
+    def next_message(self, messages: queue.SimpleQueue[_Message]) -> _Message | None:
+        """Wait a short while for a message, and count that time against every child."""
+        started = time.monotonic()
+        try:
+            message = messages.get(timeout=_SECONDS_BETWEEN_CHECKS)
+        except queue.Empty:
+            message = None
+        # Time that this process spent suspended, as after Ctrl-Z, is not held against the children.
+        waited = min(time.monotonic() - started, 2 * _SECONDS_BETWEEN_CHECKS)
+        for name in self._silent_seconds:
+            self._silent_seconds[name] += waited
+        return message
+
+    def heard_from(self, name: str) -> None:
+        self._silent_seconds[name] = 0.0
+        self._allowed_seconds[name] = self._patience.later
+
+    def finished(self, name: str) -> None:
+        del self._silent_seconds[name]
+
+    def check(self) -> None:
+        stalled = [name for name, seconds in self._silent_seconds.items() if seconds > self._allowed_seconds[name]]
+        if stalled:
+            allowed = self._allowed_seconds[stalled[0]]
+            raise ShardlineError(f"{' and '.join(stalled)} made no progress for {allowed:g} s")
+
+
 class _Child:
-    def __init__(self, name: str, environment: Mapping[str, str], events: queue.SimpleQueue[Any], quiet: bool) -> None:
+    """A running process, whose messages a thread puts in a queue. Leaving the `with` block kills it."""
+
+    def __init__(
+        self, name: str, environment: Mapping[str, str], messages: queue.SimpleQueue[_Message], quiet: bool
+    ) -> None:
+        self._name = name
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in __exit__)
         self._scratch = tempfile.TemporaryDirectory(prefix="shardline-")  # It is killed, so it cannot tidy up.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"import {__name__} as child; child.serve()"],
+            [sys.executable, "-P", "-c", f"import {child.__name__} as child; child.serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log if quiet and not os.environ.get("SHARDLINE_DEBUG") else None,
-            env={**_DEFAULTS, **os.environ, **_QUIET, "TMPDIR": self._scratch.name, **environment},
+            env={**_DEFAULT_VARIABLES, **os.environ, **_FORCED_VARIABLES, "TMPDIR": self._scratch.name, **environment},
         )
-        self._listener = threading.Thread(target=self._listen, args=(name, events), daemon=True)
+        self._listener = threading.Thread(target=self._listen, args=(messages,), daemon=True)
         self._listener.start()
 
     def __enter__(self) -> "_Child":
@@ -123,7 +176,7 @@ class _Child:
         self._process.kill()
         self._listener.join()
         with suppress(BrokenPipeError), self._scratch, self._log, self._process:
-            pass
+            pass  # Leaving this block closes each of them, even if another fails to close.
 
     def send(self, request: Any) -> None:
         assert self._process.stdin
@@ -131,72 +184,25 @@ class _Child:
             pickle.dump(request, self._process.stdin)
             self._process.stdin.flush()
 
-    def obituary(self, name: str) -> str:
+    def exit_reason(self) -> str:
+        """How the process ended, and the end of its log."""
         status = self._process.wait()
-        cause = f"ended with status {status}"
-        if status < 0:
+        if status == -signal.SIGKILL:
+            cause = "was killed by SIGKILL, perhaps for want of memory"
+        elif status < 0:
             cause = f"was killed by {signal.Signals(-status).name}"
-            cause += ", perhaps for want of memory" if status == -signal.SIGKILL else ""
+        else:
+            cause = f"ended with status {status}"
         self._log.seek(0)
-        tail = self._log.read().decode(errors="replace").splitlines()[-30:]
-        return "\n".join([f"{name} {cause}", *tail])
+        log_lines = self._log.read().decode(errors="replace").splitlines()
+        return "\n".join([f"{self._name} {cause}", *log_lines[-_LOG_LINES_SHOWN:]])
 
-    def _listen(self, name: str, events: queue.SimpleQueue[Any]) -> None:
+    def _listen(self, messages: queue.SimpleQueue[_Message]) -> None:
         assert self._process.stdout
         try:
             with suppress(EOFError, pickle.UnpicklingError):
                 while True:
-                    events.put((name, *pickle.load(self._process.stdout)))
+                    kind, content = pickle.load(self._process.stdout)
+                    messages.put(_Message(self._name, kind, content))
         finally:
-            events.put((name, "exit", None))
-
-
-class _Forwarder(progress.Watcher):
-    def __init__(self, channel: IO[bytes]) -> None:
-        self._channel, self._lock = channel, threading.Lock()
-
-    def update(self, activity: str, done: int, total: int) -> None:
-        self.send("update", (activity, done, total))
-
-    def notice(self, text: str) -> None:
-        self.send("notice", (text,))
-
-    def send(self, kind: str, content: Any) -> None:
-        with self._lock:
-            self._channel.write(pickle.dumps((kind, content)))
-            self._channel.flush()
-
-
-def serve() -> None:
-    """The child's side: read one request, answer it, and wait to be ended."""
-    parent = _Forwarder(os.fdopen(os.dup(1), "wb"))
-    os.dup2(2, 1)  # What libraries print must not end up among the messages.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
-    if sys.platform == "linux":  # The thread below cannot act while native code holds the interpreter's lock.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    function, args = pickle.load(sys.stdin.buffer)
-    orphaned = threading.Thread(target=_exit_with_parent, daemon=True)
-    orphaned.start()
-    try:
-        with progress.watched_by(parent), failures.explained():
-            parent.send("result", resolve_name(function)(*args))
-    except ShardlineError as error:
-        parent.send("error", error)
-    except OSError as error:
-        parent.send("error", ShardlineError(str(error)))
-    except Exception as error:
-        parent.send("error", _unexpected(function, error))
-    orphaned.join()  # Its peers may still need this process's sockets.
-
-
-def _unexpected(function: str, error: Exception) -> ShardlineError:
-    if isinstance(error, ModuleNotFoundError) and error.name in ("keras", "tensorflow"):
-        remedy = "in a pod, name shardline-tensorflow as this step's `image` under `resources.steps`"
-        return InputError(f"this model or its features need TensorFlow, which is not installed; {remedy}")
-    summary = traceback.format_exception_only(error)[0].splitlines()[0]
-    return ShardlineError(f"{function} failed: {summary}\n{traceback.format_exc()}")
-
-
-def _exit_with_parent() -> None:
-    os.read(0, 1)  # Returns when the parent's end of the pipe closes, even after kill -9.
-    os._exit(1)
+            messages.put(_Message(self._name, Kind.EXIT, None))

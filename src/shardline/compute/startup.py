@@ -1,4 +1,4 @@
-"""Savings that change the whole process, and so are made only where the process is our own command."""
+"""Savings that change the whole process, and so are made only in our own command and its children."""
 
 import gc
 import os
@@ -15,23 +15,40 @@ _BEAMS_CLIENTS = (
     "pymongo",
 )
 
-_ours = False
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
+_MILLISECONDS_BEFORE_PURGE = 5000
+
+_claimed = False
 
 
 def claim_process() -> None:
-    """Call it before Arrow is imported."""
-    global _ours
-    _ours = True
+    """Declare that the process is our own command, and tune it. Call this before Arrow is imported."""
+    global _claimed
+    _claimed = True
     # Imports make a million long-lived objects, and collecting among them finds nothing.
-    gc.set_threshold(200_000)
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     # Arrow's allocator would hand each batch's memory back to the system just before the next needs it.
-    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "5000")
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", str(_MILLISECONDS_BEFORE_PURGE))
+
+
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """Around imports in a child process. What they make is left out of all later collections too.
+
+    A child keeps Python's usual threshold afterwards, since a training loop's garbage may hold large tensors.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager
 def beams_clients_hidden() -> Iterator[None]:
     """Let Beam import as if its cloud extras were not installed, which halves the time."""
-    hidden = [name for name in _BEAMS_CLIENTS if _ours and name not in sys.modules]
+    hidden = [name for name in _BEAMS_CLIENTS if _claimed and name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         yield

@@ -21,9 +21,10 @@ def load(file: str, text: str, function: str, key: Key) -> Any:
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
     with blaming(file, key):
         exec(compile(text, file, "exec"), module.__dict__)
-    if not callable(found := getattr(module, function, None)):
+    attribute = getattr(module, function, None)
+    if not callable(attribute):
         raise SettingError(key, f"{file} has no function {function!r}")
-    return found
+    return attribute
 
 
 @contextmanager

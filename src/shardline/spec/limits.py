@@ -44,10 +44,13 @@ def check_values(name: str, document: object) -> None:
 
 
 def _parts(value: object) -> Iterable[object]:
+    """The keys and values of a mapping, or the items of a list."""
     if isinstance(value, MappingNode):
         return (part for pair in value.value for part in pair)
     if isinstance(value, SequenceNode):
         return value.value
     if isinstance(value, Mapping):
         return (part for pair in value.items() for part in pair)
-    return value if isinstance(value, list | tuple) else ()
+    if isinstance(value, list | tuple):
+        return value
+    return ()

@@ -17,15 +17,19 @@ from shardline.store.documents import M, parse_document, read_document
 from shardline.store.verdict import Check
 
 MANIFEST = "manifest.json"
-_MOST_VERIFIED = 2**29
+_MOST_VERIFIED = 512 * 2**20
+"""The bytes of the largest artifact that `verify` reads."""
+_DIGEST_LENGTH = 24
+_CONCERN_PREFIXES = {"warning": "", "accepted": "accepted: "}
+"""By a check's status."""
 
 D = TypeVar("D", bound=Details)
 
 
 def digest(value: Any) -> str:
-    """A short, stable name for plain data."""
+    """A short, stable name for plain data. To name a piece of work, use `keys.make_key`."""
     text = json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
+    return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
 def part_name(index: int, count: int, extension: str = "parquet") -> str:
@@ -33,6 +37,8 @@ def part_name(index: int, count: int, extension: str = "parquet") -> str:
 
 
 class File(BaseModel):
+    """One file of an artifact, by its path from the artifact's folder."""
+
     path: str
     size: int
     xxh128: str
@@ -44,11 +50,15 @@ class File(BaseModel):
 
 
 class Input(BaseModel):
+    """An artifact that something was made from."""
+
     uri: str
     digest: str
 
 
 class Manifest(BaseModel):
+    """What an artifact holds, and how it was made."""
+
     format_version: int = 1
     step: str
     pipeline: str
@@ -85,15 +95,18 @@ class Manifest(BaseModel):
     @property
     def concerns(self) -> list[str]:
         """The step's warnings, and its checks that warned or whose failure was accepted."""
-        prefixes = {"warning": "", "accepted": "accepted: "}
-        checks = [prefixes[check.status] + check.text for check in self.checks if check.status in prefixes]
+        checks = []
+        for check in self.checks:
+            if check.status in _CONCERN_PREFIXES:
+                checks.append(_CONCERN_PREFIXES[check.status] + check.text)
         return [*self.warnings, *checks]
 
 
 class DamagedArtifactError(ShardlineError):
     def __init__(self, uri: str, path: str) -> None:
         super().__init__(uri, path)
-        self.uri, self.path = uri, path
+        self.uri = uri
+        self.path = path
 
     def __str__(self) -> str:
         return f"{files.join(self.uri, self.path)} does not match its manifest; a rerun will rebuild it"
@@ -123,11 +136,13 @@ class Artifact:
         """A whole file, checked against the manifest."""
         listed = next(file for file in self.manifest.files if file.path == path)
         with suppress(FileNotFoundError):
-            if xxhash.xxh3_128_hexdigest(data := files.read(self.uri_of(path))) == listed.xxh128:
+            data = files.read(self.uri_of(path))
+            if xxhash.xxh3_128_hexdigest(data) == listed.xxh128:
                 return data
         raise DamagedArtifactError(self.uri, path)
 
     def document(self, model: type[M], path: str) -> M:
+        """A JSON file, checked against the manifest and read as `model`."""
         return parse_document(model, self.read(path), self.uri_of(path))
 
     def verify(self) -> None:
@@ -145,18 +160,19 @@ class Artifact:
         raise DamagedArtifactError(self.uri, file.path)
 
     def is_whole(self) -> bool:
-        found = files.sizes(self.uri)
-        return all(found.get(file.path) == file.size for file in self.manifest.files)
+        """Whether every file is there, and of the right size."""
+        sizes = files.sizes(self.uri)
+        return all(sizes.get(file.path) == file.size for file in self.manifest.files)
 
 
 def ancestry(artifacts: Iterable[Artifact]) -> dict[str, Artifact]:
     """The artifacts, and all that they were made from and that is still there, by URI."""
-    found = {artifact.uri: artifact for artifact in artifacts}
-    waiting = list(found.values())
-    while waiting:
-        for input in waiting.pop().manifest.inputs.values():
-            if input.uri not in found:
+    by_uri = {artifact.uri: artifact for artifact in artifacts}
+    unvisited = list(by_uri.values())
+    while unvisited:
+        for parent in unvisited.pop().manifest.inputs.values():
+            if parent.uri not in by_uri:
                 with suppress(InputError):
-                    found[input.uri] = Artifact.open(input.uri)
-                    waiting.append(found[input.uri])
-    return found
+                    by_uri[parent.uri] = Artifact.open(parent.uri)
+                    unvisited.append(by_uri[parent.uri])
+    return by_uri

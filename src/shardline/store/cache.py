@@ -2,8 +2,8 @@
 
 STEP/KEY/ATTEMPT/        one folder per attempt, so that two runs never mix their files
 STEP/KEY/committed.json  names the attempt that won; created only if absent
-_partitions/KEY.json     marks a finished partition, plan, shard or file of predictions, and says where it is
-_scratch/ATTEMPT/        what a step passes between its workers
+_partitions/             the results of finished partitions; see partitions.py
+_scratch/KEY-ATTEMPT/    what a step passes between its workers
 _checkpoints/KEY/        a train step's checkpoints, removed when it succeeds
 """
 
@@ -19,10 +19,16 @@ from pydantic import BaseModel
 from shardline.errors import InputError
 from shardline.store import files
 from shardline.store.artifact import MANIFEST, Artifact, File, Manifest, digest
+from shardline.store.keys import KEY_PATTERN
+
+SCRATCH = "_scratch"
+CHECKPOINTS = "_checkpoints"
+ATTEMPT_PATTERN = rf"[a-z]+/{KEY_PATTERN}/[0-9a-f]{{8}}"
+"""Matches STEP/KEY/ATTEMPT."""
 
 _POINTER = "committed.json"
 _FORMAT_VERSION = 1
-_ATTEMPT_URI = re.compile(r"(?P<root>.*)/(?P<step>[a-z]+)/(?P<key>[0-9a-f]{24})/[0-9a-f]{8}/?")
+_ATTEMPT_URI = re.compile(rf"(?P<root>.*)/(?P<folder>{ATTEMPT_PATTERN})/?")
 
 
 class Part(BaseModel):  # TEMPORARY
@@ -53,19 +59,26 @@ class Attempt:
         return files.join(self.root, self.folder)
 
     @property
+    def scratch_folder(self) -> str:
+        """The path of `scratch` from the root."""
+        return f"{SCRATCH}/{self.key}-{self.name}"
+
+    @property
     def scratch(self) -> str:
-        return files.join(self.root, "_scratch", f"{self.key}-{self.name}")
+        """The folder for what the step passes between its workers. It is removed when the attempt ends."""
+        return files.join(self.root, self.scratch_folder)
 
     @property
     def checkpoints(self) -> str:
         """The folder for unfinished work that all attempts at this key share. The step removes it when it succeeds."""
-        return files.join(self.root, "_checkpoints", self.key)
+        return files.join(self.root, CHECKPOINTS, self.key)
 
     def begin(self) -> None:
         """Write something, so that a root which takes no files fails before any work is done."""
         files.write(files.join(self.scratch, "begun"), b"")
 
     def write(self, path: str, data: Any, rows: int | None = None) -> File:
+        """Add a file, at a path from the attempt's folder."""
         return File.of(path, files.write(files.join(self.uri, path), data), rows)
 
     def upload(self, folder: Path) -> list[File]:
@@ -97,9 +110,11 @@ class Attempt:
 
     def commit(self, manifest: Manifest) -> Artifact:
         """Make this attempt the artifact for its key, or yield to one that got there first."""
-        for leftover in files.sizes(self.uri).keys() - {file.path for file in manifest.files}:
-            files.remove(files.join(self.uri, leftover))
+        unlisted = files.sizes(self.uri).keys() - {file.path for file in manifest.files}
+        for path in unlisted:
+            files.remove(files.join(self.uri, path))
         files.write(files.join(self.uri, MANIFEST), files.to_json(manifest.model_dump(exclude_none=True)))
+
         pointer = files.join(self.root, self.step, self.key, _POINTER)
         content = files.to_json({"format_version": _FORMAT_VERSION, "attempt": self.name})
         if not files.create(pointer, content):
@@ -112,22 +127,23 @@ class Attempt:
         return Artifact(self.uri, manifest)
 
     def discard(self) -> None:
-        files.remove(files.join(self.uri, MANIFEST))
+        """Remove the attempt's folder, starting with what would make it an artifact."""
+        withdraw(self.uri)
         files.remove(self.uri)
-        if folder := files.local_path(self.uri):
-            with suppress(OSError):
-                folder.parent.rmdir()
+        remove_parent_if_empty(self.uri)
 
 
 def find(root: str, step: str, key: str) -> Artifact | None:
     """The committed artifact for a key, if there is one and all its files are there."""
     folder = files.join(root, step, key)
+    name = _committed_name(files.join(folder, _POINTER))
+    if name is None:
+        return None
     try:
-        pointer = files.read_json(files.join(folder, _POINTER))
-        artifact = pointer and Artifact.open(files.join(folder, pointer["attempt"]))
+        artifact = Artifact.open(files.join(folder, name))
     except (InputError, ValueError):
         return None
-    return artifact if artifact and artifact.is_whole() else None
+    return artifact if artifact.is_whole() else None
 
 
 def is_attempt(uri: str) -> bool:
@@ -140,24 +156,42 @@ def reopen(uri: str, content_digest: str) -> Artifact:
 
     What is made again lies in a new folder, while the cached artifacts after it still name the old one.
     """
-    place = _ATTEMPT_URI.fullmatch(uri)
-    current = find(**place.groupdict()) if place else None
-    return current if current and current.digest == content_digest else Artifact.open(uri)
+    match = _ATTEMPT_URI.fullmatch(uri)
+    if match:
+        step, key, _ = match["folder"].split("/")
+        current = find(match["root"], step, key)
+        if current and current.digest == content_digest:
+            return current
+    return Artifact.open(uri)
 
 
 def committed(root: str, path: str) -> str | None:
     """If the file at a path from the root commits an attempt, that attempt's path."""
     if not re.fullmatch(rf"[a-z]+/[0-9a-f]+/{_POINTER}", path):
         return None
-    try:
-        return path.removesuffix(_POINTER) + str(files.read_json(files.join(root, path))["attempt"])
-    except (ValueError, KeyError, TypeError):
-        return None
+    name = _committed_name(files.join(root, path))
+    return None if name is None else path.removesuffix(_POINTER) + name
 
 
 def withdraw(uri: str) -> None:
     """Stop a damaged folder from being an artifact, so that the next run rebuilds it."""
     files.remove(files.join(uri, MANIFEST))
+
+
+def remove_parent_if_empty(uri: str) -> None:
+    """For a key's folder on a local disk, where a folder outlasts its files."""
+    path = files.local_path(uri)
+    if path:
+        with suppress(OSError):
+            path.parent.rmdir()
+
+
+def _committed_name(pointer: str) -> str | None:
+    """The attempt that a `committed.json` names. None if the file is absent or damaged."""
+    try:
+        return str(files.read_json(pointer)["attempt"])
+    except (ValueError, KeyError, TypeError):
+        return None
 
 
 def beside_marker(root: str, key: str, name: str) -> str:  # TEMPORARY

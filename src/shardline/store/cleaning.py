@@ -6,15 +6,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from shardline.store import cache, files, runs
+from shardline.store import cache, files, partitions, runs
 from shardline.store.artifact import MANIFEST, Artifact
+from shardline.store.details import PublishDetails
+from shardline.store.keys import KEY_PATTERN
 from shardline.store.repository import VERSION, Repository
 
 # Only what has one of these shapes is ever removed, so a root may hold other things.
-_ATTEMPT = r"[a-z]+/[0-9a-f]{24}/[0-9a-f]{8}"
-_WORK = r"_(?:scratch|checkpoints)/[0-9a-f-]+"
-_RUN = rf"{runs.RUNS}/[^/]+/[^/]+"
-_PARTITION = r"_partitions/([0-9a-f]{24})\..+"
+_IN_ATTEMPT = re.compile(rf"({cache.ATTEMPT_PATTERN})/.+")
+_IN_WORK_FOLDER = re.compile(rf"((?:{cache.SCRATCH}|{cache.CHECKPOINTS})/[0-9a-f-]+)/.+")
+_IN_RUN = re.compile(rf"({runs.RUNS}/[^/]+/[^/]+)/.+")
+_OF_PARTITION = re.compile(rf"{partitions.FOLDER}/({KEY_PATTERN})\..+")
+
+_VERSION_KIND = "version"
+_CACHE_ENTRY_KIND = "cache entry"
 
 
 @dataclass(frozen=True)
@@ -24,10 +29,19 @@ class Garbage:
     size: int
 
 
-@dataclass
-class _Folder:
-    size: int
-    modified: datetime
+@dataclass(frozen=True)
+class _Group:
+    """Files that stay or go together, by their paths from the root."""
+
+    files: dict[str, files.Listed]
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files.values())
+
+    @property
+    def modified(self) -> datetime:
+        return max(file.modified for file in self.files.values())
 
 
 def find(
@@ -38,102 +52,175 @@ def find(
     Needed are each pipeline's last run, the runs since `before`, the published versions of every pipeline that has
     published from this root, the artifacts in `kept`, and all that any of these was made from.
     """
-    listed = files.listing(root)
-    folders = _folders(listed, f"({_ATTEMPT}|{_WORK}|{_RUN})/.+")
-    garbage = list(_in_repository(repository, versions, before)) if repository else []
-    dropped, wanted, pipelines = {item.uri for item in garbage}, list(kept), set()
+    contents = _Root(root, before)
+    in_repository = list(_in_repository(repository, versions, before)) if repository else []
+    staying_runs, old_runs = contents.sort_runs()
 
-    for journal, modified in runs.journals(root).items():
-        if modified >= before or journal.pipeline not in pipelines:
-            pipelines.add(journal.pipeline)
-            wanted += [entry.uri for entry in journal.entries() if entry.uri]
-        else:
-            garbage.append(Garbage(journal.uri, "run", folders[journal.uri.removeprefix(files.join(root, ""))].size))
+    wanted = [*kept, *contents.recent_attempts()]
+    for journal in staying_runs:
+        wanted += [entry.uri for entry in journal.entries() if entry.uri]
+    dropped_versions = {item.uri for item in in_repository}
+    wanted += _behind_versions(contents.publications(), repository, dropped_versions)
+    needed = _with_ancestors(root, wanted)
 
-    attempts = {name: folder for name, folder in folders.items() if re.fullmatch(_ATTEMPT, name)}
-    wanted += [files.join(root, name) for name, folder in attempts.items() if folder.modified >= before]
-    published = _opened(files.join(root, name) for name in attempts if name.startswith("publish/"))
-    wanted += _served(published, repository, dropped)
-    needed = _needed(root, wanted)
-    for name, folder in folders.items():
-        if name in attempts and name not in needed:
-            kind = f"{name.partition('/')[0]} {'artifact' if f'{name}/{MANIFEST}' in listed else 'attempt'}"
-            garbage.append(Garbage(files.join(root, name), kind, folder.size))
-        elif re.fullmatch(_WORK, name) and folder.modified < before:
-            garbage.append(Garbage(files.join(root, name), "scratch folder", folder.size))
-
-    for path, file in listed.items():
-        if (marker := re.fullmatch(_PARTITION, path)) and file.modified < before:
-            if (cache.read_marker(root, marker[1]) or {}).get("folder") not in needed:
-                garbage.append(Garbage(files.join(root, path), "partition marker", file.size))
-        elif (attempt := cache.committed(root, path)) and attempt not in needed and file.modified < before:
-            garbage.append(Garbage(files.join(root, path), "cache entry", file.size))
-    return garbage
+    return [
+        *in_repository,
+        *old_runs,
+        *contents.unneeded_attempts(needed),
+        *contents.old_work_folders(),
+        *contents.unneeded_markers(needed),
+        *contents.unneeded_cache_entries(needed),
+    ]
 
 
 def remove(item: Garbage) -> None:
     """What makes a folder whole goes first, so that a removal which is cut short leaves nothing that seems whole."""
-    if item.kind == "version":
-        base, name, number = item.uri.rsplit("/", 2)
-        files.remove(Repository(base, name).kserve_folder(int(number)))
-    for mark in (MANIFEST, VERSION):
+    if item.kind == _VERSION_KIND:
+        repository, number = Repository.holding(item.uri)
+        files.remove(repository.kserve_folder(number))
+    for name in (MANIFEST, VERSION):
         with suppress(NotADirectoryError):
-            files.remove(files.join(item.uri, mark))
+            files.remove(files.join(item.uri, name))
     files.remove(item.uri)
-    if (path := files.local_path(item.uri)) and item.kind == "cache entry":
-        with suppress(OSError):
-            path.parent.rmdir()
+    if item.kind == _CACHE_ENTRY_KIND:
+        cache.remove_parent_if_empty(item.uri)
 
 
-def _folders(listed: dict[str, files.Listed], pattern: str) -> dict[str, _Folder]:
-    folders: dict[str, _Folder] = {}
-    for path, file in listed.items():
-        if found := re.fullmatch(pattern, path):
-            folder = folders.setdefault(found[1], _Folder(0, file.modified))
-            folder.size, folder.modified = folder.size + file.size, max(folder.modified, file.modified)
-    return folders
+class _Root:
+    """One listing of a root. An attempt is known by its path from there, and `needed` holds such paths."""
+
+    def __init__(self, uri: str, before: datetime) -> None:
+        self._uri = uri
+        self._before = before
+        self._files = files.listing(uri)
+        self._attempts = self._grouped(_IN_ATTEMPT)
+        self._work_folders = self._grouped(_IN_WORK_FOLDER)
+
+    def sort_runs(self) -> tuple[list[runs.Journal], list[Garbage]]:
+        """The runs that stay, and the others."""
+        folders = self._grouped(_IN_RUN)
+        staying = []
+        old = []
+        seen_pipelines = set()
+        for journal, modified in runs.journals(self._uri).items():
+            is_last_of_its_pipeline = journal.pipeline not in seen_pipelines
+            seen_pipelines.add(journal.pipeline)
+            if is_last_of_its_pipeline or modified >= self._before:
+                staying.append(journal)
+            else:
+                old.append(Garbage(journal.uri, "run", folders[journal.folder].size))
+        return staying, old
+
+    def recent_attempts(self) -> Iterator[str]:
+        """Files that an attempt has linked from an earlier one keep their old times, so its scratch counts too."""
+        for path, attempt in self._attempts.items():
+            step, key, name = path.split("/")
+            scratch = self._work_folders.get(cache.Attempt(self._uri, step, key, name).scratch_folder)
+            if not self._is_old(attempt) or (scratch and not self._is_old(scratch)):
+                yield path
+
+    def publications(self) -> list[Artifact]:
+        return _open_all(self._uri, [path for path in self._attempts if path.startswith("publish/")])
+
+    def unneeded_attempts(self, needed: set[str]) -> Iterator[Garbage]:
+        for path, attempt in self._attempts.items():
+            if path not in needed:
+                step = path.partition("/")[0]
+                noun = "artifact" if f"{path}/{MANIFEST}" in attempt.files else "attempt"
+                yield self._garbage(path, f"{step} {noun}", attempt.size)
+
+    def old_work_folders(self) -> Iterator[Garbage]:
+        for path, folder in self._work_folders.items():
+            if self._is_old(folder):
+                yield self._garbage(path, "scratch folder", folder.size)
+
+    def unneeded_markers(self, needed: set[str]) -> Iterator[Garbage]:
+        """A marker is written again at each reuse, and its attachments are not, so they go by its age."""
+        for key, partition in self._grouped(_OF_PARTITION).items():
+            if not self._is_old(partition):
+                continue
+            marker = partitions.read_marker(self._uri, key)
+            if marker is None or marker["folder"] not in needed:
+                for path, file in partition.files.items():
+                    yield self._garbage(path, "partition marker", file.size)
+
+    def unneeded_cache_entries(self, needed: set[str]) -> Iterator[Garbage]:
+        for path, file in self._files.items():
+            if file.modified >= self._before:
+                continue
+            attempt = cache.committed(self._uri, path)
+            if attempt and attempt not in needed:
+                yield self._garbage(path, _CACHE_ENTRY_KIND, file.size)
+
+    def _grouped(self, pattern: re.Pattern[str]) -> dict[str, _Group]:
+        """The files whose paths match, by what the pattern captures."""
+        groups: dict[str, _Group] = {}
+        for path, file in self._files.items():
+            match = pattern.fullmatch(path)
+            if match:
+                groups.setdefault(match[1], _Group({})).files[path] = file
+        return groups
+
+    def _is_old(self, group: _Group) -> bool:
+        return group.modified < self._before
+
+    def _garbage(self, path: str, kind: str, size: int) -> Garbage:
+        return Garbage(files.join(self._uri, path), kind, size)
 
 
 def _in_repository(repository: Repository, versions: int | None, before: datetime) -> Iterator[Garbage]:
-    for number in repository.numbers()[:-versions] if versions else ():
+    surplus = repository.numbers()[:-versions] if versions else []
+    for number in surplus:
         folders = (repository.folder(number), repository.kserve_folder(number))
         size = sum(sum(files.sizes(folder).values()) for folder in folders)
-        yield Garbage(repository.folder(number), "version", size)
+        yield Garbage(repository.folder(number), _VERSION_KIND, size)
     for uri in repository.leftovers():
-        if (listed := files.listing(uri).values()) and max(file.modified for file in listed) < before:
-            yield Garbage(uri, "unfinished version", sum(file.size for file in listed))
+        leftover = _Group(files.listing(uri))
+        if leftover.files and leftover.modified < before:
+            yield Garbage(uri, "unfinished version", leftover.size)
 
 
-def _served(published: list[Artifact], own: Repository | None, dropped: set[str]) -> list[str]:
-    """The artifacts behind the versions that stay."""
-    by_repository: dict[Repository, list[Artifact]] = {own: []} if own else {}
-    for artifact in published:
-        repository = Repository(*artifact.manifest.details["model"].rsplit("/", 2)[:2])
-        by_repository.setdefault(repository, []).append(artifact)
+def _behind_versions(publications: list[Artifact], own_repository: Repository | None, dropped: set[str]) -> list[str]:
+    """The URIs of the artifacts behind the published versions that stay, given publish's artifacts in this root."""
+    by_repository: dict[Repository, list[Artifact]] = {own_repository: []} if own_repository else {}
+    for publication in publications:
+        repository, _ = Repository.holding(publication.manifest.details_as(PublishDetails).model)
+        by_repository.setdefault(repository, []).append(publication)
+
     uris = []
-    for repository, artifacts in by_repository.items():
+    for repository, its_publications in by_repository.items():
         staying = {version.number: version for version in repository.versions() if version.uri not in dropped}
-        uris += [input.uri for version in staying.values() for input in version.artifacts.values()]
-        # A repository that shows no version may only be out of sight, as on another machine's disk.
-        uris += [one.uri for one in artifacts if not staying or one.manifest.details["version"] in staying]
+        for version in staying.values():
+            uris += [artifact.uri for artifact in version.artifacts.values()]
+        for publication in its_publications:
+            # A repository that shows no version may only be out of sight, as on another machine's disk.
+            if not staying or publication.manifest.details_as(PublishDetails).version in staying:
+                uris.append(publication.uri)
     return uris
 
 
-def _opened(uris: Iterable[str]) -> list[Artifact]:
-    """One that cannot be read raises, since what it refers to cannot be known."""
-    return [Artifact.open(uri) for uri in set(uris) if files.exists(files.join(uri, MANIFEST))]
-
-
-def _needed(root: str, wanted: Iterable[str]) -> set[str]:
-    """By path from the root, since other machines may know the root by another name."""
-
-    def path(uri: str) -> str:
-        return "/".join(uri.rstrip("/").split("/")[-3:])
-
-    needed, new = set[str](), set(map(path, wanted))
-    while new := new - needed:
-        needed |= new
-        manifests = [artifact.manifest for artifact in _opened(files.join(root, name) for name in new)]
-        new = {path(input.uri) for manifest in manifests for input in manifest.inputs.values()}
-        new |= {path(plan) for manifest in manifests if (plan := manifest.settings.get("features", {}).get("plan"))}
+def _with_ancestors(root: str, artifacts: Iterable[str]) -> set[str]:
+    """The paths of some artifacts, of all that they were made from, and of the plans that any of those reuses."""
+    needed: set[str] = set()
+    unvisited = {_path_from_root(uri) for uri in artifacts}
+    while unvisited:
+        needed |= unvisited
+        parents = []
+        for artifact in _open_all(root, unvisited):
+            parents += [parent.uri for parent in artifact.manifest.inputs.values()]
+            reused_plan = artifact.manifest.settings.get("features", {}).get("plan")
+            if reused_plan:
+                parents.append(reused_plan)
+        unvisited = {_path_from_root(uri) for uri in parents} - needed
     return needed
+
+
+def _path_from_root(uri: str) -> str:
+    """STEP/KEY/ATTEMPT. Whole URIs cannot be compared, since other machines may know the root by another name."""
+    return "/".join(uri.rstrip("/").split("/")[-3:])
+
+
+def _open_all(root: str, paths: Iterable[str]) -> list[Artifact]:
+    """Those of some folders that are artifacts. One that cannot be read raises, since what it needs is unknown."""
+    uris = [files.join(root, path) for path in paths]
+    return [Artifact.open(uri) for uri in uris if files.exists(files.join(uri, MANIFEST))]

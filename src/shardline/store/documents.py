@@ -11,12 +11,14 @@ from shardline.store import files
 M = TypeVar("M", bound=BaseModel)
 
 
-def check_format(what: str, found: object, newest: int) -> None:
-    if not isinstance(found, int) or found > newest:
-        raise InputError(f"{what} has format version {found}; this Shardline reads up to {newest}, so upgrade it")
+def check_format(what: str, version: object, newest: int) -> None:
+    """Refuse what a later release has stored."""
+    if not isinstance(version, int) or version > newest:
+        raise InputError(f"{what} has format version {version}; this Shardline reads up to {newest}, so upgrade it")
 
 
 def parse_document(model: type[M], content: bytes, where: str) -> M:
+    """Read JSON as `model`. `where` is what errors call it."""
     try:
         document = json.loads(content)
         check_format(where, document["format_version"], model.model_fields["format_version"].default)
@@ -26,7 +28,7 @@ def parse_document(model: type[M], content: bytes, where: str) -> M:
 
 
 def read_document(model: type[M], folder: str, name: str, what: str) -> M:
-    """The file that makes a folder `what` it is."""
+    """Read the document that marks a folder as `what`, such as "an artifact"."""
     where = files.join(folder, name)
     try:
         content = files.read(where)

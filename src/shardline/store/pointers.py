@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from shardline.store.documents import parse_document
 
 KEY = "shardline_uri"
-_LARGEST = 2**16
+_MOST_BYTES = 2**16
 
 
 class Pointer(BaseModel):
@@ -21,6 +21,8 @@ class Pointer(BaseModel):
 def followed(path: str) -> str:
     """The URI that a local file points to, or else the path itself."""
     with suppress(OSError):
-        if Path(path).stat().st_size < _LARGEST and f'"{KEY}"'.encode() in (content := Path(path).read_bytes()):
-            return parse_document(Pointer, content, path).shardline_uri
+        if Path(path).stat().st_size < _MOST_BYTES:
+            content = Path(path).read_bytes()
+            if f'"{KEY}"'.encode() in content:
+                return parse_document(Pointer, content, path).shardline_uri
     return path

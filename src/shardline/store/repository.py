@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import compress
 
 from pydantic import BaseModel
 
@@ -26,11 +25,13 @@ from shardline.store.artifact import Input
 from shardline.store.documents import read_document
 
 VERSION = "version.json"
-_OWN = "_shardline"
+_BOOKKEEPING = "_shardline"
 _CLAIMS_AT_ONCE = 32
 
 
 class Version(BaseModel):
+    """The record of a published version."""
+
     format_version: int = 1
     number: int = 0
     uri: str = ""
@@ -51,8 +52,8 @@ class Version(BaseModel):
 
     @classmethod
     def open(cls, uri: str) -> "Version":
-        found = read_document(cls, uri, VERSION, "a published version")
-        return found.model_copy(update={"uri": uri.rstrip("/")})
+        version = read_document(cls, uri, VERSION, "a published version")
+        return version.model_copy(update={"uri": uri.rstrip("/")})
 
     def stored(self) -> bytes:
         return files.to_json(self.model_dump(exclude={"uri"}))
@@ -63,8 +64,10 @@ ClaimCheck = Callable[[Version], None]
 
 def model_folder(uri: str) -> str:
     """The folder of a repository's current version, or any other URI as it is."""
+    if not files.exists(files.join(uri, _BOOKKEEPING)):
+        return uri
     base, _, name = uri.rstrip("/").rpartition("/")
-    current = Repository(base, name).current() if files.exists(files.join(uri, _OWN)) else None
+    current = Repository(base, name).current()
     return current.uri if current else uri
 
 
@@ -91,6 +94,12 @@ class Repository:
         volume = _volume_holding(files.join(base, pipeline.name), pipeline.resources.of("publish").volumes)
         return cls(base, pipeline.name, volume)
 
+    @classmethod
+    def holding(cls, version_uri: str) -> tuple["Repository", int]:
+        """The repository in which a version's folder lies, and the version's number."""
+        base, name, number = version_uri.rsplit("/", 2)
+        return cls(base, name), int(number)
+
     @property
     def uri(self) -> str:
         return files.join(self.base, self.name)
@@ -99,27 +108,31 @@ class Repository:
         return files.join(self.uri, str(number))
 
     def kserve_folder(self, number: int) -> str:
-        return files.join(self.uri, _OWN, "kserve", str(number))
+        return files.join(self.uri, _BOOKKEEPING, "kserve", str(number))
 
     def is_whole(self, number: int) -> bool:
         return files.exists(files.join(self.folder(number), VERSION))
 
     def numbers(self) -> list[int]:
-        """Those of the whole versions, ascending."""
+        """The numbers of the whole versions, ascending."""
         begun = _numbered(self.uri)
-        return list(compress(begun, files.concurrently(self.is_whole, begun)))
+        are_whole = files.concurrently(self.is_whole, begun)
+        return [number for number, is_whole in zip(begun, are_whole, strict=True) if is_whole]
 
     def claimed(self) -> list[int]:
-        """Those of all versions that were ever begun."""
-        return _numbered(files.join(self.uri, _OWN), ".json")
+        """The numbers of all versions that were ever begun, ascending."""
+        return _numbered(files.join(self.uri, _BOOKKEEPING), ".json")
 
     def versions(self) -> list[Version]:
+        """The whole versions, the oldest first."""
         return files.concurrently(self._version, self.numbers())
 
     def current(self) -> Version | None:
-        """Every gate asks, so this looks into no folder of an earlier version."""
-        newest = next(filter(self.is_whole, reversed(_numbered(self.uri))), None)
-        return None if newest is None else self._version(newest)
+        """The version that is being served. Every gate asks, so this looks into no folder of an earlier one."""
+        for number in reversed(_numbered(self.uri)):
+            if self.is_whole(number):
+                return self._version(number)
+        return None
 
     def history(self) -> Iterator[Version]:
         """All claims, the newest first: also those of versions that were removed, or never finished."""
@@ -134,17 +147,19 @@ class Repository:
         `check` is shown the claim that this one would follow, whole or not, and raises to stop it.
         """
         claim = self._take_number(version, check)
-        if not (target := files.local_path(claim.uri)):
+        target = files.local_path(claim.uri)
+        if target is None:
             fill(claim.uri)
             files.write(files.join(claim.uri, VERSION), claim.stored())
             return claim
-        staging = files.join(self.uri, _OWN, "staging", uuid.uuid4().hex)
+
+        staging = files.join(self._staging, uuid.uuid4().hex)
         try:
             fill(staging)
             files.write(files.join(staging, VERSION), claim.stored())
             os.rename(files.locate(staging)[1], target)
         except OSError:
-            if not (target / VERSION).exists():
+            if not (target / VERSION).exists():  # Else another publisher of this model came first.
                 raise
         finally:
             files.remove(staging)
@@ -152,12 +167,18 @@ class Repository:
 
     def leftovers(self) -> list[str]:
         """The folders that publishers began and did not finish, which some may still be writing."""
-        whole, claimed = set(self.numbers()), set(self.claimed())
-        begun = [self.folder(number) for number in _numbered(self.uri) if number in claimed - whole]
-        staging = files.join(self.uri, _OWN, "staging")
-        return begun + [files.join(staging, name) for name in sorted(files.children(staging))]
+        whole = set(self.numbers())
+        unfinished = set(self.claimed()) - whole
+        begun = [self.folder(number) for number in _numbered(self.uri) if number in unfinished]
+        staged = [files.join(self._staging, name) for name in sorted(files.children(self._staging))]
+        return begun + staged
+
+    @property
+    def _staging(self) -> str:
+        return files.join(self.uri, _BOOKKEEPING, "staging")
 
     def _take_number(self, version: Version, check: ClaimCheck | None) -> Version:
+        """Claim the next free number, unless the newest claim is for this very model. Returns the claim."""
         # Versions that someone put there by other means count too. They are listed first: a claim comes before its
         # folder, so one that appears meanwhile is not taken for theirs.
         folders = _numbered(self.uri)
@@ -174,8 +195,9 @@ class Repository:
             number += 1
             created = datetime.now(UTC).isoformat(timespec="seconds")
             claim = version.model_copy(update={"number": number, "uri": self.folder(number), "created": created})
-            if not (taken := not files.create(files.join(self.uri, _OWN, f"{number}.json"), claim.stored())):
+            if files.create(files.join(self.uri, _BOOKKEEPING, f"{number}.json"), claim.stored()):
                 return claim
+            taken = True
 
     def _version(self, number: int) -> Version:
         """A whole version's record. Its claim is a copy of that, so either stands in if the other is damaged."""
@@ -195,7 +217,7 @@ class Repository:
             raise InputError(f"{error}; to go on without version {number}, remove that file") from None
 
     def _read_claim(self, number: int) -> Version:
-        claim = read_document(Version, files.join(self.uri, _OWN), f"{number}.json", "a repository")
+        claim = read_document(Version, files.join(self.uri, _BOOKKEEPING), f"{number}.json", "a repository")
         return claim.model_copy(update={"uri": self.folder(number)})
 
 
@@ -204,10 +226,14 @@ def _volume_holding(uri: str, claims: Mapping[str, str]) -> Volume | None:
     path = files.local_path(uri) if claims else None
     if path is None:
         return None
-    folder = max(filter(path.is_relative_to, claims), key=len, default=None)
-    return Volume(claims[folder], folder) if folder else None
+    mounts = [folder for folder in claims if path.is_relative_to(folder)]
+    if not mounts:
+        return None
+    innermost = max(mounts, key=len)
+    return Volume(claims[innermost], innermost)
 
 
 def _numbered(folder: str, suffix: str = "") -> list[int]:
+    """The numbers by which files or folders in a folder are named, ascending."""
     names = (name.removesuffix(suffix) for name in files.children(folder))
     return sorted({int(name) for name in names if name.isdecimal()})

@@ -16,12 +16,16 @@ from shardline.store import files
 from shardline.store.artifact import digest
 from shardline.store.documents import read_document
 
-RUNS, REPORT = "runs", "report.html"
+RUNS = "runs"
+REPORT = "report.html"
+_LONGEST_NAME = 100
 
 Status = Literal["done", "cached", "refused", "failed"]
 
 
 class Entry(BaseModel):
+    """What one step did in a run."""
+
     format_version: int = 1
     step: str
     status: Status
@@ -36,20 +40,32 @@ class Entry(BaseModel):
 
 @dataclass(frozen=True)
 class Journal:
+    """The folder in which one run is recorded."""
+
     root: str
     pipeline: str
     run: str
 
     @classmethod
     def named(cls, root: str, pipeline: str, run: str | None) -> "Journal":
-        """An orchestrator's name for a run may hold anything, so it is made fit for a folder."""
+        """The journal of a run, which gets a new name if it has none.
+
+        An orchestrator's name for a run may hold anything, so it is made fit for a folder.
+        """
         run = run or f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:4]}"
-        plain = re.sub(r"[^\w-]+", "-", run, flags=re.ASCII)[:100]
-        return cls(root, pipeline, run if plain == run else f"{plain}-{digest(run)[:6]}")
+        plain = re.sub(r"[^\w-]+", "-", run, flags=re.ASCII)[:_LONGEST_NAME]
+        if plain == run:
+            return cls(root, pipeline, run)
+        return cls(root, pipeline, f"{plain}-{digest(run)[:6]}")
+
+    @property
+    def folder(self) -> str:
+        """The journal's path from the root."""
+        return f"{RUNS}/{self.pipeline}/{self.run}"
 
     @property
     def uri(self) -> str:
-        return files.join(self.root, RUNS, self.pipeline, self.run)
+        return files.join(self.root, self.folder)
 
     @property
     def report(self) -> str:
@@ -67,19 +83,25 @@ class Journal:
 
 def journals(root: str, pipeline: str | None = None) -> dict[Journal, datetime]:
     """The runs of a pipeline or of all, each with the time of its last step, the newest first."""
-    found: dict[Journal, datetime] = {}
-    for path, file in files.listing(files.join(root, RUNS, *filter(None, [pipeline]))).items():
-        parts = [*filter(None, [pipeline]), *path.split("/")]
-        if len(parts) == 3 and path.endswith(".json"):
-            journal = Journal(root, *parts[:2])
-            found[journal] = max(found.get(journal, file.modified), file.modified)
-    return dict(sorted(found.items(), key=lambda item: (item[1], item[0].run), reverse=True))
+    folder = f"{RUNS}/{pipeline}" if pipeline else RUNS
+    last_written: dict[Journal, datetime] = {}
+    for path, file in files.listing(files.join(root, folder)).items():
+        match f"{folder}/{path}".split("/"):
+            case [_, pipeline_name, run, file_name] if file_name.endswith(".json"):
+                journal = Journal(root, pipeline_name, run)
+                last_written[journal] = max(last_written.get(journal, file.modified), file.modified)
+    newest_first = sorted(last_written, key=lambda journal: (last_written[journal], journal.run), reverse=True)
+    return {journal: last_written[journal] for journal in newest_first}
 
 
 def outcome(entries: list[Entry]) -> tuple[Status, str]:
     """How a run ended, in a few words."""
-    if stopped := next((entry for entry in entries if entry.status in ("refused", "failed")), None):
-        return stopped.status, f"{stopped.step} {'said no' if stopped.status == 'refused' else 'failed'}"
-    if published := next((entry for entry in entries if entry.step == "publish"), None):
-        return "done", f"published {published.text}"
+    for entry in entries:
+        if entry.status == "refused":
+            return "refused", f"{entry.step} said no"
+        if entry.status == "failed":
+            return "failed", f"{entry.step} failed"
+    for entry in entries:
+        if entry.step == "publish":
+            return "done", f"published {entry.text}"
     return "done", f"ran to {entries[-1].step}"

@@ -12,11 +12,16 @@ from shardline.spec.gates import EVERYTHING
 from shardline.spec.pipeline import Pipeline
 
 _MOST_SHOWN = 20
+_MOST_NAMED_IN_FLAG = 5
+# Commas part the names in `gates.accept`, and other punctuation has a meaning in YAML.
+_PLAIN_NAME = re.compile(r"[^\W\d][\w .-]*(?<! )")
 
 Status = Literal["passed", "failed", "accepted", "warning"]
 
 
 class Check(BaseModel, frozen=True):
+    """One finding of a gate."""
+
     status: Status
     subject: str | None = None
     """The name under which `gates.accept` lets it through, if anything can."""
@@ -32,7 +37,7 @@ class Check(BaseModel, frozen=True):
 
 
 def judged(checks: Iterable[Check], pipeline: Pipeline) -> list[Check]:
-    """The checks, of which only those that stop the run are still failed."""
+    """The checks under the pipeline's `gates`. A failure that does not stop the run becomes accepted, or a warning."""
 
     def status(check: Check) -> str:
         if check.status != "failed":
@@ -46,7 +51,8 @@ def judged(checks: Iterable[Check], pipeline: Pipeline) -> list[Check]:
 
 def refusal(step: str, checks: Iterable[Check], accepted: Iterable[str] = ()) -> GateError | None:
     """The error for the checks that failed, if any did. `accepted` is what this run accepts already."""
-    if not (failed := [check for check in checks if check.status == "failed"]):
+    failed = [check for check in checks if check.status == "failed"]
+    if not failed:
         return None
     lines = [f"{step} said no:", *(f"  - {check.text}" for check in failed[:_MOST_SHOWN])]
     if len(failed) > _MOST_SHOWN:
@@ -60,6 +66,6 @@ def refusal(step: str, checks: Iterable[Check], accepted: Iterable[str] = ()) ->
 def accepting(subjects: Iterable[str]) -> str:
     """The flag that accepts these, as a shell takes it."""
     names = list(dict.fromkeys(subjects))
-    # Commas part the names, and other punctuation has a meaning in YAML.
-    plain = len(names) <= 5 and all(re.fullmatch(r"[^\W\d][\w .-]*(?<! )", name) for name in names)
-    return "--set " + shlex.quote(f"gates.accept={','.join(names) if plain else EVERYTHING}")
+    can_be_named = len(names) <= _MOST_NAMED_IN_FLAG and all(_PLAIN_NAME.fullmatch(name) for name in names)
+    value = ",".join(names) if can_be_named else EVERYTHING
+    return "--set " + shlex.quote(f"gates.accept={value}")
