@@ -10,14 +10,14 @@ from shardline.errors import InputError
 from shardline.spec.loading import Overrides, PipelineLike
 from shardline.spec.params import fill
 from shardline.store import cleaning, files
-from shardline.store import runs as journals
 from shardline.store.artifact import MANIFEST, Artifact
 from shardline.store.cleaning import Garbage
 from shardline.store.repository import VERSION, Repository, Version, model_folder
-from shardline.store.runs import Entry, Status
+from shardline.store.runs import Entry, Status, journals, outcome
 
 # A step that is running now must not lose its files, however long it has been quiet.
-_YOUNGEST = timedelta(days=1)
+_SHORTEST_RETENTION = timedelta(days=1)
+_SOURCE_KEYS_SHOWN = ("query", "table", "derive", "where")
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,13 @@ class PastRun:
 
 def runs(pipeline: PipelineLike, *, root: Location | None = None, last: int = 20, set: Overrides = {}) -> list[PastRun]:
     """The pipeline's latest runs, the newest first."""
-    settings, found = load(pipeline, root=root, set=set), []
-    for journal in islice(journals.journals(settings.root_uri, settings.name), last):
+    settings = load(pipeline, root=root, set=set)
+    past_runs = []
+    for journal in islice(journals(settings.root_uri, settings.name), last):
         entries = journal.entries()
-        found.append(PastRun(journal.run, *journals.outcome(entries), entries, journal.report))
-    return found
+        status, ending = outcome(entries)
+        past_runs.append(PastRun(journal.run, status, ending, entries, journal.report))
+    return past_runs
 
 
 def versions(pipeline: PipelineLike, *, set: Overrides = {}) -> list[Version]:
@@ -55,26 +57,34 @@ def lineage(model: Location) -> dict[str, Any]:
     from shardline.export.model import Model
 
     folder = model_folder(as_uri(model))
-    described = Model.open(folder).description
+    description = Model.open(folder).description
     version = Version.open(folder) if files.exists(files.join(folder, VERSION)) else None
-    uris = {name: made["uri"] for name, made in described.lineage.items() if name != "source"} | {"export": folder}
-    uris |= {name: input.uri for name, input in version.artifacts.items()} if version else {}
+
+    uris = {step: artifact["uri"] for step, artifact in description.lineage.items() if step != "source"}
+    uris["export"] = folder
+    if version:
+        uris |= {step: artifact.uri for step, artifact in version.artifacts.items()}
     steps = {}
-    for name, uri in uris.items():
-        steps[name] = {"uri": uri, "rows": described.lineage.get(name, {}).get("rows", {}), "removed": True}
-        if files.exists(files.join(uri, MANIFEST)):
-            told = Artifact.open(uri).manifest.model_dump(
-                include={"created", "summary", "rows", "dropped", "libraries"}
-            )
-            steps[name] |= {**told, "removed": False}
-    source = {name: value for name, value in described.source.items() if name in ("query", "table", "derive", "where")}
+    for step, uri in uris.items():
+        recorded_rows = description.lineage.get(step, {}).get("rows", {})
+        steps[step] = {"uri": uri, "rows": recorded_rows, **_from_manifest(uri)}
+
+    selection = {key: value for key, value in description.source.items() if key in _SOURCE_KEYS_SHOWN}
     return {
-        "name": described.name,
+        "name": description.name,
         "uri": folder,
-        "version": version and version.model_dump(include={"number", "created", "restores"}),
+        "version": version.model_dump(include={"number", "created", "restores"}) if version else None,
         "steps": steps,
-        "source": {**described.lineage["source"], **source, "params": described.params},
+        "source": {**description.lineage["source"], **selection, "params": description.params},
     }
+
+
+def _from_manifest(uri: str) -> dict[str, Any]:
+    """What a lineage tells of an artifact, which may have been removed since."""
+    if not files.exists(files.join(uri, MANIFEST)):
+        return {"removed": True}
+    manifest = Artifact.open(uri).manifest
+    return {"removed": False, **manifest.model_dump(include={"created", "summary", "rows", "dropped", "libraries"})}
 
 
 def clean(
@@ -87,14 +97,21 @@ def clean(
     set: Overrides = {},
 ) -> list[Garbage]:
     """What in the root is older than `days` and is referred to by nothing. It is removed only with `delete`."""
-    if timedelta(days=days) < _YOUNGEST:
-        raise InputError(f"keep at least {_YOUNGEST.days} day, so that a run which is under way loses nothing")
+    if timedelta(days=days) < _SHORTEST_RETENTION:
+        raise InputError(
+            f"keep at least {_SHORTEST_RETENTION.days} day, so that a run which is under way loses nothing"
+        )
     if keep_versions is not None and keep_versions < 1:
         raise InputError("keep at least 1 version: the one that is being served")
     settings = load(pipeline, root=root, set=set)
     repository = Repository.of(settings) if settings.publish or keep_versions else None
-    plans = [fill(plan, settings.params, ("features", "plan"))] if (plan := settings.features.plan) else []
-    garbage = cleaning.find(settings.root_uri, datetime.now(UTC) - timedelta(days), repository, keep_versions, plans)
-    for item in garbage if delete else ():
-        cleaning.remove(item)
+    reused_plans = []
+    if settings.features.plan:
+        reused_plans.append(fill(settings.features.plan, settings.params, ("features", "plan")))
+
+    before = datetime.now(UTC) - timedelta(days)
+    garbage = cleaning.find(settings.root_uri, before, repository, keep_versions, reused_plans)
+    if delete:
+        for item in garbage:
+            cleaning.remove(item)
     return garbage

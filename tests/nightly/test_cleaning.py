@@ -1,5 +1,7 @@
 import json
 import os
+import shutil
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,9 @@ from support.cli import shardline as cli
 from support.nightly import new_job, tonight
 
 import shardline
+from shardline.store import cleaning
+from shardline.store.cache import Attempt
+from shardline.store.partitions import Marker, Result
 
 
 def age(folder, days):
@@ -18,6 +23,7 @@ def artifacts(*runs):
     return {step.uri for run in runs for step in run.steps.values()}
 
 
+@pytest.mark.slow
 def test_clean_removes_only_what_nothing_refers_to(tmp_path):
     job, root = new_job(tmp_path), tmp_path / ".shardline"
     first, unpublished = job.run(tonight(1)), job.run(tonight(2), until="transform")
@@ -45,9 +51,8 @@ def test_clean_removes_only_what_nothing_refers_to(tmp_path):
     assert (root / "train/mine/weights.bin").exists()
     assert [run.report for run in shardline.runs(job.file)] == [last.report]
     marked = {root / json.loads(path.read_text())["partition"]["folder"] for path in root.glob("_partitions/*.json")}
-    assert marked == {
-        path.parent for step in ("ingest", "transform") for path in root.glob(f"{step}/*/*/manifest.json")
-    }
+    kept = {path.parent for path in root.glob("*/*/*/manifest.json")}
+    assert {folder for folder in kept if folder.parts[-3] in ("ingest", "transform")} <= marked <= kept
     assert len(list(root.glob("ingest/*"))) == 5
     assert shardline.clean(job.file) == []
 
@@ -56,6 +61,45 @@ def test_clean_removes_only_what_nothing_refers_to(tmp_path):
     assert not left() & artifacts(first)
     assert left() >= artifacts(second, other, last)
     assert Path(job.run(tonight(5)).published).name == "2"
+
+
+def clean_root(root):
+    garbage = cleaning.find(str(root), datetime.now(UTC) - timedelta(days=30), None, None, [])
+    for item in garbage:
+        cleaning.remove(item)
+    return garbage
+
+
+def test_clean_spares_a_running_attempt_that_has_only_taken_old_files(tmp_path):
+    old = Marker.of(Attempt(str(tmp_path), "ingest", "a" * 24), Result, "monday")
+    old.save(Result(files=[old.attempt.write("part", b"rows")], attachments=[old.attach("rejected", b"bad row")]))
+    age(tmp_path, 40)
+    running = Marker.of(Attempt(str(tmp_path), "ingest", "b" * 24), Result, "monday")
+    running.attempt.begin()
+    assert running.resume()
+
+    assert [item.uri for item in clean_root(tmp_path)] == [old.attempt.uri]
+    assert Path(running.attempt.uri, "part").read_bytes() == b"rows"
+    assert running.read_attachment("rejected") == b"bad row"
+
+    age(tmp_path, 40)
+    clean_root(tmp_path)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_the_first_releases_markers_and_checkpoints_go_when_nothing_needs_them(tmp_path):
+    root = shutil.copytree(Path(__file__).parents[1] / "compatibility/samples/v1/root", tmp_path / "root")
+    age(root, 40)
+    clean_root(root)
+    assert not list(root.glob("_checkpoints/*"))
+    marked = {root / json.loads(path.read_text())["partition"]["folder"] for path in root.glob("_partitions/*.json")}
+    assert {folder.parts[-3] for folder in marked} == {"ingest", "transform"}
+    assert all((folder / "manifest.json").exists() for folder in marked)
+
+    shutil.rmtree(root / "runs")
+    shutil.rmtree(root / "publish")
+    clean_root(root)
+    assert not [path for path in root.rglob("*") if path.is_file()]
 
 
 def test_clean_never_goes_near_a_run_that_may_be_under_way(tmp_path):

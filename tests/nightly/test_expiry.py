@@ -34,6 +34,7 @@ def test_a_model_loads_again_once_a_run_has_remade_its_features(tmp_path):
         assert shardline.load_trained(model).model.num_trees() > 0
 
 
+@pytest.mark.slow
 def test_a_warm_start_from_half_an_artifact_starts_from_scratch_and_says_so(tmp_path):
     job = new_job(tmp_path)
     transform = Path(job.run(tonight(1, rows=600)).steps["transform"].uri)

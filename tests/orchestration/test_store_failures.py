@@ -122,7 +122,7 @@ def test_a_forked_loader_is_told_that_hdfs_needs_spawn(tmp_path):
             list(DataLoader(dataset, batch_size=None, num_workers=1, multiprocessing_context="fork"))
 
 
-@pytest.mark.parametrize("protocol", ["http", "sftp", "ftp"])
+@pytest.mark.parametrize("protocol", ["http", "sftp", pytest.param("ftp", marks=pytest.mark.slow)])
 def test_a_wrong_password_is_refused(protocol, tmp_path):
     put(f"{tmp_path}/served/a.csv", b"n\n1\n")
     with served(protocol, tmp_path, "right") as url:

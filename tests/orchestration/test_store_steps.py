@@ -22,6 +22,7 @@ def upload(table, uri, folder):
     store.pipe_file(path, write_csv(table, folder / "upload.csv").read_bytes())
 
 
+@pytest.mark.slow
 def test_a_rerun_redoes_only_what_changed_or_was_lost(bucket, file, tmp_path):
     def run():
         return shardline.run(file, root=f"{bucket}/root", until="transform", set={"source.uri": f"{bucket}/in/*.csv"})
@@ -43,6 +44,7 @@ def test_a_rerun_redoes_only_what_changed_or_was_lost(bucket, file, tmp_path):
     assert sum(run().steps["ingest"].rows.values()) == 500
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_end_with_one_artifact(s3, file):
     with ThreadPoolExecutor(2) as pool:
         runs = list(pool.map(lambda _: cli.run_steps(file, "--root", s3, "--until", "ingest"), range(2)))

@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import datetime
 from typing import Annotated, Any
 
 import typer
@@ -15,9 +16,15 @@ from shardline import history
 from shardline.cli import options
 from shardline.cli.terminal import console, short
 from shardline.steps.table import STEPS
+from shardline.store.cleaning import Garbage
+from shardline.store.repository import Version
 from shardline.wording import counted, duration, figure
 
 app = typer.Typer()
+
+Row = Sequence[str]
+
+_LONGEST_EVALUATION = 50
 
 
 @app.command()
@@ -29,62 +36,99 @@ def runs(
     as_json: options.Json = False,
 ) -> None:
     """List the latest runs, each with its outcome and its report."""
-    found = history.runs(file, root=root, last=last, set=options.settings(set))
+    past_runs = history.runs(file, root=root, last=last, set=options.settings(set))
     if as_json:
-        return _print_json({"runs": [asdict(run) for run in found]})
-    rows = [
-        (
-            f"{run.steps[0].started:%Y-%m-%d %H:%M}",
-            run.outcome,
-            next((step.text for step in run.steps if step.step == "evaluate" and step.status != "refused"), "")[:50],
-            duration(sum(step.seconds for step in run.steps)),
-            short(run.report),
-        )
-        for run in found
-    ]
-    _print_table(
-        ("started (UTC)", "outcome", "model", "time", "report"), rows, "No run has been recorded in this root."
-    )
+        _print_json({"runs": [asdict(run) for run in past_runs]})
+    elif past_runs:
+        _print_table([_run_row(run) for run in past_runs], ("started (UTC)", "outcome", "model", "time", "report"))
+    else:
+        print("No run has been recorded in this root.")
+
+
+def _run_row(run: history.PastRun) -> Row:
+    started = f"{run.steps[0].started:%Y-%m-%d %H:%M}"
+    evaluations = [entry.text for entry in run.steps if entry.step == "evaluate" and entry.status != "refused"]
+    evaluation = evaluations[0][:_LONGEST_EVALUATION] if evaluations else ""
+    seconds = sum(entry.seconds for entry in run.steps)
+    return started, run.outcome, evaluation, duration(seconds), short(run.report)
 
 
 @app.command()
 def versions(file: options.File, set: options.Set = None, as_json: options.Json = False) -> None:
     """List the published versions."""
-    found = history.versions(file, set=options.settings(set))
+    newest_first = history.versions(file, set=options.settings(set))
     if as_json:
-        return _print_json({"versions": found})
-    rows = []
-    for version in found:
-        later = next(other for other in found if version.model in (other.model, *other.withdraws))
-        notes = ["serving"] * (version is found[0]) + ["rolled back"] * (later.model != version.model)
-        notes += [f"restores {version.restores}"] * bool(version.restores)
-        metric = " ".join(f"{name} {figure(value)}" for name, value in list(version.metrics.items())[:1])
-        published = version.created[:16].replace("T", " ")
-        rows.append((str(version.number), published, metric, ", ".join(notes), short(version.uri)))
-    _print_table(("version", "published (UTC)", "metric", "", "folder"), rows, "No version has been published.")
+        _print_json({"versions": newest_first})
+    elif newest_first:
+        rows = [_version_row(version, newest_first) for version in newest_first]
+        _print_table(rows, ("version", "published (UTC)", "metric", "", "folder"))
+    else:
+        print("No version has been published.")
+
+
+def _version_row(version: Version, newest_first: list[Version]) -> Row:
+    published = f"{datetime.fromisoformat(version.created):%Y-%m-%d %H:%M}"
+    main_metric = next(iter(version.metrics), None)
+    score = f"{main_metric} {figure(version.metrics[main_metric])}" if main_metric else ""
+
+    notes = []
+    if version is newest_first[0]:
+        notes.append("serving")
+    if _is_rolled_back(version, newest_first):
+        notes.append("rolled back")
+    if version.restores:
+        notes.append(f"restores {version.restores}")
+    return str(version.number), published, score, ", ".join(notes), short(version.uri)
+
+
+def _is_rolled_back(version: Version, newest_first: list[Version]) -> bool:
+    """Whether the last thing that happened to its model was a withdrawal, and not a publication."""
+    for later in newest_first:
+        if later.model == version.model:
+            return False
+        if version.model in later.withdraws:
+            return True
+    return False
 
 
 @app.command()
 def lineage(model: options.Model, as_json: options.Json = False) -> None:
     """Show what a model was made from, back to its source rows."""
-    found = history.lineage(model)
+    origins = history.lineage(model)
     if as_json:
-        return _print_json(found)
-    rows = [("model", found["name"]), ("", short(found["uri"]))]
-    if version := found["version"]:
-        restored = f", which restores {version['restores']}" if version["restores"] else ""
-        rows[0] = ("model", f"{found['name']}, version {version['number']} of {version['created'][:10]}{restored}")
-    for name in reversed([name for name in STEPS if name in found["steps"]]):
-        step = found["steps"][name]
-        rows.append((name, "removed" if step["removed"] else step["summary"]))
-        if name == "ingest":
-            counts = [*step["rows"].items(), *(pair for pair in step.get("dropped", {}).items() if pair[1])]
-            rows.append(("", ", ".join(f"{count:,} {what}" for what, count in counts)))
-        rows.append(("", short(step["uri"])))
-    source = found["source"]
-    rows.append(("source", short(source.pop("uri"))))
-    rows += [("", f"{name}: {json.dumps(value, ensure_ascii=False)}") for name, value in source.items() if value]
-    _print_table(None, rows, "")
+        _print_json(origins)
+        return
+    rows: list[Row] = [("model", _model_title(origins["name"], origins["version"])), ("", short(origins["uri"]))]
+    for name in reversed(STEPS):
+        if name in origins["steps"]:
+            rows += _step_rows(name, origins["steps"][name])
+    rows += _source_rows(origins["source"])
+    _print_table(rows)
+
+
+def _model_title(name: str, version: dict[str, Any] | None) -> str:
+    if not version:
+        return name
+    title = f"{name}, version {version['number']} of {datetime.fromisoformat(version['created']):%Y-%m-%d}"
+    return f"{title}, which restores {version['restores']}" if version["restores"] else title
+
+
+def _step_rows(name: str, step: dict[str, Any]) -> list[Row]:
+    rows: list[Row] = [(name, "removed" if step["removed"] else step["summary"])]
+    if name == "ingest":
+        dropped = {cause: count for cause, count in step.get("dropped", {}).items() if count}
+        counts = step["rows"] | dropped
+        rows.append(("", ", ".join(f"{count:,} {what}" for what, count in counts.items())))
+    rows.append(("", short(step["uri"])))
+    return rows
+
+
+def _source_rows(source: dict[str, Any]) -> list[Row]:
+    rows: list[Row] = [("source", short(source["uri"]))]
+    for name, value in source.items():
+        if value and name != "uri":
+            rows.append(("", f"{name}: {json.dumps(value, ensure_ascii=False)}"))
+    return rows
 
 
 @app.command()
@@ -115,27 +159,34 @@ def clean(
     settings = options.settings(set)
     garbage = history.clean(file, root=root, days=days, keep_versions=keep_versions, delete=delete, set=settings)
     if as_json:
-        return _print_json({"removed" if delete else "would_remove": [asdict(item) for item in garbage]})
-    counts, sizes = Counter(item.kind for item in garbage), Counter[str]()
+        _print_json({"removed" if delete else "would_remove": [asdict(item) for item in garbage]})
+        return
+    if not garbage:
+        print("Nothing to remove.")
+        return
+    _print_table(_garbage_rows(garbage))
+    total = decimal(sum(item.size for item in garbage))
+    print(f"Removed {total}." if delete else f"Would remove {total}. --json lists each; --delete removes them.")
+
+
+def _garbage_rows(garbage: list[Garbage]) -> list[Row]:
+    """The count and the size of each kind, the largest first."""
+    counts = Counter(item.kind for item in garbage)
+    sizes = Counter[str]()
     for item in garbage:
         sizes[item.kind] += item.size
-    rows = [(counted(counts[kind], kind), decimal(size)) for kind, size in sizes.most_common()]
-    _print_table(None, rows, "Nothing to remove.")
-    if garbage:
-        total = decimal(sizes.total())
-        print(f"Removed {total}." if delete else f"Would remove {total}. --json lists each; --delete removes them.")
+    return [(counted(counts[kind], kind), decimal(size)) for kind, size in sizes.most_common()]
 
 
 def _print_json(value: Any) -> None:
     print(json.dumps(to_jsonable_python(value)))
 
 
-def _print_table(titles: Sequence[str] | None, rows: Iterable[Sequence[str]], if_empty: str) -> None:
+def _print_table(rows: list[Row], titles: Row | None = None) -> None:
     """No cell is ever wrapped or cut, since the last column is for copying."""
-    out, lines = console(stderr=False), [*filter(None, [titles]), *(rows := list(rows))]
-    if not rows:
-        return out.print(if_empty)
+    lines = [titles, *rows] if titles else rows
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    out = console(stderr=False)
     for line in lines:
-        cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = [cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
         out.print("  ".join(cells).rstrip(), style="bold" if line is titles else None)

@@ -11,6 +11,7 @@ from shardline.spec.urls import redacted
 Pairs = list[str] | None
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="The pipeline file.")]
+Source = Annotated[str, typer.Argument(metavar="SOURCE", help="A file, glob, folder or URI.")]
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="An export artifact, a published version, or the folder of all versions.")
 ]
@@ -25,11 +26,16 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON
 
 
 def texts(pairs: Pairs, flag: str) -> dict[str, str]:
+    """The values of a repeated NAME=VALUE flag, by name."""
+    values = {}
     for pair in pairs or ():
-        if "=" not in pair:
+        name, equals, value = pair.partition("=")
+        if not equals:
             raise InputError(f"{flag} takes NAME=VALUE, not {redacted(pair)!r}")
-    return {name: value for name, _, value in (pair.partition("=") for pair in pairs or ())}
+        values[name] = value
+    return values
 
 
 def settings(pairs: Pairs, flag: str = "--set") -> dict[str, Any]:
+    """`texts`, with each value read as YAML."""
     return {key: parse_yaml(value, f"{flag} {key}") for key, value in texts(pairs, flag).items()}

@@ -47,9 +47,8 @@ class _KnownOptions:
 
     def names(self) -> set[str]:
         """The names to suggest for a misspelt one."""
-        flags = re.findall(r"--([\w-]+)", self._parser.format_usage())
-        switches = [name for name, default in self._defaults.items() if isinstance(default, bool)]
-        return {*flags, *switches}
+        flags = re.findall(r"--([\w-]+)", self._parser.format_usage())  # It shows only one flag of each option.
+        return {*flags, *(option for option in self._defaults if option in self)}
 
     def switch(self, name: str) -> _Switch | None:
         """None unless the name is that of a boolean option, or of a flag that sets one."""

@@ -89,9 +89,7 @@ def from_mapping(
     if params and isinstance(declared_params, dict):
         document["params"] = override_params(declared_params, params)
 
-    pipeline = mistakes.validate(Pipeline, document, origin)
-    pipeline._origin = origin  # TEMPORARY
-    pipeline._typed_urls = origin.typed_urls  # TEMPORARY
+    pipeline = mistakes.validate(Pipeline, document, origin).with_origin(origin)
     return _with_code(pipeline, folder)
 
 
@@ -107,11 +105,10 @@ def changed(pipeline: Pipeline, overrides: Overrides, params: Overrides) -> Pipe
         new = getattr(result, name)
         if old and new and old.uri == new.uri:
             result = result.model_copy(update={name: new.with_secrets_of(old)})
-    for key, url in pipeline._origin.typed_urls.items():
+    for key, url in pipeline.origin.typed_urls.items():
         document = result.model_dump(mode="json", include={str(key[0])})
         if url in paths.uris_at(document, key):
-            result._origin.typed_urls[key] = url
-            result._typed_urls[key] = url  # TEMPORARY
+            result.origin.typed_urls[key] = url
     return result
 
 
