@@ -1,68 +1,108 @@
-"""Target encoding that does not leak: a train row's value comes from the labels of the other folds."""
+"""`target`: target encoding that does not leak, since a train row's value comes from the labels of the other folds.
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+It gives the mean value, the positive class's share, or for several classes a vector of their shares. Each of those
+numbers is here called a target.
+"""
 
-from shardline.ops.base import DRAW_FEED, LABEL_FEED, Op, State, Unsuitable, Value
-from shardline.ops.categories import Keys, known_rows
-from shardline.spec import ops
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from shardline.lazy import np, pa, pc
+from shardline.ops.base import DRAW_FEED, LABEL_FEED, Arguments, State, Unsuitable, Value
+from shardline.ops.shared.categories import FIRST_KNOWN_ID, CategoricalOp, Keys, known_rows
 from shardline.tensors import expr
 from shardline.tensors.expr import Expr
 from shardline.tensors.statistics import Counts, Statistic
 
-_MOST_CLASSES = 32
+if TYPE_CHECKING:
+    from shardline.tensors.backends.arrow import Array
+
+MOST_CLASSES = 32
 
 
-class Target(Op[ops.Target]):
-    """Gives the mean value, the positive class's share, or for several classes a vector of their shares."""
+class Target(CategoricalOp):
+    """The mean label of the category. A train row gets the mean of the other folds, never its own label."""
 
-    takes = ("text", "id", "number")
-    categorical = True
+    name = "target"
 
-    def statistic(self, x: Value) -> Statistic:
-        if x.shape:
+    smoothing: Annotated[float, Field(gt=0)] = 20
+    """How many rows of the overall mean are mixed into each category's mean."""
+    folds: Annotated[int, Field(ge=2, le=20)] = 5
+    """How many folds the train split is cut into."""
+
+    def statistic(self, args: Arguments) -> Statistic:
+        """For each category and fold: its rows, then the sum of each target."""
+        if args.value.shape:
             raise Unsuitable("cannot encode lists or tensors")
-        if len(self.label.classes) > _MOST_CLASSES:
-            raise Unsuitable(f"gives a number per class, and takes up to {_MOST_CLASSES} classes")
-        label, keys = expr.feed(LABEL_FEED), Keys.of(x)
-        targets = [label]
-        if self.label.task == "multiclass":
-            targets = [expr.cast(expr.equal(label, n), "float64") for n in range(len(self.label.classes))]
-        folds = [expr.cast(expr.equal(self._fold(), n), "float64") for n in range(self.settings.folds)]
-        sums = [sum_ for fold in folds for sum_ in (fold, *(fold * target for target in targets))]
-        return Counts([keys.expr, *sums], keys.missing)
+        classes = len(args.label.classes)
+        if classes > MOST_CLASSES:
+            raise Unsuitable(f"gives a number per class, and takes up to {MOST_CLASSES} classes")
+        keys = Keys.of(args.value)
+        label = expr.feed(LABEL_FEED)
+        targets = _indicators(label, classes) if _has_target_per_class(args) else [label]
+        addends = []
+        for in_fold in _indicators(self._fold_of_row(), self.folds):
+            addends.append(in_fold)
+            addends += [in_fold * target for target in targets]
+        return Counts([keys.expr, *addends], keys.missing)
 
     def fit(self, summary: pa.Table) -> State:
-        folds, smoothing, known = self.settings.folds, self.settings.smoothing, known_rows(summary)
-        missing = summary.filter(pc.invert(pc.is_in(summary["value"], known["value"].combine_chunks())))
+        known = known_rows(summary)
+        is_known = pc.is_in(summary["value"], known["value"].combine_chunks())
+        missing_sums = self._sums(summary.filter(pc.invert(is_known))).sum(axis=0, keepdims=True)
+        unknown_sums = np.zeros_like(missing_sums)
+        sums_by_id = np.concatenate([missing_sums, unknown_sums, self._sums(known)])
 
-        def sums(table: pa.Table) -> np.ndarray:
-            """Of shape [value, fold, 1 + target]: the rows, then each target's sum."""
-            columns = [table[name].to_numpy() for name in table.column_names if name.startswith("sum_")]
-            return np.stack(columns, axis=1).reshape(len(table), folds, len(columns) // folds)
-
-        unseen = sums(missing).sum(axis=0, keepdims=True)
-        by_id = np.concatenate([unseen, np.zeros_like(unseen), sums(known)])
-        everything = by_id.sum(axis=1, keepdims=True)
-        # What the rows of each fold may know, and last, what all other rows may.
-        allowed = np.concatenate([everything - by_id, everything], axis=1)
-        totals = allowed.sum(axis=0)
+        # What the rows of each fold may know, and last, what rows outside the train split may.
+        all_folds = sums_by_id.sum(axis=1, keepdims=True)
+        visible = np.concatenate([all_folds - sums_by_id, all_folds], axis=1)
+        totals = visible.sum(axis=0)
         prior = totals[:, 1:] / np.maximum(totals[:, :1], 1)
-        means = (allowed[..., 1:] + smoothing * prior) / (allowed[..., :1] + smoothing)
-        flat = means.reshape(len(means), -1)
-        encoded = pa.FixedSizeListArray.from_arrays(flat[2:].ravel(), flat.shape[1])
-        return {"table": pa.table({"value": known["value"], "means": encoded}), "others": flat[:2].tolist()}
+        means = (visible[..., 1:] + self.smoothing * prior) / (visible[..., :1] + self.smoothing)
 
-    def apply(self, state: State, x: Value) -> Value:
-        folds, known, others = self.settings.folds, state["table"], np.array(state["others"])
-        means = np.append(others, known["means"].combine_chunks().flatten().to_numpy())
-        shape = (others.shape[1] // (folds + 1),) if self.label.task == "multiclass" else ()
-        means, ids = means.reshape(len(known) + 2, folds + 1, *shape), Keys.of(x).ids(known)
-        if not self.training:
-            return x.number(expr.gather(means[:, -1], ids), shape=shape)
-        place = expr.cast(expr.cast(ids, "float64") * (folds + 1) + self._fold(), "int64")
-        return x.number(expr.gather(means.reshape(-1, *shape), place), shape=shape)
+        means_by_id = means.reshape(len(means), -1)
+        known_means = pa.FixedSizeListArray.from_arrays(means_by_id[FIRST_KNOWN_ID:].ravel(), means_by_id.shape[1])
+        return {
+            "table": pa.table({"value": known["value"], "means": known_means}),
+            "others": means_by_id[:FIRST_KNOWN_ID].tolist(),
+        }
 
-    def _fold(self) -> Expr:
-        return expr.floor(expr.feed(DRAW_FEED) * self.settings.folds)
+    def apply(self, state: State, args: Arguments) -> Value:
+        known = state["table"]
+        others = np.array(state["others"])
+        means_per_id = self.folds + 1
+        shape = (others.shape[1] // means_per_id,) if _has_target_per_class(args) else ()
+        flat_means = np.append(others, known["means"].combine_chunks().flatten().to_numpy())
+        means = flat_means.reshape(FIRST_KNOWN_ID + len(known), means_per_id, *shape)
+
+        ids = Keys.of(args.value).ids(known)
+        if args.training:
+            place = expr.cast(ids, "float64") * means_per_id + self._fold_of_row()
+            encoded = expr.gather(means.reshape(-1, *shape), expr.cast(place, "int64"))
+        else:
+            encoded = expr.gather(means[:, -1], ids)
+        return replace(args.value.numbers(encoded), shape=shape)
+
+    def why_stale(self, earlier: State, fresh: State, args: Arguments) -> str:
+        return "uses `target`, whose earlier fit has seen the labels of rows that are trained on again"
+
+    def _fold_of_row(self) -> Expr:
+        return expr.floor(expr.feed(DRAW_FEED) * self.folds)
+
+    def _sums(self, counts: pa.Table) -> Array:
+        """Of shape [category, fold, 1 + targets]: the rows, then each target's sum."""
+        columns = [counts[name].to_numpy() for name in counts.column_names if name.startswith("sum_")]
+        return np.stack(columns, axis=1).reshape(len(counts), self.folds, len(columns) // self.folds)
+
+
+def _has_target_per_class(args: Arguments) -> bool:
+    return args.label.task == "multiclass"
+
+
+def _indicators(x: Expr, count: int) -> list[Expr]:
+    """For each number below `count`: 1 where x is that number, else 0."""
+    return [expr.cast(expr.equal(x, number), "float64") for number in range(count)]

@@ -4,47 +4,60 @@ Values are float64, int64, bool or string, with the batch as first dimension. Ar
 where NaN stands for missing; in text, "" does.
 """
 
+from __future__ import annotations
+
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Union
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-import pyarrow as pa
+from shardline.lazy import np, pa
 
-Operand = Union["Expr", float]
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+LARGEST = 1e300
+"""Numbers of this magnitude or more, infinities among them, count as missing."""
+
+Operand: TypeAlias = "Expr | float"
 
 
 @dataclass(frozen=True, eq=False)
 class Expr:
-    primitive: str
-    args: tuple["Expr", ...] = ()
-    attrs: Mapping[str, Any] = field(default_factory=dict)
+    """A call of one primitive. `+`, `-`, `*`, `/`, `<` and `abs` build further calls, with an `Expr` on the left."""
 
-    def __add__(self, other: Operand) -> "Expr":
+    primitive: str
+    args: tuple[Expr, ...] = ()
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    """The primitive's arguments that are the same for every row."""
+
+    def __add__(self, other: Operand) -> Expr:
         return _call("add", self, other)
 
-    def __sub__(self, other: Operand) -> "Expr":
+    def __sub__(self, other: Operand) -> Expr:
         return _call("subtract", self, other)
 
-    def __mul__(self, other: Operand) -> "Expr":
+    def __mul__(self, other: Operand) -> Expr:
         return _call("multiply", self, other)
 
-    def __truediv__(self, other: Operand) -> "Expr":
+    def __truediv__(self, other: Operand) -> Expr:
         return _call("divide", self, other)
 
-    def __lt__(self, other: Operand) -> "Expr":
+    def __lt__(self, other: Operand) -> Expr:
         return _call("less", self, other)
 
-    def __abs__(self) -> "Expr":
+    def __abs__(self) -> Expr:
         return _call("absolute", self)
 
 
 def _call(primitive: str, *operands: Operand, **attrs: Any) -> Expr:
-    return Expr(primitive, tuple(x if isinstance(x, Expr) else constant(x) for x in operands), attrs)
+    args = tuple(operand if isinstance(operand, Expr) else constant(operand) for operand in operands)
+    return Expr(primitive, args, attrs)
 
 
 def feed(name: str) -> Expr:
+    """A tensor that comes from outside, such as a raw column."""
     return _call("feed", name=name)
 
 
@@ -57,6 +70,7 @@ def equal(x: Operand, y: Operand) -> Expr:
 
 
 def where(condition: Expr, then: Operand, otherwise: Operand) -> Expr:
+    """Choose between two numbers."""
     return _call("where", condition, then, otherwise)
 
 
@@ -68,8 +82,13 @@ def fill_nan(x: Expr, value: float) -> Expr:
     return where(is_nan(x), value, x)
 
 
+def finite_or_nan(x: Expr) -> Expr:
+    """Make infinities missing, and numbers that are near enough to overflow into them."""
+    return where(abs(x) < LARGEST, x, math.nan)
+
+
 def clip(x: Expr, low: float, high: float) -> Expr:
-    """NaN stays NaN."""
+    """Hold numbers within bounds. NaN stays NaN."""
     return _call("clip", x, low, high)
 
 
@@ -78,11 +97,13 @@ def floor(x: Expr) -> Expr:
 
 
 def floor_divide(whole: Expr, divisor: float) -> Expr:
+    """`whole // divisor`, for whole numbers."""
     # Optimizers turn a division into a multiplication, which is off in the last bit. The half absorbs that.
     return floor((whole + 0.5) / divisor)
 
 
 def remainder(whole: Expr, divisor: float) -> Expr:
+    """`whole % divisor`, for whole numbers."""
     return whole - floor_divide(whole, divisor) * divisor
 
 
@@ -95,45 +116,58 @@ def sin(x: Expr) -> Expr:
 
 
 def cast(x: Expr, to: str) -> Expr:
-    """Between bool, int64, float32 and float64."""
+    """Convert between bool, int64, float32 and float64."""
     return _call("cast", x, to=to)
 
 
 def to_float32(x: Expr) -> Expr:
-    """Saturating, so that no infinity comes of it."""
+    """Round to float32. A number beyond its range becomes its largest or smallest, not an infinity."""
     largest = float(np.finfo(np.float32).max)
     return cast(clip(x, -largest, largest), "float32")
 
 
 def parse_number(text: Expr) -> Expr:
+    """The number that a text spells, and NaN for an empty one."""
     return _call("parse_number", fill_text(text, "nan"))
 
 
 def fill_text(text: Expr, value: str) -> Expr:
+    """Replace empty texts."""
     return _call("fill_text", text, value=value)
 
 
-def lookup(x: Expr, keys: pa.Array, ids: Any, default: int) -> Expr:
+def lookup(x: Expr, keys: pa.Array, ids: ArrayLike, default: int) -> Expr:
     """`ids[i]` where x is `keys[i]`, else `default`. The keys are distinct strings or int64, at least one."""
     return _call("lookup", x, keys=keys, ids=np.asarray(ids, np.int64), default=default)
 
 
 def hash_bucket(text: Expr, buckets: int) -> Expr:
+    """FarmHash of the text, modulo `buckets`. The only primitive that ONNX lacks."""
     return _call("hash_bucket", text, buckets=buckets)
 
 
-def search_sorted(x: Expr, edges: Any) -> Expr:
+def search_sorted(x: Expr, edges: ArrayLike) -> Expr:
     """How many of the ascending edges, of which there is at least one, are at or below x. No NaN allowed."""
     return _call("search_sorted", x, edges=np.asarray(edges, np.float64))
 
 
-def gather(table: Any, ids: Expr) -> Expr:
-    """Rows of a float64 table."""
+def gather(table: ArrayLike, ids: Expr) -> Expr:
+    """`table[ids]`, for a table of float64."""
     return _call("gather", ids, table=np.asarray(table, np.float64))
 
 
+def interpolate(x: Expr, knots: Sequence[float], heights: Sequence[float]) -> Expr:
+    """Linear between the ascending knots, and constant beyond them. NaN stays NaN."""
+    inside = clip(x, knots[0], knots[-1])
+    segment = search_sorted(fill_nan(inside, knots[0]), [*knots[1:], math.inf])
+    widths = np.append(np.diff(knots), 1)
+    rises = np.append(np.diff(heights), 0)
+    along = (inside - gather(knots, segment)) / gather(widths, segment)
+    return gather(heights, segment) + along * gather(rises, segment)
+
+
 def stack(columns: Sequence[Expr]) -> Expr:
-    """Side by side, along a new last dimension."""
+    """Put numbers side by side, along a new last dimension."""
     return _call("stack", *columns)
 
 
@@ -148,6 +182,7 @@ def run_module(module: Any, args: Sequence[Expr]) -> Expr:
 
 
 def output(outputs: Expr, index: int) -> Expr:
+    """One of the outputs of `run_module`."""
     return _call("output", outputs, index=index)
 
 
@@ -166,18 +201,29 @@ def ordered(outputs: Iterable[Expr]) -> list[Expr]:
     return list(seen)
 
 
+def feed_names(outputs: Iterable[Expr]) -> list[str]:
+    """The feeds that the outputs need."""
+    return [expr.attrs["name"] for expr in ordered(outputs) if expr.primitive == "feed"]
+
+
+def hashes_text(outputs: Iterable[Expr]) -> bool:
+    """Whether the outputs need `hash_bucket`, and so cannot go into ONNX."""
+    return any(expr.primitive == "hash_bucket" for expr in ordered(outputs))
+
+
 def evaluate(outputs: Sequence[Expr], backend: Any, feeds: Callable[[str], Any]) -> Iterator[Any]:
     """Run the outputs in turn on a back end, which has a function or method for each primitive.
 
     A value is let go after its last use, so memory holds little more than one feature's steps.
     """
     order = ordered(outputs)
-    uses = Counter([*outputs, *(arg for expr in order for arg in expr.args)])
+    uses_left = Counter(arg for expr in order for arg in expr.args)
+    uses_left.update(outputs)
     values: dict[Expr, Any] = {}
 
     def use(expr: Expr) -> Any:
-        uses[expr] -= 1
-        return values[expr] if uses[expr] else values.pop(expr)
+        uses_left[expr] -= 1
+        return values[expr] if uses_left[expr] else values.pop(expr)
 
     steps = iter(order)
     for wanted in outputs:
