@@ -1,1 +1,1 @@
-"""Feature ops, the plan that fitting them yields, and the three back ends that run a plan."""
+"""From the `features` section to a fitted plan: designing it, fitting it on Beam, storing it and running it."""

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import pydantic
 
-from shardline.features.schema import Field
 from shardline.store import files
+from shardline.tasks.label import Field
 from shardline.tensors.backends.arrow import Array
 
-SAVED_MODEL, ONNX = "plan/module", "plan/module.onnx"
+SAVED_MODEL = "plan/module"
+ONNX = "plan/module.onnx"
 
 _ROWS_PER_CALL = 20_000
 _loading = threading.Lock()
@@ -24,9 +25,11 @@ class Module(pydantic.BaseModel, frozen=True):
     args: list[int]
     """The plan's nodes for the raw columns that it takes."""
     fields: list[Field]
+    """The features that it gives."""
     onnx_problem: str | None
     """Why it has no ONNX form, if it has none."""
     paths: list[str]
+    """Where `contents` are stored."""
     contents: dict[str, bytes] = pydantic.Field(exclude=True, repr=False)
     """tensorflow-transform's own output, a SavedModel that wraps it in dense tensors, and that model in ONNX."""
 
@@ -43,17 +46,23 @@ class Module(pydantic.BaseModel, frozen=True):
 
         with _loading, tf.init_scope():
             if self._loaded is None:
-                # The files must outlive the load, because an export copies the vocabularies from them.
-                folder = tempfile.mkdtemp(prefix="shardline-")
-                atexit.register(shutil.rmtree, folder, ignore_errors=True)
-                for path in self.paths:
-                    if path.startswith(f"{SAVED_MODEL}/"):
-                        files.write(files.join(folder, path), self.contents[path])
-                self._loaded = tf.saved_model.load(files.join(folder, SAVED_MODEL))
+                self._loaded = tf.saved_model.load(self._unpack_saved_model())
         return self._loaded
 
     def run(self, args: Sequence[Array]) -> list[Array]:
-        parts = [[np.empty((0, *field.shape), field.dtype) for field in self.fields]]
+        """The values of the fields, from those of the raw columns."""
+        no_rows = [np.empty((0, *field.shape), field.dtype) for field in self.fields]
+        batches = [no_rows]
         for start in range(0, len(args[0]), _ROWS_PER_CALL):
-            parts.append(self.loaded.apply(*(arg[start : start + _ROWS_PER_CALL] for arg in args)))
-        return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
+            rows = slice(start, start + _ROWS_PER_CALL)
+            batches.append(self.loaded.apply(*(arg[rows] for arg in args)))
+        return [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
+
+    def _unpack_saved_model(self) -> str:
+        """Write the SavedModel to a local folder. It lasts until exit, since an export copies vocabularies from it."""
+        folder = tempfile.mkdtemp(prefix="shardline-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        for path in self.paths:
+            if path.startswith(f"{SAVED_MODEL}/"):
+                files.write(files.join(folder, path), self.contents[path])
+        return files.join(folder, SAVED_MODEL)

@@ -1,10 +1,12 @@
-"""The plan: how raw columns become features, with all that was fitted. Plain data, and no pickle.
+"""The plan: how raw columns become features, with all that was fitted. It is stored as plain data, with no pickle.
 
 It is a list of nodes, each an op on earlier nodes or a raw column, so features share what they have in common.
 """
 
 import json
-from collections.abc import Callable, Collection, Iterator, Sequence
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -15,38 +17,25 @@ from pydantic import BaseModel
 
 from shardline.compute import arrays
 from shardline.compute.farmhash import scramble
-from shardline.errors import Key, SettingError
+from shardline.features.graph import Feeds, Graph, Node
 from shardline.features.module import Module
-from shardline.features.schema import Field, Label, Schema
-from shardline.ops import OPS
-from shardline.ops.arithmetic import finite
-from shardline.ops.base import DRAW_FEED, LABEL_FEED, Op, State, Unsuitable, Value
-from shardline.spec.ops import AnyOp, Column
+from shardline.features.schema import Schema
+from shardline.ops.base import DRAW_FEED, LABEL_FEED, State
+from shardline.ops.column import Column
+from shardline.registry import PluginError
+from shardline.spec.ops import INSTALLED_OPS, split_op
 from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.documents import check_format
-from shardline.tasks import labels
-from shardline.tensors import expr, inputs
-from shardline.tensors.backends import arrow
+from shardline.tasks.base import task_of
+from shardline.tasks.label import Label
+from shardline.tensors import inputs
 from shardline.tensors.backends.arrow import Array, Text
-from shardline.tensors.expr import Expr
 from shardline.tensors.inputs import Input
-from shardline.tensors.statistics import Statistic
 
 FORMAT_VERSION = 1
-_PLAN = "plan/plan.json"
-_WORDS = {"number": "numbers", "text": "text", "id": "ids"}
-
-
-class Node(BaseModel, frozen=True):
-    op: AnyOp
-    args: tuple[int, ...] = ()
-    as_text: bool = False
-    """For a raw column: whether it is read as categories."""
-    key: Key = ()
-    """Its place in the pipeline file."""
-    state: State | None = None
-    """None until it is fitted."""
+_DOCUMENT = "plan/plan.json"
+_FLOAT64_DIGITS = 53
 
 
 class Plan(BaseModel, frozen=True):
@@ -54,44 +43,35 @@ class Plan(BaseModel, frozen=True):
     inputs: tuple[Input, ...]
     nodes: tuple[Node, ...]
     features: dict[str, int]
-    """The node that gives each feature."""
+    """The index of the node that gives each feature."""
     extras: tuple[str, ...] = ()
     """The features that were added to keep the order of a column's values, and that no setting names."""
     label: Label
     module: Module | None = None
     """The user's `preprocessing_fn`, whose outputs are further features."""
 
-    def changed(self, **fields: Any) -> "Plan":
-        return Plan(**{name: getattr(self, name) for name in Plan.model_fields} | fields)
-
-    @property
-    def columns(self) -> list[str]:
-        return [input.column for input in self.inputs]
+    # Running it
 
     @cached_property
-    def serving(self) -> "Graph":
-        return Graph(self, training=False)
+    def serving(self) -> Graph:
+        """The expressions that an exported model computes."""
+        return Graph(self.inputs, self.nodes, self.features, self.label, self.module, training=False)
 
     @cached_property
-    def training(self) -> "Graph":
+    def training(self) -> Graph:
         """Differs from `serving` only in ops that must hide a train row's own label from it."""
-        return Graph(self, training=True)
+        return Graph(self.inputs, self.nodes, self.features, self.label, self.module, training=True)
 
-    @cached_property
-    def shard_schema(self) -> Schema:
-        return Schema(features=tuple(self.serving.fields()), label=self.label)
-
-    def feeds(self, table: pa.Table, first_row: int = 0) -> Callable[[str], Array | Text]:
+    def feeds(self, table: pa.Table, first_row: int = 0) -> Feeds:
         """Each feed's tensor, made when it is asked for. `first_row` is the table's place in the train split."""
-        by_name = {input.name: input for input in self.inputs}
+        inputs_by_name = {input.name: input for input in self.inputs}
 
         def feed(name: str) -> Array | Text:
             if name == LABEL_FEED:
-                return labels.encode(arrays.whole(table[self.label.column]), self.label)
+                return task_of(self.label).encode(arrays.whole(table[self.label.column]))
             if name == DRAW_FEED:
-                # From the row's place, not its content: that holds the label, which would then decide the fold.
-                return (scramble(np.arange(first_row, first_row + len(table), dtype=np.uint64) + 1) >> 11) / 2**53
-            return inputs.tensor(table, by_name[name])
+                return _draws(first_row, len(table))
+            return inputs.tensor(table, inputs_by_name[name])
 
         return feed
 
@@ -99,75 +79,142 @@ class Plan(BaseModel, frozen=True):
         """The features of raw rows, as an exported model computes them."""
         return dict(self.serving.run(self.feeds(table)))
 
-    def pruned(self) -> "Plan":
-        """Without the nodes and inputs that no feature needs."""
-        needed = {*self.features.values(), *(self.module.args if self.module else ())}
-        for index in reversed(range(len(self.nodes))):
-            needed.update(self.nodes[index].args if index in needed else ())
-        places = {old: new for new, old in enumerate(sorted(needed))}
-        nodes = [
-            self.nodes[old].model_copy(update={"args": tuple(places[arg] for arg in self.nodes[old].args)})
-            for old in places
-        ]
-        columns = {node.op.column for node in nodes if isinstance(node.op, Column)}
-        return self.changed(
-            inputs=[input for input in self.inputs if input.column in columns],
-            nodes=nodes,
-            features={name: places[node] for name, node in self.features.items()},
-            module=self.module and self.module.model_copy(update={"args": [places[arg] for arg in self.module.args]}),
-        )
+    # Asking about it
+
+    @property
+    def columns(self) -> list[str]:
+        return [input.column for input in self.inputs]
+
+    @cached_property
+    def shard_schema(self) -> Schema:
+        return Schema(features=tuple(self.serving.fields()), label=self.label)
+
+    @property
+    def added_spreads(self) -> set[str]:
+        """Those of the `extras` that were added because the data crowded a column's values, whatever its type."""
+        return {name for name in self.extras if self.nodes[self.features[name]].op.evens_out}
 
     def features_of(self, column: str) -> list[str]:
         """The features that read a column."""
-        reading: set[int] = set()
+        readers: set[int] = set()
         for index, node in enumerate(self.nodes):
-            if node.op == Column(column=column) or not reading.isdisjoint(node.args):
-                reading.add(index)
-        return [name for name, node in self.features.items() if node in reading]
+            if node.op.raw_column == column or not readers.isdisjoint(node.args):
+                readers.add(index)
+        return [name for name, index in self.features.items() if index in readers]
+
+    def known_texts(self) -> dict[str, pa.Array]:
+        """The distinct categories that the ops know, by raw column. One that is only hashed, for example, has none."""
+        chunks = defaultdict(list)
+        for node in self.nodes:
+            known = node.op.known_categories(node.state) if node.state else None
+            if known is not None and pa.types.is_string(known.type):
+                chunks[self._first_column_of(node)] += known.chunks
+        return {column: pa.chunked_array(texts, pa.string()).unique() for column, texts in chunks.items()}
+
+    def _first_column_of(self, node: Node) -> str:
+        while node.op.raw_column is None:
+            node = self.nodes[node.args[0]]
+        return node.op.raw_column
+
+    # Changed copies
+
+    def changed(self, **fields: Any) -> "Plan":
+        """A copy with other values in some fields. `model_copy` would keep the cached graphs."""
+        current = {name: getattr(self, name) for name in Plan.model_fields}
+        return Plan(**current | fields)
+
+    def with_states(self, states: Mapping[int, State]) -> "Plan":
+        """With some more nodes fitted, given their states by index."""
+        nodes = list(self.nodes)
+        for index, state in states.items():
+            nodes[index] = nodes[index].model_copy(update={"state": state})
+        return self.changed(nodes=nodes)
+
+    def pruned(self) -> "Plan":
+        """Without the nodes and inputs that no feature needs."""
+        needed = set(self.features.values())
+        if self.module:
+            needed.update(self.module.args)
+        for index in reversed(range(len(self.nodes))):
+            if index in needed:
+                needed.update(self.nodes[index].args)
+
+        new_index = {old: new for new, old in enumerate(sorted(needed))}
+        nodes = []
+        for index in sorted(needed):
+            node = self.nodes[index]
+            nodes.append(node.model_copy(update={"args": tuple(new_index[arg] for arg in node.args)}))
+        module = self.module
+        if module:
+            module = module.model_copy(update={"args": [new_index[arg] for arg in module.args]})
+        columns = {node.op.raw_column for node in nodes}
+        return self.changed(
+            inputs=[input for input in self.inputs if input.column in columns],
+            nodes=nodes,
+            features={name: new_index[index] for name, index in self.features.items()},
+            module=module,
+        )
 
     def without(self, names: Collection[str]) -> "Plan":
         """Without some features, and all that only they need."""
-        features = {name: node for name, node in self.features.items() if name not in names}
-        return self.changed(features=features, extras=[name for name in self.extras if name in features]).pruned()
+        features = {name: index for name, index in self.features.items() if name not in names}
+        extras = [name for name in self.extras if name in features]
+        return self.changed(features=features, extras=extras).pruned()
 
     def carrying(self, column: str) -> tuple["Plan", str]:
         """With one more feature that holds a number column as it is, and that feature's name."""
-        name, taken = column, {field.name for field in self.shard_schema.fields}
+        taken = {field.name for field in self.shard_schema.fields}
+        name = column
         while name in taken:
             name += "_"
-        own = Input(column=column, name="/carried", dtype="float64", element="float")
-        raw = self.inputs if column in self.columns else (*self.inputs, own)
-        nodes, features = [*self.nodes, Node(op=Column(column=column))], self.features | {name: len(self.nodes)}
-        return self.changed(inputs=raw, nodes=nodes, features=features), name
+        plan_inputs = list(self.inputs)
+        if column not in self.columns:
+            plan_inputs.append(Input(column=column, name="/carried", dtype="float64", element="float"))
+        nodes = [*self.nodes, Node(op=Column(column=column))]
+        features = self.features | {name: len(nodes) - 1}
+        return self.changed(inputs=plan_inputs, nodes=nodes, features=features), name
+
+    # Storing it
 
     def files(self) -> Iterator[tuple[str, Any]]:
-        """The paths and contents that store the plan."""
-        nodes = []
-        yield from self.module.contents.items() if self.module else ()
+        """The paths and contents that store the plan. A state's `table` goes into a Parquet file of its own."""
+        if self.module:
+            yield from self.module.contents.items()
+        states = {}
         for index, node in enumerate(self.nodes):
             if node.state and "table" in node.state:
-                path, sink = f"plan/table-{index}.parquet", pa.BufferOutputStream()
+                path = f"plan/table-{index}.parquet"
+                sink = pa.BufferOutputStream()
                 pq.write_table(node.state["table"], sink, use_dictionary=False)
                 yield path, sink.getvalue()
-                node = node.model_copy(update={"state": node.state | {"table": path}})
-            nodes.append(node)
-        yield _PLAN, files.to_json(self.changed(nodes=nodes).model_dump(mode="json"))
+                states[index] = node.state | {"table": path}
+        yield _DOCUMENT, files.to_json(self.with_states(states).model_dump(mode="json"))
 
     @classmethod
     def read(cls, content: Callable[[str], bytes]) -> "Plan":
-        """The reverse of `files`."""
-        document = json.loads(content(_PLAN))
+        """The reverse of `files`, given a function that reads each path."""
+        document = json.loads(content(_DOCUMENT))
         check_format("the plan", document.get("format_version"), FORMAT_VERSION)
         for node in document["nodes"]:
-            if (state := node["state"]) and "table" in state:
+            _check_installed(node["op"])
+            state = node["state"]
+            if state and "table" in state:
                 state["table"] = pq.ParquetFile(pa.BufferReader(content(state["table"]))).read(use_threads=False)
-        if module := document["module"]:
+        module = document["module"]
+        if module:
             module["contents"] = {path: content(path) for path in module["paths"]}
         return cls.model_validate(document)
 
     @classmethod
     def of(cls, transform: Artifact) -> "Plan":
         return cls.read(transform.read)
+
+    def share(self, scratch: str) -> str:
+        """Store the plan in a new folder under `scratch`, from which workers can `load` it. Returns that folder."""
+        folder = files.join(scratch, uuid.uuid4().hex)
+        for path, content in self.files():
+            files.write(files.join(folder, path), content)
+        return folder
 
 
 @lru_cache(maxsize=2)
@@ -176,74 +223,16 @@ def load(folder: str) -> Plan:
     return Plan.read(lambda path: files.read(files.join(folder, path)))
 
 
-class Graph:
-    """A plan as expressions. Unfitted nodes count as fitted on no rows, which is enough to check their types."""
-
-    def __init__(self, plan: Plan, training: bool) -> None:
-        self._plan = plan
-        self._inputs = {input.column: input for input in plan.inputs}
-        self._by_name = {input.name: input for input in plan.inputs}
-        self.values: list[Value] = []
-        self.ops: dict[int, Op[Any]] = {}
-        self.statistics: dict[int, Statistic] = {}
-        """What each unfitted node needs."""
-        for index, node in enumerate(plan.nodes):
-            try:
-                self.values.append(self._value(index, node, training))
-            except Unsuitable as problem:
-                raise SettingError(node.key, f"{node.op.name} {problem}") from None
-        self.outputs = {name: _output(self.values[node]) for name, node in plan.features.items()}
-        if module := plan.module:
-            results = expr.run_module(module, [self.values[arg].expr for arg in module.args])
-            self.outputs |= {field.name: expr.output(results, index) for index, field in enumerate(module.fields)}
-
-    def run(self, feeds: Callable[[str], Array | Text]) -> Iterator[tuple[str, Array]]:
-        """The features, computed one at a time."""
-        return zip(self.outputs, arrow.run(list(self.outputs.values()), feeds), strict=True)
-
-    def fields(self) -> Iterator[Field]:
-        for name, node in self._plan.features.items():
-            value = self.values[node]
-            if value.base == "id":
-                padding = value.missing if value.padded else None
-                yield Field(name=name, dtype="int64", shape=value.shape, size=value.size, padding=padding)
-            else:
-                yield Field(name=name, dtype="float32", shape=value.shape)
-        yield from self._plan.module.fields if self._plan.module else ()
-
-    def _value(self, index: int, node: Node, training: bool) -> Value:
-        if isinstance(node.op, Column):
-            return _raw(self._inputs[node.op.column], node.as_text)
-        op = self.ops[index] = OPS[node.op.name](node.op, self._plan.label, training)
-        args = [self.values[arg] for arg in node.args]
-        for arg in args:
-            if arg.base not in op.takes:
-                raise Unsuitable(f"takes {' or '.join(_WORDS[base] for base in op.takes)}, not {_WORDS[arg.base]}")
-        state = node.state
-        if state is None and (statistic := op.statistic(*args)):
-            self.statistics[index] = statistic
-            state = op.fit(statistic.finish(statistic.summarise(*self._no_rows(statistic.of))))
-        return op.apply(state or {}, *args)
-
-    def _no_rows(self, exprs: Sequence[Expr]) -> Iterator[Any]:
-        def feed(name: str) -> Array | Text:
-            input = self._by_name.get(name)
-            empty = np.empty((0, *input.shape) if input else 0)
-            return Text(empty.astype(np.int32), pa.array([""])) if input and input.dtype == "string" else empty
-
-        return arrow.run(exprs, feed)
+def _check_installed(written_op: Any) -> None:
+    name, _ = split_op(written_op)
+    if name not in INSTALLED_OPS:
+        raise PluginError(f"the plan uses the op {name!r}, which is not installed; install the package that adds it")
 
 
-def _raw(input: Input, as_text: bool) -> Value:
-    raw = expr.feed(input.name)
-    if as_text:
-        return Value(raw, "text", input.shape, input.padded)
-    numbers = expr.parse_number(raw) if input.dtype == "string" else raw
-    unbounded = expr.where(expr.equal(numbers, inputs.MISSING_NUMBER), np.nan, numbers)
-    whole, time = input.element in ("int", "bool"), input.element in ("time", "date")
-    return Value(finite(numbers), "number", input.shape, input.padded, whole=whole, time=time, unbounded=unbounded)
+def _draws(first_row: int, rows: int) -> Array:
+    """A random number from 0 up to 1 for each row.
 
-
-def _output(value: Value) -> Expr:
-    """Features are ids or finite float32. A number that is still missing becomes 0."""
-    return value.expr if value.base == "id" else expr.to_float32(expr.fill_nan(value.expr, 0))
+    It comes from the row's place, not from its content: that holds the label, which would then decide a row's fold.
+    """
+    row_numbers = np.arange(first_row, first_row + rows, dtype=np.uint64) + 1
+    return (scramble(row_numbers) >> (64 - _FLOAT64_DIGITS)) / 2**_FLOAT64_DIGITS

@@ -2,70 +2,66 @@
 
 from typing import Any
 
-import pyarrow.compute as pc
-
-from shardline.features.plan import Node, Plan
-from shardline.spec import ops
-
-MOST_UNKNOWN = 0.05
+from shardline.features.crowding import spread_name
+from shardline.features.plan import Plan
 
 
-def same(one: Plan, other: Plan) -> bool:
+def same(first: Plan, second: Plan) -> bool:
     """Whether they give the same features and labels for any row."""
-    return _structure(one) == _structure(other) and _fitted(one) == _fitted(other)
+    return _structure(first) == _structure(second) and _fitted_values(first) == _fitted_values(second)
 
 
 def obstacle(earlier: Plan, fresh: Plan) -> str | None:
     """Why `earlier` cannot stand in for `fresh`, which was fitted on today's data. None if it can."""
-    old, new = earlier.label, fresh.label
-    if (old.column, old.task, old.classes) != (new.column, new.task, new.classes):
+    if _label_identity(earlier) != _label_identity(fresh):
         return "the label or its classes have changed"
-    # The earlier model can do without a time's order, and keep a `spread` that today's data has no need of.
-    # Without a `spread` that is needed, it would learn nothing from that column.
-    times = [name for name in fresh.extras if not isinstance(fresh.nodes[fresh.features[name]].op, ops.Spread)]
-    absent = {name for name in times if name not in earlier.features}
-    fresh = fresh.without(absent | {f"{name}_spread" for name in absent})
-    earlier = earlier.without(set(earlier.extras) - fresh.features.keys())
-    if changed := sorted(earlier.features.keys() ^ fresh.features.keys()):
-        return f"the feature {changed[0]!r} is {'new' if changed[0] in fresh.features else 'gone'}"
+    earlier, fresh = _without_optional_extras(earlier, fresh)
+    unshared = earlier.features.keys() ^ fresh.features.keys()
+    if unshared:
+        name = min(unshared)
+        return f"the feature {name!r} is {'new' if name in fresh.features else 'gone'}"
     if _structure(earlier) != _structure(fresh):
         return "the features or their columns have changed"
     if same(earlier, fresh):
         return None
     if fresh.module:
         return "a tensorflow-transform module is analysed anew; `features.plan` keeps one"
-    if abs(new.mean - old.mean) > old.std:
+    if abs(fresh.label.mean - earlier.label.mean) > earlier.label.std:
         return "the label's mean has moved by more than its standard deviation"
-    for was, now in zip(earlier.nodes, fresh.nodes, strict=True):
-        if "centre" in (now.state or {}) and fresh.serving.values[now.args[0]].time:
-            continue  # Times move on every night.
-        if drift := _drift(was, now):
-            return f"{now.key[2]!r} {drift}"
+    return _why_a_node_is_stale(earlier, fresh)
+
+
+def _without_optional_extras(earlier: Plan, fresh: Plan) -> tuple[Plan, Plan]:
+    """Both plans, without the extra features in which they may differ.
+
+    The earlier model can do without a time's order, and keep a `spread` that today's data has no need of.
+    Without a `spread` that is needed, it would learn nothing from that column.
+    """
+    new_times = set(fresh.extras) - fresh.added_spreads - earlier.features.keys()
+    fresh = fresh.without(new_times | {spread_name(name) for name in new_times})
+    return earlier.without(set(earlier.extras) - fresh.features.keys()), fresh
+
+
+def _why_a_node_is_stale(earlier: Plan, fresh: Plan) -> str | None:
+    for earlier_node, node in zip(earlier.nodes, fresh.nodes, strict=True):
+        if earlier_node.state is None or node.state is None:
+            continue
+        reason = node.op.why_stale(earlier_node.state, node.state, fresh.serving.arguments(node))
+        if reason:
+            return f"{node.feature_name!r} {reason}"
     return None
+
+
+def _label_identity(plan: Plan) -> dict[str, Any]:
+    return plan.label.model_dump(include={"column", "task", "classes"})
 
 
 def _structure(plan: Plan) -> Any:
-    return plan.inputs, list(plan.features.items()), [(node.op, node.args, node.as_text) for node in plan.nodes]
+    nodes = [(node.op, node.args, node.as_text) for node in plan.nodes]
+    return plan.inputs, list(plan.features.items()), nodes
 
 
-def _fitted(plan: Plan) -> Any:
-    return (
-        [node.state for node in plan.nodes],
-        plan.module and plan.module.contents,
-        plan.label.model_dump(exclude={"counts", "double"}),
-    )
-
-
-def _drift(earlier: Node, fresh: Node) -> str | None:
-    old, new = earlier.state or {}, fresh.state or {}
-    if isinstance(fresh.op, ops.Target):
-        return "uses `target`, whose earlier fit has seen the labels of rows that are trained on again"
-    if "centre" in new and abs(new["centre"] - old["centre"]) > old["scale"]:
-        return "has moved by more than its spread"
-    # A cross counts ids, which each fit numbers in its own way. Its columns are checked by their own vocabularies.
-    if "table" in new and new["count"] and not isinstance(fresh.op, ops.Cross):
-        known = pc.is_in(new["table"]["value"], old["table"]["value"])
-        share = (pc.sum(new["table"]["count"].filter(pc.invert(known))).as_py() or 0) / new["count"]
-        if share > MOST_UNKNOWN:
-            return f"has new categories in {share:.0%} of its values"
-    return None
+def _fitted_values(plan: Plan) -> Any:
+    states = [node.state for node in plan.nodes]
+    module_files = plan.module.contents if plan.module else None
+    return states, module_files, plan.label.model_dump(exclude={"counts", "double"})

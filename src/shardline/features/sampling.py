@@ -21,22 +21,26 @@ _MOST_CLASSES_FAVOURED = 10
 @dataclass(frozen=True)
 class Sampler:
     share: float
+    """Each row's chance of being drawn."""
     shares_by_class: tuple[float, ...]
-    """Empty if all rows have the same chance."""
+    """The chance for the rows of each class. Empty if the label has no classes, or too many to favour any."""
 
     @classmethod
     def of(cls, plan: Plan, train_rows: int) -> "Sampler":
-        cells = 1 + sum(prod(input.shape) for input in plan.inputs)
-        rows = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // cells))
+        cells_per_row = 1 + sum(prod(input.shape) for input in plan.inputs)
+        rows = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // cells_per_row))
         share = rows / train_rows
-        counts = plan.label.counts if len(plan.label.counts) <= _MOST_CLASSES_FAVOURED else ()
-        rare_rows = min(_ROWS_OF_RARE_CLASS, rows / _MOST_CLASSES_FAVOURED)
-        return cls(share, tuple(max(share, rare_rows / max(1, count)) for count in counts))
+        if len(plan.label.counts) > _MOST_CLASSES_FAVOURED:
+            return cls(share, ())
+        fewest_per_class = min(_ROWS_OF_RARE_CLASS, rows / _MOST_CLASSES_FAVOURED)
+        shares_by_class = [max(share, fewest_per_class / max(1, count)) for count in plan.label.counts]
+        return cls(share, tuple(shares_by_class))
 
     def draw(self, plan: Plan, table: pa.Table, first_row: int) -> pa.Table:
-        """`table` holds labelled rows, from `first_row` of the train split on."""
+        """The rows that are drawn from `table`, which holds the labelled rows from `first_row` of the train split on."""
         feeds = plan.feeds(table, first_row)
         shares: Any = self.share
         if len(set(self.shares_by_class)) > 1:
             shares = np.take(self.shares_by_class, np.asarray(feeds(LABEL_FEED), int))
-        return table.take(np.flatnonzero(np.asarray(feeds(DRAW_FEED)) < shares))
+        is_drawn = np.asarray(feeds(DRAW_FEED)) < shares
+        return table.take(np.flatnonzero(is_drawn))

@@ -13,7 +13,7 @@ from shardline.tensors.expr import Expr
 from shardline.tensors.statistics import Statistic
 
 if TYPE_CHECKING:
-    from shardline.features.schema import Label
+    from shardline.tasks.base import Task
 
 Kind = Literal["number", "text", "id"]
 State = dict[str, Any]
@@ -74,7 +74,8 @@ class Arguments:
 
     values: tuple[Value, ...]
     """The result of the op before it, or one value for each of its `operands`."""
-    label: Label
+    task: Task
+    """What is to be predicted."""
     training: bool
     """Whether the rows are those of the train split, for which `LABEL_FEED` and `DRAW_FEED` exist."""
 

@@ -1,7 +1,7 @@
 """`target`: target encoding that does not leak, since a train row's value comes from the labels of the other folds.
 
-It gives the mean value, the positive class's share, or for several classes a vector of their shares. Each of those
-numbers is here called a target.
+The task says which numbers are averaged, here called targets: the value, the positive class's share, or for several
+classes the share of each.
 """
 
 from __future__ import annotations
@@ -38,14 +38,13 @@ class Target(CategoricalOp):
         """For each category and fold: its rows, then the sum of each target."""
         if args.value.shape:
             raise Unsuitable("cannot encode lists or tensors")
-        classes = len(args.label.classes)
-        if classes > MOST_CLASSES:
+        if len(args.task.label.classes) > MOST_CLASSES:
             raise Unsuitable(f"gives a number per class, and takes up to {MOST_CLASSES} classes")
         keys = Keys.of(args.value)
-        label = expr.feed(LABEL_FEED)
-        targets = _indicators(label, classes) if _has_target_per_class(args) else [label]
+        targets = args.task.targets(expr.feed(LABEL_FEED))
         addends = []
-        for in_fold in _indicators(self._fold_of_row(), self.folds):
+        for fold in range(self.folds):
+            in_fold = expr.cast(expr.equal(self._fold_of_row(), fold), "float64")
             addends.append(in_fold)
             addends += [in_fold * target for target in targets]
         return Counts([keys.expr, *addends], keys.missing)
@@ -73,10 +72,9 @@ class Target(CategoricalOp):
 
     def apply(self, state: State, args: Arguments) -> Value:
         known = state["table"]
-        others = np.array(state["others"])
         means_per_id = self.folds + 1
-        shape = (others.shape[1] // means_per_id,) if _has_target_per_class(args) else ()
-        flat_means = np.append(others, known["means"].combine_chunks().flatten().to_numpy())
+        shape = args.task.target_shape
+        flat_means = np.append(state["others"], known["means"].combine_chunks().flatten().to_numpy())
         means = flat_means.reshape(FIRST_KNOWN_ID + len(known), means_per_id, *shape)
 
         ids = Keys.of(args.value).ids(known)
@@ -97,12 +95,3 @@ class Target(CategoricalOp):
         """Of shape [category, fold, 1 + targets]: the rows, then each target's sum."""
         columns = [counts[name].to_numpy() for name in counts.column_names if name.startswith("sum_")]
         return np.stack(columns, axis=1).reshape(len(counts), self.folds, len(columns) // self.folds)
-
-
-def _has_target_per_class(args: Arguments) -> bool:
-    return args.label.task == "multiclass"
-
-
-def _indicators(x: Expr, count: int) -> list[Expr]:
-    """For each number below `count`: 1 where x is that number, else 0."""
-    return [expr.cast(expr.equal(x, number), "float64") for number in range(count)]

@@ -6,9 +6,10 @@ from pydantic import Field, model_validator
 
 from shardline.spec.base import Problem, Section, Text, Texts
 from shardline.spec.ops import Chain
+from shardline.spec.tasks import TASK_PLUGINS, TaskName
 from shardline.spec.units import Size
 
-Task = Literal["binary", "multiclass", "regression"]
+Task = TaskName  # TEMPORARY
 
 
 class LabelSettings(Section):
@@ -16,7 +17,7 @@ class LabelSettings(Section):
 
     column: Text
     """The column. Rows in which it is missing are counted and left out of the shards."""
-    task: Task | None = None
+    task: TaskName | None = None
     """By default: binary for two values; multiclass for text or up to 20 whole numbers; else regression."""
     positive: Text | None = None
     """A binary label's positive class. By default 1, true or yes, or else the class that sorts last."""
@@ -28,8 +29,8 @@ class LabelSettings(Section):
         return {"column": value} if isinstance(value, str | int) else value
 
     @model_validator(mode="after")
-    def _positive_is_binary(self) -> Self:
-        if self.positive is not None and self.task not in (None, "binary"):
+    def _check_positive_and_weight(self) -> Self:
+        if self.positive is not None and self.task and not TASK_PLUGINS[self.task].takes_positive:
             raise Problem(("positive",), f"only a binary label has a positive class, and this one is {self.task}")
         if self.weight == self.column:
             raise Problem(("weight",), "is the label; to weigh classes, use `train.class_weight`")
@@ -55,18 +56,37 @@ class FeatureSettings(Section):
     max_list_length: Annotated[int, Field(ge=1)] = 256
     """Lists are padded to the longest in the train split, but cut at this length."""
 
+    @property
+    def used_columns(self) -> set[str]:
+        """The columns that the chains under `columns` and `add` read."""
+        operands = {column for chain in self.add.values() for column in chain[0].operands}
+        return operands.union(self.columns)
+
+    @property
+    def op_names(self) -> set[str]:
+        """The ops that the chains name."""
+        chains = [*self.columns.values(), *self.add.values()]
+        return {op.name for chain in chains for op in chain}
+
     @model_validator(mode="after")
-    def _operands_come_first(self) -> Self:
+    def _check_starts_of_chains(self) -> Self:
+        """An op that names its own columns starts each chain under `add`, and stands nowhere else."""
         for name, chain in self.add.items():
             if not chain or not chain[0].operands:
                 raise Problem(("add", name), "must start with `column`, `ratio`, `difference` or `cross`")
-        for section, chains, first in (("columns", self.columns, 0), ("add", self.add, 1)):
+        for section, chains in (("columns", self.columns), ("add", self.add)):
             for name, chain in chains.items():
-                for index, op in enumerate(chain[first:], first):
-                    if op.operands:
-                        raise Problem((section, name, index), f"{op.name} can only start a feature under `add`")
-        if self.plan and (others := [name for name in ("columns", "add", "module") if getattr(self, name)]):
-            raise Problem((others[0],), "cannot be combined with `plan`, whose features are fitted already")
+                for place, op in enumerate(chain):
+                    may_name_columns = section == "add" and place == 0
+                    if op.operands and not may_name_columns:
+                        raise Problem((section, name, place), f"{op.name} can only start a feature under `add`")
+        return self
+
+    @model_validator(mode="after")
+    def _check_contradictions(self) -> Self:
+        for key in ("columns", "add", "module"):
+            if self.plan and getattr(self, key):
+                raise Problem((key,), "cannot be combined with `plan`, whose features are fitted already")
         for name in self.exclude:
             if name in self.columns:
                 raise Problem(("columns", name), "is also under `exclude`")

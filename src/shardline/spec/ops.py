@@ -124,3 +124,11 @@ def _with_coercions(schema: JsonSchemaValue) -> JsonSchemaValue:
 
 AnyOp = Annotated[OpSettings, AsWritten]
 Chain = Annotated[tuple[AnyOp, ...], BeforeValidator(as_list, json_schema_input_type=list[AnyOp] | AnyOp | None)]
+
+
+def __getattr__(name: str) -> Any:  # TEMPORARY
+    if name in ("Bucketize", "Column", "Spread"):
+        return INSTALLED_OPS[name.lower()]
+    if name == "OPS":
+        return INSTALLED_OPS
+    raise AttributeError(name)

@@ -166,6 +166,11 @@ def interpolate(x: Expr, knots: Sequence[float], heights: Sequence[float]) -> Ex
     return gather(heights, segment) + along * gather(rises, segment)
 
 
+def affine(x: Expr, weights: ArrayLike, bias: ArrayLike) -> Expr:
+    """`x @ weights + bias`, for x of shape [batch, n], weights of [n, m] and a bias of [m]."""
+    return _call("affine", x, weights=np.asarray(weights, np.float64), bias=np.asarray(bias, np.float64))
+
+
 def stack(columns: Sequence[Expr]) -> Expr:
     """Put numbers side by side, along a new last dimension."""
     return _call("stack", *columns)

@@ -8,7 +8,7 @@ from shardline.tensors.backends.arrow import Array
 
 MOST_AT_EACH_END = 8
 """How many distinct values can be wild at either end."""
-_MOST_SHARE = 0.05
+_MOST_WILD_SHARE = 0.05
 
 
 def tame_range(distinct: Array, counts: Array, ratio: float) -> tuple[float, float]:
@@ -18,18 +18,22 @@ def tame_range(distinct: Array, counts: Array, ratio: float) -> tuple[float, flo
     A long tail has no such gap.
     """
     last = len(distinct) - 1
-    most = min(MOST_AT_EACH_END, last // 2)
-    before = np.append(0, np.cumsum(counts))
-    gaps = np.concatenate([[np.inf], np.diff(distinct), [np.inf]])
+    most_wild = min(MOST_AT_EACH_END, last // 2)
+    rows_before = np.append(0, np.cumsum(counts))
+    fewest_tame_rows = (1 - _MOST_WILD_SHARE) * rows_before[-1]
+    gap_before = np.concatenate([[np.inf], np.diff(distinct), [np.inf]])
+
     # No gap is worth a look unless it is that much wider than the narrowest rest.
-    narrowest = distinct[last - most] - distinct[most]
-    lows = [place for place in range(most + 1) if gaps[place] > ratio * narrowest]
-    highs = [place for place in range(last - most, last + 1) if gaps[place + 1] > ratio * narrowest]
+    narrowest_gap = ratio * (distinct[last - most_wild] - distinct[most_wild])
+    lows = [index for index in range(most_wild + 1) if gap_before[index] > narrowest_gap]
+    highs = [index for index in range(last - most_wild, last + 1) if gap_before[index + 1] > narrowest_gap]
+
     ranges = [(float(distinct[0]), float(distinct[last]))]
     for low, high in itertools.product(lows, highs):
         width = distinct[high] - distinct[low]
-        apart = min(gaps[low], gaps[high + 1]) > ratio * width > 0
-        if apart and before[high + 1] - before[low] >= (1 - _MOST_SHARE) * before[-1]:
+        is_set_apart = min(gap_before[low], gap_before[high + 1]) > ratio * width > 0
+        rows = rows_before[high + 1] - rows_before[low]
+        if is_set_apart and rows >= fewest_tame_rows:
             ranges.append((float(distinct[low]), float(distinct[high])))
     return min(ranges, key=lambda ends: ends[1] - ends[0])
 

@@ -14,7 +14,7 @@ from tfx_bsl.public import tfxio
 from shardline import progress
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Chunk, Dataset
-from shardline.features import fitting
+from shardline.features.survey import labelled_rows
 from shardline.features.tft.columns import Column, record_batch
 from shardline.features.tft.tracing import Traced
 from shardline.spec.beam import BeamSettings
@@ -67,6 +67,6 @@ def _read(
     columns: Sequence[Column], wanted: pa.Schema, label: str, _: int, chunks: Iterable[Chunk]
 ) -> Iterator[pa.RecordBatch]:
     for chunk in chunks:
-        table = fitting.labelled_rows(chunk, wanted, label)
+        table = labelled_rows(chunk, wanted, label)
         for start in range(0, len(table), _ROWS_PER_BATCH):
             yield record_batch(columns, table.slice(start, _ROWS_PER_BATCH))

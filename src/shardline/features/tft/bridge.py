@@ -10,7 +10,7 @@ from shardline import progress
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.errors import SettingError
-from shardline.features.fitting import Survey
+from shardline.features.survey import Survey
 from shardline.features.module import Module
 from shardline.features.plan import Plan
 from shardline.features.tft.analysis import analyse

@@ -1,1 +1,1 @@
-"""The primitives of `features.expr`, three times: for shards, for a SavedModel and for ONNX."""
+"""The primitives of `tensors.expr`, three times: for shards, for a SavedModel and for ONNX."""

@@ -18,11 +18,15 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class Text:
+    """A tensor of texts."""
+
     codes: Array
+    """The place of each text in `dictionary`."""
     dictionary: pa.Array
     """Has no nulls, and may repeat a value."""
 
     def map(self, per_entry: Array) -> Array:
+        """A tensor of this shape, from a result for each entry of the dictionary."""
         return per_entry.take(self.codes)
 
     def to_numpy(self) -> Array:
@@ -30,11 +34,22 @@ class Text:
 
 
 def run(outputs: Sequence[Expr], feeds: Callable[[str], Array | Text]) -> Iterator[Any]:
+    """Compute the outputs one at a time. The functions below are this back end's primitives."""
     return evaluate(outputs, sys.modules[__name__], feeds)
 
 
-add, subtract, multiply, divide, absolute = np.add, np.subtract, np.multiply, np.divide, np.absolute
-less, equal, is_nan, clip, floor, log1p, sin = (np.less, np.equal, np.isnan, np.clip, np.floor, np.log1p, np.sin)
+add = np.add
+subtract = np.subtract
+multiply = np.multiply
+divide = np.divide
+absolute = np.absolute
+less = np.less
+equal = np.equal
+is_nan = np.isnan
+clip = np.clip
+floor = np.floor
+log1p = np.log1p
+sin = np.sin
 
 
 def constant(value: float) -> np.float64:
@@ -69,7 +84,8 @@ def lookup(x: Array | Text, keys: pa.Array, ids: Array, default: int) -> Array:
 
 
 def _find(values: pa.Array, keys: pa.Array, ids: Array, default: int) -> Array:
-    return np.append(ids, default).take(pc.index_in(values, keys).fill_null(len(keys)).to_numpy())
+    places = pc.index_in(values, keys).fill_null(len(keys)).to_numpy()
+    return np.append(ids, default).take(places)
 
 
 def hash_bucket(text: Text, buckets: int) -> Array:
@@ -84,13 +100,18 @@ def gather(ids: Array, table: Array) -> Array:
     return table.take(ids, axis=0)
 
 
+def affine(x: Array, weights: Array, bias: Array) -> Array:
+    return x @ weights + bias
+
+
 def stack(*columns: Array) -> Array:
     return np.stack(columns, axis=-1)
 
 
 def one_hot(ids: Array, size: int, skip: int | None) -> Array:
     hot = np.zeros((len(ids), size))
-    np.put_along_axis(hot, ids[:, None] if skip is None else ids, 1, axis=1)
+    ids_by_row = ids[:, None] if skip is None else ids
+    np.put_along_axis(hot, ids_by_row, 1, axis=1)
     if skip is not None:
         hot[:, skip] = 0
     return hot

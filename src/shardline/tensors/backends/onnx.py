@@ -16,6 +16,7 @@ Name = str
 
 
 def _operator(kind: str) -> Callable[..., Name]:
+    """A method of `Builder` for a primitive that is one ONNX operator."""
     return lambda self, *inputs: self.node(kind, *inputs)
 
 
@@ -27,21 +28,33 @@ class Builder:
         self.initializers: list[TensorProto] = []
 
     def build(self, outputs: Sequence[Expr]) -> list[Name]:
-        """A feed's name is that of the graph's input."""
+        """Add the nodes that compute the outputs. Each feed is the graph's input of the same name."""
         return list(evaluate(outputs, self, lambda name: name))
 
     def node(self, kind: str, *inputs: Name, output: Name | None = None, **attributes: Any) -> Name:
+        """Add one operator, and return its output."""
         name = f"features/{kind}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, inputs, [output or name], name, **attributes))
-        return output or name
+        output = output or name
+        self.nodes.append(helper.make_node(kind, inputs, [output], name, **attributes))
+        return output
 
     def tensor(self, value: Any) -> Name:
+        """Add a constant."""
         name = f"features/constant_{len(self.initializers)}"
         self.initializers.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
-    add, subtract, multiply, divide = map(_operator, ("Add", "Sub", "Mul", "Div"))
-    less, equal, absolute, floor, sin = map(_operator, ("Less", "Equal", "Abs", "Floor", "Sin"))
+    # The primitives
+
+    add = _operator("Add")
+    subtract = _operator("Sub")
+    multiply = _operator("Mul")
+    divide = _operator("Div")
+    less = _operator("Less")
+    equal = _operator("Equal")
+    absolute = _operator("Abs")
+    floor = _operator("Floor")
+    sin = _operator("Sin")
     where = _operator("Where")
 
     def constant(self, value: float) -> Name:
@@ -55,10 +68,12 @@ class Builder:
 
     def log1p(self, x: Name) -> Name:
         # ONNX has only Log. Scaling by x / ((1 + x) - 1) gives back the digits that 1 + x rounds away.
-        one = self.constant(1)
-        rounded = self.add(one, x)
-        scaled = self.multiply(self.node("Log", rounded), self.divide(x, self.subtract(rounded, one)))
-        return self.where(self.equal(rounded, one), x, scaled)
+        unit = self.constant(1)
+        rounded = self.add(unit, x)
+        logarithm = self.node("Log", rounded)
+        correction = self.divide(x, self.subtract(rounded, unit))
+        corrected = self.multiply(logarithm, correction)
+        return self.where(self.equal(rounded, unit), x, corrected)
 
     def cast(self, x: Name, to: str) -> Name:
         return self.node("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(to)))
@@ -71,25 +86,28 @@ class Builder:
         return self.where(empty, self.tensor(np.array(value, object)), text)
 
     def lookup(self, x: Name, keys: pa.Array, ids: Any, default: int) -> Name:
-        listed = {"keys_strings" if pa.types.is_string(keys.type) else "keys_int64s": keys.to_pylist()}
-        return self.node(
-            "LabelEncoder", x, domain="ai.onnx.ml", values_int64s=ids.tolist(), default_int64=default, **listed
-        )
+        keys_attribute = "keys_strings" if pa.types.is_string(keys.type) else "keys_int64s"
+        table = {keys_attribute: keys.to_pylist(), "values_int64s": ids.tolist(), "default_int64": default}
+        return self.node("LabelEncoder", x, domain="ai.onnx.ml", **table)
 
     def search_sorted(self, x: Name, edges: Any) -> Name:
-        above = self.less(self._last_axis(x), self.tensor(edges))
-        return self.node("ReduceSum", self.cast(self.node("Not", above), "int64"), self.tensor([-1]), keepdims=0)
+        edge_is_above = self.less(self._with_last_axis(x), self.tensor(edges))
+        edge_is_reached = self.cast(self.node("Not", edge_is_above), "int64")
+        return self.node("ReduceSum", edge_is_reached, self.tensor([-1]), keepdims=0)
 
     def gather(self, ids: Name, table: Any) -> Name:
         return self.node("Gather", self.tensor(table), ids, axis=0)
 
+    def affine(self, x: Name, weights: Any, bias: Any) -> Name:
+        return self.add(self.node("MatMul", x, self.tensor(weights)), self.tensor(bias))
+
     def stack(self, *columns: Name) -> Name:
-        return self.node("Concat", *map(self._last_axis, columns), axis=-1)
+        return self.node("Concat", *map(self._with_last_axis, columns), axis=-1)
 
     def one_hot(self, ids: Name, size: int, skip: int | None) -> Name:
         choices = np.arange(size, dtype=np.int64)
         choices[choices == skip] = -1
-        hot = self.cast(self.equal(self._last_axis(ids), self.tensor(choices)), "float64")
+        hot = self.cast(self.equal(self._with_last_axis(ids), self.tensor(choices)), "float64")
         return hot if skip is None else self.node("ReduceMax", hot, self.tensor([1]), keepdims=0)
 
     def run_module(self, *args: Name, module: Any) -> list[Name]:
@@ -107,5 +125,5 @@ class Builder:
         self.initializers += graph.initializer
         return [output.name for output in graph.output]
 
-    def _last_axis(self, x: Name) -> Name:
+    def _with_last_axis(self, x: Name) -> Name:
         return self.node("Unsqueeze", x, self.tensor([-1]))

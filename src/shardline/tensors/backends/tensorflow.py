@@ -16,12 +16,13 @@ class Features(tf.Module):
 
     def __init__(self, outputs: Sequence[Expr]) -> None:
         super().__init__()
-        self._run = _Runner(outputs)
-        self.tables = list(self._run.tables.values())
-        self.modules = [expr.attrs["module"].loaded for expr in ordered(outputs) if expr.primitive == "run_module"]
+        self._backend = _Backend(outputs)
+        # A SavedModel keeps only what it reaches through attributes.
+        self.tables = list(self._backend.tables.values())
+        self.modules = [call.attrs["module"].loaded for call in ordered(outputs) if call.primitive == "run_module"]
 
     def __call__(self, feeds: Mapping[str, Tensor]) -> list[Tensor]:
-        return list(evaluate(self._run.outputs, self._run, lambda name: feeds[name]))
+        return list(evaluate(self._backend.outputs, self._backend, lambda name: feeds[name]))
 
 
 def _table(keys: pa.Array, ids: Any, default: int) -> Any:
@@ -30,10 +31,21 @@ def _table(keys: pa.Array, ids: Any, default: int) -> Any:
     return tf.lookup.StaticHashTable(pairs, default)
 
 
-class _Runner:
-    add, subtract, multiply, divide = map(staticmethod, (tf.add, tf.subtract, tf.multiply, tf.divide))
-    less, equal, where, is_nan = map(staticmethod, (tf.less, tf.equal, tf.where, tf.math.is_nan))
-    absolute, floor, log1p, sin = map(staticmethod, (tf.abs, tf.floor, tf.math.log1p, tf.sin))
+class _Backend:
+    """The primitives, with the lookup tables for some outputs."""
+
+    add = staticmethod(tf.add)
+    subtract = staticmethod(tf.subtract)
+    multiply = staticmethod(tf.multiply)
+    divide = staticmethod(tf.divide)
+    less = staticmethod(tf.less)
+    equal = staticmethod(tf.equal)
+    where = staticmethod(tf.where)
+    is_nan = staticmethod(tf.math.is_nan)
+    absolute = staticmethod(tf.abs)
+    floor = staticmethod(tf.floor)
+    log1p = staticmethod(tf.math.log1p)
+    sin = staticmethod(tf.sin)
 
     def __init__(self, outputs: Sequence[Expr]) -> None:
         self.outputs = outputs
@@ -68,6 +80,9 @@ class _Runner:
 
     def gather(self, ids: Tensor, table: Any) -> Tensor:
         return tf.gather(tf.constant(table), ids)
+
+    def affine(self, x: Tensor, weights: Any, bias: Any) -> Tensor:
+        return tf.matmul(x, tf.constant(weights)) + tf.constant(bias)
 
     def stack(self, *columns: Tensor) -> Tensor:
         return tf.stack(columns, axis=-1)
