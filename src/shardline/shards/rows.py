@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardline.compute import arrays
-from shardline.features.schema import Field
+from shardline.tasks.label import Field
 
 Rows = dict[str, NDArray[Any]]
 
@@ -17,14 +17,19 @@ def count(rows: Rows) -> int:
     return len(next(iter(rows.values())))
 
 
-def take(rows: Rows, which: Any) -> Rows:
-    """`which` is a slice, or an array of places."""
+def take(rows: Rows, which: slice | NDArray[Any]) -> Rows:
+    """Some of the rows, by a slice or by an array of their places."""
     if isinstance(which, slice):
         return {name: values[which] for name, values in rows.items()}
     return {name: values.take(which, axis=0) for name, values in rows.items()}
 
 
-def narrowest(field: Field) -> np.dtype[Any]:
+def cells_per_row(fields: Sequence[Field]) -> int:
+    return sum(field.width for field in fields)
+
+
+def narrowest_dtype(field: Field) -> np.dtype[Any]:
+    """The smallest type that holds all of a field's values."""
     if field.size is None or field.lowest < 0:
         return np.dtype(field.dtype)
     return np.min_scalar_type(field.size - 1)
@@ -43,5 +48,6 @@ def from_table(table: pa.Table, fields: Sequence[Field]) -> Rows:
     rows = {}
     for field in fields:
         column = arrays.whole(table[field.name])
-        rows[field.name] = (column.flatten() if field.shape else column).to_numpy().reshape(-1, *field.shape)
+        flat = column.flatten() if field.shape else column
+        rows[field.name] = flat.to_numpy().reshape(-1, *field.shape)
     return rows

@@ -16,37 +16,47 @@ import pyarrow as pa
 from shardline.compute.beam import Beam, Emit
 from shardline.compute.dataset import Chunk
 from shardline.errors import InputError
-from shardline.features import fitting, plan
-from shardline.features.plan import Plan
+from shardline.features.plan import Plan, load
+from shardline.features.survey import labelled_rows
 from shardline.ops.base import LABEL_FEED
 from shardline.shards.formats import FORMATS
-from shardline.shards.rows import Rows, count, from_table, narrowest, take, to_table
+from shardline.shards.rows import Rows, cells_per_row, count, from_table, narrowest_dtype, take, to_table
 from shardline.spec.features import ShardSettings
 from shardline.spec.split import SPLITS
 from shardline.store import files
 from shardline.store.artifact import File, part_name
-from shardline.store.cache import Attempt, Part
+from shardline.store.cache import Attempt
+from shardline.store.partitions import Marker, Result
+from shardline.tasks.base import task_of
 
 # A shard draws on at most this many chunks, evenly spaced through the split. If it drew on all, the number of
 # reads would grow with the square of the data.
 _MOST_SOURCES = 256
 _MOST_SHARD_MEMORY = 128 * 2**20
-_CELLS_AT_ONCE = 12_000_000
-_CELLS_PER_BATCH = 5_000_000
+_CELLS_TRANSFORMED_AT_ONCE = 12_000_000
+_CELLS_WRITTEN_AT_ONCE = 5_000_000
+# No format spends more bytes than these on a row, on each of its fields beside the name, and on each of their cells.
+_MOST_BYTES_PER_ROW = 64
+_MOST_BYTES_PER_FIELD = 16
+_MOST_BYTES_PER_CELL = 10
 
 
 @dataclass(frozen=True)
-class _Task:
+class _Deal:
+    """The task of dealing out one chunk's rows."""
+
     chunk: Chunk
     index: int
+    """The chunk's place in its split."""
     shards: range
-    """Those that it deals to."""
-    total: int
+    """The numbers of the shards that get its rows."""
+    shard_count: int
+    """Of the whole split."""
 
 
 @dataclass(frozen=True)
 class Sharding:
-    """How one plan's shards are made. It travels to the workers."""
+    """How one plan's shards are made. It travels to the workers, so its results are plain data."""
 
     plan_folder: str
     plan_digest: str
@@ -57,94 +67,133 @@ class Sharding:
     fitted_here: bool
     """Whether the plan has seen the train split's labels."""
     finished: frozenset[str] = frozenset()
+    """The paths of the shards that an earlier attempt has written."""
 
-    def path(self, split: str, shard: int, total: int) -> str:
-        return f"{split}/{part_name(shard, total, FORMATS[self.settings.format].EXTENSION)}"
+    def path(self, split: str, shard: int, shard_count: int) -> str:
+        return f"{split}/{part_name(shard, shard_count, FORMATS[self.settings.format].EXTENSION)}"
 
-    def paths(self, task: _Task) -> Iterator[str]:
-        return (self.path(task.chunk.split, shard, task.total) for shard in task.shards)
-
-    def _marker(self, path: str) -> str:
-        return f"{self.plan_digest} {path}"
+    def paths(self, deal: _Deal) -> Iterator[str]:
+        return (self.path(deal.chunk.split, shard, deal.shard_count) for shard in deal.shards)
 
     def resume(self, path: str) -> dict[str, Any] | None:
-        part = self.attempt.resume(self._marker(path))
-        return part.files[0].model_dump() if part else None
+        """Take over a shard from an earlier attempt. Returns its `File`, or None if there is no such shard."""
+        earlier = self._marker(path).resume()
+        return earlier.files[0].model_dump() if earlier else None
 
-    def transformed(self, fitted: Plan, chunk: Chunk) -> Iterator[Rows]:
-        table, label = fitting.labelled_rows(chunk, self.columns, fitted.label.column), fitted.label
-        graph = fitted.training if self.fitted_here and chunk.split == "train" else fitted.serving
-        step = max(1, _CELLS_AT_ONCE // sum(field.width for field in fitted.shard_schema.fields))
-        for start in range(0, max(1, len(table)), step):
-            feeds = fitted.feeds(table.slice(start, step), chunk.first_row + start)
-            encoded: Any = feeds(LABEL_FEED)
-            if label.classes and (encoded < 0).any():
-                found = table[label.column][start + int(encoded.argmin())]
-                raise InputError(f"the label has the class {str(found)!r}, which the plan was not fitted with")
-            rows = {
-                name: values.astype(narrowest(field), copy=False)
-                for field, (name, values) in zip(fitted.shard_schema.features, graph.run(feeds), strict=True)
-            }
-            yield rows | {label.column: encoded.astype(narrowest(label.field))}
+    def transform(self, plan: Plan, chunk: Chunk) -> Iterator[Rows]:
+        """The features and labels of a chunk's labelled rows, in at least one batch."""
+        label = plan.label
+        task = task_of(label)
+        table = labelled_rows(chunk, self.columns, label.column)
+        graph = plan.training if self.fitted_here and chunk.split == "train" else plan.serving
+        batch_size = max(1, _CELLS_TRANSFORMED_AT_ONCE // cells_per_row(plan.shard_schema.fields))
+        for start in range(0, max(1, len(table)), batch_size):
+            feeds = plan.feeds(table.slice(start, batch_size), chunk.first_row + start)
+            encoded = np.asarray(feeds(LABEL_FEED))
+            is_unknown = task.is_unknown(encoded)
+            if is_unknown.any():
+                value = table[label.column][start + int(is_unknown.argmax())]
+                raise InputError(f"the label has the class {str(value)!r}, which the plan was not fitted with")
+            rows = {}
+            for field, (name, values) in zip(plan.shard_schema.features, graph.run(feeds), strict=True):
+                rows[name] = values.astype(narrowest_dtype(field), copy=False)
+            rows[label.column] = encoded.astype(narrowest_dtype(label.field))
+            yield rows
 
-    def deal(self, task: _Task, emit: Emit) -> None:
-        fitted, split = plan.load(self.plan_folder), task.chunk.split
-        random = np.random.default_rng([self.settings.seed, SPLITS.index(split), task.index])
-        dealt, hands = task.chunk.first_row, len(task.shards)
-        for rows in self.transformed(fitted, task.chunk):
+    def deal(self, deal: _Deal, emit: Emit) -> None:
+        """Transform a chunk, and emit an equal, random part of its rows for each of its shards."""
+        plan = load(self.plan_folder)
+        random = np.random.default_rng([self.settings.seed, SPLITS.index(deal.chunk.split), deal.index])
+        receivers = len(deal.shards)
+        # Dealing goes on from where the chunk before left off, which keeps the shards equal.
+        dealt = deal.chunk.first_row
+        for rows in self.transform(plan, deal.chunk):
             order = random.permutation(count(rows))
-            # Dealing goes on from where the chunk before left off, which keeps the shards equal.
-            picks = [np.sort(order[(hand - dealt) % hands :: hands]) for hand in range(hands)]
+            picks = []
+            for receiver in range(receivers):
+                first = (receiver - dealt) % receivers
+                picks.append(np.sort(order[first::receivers]))
+            dealt += count(rows)
+
             # Slicing one table costs far less than making one for each shard.
-            table = to_table(take(rows, np.concatenate(picks)) if hands > 1 else rows, fitted.shard_schema.fields)
+            grouped = take(rows, np.concatenate(picks)) if receivers > 1 else rows
+            table = to_table(grouped, plan.shard_schema.fields)
             start = 0
-            for path, picked in zip(self.paths(task), picks, strict=True):
+            for path, picked in zip(self.paths(deal), picks, strict=True):
                 if path not in self.finished:
                     emit(path, table.slice(start, len(picked)))
                 start += len(picked)
-            dealt += count(rows)
 
     def write(self, path: str, pieces: Iterator[pa.Table]) -> dict[str, Any]:
-        fields = plan.load(self.plan_folder).shard_schema.fields
+        """Shuffle and write all that was dealt to a shard. Returns its `File`."""
+        fields = load(self.plan_folder).shard_schema.fields
         rows = from_table(pa.concat_tables(pieces), fields)
         order = np.random.default_rng([self.settings.seed, *path.encode()]).permutation(count(rows))
-        step = max(1, _CELLS_PER_BATCH // sum(field.width for field in fields))
-        batches = (take(rows, order[start : start + step]) for start in range(0, len(order), step))
+        batch_size = max(1, _CELLS_WRITTEN_AT_ONCE // cells_per_row(fields))
+        batches = (take(rows, order[start : start + batch_size]) for start in range(0, len(order), batch_size))
         with files.open_to_write(files.join(self.attempt.uri, path)) as sink:
             FORMATS[self.settings.format].write(sink, fields, batches)
         file = File.of(path, sink.written, len(order))
-        self.attempt.mark(self._marker(path), Part(files=[file]))
+        self._marker(path).save(Result(files=[file]))
         return file.model_dump()
 
+    def _marker(self, path: str) -> Marker[Result]:
+        return Marker.of(self.attempt, Result, self.attempt.key, self.plan_digest, path)
 
-def write_shards(job: Sharding, chunks: dict[str, list[Chunk]], beam: Beam, resuming: bool) -> tuple[list[File], int]:
+
+def write_shards(
+    sharding: Sharding, chunks: dict[str, list[Chunk]], beam: Beam, resuming: bool
+) -> tuple[list[File], int]:
     """All shards, and how many of them an earlier attempt had finished. `chunks` count labelled rows."""
-    per_shard, tasks, paths = _rows_per_shard(job, chunks), [], []
+    rows_per_shard = _rows_per_shard(sharding, chunks)
+    deals: list[_Deal] = []
+    paths: list[str] = []
     for split in SPLITS:
-        total = max(1, round(sum(chunk.rows for chunk in chunks[split]) / per_shard))
-        lanes = min(total, math.ceil(len(chunks[split]) / _MOST_SOURCES))
-        tasks += [_Task(chunk, n, range(n % lanes, total, lanes), total) for n, chunk in enumerate(chunks[split])]
-        paths += [job.path(split, shard, total) for shard in range(total)]
-    found = beam.map("keeping finished shards", paths, job.resume) if resuming else []
-    kept = {file["path"]: file for file in found if file}
-    job = replace(job, finished=frozenset(kept))
-    tasks = [task for task in tasks if not job.finished.issuperset(job.paths(task))] if kept else tasks
-    written = kept | beam.shuffle("writing shards", tasks, job.deal, job.write, keys=len(paths) - len(kept))[1]
-    return [File(**written[path]) for path in paths], len(kept)
+        shard_count = max(1, round(_row_count(chunks[split]) / rows_per_shard))
+        deals += _deals(chunks[split], shard_count)
+        paths += [sharding.path(split, shard, shard_count) for shard in range(shard_count)]
+
+    kept = {}
+    if resuming:
+        resumed = beam.map("keeping finished shards", paths, sharding.resume)
+        kept = {file["path"]: file for file in resumed if file}
+        sharding = replace(sharding, finished=frozenset(kept))
+        deals = [deal for deal in deals if not sharding.finished.issuperset(sharding.paths(deal))]
+    _, written = beam.shuffle("writing shards", deals, sharding.deal, sharding.write, keys=len(paths) - len(kept))
+    files_by_path = kept | written
+    return [File(**files_by_path[path]) for path in paths], len(kept)
 
 
-def _rows_per_shard(job: Sharding, chunks: dict[str, list[Chunk]]) -> float:
-    fitted = plan.load(job.plan_folder)
-    fields, size = fitted.shard_schema.fields, job.settings.size
-    rows = max(sum(chunk.rows for chunk in split) for split in chunks.values())
-    if rows * (64 + sum(len(field.name) + 16 + 10 * field.width for field in fields)) < size:
-        return max(1, rows)
+def _deals(chunks: list[Chunk], shard_count: int) -> Iterator[_Deal]:
+    """The tasks of one split. With many chunks, both they and the shards are taken in turn into separate groups."""
+    groups = min(shard_count, math.ceil(len(chunks) / _MOST_SOURCES))
+    for index, chunk in enumerate(chunks):
+        yield _Deal(chunk, index, range(index % groups, shard_count, groups), shard_count)
+
+
+def _rows_per_shard(sharding: Sharding, chunks: dict[str, list[Chunk]]) -> float:
+    """How many rows give a file of the wanted size, and still fit into memory."""
+    plan = load(sharding.plan_folder)
+    fields = plan.shard_schema.fields
+    size = sharding.settings.size
+
+    largest_split = max(_row_count(split) for split in chunks.values())
+    most_field_bytes = sum(len(field.name) + _MOST_BYTES_PER_FIELD for field in fields)
+    most_row_bytes = _MOST_BYTES_PER_ROW + most_field_bytes + _MOST_BYTES_PER_CELL * cells_per_row(fields)
+    if largest_split * most_row_bytes < size:
+        return max(1, largest_split)
 
     @cache
     def sample() -> Rows:
-        chunk = max((chunk for split in chunks.values() for chunk in split), key=lambda chunk: chunk.rows)
-        return next(job.transformed(fitted, replace(chunk, groups=chunk.groups[:1])))
+        all_chunks = [chunk for split in chunks.values() for chunk in split]
+        largest = max(all_chunks, key=lambda chunk: chunk.rows)
+        return next(sharding.transform(plan, replace(largest, groups=largest.groups[:1])))
 
-    in_memory = sum(narrowest(field).itemsize * field.width for field in fields)
-    on_disk = FORMATS[job.settings.format].row_size(fields, sample)
-    return max(1, min(size / on_disk, max(size, _MOST_SHARD_MEMORY) / in_memory))
+    bytes_in_memory = sum(narrowest_dtype(field).itemsize * field.width for field in fields)
+    bytes_on_disk = FORMATS[sharding.settings.format].row_size(fields, sample)
+    rows_that_fit_memory = max(size, _MOST_SHARD_MEMORY) / bytes_in_memory
+    return max(1, min(size / bytes_on_disk, rows_that_fit_memory))
+
+
+def _row_count(chunks: list[Chunk]) -> int:
+    return sum(chunk.rows for chunk in chunks)

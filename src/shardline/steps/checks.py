@@ -8,7 +8,6 @@ import pyarrow as pa
 from shardline.errors import InputError, Key, SettingError, unknown
 from shardline.features import design
 from shardline.features.plan import Plan
-from shardline.features.schema import Label
 from shardline.spec.features import FeatureSettings
 from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
@@ -16,16 +15,17 @@ from shardline.store.artifact import Artifact
 from shardline.tasks import labels
 from shardline.tensors import inputs
 
-_UNNAMED_OF_A_TYPE = 20
+_MOST_UNNAMED_OF_A_TYPE = 20
 
 
 def check_columns(pipeline: Pipeline, schema: pa.Schema, unseen: Collection[str]) -> None:
+    """Refuse settings that do not suit these columns. Those in `unseen` have had no value to tell their type."""
     labels.check(pipeline.label, schema, unseen)
     check_judged_columns(pipeline, schema)
     if pipeline.features.plan:
         plan = reused_plan(pipeline, schema)
     else:
-        label = Label(column=pipeline.label.column, task="regression")
+        label = labels.unfitted(pipeline.label.column)
         unused = [pipeline.split.column, pipeline.label.weight]
         checked = _worth_checking(pipeline.features, schema, {label.column, *unused})
         plan = design.design(pipeline.features, checked, label, unused, unseen).plan
@@ -35,32 +35,40 @@ def check_columns(pipeline: Pipeline, schema: pa.Schema, unseen: Collection[str]
 
 def _worth_checking(features: FeatureSettings, schema: pa.Schema, others: set[str | None]) -> pa.Schema:
     """The columns that a setting names, and a few more of each type: the rest would get the same default ops."""
-    named = {*features.columns, *features.exclude, *features.module_inputs}
-    named.update(name for chain in features.add.values() for name in chain[0].operands)
-    if not named <= set(schema.names):
+    named = {*features.used_columns, *features.exclude, *features.module_inputs}
+    if not named.issubset(schema.names):
         return schema  # The refusal looks for the nearest name among them all.
-    kept = {*named, *features.add, *others}
-    counts: Counter[pa.DataType] = Counter()
+    always_kept = {*named, *features.add, *others}
+    unnamed_by_type: Counter[pa.DataType] = Counter()
     fields = []
     for field in schema:
-        if field.name not in kept:
-            counts[field.type] += 1
-        if field.name in kept or counts[field.type] <= _UNNAMED_OF_A_TYPE:
+        if field.name in always_kept:
+            fields.append(field)
+        elif unnamed_by_type[field.type] < _MOST_UNNAMED_OF_A_TYPE:
+            unnamed_by_type[field.type] += 1
             fields.append(field)
     return pa.schema(fields)
 
 
 def check_judged_columns(pipeline: Pipeline, schema: pa.Schema) -> None:
-    named: dict[Key, str] = {("gates", "columns", name): name for name in pipeline.gates.columns}
-    named |= {("evaluate", "slices", index): name for index, name in enumerate(pipeline.evaluate.slices or ())}
-    for key, name in named.items():
-        if schema.get_field_index(name) < 0:
-            raise SettingError(key, unknown("column", name, schema.names))
-        if key[0] == "evaluate" and not inputs.is_scalar(kind := schema.field(name).type):
-            raise SettingError(key, f"cannot slice by {name!r}, which is {kind}")
+    """Refuse gates and slices that name a column which is absent, or by which rows cannot be grouped."""
+    for name in pipeline.gates.columns:
+        _check_present(name, schema, ("gates", "columns", name))
+    for index, name in enumerate(pipeline.evaluate.slices or ()):
+        key = ("evaluate", "slices", index)
+        _check_present(name, schema, key)
+        arrow_type = schema.field(name).type
+        if not inputs.is_scalar(arrow_type):
+            raise SettingError(key, f"cannot slice by {name!r}, which is {arrow_type}")
+
+
+def _check_present(column: str, schema: pa.Schema, key: Key) -> None:
+    if schema.get_field_index(column) < 0:
+        raise SettingError(key, unknown("column", column, schema.names))
 
 
 def reused_artifact(pipeline: Pipeline) -> Artifact:
+    """The transform artifact that `features.plan` names."""
     key = ("features", "plan")
     try:
         artifact = Artifact.open(fill(pipeline.features.plan or "", pipeline.params, key))
@@ -72,6 +80,7 @@ def reused_artifact(pipeline: Pipeline) -> Artifact:
 
 
 def reused_plan(pipeline: Pipeline, schema: pa.Schema) -> Plan:
+    """The plan that `features.plan` names, if it suits the label and the columns."""
     plan = Plan.of(reused_artifact(pipeline))
     if plan.label.column != pipeline.label.column:
         raise SettingError(("label",), f"the plan was fitted for the label {plan.label.column!r}")

@@ -1,5 +1,8 @@
 """transform: fit the features on the train split, and write all splits as shards."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -8,8 +11,9 @@ from shardline.compute.dataset import Dataset
 from shardline.compute.process import call_if
 from shardline.errors import missing_extra
 from shardline.features import design, fitting
-from shardline.features.fitting import Fitted, Survey
+from shardline.features.fitting import Fitted
 from shardline.features.plan import load
+from shardline.features.survey import Survey, survey_dataset
 from shardline.shards.loading import SCHEMA
 from shardline.shards.writing import Sharding, write_shards
 from shardline.spec.formats import candidates
@@ -17,15 +21,27 @@ from shardline.spec.split import SPLITS
 from shardline.steps import checks, warm_start
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
-from shardline.store.artifact import Artifact, digest
-from shardline.store.cache import Attempt, Part
+from shardline.store.artifact import File, digest
+from shardline.store.cache import Attempt
+from shardline.store.details import IngestDetails, TransformDetails
+from shardline.store.partitions import Marker, Result
+from shardline.tables.source import had_text_cells
 from shardline.tasks import labels
+from shardline.tasks.base import task_of
+from shardline.tasks.label import Label
 from shardline.validation import leaks
 from shardline.validation.leaks import Leak
 from shardline.wording import counted
 
-_PLAN = "plan"
+# validate's sample is too small to show a leak where all but the commonest class have less than this share of rows.
 _RAREST_VALIDATED = 0.01
+
+
+class StoredPlan(Result):
+    """A fitted plan's files, and all that is to be said of the plan."""
+
+    notices: list[str] = []
+    warnings: list[str] = []
 
 
 class Transform(Job):
@@ -36,130 +52,175 @@ class Transform(Job):
         features = self.pipeline.features
         if features.plan:
             return checks.reused_artifact(self.pipeline).digest
-        # This step is where a module that cannot go into ONNX is refused.
-        return features.module and [self.pipeline.code[features.module], "onnx" in self.pipeline.export]
+        if features.module:
+            # This step is where a module that cannot go into ONNX is refused.
+            return [self.pipeline.code[features.module], "onnx" in self.pipeline.export]
+        return None
 
     def uses_published(self) -> bool:
         return self.pipeline.train.warm_start and not self.pipeline.features.plan
 
     def run(self, attempt: Attempt) -> Outcome:
-        features = self.pipeline.features
-        if features.module and not find_spec("tensorflow_transform"):
+        if self.pipeline.features.module and not find_spec("tensorflow_transform"):
             raise missing_extra("features.module", "tft")
-        reuses_module = features.plan and checks.reused_artifact(self.pipeline).files_in("transform_fn")
-        return call_if(bool(features.module or reuses_module), transform, self, attempt)
+        return call_if(self._needs_tensorflow(), self._transform, attempt)
 
     def survey(self, dataset: Dataset, beam: Beam) -> Survey:
-        label, module = self.pipeline.label, self.pipeline.features.module
-        labels.check(label, dataset.schema)
-        survey = fitting.survey(dataset, label, beam, dataset.schema.names if module else ())
+        """Fit the label, and refuse one that no candidate model can take."""
+        pipeline = self.pipeline
+        labels.check(pipeline.label, dataset.schema)
+        # A module gets a column with missing values in another form.
+        check_nulls_in = dataset.schema.names if pipeline.features.module else ()
+        survey = survey_dataset(dataset, pipeline.label, beam, check_nulls_in)
         # train would refuse too, but only after all shards are written.
-        labels.able_models(survey.label, candidates(self.pipeline.train, self.pipeline.export))
+        labels.able_models(survey.label, candidates(pipeline.train, pipeline.export))
         return survey
 
     def fit(self, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:
-        pipeline, manifest = self.pipeline, self.inputs["ingest"].manifest
-        settings, label = pipeline.features, pipeline.label.column
-        if settings.plan:
-            plan = checks.reused_plan(pipeline, dataset.schema)
-            double = survey.label.double and plan.label.task == "regression"
-            return Fitted(plan.changed(label=plan.label.model_copy(update={"double": double})), [], survey.warnings)
-        traced = None
-        if settings.module:
-            from shardline.features.tft import bridge, tracing
+        """The plan to apply: that of `features.plan`, the published model's for a warm start, or a new one."""
+        if self.pipeline.features.plan:
+            plan = checks.reused_plan(self.pipeline, dataset.schema)
+            return Fitted(plan.changed(label=task_of(plan.label).label_for(survey.label)), [], survey.warnings)
 
-            traced = tracing.trace(settings, pipeline.code[settings.module], dataset.schema, label, survey.nullable)
-
-        unused, unseen = [manifest.settings["split"].get("column"), pipeline.label.weight], manifest.details["unseen"]
-        drafted = design.design(settings, dataset.schema, survey.label, unused, unseen, traced.served if traced else ())
-        fitted = fitting.fit(drafted, dataset, survey, settings.max_list_length, beam)
-        plan = fitted.plan
-        notices = list(fitted.notices)
-        if traced:
-            args, longest = drafted.module_args, settings.max_list_length
-            plan, more = bridge.attach(plan, args, traced, dataset, survey, longest, beam)
-            notices += more
-        plan = plan.pruned()
+        if self.pipeline.features.module:
+            fitted = self._fit_with_module(self.pipeline.features.module, dataset, survey, beam)
+        else:
+            fitted = self._fit_ops(self._design(dataset, survey), dataset, survey, beam)
+        plan = fitted.plan.pruned()
+        warm_start_notices: list[str] = []
         if self.uses_published() and self.published:
-            plan, more = warm_start.plan(self.published, plan)
-            notices += more
+            plan, warm_start_notices = warm_start.plan(self.published, plan)
+        notices = [*fitted.notices, *warm_start_notices]
         return Fitted(plan, notices, [*survey.warnings, *fitted.warnings], fitted.sample)
 
-    @property
-    def label_operands(self) -> list[str]:
-        """The columns from which `source.derive` makes the label."""
-        return list(self.inputs["ingest"].manifest.details["derived_from"].get(self.pipeline.label.column, ()))
-
     def leaks(self, fitted: Fitted) -> list[Leak]:
+        """The columns of a newly fitted plan that give the label away."""
         if fitted.sample is None:
             return []
-        return leaks.find(fitted.sample, fitted.plan.label, fitted.plan.columns, self.label_operands)
+        return leaks.find(fitted.sample, fitted.plan.label, fitted.plan.columns, self._label_operands())
 
+    @property
+    def _ingested(self) -> IngestDetails:
+        return self.inputs["ingest"].manifest.details_as(IngestDetails)
 
-def _store_plan(job: Transform, fitted: Fitted, attempt: Attempt) -> Part:
-    """Write the plan's files, and list them with all that is to be said of the plan."""
-    plan = fitted.plan
-    leaked = job.leaks(fitted)
-    named = {column for leak in leaked for column in leak.columns}
-    operands = [column for column in job.label_operands if column in plan.columns and column not in named]
-    notices = [
-        f"the label is derived from {column!r}, which a feature uses; see `features.exclude`" for column in operands
-    ]
-    # validate warns of what a column's values show by themselves, unless a class is too rare for its sample.
-    counts = plan.label.counts
-    validated = not counts or sum(counts) - max(counts) >= _RAREST_VALIDATED * sum(counts)
-    warnings = [leak.warning for leak in leaked if leak.derived or len(leak.columns) > 1 or not validated]
-    return Part(
-        files=[attempt.write(path, content) for path, content in plan.files()],
-        notices=[*fitted.notices, *notices],
-        warnings=[*fitted.warnings, *warnings],
-    )
+    def _needs_tensorflow(self) -> bool:
+        """Whether the plan has a module. TensorFlow then runs in a child process."""
+        if self.pipeline.features.plan:
+            return bool(checks.reused_artifact(self.pipeline).files_in("transform_fn"))
+        return bool(self.pipeline.features.module)
 
-
-def transform(job: Transform, attempt: Attempt) -> Outcome:
-    pipeline, ingest, beam = job.pipeline, job.inputs["ingest"], Beam(job.pipeline.beam, attempt.scratch)
-    dataset = Dataset.of(ingest)
-    survey = job.survey(dataset, beam)
-    if stored := (earlier := attempt.resume(_PLAN)):
+    def _transform(self, attempt: Attempt) -> Outcome:
+        beam = Beam(self.pipeline.beam, attempt.scratch)
+        dataset = Dataset.of(self.inputs["ingest"])
+        survey = self.survey(dataset, beam)
+        marker = Marker.of(attempt, StoredPlan, attempt.key)
+        stored, reused_plan = marker.resume_or_make(partial(self._fit_and_store, dataset, survey, beam, attempt))
         plan = load(attempt.uri)
-    else:
-        fitted = job.fit(dataset, survey, beam)
+        if plan.module and "onnx" in self.pipeline.export:
+            design.check_onnx(plan)
+
+        # The weights travel in the shards like a feature, but are no part of the stored plan.
+        weight_column = self.pipeline.label.weight
+        sharded, weight = plan.carrying(weight_column) if weight_column else (plan, None)
+        sharding = Sharding(
+            plan_folder=sharded.share(beam.scratch) if weight_column else attempt.uri,
+            plan_digest=digest([file.xxh128 for file in stored.files]),
+            columns=dataset.columns([plan.label.column, *sharded.columns]),
+            settings=self.pipeline.shards,
+            attempt=attempt,
+            fitted_here=not self.pipeline.features.plan,
+        )
+        shards, reused_shards = write_shards(sharding, survey.chunks, beam, resuming=reused_plan)
+        schema = sharded.shard_schema.model_copy(update={"weight": weight})
+        schema_file = attempt.write(SCHEMA, files.to_json(schema.model_dump(exclude_none=True)))
+
+        rows, unlabelled = self._account_for_rows(shards, survey)
+        names = [field.name for field in plan.shard_schema.features]
+        return Outcome(
+            files=[*shards, *stored.files, schema_file],
+            summary=f"{counted(len(names), 'feature')} in {counted(len(shards), f'{sharding.settings.format} shard')}",
+            rows=rows,
+            dropped={"unlabelled": unlabelled},
+            details=TransformDetails(
+                label=plan.label.model_dump(mode="json"),
+                features=names,
+                reused_plan=reused_plan,
+                reused_shards=reused_shards,
+            ),
+            notices=[*stored.notices, *self._unlabelled_notices(unlabelled)],
+            warnings=stored.warnings,
+        )
+
+    def _design(self, dataset: Dataset, survey: Survey, for_module: Sequence[str] = ()) -> design.Design:
+        split_column = self.inputs["ingest"].manifest.settings["split"].get("column")
+        unused = [split_column, self.pipeline.label.weight]
+        unseen = self._ingested.unseen
+        return design.design(self.pipeline.features, dataset.schema, survey.label, unused, unseen, for_module)
+
+    def _fit_ops(self, designed: design.Design, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:
+        return fitting.fit(designed, dataset, survey, self.pipeline.features.max_list_length, beam)
+
+    def _fit_with_module(self, module: str, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:
+        from shardline.features.tft import bridge, tracing
+
+        settings = self.pipeline.features
+        code = self.pipeline.code[module]
+        traced = tracing.trace(settings, code, dataset.schema, survey.label.column, survey.nullable)
+        designed = self._design(dataset, survey, traced.served)
+        fitted = self._fit_ops(designed, dataset, survey, beam)
+        plan, notices = bridge.attach(
+            fitted.plan, designed.module_args, traced, dataset, survey, settings.max_list_length, beam
+        )
+        return replace(fitted, plan=plan, notices=[*fitted.notices, *notices])
+
+    def _fit_and_store(self, dataset: Dataset, survey: Survey, beam: Beam, attempt: Attempt) -> StoredPlan:
+        fitted = self.fit(dataset, survey, beam)
         plan = fitted.plan
-        stored = _store_plan(job, fitted, attempt)
-        attempt.mark(_PLAN, stored)
-    if plan.module and "onnx" in pipeline.export:
-        design.check_onnx(plan)
-    sharded, weight = plan.carrying(pipeline.label.weight) if pipeline.label.weight else (plan, None)
-    sharding = Sharding(
-        fitting.share(sharded, beam),
-        digest([file.xxh128 for file in stored.files]),
-        dataset.columns([plan.label.column, *sharded.columns]),
-        pipeline.shards,
-        attempt,
-        fitted_here=not pipeline.features.plan,
-    )
-    shards, reused = write_shards(sharding, survey.chunks, beam, resuming=earlier is not None)
-    schema = sharded.shard_schema.model_copy(update={"weight": weight})
-    written = [*shards, *stored.files, attempt.write(SCHEMA, files.to_json(schema.model_dump(exclude_none=True)))]
-    rows = {split: sum(file.rows or 0 for file in shards if file.path.startswith(split)) for split in SPLITS}
-    unlabelled = sum(ingest.manifest.rows[split] - survey.rows(split) for split in SPLITS)
-    if sum(rows.values()) + unlabelled != sum(ingest.manifest.rows.values()):
-        raise AssertionError(f"the shards hold {rows}, from {ingest.manifest.rows} less {unlabelled} unlabelled")
-    names = [field.name for field in plan.shard_schema.features]
-    summary = f"{counted(len(names), 'feature')} in {counted(len(shards), f'{pipeline.shards.format} shard')}"
-    details: dict[str, Any] = {"label": plan.label.model_dump(mode="json"), "features": names}
-    details |= {"reused_plan": earlier is not None, "reused_shards": reused}
-    notices = [*stored.notices, *_unlabelled_notices(ingest, plan.label.column, unlabelled)]
-    return Outcome(written, summary, rows, {"unlabelled": unlabelled}, details, notices, warnings=stored.warnings)
+        all_leaks = self.leaks(fitted)
+        leaking = {column for leak in all_leaks for column in leak.columns}
+        operand_notices = [
+            f"the label is derived from {column!r}, which a feature uses; see `features.exclude`"
+            for column in self._label_operands()
+            if column in plan.columns and column not in leaking
+        ]
+        leak_warnings = [leak.warning for leak in all_leaks if not _validate_warns_of(leak, plan.label)]
+        return StoredPlan(
+            files=[attempt.write(path, content) for path, content in plan.files()],
+            notices=[*fitted.notices, *operand_notices],
+            warnings=[*fitted.warnings, *leak_warnings],
+        )
+
+    def _label_operands(self) -> list[str]:
+        """The columns from which `source.derive` makes the label."""
+        return self._ingested.derived_from.get(self.pipeline.label.column, [])
+
+    def _account_for_rows(self, shards: list[File], survey: Survey) -> tuple[dict[str, int], int]:
+        """The shards' rows by split, and how many rows had no label. Together they must be all that were ingested."""
+        ingested = self.inputs["ingest"].manifest.rows
+        rows = {split: sum(file.rows or 0 for file in shards if file.path.startswith(split)) for split in SPLITS}
+        unlabelled = sum(ingested[split] - survey.rows(split) for split in SPLITS)
+        if sum(rows.values()) + unlabelled != sum(ingested.values()):
+            raise AssertionError(f"the shards hold {rows}, from {ingested} less {unlabelled} unlabelled")
+        return rows, unlabelled
+
+    def _unlabelled_notices(self, unlabelled: int) -> list[str]:
+        """A class named NA is a class in every format but a table of text, whose reader takes it for missing."""
+        column = self.pipeline.label.column
+        ingested = self._ingested
+        if not unlabelled or ingested.types.get(column) != "string" or not had_text_cells(ingested.detected):
+            return []
+        source_settings = self.inputs["ingest"].manifest.settings.get("source", {})
+        if column in source_settings.get("literal", ()) or column in ingested.detected.get("literal", ()):
+            return []
+        remedy = f"if one of those is a class, set `source.literal: [{column}]`"
+        return [f"left out {counted(unlabelled, 'row')} whose label is blank or a word like NA or null; {remedy}"]
 
 
-def _unlabelled_notices(ingest: Artifact, column: str, count: int) -> list[str]:
-    """A class named NA is a class in every format but a table of text, whose reader takes it for missing."""
-    details = ingest.manifest.details
-    detected = details.get("detected", {})
-    literal = [*(ingest.manifest.settings.get("source", {}).get("literal") or ()), *detected.get("literal", ())]
-    is_text = details.get("types", {}).get(column) == "string"
-    if not count or not is_text or "header" not in detected or column in literal:
-        return []
-    remedy = f"if one of those is a class, set `source.literal: [{column}]`"
-    return [f"left out {counted(count, 'row')} whose label is blank or a word like NA or null; {remedy}"]
+def _validate_warns_of(leak: Leak, label: Label) -> bool:
+    """validate warns of what one column's values show by themselves, unless a class is too rare for its sample."""
+    if leak.derived or len(leak.columns) > 1:
+        return False
+    if not label.counts:
+        return True
+    rows = sum(label.counts)
+    return rows - max(label.counts) >= _RAREST_VALIDATED * rows

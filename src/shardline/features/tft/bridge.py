@@ -10,9 +10,9 @@ from shardline import progress
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.errors import SettingError
-from shardline.features.survey import Survey
 from shardline.features.module import Module
 from shardline.features.plan import Plan
+from shardline.features.survey import Survey
 from shardline.features.tft.analysis import analyse
 from shardline.features.tft.to_onnx import to_onnx
 from shardline.features.tft.tracing import KEY, Traced
