@@ -87,7 +87,15 @@ row = st.fixed_dictionaries(
     }
 )
 NULLS = dict.fromkeys(SCHEMA.names)
-FILLED = {"number": 2.0, "integer": 3, "text": "a", "flag": True, "time": 86_400, "texts": ["a"], "tensor": [[1, 1], [1, 1]]}
+FILLED = {
+    "number": 2.0,
+    "integer": 3,
+    "text": "a",
+    "flag": True,
+    "time": 86_400,
+    "texts": ["a"],
+    "tensor": [[1, 1], [1, 1]],
+}
 
 
 def table_of(rows):

@@ -37,7 +37,7 @@ class Sampler:
         return cls(share, tuple(shares_by_class))
 
     def draw(self, plan: Plan, table: pa.Table, first_row: int) -> pa.Table:
-        """The rows that are drawn from `table`, which holds the labelled rows from `first_row` of the train split on."""
+        """Draw from `table`, which holds the labelled rows from `first_row` of the train split on."""
         feeds = plan.feeds(table, first_row)
         shares: Any = self.share
         if len(set(self.shares_by_class)) > 1:

@@ -13,7 +13,6 @@ class MinMax(ScalingOp):
 
     name = "minmax"
 
-
     def statistic(self, args: Arguments) -> Statistic:
         return Moments([args.value.expr])
 

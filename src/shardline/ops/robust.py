@@ -13,7 +13,6 @@ class Robust(ScalingOp):
 
     name = "robust"
 
-
     def statistic(self, args: Arguments) -> Statistic:
         return Sketch([args.value.expr])
 

@@ -230,11 +230,15 @@ def evaluate(outputs: Sequence[Expr], backend: Any, feeds: Callable[[str], Any])
         uses_left[expr] -= 1
         return values[expr] if uses_left[expr] else values.pop(expr)
 
+    def compute(expr: Expr) -> Any:
+        if expr.primitive == "feed":
+            return feeds(expr.attrs["name"])
+        return getattr(backend, expr.primitive)(*map(use, expr.args), **expr.attrs)
+
     steps = iter(order)
     for wanted in outputs:
         while wanted not in values:
             expr = next(steps)
-            function = feeds if expr.primitive == "feed" else getattr(backend, expr.primitive)
             with np.errstate(all="ignore"):  # Missing values are NaN, so invalid operations are routine.
-                values[expr] = function(*map(use, expr.args), **expr.attrs)
+                values[expr] = compute(expr)
         yield use(wanted)

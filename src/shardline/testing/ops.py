@@ -37,9 +37,9 @@ _DATA_LIBRARIES = {"numpy", "pyarrow", "pandas", "scipy", "sklearn", "tensorflow
 class OpContract:
     """Subclass it under a name that pytest collects, and set `op`. The op's package must be installed.
 
-        class TestWinsorize(OpContract):
-            op = Winsorize
-            chains = [[{"column": "number"}, {"winsorize": 0.1}]]
+    class TestWinsorize(OpContract):
+        op = Winsorize
+        chains = [[{"column": "number"}, {"winsorize": 0.1}]]
     """
 
     op: ClassVar[type[Op]]
