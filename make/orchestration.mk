@@ -26,7 +26,6 @@ lock-orchestration:
 	$(LOCK_LIKE_DEV) pyproject.toml $(ONNX_EXTRAS) --excludes requirements/without-tensorflow.in -o requirements/image-onnx.txt
 	$(LOCK_LIKE_DEV) pyproject.toml $(TENSORFLOW_EXTRAS) -o requirements/image-tensorflow.txt
 	$(LOCK_LIKE_DEV) pyproject.toml $(TENSORFLOW_EXTRAS) requirements/image-tensorflow-cuda.in -o requirements/image-tensorflow-cuda.txt
-	$(LOCK_LIKE_DEV) pyproject.toml --extra airflow --excludes requirements/without-models.in --excludes requirements/without-data.in -o requirements/scheduler.txt
 
 components: $(INSTALLED) ## Write components/ from the table of steps
 	rm -rf components

@@ -58,7 +58,6 @@ class Pipeline(Section):
     """The text of the user's modules by file name. Loading fills it in, so that it travels with the settings."""
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
-    _typed_urls: dict[Key, str] = PrivateAttr(default_factory=dict)
 
     @field_validator("export", mode="wrap")
     @classmethod
@@ -128,7 +127,7 @@ class Pipeline(Section):
 
     def files_with_typed_secrets(self) -> list[Key]:
         """The settings whose file URL was written with a secret in it, which only this machine now knows."""
-        return list(self._origin.typed_urls or self._typed_urls)  # TEMPORARY: _typed_urls
+        return list(self._origin.typed_urls)
 
     def portable(self) -> str:
         """The pipeline as JSON that `loading.loads` reads back on any machine, with no other file."""
