@@ -11,9 +11,9 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
+from shardline.detection.column_types import ColumnTypes
 from shardline.errors import InputError, NoRowsError
 from shardline.formats.file_source import FileSource, Span
-from shardline.formats.inference import TextColumns
 from shardline.formats.rows import BadRow
 from shardline.formats.typed_files import Layout, TypedFiles
 from shardline.registry import PluginError, outside_packages
@@ -158,11 +158,11 @@ class TextStreams(FileSource[Span], DetectedSource[Span]):
         check_named_columns(settings, first_table.column_names)
         self._names = selected(settings, first_table.column_names)
         cells = pa.concat_tables(self._cells(file, table) for file, table in sample)
-        self._set_columns(TextColumns.of(cells, settings, delimiter=""))
-        self.notices = self._columns.notices
+        self._set_types(ColumnTypes.detect(cells, settings, delimiter=""))
+        self.notices = self._types.notices
 
     def partitions(self) -> list[Span]:
-        identity = digest([self._columns.identity, self._reader.identity])
+        identity = digest([self._types.text_columns.identity, self._reader.identity])
         return [span for file in self.files for span in Span.cut(file, [0], identity)]
 
     def read(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
@@ -170,28 +170,30 @@ class TextStreams(FileSource[Span], DetectedSource[Span]):
             if not len(batch.table):
                 continue
             cells = self._cells(partition.file, batch.table)
-            converted = self._columns.convert(cells, log)
+            converted = self._types.text_columns.convert(cells, log)
             if converted is None:
                 continue  # The file will be read again, with wider types.
-            for row, reason, remedy in converted.faults:
-                log.reject(Rejection(int(batch.positions()[row]), reason, row_text(cells, row), remedy))
+            for cell in converted.bad_cells:
+                position = int(batch.positions()[cell.row])
+                content = row_text(cells, cell.row)
+                log.reject(Rejection(position, cell.reason, content, cell.remedy, column=cell.column))
             typed = pa.table({name: converted.values[name] for name in self.schema.names})
             yield Batch(typed, batch.positions).filter(converted.good)
         partition.file.check_unchanged()
 
     def revised(self, observations: Sequence[Observations | None]) -> "TextStreams | None":
-        columns = self._columns.revised(observations)
-        if columns == self._columns:
+        types = self._types.revised(observations)
+        if types is None:
             return None
         revision = copy.copy(self)
-        revision._set_columns(columns)
+        revision._set_types(types)
         return revision
 
     def notices_after_reading(self, observations: Sequence[Observations]) -> list[str]:
-        return self._columns.findings(observations)
+        return self._types.notices_after_reading(observations)
 
     def detected(self) -> dict[str, Any]:
-        return self._columns.detected()
+        return self._types.answers()
 
     def _cells(self, file: SourceFile, table: pa.Table) -> pa.Table:
         """The selected columns, as plain text."""
@@ -199,7 +201,7 @@ class TextStreams(FileSource[Span], DetectedSource[Span]):
         check_same_columns(file, selected(self.settings, table.column_names), self._first_file, self._names)
         return table.select(self._names).cast(pa.schema((name, pa.string()) for name in self._names))
 
-    def _set_columns(self, columns: TextColumns) -> None:
-        self._columns = columns
-        self.schema = columns.schema
-        self.unseen = columns.unseen
+    def _set_types(self, types: ColumnTypes) -> None:
+        self._types = types
+        self.schema = types.text_columns.schema
+        self.unseen = types.text_columns.unseen

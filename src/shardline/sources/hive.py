@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute import arrays
-from shardline.detection import guessing
+from shardline.detection.column_types import detect_whole_column
 from shardline.errors import InputError, SettingError
 from shardline.formats.file_source import FilePart
 from shardline.source_files.file import SourceFile
@@ -87,14 +87,12 @@ def _may_match(files: list[SourceFile], values: pa.Table, condition: Condition) 
 
 def _key_column(key: str, texts: pa.Array, settings: SourceSettings) -> cells.Column:
     """The key's column, with its declared type, or else the one that all its values fit."""
-    sample = guessing.Sample.of(pa.table({key: texts}), settings)
-    (column,) = guessing.guess_columns(sample, settings, ",")
-    typed = cells.convert(texts, column)
-    if typed.bad is not None and column.basis == "declared":
-        reason, _ = column.complaint(texts[int(typed.bad.argmax())])
+    column = detect_whole_column(pa.table({key: texts}), settings)
+    is_bad = cells.convert(texts, column).bad
+    if is_bad is not None:
+        reason, _ = column.complaint(texts[int(is_bad.argmax())])
         raise SettingError(("source", "types", key), f"a folder's {reason}")
-    fits = typed.bad is None and not typed.wider and not typed.order and column.kind != "empty"
-    return replace(column, literal=True, kind=column.kind if fits else "string")
+    return replace(column, literal=True)
 
 
 def _typed(texts: pa.Array, column: cells.Column) -> pa.Array:

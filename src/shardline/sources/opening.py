@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from shardline.databases.base import database_for, database_keys, embedded_url, is_database
-from shardline.databases.source import DatabaseSource
+from shardline.databases.reading.source import DatabaseSource
 from shardline.errors import NoRowsError, SettingError, unknown
 from shardline.formats.base import FILE_FORMATS, FileFormat, by_priority
 from shardline.lakehouse import guard, tables

@@ -3,7 +3,7 @@
 | job | modules |
 | --- | --- |
 | what a source is | `source`, `limits` |
-| typing text | `cells`, `spelling` |
+| typing text | `text_columns`, `cells`, `spelling` |
 | typing columns that come with a type | `conforming`, `arrow_types`, `epochs`, `times` |
 | `select`, and naming columns | `column_names` |
 | `derive` and `where` | `expressions`, `pushdown`, and below them `sql` |

@@ -64,7 +64,7 @@ class Conformer:
             remedy = f"take it out of `source.types`, and {epochs.remedy(field.name)}"
         else:
             remedy = "change its type in `source.types`"
-        return Rejection(int(batch.positions()[row]), reason, row_text(batch.table, row), remedy)
+        return Rejection(int(batch.positions()[row]), reason, row_text(batch.table, row), remedy, column=field.name)
 
     def _convert(self, native: pa.Array, field: pa.Field) -> cells.Typed:
         if is_kept_as_json(native.type):

@@ -1,1 +1,1 @@
-"""DuckDB, as `derive` and `where` use it: a sealed connection, syntax trees, and the columns that they name."""
+"""DuckDB, as `derive` and `where` use it: a sealed connection, syntax trees, and what can be told from them."""

@@ -1,2 +1,0 @@
-# TEMPORARY
-from shardline.formats.rows import Rows  # noqa: F401
