@@ -38,8 +38,8 @@ def test_nesting(convert, tmp_path):
 def test_the_size_of_a_row(convert, monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "TEXT_ROW", 2**20)
     monkeypatch.setattr(limits, "RECORD", 2**20)
-    monkeypatch.setattr("shardline.formats.csv.source._BLOCK", 2**20)
-    monkeypatch.setattr("shardline.formats.documents.source.BLOCK", 2**20)
+    monkeypatch.setattr("shardline.formats.csv.reader._BLOCK", 2**20)
+    monkeypatch.setattr("shardline.formats.documents.reader.BLOCK", 2**20)
     long = "x" * 5 * 2**20
     np.savez(tmp_path / "t.npz", x=np.ones((1, 2**18)))
     for content, options in (

@@ -138,6 +138,10 @@ def test_a_file_of_bad_rows_is_refused_by_the_first(convert):
         convert("bad\nbad\n", "a.lines")
 
 
+def test_a_sample_goes_on_past_as_many_bad_rows_as_are_allowed(convert):
+    assert len(convert("bad\n" * 6000 + lines({"n": 1}), "a.lines", max_bad_rows=6000)) == 1
+
+
 def test_a_format_that_seeks_reads_a_compressed_file(tmp_path):
     (tmp_path / "a").write_bytes(gzip.compress(b"TRAILER" + struct.pack("<i", 3)))
     assert read(tmp_path).to_pydict() == {"n": [0, 1, 2]}

@@ -91,7 +91,3 @@ def named_by(settings: SourceSettings) -> type[FileFormat] | None:
         return FILE_FORMATS.get(settings.format)
     extension = extension_of(settings.uri)
     return next((format for format in by_priority() if extension in format.extensions), None)
-
-
-def first_text(file: SourceFile) -> str:  # TEMPORARY
-    return file.first_text

@@ -5,20 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from shardline.source_files.damage import blaming  # noqa: F401  # TEMPORARY
 from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.store.files import concurrently
-from shardline.tables.column_names import (  # noqa: F401  # TEMPORARY
-    UNNAMED,
-    absence_notices,
-    absent_columns,
-    check_named_columns,
-    check_same_columns,
-    distinct,
-    listed,
-    selected,
-)
+from shardline.tables.column_names import check_named_columns, selected  # noqa: F401  # TEMPORARY
 from shardline.tables.source import P, Partition, Source
 
 CELLS_PER_BATCH = 5_000_000
@@ -81,9 +71,3 @@ class FileSource(Source[P]):
         duplicate = object.__new__(type(self))
         duplicate.__dict__.update(self.__dict__)
         return duplicate
-
-
-def agreed(settings_by_file: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The settings that were detected alike in all files."""
-    first, *others = settings_by_file
-    return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}

@@ -61,18 +61,20 @@ class FileReader:
                 problem = f"must yield Arrow tables and BadRows, not {type(item).__name__}"
                 raise PluginError(f"`read` of the format {self.format!r} {problem}")
 
-    def sample(self, files: Sequence[SourceFile], rows: int) -> list[tuple[SourceFile, pa.Table]]:
-        """The source's first tables that have a row, up to about `rows` rows, each with its file."""
+    def sample(
+        self, files: Sequence[SourceFile], rows_wanted: int, max_bad_rows: int
+    ) -> list[tuple[SourceFile, pa.Table]]:
+        """The source's first tables that have a row, up to `rows_wanted` rows in all, each with its file."""
         sample: list[tuple[SourceFile, pa.Table]] = []
         first_fault = None
         for count, file in enumerate(files, 1):
-            log = ReadLog(limit=_SAMPLE_ROWS)
+            log = ReadLog(limit=max(max_bad_rows, _SAMPLE_ROWS))
             with suppress(ReadStopped), closing(self.batches(file, log)) as batches:
                 for batch in batches:
                     if len(batch.table):
-                        sample.append((file, batch.table.slice(0, rows)))
-                        rows -= len(batch.table)
-                    if rows <= 0:
+                        sample.append((file, batch.table.slice(0, rows_wanted)))
+                        rows_wanted -= len(batch.table)
+                    if rows_wanted <= 0:
                         return sample
             if log.rejections and not first_fault:
                 rejection = log.rejections[0]
@@ -127,7 +129,7 @@ class TypedStreams(TypedFiles):
 
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings, reader: FileReader) -> None:
         self._reader = reader
-        ((self._first_file, first_table),) = reader.sample(files, rows=1)
+        ((self._first_file, first_table),) = reader.sample(files, rows_wanted=1, max_bad_rows=settings.max_bad_rows)
         self._first_schema = first_table.schema
         super().__init__(files, settings)
 
@@ -152,7 +154,7 @@ class TextStreams(FileSource[Span], DetectedSource[Span]):
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings, reader: FileReader) -> None:
         super().__init__(files, settings)
         self._reader = reader
-        sample = reader.sample(files, _SAMPLE_ROWS)
+        sample = reader.sample(files, _SAMPLE_ROWS, settings.max_bad_rows)
         self._first_file, first_table = sample[0]
         limits.check_columns(self._first_file, first_table.num_columns)
         check_named_columns(settings, first_table.column_names)

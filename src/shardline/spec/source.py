@@ -65,7 +65,7 @@ class SourceSettings(Located, Extensible):
     @classmethod
     def all_parts(cls) -> Sequence[type[Section]]:
         plugins = [plugin for registry in _SOURCE_PLUGINS for plugin in registry.values()]
-        parts = [DatabaseSettings, TableSettings, *(plugin.Settings for plugin in plugins)]
+        parts: list[type[Section]] = [DatabaseSettings, TableSettings, *(plugin.Settings for plugin in plugins)]
         return list(dict.fromkeys(parts))
 
     @property

@@ -8,5 +8,6 @@
 | `select`, and naming columns | `column_names` |
 | `derive` and `where` | `expressions`, `pushdown`, and below them `sql` |
 | splits | `splitting`, `row_hash` |
-| showing a rejected row | `row_text` |
+| rows and cells as JSON | `row_text`, `json_cells` |
+| what detection tells a reader | `layouts`, `shapes`, `feature_forms` |
 """

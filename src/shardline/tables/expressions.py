@@ -17,7 +17,7 @@ from shardline.tables.row_text import row_text
 from shardline.tables.source import Batch, ReadLog, Rejection
 from shardline.tables.sql.checked_expression import Expression, first_line
 from shardline.tables.sql.columns import words
-from shardline.tables.sql.connection import connect, query  # noqa: F401  # TEMPORARY: query
+from shardline.tables.sql.connection import connect
 from shardline.tables.sql.tree import Tree, check_length
 
 if TYPE_CHECKING:

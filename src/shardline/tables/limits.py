@@ -5,25 +5,22 @@ from __future__ import annotations
 from shardline.errors import InputError
 from shardline.lazy import pa
 
-_MIB = 2**20
-_GIB = 2**30
-
 COLUMNS = 50_000
 NESTING = 32
-TEXT_ROW = 64 * _MIB
+TEXT_ROW = 64 * 2**20
 """The bytes of a row of delimited text, a line of JSON or an XML record, and so of any cell in it."""
-RECORD = _GIB
+RECORD = 2**30
 """The bytes of anything else that is held whole: a JSON object, a TFRecord, a row of tensors."""
 SHEET_CELLS = 100_000_000
-WORKBOOK_XML = 256 * _MIB
-SHEET_MEMORY = 512 * _MIB
+WORKBOOK_XML = 256 * 2**20
+SHEET_MEMORY = 512 * 2**20
 WORKBOOK_EXPANSION = 100
 """A workbook may unpack to `WORKBOOK_XML`, and a sheet take `SHEET_MEMORY` to load, or this many times the file."""
 EXPANSION = 500
 """A file may unpack to this many times its size."""
-ALWAYS_ALLOWED = _GIB
+ALWAYS_ALLOWED = 2**30
 """Any file may unpack to this many bytes, however small it is."""
-UNPACKED_SAMPLE = 128 * _MIB
+UNPACKED_SAMPLE = 128 * 2**20
 """After this many bytes, a compressed stream is judged by the size that it is on course to reach."""
 BYTES_PER_ROW = 8
 """The least that a row of a binary format counts for in a file's unpacked size."""
@@ -38,7 +35,7 @@ YEARS = 292_000
 
 def size(count: int) -> str:
     """A number of bytes, as messages write a limit."""
-    return f"{count // _GIB} GiB" if count >= _GIB else f"{count // _MIB} MiB"
+    return f"{count // 2**30} GiB" if count >= 2**30 else f"{count // 2**20} MiB"
 
 
 def check_columns(where: object, count: int) -> None:

@@ -70,7 +70,7 @@ class Decoder:
         values_fit = packed.itemsize <= 2 or packed.dtype == np.float32
         attributes_fit = all(attribute.itemsize == 4 for attribute in (scale, offset) if len(attribute))
         with np.errstate(over="ignore"):
-            values = packed.astype(np.float32 if values_fit and attributes_fit else np.float64)
+            values: NDArray[Any] = packed.astype(np.float32 if values_fit and attributes_fit else np.float64)
             values *= scale[0] if len(scale) else 1
             values += offset[0] if len(offset) else 0
         return values

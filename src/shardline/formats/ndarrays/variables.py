@@ -91,4 +91,5 @@ class _Records:
         if of_records != self._box:
             self._values = self._variable.read(of_records)
             self._box = of_records
-        return np.asarray(self._values[name][(..., *within_field)])
+        every_record = (slice(None),) * rank
+        return np.asarray(self._values[name][every_record + within_field])
