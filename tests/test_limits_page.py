@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from shardline.databases import ranges
+from shardline.databases.reading import partitioning
 from shardline.ops import categories, target
 from shardline.orchestration import transport
 from shardline.spec import limits as settings
 from shardline.tables import limits
-from shardline.tasks import labels
+from shardline.tasks import labels, survey
 
 PAGE = Path(__file__).parents[1] / "docs/limits.md"
 UNITS = {"": 1, "MiB": 2**20, "GiB": 2**30}
@@ -32,8 +32,8 @@ ROWS = [
     ("load a sheet", limits.SHEET_MEMORY, limits.WORKBOOK_EXPANSION),
     ("rectangle", limits.SHEET_CELLS),
     ("1970", limits.YEARS),
-    ("ranges", ranges._MOST),
-    ("classes", labels.MOST_CLASSES),
+    ("ranges", partitioning.MOST_RANGES),
+    ("classes", survey.MOST_CLASSES),
     ("gbdt", labels.MOST_CLASSES_FOR_TREES),
     ("estimator", labels.MOST_CLASSES_FOR_ESTIMATORS),
     ("target", target._MOST_CLASSES),
