@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from shardline.databases.reading import partitioning
-from shardline.ops import categories, target
+from shardline.ops import one_hot, target
 from shardline.orchestration import transport
 from shardline.spec import limits as settings
 from shardline.tables import limits
@@ -36,8 +36,8 @@ ROWS = [
     ("classes", survey.MOST_CLASSES),
     ("gbdt", labels.MOST_CLASSES_FOR_TREES),
     ("estimator", labels.MOST_CLASSES_FOR_ESTIMATORS),
-    ("target", target._MOST_CLASSES),
-    ("one_hot", categories._WIDEST_ONE_HOT),
+    ("target", target.MOST_CLASSES),
+    ("one_hot", one_hot.WIDEST),
 ]
 
 
