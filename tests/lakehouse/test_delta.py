@@ -1,19 +1,17 @@
 """What only Delta Lake has: its log, its reader features and Unity Catalog."""
 
-import http.server
 import json
 import os
-import threading
 from pathlib import Path
 
 import deltalake
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support.lakehouse import Delta, by_id, orders, read, rows, without
+from support.lakehouse import Delta, by_id, catalog_server, orders, read, rows, without
 
 from shardline import InputError, ShardlineError
-from shardline.lakehouse.deletion_vectors import DeletionVector
+from shardline.lakehouse.delta.deletion_vectors import DeletionVector
 
 TOKEN = "dapi-planted-token"
 
@@ -127,24 +125,16 @@ def unity(table, monkeypatch):
     """A stand-in for Unity Catalog's REST API, on loopback. It gives the tables that it knows, to be changed."""
     tables = {"main.shop.orders": {"data_source_format": "DELTA", "storage_location": f"file://{table.folder}"}}
 
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            described = tables.get(self.path.removeprefix("/api/2.1/unity-catalog/tables/"), 404)
-            if self.headers["Authorization"] != f"Bearer {TOKEN}":
-                described = 401
-            self.send_response(described if isinstance(described, int) else 200)
-            self.end_headers()
-            self.wfile.write(json.dumps(described).encode())
+    def answer(path, authorization):
+        if authorization != f"Bearer {TOKEN}":
+            return 401, {}
+        described = tables.get(path.removeprefix("/api/2.1/unity-catalog/tables/"), 404)
+        return (described, {}) if isinstance(described, int) else (200, described)
 
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        monkeypatch.setenv("DATABRICKS_HOST", f"http://127.0.0.1:{server.server_port}")
+    with catalog_server(answer) as url:
+        monkeypatch.setenv("DATABRICKS_HOST", url)
         monkeypatch.setenv("DATABRICKS_TOKEN", TOKEN)
         yield tables
-        server.shutdown()
 
 
 def test_by_its_name_in_unity_catalog(table, unity, monkeypatch):

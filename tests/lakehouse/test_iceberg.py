@@ -1,10 +1,8 @@
 """What only Iceberg has: catalogs, tags and branches, field ids and changing partitions."""
 
-import http.server
 import json
 import pickle
 import shutil
-import threading
 import time
 import traceback
 import uuid
@@ -17,7 +15,7 @@ import pytest
 from pyiceberg.transforms import BucketTransform, DayTransform
 from pyiceberg.types import DateType, DoubleType, LongType, StringType
 from support import cli
-from support.lakehouse import Iceberg, by_id, orders, read, rows
+from support.lakehouse import Iceberg, by_id, catalog_server, orders, read, rows
 from support.programs import free_port
 
 import shardline
@@ -177,31 +175,20 @@ def rest_token(table, monkeypatch):
     """The token of `rest`, a stand-in for a REST catalog on loopback, which serves the table."""
     token = uuid.uuid4().hex
 
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            status = 200
-            answer = {"defaults": {}, "overrides": {}}
-            if self.headers["Authorization"] != f"Bearer {token}":
-                status = 401
-                message = f"{self.headers['Authorization']} is not valid"
-                answer = {"error": {"message": message, "type": "NotAuthorizedException", "code": status}}
-            elif self.path.startswith("/v1/namespaces/shop/tables/orders"):
-                location = table.table.metadata_location
-                answer = {"metadata-location": location, "metadata": json.loads(Path(location).read_text())}
-                answer["config"] = {"s3.secret-access-key": token}
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(json.dumps(answer).encode())
+    def answer(path, authorization):
+        if authorization != f"Bearer {token}":
+            error = {"message": f"{authorization} is not valid", "type": "NotAuthorizedException", "code": 401}
+            return 401, {"error": error}
+        if not path.startswith("/v1/namespaces/shop/tables/orders"):
+            return 200, {"defaults": {}, "overrides": {}}
+        location = table.table.metadata_location
+        metadata = json.loads(Path(location).read_text())
+        return 200, {"metadata-location": location, "metadata": metadata, "config": {"s3.secret-access-key": token}}
 
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        monkeypatch.setenv("PYICEBERG_CATALOG__REST__URI", f"http://127.0.0.1:{server.server_port}")
+    with catalog_server(answer) as url:
+        monkeypatch.setenv("PYICEBERG_CATALOG__REST__URI", url)
         monkeypatch.setenv("PYICEBERG_CATALOG__REST__TOKEN", token)
         yield token
-        server.shutdown()
 
 
 def test_a_catalogs_token_is_in_no_artifact_and_no_compiled_pipeline(table, rest_token, tmp_path, monkeypatch):

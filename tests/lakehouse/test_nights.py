@@ -92,6 +92,7 @@ def test_a_rejected_row_is_numbered_in_its_file(make, kind, ingest):
     assert (sum(result.rows.values()), result.manifest.dropped) == (199, {"filtered": 100, "rejected": 1})
 
 
+@pytest.mark.slow
 def test_from_init_to_predictions_and_lineage(table, tmp_path):
     table.append(orders(1, 2, 3))
     first = table.version

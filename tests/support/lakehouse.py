@@ -1,6 +1,10 @@
 """Delta Lake and Iceberg tables, written and read back by their makers' libraries, behind one interface."""
 
+import http.server
+import json
 import os
+import threading
+from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 
 import deltalake
@@ -48,6 +52,31 @@ def read(uri, params={}, **settings):
 
 def rows(uri, params={}, **settings):
     return by_id(read(uri, params, **settings)[0])
+
+
+@contextmanager
+def catalog_server(answer):
+    """The URL of a stand-in for a catalog's REST API, on loopback.
+
+    `answer` is given a request's path and its Authorization header, and returns the status and the JSON to send.
+    """
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, content = answer(self.path, self.headers["Authorization"])
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(content).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def _on_s3(folder):

@@ -26,6 +26,7 @@ class Column:
 
     @property
     def identity(self) -> Any:
+        """Plain data that changes whenever the same file would be read differently."""
         children = [child.identity for child in self.children]
         return [self.name, str(self.type), self.field_id, self.stored_names, children, repr(self.default)]
 
@@ -33,14 +34,14 @@ class Column:
         """Which of a data file's fields holds it."""
         if self.field_id is not None and has_ids(fields):
             return next((field for field in fields if _field_id(field) == self.field_id), None)
-        for spelled in (str, str.lower):  # Both formats' writers ignore case.
-            names = set(map(spelled, self.stored_names))
-            for field in fields:
-                if spelled(field.name) in names:
-                    return field
-        return None
+        for field in fields:
+            if field.name in self.stored_names:
+                return field
+        lower_names = {name.lower() for name in self.stored_names}  # Both formats' writers ignore case.
+        return next((field for field in fields if field.name.lower() in lower_names), None)
 
-    def absent(self, rows: int) -> pa.Array:
+    def defaults(self, rows: int) -> pa.Array:
+        """Its values in a data file that lacks it."""
         if self.default is None:
             return pa.nulls(rows, self.type)
         return pa.repeat(pa.scalar(self.default, self.type), rows)
@@ -67,7 +68,7 @@ class Column:
     def _from_struct(self, stored: pa.StructArray) -> pa.Array:
         field = self.find(list(stored.type))
         if field is None:
-            return self.absent(len(stored))
+            return self.defaults(len(stored))
         return self.project(stored.field(field.name))
 
 

@@ -9,15 +9,27 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 from shardline.errors import SettingError
 from shardline.lakehouse import markers
-from shardline.lakehouse.markers import MARKERS, STREAMING_SINK, Marker
-from shardline.source_files.listing import SourceFile
+from shardline.lakehouse.markers import Marker
+from shardline.lakehouse.messages import USE_A_QUERY_ENGINE
+from shardline.lakehouse.tables import FORMATS
+from shardline.source_files.file import SourceFile
+from shardline.spec import urls
 from shardline.store import clients, files
 
 _KEY = ("source", "uri")
-_OTHER_WAY = "read it through a query engine, with a database URL as the source, or export its rows"
+_OTHER_WAY = f"{USE_A_QUERY_ENGINE}, or export its rows"
+_STREAMING_SINK = Marker("Spark streaming sink", "_spark_metadata", re.compile(r"\d+(\.compact)?"))
+# A table can have the metadata of several formats. The first that is found counts.
+_MARKERS = (
+    *(format.marker for format in FORMATS.values()),
+    Marker("Hudi table", ".hoodie", re.compile(r".+")),
+    Marker("Paimon table", "schema", re.compile(r"schema-\d+")),
+    _STREAMING_SINK,
+)
 # An export or a note that someone keeps in a table's folder is none of the table's files.
 _TABLE_EXTENSIONS = ("parquet", "orc", "avro", "puffin", "")
 # These keep their logs in a database. Hive pads its numbers to seven digits, which tells most of them from a date.
@@ -32,41 +44,46 @@ Folders = dict[str, list[str]]
 """By a folder's URI, names that lie in it."""
 
 
-def refuse_table_files(found: Sequence[SourceFile]) -> None:
-    """It costs a few small listings for each folder above the files, and one listing of those between them."""
-    if not markers.can_look_around(found[0].uri):
+def refuse_table_files(source_files: Sequence[SourceFile]) -> None:
+    """Raise if any of the files belongs to a table.
+
+    It costs a few small listings for each folder above the files, and one listing of those between them.
+    """
+    if not markers.can_look_around(source_files[0].uri):
         return
     by_folder = defaultdict(list)
-    for file in found:
+    for file in source_files:
         _refuse_by_path(file)
         by_folder[_parent(file.uri)].append(file)
 
     top = _common_folder(list(by_folder))
     below = _listed_below(top, list(by_folder))
-    may_be_data = any(file.extension in _TABLE_EXTENSIONS for file in found)
-    kinds = MARKERS if may_be_data else (STREAMING_SINK,)
+    may_be_data = any(file.extension in _TABLE_EXTENSIONS for file in source_files)
+    kinds = _MARKERS if may_be_data else (_STREAMING_SINK,)
     for table, marker in [*_tables_among(below, kinds), *_tables_around(top, kinds)]:
         # Where the files lie in a linked folder, their URIs do not start with the table's.
         is_above = not table.startswith(f"{top}/")
-        for file in found:
-            is_data = marker is STREAMING_SINK or file.extension in _TABLE_EXTENSIONS
+        for file in source_files:
+            is_data = marker is _STREAMING_SINK or file.extension in _TABLE_EXTENSIONS
             if is_data and (is_above or file.uri.startswith(f"{table}/")):
                 raise _refusal(file, table, marker.kind, marker.format)
-    for folder, own in by_folder.items():
-        _refuse_uncommitted(folder, own, below[folder] if below else _databricks_commits(folder))
+
+    for folder, folder_files in by_folder.items():
+        names = below[folder] if below else _databricks_commits(folder)
+        _refuse_uncommitted(folder, folder_files, names)
 
 
-def refuse_archived_tables(found: Sequence[SourceFile]) -> None:
+def refuse_archived_tables(source_files: Sequence[SourceFile]) -> None:
     """The same for the members of zip archives, which may hold a table's whole folder."""
-    archives = {file.uri: file for file in found if file.member}
+    archives = {file.uri: file for file in source_files if file.member}
     for uri, file in archives.items():
         with files.open_to_read(uri) as stream, file.archive(stream) as archive:
             members: Folders = defaultdict(list)
             for member in archive.namelist():
                 folder, _, name = f"{uri}/{member}".rpartition("/")
                 members[folder].append(name)
-        for table, marker in _tables_among(members, MARKERS):
-            if any(str(other).startswith(f"{table}/") for other in found):
+        for table, marker in _tables_among(members, _MARKERS):
+            if any(str(other).startswith(f"{table}/") for other in source_files):
                 raise SettingError(_KEY, f"{table} is a zipped {marker.kind}; unpack it, and name its folder")
 
 
@@ -78,21 +95,26 @@ def _refusal(file: SourceFile, table: str, kind: str, format: str | None = None)
 
 
 def _tables_among(listed: Folders, kinds: Sequence[Marker]) -> Iterator[tuple[str, Marker]]:
+    """The tables whose markers are in a listing."""
     for marker in kinds:
         for folder, names in listed.items():
             table, _, name = folder.rpartition("/")
-            if name == marker.folder and any(map(marker.holds.fullmatch, names)):
+            if name == marker.folder and any(map(marker.file_name.fullmatch, names)):
                 yield table, marker
 
 
-def _tables_around(top: str, kinds: Sequence[Marker]) -> Iterator[tuple[str, Marker]]:
+def _tables_around(top: str, kinds: Sequence[Marker]) -> list[tuple[str, Marker]]:
     """The tables that a folder is or lies in, the nearest first."""
     above = list(_upwards(top))
     if "://" not in top:
         above += [folder for folder in _upwards(os.path.realpath(top or "/")) if folder not in above]
-    places = [(folder, marker) for folder in above for marker in kinds]
-    are_tables = files.concurrently(lambda place: place[1].is_in(place[0]), places)
-    yield from (place for place, is_table in zip(places, are_tables, strict=True) if is_table)
+    candidates = [(folder, marker) for folder in above for marker in kinds]
+
+    def is_table(candidate: tuple[str, Marker]) -> bool:
+        folder, marker = candidate
+        return marker.is_in(folder)
+
+    return list(compress(candidates, files.concurrently(is_table, candidates)))
 
 
 def _listed_below(top: str, folders: Sequence[str]) -> Folders:
@@ -101,13 +123,14 @@ def _listed_below(top: str, folders: Sequence[str]) -> Folders:
     if len(folders) == 1:
         return below
     fs, path = files.locate(top or "/")
-    depth = max(folder.removeprefix(top).count("/") for folder in folders) + 2
+    deepest_folder = max(folder.removeprefix(top).count("/") for folder in folders)
+    depth = deepest_folder + 2  # A marker's folder, and the names in that.
     # An object store lists everything below a prefix at once, but down to a depth only folder by folder.
     with files.reaching(top):
         names = fs.find(path, maxdepth=None if clients.is_object_store(fs) else depth)
     for name in names:
-        folder, _, own = name.removeprefix(path.rstrip("/")).rpartition("/")
-        below[top + folder].append(own)
+        folder, _, file_name = name.removeprefix(path.rstrip("/")).rpartition("/")
+        below[top + folder].append(file_name)
     return below
 
 
@@ -121,7 +144,7 @@ def _refuse_by_path(file: SourceFile) -> None:
 def _databricks_commits(folder: str) -> list[str]:
     """Names in a folder, among which are its commit files. The folder may be far larger than the source."""
     fs, path = files.locate(folder or "/")
-    if not clients.speaks(fs, *clients.S3, *clients.GCS):
+    if not clients.speaks(fs, *urls.S3, *urls.GCS):
         return markers.names_in(folder or "/")
     try:
         with files.reaching(folder):
@@ -131,21 +154,23 @@ def _databricks_commits(folder: str) -> list[str]:
     return [posixpath.basename(name) for name in names if posixpath.dirname(name) == path]
 
 
-def _refuse_uncommitted(folder: str, found: Sequence[SourceFile], names: Sequence[str]) -> None:
-    """Databricks lists what each write added and removed. A folder that holds only current files is plain files."""
+def _refuse_uncommitted(folder: str, source_files: Sequence[SourceFile], names: Sequence[str]) -> None:
+    """Refuse the files that, by Databricks' lists of what each write added and removed, are not current."""
     commits = [name for name in names if _DATABRICKS_COMMIT.fullmatch(name)]
     if not commits:
         return
     added = set()
     removed = set()
     for name in commits:
+        if not name.startswith("_committed"):
+            continue
         try:
-            commit = json.loads(files.read(files.join(folder, name))) if name.startswith("_committed") else {}
+            commit = json.loads(files.read(files.join(folder, name)))
         except ValueError:  # The write was cut short, so it added nothing.
             continue
         added.update(commit.get("added", ()))
         removed.update(commit.get("removed", ()))
-    for file in found:
+    for file in source_files:
         name = file.uri.rpartition("/")[2]
         if name in removed or name not in added:
             table = _above_partitions(folder)
@@ -154,6 +179,7 @@ def _refuse_uncommitted(folder: str, found: Sequence[SourceFile], names: Sequenc
 
 
 def _above_partitions(folder: str) -> str:
+    """The nearest folder that is not named like day=1."""
     while "=" in folder.rpartition("/")[2]:
         folder = _parent(folder)
     return folder

@@ -1,21 +1,15 @@
 """What one version of a table holds, in terms that fit both formats."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardline.errors import SettingError
 from shardline.lakehouse.columns import Column
-from shardline.spec.params import parse_time
 from shardline.tables.source import TableVersion
-
-VERSION_KEY = ("source", "version")
 
 
 class Deletes(Protocol):
@@ -43,6 +37,7 @@ class DataFile:
 
     @property
     def live_rows(self) -> int | None:
+        """How many of its rows are still in the table, if that is known without reading it."""
         deleted = self.deletes.count if self.deletes else 0
         if self.rows is None or deleted is None:
             return None
@@ -50,8 +45,10 @@ class DataFile:
 
     @property
     def identity(self) -> Any:
+        """Plain data that changes whenever its rows do."""
         values = {name: str(value) for name, value in self.partition_values.items()}
-        return [self.uri, self.size, self.added, values, self.deletes and vars(self.deletes)]
+        deletes = vars(self.deletes) if self.deletes else None
+        return [self.uri, self.size, self.added, values, deletes]
 
 
 @dataclass(frozen=True)
@@ -73,34 +70,3 @@ class Snapshot:
     """The oldest first, so that an append leaves the earlier rows in their places."""
     statistics: Callable[[Column], Statistics | None]
     notices: Sequence[str] = ()
-
-
-def as_number(version: str) -> int | None:
-    return int(version) if re.fullmatch(r"-?[0-9]+", version) else None
-
-
-def as_time(version: str) -> datetime | None:
-    try:
-        return parse_time(version, VERSION_KEY)
-    except SettingError:
-        return None
-
-
-def from_milliseconds(milliseconds: int) -> datetime:
-    return datetime.fromtimestamp(milliseconds / 1000, UTC)
-
-
-def iso(time: datetime) -> str:
-    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def as_uri(location: str) -> str:
-    """A location in a table's metadata as fsspec takes it. Hadoop writes local ones as `file:/path`."""
-    without_file = re.sub(r"^file:(//)?", "", location)
-    return re.sub(r"^s3[an]://", "s3://", without_file)
-
-
-def one_line(error: BaseException) -> str:
-    """A library's complaint, which may come with colours and line breaks."""
-    plain = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    return " ".join(plain.split()) or type(error).__name__

@@ -7,7 +7,7 @@ import io
 
 from pyiceberg.io import FileIO, InputFile, InputStream, OutputFile
 
-from shardline.lakehouse.snapshot import as_uri
+from shardline.lakehouse.locations import as_uri
 from shardline.store import files
 
 

@@ -11,8 +11,8 @@ from pyiceberg.table.puffin import PuffinFile
 
 from shardline.errors import InputError
 from shardline.formats.parquet import reader as parquet
-from shardline.lakehouse.snapshot import one_line
-from shardline.source_files.listing import SourceFile
+from shardline.lakehouse.messages import LONGEST_CAUSE, one_line
+from shardline.source_files.file import SourceFile
 from shardline.store import files
 
 
@@ -48,5 +48,5 @@ class PositionDeletes:
         try:
             vectors = deletion_vectors_from_puffin_file(PuffinFile(files.read(uri)))
         except (ValueError, IndexError) as error:
-            raise InputError(f"{uri} is not a readable Puffin file: {one_line(error)[:300]}") from None
+            raise InputError(f"{uri} is not a readable Puffin file: {one_line(error)[:LONGEST_CAUSE]}") from None
         return [vector.to_vector().to_numpy() for vector in vectors if vector.referenced_data_file == self.data_file]

@@ -8,11 +8,16 @@ from pyiceberg.table.refs import SnapshotRefType
 from pyiceberg.table.snapshots import Snapshot
 
 from shardline.errors import InputError, SettingError, unknown
-from shardline.lakehouse.snapshot import VERSION_KEY, as_number, as_time, from_milliseconds, iso
+from shardline.lakehouse.versions import VERSION_KEY, as_number, as_time, from_milliseconds, iso
+
+_IDS_SUGGESTED = 3
 
 
 def resolve(uri: str, metadata: TableMetadata, version: str | None) -> tuple[Snapshot, Schema]:
-    """As in Spark, a branch has the table's current schema, and any other version the one it was written with."""
+    """The snapshot and its schema.
+
+    As in Spark, a branch has the table's current schema, and any other version the one it was written with.
+    """
     if version is None:
         current = metadata.current_snapshot()
         if current is None:
@@ -28,8 +33,8 @@ def resolve(uri: str, metadata: TableMetadata, version: str | None) -> tuple[Sna
         number = _as_of(uri, metadata, time)
     snapshot = metadata.snapshot_by_id(number)
     if snapshot is None:
-        recent = sorted(metadata.snapshots, key=lambda snapshot: -snapshot.timestamp_ms)[:3]
-        ids = ", ".join(str(snapshot.snapshot_id) for snapshot in recent) or "none"
+        newest_first = sorted(metadata.snapshots, key=lambda known: known.timestamp_ms, reverse=True)
+        ids = ", ".join(str(known.snapshot_id) for known in newest_first[:_IDS_SUGGESTED]) or "none"
         problem = f"{uri} has no snapshot {number}, or it has expired"
         raise SettingError(VERSION_KEY, f"{problem}; give a tag, a time or another id (the latest: {ids})")
     is_branch = ref is not None and ref.snapshot_ref_type == SnapshotRefType.BRANCH
@@ -39,11 +44,14 @@ def resolve(uri: str, metadata: TableMetadata, version: str | None) -> tuple[Sna
 
 
 def _as_of(uri: str, metadata: TableMetadata, time: datetime) -> int:
+    """The id of the snapshot that was current at a time."""
     log = metadata.snapshot_log
     earlier = [entry for entry in log if from_milliseconds(entry.timestamp_ms) <= time]
     later = log[len(earlier) :]
-    if earlier and not (later and _has_gap(metadata, earlier[-1].snapshot_id, later[0].snapshot_id)):
-        return earlier[-1].snapshot_id
+    if earlier:
+        candidate = earlier[-1].snapshot_id
+        if not later or not _has_gap(metadata, candidate, later[0].snapshot_id):
+            return candidate
     problem = f"{uri} had no snapshot at {iso(time)}, or it has expired"
     remedy = f"give a time from {iso(from_milliseconds(later[0].timestamp_ms))} on" if later else "give a snapshot's id"
     raise SettingError(VERSION_KEY, f"{problem}; {remedy}")
@@ -57,5 +65,6 @@ def _has_gap(metadata: TableMetadata, first_id: int, second_id: int) -> bool:
         return False
     is_rollback = second.timestamp_ms < first.timestamp_ms
     is_next = second.sequence_number == (first.sequence_number or 0) + 1
-    has_parent = second.parent_snapshot_id is not None and metadata.snapshot_by_id(second.parent_snapshot_id)
+    parent_id = second.parent_snapshot_id
+    has_parent = parent_id is not None and metadata.snapshot_by_id(parent_id) is not None
     return not (is_rollback or is_next or has_parent)

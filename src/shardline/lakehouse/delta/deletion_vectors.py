@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from pyroaring import BitMap64
 
 from shardline.errors import InputError
-from shardline.lakehouse.snapshot import as_uri
+from shardline.lakehouse.locations import as_uri
 from shardline.store import files
 
 _MAGIC = struct.pack("<I", 1681511377)
@@ -25,6 +25,9 @@ _LETTERS = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 # Z85 differs from Python's base 85 only in its alphabet.
 _Z85_TO_BASE85 = str.maketrans(_LETTERS + ".-:+=^!/*?&<>()[]{}@%$#", _LETTERS.swapcase() + "!#$%&()*+-;<=>?@^_`{|}~")
 _UUID_LENGTH = 20
+_IN_THE_LOG = "i"
+_AT_ABSOLUTE_PATH = "p"
+_FRAME_FIELD = struct.Struct(">I")
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,21 @@ class DeletionVector:
 
     @classmethod
     def of(cls, table: str, descriptor: Mapping[str, Any]) -> "DeletionVector":
+        """From the descriptor in an action of the log of the table at that URI."""
         text = descriptor["pathOrInlineDv"]
-        extent = (descriptor["offset"] or 0, descriptor["sizeInBytes"], descriptor["cardinality"])
-        if descriptor["storageType"] == "i":
-            return cls(None, text, *extent)
-        if descriptor["storageType"] == "p":
-            return cls(as_uri(unquote(text)), "", *extent)
-        prefix = text[:-_UUID_LENGTH]
-        name = f"deletion_vector_{uuid.UUID(bytes=_from_z85(text[-_UUID_LENGTH:]))}.bin"
-        return cls(files.join(table, prefix, name) if prefix else files.join(table, name), "", *extent)
+        if descriptor["storageType"] == _IN_THE_LOG:
+            uri = None
+        elif descriptor["storageType"] == _AT_ABSOLUTE_PATH:
+            uri = as_uri(unquote(text))
+        else:
+            uri = _within_table(table, text)
+        return cls(
+            uri=uri,
+            inline=text if uri is None else "",
+            offset=descriptor["offset"] or 0,
+            size=descriptor["sizeInBytes"],
+            count=descriptor["cardinality"],
+        )
 
     def positions(self) -> NDArray[np.int64]:
         data = self._stored(self.uri) if self.uri else _from_z85(self.inline)[: self.size]
@@ -59,15 +68,23 @@ class DeletionVector:
 
     def _stored(self, uri: str) -> bytes:
         """In a file, the data stands between its size and its checksum."""
-        framed = files.read(uri, self.offset, self.offset + self.size + 8)
-        data = framed[4:-4]
-        if framed != struct.pack(">I", self.size) + data + struct.pack(">I", zlib.crc32(data)):
+        framed = files.read(uri, self.offset, self.offset + self.size + 2 * _FRAME_FIELD.size)
+        data = framed[_FRAME_FIELD.size : -_FRAME_FIELD.size]
+        if framed != _FRAME_FIELD.pack(self.size) + data + _FRAME_FIELD.pack(zlib.crc32(data)):
             raise self._damaged("its size or checksum is wrong")
         return data
 
     def _damaged(self, reason: str) -> InputError:
         place = self.uri or "the table's log"
         return InputError(f"a deletion vector in {place} is damaged: {reason}; restore it, or read another version")
+
+
+def _within_table(table: str, text: str) -> str:
+    """The URI of a vector whose descriptor gives a folder, which may be empty, and then a UUID in Z85."""
+    subfolder = text[:-_UUID_LENGTH]
+    folder = files.join(table, subfolder) if subfolder else table
+    file_id = uuid.UUID(bytes=_from_z85(text[-_UUID_LENGTH:]))
+    return files.join(folder, f"deletion_vector_{file_id}.bin")
 
 
 def _from_z85(text: str) -> bytes:

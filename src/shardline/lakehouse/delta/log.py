@@ -15,11 +15,15 @@ from urllib.parse import unquote
 import pyarrow.parquet as pq
 
 from shardline.errors import SettingError
-from shardline.lakehouse.snapshot import VERSION_KEY, as_number, as_time, from_milliseconds, iso
+from shardline.lakehouse.markers import Marker
+from shardline.lakehouse.versions import VERSION_KEY, as_number, as_time, from_milliseconds, iso
 from shardline.store import files
 
 LOG = "_delta_log"
+MARKER = Marker("Delta Lake table", LOG, re.compile(r"\d+\..*(json|parquet)"), format="delta")
+
 _SIDECARS = "_sidecars"
+_FIRST_ACTION_BYTES = 2**16
 _COMMIT = re.compile(r"(\d{20})\.json")
 _CHECKPOINT = re.compile(r"(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10})|(\.[0-9a-f-]{36}))?\.(?:parquet|json)")
 
@@ -29,7 +33,7 @@ class DeltaLog:
         self._table = table
         self._folder = files.join(table, LOG)
         self._listed = files.listing(self._folder)
-        self._commits = {int(name[:20]): name for name in self._listed if _COMMIT.fullmatch(name)}
+        self._commits = {int(name.removesuffix(".json")): name for name in self._listed if _COMMIT.fullmatch(name)}
         self._checkpoints = _whole_checkpoints(sorted(self._listed))
         if not self._commits:
             raise SettingError(("source", "uri"), f"there is no Delta Lake table at {table}: it has no commit in {LOG}")
@@ -51,6 +55,7 @@ class DeltaLog:
         return self._as_of(time)
 
     def committed(self, number: int) -> datetime | None:
+        """When a version was made, if its commit is still in the log."""
         return self._commit_time(number) if number in self._commits else None
 
     def copy(self, number: int, table: Path) -> None:
@@ -64,12 +69,17 @@ class DeltaLog:
         commits = [self._commits[version] for version in (start, *later) if version in self._commits]
         self._fetch([*checkpoint, *commits], table)
         if any(name.startswith(_SIDECARS) for name in self._listed):
-            self._fetch([sidecar for name in checkpoint for sidecar in _sidecars(table / LOG / name)], table)
+            sidecars = [sidecar for name in checkpoint for sidecar in _sidecars(table / LOG / name)]
+            self._fetch(sidecars, table)
 
     def _fetch(self, names: list[str], table: Path) -> None:
-        files.concurrently(lambda name: files.copy(files.join(self._folder, name), str(table / LOG / name)), names)
+        def fetch(name: str) -> None:
+            files.copy(files.join(self._folder, name), str(table / LOG / name))
+
+        files.concurrently(fetch, names)
 
     def _choices(self) -> str:
+        """The end of a message about a version that cannot be read."""
         oldest = 0 if 0 in self._commits else min(self._checkpoints, default=None)
         if oldest is None:
             return "restore its first commits, since it has no checkpoint"
@@ -87,7 +97,8 @@ class DeltaLog:
     def _commit_time(self, number: int) -> datetime:
         """By the protocol, the time in the commit if it has one, and else that of its file, in whole milliseconds."""
         name = self._commits[number]
-        first_action = files.read(files.join(self._folder, name), 0, 2**16).partition(b"\n")[0]
+        start_of_commit = files.read(files.join(self._folder, name), 0, _FIRST_ACTION_BYTES)
+        first_action, _, _ = start_of_commit.partition(b"\n")
         # The action may be longer than what was read, so it is not parsed.
         recorded = re.search(rb'"inCommitTimestamp"\s*:\s*(\d+)', first_action)
         if recorded:
@@ -102,9 +113,14 @@ def _whole_checkpoints(names: list[str]) -> dict[int, list[str]]:
     for name in names:
         match = _CHECKPOINT.fullmatch(name)
         if match:
-            version, parts, unique = match.groups()
-            attempts[int(version), int(parts or 1), unique].append(name)
-    return {version: written for (version, parts, _), written in attempts.items() if len(written) == parts}
+            version, part_count, unique_id = match.groups()
+            attempts[int(version), int(part_count or 1), unique_id].append(name)
+
+    checkpoints = {}
+    for (number, expected_parts, _), parts in attempts.items():
+        if len(parts) == expected_parts:
+            checkpoints[number] = parts
+    return checkpoints
 
 
 def _sidecars(checkpoint: Path) -> list[str]:

@@ -4,6 +4,7 @@ A catalog's address and secrets are in pyiceberg's own configuration. They are u
 """
 
 import re
+import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import Any
@@ -15,12 +16,12 @@ from pyiceberg.table.metadata import TableMetadata
 from pyiceberg.utils.config import Config
 
 from shardline.errors import InputError, SettingError, ShardlineError, unknown
-from shardline.lakehouse.iceberg_io import StoreIO
-from shardline.lakehouse.snapshot import one_line
+from shardline.lakehouse.iceberg.store_io import StoreIO
+from shardline.lakehouse.messages import LONGEST_CAUSE, one_line
 
 _KEY = ("source", "uri")
 # A reader must not create a SQL catalog's tables, nor use other clients than the stores' own.
-_READING = {"init_catalog_tables": "false", "py-io-impl": f"{StoreIO.__module__}.{StoreIO.__name__}"}
+_READ_ONLY = {"init_catalog_tables": "false", "py-io-impl": f"{StoreIO.__module__}.{StoreIO.__name__}"}
 _SECRET_KEY = re.compile(r"token|secret|password|credential|key|authorization", re.IGNORECASE)
 _SECRET_IN_URL = re.compile(r"://[^:/]*:(.*)@|(?:token|secret|password|key)=([^&;]*)", re.IGNORECASE)
 _MAY_PASS = (exceptions.ServerError, exceptions.ServiceUnavailableError, exceptions.TooManyRequestsError, OSError)
@@ -37,29 +38,33 @@ def table_metadata(uri: str) -> TableMetadata:
         remedy = f"set PYICEBERG_CATALOG__{name.upper()}__URI, or add it to .pyiceberg.yaml"
         raise SettingError(_KEY, f"{unknown('catalog', name, config.get_known_catalogs())} ({remedy})")
     try:
-        with closing(load_catalog(name, **(settings | _READING))) as catalog:
+        with closing(load_catalog(name, **(settings | _READ_ONLY))) as catalog:
             return catalog.load_table(identifier).metadata
     except (exceptions.NoSuchTableError, exceptions.NoSuchNamespaceError):
         problem = f"the catalog {name!r} has no table {'.'.join(identifier)}"
         raise SettingError(_KEY, f"{problem}; check its namespace and name") from None
     except Exception as error:  # Each kind of catalog raises its own client's errors, which may quote its settings.
-        problem = f"cannot read {uri} from its catalog: {_without_secrets(one_line(error), settings)[:300]}"
+        cause = _without_secrets(one_line(error), settings)
+        problem = f"cannot read {uri} from its catalog: {cause[:LONGEST_CAUSE]}"
         if _may_pass(error):
             raise ShardlineError(problem) from None
         raise InputError(f"{problem}; check the settings of the catalog {name!r}") from None
 
 
 def _may_pass(error: Exception) -> bool:
+    """Whether a retry may go right."""
     if isinstance(error, FileNotFoundError | PermissionError):
         return False
     # Thrift's and SQLAlchemy's errors go by name, because those libraries are optional.
     if type(error).__name__ == "OperationalError":
-        return type(getattr(error, "orig", None)).__module__ != "sqlite3"
+        is_local_file = isinstance(getattr(error, "orig", None), sqlite3.Error)
+        return not is_local_file
     return isinstance(error, _MAY_PASS) or type(error).__name__ == "TTransportException"
 
 
 def _without_secrets(text: str, settings: Mapping[str, Any]) -> str:
-    for secret in sorted(filter(None, _secrets(settings)), key=len, reverse=True):
+    secrets = [secret for secret in _secrets(settings) if secret]
+    for secret in sorted(secrets, key=len, reverse=True):  # The longest first, since it may hold another.
         text = text.replace(secret, "***")
     return text
 
@@ -74,4 +79,5 @@ def _secrets(settings: Mapping[str, Any]) -> Iterator[str]:
         else:
             for match in _SECRET_IN_URL.finditer(str(value)):
                 secret = match[1] or match[2] or ""
-                yield from (secret, unquote(secret))
+                yield secret
+                yield unquote(secret)

@@ -1,0 +1,7 @@
+"""How an Iceberg table's folder is recognised."""
+
+import re
+
+from shardline.lakehouse.markers import Marker
+
+MARKER = Marker("Iceberg table", "metadata", re.compile(r"v?\d+([-.].*)?\.metadata\.json"), format="iceberg")
