@@ -68,6 +68,7 @@ def test_a_server_that_is_down_is_worth_a_retry(route, tmp_path):
     assert raised.value.exit_status == 1
 
 
+@pytest.mark.slow
 @only("postgresql")
 def test_the_command_line_gives_status_2(shop, tmp_path):
     wrong = shop.uri.replace("reader@", "reader:n0t-the-one@")
@@ -99,6 +100,7 @@ _STALL = {
 }
 
 
+@pytest.mark.slow
 @only(*POSTGRESQL, *MARIADB)
 def test_a_server_stopped_in_mid_read_leaves_no_artifact_and_the_rerun_is_whole(route, request, tmp_path):
     server, (setup, stalled) = request.getfixturevalue(route.kind), _STALL[route.kind]

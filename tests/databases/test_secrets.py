@@ -141,6 +141,7 @@ def test_a_typed_password_reaches_no_other_process():
     assert b"does not travel to other processes; use `source.password`" in done.stderr
 
 
+@pytest.mark.slow
 def test_init_run_and_predict_on_a_database(postgresql, tmp_path):
     rows = write_csv(customers(1500).drop_columns(["tier", "spend"]), tmp_path / "rows.csv")
     postgresql.execute(

@@ -1,22 +1,23 @@
-"""What the ADBC drivers have in common. This uses their low-level interface, which prepares no statement unasked."""
+"""What the ADBC drivers have in common. This uses their low-level interface, which prepares no statement unasked.
+
+Results are read through the driver manager's private reader. Through pyarrow's, which is all that its public interface
+gives, an error in mid-stream has no SQLSTATE, so a bad cast in row 300,000 cannot be told from a lost connection.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import adbc_driver_manager as manager
 import pyarrow as pa
+from adbc_driver_manager._reader import AdbcRecordBatchReader
 
 from shardline.databases.connections.connection import Connection
 from shardline.databases.connections.failures import Failure, is_lasting_state
 from shardline.spec.params import Param
 
 # The status and the driver's name before a message, and the codes after it.
-_DECORATION = re.compile(r"^([A-Z_]+: )?(\[\w+\] )?|\.? (SQLSTATE|Vendor code): .*", re.DOTALL)
-
-
-class StreamError(Exception):
-    """A result failed after it had begun. Arrow's stream carries the driver's message, but not its SQLSTATE."""
+_DECORATION = re.compile(r"^[A-Z_]+: (\[\w+\] )?|\.? (SQLSTATE|Vendor code): .*", re.DOTALL)
 
 
 class AdbcConnection(Connection):
@@ -41,24 +42,18 @@ class AdbcConnection(Connection):
                 schema, array = row.__arrow_c_array__()
                 statement.bind(array, schema)
             stream, _ = statement.execute_query()
-            try:
-                with pa.RecordBatchReader.from_stream(stream) as reader:
-                    yield reader
-            except (OSError, pa.ArrowException) as error:
-                raise StreamError(str(error)) from error
+            with closing(AdbcRecordBatchReader._import_from_c(stream.address)) as reader:
+                yield reader
 
     def run(self, sql: str) -> None:
         with manager.AdbcStatement(self._connection) as statement:
             statement.set_sql_query(sql)
             statement.execute_update()
 
-    def sqlstate(self, error: manager.Error | StreamError) -> str | None:
-        return error.sqlstate if isinstance(error, manager.Error) else None
-
     def diagnose(self, error: Exception) -> Failure | None:
-        if not isinstance(error, manager.Error | StreamError):
+        if not isinstance(error, manager.Error):
             return None
-        return Failure(_DECORATION.sub("", str(error)), is_lasting_state(self.sqlstate(error)))
+        return Failure(_DECORATION.sub("", str(error)), is_lasting_state(error.sqlstate))
 
     def close(self) -> None:
         try:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import adbc_driver_postgresql
 import pyarrow as pa
 
-from shardline.databases.connections.adbc import AdbcConnection, StreamError
+from shardline.databases.connections.adbc import AdbcConnection
 from shardline.databases.connections.connection import BATCH_BYTES, RawBatch
 from shardline.databases.connections.failures import Failure
 from shardline.databases.postgresql.dialect import PostgreSQLDialect, signed_scale
@@ -33,7 +33,6 @@ _REFUSED = re.compile(
     r"authentication failed|no password supplied|does not exist|pg_hba\.conf|permission denied|not permitted to log in"
     r"|invalid (URI|connection option|integer value|percent-encoded|\w+ value)"
 )
-_STATE_IN_STREAM_ERROR = re.compile(r"Execution error \[(\w{5})\]")
 _NOISE = re.compile(r"^(Failed to [\w ]+|Execution error \[\w+\]): (ERROR: +)?|\s*Query was:.*", re.DOTALL)
 
 
@@ -65,20 +64,14 @@ class PostgreSQLConnection(AdbcConnection):
             for batch in reader:
                 yield RawBatch(batch.columns)
 
-    def sqlstate(self, error: Any) -> str | None:
-        if isinstance(error, StreamError):
-            stated = _STATE_IN_STREAM_ERROR.search(str(error))
-            return stated[1] if stated else None
-        return super().sqlstate(error)
-
-    def diagnose(self, error: Exception) -> Failure | None:
+    def diagnose(self, error: Any) -> Failure | None:
         failure = super().diagnose(error)
         if failure is None:
             return None
         message = _NOISE.sub("", failure.message)
         if "typarray" in message:  # The driver's own query of the catalog has failed.
             return Failure("this looks like Redshift, which takes a redshift:// or jdbc:redshift: URL", lasting=True)
-        if not self.sqlstate(error):
+        if not error.sqlstate:
             return Failure(" ".join(message.split()), lasting=_REFUSED.search(message) is not None)
         return Failure(message, failure.lasting)
 

@@ -98,7 +98,7 @@ def _rejection(position: int, row: dict[str, object], field: pa.Field) -> Reject
         shown = repr(str(value)[:_LONGEST_VALUE_SHOWN])
         remedy += ", list it in `source.null_values`, or give the column another type in `source.types`"
     reason = f"column {field.name!r} has {shown}, which {field.type} cannot hold"
-    return Rejection(position, reason, as_json(row), remedy)
+    return Rejection(position, reason, as_json(row), remedy, column=field.name)
 
 
 def _python_value(value: pa.Scalar) -> object:
