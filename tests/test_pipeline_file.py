@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -125,6 +126,12 @@ def test_importing_shardline_loads_no_heavy_library():
     code = "import sys, shardline, shardline.cli.main; print(*{name.split('.')[0] for name in sys.modules})"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"tensorflow", "apache_beam", "pyarrow", "numpy", "duckdb", "torch", "kfp", "airflow"}
+
+
+def test_the_schema_command_lists_the_plugins_keys_and_needs_no_data_library():
+    code = "import sys; sys.modules.update(numpy=None, pyarrow=None); from shardline.cli.main import main; main()"
+    schema = json.loads(subprocess.check_output([sys.executable, "-c", code, "schema"]))
+    assert {"uri", "skip_lines", "query"} <= schema["$defs"]["SourceSettings"]["properties"].keys()
 
 
 def test_memory_and_times_are_spelt_alike_everywhere():

@@ -1,4 +1,4 @@
-"""The commands that write a pipeline file, and run it or one of its steps."""
+"""The commands that write or describe a pipeline file, and run it or one of its steps."""
 
 import json
 import os
@@ -18,6 +18,7 @@ from shardline.orchestration.kubeflow import task
 from shardline.orchestration.local import Run
 from shardline.orchestration.transport import PIPELINE_VARIABLE
 from shardline.spec.loading import PipelineLike
+from shardline.spec.pipeline import Pipeline
 from shardline.steps.table import STEPS, step_named
 
 app = typer.Typer()
@@ -35,6 +36,12 @@ def init(
     with showing_progress("init"):
         path = api.init(source, label, output, set=options.settings(set), force=force)
     print(f"Wrote {path}. Look it over, then: shardline run {shlex.quote(str(path))}")
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a pipeline file, with the keys of the installed plug-ins."""
+    print(json.dumps(Pipeline.model_json_schema(), indent=1))
 
 
 @app.command()

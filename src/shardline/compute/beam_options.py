@@ -37,13 +37,7 @@ class _KnownOptions:
         self._parser.exit_on_error = False
 
     def __contains__(self, name: str) -> bool:
-        if name == "help":  # This one is argparse's own.
-            return False
-        try:
-            _, unknown_flags = self._parser.parse_known_args([f"--{name}"])
-        except argparse.ArgumentError:  # It wants a value.
-            return True
-        return not unknown_flags or self.switch(name) is not None
+        return self._try_flag(name) is not None or self.switch(name) is not None
 
     def names(self) -> set[str]:
         """The names to suggest for a misspelt one."""
@@ -52,7 +46,7 @@ class _KnownOptions:
 
     def switch(self, name: str) -> _Switch | None:
         """None unless the name is that of a boolean option, or of a flag that sets one."""
-        for option, value in self._set_by_bare_flag(name).items():
+        for option, value in (self._try_flag(name) or {}).items():
             if isinstance(value, bool):
                 return _Switch(option, negated=not value)
         if isinstance(self._defaults.get(name), bool):
@@ -70,14 +64,17 @@ class _KnownOptions:
             raise _wrong(name, str(error)) from None
         return flags
 
-    def _set_by_bare_flag(self, name: str) -> dict[str, Any]:
-        if name == "help":
-            return {}
+    def _try_flag(self, name: str) -> dict[str, Any] | None:
+        """The options that `--NAME` sets when it is given no value, or None if there is no such flag."""
+        if name == "help":  # This one is argparse's own, and would end the process.
+            return None
         blank = argparse.Namespace(**dict.fromkeys(self._defaults))
         try:
-            parsed, _ = self._parser.parse_known_args([f"--{name}"], blank)
-        except argparse.ArgumentError:
+            parsed, unknown_flags = self._parser.parse_known_args([f"--{name}"], blank)
+        except argparse.ArgumentError:  # It wants a value.
             return {}
+        if unknown_flags:
+            return None
         return {option: value for option, value in vars(parsed).items() if value is not None}
 
 

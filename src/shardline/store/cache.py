@@ -14,11 +14,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
 from shardline.errors import InputError
 from shardline.store import files
-from shardline.store.artifact import MANIFEST, Artifact, File, Manifest, digest
+from shardline.store.artifact import MANIFEST, Artifact, File, Manifest
 from shardline.store.keys import KEY_PATTERN
 
 SCRATCH = "_scratch"
@@ -29,15 +27,6 @@ ATTEMPT_PATTERN = rf"[a-z]+/{KEY_PATTERN}/[0-9a-f]{{8}}"
 _POINTER = "committed.json"
 _FORMAT_VERSION = 1
 _ATTEMPT_URI = re.compile(rf"(?P<root>.*)/(?P<folder>{ATTEMPT_PATTERN})/?")
-
-
-class Part(BaseModel):  # TEMPORARY
-    """Some finished files of an attempt."""
-
-    files: list[File]
-    notices: list[str] = []
-    warnings: list[str] = []
-    details: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -85,28 +74,6 @@ class Attempt:
         """Add everything below a local folder."""
         paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
         return [File.of(path, files.copy(str(folder / path), files.join(self.uri, path))) for path in paths]
-
-    def mark(self, name: str, part: Part) -> None:  # TEMPORARY
-        """Record that some files are finished, so that a later attempt at the same key need not make them again."""
-        write_marker(self.root, digest([self.key, name]), {"folder": self.folder, **part.model_dump()})
-
-    def resume(self, name: str) -> Part | None:  # TEMPORARY
-        """Take what an earlier attempt has marked, if it is all still there."""
-        if not (marker := read_marker(self.root, digest([self.key, name]))):
-            return None
-        part = Part.model_validate(marker)
-        if not all(self.reuse(marker["folder"], file, file.path) for file in part.files):
-            return None
-        self.mark(name, part)
-        return part
-
-    def reuse(self, folder: str, file: File, path: str) -> bool:  # TEMPORARY
-        """Take a file from the attempt that made it. False if it is gone or has changed."""
-        source, target = files.join(self.root, folder, file.path), files.join(self.uri, path)
-        try:
-            return files.share(source, target) == file.xxh128
-        except FileNotFoundError:
-            return False
 
     def commit(self, manifest: Manifest) -> Artifact:
         """Make this attempt the artifact for its key, or yield to one that got there first."""
@@ -192,22 +159,3 @@ def _committed_name(pointer: str) -> str | None:
         return str(files.read_json(pointer)["attempt"])
     except (ValueError, KeyError, TypeError):
         return None
-
-
-def beside_marker(root: str, key: str, name: str) -> str:  # TEMPORARY
-    """The URI for a small file that belongs to a partition rather than to an attempt."""
-    return files.join(root, "_partitions", f"{key}.{name}")
-
-
-def read_marker(root: str, key: str) -> dict[str, Any] | None:  # TEMPORARY
-    try:
-        marker = files.read_json(beside_marker(root, key, "json"))
-    except ValueError:
-        return None
-    return marker["partition"] if marker and marker["format_version"] == _FORMAT_VERSION else None
-
-
-def write_marker(root: str, key: str, partition: dict[str, Any]) -> None:  # TEMPORARY
-    """Record a finished partition. Markers for one key are all equally good, so the last one stays."""
-    content = {"format_version": _FORMAT_VERSION, "partition": partition}
-    files.write(beside_marker(root, key, "json"), files.to_json(content))

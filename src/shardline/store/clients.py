@@ -16,8 +16,6 @@ from shardline.spec import urls
 from shardline.spec.urls import AZURE, GCS, S3, WEB, TypedSecrets, Url
 from shardline.store import hdfs
 
-__all__ = ["AZURE", "GCS", "S3", "WEB"]  # TEMPORARY
-
 OBJECT_STORES = (*S3, *GCS, *AZURE)
 _WITH_HOST = ("hdfs", "webhdfs", "ftp", "sftp", "ssh", "smb")
 _EXTRAS = {
