@@ -11,6 +11,7 @@ from support.training import pipeline, train, write_shards
 
 import shardline
 from shardline import InputError
+from shardline.models import custom, user_function
 from shardline.shards import Shards
 from shardline.spec.train import TrainSettings
 from shardline.training import ModelSpec
@@ -78,7 +79,7 @@ def spec(tmp_path):
 )
 def test_a_wrong_function_is_explained(spec, code, message):
     with pytest.raises(InputError, match=message):
-        Recipe(settings=TrainSettings(model="mine:build"), code=code).build(spec, dict)
+        user_function.call(Recipe(settings=TrainSettings(model="mine:build"), code=code), spec, dict)
 
 
 @pytest.mark.parametrize(
@@ -87,4 +88,4 @@ def test_a_wrong_function_is_explained(spec, code, message):
 )
 def test_a_wrong_output_is_explained(spec, scores, message):
     with pytest.raises(InputError, match=message):
-        Recipe(settings=TrainSettings(model="mine:build")).check(spec, lambda rows: scores)
+        custom.check_outputs(Recipe(settings=TrainSettings(model="mine:build")), spec, lambda rows: scores)

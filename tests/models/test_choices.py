@@ -11,11 +11,12 @@ from support import models
 
 import shardline
 from shardline import InputError
-from shardline.export import choosing
+from shardline.models import choosing
+from shardline.models.base import family_of
+from shardline.models.gbdt import boosting
+from shardline.models.matrix.layout import Matrix
 from shardline.shards import Shards
-from shardline.spec.formats import GIVES, candidates
-from shardline.spec.train import TrainSettings
-from shardline.training import fitting, gbdt
+from shardline.spec.formats import candidates
 from shardline.training.assignment import Assignment
 from shardline.training.weighting import Weighting
 
@@ -86,10 +87,12 @@ def test_the_first_candidate_stays_unless_another_wins_by_more_than_a_standard_e
     transform = shardline.run(models.pipeline(shared), until="transform").steps["transform"].uri
     shards, fits = Shards(transform), []
     for rounds in (20, 21):
-        recipe = fitting.new_recipe(TrainSettings(model="gbdt", options={"num_iterations": rounds}), None, shards)
-        fits.append(fitting.fit(Assignment(pipeline="", recipe=recipe, shards=transform, folder="", batch_size=1)))
-    table = recipe.matrix.read(shards, "validation", Weighting())
-    first, second = (np.log(np.abs(1 - table.labels - gbdt.load(fit).predict(table.values))) for fit in fits)
+        recipe = models.prepared(shards, model="gbdt", options={"num_iterations": rounds})
+        fits.append(
+            family_of(recipe.settings).train(Assignment(pipeline="", recipe=recipe, shards=transform, folder=""))
+        )
+    table = Matrix.in_recipe(recipe).read(shards, "validation", Weighting())
+    first, second = (np.log(np.abs(1 - table.labels - boosting.load(fit).predict(table.values))) for fit in fits)
     error = (first - second).std() / len(first) ** 0.5
     for gain, rounds in ((0.9, 20), (1.1, 21)):
         claimed = [fits[0], replace(fits[1], loss=fits[0].loss - gain * error)]
@@ -115,4 +118,5 @@ def test_the_table_in_the_docs_is_the_one_in_the_code():
     lines = Path(__file__).parents[2].joinpath("docs/export-formats.md").read_text().splitlines()
     rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines if line.count("|") == 8][2:]
     documented = [{row[0] for row in rows if row[column] == "yes"} for column in range(3, 7)]
-    assert documented == [set(formats) for formats in GIVES.values()]
+    columns = [{"framework": "tensorflow"}, {"framework": "torch"}, {"model": "gbdt"}, {"model": FOREST}]
+    assert documented == [set(models.formats(**train)) for train in columns]

@@ -14,14 +14,12 @@ from support import models
 
 import shardline
 from shardline import InputError, load_trained
-from shardline.export.networks import forest_onnx, forest_tensorflow
-from shardline.export.networks.forest import Forest
 from shardline.features.schema import Field, Label
+from shardline.models.gbdt import boosting, forest_onnx, forest_tensorflow
+from shardline.models.gbdt.forest import Forest
+from shardline.models.matrix.layout import Matrix, Part
 from shardline.shards import Shards
-from shardline.spec.train import TrainSettings
 from shardline.tensors.backends.onnx import IR_VERSION, OPSETS, Builder
-from shardline.training import fitting, gbdt
-from shardline.training.matrix import Matrix, Part
 
 FIELDS = (Field(name="x", dtype="float32"), Field(name="id", dtype="int64", size=300, lowest=-1))
 
@@ -66,7 +64,7 @@ def test_both_forms_match_lightgbm_at_every_threshold_and_every_id(objective, ro
     tried = np.concatenate([edges, np.nextafter(edges, np.float32(9)), np.nextafter(edges, np.float32(-9)), x[-1500:]])
     tried_ids = np.arange(len(tried)) % 331 - 1
     rows = np.stack([tried, tried_ids], axis=1, dtype=np.float32)
-    expected, matrix = gbdt.scores(booster, rows, label), Matrix(parts=[Part(field=field) for field in FIELDS])
+    expected, matrix = boosting.scores(booster, rows, label), Matrix(parts=[Part(field=field) for field in FIELDS])
     np.testing.assert_allclose(in_onnx(forest, label, rows), expected, rtol=3e-7, atol=1e-6)
     np.testing.assert_allclose(forest_tensorflow.scores(forest, matrix, label, [tried, tried_ids]), expected, atol=1e-6)
     assert forest_tensorflow.scores(forest, matrix, label, [tried[:0], tried_ids[:0]]).shape == expected[:0].shape
@@ -113,7 +111,7 @@ def test_rows_that_cannot_fit_in_memory_are_refused_before_they_are_read(shared)
     shards = Shards(shardline.run(models.pipeline(shared), until="transform").steps["transform"].uri)
     shards.rows = shards.rows | {"train": 10**13}
     with pytest.raises(InputError, match="gbdt holds all rows in memory, which takes over 280,000.0 GB"):
-        fitting.new_recipe(TrainSettings(model="gbdt"), None, shards)
+        models.prepared(shards, model="gbdt")
 
 
 def test_settings_of_the_networks_get_a_notice(shared):

@@ -19,6 +19,10 @@ import shardline
 from shardline import load_trained
 from shardline.compute import process
 from shardline.export.model import Model
+from shardline.models.base import family_of
+from shardline.spec.formats import formats_of
+from shardline.spec.train import TrainSettings
+from shardline.training.recipe import Recipe
 
 LABELS = {"binary": "late", "multiclass": "grade", "regression": "cost"}
 SMALL_NETWORK = {"epochs": 4, "batch_size": 32, "learning_rate": 0.02}
@@ -62,6 +66,17 @@ def night(folder, seed, train, table=None, **sections):
     table = parcels(seed=seed) if table is None else table
     sections |= {"train": train | {"warm_start": True}, "publish": {"uri": str(folder / "models")}, "export": "onnx"}
     return pipeline(folder, table=table, **sections)
+
+
+def prepared(shards, **train):
+    """The recipe with which the train step would begin."""
+    settings = TrainSettings(**train)
+    return family_of(settings).prepare(Recipe(settings=settings), shards)
+
+
+def formats(**train):
+    """All that a model gives."""
+    return formats_of(TrainSettings(**train).family)
 
 
 def predictions(model, table):

@@ -1,1 +1,4 @@
-"""Joining a plan to a network in each model format, proving that the result matches, and running it."""
+"""Writing a trained model in each export format, proving that the result matches, and running it.
+
+`base.py` says what a format is, and `formats/` holds one module for each.
+"""

@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from shardline.export.formats import Tensors
-from shardline.features.schema import Label
-from shardline.spec.features import Task
+from shardline.export.base import Tensors
+from shardline.models.base import family_of
 from shardline.spec.source import ColumnType
+from shardline.spec.train import TrainSettings, find_family
+from shardline.tasks.label import Label
+from shardline.tasks.losses import Loss
 from shardline.tensors.inputs import MISSING_NUMBER, Input
 
-DESCRIPTION, SAMPLE_REQUEST = "model.json", "sample_request.json"
+DESCRIPTION = "model.json"
+SAMPLE_REQUEST = "sample_request.json"
 
 
 class RawColumn(BaseModel):
@@ -34,10 +37,12 @@ class RawColumn(BaseModel):
 
 
 class Description(BaseModel):
+    """All that a reader of an exported model needs, beside its files."""
+
     format_version: int = 1
     name: str
     created: str
-    task: Task
+    task: str
     classes: tuple[str, ...]
     inputs: tuple[Input, ...]
     missing_number: float = MISSING_NUMBER
@@ -60,6 +65,16 @@ class Description(BaseModel):
     libraries: dict[str, str]
     lineage: dict[str, Any]
 
+    def trained_loss(self) -> Loss | None:
+        """The loss that the settings had it minimise. None for the task's default, and where it is not known."""
+        if self.model is None or "train" not in self.settings:
+            return None
+        # Unchecked, since the section may be that of `auto`, or of an earlier release.
+        settings = TrainSettings.model_construct(**self.settings["train"] | {"model": self.model})
+        if find_family(settings.model, settings.framework) is None:
+            return None
+        return family_of(settings).trained_loss()
+
     def document(self) -> dict[str, Any]:
         inputs = [input.model_dump(mode="json", exclude_defaults=True) for input in self.inputs]
         columns = [column.model_dump(mode="json", exclude_defaults=True) for column in self.columns]
@@ -68,8 +83,9 @@ class Description(BaseModel):
 
 def sample_request(tensors: Tensors) -> dict[str, Any]:
     """A body for TensorFlow Serving's REST API, in strict JSON."""
-    columns = {
-        name: values if values.dtype == object else np.where(np.isfinite(values), values, MISSING_NUMBER)
-        for name, values in tensors.items()
-    }
-    return {"signature_name": "serving_default", "inputs": {name: values.tolist() for name, values in columns.items()}}
+    inputs = {}
+    for name, values in tensors.items():
+        if values.dtype != object:
+            values = np.where(np.isfinite(values), values, MISSING_NUMBER)
+        inputs[name] = values.tolist()
+    return {"signature_name": "serving_default", "inputs": inputs}

@@ -3,22 +3,22 @@
 import os
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from shardline.errors import InputError
-from shardline.export import networks
 from shardline.export.description import DESCRIPTION
 from shardline.export.model import Model
 from shardline.features.plan import Plan
-from shardline.features.schema import Label
+from shardline.models.base import load_model
+from shardline.models.fit import read_recipe
 from shardline.shards.loading import Shards
 from shardline.store import cache, files
 from shardline.store.artifact import Artifact
 from shardline.store.repository import model_folder
+from shardline.tasks.base import task_of
+from shardline.tasks.label import Label
 from shardline.tensors.backends.arrow import Array
-from shardline.training import trained
-from shardline.training.recipe import ModelSpec
+from shardline.training.model_spec import ModelSpec
 
 
 class Trained:
@@ -29,23 +29,24 @@ class Trained:
     label: Label
 
     def __init__(self, train: Artifact, transform: Artifact) -> None:
-        recipe, self._plan = trained.recipe(train), Plan.of(transform)
-        self._network = networks.blank(recipe, ModelSpec.of(Shards(transform)))
-        self._network.load(train)
-        self.model, self.label = self._network.model, self._plan.label
+        self._plan = Plan.of(transform)
+        self._predictor = load_model(read_recipe(train), ModelSpec.of(Shards(transform)), train)
+        self.model = self._predictor.model
+        self.label = self._plan.label
 
     def inputs(self, rows: Any) -> Any:
         """What `model` takes for raw rows: an Arrow table, a data frame or a dict of columns, typed as by ingest."""
-        return self._network.inputs(self._features(rows))
+        return self._predictor.inputs(self._features(rows))
 
     def predict(self, rows: Any) -> Array:
         """Probabilities as [rows, classes], or values in the label's own units, from `model` as it is now."""
-        scores, label = self._network.predict(self._features(rows)), self.label
-        return scores if label.classes else scores[:, 0].astype(np.float64) * label.std + label.mean
+        scores = self._predictor.predict(self._features(rows))
+        return task_of(self.label).to_predictions(scores)
 
     def _features(self, rows: Any) -> list[Array]:
         table = pa.table(rows)
-        if lacking := [column for column in self._plan.columns if column not in table.column_names]:
+        lacking = [column for column in self._plan.columns if column not in table.column_names]
+        if lacking:
             raise InputError(f"the rows lack columns that the model needs: {', '.join(map(repr, lacking))}")
         return list(self._plan.transform(table).values())
 

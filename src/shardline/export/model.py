@@ -11,25 +11,28 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.errors import InputError, ShardlineError
+from shardline.export.base import EXPORT_FORMATS, Scorer, format_named
 from shardline.export.description import DESCRIPTION, Description
-from shardline.export.formats import FORMATS, Scorer
-from shardline.spec.formats import IN_TENSORFLOW
+from shardline.spec.formats import SCORING_FORMATS
 from shardline.store import files
 from shardline.store.documents import read_document
 from shardline.tensors import inputs
 from shardline.tensors.backends.arrow import Array, Text
 from shardline.tensors.inputs import Input
 
+SAVED_MODEL_PARTS = ("saved_model.pb", "fingerprint.pb", "variables", "assets")
+
 _CELLS_PER_CALL = 200_000
+_LEAST_ROWS_PER_CALL = 16
 # An ensemble's layers take tens of kilobytes a row, however few its inputs are.
 _MOST_ROWS_PER_CALL = 8192
-SAVED_MODEL_PARTS = ("saved_model.pb", "fingerprint.pb", "variables", "assets")
+_LONGEST_CAUSE = 200
 _loading = threading.Lock()
 
 
-def raw_tensors(table: pa.Table, wanted: Iterable[Input]) -> dict[str, Array]:
+def raw_tensors(table: pa.Table, model_inputs: Iterable[Input]) -> dict[str, Array]:
     """Raw rows as the exports take them."""
-    return {input.name: as_array(inputs.tensor(table, input)) for input in wanted}
+    return {input.name: as_array(inputs.tensor(table, input)) for input in model_inputs}
 
 
 def as_array(tensor: Array | Text) -> Array:
@@ -43,53 +46,65 @@ class Model:
     uri: str
     description: Description
     format: str
+    """The one that scores."""
 
     @classmethod
     def open(cls, uri: str) -> "Model":
-        described = read_document(Description, uri, DESCRIPTION, "an exported model")
-        return cls(uri, described, next(name for name in FORMATS if name in described.formats))
+        description = read_document(Description, uri, DESCRIPTION, "an exported model")
+        return cls(uri, description, _scoring_format(uri, description))
 
     @property
     def needs_tensorflow(self) -> bool:
-        return self.format in IN_TENSORFLOW
+        return "tensorflow" in EXPORT_FORMATS[self.format].libraries
 
     def score(self, table: pa.Table) -> Iterator[dict[str, Array]]:
         """The outputs, a slice of rows at a time."""
         return self.score_tensors(raw_tensors(table, self.description.inputs), len(table))
 
     def score_tensors(self, tensors: Mapping[str, Array], rows: int) -> Iterator[dict[str, Array]]:
-        described = self.description
+        description = self.description
         with _loading:
-            scorer = _load(self.uri, described.formats[self.format], self.format, described.created)
-        cells = sum(int(np.prod(input.shape)) for input in described.inputs)
-        step = min(_MOST_ROWS_PER_CALL, max(16, _CELLS_PER_CALL // cells))
+            scorer = _load(self.uri, description.formats[self.format], self.format, description.created)
+        cells = sum(int(np.prod(input.shape)) for input in description.inputs)
+        step = min(_MOST_ROWS_PER_CALL, max(_LEAST_ROWS_PER_CALL, _CELLS_PER_CALL // cells))
         for start in range(0, rows, step):
             yield scorer({name: values[start : start + step] for name, values in tensors.items()})
 
 
-def _belongs(name: str, path: str) -> bool:
-    """A published version has the SavedModel at its top, beside the other formats."""
-    return name.partition("/")[0] in (SAVED_MODEL_PARTS if path == "." else (path,))
+def _scoring_format(uri: str, description: Description) -> str:
+    for name in [*SCORING_FORMATS, *description.formats]:
+        if name in description.formats and name in EXPORT_FORMATS and EXPORT_FORMATS[name].takes_raw_rows:
+            return name
+    formats = ", ".join(description.formats)
+    raise InputError(f"no installed format can score raw rows with the model in {uri}, which has {formats}")
+
+
+def _is_part_of(file: str, path: str) -> bool:
+    """Whether a file of the model's folder belongs to the format at this path."""
+    if path == ".":  # A published version has the SavedModel at its top, beside the other formats.
+        return file.partition("/")[0] in SAVED_MODEL_PARTS
+    return file == path or file.startswith(f"{path}/")
 
 
 @lru_cache(maxsize=2)
 def _load(uri: str, path: str, format: str, created: str) -> Scorer:
-    if folder := files.local_path(uri):
+    """`created` only keeps the cache from taking a newer model at the same URI for this one."""
+    folder = files.local_path(uri)
+    if folder:
         return _load_local(folder / path, format, uri)
     with tempfile.TemporaryDirectory(prefix="shardline-") as scratch:
         for name in files.sizes(uri):
-            if _belongs(name, path):
+            if _is_part_of(name, path):
                 files.copy(files.join(uri, name), files.join(scratch, name))
         return _load_local(Path(scratch, path), format, uri)
 
 
 def _load_local(path: Path, format: str, uri: str) -> Scorer:
     try:
-        return FORMATS[format].load(path)
+        return format_named(format).load(path)
     except (ShardlineError, ImportError, MemoryError):
         raise
     except Exception as error:  # Each runtime has errors of its own, with no common base.
-        cause = " ".join(str(error).split())[:200]
-        raise InputError(
-            f"the {format} model in {uri} cannot be loaded ({cause}); restore it, or use another"
-        ) from None
+        cause = " ".join(str(error).split())[:_LONGEST_CAUSE]
+        problem = f"the {format} model in {uri} cannot be loaded ({cause}); restore it, or use another"
+        raise InputError(problem) from None

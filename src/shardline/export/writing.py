@@ -6,53 +6,70 @@ from pathlib import Path
 
 from shardline import progress
 from shardline.errors import SettingError
-from shardline.export import networks
-from shardline.export.formats import FORMATS
+from shardline.export.base import ExportFormat, format_named
 from shardline.features.plan import Plan
+from shardline.models.base import blank_model, load_model
+from shardline.models.fit import read_recipe
 from shardline.shards.loading import Shards
 from shardline.store.artifact import Artifact
 from shardline.tensors.backends.arrow import Array
-from shardline.training import trained
-from shardline.training.recipe import ModelSpec, Recipe
+from shardline.training.model_spec import ModelSpec
+from shardline.training.recipe import Recipe
+
+_REHEARSED_ROWS = 3
+_LONGEST_CAUSE = 300
 
 
-def export(transform: Artifact, train: Artifact, formats: Sequence[str], folder: Path, features: list[Array]) -> Array:
+def write(transform: Artifact, train: Artifact, formats: Sequence[str], folder: Path, features: list[Array]) -> Array:
     """Write each format into `folder`. Returns what the trainer's own model gives for `features`."""
-    plan, recipe = Plan.of(transform), trained.recipe(train)
+    plan = Plan.of(transform)
+    recipe = read_recipe(train)
     with recipe.blaming():
-        network = networks.blank(recipe, ModelSpec.of(Shards(transform)))
-        network.load(train)
-        for name in formats:
-            progress.update(f"writing {name}")
-            FORMATS[name].module.write(plan, network, folder / FORMATS[name].path)
-        return network.predict(features)
+        predictor = load_model(recipe, ModelSpec.of(Shards(transform)), train)
+        for format in map(format_named, formats):
+            progress.update(f"writing {format.name}")
+            format.write(predictor, plan, folder / format.path)
+        return predictor.predict(features)
 
 
-def reloaded(
+def score_again(
     transform: Artifact, train: Artifact, formats: Sequence[str], folder: Path, features: list[Array]
 ) -> dict[str, Array]:
-    """What each of some formats that take features gives for them."""
-    recipe, spec, found = trained.recipe(train), ModelSpec.of(Shards(transform)), {}
-    for name in formats:
-        progress.update(f"checking {name}")
-        found[name] = FORMATS[name].module.score(folder / FORMATS[name].path, networks.blank(recipe, spec), features)
-    return found
+    """The scores that each of some written formats, which take features, gives for them."""
+    recipe = read_recipe(train)
+    spec = ModelSpec.of(Shards(transform))
+    scores = {}
+    for format in map(format_named, formats):
+        progress.update(f"checking {format.name}")
+        scores[format.name] = format.score(folder / format.path, blank_model(recipe, spec), features)
+    return scores
 
 
 def rehearse(transform: Artifact, recipe: Recipe, formats: Sequence[str]) -> None:
     """Write and load a user's network before it is trained, so that one which a format cannot hold wastes no night."""
-    shards, plan = Shards(transform), Plan.of(transform)
-    spec, sample = ModelSpec.of(shards), shards.sample()
-    features = [sample[field.name][:3] for field in shards.schema.inputs]
-    for name in formats:
-        progress.update(f"trying {name}")
-        network, format = networks.blank(recipe, spec), FORMATS[name]
+    shards = Shards(transform)
+    plan = Plan.of(transform)
+    spec = ModelSpec.of(shards)
+    sample = shards.sample()
+    features = [sample[field.name][:_REHEARSED_ROWS] for field in shards.schema.inputs]
+    for format in map(format_named, formats):
+        progress.update(f"trying {format.name}")
+        predictor = blank_model(recipe, spec)
         with tempfile.TemporaryDirectory(prefix="shardline-") as folder:
+            path = Path(folder, format.path)
             try:
-                format.module.write(plan, network, Path(folder, format.path))
-                format.module.score(Path(folder, format.path), network, features)
+                format.write(predictor, plan, path)
+                if format.takes_raw_rows:
+                    format.load(path)
+                else:
+                    format.score(path, predictor, features)
             except SettingError:
                 raise
             except Exception as error:  # Each converter has errors of its own.
-                cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"
-                raise SettingError(("export",), f"{recipe.settings.model} cannot go into {name}: {cause}") from None
+                raise _cannot_hold(recipe, format, error) from None
+
+
+def _cannot_hold(recipe: Recipe, format: ExportFormat, error: Exception) -> SettingError:
+    first_line = str(error).strip().partition("\n")[0]
+    cause = f"{type(error).__name__}: {first_line[:_LONGEST_CAUSE]}"
+    return SettingError(("export",), f"{recipe.settings.model} cannot go into {format.name}: {cause}")

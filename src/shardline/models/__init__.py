@@ -1,1 +1,5 @@
-"""Model families. Each says what it takes, trains, predicts and gives its graphs."""
+"""The model families, one module or folder each. `base.py` says what a family is.
+
+`matrix/` holds what the families share that take the features as one matrix, and `networks/` what those share that
+are trained in steps, in Keras or PyTorch.
+"""

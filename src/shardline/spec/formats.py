@@ -1,56 +1,95 @@
-"""Which model gives which format. `export/formats` holds how each is written."""
+"""The `export` list. A model gives a format if it offers the interface that the format needs."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Annotated, ClassVar, get_args
 
-from shardline.spec.train import Library, TrainSettings
-
-ExportFormat = Literal["savedmodel", "onnx", "keras", "h5", "tflite", "safetensors", "pt", "pt2", "lightgbm", "joblib"]
-
-RAW: tuple[ExportFormat, ...] = ("savedmodel", "onnx")
-"""The formats that hold the features, and so take raw rows. They are also the default."""
-
-IN_TENSORFLOW = frozenset({"savedmodel", "keras", "h5", "tflite"})
-"""The formats that only TensorFlow can write and load."""
-
-GIVES: dict[Library, tuple[ExportFormat, ...]] = {
-    "tensorflow": ("savedmodel", "onnx", "keras", "h5", "tflite", "safetensors"),
-    "torch": ("onnx", "safetensors", "pt", "pt2"),
-    "lightgbm": ("savedmodel", "onnx", "lightgbm"),
-    "sklearn": ("onnx", "joblib"),
-}
-_SOURCES: dict[Library, str] = {
-    "tensorflow": "a network with `framework: tensorflow`",
-    "torch": "a network with `framework: torch`",
-    "lightgbm": "gbdt",
-    "sklearn": "a scikit-learn estimator",
-}
+from shardline.registry import Plugin, Registry
+from shardline.spec.installed import OneOf
+from shardline.spec.train import FAMILY_PLUGINS, FamilyPlugin, Framework, TrainSettings
 
 
-def default_formats(train: TrainSettings) -> tuple[ExportFormat, ...]:
-    return tuple(name for name in RAW if name in GIVES[train.library])
+class FormatPlugin(Plugin):
+    """What the pipeline file needs to know of an export format. `export.base.ExportFormat` adds what it does."""
+
+    needs: ClassVar[type]
+    """The interface that a trained model must offer, such as one of `models.offers`."""
+    takes_raw_rows: ClassVar[bool] = False
+    """Whether it holds the features. The others take what the shards hold."""
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """The model libraries that it is written and loaded with, by the names that import them."""
 
 
-def checked_formats(train: TrainSettings, asked: Sequence[ExportFormat]) -> tuple[ExportFormat, ...]:
-    """Each format once, and `onnx` too if none takes raw rows, because evaluate and predict need one that does."""
-    formats = tuple(dict.fromkeys(asked))
-    formats += () if set(formats) & set(RAW) else ("onnx",)
-    if candidates(train, formats):
-        return formats
-    libraries = dict.fromkeys(each.library for each in candidates(train, ()))
-    for name in formats:
-        if not any(name in GIVES[library] for library in libraries):
-            raise ValueError(cannot_give(list(libraries), name))
-    raise ValueError(f"none of the candidates of `auto` gives all of {', '.join(formats)}")
+FORMAT_PLUGINS = Registry("shardline.export_formats", "export format", FormatPlugin)
+FormatName = Annotated[str, OneOf(FORMAT_PLUGINS.keys)]
+
+DEFAULT_FORMATS = ("savedmodel", "onnx")
+SCORING_FORMATS = ("onnx", "savedmodel")
+"""The formats to score raw rows with, the preferred one first."""
 
 
-def cannot_give(libraries: Sequence[Library], name: str) -> str:
-    gives = ", ".join(dict.fromkeys(each for library in libraries for each in GIVES[library]))
-    able = " or ".join(source for library, source in _SOURCES.items() if name in GIVES[library])
-    return f"{' or '.join(_SOURCES[each] for each in libraries)} gives {gives}; {name} comes from {able}"
+def gives(family: FamilyPlugin, format: str) -> bool:
+    return FORMAT_PLUGINS[format].needs in family.offers
+
+
+def formats_of(family: FamilyPlugin) -> list[str]:
+    """All that it gives, in the order of its offers."""
+    return [name for offer in family.offers for name, format in FORMAT_PLUGINS.items() if format.needs is offer]
+
+
+def format_libraries(formats: Iterable[str]) -> set[str]:
+    return {library for name in formats for library in FORMAT_PLUGINS[name].libraries}
 
 
 def candidates(train: TrainSettings, formats: Sequence[str]) -> list[TrainSettings]:
-    """The settings of each model to train: one, unless the model is `auto`."""
-    each = [train.candidate(name) for name in dict.fromkeys(train.candidates)] if train.model == "auto" else [train]
-    return [settings for settings in each if set(formats) <= set(GIVES[settings.library])]
+    """The settings of each model to train: those of `train.models()` that give all the formats."""
+    return [settings for settings in train.models() if all(gives(settings.family, name) for name in formats)]
+
+
+def default_formats(train: TrainSettings) -> tuple[str, ...]:
+    families = [settings.family for settings in train.models()]
+    given_by_all = [name for name in DEFAULT_FORMATS if all(gives(family, name) for family in families)]
+    return checked_formats(train, given_by_all)
+
+
+def checked_formats(train: TrainSettings, asked: Sequence[str]) -> tuple[str, ...]:
+    """Each format once. One that takes raw rows is added if none does, because evaluate and predict need it."""
+    formats = tuple(dict.fromkeys(asked))
+    if not any(FORMAT_PLUGINS[name].takes_raw_rows for name in formats):
+        formats += (_scoring_format(train),)
+    if candidates(train, formats):
+        return formats
+
+    families = [settings.family for settings in train.models()]
+    for name in formats:
+        if not any(gives(family, name) for family in families):
+            raise ValueError(cannot_give(families, name))
+    raise ValueError(f"none of the candidates of `auto` gives all of {', '.join(formats)}")
+
+
+def cannot_give(families: Sequence[FamilyPlugin], format: str) -> str:
+    """Say what these families give instead, and which give the format."""
+    given = dict.fromkeys(name for family in families for name in formats_of(family))
+    able = [family for family in _installed_families() if gives(family, format)]
+    return f"{_titles(families)} gives {', '.join(given) or 'no format'}; {format} comes from {_titles(able)}"
+
+
+def _scoring_format(train: TrainSettings) -> str:
+    for name in SCORING_FORMATS:
+        if candidates(train, [name]):
+            return name
+    return SCORING_FORMATS[0]
+
+
+def _installed_families() -> list[FamilyPlugin]:
+    """Each with each framework, since what a network offers depends on that."""
+    settings = [TrainSettings.model_construct(framework=framework) for framework in get_args(Framework)]
+    return [family(variant) for family in FAMILY_PLUGINS.values() for variant in settings]
+
+
+def _titles(families: Sequence[FamilyPlugin]) -> str:
+    return " or ".join(dict.fromkeys(family.title for family in families)) or "no installed model"
+
+
+ExportFormat = FormatName  # TEMPORARY
+RAW = DEFAULT_FORMATS  # TEMPORARY
+IN_TENSORFLOW = frozenset({"savedmodel", "keras", "h5", "tflite"})  # TEMPORARY

@@ -1,75 +1,143 @@
-"""The `train` section."""
+"""The `train` section: the keys that all model families share, and what the pipeline file needs to know of a family."""
 
-import re
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self, get_args
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from shardline.errors import unknown
+from shardline.registry import Plugin, Registry
 from shardline.spec.base import Problem, Section, Text, as_list
+from shardline.spec.extensible import Extensible
+from shardline.spec.installed import Examples, OneOf
 from shardline.spec.units import Duration
 from shardline.spec.workers import WorkerPodSettings
 
 Count = Annotated[int, Field(ge=1)]
+Framework = Literal["tensorflow", "torch", "sklearn"]
 
+AUTO = "auto"
 UNKEYED = {"launcher", "kubernetes", "restarts", "checkpoint_every", "start_timeout", "stall_timeout"}
 """The settings that change no result, and so are in no cache key."""
 
-NETWORKS = ("linear", "mlp", "tabm")
-BuiltIn = Literal["gbdt", "linear", "mlp", "tabm"]
-Library = Literal["tensorflow", "torch", "lightgbm", "sklearn"]
-
-_SPREADING = ("workers", "gpus_per_worker", "logical_devices", "launcher")
-_FOR_NETWORKS = ("learning_rate", "batch_size", "epochs", "patience", "precision")
-_FOR_LAYERS = {"hidden": ("mlp", "tabm"), "dropout": ("mlp", "tabm"), "members": ("tabm",), "bins": ("tabm",)}
-_ESTIMATOR = re.compile(r"(sklearn(?:\.\w+)+)[.:]([A-Z]\w*)")
-_ONLY_FOR = {"tfjob": "tensorflow", "pytorchjob": "torch"}
+_DISTRIBUTION_KEYS = ("workers", "gpus_per_worker", "logical_devices", "launcher")
+_FRAMEWORK_OF_LAUNCHER = {"tfjob": "tensorflow", "pytorchjob": "torch"}
+_FRAMEWORK_ALIASES = {"pytorch": "torch", "keras": "tensorflow", "scikit-learn": "sklearn"}
 
 
-def _framework(name: Any) -> Any:
-    return {"pytorch": "torch", "keras": "tensorflow", "scikit-learn": "sklearn"}.get(str(name), name)
+class FamilyPlugin(Plugin):
+    """What the pipeline file needs to know of a model family. `models.base.ModelFamily` adds what it does."""
+
+    Settings: ClassVar[type[Section]] = Section
+    """The keys that it adds to `train`."""
+    needs_argument: ClassVar[bool] = False
+    """Whether `train.model` holds something for it to train, such as a function, in place of its name."""
+    takes_options: ClassVar[bool] = False
+    """Whether it reads `train.options`."""
+    distributed: ClassVar[bool] = False
+    """Whether workers train it, so that `workers`, `launcher` and the keys for devices apply."""
+    warm_starts: ClassVar[bool] = False
+    """Whether it can go on from a published model."""
+
+    def __init__(self, settings: TrainSettings) -> None:
+        self.settings = settings
+
+    @classmethod
+    def claims(cls, model: str, framework: str) -> bool:
+        """For a family that needs an argument: whether this value of `train.model` is one."""
+        return False
+
+    @classmethod
+    def expand(cls, section: dict[str, Any]) -> dict[str, Any]:
+        """For a family that needs an argument: the section as written, with what that argument implies."""
+        return section
+
+    @property
+    def title(self) -> str:
+        """What messages about export formats call its models."""
+        return self.name
+
+    @property
+    def offers(self) -> tuple[type, ...]:
+        """The interfaces that its trained models have. It gives each export format that needs one of them."""
+        return ()
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        """The model libraries that it trains and exports with, by the names that import them."""
+        return ()
+
+    @property
+    def module(self) -> str | None:
+        """The user's Python file that it runs, if any."""
+        return None
+
+    def check(self) -> None:
+        """Raise a `Problem` for settings that cannot work together."""
+        settings = self.settings
+        distribution_keys = settings.changed(_DISTRIBUTION_KEYS)
+        if distribution_keys and not self.distributed:
+            problem = f"is for networks; {settings.model} trains on the CPUs of the train step itself"
+            raise Problem((distribution_keys[0],), problem)
+        if settings.warm_start and not self.warm_starts:
+            raise Problem(("warm_start",), f"is for networks and gbdt; {settings.model} is always fitted anew")
+        if settings.options and not self.takes_options:
+            problem = f"is for gbdt or a model of your own; {settings.model} has settings under `train`"
+            raise Problem(("options",), problem)
 
 
-class TrainSettings(Section):
+FAMILY_PLUGINS = Registry("shardline.models", "model", FamilyPlugin)
+
+
+def find_family(model: str, framework: str) -> type[FamilyPlugin] | None:
+    """The installed family that trains this value of `train.model`."""
+    if model in FAMILY_PLUGINS and not FAMILY_PLUGINS[model].needs_argument:
+        return FAMILY_PLUGINS[model]
+    for family in FAMILY_PLUGINS.values():
+        if family.claims(model, framework):
+            return family
+    return None
+
+
+def _family_names() -> list[str]:
+    """Those that a pipeline file can write as they are."""
+    return [name for name, family in FAMILY_PLUGINS.items() if not family.needs_argument]
+
+
+def _model_names() -> list[str]:
+    return [*_family_names(), AUTO]
+
+
+def _canonical_framework(name: Any) -> Any:
+    return _FRAMEWORK_ALIASES.get(str(name), name)
+
+
+FamilyName = Annotated[str, OneOf(_family_names)]
+DEFAULT_CANDIDATES = ("gbdt", "linear", "mlp", "tabm")
+
+
+class TrainSettings(Extensible):
     """The model, and how it is trained."""
 
-    model: str = "mlp"
+    model: Annotated[str, Examples(_model_names)] = "mlp"
     """`linear`, `mlp` and `tabm` are networks, and `gbdt` is LightGBM. `auto` trains the `candidates` and keeps the
     best on the validation split. `my_module:build` names a function, in a file beside the pipeline file, that
     returns a model of the `framework`. `sklearn.ensemble.RandomForestClassifier` names an estimator directly."""
-    framework: Annotated[Literal["tensorflow", "torch", "sklearn"], BeforeValidator(_framework)] = "tensorflow"
+    framework: Annotated[Framework, BeforeValidator(_canonical_framework)] = "tensorflow"
     """What the networks are built in, or what your own function returns."""
     options: dict[str, JsonValue] = {}
     """Keyword arguments for your own function or estimator. For `gbdt`, also under `auto`, LightGBM's parameters."""
-    candidates: Annotated[tuple[BuiltIn, ...], BeforeValidator(as_list), Field(min_length=1)] = get_args(BuiltIn)
+    candidates: Annotated[tuple[FamilyName, ...], BeforeValidator(as_list), Field(min_length=1)] = DEFAULT_CANDIDATES
     """What `auto` tries, less those that cannot give every format under `export`. The first is kept unless
     another's validation loss is lower by more than a standard error."""
     class_weight: Literal["balanced"] | dict[Text, Annotated[float, Field(gt=0)]] | None = None
     """A weight by class, with 1 for those not named. `balanced` gives all classes the same total weight."""
     warm_start: bool = False
     """Go on from the published model and keep its features, for as long as they suit the data."""
-    hidden: tuple[Count, ...] = (256, 128)
-    """The widths of the hidden layers of `mlp` and `tabm`."""
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
-    """The share of each hidden layer of `mlp` and `tabm` that is dropped in training."""
-    members: Annotated[int, Field(ge=2, le=256)] = 16
-    """How many members the ensemble of `tabm` has."""
-    bins: Annotated[int, Field(ge=1, le=512)] = 48
-    """The most linear pieces in `tabm`'s embedding of a number."""
-    learning_rate: Annotated[float, Field(gt=0)] | None = None
-    """Adam's step size at the start: by default 0.002, and 0.02 for `linear`. It halves after every second epoch in a
-    row that brings no gain."""
-    batch_size: Count | None = None
-    """Rows per step, over all workers. By default from 32 to 1024, growing with the data."""
-    epochs: Count = 100
-    """The most passes over the train split."""
-    patience: Count = 5
-    """Stop after this many epochs with no gain on the validation split. The best epoch's weights are kept."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Seeds the weights, dropout and the order of rows."""
-    precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
-    """Mixed precision computes in 16 bits. The weights and the exported model stay float32."""
     workers: Count = 1
     """How many local processes, or pods, train together."""
     gpus_per_worker: Annotated[int, Field(ge=0)] = 0
@@ -90,68 +158,97 @@ class TrainSettings(Section):
     """A worker that reports no progress for this long counts as lost. Workers report at least every 64 steps."""
 
     @classmethod
+    def all_parts(cls) -> Sequence[type[Section]]:
+        return list(dict.fromkeys(family.Settings for family in FAMILY_PLUGINS.values()))
+
+    def chosen_parts(self) -> Sequence[type[Section]]:
+        if self.is_auto:
+            return [FAMILY_PLUGINS[name].Settings for name in self.candidates]
+        return [self.family.Settings]
+
+    @classmethod
     def expand(cls, value: Any) -> Any:
-        named = isinstance(value, dict) and _ESTIMATOR.fullmatch(str(value.get("model")))
-        return {"framework": "sklearn", **value} if named else value
+        if not isinstance(value, dict) or "model" not in value or str(value["model"]) in FAMILY_PLUGINS:
+            return value
+        for family in FAMILY_PLUGINS.values():
+            value = family.expand(value)
+        return value
 
     @field_validator("model")
     @classmethod
     def _known_model(cls, model: str) -> str:
-        if found := _ESTIMATOR.fullmatch(model):
-            return f"{found[1]}:{found[2]}"
-        if model not in (known := (*get_args(BuiltIn), "auto")) and not re.fullmatch(r"[^:]+:[^\W\d]\w*", model):
-            raise ValueError(f"{unknown('model', model, known)} (a function of yours is named like my_module:build)")
-        return model
+        if model == AUTO or any(find_family(model, framework) for framework in get_args(Framework)):
+            return model
+        problem = unknown("model", model, _model_names())
+        raise ValueError(f"{problem} (a function of yours is named like my_module:build)")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.framework == "sklearn" and ":" not in self.model:
+        if self.framework == "sklearn" and (self.is_auto or not self.family.needs_argument):
             remedy = "name one like sklearn.linear_model.Ridge, or a function like my_module:build"
             raise Problem(("model",), f"{self.model} is no scikit-learn estimator; {remedy}")
-        if self.framework != "sklearn" and _ESTIMATOR.fullmatch(self.model):
-            raise Problem(("framework",), f"must be sklearn for {self.model}")
-        if not self.is_network and (spread := self._changed(_SPREADING)):
-            raise Problem((spread[0],), f"is for networks; {self.model} trains on the CPUs of the train step itself")
-        if self.warm_start and self.framework == "sklearn":
-            raise Problem(("warm_start",), "is for networks and gbdt; an estimator is always fitted anew")
-        if (needed := _ONLY_FOR.get(self.launcher, self.framework)) != self.framework:
+        for settings in self.models():
+            settings.family.check()
+        needed = _FRAMEWORK_OF_LAUNCHER.get(self.launcher, self.framework)
+        if needed != self.framework:
             raise Problem(("launcher",), f"{self.launcher} is for `framework: {needed}`; use kubernetes or trainjob")
         if self.gpus_per_worker and self.logical_devices > 1:
             raise Problem(("logical_devices",), "stands in for GPUs, so it cannot go with `gpus_per_worker`")
-        if self.options and self.model in NETWORKS:
-            raise Problem(("options",), f"is for gbdt or a model of your own; {self.model} has settings under `train`")
-        if self.batch_size and self.batch_size < self.devices:
-            raise Problem(("batch_size",), f"counts rows over all workers, and is too small for {self.devices} devices")
         return self
 
-    def candidate(self, model: str) -> "TrainSettings":
-        """The settings with which `auto` trains one of its candidates."""
-        foreign = (*_SPREADING, *_FOR_NETWORKS) if model == "gbdt" else ("options",)
-        defaults = {name: TrainSettings.model_fields[name].default for name in foreign}
-        return self.model_copy(update={"model": model, **defaults})
+    @property
+    def is_auto(self) -> bool:
+        return self.model == AUTO
+
+    @property
+    def family(self) -> FamilyPlugin:
+        """That of `model`, with these settings. `auto` has none, but each of its `models` has."""
+        family = find_family(self.model, self.framework)
+        if family is None:
+            raise ValueError(unknown("model", self.model, _family_names()))
+        return family(self)
+
+    def models(self) -> list[TrainSettings]:
+        """The settings of each model that may be trained: one, unless the model is `auto`."""
+        if not self.is_auto:
+            return [self]
+        return [self.for_family(name) for name in dict.fromkeys(self.candidates)]
+
+    def for_family(self, name: str) -> TrainSettings:
+        """These settings for a candidate of `auto` or a member of an ensemble, less those that it does not take."""
+        family = FAMILY_PLUGINS.named(name)
+        dropped = ["candidates", *self._foreign_keys(family)]
+        if not family.distributed:
+            dropped += _DISTRIBUTION_KEYS
+        if not family.takes_options:
+            dropped.append("options")
+        if not family.warm_starts:
+            dropped.append("warm_start")
+        return self.without(dropped).model_copy(update={"model": name})
 
     def without_effect(self) -> list[str]:
         """The settings that were changed and that the model does not read."""
-        if self.model == "auto":
+        if self.is_auto:
             return []
-        unread = [name for name, models in _FOR_LAYERS.items() if self.model not in models]
-        return self._changed([*(() if self.is_network else _FOR_NETWORKS), *unread, "candidates"])
+        return [*self._foreign_keys(type(self.family)), *self.changed(["candidates"])]
 
-    def _changed(self, names: Iterable[str]) -> list[str]:
-        return [name for name in names if getattr(self, name) != TrainSettings.model_fields[name].default]
+    def changed(self, keys: Collection[str]) -> list[str]:
+        """Those of some shared keys that do not have their defaults."""
+        return [key for key in keys if getattr(self, key) != TrainSettings.model_fields[key].default]
 
-    @property
-    def library(self) -> Library:
-        return "lightgbm" if self.model == "gbdt" else self.framework
+    def in_full(self) -> dict[str, Any]:
+        """As plain data, with every key of the family's and no other's. It means the same after a default changes."""
+        shared = self.model_dump(mode="json", include=set(TrainSettings.model_fields))
+        if self.is_auto:
+            return shared
+        return shared | self.part(self.family.Settings).model_dump(mode="json")
 
-    @property
-    def is_network(self) -> bool:
-        """Whether workers train it in steps. The others are fitted on all rows at once."""
-        return self.library in ("tensorflow", "torch")
-
-    @property
-    def first_learning_rate(self) -> float:
-        return self.learning_rate or (0.02 if self.model == "linear" else 0.002)
+    def _foreign_keys(self, family: type[FamilyPlugin]) -> list[str]:
+        """The keys that were given for other families than this one, in the order in which those declare them."""
+        foreign = set(self.part_keys) - family.Settings.model_fields.keys()
+        if not foreign:
+            return []
+        return [key for key in dict.fromkeys(self._known_keys()) if key in foreign]
 
     @property
     def devices_per_worker(self) -> int:
@@ -164,7 +261,12 @@ class TrainSettings(Section):
     @property
     def module(self) -> str | None:
         """The user's Python file, if `model` is `module:function`."""
-        module, found, _ = self.model.rpartition(":")
-        if not found or _ESTIMATOR.fullmatch(self.model):
-            return None
-        return module if module.endswith(".py") else f"{module if '/' in module else module.replace('.', '/')}.py"
+        return None if self.is_auto else self.family.module
+
+    @property
+    def library(self) -> str:  # TEMPORARY
+        return self.framework if self.is_auto else self.family.libraries[0]
+
+    @property
+    def is_network(self) -> bool:  # TEMPORARY
+        return self.is_auto or self.family.distributed

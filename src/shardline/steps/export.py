@@ -1,7 +1,7 @@
 """export: write each model format, and keep none unless all match the trainer."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,28 +13,41 @@ from shardline.compute import process
 from shardline.compute.dataset import Dataset
 from shardline.errors import InputError, SettingError
 from shardline.export import parity, writing
+from shardline.export.base import EXPORT_FORMATS, Tensors, format_named
 from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST, Description, RawColumn, sample_request
-from shardline.export.formats import FORMATS
+from shardline.export.hard_rows import with_hard_rows
 from shardline.export.model import raw_tensors
-from shardline.features import design
 from shardline.features.plan import Plan
+from shardline.models.base import ModelFamily, family_of
+from shardline.models.fit import read_recipe
 from shardline.scoring import categories, record
-from shardline.spec.formats import GIVES, IN_TENSORFLOW, RAW, cannot_give
+from shardline.spec.formats import cannot_give, format_libraries, gives
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.source import SourceSettings
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
-from shardline.tensors.inputs import tensor_names
-from shardline.training import trained
+from shardline.store.details import ExportDetails, IngestDetails, Parity
 from shardline.training.recipe import Recipe
+
+_NEVER_IN_THE_STEPS_PROCESS = {"tensorflow", "torch"}
 
 
 class Export(Job):
     libraries = (
-        *("keras", "lightgbm", "numpy", "onnx", "onnxruntime", "onnxscript", "pyarrow"),
-        *("scikit-learn", "skl2onnx", "tensorflow", "tf2onnx", "torch"),
+        "keras",
+        "lightgbm",
+        "numpy",
+        "onnx",
+        "onnxruntime",
+        "onnxscript",
+        "pyarrow",
+        "scikit-learn",
+        "skl2onnx",
+        "tensorflow",
+        "tf2onnx",
+        "torch",
     )
 
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
@@ -43,61 +56,71 @@ class Export(Job):
             raise InputError(f"{inputs['train'].uri} was not trained on {inputs['transform'].uri}")
 
     def run(self, attempt: Attempt) -> Outcome:
-        ingest, transform, train = (self.inputs[name] for name in ("ingest", "transform", "train"))
-        plan, formats = Plan.of(transform), self.pipeline.export
-        recipe = trained.recipe(train)
-        library = recipe.settings.library
-        if lacking := [name for name in formats if name not in GIVES[library]]:
-            raise SettingError(("export",), f"{train.uri} cannot give it: {cannot_give([library], lacking[0])}")
-        if "onnx" in formats:
-            design.check_onnx(plan)
-        table = next(Dataset.of(ingest).tables("test" if ingest.manifest.rows["test"] else "train", plan.columns))
-        spaced = np.unique(np.linspace(0, len(table) - 1, parity.REAL_ROWS).astype(int))
-        tensors = parity.rows(plan, raw_tensors(table.take(spaced), plan.inputs))
-        features = process.call_if(plan.module is not None, parity.features, transform, tensors)
+        plan = Plan.of(self.inputs["transform"])
+        recipe = read_recipe(self.inputs["train"])
+        family = family_of(recipe.settings)
+        self._check(family, plan)
+        real, real_rows = self._real_rows(plan)
+        tensors = with_hard_rows(plan, real)
 
-        with tempfile.TemporaryDirectory(prefix="shardline-") as scratch:
-            folder, differences = Path(scratch), {}
-            progress.update("starting")
-            # Trees need no process of their own, unless they go into TensorFlow.
-            apart = library != "lightgbm" or not IN_TENSORFLOW.isdisjoint(formats)
-            expected = process.call_if(apart, writing.export, transform, train, formats, folder, features)
-            others = [name for name in formats if name not in RAW]
-            found = process.call(writing.reloaded, transform, train, others, folder, features) if others else {}
-            for name in formats:
-                if name in RAW:
-                    progress.update(f"checking {name}")
-                    differences[name] = parity.check(name, folder, tensors, expected, plan.label)
-                else:
-                    differences[name] = parity.compare(name, found[name], expected, tensors, plan.label)
-            written = attempt.upload(folder)
+        with tempfile.TemporaryDirectory(prefix="shardline-") as folder:
+            proof = self._write_and_prove(family, plan, tensors, Path(folder))
+            written = attempt.upload(Path(folder))
 
-        proof = {"rows": len(expected), "tolerance": parity.TOLERANCE, "largest_difference": differences}
         # A real row, and the one in which every value is missing.
-        request = sample_request({name: values[[0, len(spaced)]] for name, values in tensors.items()})
+        request = sample_request({name: values[[0, real_rows]] for name, values in tensors.items()})
         written.append(attempt.write(SAMPLE_REQUEST, files.to_json(request)))
         known = categories.of_plan(plan)
         written.append(attempt.write(categories.CATEGORIES, categories.to_parquet(known)))
-        described = self._describe(plan, recipe, proof, record.describe_columns(Dataset.of(ingest), plan, known))
-        written.append(attempt.write(DESCRIPTION, files.to_json(described.document())))
-        names = " and ".join(filter(None, [", ".join(formats[:-1]), formats[-1]]))
-        summary = f"{names} within {max(differences.values()):.0e} of the trainer"
-        return Outcome(written, summary, details={"parity": proof})
+        columns = record.describe_columns(Dataset.of(self.inputs["ingest"]), plan, known)
+        description = self._describe(plan, recipe, proof, columns)
+        written.append(attempt.write(DESCRIPTION, files.to_json(description.document())))
 
-    def _describe(
-        self, plan: Plan, recipe: Recipe, proof: dict[str, Any], columns: tuple[RawColumn, ...]
-    ) -> Description:
-        manifests = {name: artifact.manifest for name, artifact in self.inputs.items()}
-        found = manifests["ingest"].details
-        source = SourceSettings(**manifests["ingest"].settings["source"]).model_dump(mode="json", exclude_defaults=True)
-        source |= {"uri": found["source"], "types": found["types"]}
-        if literal := [*source.get("literal", ()), *found["detected"].get("literal", ())]:
-            source["literal"] = sorted(set(literal))
-        settings = {name: value for manifest in manifests.values() for name, value in manifest.settings.items()}
-        lineage: dict[str, Any] = {"source": {"uri": found["source"], "fingerprint": found["fingerprint"]}}
-        lineage["source"] |= found.get("table", {})
-        for name, artifact in self.inputs.items():
-            lineage[name] = {"uri": artifact.uri, "digest": artifact.digest, "rows": artifact.manifest.rows}
+        summary = f"{_listed(self.pipeline.export)} within {max(proof.largest_difference.values()):.0e} of the trainer"
+        return Outcome(written, summary, details=ExportDetails(parity=proof))
+
+    def _check(self, family: ModelFamily, plan: Plan) -> None:
+        """The train artifact may be of another model than the pipeline file names."""
+        for name in self.pipeline.export:
+            if not gives(family, name):
+                problem = f"{self.inputs['train'].uri} cannot give it: {cannot_give([family], name)}"
+                raise SettingError(("export",), problem)
+            format_named(name).check_plan(plan)
+
+    def _real_rows(self, plan: Plan) -> tuple[Tensors, int]:
+        """Evenly spaced rows of the first table of the test split, and how many they are."""
+        ingest = self.inputs["ingest"]
+        split = "test" if ingest.manifest.rows["test"] else "train"
+        table = next(Dataset.of(ingest).tables(split, plan.columns))
+        spaced = np.unique(np.linspace(0, len(table) - 1, parity.REAL_ROWS).astype(int))
+        return raw_tensors(table.take(spaced), plan.inputs), len(spaced)
+
+    def _write_and_prove(self, family: ModelFamily, plan: Plan, tensors: Tensors, folder: Path) -> Parity:
+        """Write the formats, load each again in another process, and compare its scores with the trainer's."""
+        transform = self.inputs["transform"]
+        train = self.inputs["train"]
+        formats = self.pipeline.export
+        features = process.call_if(plan.module is not None, parity.features, transform, tensors)
+
+        progress.update("starting")
+        apart = family.needs_own_process or bool(format_libraries(formats) & _NEVER_IN_THE_STEPS_PROCESS)
+        expected = process.call_if(apart, writing.write, transform, train, formats, folder, features)
+        taking_features = [name for name in formats if not EXPORT_FORMATS[name].takes_raw_rows]
+        scores = {}
+        if taking_features:
+            scores = process.call(writing.score_again, transform, train, taking_features, folder, features)
+
+        differences = {}
+        for name in formats:
+            if name in taking_features:
+                differences[name] = parity.compare(name, scores[name], expected, tensors, plan.label)
+            else:
+                progress.update(f"checking {name}")
+                differences[name] = parity.check(name, folder, tensors, expected, plan.label)
+        return Parity(rows=len(expected), tolerance=parity.TOLERANCE, largest_difference=differences)
+
+    def _describe(self, plan: Plan, recipe: Recipe, proof: Parity, columns: tuple[RawColumn, ...]) -> Description:
+        ingested = self.inputs["ingest"].manifest.details_as(IngestDetails)
         return Description(
             name=self.pipeline.name,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -105,23 +128,48 @@ class Export(Job):
             classes=plan.label.classes,
             inputs=plan.inputs,
             label=plan.label,
-            formats={name: FORMATS[name].path for name in self.pipeline.export},
+            formats={name: EXPORT_FORMATS[name].path for name in self.pipeline.export},
             model=recipe.settings.model,
-            features=_features(plan, recipe),
-            parity=proof,
-            source=source,
-            detected=found["detected"],
+            features=tuple(family_of(recipe.settings).describe_inputs(recipe, plan.shard_schema)),
+            parity=proof.stored(),
+            source=self._pinned_source(ingested),
+            detected=ingested.detected,
             columns=columns,
-            params=found["params"],
-            settings={name: value for name, value in settings.items() if name != "source"},
+            params=ingested.params,
+            settings=self._settings(recipe),
             libraries=self.versions(),
-            lineage=lineage,
+            lineage=self._lineage(ingested),
         )
 
+    def _pinned_source(self, ingested: IngestDetails) -> dict[str, Any]:
+        """The source's settings, with what was inferred written down."""
+        settings = SourceSettings(**self.inputs["ingest"].manifest.settings["source"])
+        source = settings.model_dump(mode="json", exclude_defaults=True)
+        source |= {"uri": ingested.source, "types": ingested.types}
+        literal = {*settings.literal, *ingested.detected.get("literal", ())}
+        if literal:
+            source["literal"] = sorted(literal)
+        return source
 
-def _features(plan: Plan, recipe: Recipe) -> tuple[dict[str, Any], ...]:
-    if recipe.matrix:
-        return tuple({"name": name, "dtype": "float32", "shape": []} for name in recipe.matrix.names)
-    fields = plan.shard_schema.features
-    names = tensor_names(field.name for field in fields)
-    return tuple({"name": names[field.name], "dtype": field.dtype, "shape": field.shape} for field in fields)
+    def _settings(self, recipe: Recipe) -> dict[str, Any]:
+        """The sections that the earlier steps read, but for the source. `train` has the family's defaults too."""
+        sections: dict[str, Any] = {}
+        for artifact in self.inputs.values():
+            sections |= artifact.manifest.settings
+        del sections["source"]
+        sections["train"] = recipe.document()["settings"] | sections["train"]
+        return sections
+
+    def _lineage(self, ingested: IngestDetails) -> dict[str, Any]:
+        source = {"uri": ingested.source, "fingerprint": ingested.fingerprint}
+        if ingested.table:
+            source |= ingested.table.stored()
+        lineage: dict[str, Any] = {"source": source}
+        for name, artifact in self.inputs.items():
+            lineage[name] = {"uri": artifact.uri, "digest": artifact.digest, "rows": artifact.manifest.rows}
+        return lineage
+
+
+def _listed(names: Sequence[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last

@@ -10,23 +10,24 @@ from dataclasses import dataclass
 from shardline.errors import InputError
 from shardline.features import reuse
 from shardline.features.plan import Plan
+from shardline.models.base import family_of
+from shardline.models.fit import read_recipe
 from shardline.store import cache
 from shardline.store.artifact import Artifact, DamagedArtifactError
+from shardline.store.details import TrainDetails
 from shardline.store.repository import Version
-from shardline.training import trained
 from shardline.training.recipe import Recipe
-
-_SHAPING = {"mlp": ("hidden",), "tabm": ("hidden", "members", "bins"), "linear": (), "gbdt": ()}
-# Every warm start adds trees, so without a limit the model would grow slower each night.
-_MOST_ROUNDS = 4000
 
 
 @dataclass(frozen=True)
 class Start:
+    """What a model's training begins with."""
+
     recipe: Recipe
     version: int | None = None
+    """The published version that it goes on from."""
     train: str | None = None
-    """The artifact with the weights to begin with."""
+    """That version's train artifact."""
     notices: tuple[str, ...] = ()
 
 
@@ -36,46 +37,43 @@ def plan(published: Version, fresh: Plan) -> tuple[Plan, list[str]]:
         earlier = _plan_of(published)
     except (InputError, DamagedArtifactError):
         return fresh, []  # train tells of this.
-    if obstacle := reuse.obstacle(earlier, fresh):
+    obstacle = reuse.obstacle(earlier, fresh)
+    if obstacle:
         return fresh, [f"the features of version {published.number} cannot be kept: {obstacle}"]
     label = earlier.label.model_copy(update={"counts": fresh.label.counts, "double": fresh.label.double})
     return earlier.changed(label=label), []
 
 
 def start(published: Version | None, recipe: Recipe, transform: Artifact) -> Start:
+    """From the published model if that can be, or else from scratch with a notice of why."""
     if published is None:
         return Start(recipe)
+
+    def from_scratch(obstacle: str) -> Start:
+        notice = f"training started from scratch, not from version {published.number}: {obstacle}"
+        return Start(recipe, notices=(notice,))
+
     try:
         earlier_plan = _plan_of(published)
         train = Artifact.open(published.artifacts["train"].uri)
     except (InputError, DamagedArtifactError):
-        obstacle: str | None = "its artifacts are gone"
-    else:
-        earlier, same = trained.recipe(train), reuse.same(earlier_plan, Plan.of(transform))
-        if not (obstacle := _obstacle(earlier, recipe, train) if same else "its features are fitted differently"):
-            return Start(earlier.model_copy(update={"settings": recipe.settings}), published.number, train.uri)
-    return Start(recipe, notices=(f"training started from scratch, not from version {published.number}: {obstacle}",))
+        return from_scratch("its artifacts are gone")
+    if not reuse.same(earlier_plan, Plan.of(transform)):
+        return from_scratch("its features are fitted differently")
+    # The manifest tells this even of a model whose family is no longer installed, and whose recipe cannot be read.
+    earlier_model = train.manifest.details_as(TrainDetails).model
+    if earlier_model != recipe.settings.model:
+        return from_scratch(f"its model is {earlier_model}")
+
+    earlier = read_recipe(train)
+    if earlier.code != recipe.code:
+        return from_scratch(f"{recipe.settings.module} has changed")
+    obstacle = family_of(recipe.settings).warm_start_obstacle(earlier, train)
+    if obstacle:
+        return from_scratch(obstacle)
+    return Start(earlier.model_copy(update={"settings": recipe.settings}), published.number, train.uri)
 
 
 def _plan_of(published: Version) -> Plan:
     transform = published.artifacts["transform"]
     return Plan.of(cache.reopen(transform.uri, transform.digest))
-
-
-def _obstacle(earlier: Recipe, recipe: Recipe, train: Artifact) -> str | None:
-    old, new = earlier.settings, recipe.settings
-    if (old.model, old.library) != (new.model, new.library):
-        return f"its model is {old.model}" + (f" in {old.library}" if old.model == new.model else "")
-    if earlier.code != recipe.code:
-        return f"{new.module} has changed"
-    for name in _SHAPING.get(new.model, ("options",)):
-        if getattr(old, name) != getattr(new, name):
-            return f"`train.{name}` has changed"
-    if new.model == "gbdt":
-        from shardline.training import gbdt
-
-        if gbdt.objective(old) != gbdt.objective(new):
-            return "the objective has changed"
-        if gbdt.load(train).current_iteration() >= _MOST_ROUNDS:
-            return f"it has grown to {_MOST_ROUNDS:,} rounds"
-    return None

@@ -1,4 +1,4 @@
-"""What the launcher tells its workers."""
+"""What a model family is asked to train, and what the launcher tells each worker."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from shardline.wording import counted
 
 
 class Assignment(BaseModel, frozen=True):
-    """The same for all workers."""
+    """One model to train. All its workers get the same."""
 
     format_version: int = 1
     pipeline: str
@@ -21,12 +21,18 @@ class Assignment(BaseModel, frozen=True):
     """The transform artifact."""
     folder: str
     """For the checkpoint. It is named by the step's key, so a retry finds what an earlier attempt left."""
-    batch_size: int
     weighting: Weighting = Weighting()
     start: str | None = None
     """A train artifact whose weights to begin with."""
     env: dict[str, str] = {}
     """The train step's `resources.env`, for workers that have pods of their own."""
+
+    # A family that the loop trains fills these in before it launches the workers.
+    trainer: str = ""
+    """The `module:function` that makes a `loop.Trainer` of this assignment, a `Worker` and the shards."""
+    learning_rate: float = 0
+    batch_size: int = 0
+    validation_batch_size: int = 0
 
     @property
     def settings(self) -> TrainSettings:
@@ -34,8 +40,8 @@ class Assignment(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Seat:
-    """One process's place among those that train together."""
+class Worker:
+    """One of the processes that train together."""
 
     rank: int
     processes: int
@@ -47,13 +53,16 @@ class Seat:
     """How many the workers on its machine need in all."""
     threads: int
 
-    def check_gpus(self, found: int, framework: str, package: str, driver: int) -> None:
-        """`driver` is the oldest of NVIDIA's that suits the CUDA version which the package is built for."""
-        if found < self.gpus_on_machine:
+    def check_gpus(self, usable: int, framework: str, package: str, driver: int) -> None:
+        """Refuse a machine with too few. `driver` is the oldest of NVIDIA's that suits the package's CUDA version."""
+        if usable < self.gpus_on_machine:
             needed = counted(self.gpus_on_machine, "GPU")
             raise SettingError(
                 ("train", "gpus_per_worker"),
-                f"this machine needs {needed}, but {framework} finds {found or 'none'}; check that `nvidia-smi` "
+                f"this machine needs {needed}, but {framework} finds {usable or 'none'}; check that `nvidia-smi` "
                 f"shows a driver of {driver} or later and that {package} is installed, or ask for fewer "
                 "(0 trains on the CPU)",
             )
+
+
+Seat = Worker  # TEMPORARY

@@ -17,9 +17,13 @@ from shardline.training.schedule import Schedule
 Arrays = dict[str, NDArray[Any]]
 
 FILE = "checkpoint.npz"
+WEIGHTS = "network/weights.npz"
+"""Where a train artifact holds named arrays, as `pack` writes them."""
 
 
 class Position(BaseModel):
+    """How far training has come."""
+
     format_version: int = 1
     schedule: Schedule
     step: int = 0
@@ -45,12 +49,15 @@ class Checkpoint:
 
     def save(self, folder: str) -> None:
         groups = {"weights": self.weights, "optimizer": self.optimizer, "best": self.best}
-        arrays = {f"{group}/{name}": values for group, named in groups.items() for name, values in named.items()}
+        arrays: Arrays = {}
+        for group, named in groups.items():
+            arrays |= {f"{group}/{name}": values for name, values in named.items()}
         arrays["position"] = np.frombuffer(self.position.model_dump_json().encode(), np.uint8)
         files.write(files.join(folder, FILE), pack(arrays))
 
     @classmethod
     def load(cls, folder: str) -> "Checkpoint | None":
+        """None if the folder has none, or a damaged one."""
         uri = files.join(folder, FILE)
         try:
             arrays = unpack(files.read(uri))

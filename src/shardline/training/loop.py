@@ -3,7 +3,7 @@
 import math
 import time
 from dataclasses import replace
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Protocol
 
 import numpy as np
@@ -11,25 +11,26 @@ import xxhash
 from numpy.typing import NDArray
 
 from shardline import progress
-from shardline.errors import SettingError, ShardlineError, import_extra
+from shardline.errors import SettingError, ShardlineError
 from shardline.shards.loading import Block, Shards
 from shardline.shards.order import Share
 from shardline.store import files
 from shardline.store.artifact import Artifact
-from shardline.training import curves, trained
-from shardline.training.assignment import Assignment, Seat
-from shardline.training.checkpoint import Arrays, Checkpoint, Position
+from shardline.training import curves
+from shardline.training.assignment import Assignment, Worker
+from shardline.training.checkpoint import WEIGHTS, Arrays, Checkpoint, Position, unpack
+from shardline.training.recipe import MODEL_KEY
 from shardline.training.schedule import Schedule
+from shardline.training.settings import LoopSettings
 
-_TRAINERS = {"tensorflow": "shardline.training.keras_trainer", "torch": "shardline.training.torch_trainer"}
+# The processes exchange numbers as float64, which holds this many bits exactly.
+_FINGERPRINT_BITS = 48
 
 
 class Trainer(Protocol):
     """A framework's part: a model and its optimizer, joined to those of the other processes."""
 
     parameters: int
-
-    def __init__(self, assignment: Assignment, seat: Seat, shards: Shards) -> None: ...
 
     def learn(self, block: Block, epoch: int, learning_rate: float) -> float:
         """Take the block's steps. Returns the weighted loss, summed over this process's rows."""
@@ -48,105 +49,128 @@ class Trainer(Protocol):
     def restore(self, weights: Arrays, optimizer_state: Arrays) -> None: ...
 
 
-def work(assignment: Assignment, seat: Seat) -> Checkpoint | None:
+def work(assignment: Assignment, worker: Worker) -> Checkpoint | None:
     """What each process is started with. The first returns the last checkpoint."""
     shards = Shards(assignment.shards)
-    if assignment.settings.framework == "torch":
-        import_extra("torch", "`train.framework: torch`", "torch")
-    trainer = import_module(_TRAINERS[assignment.settings.framework]).Trainer(assignment, seat, shards)
+    trainer = resolve_name(assignment.trainer)(assignment, worker, shards)
     with assignment.recipe.blaming():
-        checkpoint = Loop(assignment, seat, shards, trainer).run()
-    return checkpoint if seat.rank == 0 else None
+        checkpoint = Loop(assignment, worker, shards, trainer).run()
+    return checkpoint if worker.rank == 0 else None
 
 
 class Loop:
-    def __init__(self, assignment: Assignment, seat: Seat, shards: Shards, trainer: Trainer) -> None:
-        self._assignment, self._seat, self._shards, self._trainer = assignment, seat, shards, trainer
-        self._position = Position(schedule=Schedule(learning_rate=assignment.settings.first_learning_rate))
-        self._share = Share(worker=seat.rank, workers=seat.processes)
-        self._best: Arrays = {}
-        self._saved = time.monotonic()
+    def __init__(self, assignment: Assignment, worker: Worker, shards: Shards, trainer: Trainer) -> None:
+        self._assignment = assignment
+        self._worker = worker
+        self._shards = shards
+        self._trainer = trainer
+        self._position = Position(schedule=Schedule(learning_rate=assignment.learning_rate))
+        self._share = Share(worker=worker.rank, workers=worker.processes)
+        self._best_weights: Arrays = {}
+        self._saved_at = time.monotonic()
 
     def run(self) -> Checkpoint:
         self._resume()
-        position, schedule = self._position, self._position.schedule
-        while not schedule.finished(self._assignment.settings):
-            if schedule.record(self._learn(), self._validate()):
-                self._best = self._trainer.weights()
-            position.step, position.loss = 0, 0
-            position.times.append(time.time())
-            self._save()
+        settings = self._assignment.settings.part(LoopSettings)
+        while not self._position.schedule.finished(settings):
+            self._run_epoch()
 
-        position.parameters = self._trainer.parameters
-        position.fingerprints = [f"{value:012x}" for value in self._gathered(_fingerprint(self._trainer.weights()))]
-        if len(set(position.fingerprints)) > 1:
-            raise SettingError(("train", "model"), "the workers ended with different weights; all must build one model")
+        self._position.parameters = self._trainer.parameters
+        self._check_equal_weights()
         self._save()
-        self._gathered(0)  # A process that left before the first had saved might take it down too.
-        return Checkpoint(position, best=self._best)
+        self._gather(0)  # A process that left before the first had saved might take it down too.
+        return Checkpoint(self._position, best=self._best_weights)
 
     def _resume(self) -> None:
-        if checkpoint := Checkpoint.load(self._assignment.folder):
+        """Go on from the checkpoint if there is one, or else from the weights of a warm start."""
+        assignment = self._assignment
+        checkpoint = Checkpoint.load(assignment.folder)
+        if checkpoint:
             self._trainer.restore(checkpoint.weights, checkpoint.optimizer)
-            self._position, self._best = checkpoint.position, checkpoint.best
-        elif start := self._assignment.start:
-            self._trainer.restore(trained.weights(Artifact.open(start)), self._trainer.optimizer_state())
-        epoch, step = self._position.schedule.epoch, self._position.step
-        if len(set(self._gathered(epoch << 32 | step))) > 1:
-            raise ShardlineError(f"the workers found different checkpoints in {self._assignment.folder}")
+            self._position = checkpoint.position
+            self._best_weights = checkpoint.best
+        elif assignment.start:
+            weights = unpack(Artifact.open(assignment.start).read(WEIGHTS))
+            self._trainer.restore(weights, self._trainer.optimizer_state())
+
+        epoch = self._position.schedule.epoch
+        step = self._position.step
+        if len(set(self._gather(epoch << 32 | step))) > 1:
+            raise ShardlineError(f"the workers found different checkpoints in {assignment.folder}")
         if checkpoint:
             self._position.resumed.append({"epoch": epoch, "step": step})
             progress.watcher().notice(f"resuming from the checkpoint at epoch {epoch}, step {step}")
         progress.update(self._position.schedule.status)
 
+    def _run_epoch(self) -> None:
+        position = self._position
+        is_best = position.schedule.record(self._learn(), self._validate())
+        if is_best:
+            self._best_weights = self._trainer.weights()
+        position.step = 0
+        position.loss = 0
+        position.times.append(time.time())
+        self._save()
+
     def _learn(self) -> float:
-        settings, size, position = self._assignment.settings, self._assignment.batch_size, self._position
+        """Take the steps that are left of the epoch. Returns its mean loss."""
+        settings = self._assignment.settings
+        batch_size = self._assignment.batch_size
+        position = self._position
         schedule = position.schedule
         share = replace(self._share, seed=settings.seed, epoch=schedule.epoch)
-        for block in self._shards.blocks("train", size, share, position.step):
-            position.loss += self._summed(self._trainer.learn(block, schedule.epoch, schedule.learning_rate))
+        for block in self._shards.blocks("train", batch_size, share, position.step):
+            position.loss += self._total_loss(self._trainer.learn(block, schedule.epoch, schedule.learning_rate))
             position.step += block.steps
-            progress.update(schedule.status, position.step, self._shards.steps("train", size))
-            if time.monotonic() - self._saved > settings.checkpoint_every:
+            progress.update(schedule.status, position.step, self._shards.steps("train", batch_size))
+            if time.monotonic() - self._saved_at > settings.checkpoint_every:
                 self._save()
         return position.loss / self._shards.rows["train"]
 
     def _validate(self) -> float | None:
-        if not (rows := self._shards.rows["validation"]):
+        """The mean loss on the validation split, unless that is empty."""
+        rows = self._shards.rows["validation"]
+        if not rows:
             return None
-        # Larger batches are quicker, but only the built-in models are known to have the memory for them.
-        size = (
-            self._assignment.batch_size if self._assignment.settings.module else max(self._assignment.batch_size, 1024)
-        )
-        activity, loss = f"validating epoch {self._position.schedule.epoch}", 0.0
-        for block in self._shards.blocks("validation", size, self._share):
-            loss += self._summed(self._trainer.loss(block))
-            progress.update(activity, block.step + block.steps, self._shards.steps("validation", size))
+        batch_size = self._assignment.validation_batch_size
+        activity = f"validating epoch {self._position.schedule.epoch}"
+        loss = 0.0
+        for block in self._shards.blocks("validation", batch_size, self._share):
+            loss += self._total_loss(self._trainer.loss(block))
+            progress.update(activity, block.step + block.steps, self._shards.steps("validation", batch_size))
         return loss / rows
 
-    def _summed(self, loss: float) -> float:
-        loss = float(self._trainer.total(np.array([loss]))[0])
+    def _total_loss(self, local_loss: float) -> float:
+        loss = float(self._trainer.total(np.array([local_loss]))[0])
         if not math.isfinite(loss):
             epoch = self._position.schedule.epoch
             raise SettingError(("train", "learning_rate"), f"the loss became {loss} in epoch {epoch}; try a lower rate")
         return loss
 
-    def _gathered(self, value: int) -> list[int]:
+    def _check_equal_weights(self) -> None:
+        fingerprints = self._gather(_fingerprint(self._trainer.weights()))
+        self._position.fingerprints = [f"{fingerprint:012x}" for fingerprint in fingerprints]
+        if len(set(fingerprints)) > 1:
+            raise SettingError(MODEL_KEY, "the workers ended with different weights; all must build one model")
+
+    def _gather(self, value: int) -> list[int]:
         """Each process's value, which must fit in a float64."""
-        own = np.where(np.arange(self._seat.processes) == self._seat.rank, float(value), 0)
-        return [int(each) for each in self._trainer.total(own)]
+        by_rank = np.zeros(self._worker.processes)
+        by_rank[self._worker.rank] = value
+        return [int(gathered) for gathered in self._trainer.total(by_rank)]
 
     def _save(self) -> None:
-        if self._seat.rank == 0:
-            folder, trainer = self._assignment.folder, self._trainer
-            Checkpoint(self._position, trainer.weights(), trainer.optimizer_state(), self._best).save(folder)
-            for path, content in curves.logs(self._position).items() if self._position.times else ():
+        if self._worker.rank == 0:
+            folder = self._assignment.folder
+            trainer = self._trainer
+            Checkpoint(self._position, trainer.weights(), trainer.optimizer_state(), self._best_weights).save(folder)
+            for path, content in curves.logs(self._position).items():
                 files.write(files.join(folder, path), content)
-        self._saved = time.monotonic()
+        self._saved_at = time.monotonic()
 
 
 def _fingerprint(weights: Arrays) -> int:
     digest = xxhash.xxh3_64()
     for values in weights.values():
         digest.update(values.tobytes())
-    return digest.intdigest() >> 16
+    return digest.intdigest() >> (64 - _FINGERPRINT_BITS)

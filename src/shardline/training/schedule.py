@@ -7,22 +7,32 @@ from pydantic import BaseModel
 
 from shardline.errors import SettingError
 from shardline.shards.order import batch_bounds
-from shardline.spec.train import TrainSettings
+from shardline.training.settings import LoopSettings
 
 # A loss must fall by this share to count as a gain, or a model that is already right would never stop.
 _GAIN = 1e-4
+_STEPS_PER_EPOCH = 128
+_SMALLEST_BATCH = 32
+_LARGEST_BATCH = 1024
+_LEAST_ROWS_PER_DEVICE = 4
 
 
-def batch_size(settings: TrainSettings, rows: int) -> int:
-    """Refuses one that would leave a device with no row in some step."""
-    devices = settings.devices
-    size = settings.batch_size or max(4 * devices, min(1024, max(32, 2 ** round(math.log2(rows / 128)))))
+def batch_size(settings: LoopSettings, devices: int, rows: int) -> int:
+    """The rows of one step. A size that would leave a device with no row in some step is refused."""
+    size = settings.batch_size or _default_batch_size(devices, rows)
     if rows < devices:
         raise SettingError(("train", "workers"), f"the train split has {rows} rows, too few for {devices} devices")
-    if (smallest := np.diff(batch_bounds(rows, size)).min()) < devices:
+    smallest = np.diff(batch_bounds(rows, size)).min()
+    if smallest < devices:
         problem = f"an epoch would end in a batch of {smallest}, too few for {devices} devices"
         raise SettingError(("train", "batch_size"), f"{problem}; use {2 * devices} or more")
     return size
+
+
+def _default_batch_size(devices: int, rows: int) -> int:
+    power_of_two = 2 ** round(math.log2(rows / _STEPS_PER_EPOCH))
+    size = min(_LARGEST_BATCH, max(_SMALLEST_BATCH, power_of_two))
+    return max(size, _LEAST_ROWS_PER_DEVICE * devices)
 
 
 class Epoch(BaseModel):
@@ -45,24 +55,32 @@ class Schedule(BaseModel):
 
     @property
     def status(self) -> str:
-        return f"epoch {self.epoch}" + (f", best loss {self.best_loss:.4f}" if self.epochs else "")
+        if not self.epochs:
+            return f"epoch {self.epoch}"
+        return f"epoch {self.epoch}, best loss {self.best_loss:.4f}"
 
-    def finished(self, settings: TrainSettings) -> bool:
-        return len(self.epochs) >= settings.epochs or len(self.epochs) - self.best_epoch >= settings.patience
+    @property
+    def epochs_without_gain(self) -> int:
+        return len(self.epochs) - self.best_epoch
+
+    def finished(self, settings: LoopSettings) -> bool:
+        return len(self.epochs) >= settings.epochs or self.epochs_without_gain >= settings.patience
 
     def record(self, loss: float, validation_loss: float | None) -> bool:
         """`note`, and halve the rate after every second epoch in a row with no gain."""
         best = self.note(loss, validation_loss)
-        if not best and (len(self.epochs) - self.best_epoch) % 2 == 0:
+        if not best and self.epochs_without_gain % 2 == 0:
             self.learning_rate /= 2
         return best
 
     def note(self, loss: float, validation_loss: float | None) -> bool:
         """Note an epoch's losses, and say whether it is the best. With no validation split, train loss decides."""
-        epoch, deciding = self.epoch, loss if validation_loss is None else validation_loss
+        epoch = self.epoch
+        deciding = loss if validation_loss is None else validation_loss
         self.epochs.append(
             Epoch(epoch=epoch, loss=loss, validation_loss=validation_loss, learning_rate=self.learning_rate)
         )
         if self.best_loss is None or deciding < self.best_loss - abs(self.best_loss) * _GAIN:
-            self.best_epoch, self.best_loss = epoch, deciding
+            self.best_epoch = epoch
+            self.best_loss = deciding
         return self.best_epoch == epoch

@@ -5,10 +5,11 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from shardline.errors import SettingError, unknown
-from shardline.features.schema import Label, Schema
+from shardline.features.schema import Schema
 from shardline.shards.loading import Shards
 from shardline.shards.rows import Rows
 from shardline.spec.train import TrainSettings
+from shardline.tasks.label import Label
 
 _KEY = ("train", "class_weight")
 _ROWS_AT_ONCE = 4096
@@ -16,6 +17,7 @@ _ROWS_AT_ONCE = 4096
 
 class Weighting(BaseModel, frozen=True):
     classes: tuple[float, ...] = ()
+    """The weight of each, if they differ."""
     means: dict[str, float] = {}
     """Each split's mean weight. Dividing by it keeps losses and rates independent of the weights' units."""
 
@@ -29,20 +31,26 @@ class Weighting(BaseModel, frozen=True):
     @classmethod
     def fit(cls, settings: TrainSettings, shards: Shards) -> "Weighting":
         """Reads the shards through, unless nothing is weighted."""
-        label, wanted = shards.schema.label, settings.class_weight
-        if not wanted and not shards.schema.weight:
+        label = shards.schema.label
+        class_weight = settings.class_weight
+        if not class_weight and not shards.schema.weight:
             return cls()
-        if wanted and not label.classes:
-            raise SettingError(_KEY, "a regression label has no classes; weigh its rows with `label.weight`")
-        factors = _named(wanted if isinstance(wanted, dict) else {}, label)
+        if class_weight and not label.classes:
+            raise SettingError(_KEY, f"a {label.task} label has no classes; weigh its rows with `label.weight`")
+
         totals = {split: _totals(shards, split) for split in ("train", "validation") if shards.rows[split]}
-        if wanted == "balanced":
-            factors = totals["train"].max() / np.where(totals["train"], totals["train"], totals["train"].max())
+        factors = _balanced(totals["train"]) if class_weight == "balanced" else _named(class_weight or {}, label)
         means = {split: float(total @ factors) / shards.rows[split] for split, total in totals.items()}
         for split, mean in means.items():
             if not mean > 0:
                 raise SettingError(("label", "weight"), f"is 0 in every row of the {split} split")
-        return cls(classes=tuple(factors) if wanted else (), means=means)
+        return cls(classes=tuple(factors) if class_weight else (), means=means)
+
+
+def _balanced(totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The factors that give each class the total weight of the heaviest. A class with no rows gets 1."""
+    heaviest = totals.max()
+    return heaviest / np.where(totals, totals, heaviest)
 
 
 def _named(weights: dict[str, float], label: Label) -> NDArray[np.float64]:
@@ -53,11 +61,12 @@ def _named(weights: dict[str, float], label: Label) -> NDArray[np.float64]:
 
 
 def _totals(shards: Shards, split: str) -> NDArray[np.float64]:
-    """The sum of the rows' own weights in each class. A regression label counts as one class."""
+    """The sum of the rows' own weights in each class. A label with no classes counts as one class."""
     schema = shards.schema
     totals = np.zeros(len(schema.label.classes) or 1)
     for block in shards.blocks(split, _ROWS_AT_ONCE):
         labels = block.rows[schema.label.column]
         classes = labels if schema.label.classes else np.zeros(len(labels), int)
-        totals += np.bincount(classes, block.rows[schema.weight] if schema.weight else None, len(totals))
+        weights = block.rows[schema.weight] if schema.weight else None
+        totals += np.bincount(classes, weights, minlength=len(totals))
     return totals

@@ -1,16 +1,27 @@
 """A Keras model's weights in HDF5, for `load_weights`."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from shardline.export.networks.keras_network import KerasNetwork
-from shardline.features.plan import Plan
-from shardline.tensors.backends.arrow import Array
+from shardline.export.base import ExportFormat
+from shardline.models.offers import KerasModel
+
+if TYPE_CHECKING:
+    from shardline.features.plan import Plan
+    from shardline.tensors.backends.arrow import Array
 
 
-def write(plan: Plan, network: KerasNetwork, path: Path) -> None:
-    network.model.save_weights(path)
+class H5Weights(ExportFormat):
+    name = "h5"
+    path = "model.weights.h5"
+    needs = KerasModel
+    libraries = ("tensorflow",)
 
+    def write(self, predictor: KerasModel, plan: Plan, path: Path) -> None:
+        predictor.model.save_weights(path)
 
-def score(path: Path, blank: KerasNetwork, features: list[Array]) -> Array:
-    blank.model.load_weights(path)
-    return blank.predict(features)
+    def score(self, path: Path, blank: KerasModel, features: list[Array]) -> Array:
+        blank.model.load_weights(path)
+        return blank.predict(features)

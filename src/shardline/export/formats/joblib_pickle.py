@@ -1,18 +1,31 @@
 """The estimator as joblib writes it. That is a pickle, so only the check of the file just written ever loads one."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import joblib
+from shardline.export.base import ExportFormat
+from shardline.models.offers import SklearnEstimator
 
-from shardline.export.networks.estimator_network import EstimatorNetwork
-from shardline.features.plan import Plan
-from shardline.tensors.backends.arrow import Array
-
-
-def write(plan: Plan, network: EstimatorNetwork, path: Path) -> None:
-    joblib.dump(network.model, path)
+if TYPE_CHECKING:
+    from shardline.features.plan import Plan
+    from shardline.tensors.backends.arrow import Array
 
 
-def score(path: Path, blank: EstimatorNetwork, features: list[Array]) -> Array:
-    blank.model = joblib.load(path)
-    return blank.predict(features)
+class Joblib(ExportFormat):
+    name = "joblib"
+    path = "model.joblib"
+    needs = SklearnEstimator
+    libraries = ("sklearn",)
+
+    def write(self, predictor: SklearnEstimator, plan: Plan, path: Path) -> None:
+        import joblib
+
+        joblib.dump(predictor.model, path)
+
+    def score(self, path: Path, blank: SklearnEstimator, features: list[Array]) -> Array:
+        import joblib
+
+        blank.model = joblib.load(path)
+        return blank.predict(features)

@@ -1,18 +1,29 @@
 """The trees in LightGBM's own text format."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import lightgbm
+from shardline.export.base import ExportFormat
+from shardline.models.offers import LightGbmBooster
 
-from shardline.export.networks.tree_network import TreeNetwork
-from shardline.features.plan import Plan
-from shardline.tensors.backends.arrow import Array
-
-
-def write(plan: Plan, network: TreeNetwork, path: Path) -> None:
-    network.model.save_model(path)
+if TYPE_CHECKING:
+    from shardline.features.plan import Plan
+    from shardline.tensors.backends.arrow import Array
 
 
-def score(path: Path, blank: TreeNetwork, features: list[Array]) -> Array:
-    blank.model = lightgbm.Booster(model_file=path)
-    return blank.predict(features)
+class LightGbmText(ExportFormat):
+    name = "lightgbm"
+    path = "model.lightgbm.txt"
+    needs = LightGbmBooster
+    libraries = ("lightgbm",)
+
+    def write(self, predictor: LightGbmBooster, plan: Plan, path: Path) -> None:
+        predictor.model.save_model(path)
+
+    def score(self, path: Path, blank: LightGbmBooster, features: list[Array]) -> Array:
+        import lightgbm
+
+        blank.model = lightgbm.Booster(model_file=path)
+        return blank.predict(features)

@@ -1,59 +1,78 @@
 """An ONNX model with the features inside, in standard operators only."""
 
-from pathlib import Path
+from __future__ import annotations
 
-import numpy as np
-import onnx
-import onnxruntime
-from onnx import TensorProto, helper
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from shardline.errors import ShardlineError
-from shardline.export.formats import Scorer
-from shardline.export.networks import Network
-from shardline.features.plan import Plan
-from shardline.tensors.backends.onnx import IR_VERSION, OPSETS, Builder
+from shardline.export.base import ExportFormat, Scorer, serves_float32
+from shardline.models.offers import OnnxGraph
+from shardline.tasks.base import task_of
 from shardline.version import __version__
 
+if TYPE_CHECKING:
+    from shardline.features.plan import Plan
 
-def write(plan: Plan, network: Network, path: Path) -> None:
-    builder, label = Builder(), plan.label
+
+_LOG_ERRORS_ONLY = 3
+
+
+class Onnx(ExportFormat):
+    name = "onnx"
+    path = "model.onnx"
+    needs = OnnxGraph
+    takes_raw_rows = True
+
+    def check_plan(self, plan: Plan) -> None:
+        from shardline.features import design
+
+        design.check_onnx(plan)
+
+    def write(self, predictor: OnnxGraph, plan: Plan, path: Path) -> None:
+        import onnx
+
+        from shardline.tensors.backends.onnx import IR_VERSION, OPSETS
+
+        model = onnx.helper.make_model(
+            _graph(predictor, plan),
+            opset_imports=OPSETS,
+            ir_version=IR_VERSION,
+            producer_name="shardline",
+            producer_version=__version__,
+        )
+        try:
+            onnx.checker.check_model(model)  # tf2onnx passes on what it cannot convert, and raises nothing.
+        except onnx.checker.ValidationError as error:
+            raise ShardlineError(f"the network does not convert to standard ONNX: {error}") from None
+        onnx.save(model, path)
+
+    def load(self, path: Path) -> Scorer:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = _LOG_ERRORS_ONLY
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        names = [output.name for output in session.get_outputs()]
+        return lambda tensors: dict(zip(names, session.run(names, dict(tensors)), strict=True))
+
+
+def _graph(predictor: OnnxGraph, plan: Plan) -> Any:
+    """The features, then the model, then the task's outputs."""
+    from onnx import TensorProto, helper
+
+    from shardline.tasks.backends.onnx import add_outputs
+    from shardline.tensors.backends.onnx import OPSETS, Builder
+
+    task = task_of(plan.label)
+    builder = Builder()
     features = builder.build(list(plan.serving.outputs.values()))
-    (scores,) = builder.splice(network.to_onnx(OPSETS[0].version), "network", features)
+    (scores,) = builder.splice(predictor.to_onnx(OPSETS[0].version), "network", features)
+    if serves_float32(task):
+        scores = builder.cast(scores, "float32")
+    outputs = add_outputs(builder, task, scores)
 
-    if label.task == "regression":
-        # In float64, because float32 is too coarse for a label whose mean is far larger than its spread.
-        standard = builder.cast(builder.node("Squeeze", scores, builder.tensor([1])), "float64")
-        scaled = builder.multiply(standard, builder.constant(label.std))
-        builder.node("Add", scaled, builder.constant(label.mean), output="value")
-        outputs = [helper.make_tensor_value_info("value", TensorProto.DOUBLE, ["batch"])]
-    else:
-        builder.node("Identity", scores, output="probabilities")
-        best = builder.node("ArgMax", scores, axis=1, keepdims=0)
-        builder.node("Gather", builder.tensor(np.array(label.classes, object)), best, output="label")
-        outputs = [
-            helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["batch", len(label.classes)]),
-            helper.make_tensor_value_info("label", TensorProto.STRING, ["batch"]),
-        ]
     types = {"string": TensorProto.STRING, "float64": TensorProto.DOUBLE}
-    inputs = [helper.make_tensor_value_info(i.name, types[i.dtype], ["batch", *i.shape]) for i in plan.inputs]
-    model = helper.make_model(
-        helper.make_graph(builder.nodes, "model", inputs, outputs, builder.initializers),
-        opset_imports=OPSETS,
-        ir_version=IR_VERSION,
-        producer_name="shardline",
-        producer_version=__version__,
-    )
-    try:
-        onnx.checker.check_model(model)  # tf2onnx passes on what it cannot convert, and raises nothing.
-    except onnx.checker.ValidationError as error:
-        raise ShardlineError(f"the network does not convert to standard ONNX: {error}") from None
-    onnx.save(model, path)
-
-
-def load(path: Path) -> Scorer:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    names = [output.name for output in session.get_outputs()]
-    return lambda tensors: dict(zip(names, session.run(names, dict(tensors)), strict=True))
+    inputs = [helper.make_tensor_value_info(raw.name, types[raw.dtype], ["batch", *raw.shape]) for raw in plan.inputs]
+    return helper.make_graph(builder.nodes, "model", inputs, outputs, builder.initializers)

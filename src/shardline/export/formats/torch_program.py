@@ -1,30 +1,32 @@
 """The network as a `torch.export` program, which loads without the model's code."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor, nn
+from shardline.export.base import ExportFormat
+from shardline.models.offers import TorchModule
 
-from shardline.export.networks.torch_network import TorchNetwork
-from shardline.features.plan import Plan
-from shardline.tensors.backends.arrow import Array
-
-
-class _ByName(nn.Module):
-    def __init__(self, network: TorchNetwork) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, features: dict[str, Tensor]) -> Tensor:
-        return self.network(*self.network.in_order(features))
+if TYPE_CHECKING:
+    from shardline.features.plan import Plan
+    from shardline.tensors.backends.arrow import Array
 
 
-def write(plan: Plan, network: TorchNetwork, path: Path) -> None:
-    example, batch = network.inputs(network.example), torch.export.Dim("batch")
-    shapes = ({name: {0: batch} for name in example},)
-    torch.export.save(torch.export.export(_ByName(network), (example,), dynamic_shapes=shapes), path)
+class TorchProgram(ExportFormat):
+    name = "pt2"
+    path = "model.pt2"
+    needs = TorchModule
+    libraries = ("torch",)
+    records_structure = True
 
+    def write(self, predictor: TorchModule, plan: Plan, path: Path) -> None:
+        import torch
 
-def score(path: Path, blank: TorchNetwork, features: list[Array]) -> Array:
-    with torch.no_grad():
-        return torch.export.load(path).module()(blank.inputs(features)).numpy()
+        torch.export.save(predictor.to_torch_program(), path)
+
+    def score(self, path: Path, blank: TorchModule, features: list[Array]) -> Array:
+        import torch
+
+        with torch.no_grad():
+            return torch.export.load(path).module()(blank.inputs(features)).numpy()

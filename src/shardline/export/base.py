@@ -1,0 +1,64 @@
+"""What an export format is, and the registry of those that are installed."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from shardline.registry import Registry
+from shardline.spec.formats import FormatPlugin
+
+if TYPE_CHECKING:
+    from shardline.features.plan import Plan
+    from shardline.models.base import Extra
+    from shardline.tasks.base import Task
+    from shardline.tensors.backends.arrow import Array
+
+Tensors = Mapping[str, "Array"]
+"""Raw rows, by the names of a model's inputs."""
+Scorer = Callable[[Tensors], dict[str, "Array"]]
+"""From raw rows to the task's outputs by name."""
+
+
+class ExportFormat(FormatPlugin, ABC):
+    """One way to write a model. Its methods get a `Predictor` of the type that `needs` names.
+
+    The export step keeps no file until it has been loaded again, and has given what the trainer gives. For that, a
+    format has `score`, or `load` if it takes raw rows.
+    """
+
+    path: ClassVar[str]
+    """Its file or folder in the artifact."""
+    extra: ClassVar[Extra | None] = None
+    """The optional part of Shardline that it needs."""
+    records_structure: ClassVar[bool] = False
+    """Whether it holds a network's layers, which a user's own network may not allow. It is tried before training."""
+
+    @abstractmethod
+    def write(self, predictor: Any, plan: Plan, path: Path) -> None:
+        """`plan` holds the features, for a format that takes raw rows."""
+
+    def score(self, path: Path, blank: Any, features: list[Array]) -> Array:
+        """What `Predictor.predict` gives, from the file. `blank` is the model without what it has learnt."""
+        raise NotImplementedError(f"the export format {self.name!r} needs a `score` method")
+
+    def load(self, path: Path) -> Scorer:
+        """Open the file with the format's own runtime, and nothing of Shardline's."""
+        raise NotImplementedError(f"the export format {self.name!r} takes raw rows, so it needs a `load` method")
+
+    def check_plan(self, plan: Plan) -> None:
+        """Raise a SettingError for features that it cannot hold."""
+
+
+EXPORT_FORMATS = Registry("shardline.export_formats", "export format", ExportFormat)  # type: ignore[type-abstract]
+
+
+def format_named(name: str) -> ExportFormat:
+    return EXPORT_FORMATS.named(name)()
+
+
+def serves_float32(task: Task) -> bool:
+    """Whether a format that takes raw rows must round the scores to float32. Values keep all the digits they have."""
+    return any(output.name == task.predictions_name and output.dtype == "float32" for output in task.outputs)

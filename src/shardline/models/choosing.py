@@ -1,0 +1,74 @@
+"""Which of `auto`'s candidates to train, and which to keep.
+
+On a few hundred rows, the lowest validation loss is often luck. So the first candidate stays unless the best one beats
+it by more than the standard error of their difference.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from shardline.compute import process
+from shardline.errors import SettingError
+from shardline.models.base import family_of, load_model
+from shardline.models.fit import Fit
+from shardline.shards.loading import Shards
+from shardline.spec.train import TrainSettings
+from shardline.tasks.base import task_of
+from shardline.tasks.label import Label
+from shardline.tasks.survey import MOST_CLASSES
+from shardline.training.model_spec import ModelSpec
+from shardline.training.recipe import MODEL_KEY
+from shardline.training.weighting import Weighting
+
+# These many rows tell how far the differences spread.
+_BATCH_SIZE = 1024
+_MOST_BATCHES = 64
+
+
+def able_candidates(label: Label, candidates: Sequence[TrainSettings]) -> list[TrainSettings]:
+    """Those that take as many classes as the label has. It is an error if none does."""
+    classes = len(label.classes)
+    able = [settings for settings in candidates if classes <= family_of(settings).most_classes]
+    if not able:
+        first = candidates[0]
+        raise SettingError(
+            MODEL_KEY,
+            f"{first.model} takes up to {family_of(first).most_classes:,} classes, and the label {label.column!r} has "
+            f"{classes:,}; group the rare ones with `source.derive`, or use `mlp` or `linear`, which take "
+            f"{MOST_CLASSES:,}",
+        )
+    return able
+
+
+def choose(fits: Sequence[Fit], shards_uri: str, weighting: Weighting) -> tuple[Fit, float | None]:
+    """The one to keep, and the standard error if one was needed."""
+    first = fits[0]
+    best = min(fits, key=lambda fit: fit.loss)
+    if best is first:
+        return first, None
+    error = process.call(standard_error, first, best, shards_uri, weighting)
+    if first.loss - best.loss > error:
+        return best, error
+    return first, error
+
+
+def standard_error(first: Fit, second: Fit, shards_uri: str, weighting: Weighting) -> float:
+    """Of the difference between two validation losses, which are paired by row."""
+    shards = Shards(shards_uri)
+    schema = shards.schema
+    task = task_of(schema.label)
+    spec = ModelSpec.of(shards)
+    first_model = load_model(first.recipe, spec, first)
+    second_model = load_model(second.recipe, spec, second)
+
+    differences = []
+    for rows in itertools.islice(shards.batches("validation", _BATCH_SIZE), _MOST_BATCHES):
+        features = [rows[field.name] for field in schema.inputs]
+        labels = rows[schema.label.column]
+        first_losses = task.loss_of_scores(first_model.predict(features), labels)
+        second_losses = task.loss_of_scores(second_model.predict(features), labels)
+        differences.append((first_losses - second_losses) * weighting.of(rows, schema, "validation"))
+    return float(np.concatenate(differences).std()) / math.sqrt(shards.rows["validation"])

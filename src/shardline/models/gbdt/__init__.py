@@ -1,0 +1,80 @@
+"""Gradient-boosted trees, by LightGBM."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from shardline.errors import InputError
+from shardline.models.gbdt import objectives
+from shardline.models.matrix.family import MatrixFamily
+from shardline.models.offers import LightGbmBooster, OnnxGraph, Predictor, Stored, TensorFlowFunction
+
+if TYPE_CHECKING:
+    from shardline.models.fit import Fit
+    from shardline.tasks.label import Label
+    from shardline.tasks.losses import Loss
+    from shardline.training.assignment import Assignment
+    from shardline.training.model_spec import ModelSpec
+    from shardline.training.recipe import Recipe
+
+# Every warm start adds trees, so without a limit the model would grow slower each night.
+_MOST_ROUNDS = 4000
+# A score and two derivatives.
+_BYTES_PER_ROW_AND_CLASS = 16
+
+
+class Gbdt(MatrixFamily):
+    name = "gbdt"
+    offers = (TensorFlowFunction, OnnxGraph, LightGbmBooster)
+    libraries = ("lightgbm",)
+    takes_options = True
+    warm_starts = True
+    one_hot = False
+    needs_own_process = False  # LightGBM is quiet, and quick to import.
+    most_classes = 2_000  # It grows a tree for each class in each round.
+    advice_on_keys = "LightGBM's parameters go under `train.options`"
+
+    def working_bytes_per_row(self, label: Label) -> int:
+        if objectives.default(label) == "multiclass":
+            return _BYTES_PER_ROW_AND_CLASS * len(label.classes)
+        return 0
+
+    def train(self, assignment: Assignment) -> Fit:
+        _import_lightgbm()
+        from shardline.models.gbdt import boosting
+
+        return boosting.fit(assignment)
+
+    def build(self, recipe: Recipe, spec: ModelSpec) -> Predictor:
+        _import_lightgbm()
+        from shardline.models.gbdt.predictor import TreePredictor
+
+        return TreePredictor(recipe, spec)
+
+    def warm_start_obstacle(self, earlier: Recipe, stored: Stored) -> str | None:
+        _import_lightgbm()
+        from shardline.models.gbdt import boosting
+
+        if objectives.named_in(earlier.settings.options) != objectives.named_in(self.settings.options):
+            return "the objective has changed"
+        if boosting.load(stored).current_iteration() >= _MOST_ROUNDS:
+            return f"it has grown to {_MOST_ROUNDS:,} rounds"
+        return None
+
+    def trained_loss(self) -> Loss | None:
+        return objectives.loss_of(self.settings.options)
+
+    def describe_fit(self, fit: Fit) -> str:
+        schedule = fit.position.schedule
+        return f"at round {schedule.best_epoch} of {len(schedule.epochs)}, {fit.position.parameters:,} leaves"
+
+
+def _import_lightgbm() -> None:
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # Idle threads that spin for long starve a busy machine.
+    try:
+        import_module("lightgbm")
+    except OSError as error:
+        remedy = "it needs OpenMP: `apt-get install libgomp1`, or `brew install libomp`"
+        raise InputError(f"LightGBM does not load ({str(error).splitlines()[0]}); {remedy}") from None

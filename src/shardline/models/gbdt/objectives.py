@@ -1,0 +1,79 @@
+"""LightGBM's objectives, and the losses that they stand for."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from shardline.tasks.base import task_of
+from shardline.tasks.label import Label
+from shardline.tasks.losses import Loss, LossName
+
+
+class Objective(NamedTuple):
+    loss: LossName
+    parameter: str | None = None
+    """LightGBM's name for the loss's parameter."""
+    default: float = 0
+    """LightGBM's default for it."""
+
+
+OBJECTIVES = {
+    "binary": Objective("binary_log_loss"),
+    "multiclass": Objective("log_loss"),
+    "regression": Objective("squared_error"),
+    "regression_l1": Objective("absolute_error"),
+    "huber": Objective("huber", "alpha", 0.9),
+    "fair": Objective("fair", "fair_c", 1),
+    "quantile": Objective("quantile", "alpha", 0.9),
+    "mape": Objective("mape"),
+    "poisson": Objective("poisson"),
+    "gamma": Objective("gamma"),
+    "tweedie": Objective("tweedie", "tweedie_variance_power", 1.5),
+}
+LOG_LINK = ("poisson", "gamma", "tweedie")
+"""Those whose trees add up to the logarithm of the prediction."""
+SHIFTABLE = ("regression", "regression_l1", "huber", "fair", "quantile")
+"""Those whose predictions move by a constant if the labels do."""
+
+_BY_LOSS = {objective.loss: name for name, objective in OBJECTIVES.items()}
+_SPELLINGS = {"l2": "regression", "mse": "regression", "l1": "regression_l1", "mae": "regression_l1"}
+_KEYS = ("objective", "objective_type", "app", "application", "loss")
+
+
+def allowed(label: Label) -> list[str]:
+    """Those that suit the label's task, the default first."""
+    return [_BY_LOSS[loss.name] for loss in task_of(label).losses]
+
+
+def default(label: Label) -> str:
+    return allowed(label)[0]
+
+
+def default_parameters(label: Label) -> dict[str, Any]:
+    """The objective of the task's default loss, and its parameter if the task sets that."""
+    name = default(label)
+    key = OBJECTIVES[name].parameter
+    value = task_of(label).losses[0].parameter
+    if key is None or value is None:
+        return {"objective": name}
+    return {"objective": name, key: value}
+
+
+def canonical(spelling: object) -> str:
+    return _SPELLINGS.get(str(spelling), str(spelling))
+
+
+def named_in(options: Mapping[str, Any]) -> str | None:
+    """The one that `train.options` names, if any."""
+    named = [value for key, value in options.items() if key in _KEYS]
+    return canonical(named[-1]) if named else None
+
+
+def loss_of(options: Mapping[str, Any]) -> Loss | None:
+    """The loss that `train.options` names, if any."""
+    objective = OBJECTIVES.get(named_in(options) or "")
+    if objective is None:
+        return None
+    if objective.parameter is None:
+        return Loss(objective.loss)
+    value = options.get(objective.parameter)
+    return Loss(objective.loss, objective.default if value is None else float(value))

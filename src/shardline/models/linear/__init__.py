@@ -1,0 +1,26 @@
+"""Linear or logistic regression: a coefficient for each number, and one for each category."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from shardline.models.networks.family import ScaledNetworkFamily
+
+if TYPE_CHECKING:
+    from shardline.training.model_spec import ModelSpec
+    from shardline.training.recipe import Recipe
+
+
+class Linear(ScaledNetworkFamily):
+    name = "linear"
+    default_learning_rate = 0.02
+
+    def keras_model(self, recipe: Recipe, spec: ModelSpec) -> Any:
+        from shardline.models.linear.keras_network import build
+
+        return build(spec, self.scaling(recipe, spec))
+
+    def torch_module(self, recipe: Recipe, spec: ModelSpec) -> Any:
+        from shardline.models.linear.torch_network import LinearModule
+
+        return LinearModule(spec, self.scaling(recipe, spec))

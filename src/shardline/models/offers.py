@@ -1,0 +1,90 @@
+"""A trained model as the exports see it, and the interfaces that it may offer to them.
+
+An export format names the one interface that it needs, and a family lists those that its models have. So neither
+knows of the other. A plug-in may define an interface of its own, as another subclass of `Predictor`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from onnx import GraphProto
+
+    from shardline.tensors.backends.arrow import Array
+    from shardline.training.model_spec import ModelSpec
+
+
+class Stored(Protocol):
+    """The files of a trained model: a train artifact, or a `Fit` that is not written yet."""
+
+    def read(self, path: str) -> bytes: ...
+
+
+class Predictor(ABC):
+    """The part of a model that follows the features, on the CPU. Its methods take the shards' features in order."""
+
+    spec: ModelSpec
+    model: Any
+    """The library's own object, which `load_trained` hands to the user."""
+
+    @abstractmethod
+    def load(self, stored: Stored) -> None:
+        """Take what training has learnt."""
+
+    @abstractmethod
+    def inputs(self, features: list[Array]) -> Any:
+        """What `model` takes."""
+
+    @abstractmethod
+    def predict(self, features: list[Array]) -> Array:
+        """The scores: probabilities, or the label in standard deviations from its mean as [rows, 1]."""
+
+
+class OnnxGraph(Predictor):
+    @abstractmethod
+    def to_onnx(self, opset: int) -> GraphProto:
+        """A graph of `predict`, whose inputs are feature_0, feature_1, ..."""
+
+
+class TensorFlowFunction(Predictor):
+    @abstractmethod
+    def in_tensorflow(self, *features: Any) -> Any:
+        """`predict`, on tensors."""
+
+    def tensorflow_variables(self) -> list[Any]:
+        """Those that `in_tensorflow` reads."""
+        return []
+
+
+class NamedWeights(Predictor):
+    """All that it has learnt is in some arrays."""
+
+    @abstractmethod
+    def named_weights(self) -> dict[str, Array]:
+        """Under names that sort in the order which `restore` needs, if it needs one."""
+
+    @abstractmethod
+    def restore(self, weights: dict[str, Array]) -> None:
+        """The reverse of `named_weights`."""
+
+
+class KerasModel(TensorFlowFunction):
+    """`model` is a `keras.Model`, and `inputs` gives a dict of arrays."""
+
+
+class TorchModule(Predictor):
+    """`model` is a `torch.nn.Module`, and `inputs` gives a dict of tensors."""
+
+    @abstractmethod
+    def to_torch_program(self) -> Any:
+        """`predict` as an `ExportedProgram` that takes what `inputs` gives."""
+
+
+class LightGbmBooster(Predictor):
+    """`model` is a `lightgbm.Booster`."""
+
+
+class SklearnEstimator(Predictor):
+    """`model` is a scikit-learn estimator."""

@@ -1,0 +1,53 @@
+"""A `train.model` of the form `module:function`, which the families `custom` and `estimator` both take."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from shardline.compute import usercode
+from shardline.errors import SettingError
+from shardline.training.recipe import MODEL_KEY, Recipe
+
+if TYPE_CHECKING:
+    from shardline.training.model_spec import ModelSpec
+
+SKLEARN_CLASS = re.compile(r"(?P<module>sklearn(?:\.\w+)+)[.:](?P<name>[A-Z]\w*)")
+"""It may be written like a function, and is none of the user's."""
+
+_FUNCTION = re.compile(r"[^:]+:[^\W\d]\w*")
+_RETURN_TYPES = {"tensorflow": "keras.Model", "torch": "torch.nn.Module", "sklearn": "scikit-learn estimator"}
+
+
+def is_function(model: str) -> bool:
+    return bool(_FUNCTION.fullmatch(model)) and not SKLEARN_CLASS.fullmatch(model)
+
+
+def file_of(model: str) -> str:
+    """The Python file that holds the function. The module is a path, or a dotted name."""
+    module = model.rpartition(":")[0]
+    if module.endswith(".py"):
+        return module
+    if "/" not in module:
+        module = module.replace(".", "/")
+    return f"{module}.py"
+
+
+def call(recipe: Recipe, spec: ModelSpec, return_type: type[Any]) -> Any:
+    """Run the user's module, and return what its function builds."""
+    settings = recipe.settings
+    name = settings.model.rpartition(":")[2]
+    function = usercode.load(file_of(settings.model), recipe.code or "", name, MODEL_KEY)
+    try:
+        with recipe.blaming():
+            model = function(spec, **settings.options)
+    except TypeError as error:  # Any from inside the function has become a SettingError.
+        problem = f"{error}; it is called with a ModelSpec, then `train.options` by name"
+        raise SettingError(MODEL_KEY, problem) from None
+    if not isinstance(model, return_type):
+        raise SettingError(
+            MODEL_KEY,
+            f"{settings.model} returned a {type(model).__name__}; with `framework: {settings.framework}` it must "
+            f"return a {_RETURN_TYPES[settings.framework]}, and `framework` may be any of {', '.join(_RETURN_TYPES)}",
+        )
+    return model
