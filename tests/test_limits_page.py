@@ -4,11 +4,12 @@ import re
 from pathlib import Path
 
 from shardline.databases.reading import partitioning
+from shardline.models.base import FAMILIES
 from shardline.ops import one_hot, target
 from shardline.orchestration import transport
 from shardline.spec import limits as settings
 from shardline.tables import limits
-from shardline.tasks import labels, survey
+from shardline.tasks import survey
 
 PAGE = Path(__file__).parents[1] / "docs/limits.md"
 UNITS = {"": 1, "MiB": 2**20, "GiB": 2**30}
@@ -34,8 +35,8 @@ ROWS = [
     ("1970", limits.YEARS),
     ("ranges", partitioning.MOST_RANGES),
     ("classes", survey.MOST_CLASSES),
-    ("gbdt", labels.MOST_CLASSES_FOR_TREES),
-    ("estimator", labels.MOST_CLASSES_FOR_ESTIMATORS),
+    ("gbdt", FAMILIES["gbdt"].most_classes),
+    ("estimator", FAMILIES["estimator"].most_classes),
     ("target", target.MOST_CLASSES),
     ("one_hot", one_hot.WIDEST),
 ]
