@@ -1,12 +1,12 @@
-"""The shard formats. Each is a module or an object with these functions."""
+"""The shard formats. Each is a module or an object with the members of `Format`."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
-from shardline.features.schema import Field
 from shardline.shards import ndarrays, parquet, tfrecord
 from shardline.shards.rows import Rows
 from shardline.store.files import Writer
+from shardline.tasks.label import Field
 
 
 class Format(Protocol):
@@ -15,10 +15,11 @@ class Format(Protocol):
     def row_size(self, fields: Sequence[Field], sample: Callable[[], Rows]) -> float:
         """The bytes that a row takes, measured on a sample if the fields do not tell."""
 
-    def write(self, sink: Writer, fields: Sequence[Field], batches: Iterable[Rows]) -> None: ...
+    def write(self, sink: Writer, fields: Sequence[Field], batches: Iterable[Rows]) -> None:
+        """Write one shard. The same rows always give the same bytes."""
 
     def read(self, data: bytes, fields: Sequence[Field]) -> Rows:
-        """Ids may come in any integer type that holds them."""
+        """The rows of one shard. Ids may come in any integer type that holds them."""
 
 
 FORMATS: dict[str, Format] = {

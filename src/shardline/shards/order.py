@@ -36,42 +36,59 @@ def batch_bounds(rows: int, batch_size: int) -> Integers:
     A last batch under half the size is evened out with the one before, so none is too small to divide.
     """
     bounds = np.append(np.arange(0, rows, batch_size), rows)
-    if len(bounds) > 2 and 2 * (rows - bounds[-2]) < batch_size:
+    batches = len(bounds) - 1
+    if batches > 1 and rows - bounds[-2] < batch_size / 2:
         bounds[-2] = (bounds[-3] + rows + 1) // 2
     return bounds
 
 
-class Part:
+class Selection:
     """One worker's rows in some consecutive steps, as places in the shards laid end to end."""
 
     def __init__(self, bounds: Integers, rows: int, lanes: int, worker: int, workers: int) -> None:
-        """`bounds` is a stretch of `batch_bounds`."""
+        """`bounds` is the stretch of `batch_bounds` for those steps, and `rows` counts the whole split."""
         lane = np.arange(lanes)
-        lane_ends = np.cumsum((rows - lane + lanes - 1) // lanes)
+
+        def dealt_by(total: Integers | int) -> Integers:
+            """How many rows each lane has given when `total` have been dealt from the lanes in turn."""
+            return (total - lane + lanes - 1) // lanes
+
+        lane_ends = np.cumsum(dealt_by(rows))
         lane_starts = np.append(0, lane_ends[:-1])
 
-        # Rows are dealt from the lanes in turn. These arrays have a row per step and a column per lane.
-        dealt = (bounds[:, None] - lane + lanes - 1) // lanes
-        counts, sizes = np.diff(dealt, axis=0), np.diff(bounds)[:, None]
-        before = np.cumsum(counts, axis=1) - counts
-        low = np.clip(sizes * worker // workers - before, 0, counts)
-        high = np.clip(sizes * (worker + 1) // workers - before, 0, counts)
+        # These arrays have a row per step and a column per lane. Within a batch, each lane's rows lie together.
+        dealt = dealt_by(bounds[:, None])
+        dealt_before = dealt[:-1]
+        lane_rows = np.diff(dealt, axis=0)
+        start_in_batch = np.cumsum(lane_rows, axis=1) - lane_rows
+        batch_sizes = np.diff(bounds)[:, None]
+        # The worker takes from `low` up to `high` of the rows that a lane gives in a step.
+        low = np.clip(batch_sizes * worker // workers - start_in_batch, 0, lane_rows)
+        high = np.clip(batch_sizes * (worker + 1) // workers - start_in_batch, 0, lane_rows)
 
         # Every other lane runs backwards, so a shard that spans two lanes is needed by both at the same time.
-        self._firsts = np.where(lane % 2, lane_ends - dealt[:-1] - high, lane_starts + dealt[:-1] + low)
-        self._counts = high - low
+        runs_backwards = lane % 2 == 1
+        self._run_starts = np.where(runs_backwards, lane_ends - dealt_before - high, lane_starts + dealt_before + low)
+        self._run_lengths = high - low
 
     @property
     def bounds(self) -> Integers:
         """Where each step starts in `places`, and the last one ends."""
-        return np.append(0, np.cumsum(self._counts.sum(axis=1)))
+        return np.append(0, np.cumsum(self._run_lengths.sum(axis=1)))
 
     def places(self) -> Integers:
-        firsts, counts = self._firsts.ravel(), self._counts.ravel()
-        return np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+        """The place of each row, step by step."""
+        starts = self._run_starts.ravel()
+        lengths = self._run_lengths.ravel()
+        rows_before_run = np.cumsum(lengths) - lengths
+        return np.repeat(starts - rows_before_run, lengths) + np.arange(lengths.sum())
 
-    def shards(self, ends: Integers) -> list[int]:
+    def shards(self, shard_ends: Integers) -> list[int]:
         """The shards that hold the rows, given the place at which each shard ends."""
-        firsts, counts = self._firsts[self._counts > 0], self._counts[self._counts > 0]
-        spans = zip(*np.searchsorted(ends, [firsts, firsts + counts - 1], "right").tolist(), strict=True)
-        return sorted({shard for first, last in set(spans) for shard in range(first, last + 1)})
+        has_rows = self._run_lengths > 0
+        first_rows = self._run_starts[has_rows]
+        last_rows = first_rows + self._run_lengths[has_rows] - 1
+        first_shards = np.searchsorted(shard_ends, first_rows, "right").tolist()
+        last_shards = np.searchsorted(shard_ends, last_rows, "right").tolist()
+        spans = set(zip(first_shards, last_shards, strict=True))
+        return sorted({shard for first, last in spans for shard in range(first, last + 1)})

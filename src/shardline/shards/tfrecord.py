@@ -1,4 +1,4 @@
-"""TFRecord files of tf.Example, encoded and decoded with NumPy.
+"""Shards as TFRecord files of tf.Example, written and read with NumPy.
 
 Every row has the same shapes, and protobuf allows a varint to be padded. So all records of a schema are one
 template of bytes with the values at fixed offsets, and a batch is written column by column.
@@ -14,48 +14,110 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shardline.features.schema import Field
-from shardline.formats.tfrecord.framing import FOOTER, HEADER, checksums, header
-from shardline.formats.tfrecord.wire import nested
+from shardline.compute.tfrecord import example
+from shardline.compute.tfrecord.framing import FOOTER, HEADER, checksums, header
 from shardline.shards.rows import Rows, count
 from shardline.store.files import Writer
+from shardline.tasks.label import Field
 
 EXTENSION = "tfrecord"
 
 _REMAINDER = "/remainder"
 _BYTES_AT_ONCE = 2**21  # Filling columns is strided, so the records should stay in the processor's cache.
+_FEWEST_RECORDS_AT_ONCE = 256
+
+# A varint has seven bits of its value in each byte, and the top bit set in all bytes but the last.
+_VALUE_BITS = 7
+_VALUE_MASK = 0x7F
+_MORE_FOLLOWS = 0x80
+_LONGEST_VARINT = np.dtype("V10")
+_LONGEST_VARINT_SHIFTS = np.arange(_LONGEST_VARINT.itemsize, dtype=np.uint64) * np.uint64(_VALUE_BITS)
 
 
 def row_size(fields: Sequence[Field], sample: Callable[[], Rows]) -> float:
-    return len(_Layout.of(_on_wire(fields)).template)
+    return len(_Layout.of(_stored_fields(fields)).template)
 
 
 def write(sink: Writer, fields: Sequence[Field], batches: Iterable[Rows]) -> None:
-    batches = (_split_doubles(rows, fields) for rows in batches)
-    _write(sink, _on_wire(fields), batches)
+    stored_fields = _stored_fields(fields)
+    layout = _Layout.of(stored_fields)
+    capacity = max(_FEWEST_RECORDS_AT_ONCE, _BYTES_AT_ONCE // len(layout.template))
+    buffer = np.tile(np.frombuffer(layout.template, np.uint8), (capacity, 1))
+    for batch in batches:
+        rows = _split_doubles(batch, fields)
+        columns = [_encode(rows[field.name].reshape(-1, field.width), field) for field in stored_fields]
+        for start in range(0, count(rows), capacity):
+            records = buffer[: count(rows) - start]
+            for field, column in zip(stored_fields, columns, strict=True):
+                layout.slot(records, field)[:] = column[start : start + len(records)]
+            _fill_in_checksums(records)
+            sink.write(records.reshape(-1))
 
 
 def read(data: bytes, fields: Sequence[Field]) -> Rows:
     """Decode a file that `write` made for the same fields."""
-    rows = _read(data, _on_wire(fields))
+    stored_fields = _stored_fields(fields)
+    layout = _Layout.of(stored_fields)
+    records = np.frombuffer(data, np.uint8).reshape(-1, len(layout.template))
+    rows = {field.name: _decode(layout.slot(records, field)).reshape(-1, *field.shape) for field in stored_fields}
     for field in fields:
         if field.dtype == "float64":
-            rows[field.name] = rows[field.name] + rows.pop(field.name + _REMAINDER).sum(axis=1, dtype=np.float64)
+            remainder = rows.pop(field.name + _REMAINDER).sum(axis=1, dtype=np.float64)
+            rows[field.name] = rows[field.name] + remainder
     return rows
 
 
-def _on_wire(fields: Sequence[Field]) -> list[Field]:
-    on_wire = []
+@dataclass(frozen=True)
+class _Layout:
+    template: bytes
+    """One framed record, with zeros for values."""
+    value_ends: dict[str, int]
+    """Where each field's values end in it."""
+
+    @classmethod
+    def of(cls, fields: Sequence[Field]) -> "_Layout":
+        entries = []
+        for field in fields:
+            kind = example.FLOATS if field.dtype == "float32" else example.INTEGERS
+            entries.append(example.entry(field.name, kind, bytes(field.width * _wire_type(field).itemsize)))
+        message = example.example(entries)
+
+        # The entries are the message's last bytes, and the values those of their entry.
+        position = HEADER + len(message) - sum(len(entry) for entry in entries)
+        value_ends = {}
+        for field, entry in zip(fields, entries, strict=True):
+            position += len(entry)
+            value_ends[field.name] = position
+        return cls(header(len(message)) + message + bytes(FOOTER), value_ends)
+
+    def slot(self, records: NDArray[np.uint8], field: Field) -> NDArray[Any]:
+        """A view of a field's values in records that are one to a row."""
+        wire_type = _wire_type(field)
+        end = self.value_ends[field.name]
+        start = end - field.width * wire_type.itemsize
+        return records[:, start:end].view(wire_type)
+
+
+def _fill_in_checksums(records: NDArray[np.uint8]) -> None:
+    messages = records[:, HEADER:-FOOTER]
+    as_bytes = messages.view(f"V{messages.shape[1]}")[:, 0].tolist()
+    records[:, -FOOTER:].view("<u4")[:, 0] = checksums(as_bytes)
+
+
+def _stored_fields(fields: Sequence[Field]) -> list[Field]:
+    """The fields, with two in place of each that is float64."""
+    stored = []
     for field in fields:
         if field.dtype == "float64":
-            on_wire.append(Field(name=field.name, dtype="float32"))
-            on_wire.append(Field(name=field.name + _REMAINDER, dtype="float32", shape=(2,)))
+            stored.append(Field(name=field.name, dtype="float32"))
+            stored.append(Field(name=field.name + _REMAINDER, dtype="float32", shape=(2,)))
         else:
-            on_wire.append(field)
-    return on_wire
+            stored.append(field)
+    return stored
 
 
 def _split_doubles(rows: Rows, fields: Sequence[Field]) -> Rows:
+    """The values of `_stored_fields`."""
     split = dict(rows)
     for field in fields:
         if field.dtype == "float64":
@@ -67,83 +129,44 @@ def _split_doubles(rows: Rows, fields: Sequence[Field]) -> Rows:
     return split
 
 
-def _write(sink: Writer, fields: Sequence[Field], batches: Iterable[Rows]) -> None:
-    layout = _Layout.of(fields)
-    size = len(layout.template)
-    buffer = np.tile(np.frombuffer(layout.template, np.uint8), (max(256, _BYTES_AT_ONCE // size), 1))
-    for rows in batches:
-        wire = [_to_wire(rows[field.name].reshape(-1, field.width), field) for field in fields]
-        for start in range(0, count(rows), len(buffer)):
-            records = buffer[: count(rows) - start]
-            for field, values in zip(fields, wire, strict=True):
-                layout.slot(records, field)[:] = values[start : start + len(records)]
-            payloads = records[:, HEADER:-FOOTER].view(f"V{size - HEADER - FOOTER}")[:, 0].tolist()
-            records[:, -FOOTER:].view("<u4")[:, 0] = checksums(payloads)
-            sink.write(records.reshape(-1))
-
-
-def _read(data: bytes, fields: Sequence[Field]) -> Rows:
-    layout = _Layout.of(fields)
-    records = np.frombuffer(data, np.uint8).reshape(-1, len(layout.template))
-    return {field.name: _from_wire(layout.slot(records, field), field).reshape(-1, *field.shape) for field in fields}
-
-
-@dataclass(frozen=True)
-class _Layout:
-    template: bytes
-    """One framed record, with zeros for values."""
-    offsets: dict[str, int]
-
-    @classmethod
-    def of(cls, fields: Sequence[Field]) -> "_Layout":
-        entries, ends, length = [], {}, 0
-        for field in fields:
-            values = nested(1, bytes(field.width * _wire_type(field).itemsize))
-            feature = nested(2 if field.dtype == "float32" else 3, values)
-            entries.append(nested(1, nested(1, field.name.encode()) + nested(2, feature)))
-            ends[field.name] = length = length + len(entries[-1])  # The values end their entry.
-        example = nested(1, b"".join(entries))
-        first = HEADER + len(example) - length
-        offsets = {f.name: first + ends[f.name] - f.width * _wire_type(f).itemsize for f in fields}
-        return cls(header(len(example)) + example + bytes(FOOTER), offsets)
-
-    def slot(self, records: NDArray[np.uint8], field: Field) -> NDArray[Any]:
-        kind, start = _wire_type(field), self.offsets[field.name]
-        return records[:, start : start + field.width * kind.itemsize].view(kind)
-
-
 def _wire_type(field: Field) -> np.dtype[Any]:
+    """The type of one stored value: a float32, or a varint that is wide enough for any value of the field."""
     if field.dtype == "float32":
         return np.dtype("<f4")
-    if field.size is None or field.lowest < 0:
-        return np.dtype("V10")
-    return np.dtype(next((f"<u{width}" for width in (1, 2, 4) if field.size <= 2 ** (7 * width)), "V10"))
+    if field.size is not None and field.lowest >= 0:
+        for width in (1, 2, 4):
+            if field.size <= 2 ** (_VALUE_BITS * width):
+                return np.dtype(f"<u{width}")
+    return _LONGEST_VARINT
 
 
-def _to_wire(values: NDArray[Any], field: Field) -> NDArray[Any]:
-    """Varints of one width: seven bits to a byte, and the top bit set in all but the last."""
-    kind = _wire_type(field)
-    if kind.kind == "f":
+def _encode(values: NDArray[Any], field: Field) -> NDArray[Any]:
+    """Values as their `_wire_type`."""
+    wire_type = _wire_type(field)
+    if wire_type.kind == "f":
         return values
-    if kind.kind == "V":
-        groups = (values.astype(np.uint64)[..., None] >> np.arange(0, 70, 7, dtype=np.uint64)).astype(np.uint8)
-        groups[..., :-1] |= 0x80
-        return groups.view(kind)[..., 0]
-    values = values.astype(kind, copy=False)
-    wire = values & 0x7F
-    for byte in range(1, kind.itemsize):
-        wire |= ((values >> (7 * byte) & 0x7F) << (8 * byte)) | (0x80 << (8 * byte - 8))
-    return wire
+    if wire_type == _LONGEST_VARINT:
+        groups = (values.astype(np.uint64)[..., None] >> _LONGEST_VARINT_SHIFTS).astype(np.uint8)
+        groups[..., :-1] |= _MORE_FOLLOWS
+        return groups.view(wire_type)[..., 0]
+    values = values.astype(wire_type, copy=False)
+    varints = values & _VALUE_MASK
+    for byte in range(1, wire_type.itemsize):
+        group = (values >> (_VALUE_BITS * byte)) & _VALUE_MASK
+        flag_of_byte_before = _MORE_FOLLOWS << (8 * (byte - 1))
+        varints |= (group << (8 * byte)) | flag_of_byte_before
+    return varints
 
 
-def _from_wire(wire: NDArray[Any], field: Field) -> NDArray[Any]:
-    wire = np.ascontiguousarray(wire)
-    if wire.dtype.kind == "f":
-        return wire
-    if wire.dtype.kind == "V":
-        groups = (wire[..., None].view(np.uint8) & 0x7F).astype(np.uint64) << np.arange(0, 70, 7, dtype=np.uint64)
-        return np.bitwise_or.reduce(groups, axis=-1).view(np.int64)
-    values = wire & 0x7F
-    for byte in range(1, wire.dtype.itemsize):
-        values |= (wire >> (8 * byte) & 0x7F) << (7 * byte)
+def _decode(stored: NDArray[Any]) -> NDArray[Any]:
+    """The reverse of `_encode`."""
+    stored = np.ascontiguousarray(stored)
+    if stored.dtype.kind == "f":
+        return stored
+    if stored.dtype == _LONGEST_VARINT:
+        groups = (stored[..., None].view(np.uint8) & _VALUE_MASK).astype(np.uint64)
+        return np.bitwise_or.reduce(groups << _LONGEST_VARINT_SHIFTS, axis=-1).view(np.int64)
+    values = stored & _VALUE_MASK
+    for byte in range(1, stored.dtype.itemsize):
+        values |= ((stored >> (8 * byte)) & _VALUE_MASK) << (_VALUE_BITS * byte)
     return values

@@ -28,13 +28,13 @@ def analyse(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, b
     progress.update("analysing with tensorflow-transform")
     # Its workers exchange files through TensorFlow, which knows no object store but GCS. And DaskRunner lacks
     # the combiners that it is built from.
-    shared = files.local_path(beam.scratch) is not None or beam.scratch.startswith("gs://")
-    remote = shared and not beam.settings.is_local and not beam.settings.is_dask
-    with tempfile.TemporaryDirectory(prefix="shardline-") as local:
-        work = files.join(beam.scratch, "tft") if remote else local
-        runner = beam if remote else Beam(BeamSettings(workers=1), local)
-        _run(traced, dataset, chunks, label, runner, work)
-        for path in files.sizes(output := files.join(work, "output")):
+    can_share_files = files.local_path(beam.scratch) is not None or beam.scratch.startswith("gs://")
+    remote = can_share_files and not beam.settings.is_local and not beam.settings.is_dask
+    with tempfile.TemporaryDirectory(prefix="shardline-") as local_folder:
+        work_folder = files.join(beam.scratch, "tft") if remote else local_folder
+        runner = beam if remote else Beam(BeamSettings(workers=1), local_folder)
+        output = _run(traced, dataset, chunks, label, runner, work_folder)
+        for path in files.sizes(output):
             if path.startswith(("transform_fn/", "transformed_metadata/")):
                 files.copy(files.join(output, path), str(folder / path))
     if remote or beam.settings.is_local:
@@ -42,31 +42,36 @@ def analyse(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, b
     return [f"tensorflow-transform analysed the data in this process: it cannot on {beam.settings.runner} here"]
 
 
-def _run(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, beam: Beam, work: str) -> None:
-    columns, wanted = list(traced.columns.values()), dataset.columns([label, *traced.columns])
+def _run(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, beam: Beam, work_folder: str) -> str:
+    """Run the analysis, and return the folder that holds its output."""
+    output = files.join(work_folder, "output")
+    columns = list(traced.columns.values())
+    schema = dataset.columns([label, *traced.columns])
     specs = {name: column.feature_spec for name, column in traced.columns.items()}
-    forms = tfxio.TFExampleBeamRecord("inmem", [], tft.DatasetMetadata.from_feature_spec(specs).schema)
-    arrow_schema = record_batch(columns, wanted.empty_table()).schema
-    config = tfxio.TensorAdapterConfig(arrow_schema, forms.TensorRepresentations())
+    # This reader reads nothing. It is the public way to learn how tensors are made of a batch's columns.
+    reader = tfxio.TFExampleBeamRecord("inmem", [], tft.DatasetMetadata.from_feature_spec(specs).schema)
+    batch_schema = record_batch(columns, schema.empty_table()).schema
+    config = tfxio.TensorAdapterConfig(batch_schema, reader.TensorRepresentations())
 
     def build(pipeline: apache_beam.Pipeline) -> None:
         batches = (
             pipeline
             | "Chunks" >> apache_beam.Create(list(enumerate(chunks)), reshuffle=False)
             | "Spread" >> apache_beam.GroupByKey()
-            | "Read" >> apache_beam.FlatMapTuple(partial(_read, columns, wanted, label))
+            | "Read" >> apache_beam.FlatMapTuple(partial(_read, columns, schema, label))
         )
-        with tft_beam.Context(files.join(work, "temp")):
+        with tft_beam.Context(files.join(work_folder, "temp")):
             transform_fn = (batches, config) | tft_beam.AnalyzeDataset(traced.function)
-            transform_fn | tft_beam.WriteTransformFn(files.join(work, "output"))
+            transform_fn | tft_beam.WriteTransformFn(output)
 
     beam.run_graph(build)
+    return output
 
 
 def _read(
-    columns: Sequence[Column], wanted: pa.Schema, label: str, _: int, chunks: Iterable[Chunk]
+    columns: Sequence[Column], schema: pa.Schema, label: str, chunk_number: int, chunks: Iterable[Chunk]
 ) -> Iterator[pa.RecordBatch]:
     for chunk in chunks:
-        table = labelled_rows(chunk, wanted, label)
+        table = labelled_rows(chunk, schema, label)
         for start in range(0, len(table), _ROWS_PER_BATCH):
             yield record_batch(columns, table.slice(start, _ROWS_PER_BATCH))

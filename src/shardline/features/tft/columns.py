@@ -10,10 +10,11 @@ import pyarrow as pa
 import tensorflow as tf
 
 from shardline.tensors import inputs
-from shardline.tensors.backends.arrow import Text
+from shardline.tensors.backends.arrow import Array, Text
 from shardline.tensors.inputs import Input
 
 Form = Literal["scalar", "column", "sparse"]
+"""How a column of single values is given: as `[batch]`, as `[batch, 1]`, or as a SparseTensor."""
 Tensor = Any
 
 
@@ -37,7 +38,10 @@ class Column:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.input.shape or (() if self.form == "scalar" else (1,))
+        """The shape of a row, in a dense tensor."""
+        if self.input.shape:
+            return self.input.shape
+        return () if self.form == "scalar" else (1,)
 
     @property
     def feature_spec(self) -> Any:
@@ -51,35 +55,47 @@ class Column:
 
     def to_arrow(self, table: pa.Table) -> pa.Array:
         """A list per row, which is how tensorflow-transform reads batches."""
-        raw, width = inputs.tensor(table, self.input), math.prod(self.shape)
-        if isinstance(raw, Text):
-            values = raw.dictionary.cast(pa.large_binary()).take(raw.codes.ravel())
-            present = raw.map(np.asarray(raw.dictionary) != "").ravel()
+        values, is_present = self._flat_values(table)
+        width = math.prod(self.shape)
+        if self.sparse:
+            lengths = is_present.reshape(-1, width).sum(axis=1)
+            values = values.filter(is_present)
         else:
-            present = np.abs(raw.ravel()) < inputs.LARGEST
-            numbers = np.where(present, raw.ravel(), np.nan if self.dtype == tf.float32 else 0)
-            values = pa.array(numbers.astype(self.dtype.as_numpy_dtype))
-        lengths = present.reshape(-1, width).sum(axis=1) if self.sparse else np.full(len(table), width)
-        offsets = np.append(0, np.cumsum(lengths))
-        return pa.LargeListArray.from_arrays(offsets, values.filter(present) if self.sparse else values)
+            lengths = np.full(len(table), width)
+        return pa.LargeListArray.from_arrays(np.append(0, np.cumsum(lengths)), values)
+
+    def _flat_values(self, table: pa.Table) -> tuple[pa.Array, Array]:
+        """The values of all rows end to end, and which of them are not missing."""
+        raw = inputs.tensor(table, self.input)
+        if isinstance(raw, Text):
+            texts = raw.dictionary.cast(pa.large_binary()).take(raw.codes.ravel())
+            return texts, raw.map(np.asarray(raw.dictionary) != "").ravel()
+        is_present = np.abs(raw.ravel()) < inputs.LARGEST
+        missing = np.nan if self.dtype == tf.float32 else 0
+        numbers = np.where(is_present, raw.ravel(), missing)
+        return pa.array(numbers.astype(self.dtype.as_numpy_dtype)), is_present
 
     def to_tensor(self, raw: Tensor) -> Tensor:
         """The same values, from a model's input."""
         if self.dtype == tf.string:
-            present = tf.not_equal(raw, "")
+            is_present = tf.not_equal(raw, "")
         else:
-            present = tf.equal(raw, raw)
-            raw = tf.cast(raw if self.dtype == tf.float32 else tf.where(present, raw, tf.zeros_like(raw)), self.dtype)
-        raw = tf.reshape(raw, (-1, *(self.shape or (1,) * self.sparse)))
-        if not self.sparse:
-            return raw
-        present = tf.reshape(present, tf.shape(raw))
-        places = tf.where(present)
-        values = tf.gather_nd(raw, places)
+            is_present = tf.equal(raw, raw)
+            if self.dtype != tf.float32:
+                raw = tf.where(is_present, raw, tf.zeros_like(raw))
+            raw = tf.cast(raw, self.dtype)
+        raw = tf.reshape(raw, (-1, *self.shape))
+        return self._to_sparse(raw, is_present) if self.sparse else raw
+
+    def _to_sparse(self, dense: Tensor, is_present: Tensor) -> Tensor:
+        is_present = tf.reshape(is_present, tf.shape(dense))
+        indices = tf.where(is_present)
+        values = tf.gather_nd(dense, indices)
         if self.input.padded:  # Close the gaps that missing items leave.
-            order = tf.gather_nd(tf.cumsum(tf.cast(present, tf.int64), axis=1, exclusive=True), places)
-            places = tf.stack([places[:, 0], order], axis=1)
-        return tf.SparseTensor(places, values, tf.shape(raw, out_type=tf.int64))
+            present_before = tf.cumsum(tf.cast(is_present, tf.int64), axis=1, exclusive=True)
+            places_in_row = tf.gather_nd(present_before, indices)
+            indices = tf.stack([indices[:, 0], places_in_row], axis=1)
+        return tf.SparseTensor(indices, values, tf.shape(dense, out_type=tf.int64))
 
 
 def record_batch(columns: Sequence[Column], table: pa.Table) -> pa.RecordBatch:

@@ -11,61 +11,72 @@ import numpy as np
 import onnx
 import onnxruntime
 import tensorflow as tf
-from tf2onnx import convert, tf_loader
+from tf2onnx import optimizer, tf_loader, tfonnx
 
 from shardline.features.module import ONNX, SAVED_MODEL
-from shardline.features.schema import Field
+from shardline.tasks.label import Field
 from shardline.tensors.backends.arrow import Array
 from shardline.tensors.backends.onnx import IR_VERSION, OPSETS
 
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE)
+_TOLERANCE = 1e-5
+_LONGEST_QUOTED_ERROR = 300
+_LOG_ONLY_FATAL_ERRORS = 4
 
 
 def to_onnx(folder: Path, fields: Sequence[Field], sample: Sequence[Array]) -> str | None:
     """Write the ONNX model beside the SavedModel in `folder`, or return what is in the way."""
+    saved_model = str(folder / SAVED_MODEL)
     try:
-        model = _convert(str(folder / SAVED_MODEL))
+        model = _convert(saved_model)
     except Exception as error:  # tf2onnx raises whatever its handlers happen to hit.
-        return f"tf2onnx failed with {type(error).__name__}: {str(error)[:300]}"
+        return f"tf2onnx failed with {type(error).__name__}: {str(error)[:_LONGEST_QUOTED_ERROR]}"
     versions = {opset.domain: opset.version for opset in OPSETS}
     for node in model.graph.node:
         if node.domain not in versions or not onnx.defs.has(node.op_type, versions[node.domain], node.domain):
-            return f"ONNX has no {node.op_type} ({node.name.rpartition('PartitionedCall/')[2]})"
+            _, _, name_in_module = node.name.rpartition("PartitionedCall/")
+            return f"ONNX has no {node.op_type} ({name_in_module})"
 
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
     try:
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-        fed = {input.name for input in session.get_inputs()}
-        found = session.run(None, {name: arg for n, arg in enumerate(sample) if (name := f"feature_{n}") in fed})
-    except Exception as error:  # Its error classes share no base.
-        return f"ONNX Runtime refuses the converted model: {str(error)[:300]}"
-    expected = tf.saved_model.load(str(folder / SAVED_MODEL)).apply(*sample)
-    for field, ours, theirs in zip(fields, found, expected, strict=True):
-        if ours.shape != theirs.shape or not np.allclose(ours, theirs, 1e-5 * (field.dtype == "float32"), 1e-5):
+        results = _run(model, sample)
+    except Exception as error:  # ONNX Runtime's error classes share no base.
+        return f"ONNX Runtime refuses the converted model: {str(error)[:_LONGEST_QUOTED_ERROR]}"
+    expected_results = tf.saved_model.load(saved_model).apply(*sample)
+    for field, result, expected in zip(fields, results, expected_results, strict=True):
+        relative = _TOLERANCE if field.dtype == "float32" else 0
+        if result.shape != expected.shape or not np.allclose(result, expected, rtol=relative, atol=_TOLERANCE):
             return f"{field.name!r} comes out differently there"
     onnx.save(model, folder / ONNX)
     return None
 
 
-def _convert(path: str) -> onnx.ModelProto:
-    # tf2onnx's public functions drop the contents of lookup tables; its command line takes this route.
-    graph, fed, results, tables, names = tf_loader.from_saved_model(
-        path, None, None, return_initialized_tables=True, return_tensors_to_rename=True
+def _run(model: onnx.ModelProto, sample: Sequence[Array]) -> list[Array]:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _LOG_ONLY_FATAL_ERRORS
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    tensors = {f"feature_{index}": values for index, values in enumerate(sample)}
+    return session.run(None, {input.name: tensors[input.name] for input in session.get_inputs()})
+
+
+def _convert(saved_model: str) -> onnx.ModelProto:
+    """Load, translate and optimize the graph. tf2onnx's `convert.from_*` would drop the contents of lookup tables."""
+    graph_def, input_names, output_names, tables, signature_names = tf_loader.from_saved_model(
+        saved_model, None, None, return_initialized_tables=True, return_tensors_to_rename=True
     )
-    with tf.device("/cpu:0"):
-        model, _ = convert._convert_common(
-            graph,
-            name="module",
+    with tf.device("/cpu:0"), tf.Graph().as_default() as tf_graph:
+        tf.import_graph_def(graph_def, name="")
+        graph = tfonnx.process_tf_graph(
+            tf_graph,
             opset=OPSETS[0].version,
             extra_opset=list(OPSETS[1:]),
-            input_names=fed,
-            output_names=sorted(results, key=lambda result: names[result]),
+            input_names=input_names,
+            output_names=sorted(output_names, key=lambda name: signature_names[name]),
             initialized_tables=tables,
-            tensors_to_rename=names,
+            tensors_to_rename=signature_names,
             custom_rewriter=[_rewrite_text_comparisons, _keep_selections],
             continue_on_error=True,
         )
+        model = optimizer.optimize_graph(graph).make_model("converted from module")
     model.ir_version = IR_VERSION
     return model
 
@@ -83,17 +94,33 @@ def _rewrite_text_comparisons(graph: Any, nodes: list[Any]) -> list[Any]:
     for node in list(nodes):
         if node.type not in ("Equal", "NotEqual") or graph.get_dtype(node.input[0]) != onnx.TensorProto.STRING:
             continue
-        for side in (1, 0):
-            constant = node.inputs[side]
-            if constant.is_const() and not (value := constant.get_tensor_value(as_list=False)).ndim:
-                match = int(node.type == "Equal")
-                table = {"keys_strings": [value.item()], "values_int64s": [match], "default_int64": 1 - match}
-                types, shapes = [onnx.TensorProto.INT64], node.output_shapes
-                found = graph.make_node(
-                    "LabelEncoder", [node.input[1 - side]], table, domain="ai.onnx.ml", dtypes=types, shapes=shapes
-                )
-                result = graph.make_node("Cast", found.output, {"to": onnx.TensorProto.BOOL})
-                graph.replace_all_inputs(node.output[0], result.output[0])
-                graph.remove_node(node.name)
+        for constant_side, other_side in ((1, 0), (0, 1)):
+            text = _scalar_constant(node.inputs[constant_side])
+            if text is not None:
+                _replace_with_lookup(graph, node, node.input[other_side], text)
                 break
     return list(graph.get_nodes())
+
+
+def _scalar_constant(node: Any) -> Any:
+    """The node's value if it is one constant, else None."""
+    if not node.is_const():
+        return None
+    value = node.get_tensor_value(as_list=False)
+    return None if value.ndim else value.item()
+
+
+def _replace_with_lookup(graph: Any, comparison: Any, tensor: str, text: Any) -> None:
+    if_equal = 1 if comparison.type == "Equal" else 0
+    table = {"keys_strings": [text], "values_int64s": [if_equal], "default_int64": 1 - if_equal}
+    lookup = graph.make_node(
+        "LabelEncoder",
+        [tensor],
+        table,
+        domain="ai.onnx.ml",
+        dtypes=[onnx.TensorProto.INT64],
+        shapes=comparison.output_shapes,
+    )
+    result = graph.make_node("Cast", lookup.output, {"to": onnx.TensorProto.BOOL})
+    graph.replace_all_inputs(comparison.output[0], result.output[0])
+    graph.remove_node(comparison.name)
