@@ -136,6 +136,7 @@ def test_the_back_ends_agree(fit, train, unseen):
     assert_same(in_onnx, expected)
 
 
+@pytest.mark.slow
 @settings(max_examples=15, phases=[Phase.generate])
 @given(rows=st.lists(row, min_size=8, max_size=30), cuts=st.lists(st.integers(0, 30), min_size=1, max_size=4))
 def test_the_fit_is_the_same_for_any_partitioning(fit, rows, cuts):

@@ -59,6 +59,7 @@ def pipeline(folder, module, **features):
     return churn_pipeline(folder, features={"module": "module.py", **features}, shards={"format": "parquet"})
 
 
+@pytest.mark.slow
 def test_init_keeps_the_module_and_proposes_no_key_with_few_values(tmp_path):
     pipeline(tmp_path, "def preprocessing_fn(inputs):\n    return {'visits': inputs['visits per week'] * 2}\n")
     settings = ("--set", "features.module=module.py", "--set", "source.derive={customer_id: region}")
@@ -69,6 +70,7 @@ def test_init_keeps_the_module_and_proposes_no_key_with_few_values(tmp_path):
     assert "cuda" not in done.stderr.lower()
 
 
+@pytest.mark.slow
 def test_a_module_is_analysed_beside_declared_features_and_goes_into_both_exports(tmp_path):
     file = pipeline(tmp_path, CONVERTIBLE, columns={"region": ["vocabulary"]}, exclude=["spend"])
     done = cli.shardline("run", file, "--json")
@@ -120,6 +122,7 @@ def test_our_ops_agree_with_those_of_tensorflow_transform(tmp_path):
         ("tft.no_such_op(inputs['tier'])", "module.py, line 3: AttributeError"),
     ],
 )
+@pytest.mark.slow
 def test_a_module_that_cannot_work_is_refused_before_training(tmp_path, line, expected):
     module = f"import tensorflow_transform as tft\ndef preprocessing_fn(inputs):\n    return {{'x': {line}}}\n"
     with pytest.raises(shardline.InputError, match=f"features.module: {expected}"):

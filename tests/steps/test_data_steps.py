@@ -91,6 +91,7 @@ def test_transform_redoes_only_the_shards_that_are_not_whole(tmp_path):
     assert (third.manifest.details["reused_plan"], checksums(third.uri)) == (False, expected)
 
 
+@pytest.mark.slow
 def test_no_shard_is_kept_that_lacks_the_rows_of_a_failed_task(tmp_path, monkeypatch):
     monkeypatch.setattr("shardline.store.artifact._MOST_VERIFIED", 0)
     monkeypatch.setattr("shardline.compute.dataset._ROWS_PER_CHUNK", 10)
@@ -120,6 +121,7 @@ def test_a_new_day_reads_only_the_new_file(tmp_path):
     assert sorted(ids) == [key for day in (1, 2, 3) for key in customers(100, day)["customer_id"].to_pylist()]
 
 
+@pytest.mark.slow
 def test_many_small_files_share_their_parts_and_a_new_one_redoes_few(tmp_path):
     file = churn_pipeline(tmp_path, source={"uri": "days", "max_bad_rows": 2}, features={})
     (tmp_path / "days").mkdir()
@@ -140,6 +142,7 @@ def test_many_small_files_share_their_parts_and_a_new_one_redoes_few(tmp_path):
     assert [(row["source"][-8:], row["line"]) for row in rejected] == [("0007.csv", 3), ("0008.csv", 3)]
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_end_with_one_artifact(tmp_path):
     file = churn_pipeline(tmp_path)
     with ThreadPoolExecutor() as pool:
@@ -211,6 +214,7 @@ def test_a_source_sorted_by_label_gives_mixed_shards(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("step", "sign"), [("ingest", "_partitions/*.json"), ("transform", "transform/*/*/train/part*")]
 )
+@pytest.mark.slow
 def test_after_kill_9_a_rerun_gives_a_clean_runs_rows(tmp_path, step, sign):
     source = {"uri": "customers.csv", "partition_size": "64KB"}
     file = churn_pipeline(tmp_path, 60_000, source=source, shards={"size": "30KB"})
@@ -287,6 +291,7 @@ def test_wrong_input_gives_one_message_and_no_artifact(tmp_path, pipeline, data,
     assert not list(tmp_path.rglob("manifest.json")) + list(tmp_path.rglob("*.parquet"))
 
 
+@pytest.mark.slow
 def test_init_writes_what_a_run_would_do_and_steps_run_alone(tmp_path):
     write_csv(customers().drop(["tier", "spend"]), tmp_path / "my data.csv")
     cli.shardline("init", "my data.csv", "--label", "churned", "-o", "conf/p.yaml", cwd=tmp_path)

@@ -150,7 +150,7 @@ def test_keras_fits_on_the_tf_dataset(tmp_path):
     assert history["loss"][1] < 0.35
 
 
-@pytest.mark.parametrize(("format", "processes"), [("tfrecord", 0), ("parquet", 2)])
+@pytest.mark.parametrize(("format", "processes"), [("tfrecord", 0), pytest.param("parquet", 2, marks=pytest.mark.slow)])
 def test_the_torch_dataset_gives_the_same_batches(tmp_path, format, processes):
     from torch.utils.data import DataLoader
 
