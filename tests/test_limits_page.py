@@ -18,7 +18,7 @@ ROWS = [
     ("file's size", settings.SIZE),
     ("keys and values", settings.VALUES),
     ("pipeline's nesting", settings.NESTING),
-    ("container", transport._MOST_PIPELINE_BYTES),
+    ("container", transport.MOST_PIPELINE_BYTES),
     ("length of a `derive`", limits.SQL_LENGTH),
     ("nesting of such an expression", limits.SQL_NESTING),
     ("copies", limits.SQL_COPIES),

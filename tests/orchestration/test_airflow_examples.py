@@ -12,6 +12,8 @@ from support.data import write_csv
 from support.orchestrators import REPOSITORY, Airflow, flights, manifest
 from support.stores import s3_bucket
 
+pytestmark = pytest.mark.slow
+
 DAGS = REPOSITORY / "dags"
 
 

@@ -148,6 +148,7 @@ def test_secrets_reach_the_step_and_nothing_that_airflow_keeps(airflow, log, fil
     assert KEY["private_key"].encode() not in airflow.stored()
 
 
+@pytest.mark.slow
 def test_a_connection_opens_the_store(airflow, file, s3, minio_server):
     wrong = {"AWS_ACCESS_KEY_ID": "other", "AWS_SECRET_ACCESS_KEY": "other", "AWS_SESSION_TOKEN": "other"}
     airflow.run(file, ["on_s3", None, {"root": s3}], AIRFLOW_CONN_STORE=aws_connection(minio_server), **wrong)

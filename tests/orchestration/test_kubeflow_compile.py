@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -18,6 +19,7 @@ from shardline.orchestration.kubeflow import catalog
 from shardline.orchestration.kubeflow.compiler import compile_to
 from shardline.spec.secrets import PASSWORD_VARIABLE
 from shardline.steps import table
+from shardline.steps.graph import graph_of
 
 BASE = {"name": "Churn_v1.2", "source": "s3://data/customers.csv", "label": "churned", "root": "s3://work"}
 WINDOW = {"params": {"start": "2026-01-01", "end": "2026-02-01"}, "source": "s3://data/{end}.csv"}
@@ -40,7 +42,8 @@ class Compiled:
 def compiled(tmp_path):
     def compile_(pipeline, **options):
         if isinstance(pipeline, dict):
-            compile_to(tmp_path / "out.yaml", shardline.load(BASE | pipeline), **options)
+            settings = shardline.load(BASE | pipeline)
+            compile_to(tmp_path / "out.yaml", graph_of(settings), settings, **options)
         else:
             compiler.Compiler().compile(pipeline, str(tmp_path / "out.yaml"))
         return Compiled(tmp_path / "out.yaml")
@@ -51,7 +54,7 @@ def compiled(tmp_path):
 def test_the_components_folder_is_current():
     folder = REPOSITORY / "components"
     found = {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*") if path.is_file()}
-    assert found == dict(catalog.contents()), "run `make components`"
+    assert found == catalog.contents(), "run `make components`"
 
 
 @pytest.mark.parametrize("step", table.STEPS.values(), ids=table.STEPS)
@@ -200,7 +203,7 @@ def test_a_users_preprocessing_gets_the_tensorflow_image(compiled):
 
 
 def test_a_new_gate_in_the_table_guards_the_steps_after_it(compiled):
-    audit = table.Step("audit", "Check the rows.", ("ingest",), (), "metrics", tensorflow=False)
+    audit = replace(table.STEPS["validate"], name="audit", summary="Check the rows.")
     ingest, *rest = table.STEPS.values()
     with mock.patch.dict(table.STEPS, {step.name: step for step in (ingest, audit, *rest)}, clear=True):
         done = compiled({})

@@ -14,13 +14,13 @@ from kfp import components, dsl, local
 from kfp.local import config, docker_task_handler, status
 from support import cli
 from support.data import churn_pipeline, customers
-from support.orchestrators import AWKWARD, REPOSITORY, example, manifest, shards
+from support.orchestrators import AWKWARD, REPOSITORY, example, manifest, run_kfp_task, shards
 from support.stores import gcs_bucket
 
 import shardline
 from shardline import progress
 from shardline.orchestration import kubeflow
-from shardline.orchestration.kubeflow import given, task
+from shardline.orchestration.kubeflow import checks, retrying
 from shardline.shards import Shards
 from shardline.steps.table import STEPS
 
@@ -57,17 +57,20 @@ def outputs(runner, file, gcs_server):
         yield pipeline(source=source, root=f"{bucket}/root", epochs=2, note=AWKWARD, youngest=20).outputs
 
 
+@pytest.mark.slow
 def test_the_forms_values_arrive_as_they_were_given(outputs):
     assert manifest(outputs["ingest_uri"])["details"]["params"] == {"note": AWKWARD, "youngest": 20}
     assert manifest(outputs["train_uri"])["settings"]["train"]["epochs"] == 2
     assert manifest(outputs["predict_uri"])["rows"]["predictions"] > 500
 
 
+@pytest.mark.slow
 def test_the_shards_are_those_of_a_local_run(outputs, file):
     here = shardline.run(file, until="transform", params={"youngest": 20})
     assert shards(outputs["transform_uri"]) == shards(here.steps["transform"].uri)
 
 
+@pytest.mark.slow
 def test_kfp_is_handed_pointers_to_datasets_and_copies_of_models(outputs, runner):
     for step in ("ingest", "transform", "predict"):
         [pointer] = runner.glob(f"churn-*/shardline-{step}/dataset")
@@ -79,6 +82,7 @@ def test_kfp_is_handed_pointers_to_datasets_and_copies_of_models(outputs, runner
     assert (copy / "saved_model/saved_model.pb").exists()
 
 
+@pytest.mark.slow
 def test_kfp_is_handed_metrics_and_a_report(outputs, runner):
     [folder] = runner.glob("churn-*/shardline-evaluate")
     [metrics] = json.loads((folder / "executor_output.json").read_text())["artifacts"]["metrics"]["artifacts"]
@@ -87,6 +91,7 @@ def test_kfp_is_handed_metrics_and_a_report(outputs, runner):
         assert f'id="{section}"' in (folder / "report").read_text()
 
 
+@pytest.mark.slow
 def test_a_component_works_between_other_peoples(runner, tmp_path):
     assert 350 < example("own_steps.py")["own_steps"](root=str(tmp_path), rows=500).output < 450
 
@@ -105,19 +110,6 @@ def test_a_component_from_its_file_takes_another_tasks_dataset(runner, file, tmp
     assert made["rows"]["train"] == 600 - made["dropped"]["filtered"] < 400
 
 
-def run_task(step, folder, inputs={}, **values):
-    """As the launcher would, with every number a float."""
-    outputs = {
-        "artifacts": {name: {"artifacts": [{"uri": f"{folder}/{name}"}]} for name in ("dataset", "metrics", "report")},
-        "parameters": {name: {"outputFile": f"{folder}/{name}"} for name in ("uri", "verdict")},
-        "outputFile": f"{folder}/output.json",
-    }
-    artifacts = {name: {"artifacts": [{"uri": str(uri)}]} for name, uri in inputs.items()}
-    request = {"inputs": {"parameterValues": {"run_id": "one", **values}, "artifacts": artifacts}, "outputs": outputs}
-    task.run(STEPS[step], json.dumps(request))
-    return json.loads((folder / "output.json").read_text())["parameterValues"]
-
-
 @pytest.mark.parametrize(
     ("filled", "start", "end"),
     [
@@ -129,20 +121,22 @@ def test_the_window_follows_the_scheduled_time(file, tmp_path, filled, start, en
     params = {"note": "a", "youngest": 0, "start": "2020-01-01T00:00:00Z", "end": "2020-01-02T00:00:00Z"}
     text = shardline.load(file, root=tmp_path, set={"params": params}).portable()
     values = {"param_start": "", "param_end": "", "param_youngest": 30.0, "window": "7d", **filled}
-    uri = run_task("ingest", tmp_path, pipeline=text, scheduled_time="2026-03-01T02:00:07Z", **values)["uri"]
+    uri = run_kfp_task("ingest", tmp_path, pipeline=text, scheduled_time="2026-03-01T02:00:07Z", **values)["uri"]
     assert manifest(uri)["details"]["params"] == {"note": "a", "youngest": 30, "start": start, "end": end}
 
 
 @pytest.mark.parametrize("time", [dsl.PIPELINE_JOB_SCHEDULE_TIME_UTC_PLACEHOLDER, "", "1970-01-01T00:00:00Z"])
 def test_a_back_end_that_gives_no_scheduled_time_fails_the_run(file, tmp_path, time):
     with pytest.raises(shardline.InputError, match="no scheduled time"):
-        run_task("ingest", tmp_path, pipeline=file.read_text(), window="1d", scheduled_time=time)
+        run_kfp_task("ingest", tmp_path, pipeline=file.read_text(), window="1d", scheduled_time=time)
 
 
 def test_a_pointer_is_followed_when_its_metadata_is_lost(file, tmp_path):
     text = shardline.load(file, root=tmp_path / "root").portable()
-    first = run_task("ingest", tmp_path / "first", pipeline=text)["uri"]
-    second = run_task("transform", tmp_path / "second", {"ingest": tmp_path / "first/dataset"}, pipeline=text)["uri"]
+    first = run_kfp_task("ingest", tmp_path / "first", pipeline=text)["uri"]
+    second = run_kfp_task("transform", tmp_path / "second", {"ingest": tmp_path / "first/dataset"}, pipeline=text)[
+        "uri"
+    ]
     assert manifest(second)["inputs"]["ingest"]["uri"] == first
 
 
@@ -156,7 +150,7 @@ def theirs(s3):
 def test_a_lone_transform_needs_only_a_label_and_reads_a_dataset_that_kfp_did_not_download(theirs, s3, tmp_path):
     fsspec.filesystem("s3").pipe_file(f"{s3}/features.yaml", b"label: churned")
     for text in ("label: churned", f"{s3}/features.yaml"):
-        uri = run_task("transform", tmp_path, {"ingest": theirs}, pipeline=text, root=f"{s3}/root")["uri"]
+        uri = run_kfp_task("transform", tmp_path, {"ingest": theirs}, pipeline=text, root=f"{s3}/root")["uri"]
         assert sum(manifest(uri)["rows"].values()) == 200
 
 
@@ -171,20 +165,43 @@ def test_a_lone_transform_needs_only_a_label_and_reads_a_dataset_that_kfp_did_no
 def test_what_cannot_work_in_a_container_is_refused(tmp_path, monkeypatch, values, message):
     monkeypatch.chdir("/")
     with pytest.raises(shardline.InputError, match=message):
-        run_task("transform", tmp_path, **{"pipeline": "label: a", "root": "s3://a", "ingest_uri": "s3://b"} | values)
+        run_kfp_task(
+            "transform", tmp_path, **{"pipeline": "label: a", "root": "s3://a", "ingest_uri": "s3://b"} | values
+        )
 
 
 @pytest.mark.parametrize(("root", "notices"), [("/unmounted/work", 1), ("/dev/.shardline", 0), ("memory://work", 0)])
 def test_a_root_on_no_volume_gets_a_notice(file, root, notices):
     with progress.watched_by(watcher := mock.Mock()):
-        given.check_root(STEPS["transform"], shardline.load(file, root=root))
+        checks.check_root(STEPS["transform"], shardline.load(file, root=root))
     assert watcher.notice.call_count == notices
 
 
+@pytest.mark.slow
 def test_a_gate_that_refuses_succeeds_with_its_report_and_the_next_task_fails(outputs, file, tmp_path):
     text = shardline.load(file, root=tmp_path, set={"gates.thresholds.log_loss": 0}).portable()
     inputs = {f"{name}_uri": outputs[f"{name}_uri"] for name in STEPS["evaluate"].inputs}
-    verdict = run_task("evaluate", tmp_path, pipeline=text, **inputs)["verdict"]
+    verdict = run_kfp_task("evaluate", tmp_path, pipeline=text, **inputs)["verdict"]
     for expected in ("evaluate said no", "must be at most 0", 'id="roc"'):
         assert expected in (tmp_path / "report").read_text()
     assert "must be at most 0" in cli.shardline("gate", "--", verdict, status=3).stderr
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "waits"),
+    [("exit 0", 0, []), ("exit 2", 2, []), ("exit 3", 3, []), ("exit 1", 1, [10, 20]), ("kill -9 $$", 137, [10, 20])],
+)
+def test_only_a_failure_that_may_pass_is_tried_again(tmp_path, monkeypatch, ending, status, waits):
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\necho try >> "$0.log"\n{ending}\n')
+    python.chmod(0o755)
+    slept = []
+    watcher = mock.Mock()
+    monkeypatch.setattr(sys, "executable", str(python))
+    monkeypatch.setattr("time.sleep", slept.append)
+    with progress.watched_by(watcher):
+        assert retrying.run(["step"], retries=2) == status
+    assert slept == waits
+    assert (tmp_path / "python.log").read_text().count("try") == 1 + len(waits)
+    notices = [f"ended with status {status}; trying again in {wait} s ({n} of 2)" for n, wait in enumerate(waits, 1)]
+    assert [call.args[0] for call in watcher.notice.call_args_list] == notices

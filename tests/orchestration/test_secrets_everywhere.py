@@ -17,9 +17,8 @@ from support.stores import SECRET_KEY
 
 import shardline
 from shardline.orchestration import transport
-from shardline.spec import file_urls
-from shardline.spec.file_urls import URLS_VARIABLE
-from shardline.spec.urls import redacted
+from shardline.spec import urls
+from shardline.spec.urls import URLS_VARIABLE, redacted
 
 TELLTALE = "s3cr3t"
 PASSWORD = f"{TELLTALE}/p@ss:w0rd"
@@ -63,6 +62,7 @@ def database():
         yield server.native.uri.replace("reader@", f"reader:{quote(databases.PASSWORD, safe='')}@")
 
 
+@pytest.mark.slow
 def test_no_secret_is_printed_stored_or_compiled(servers, database, s3, tmp_path):
     inputs = tmp_path / "inputs"  # The only folder that may hold a secret.
     out = tmp_path / "out"
@@ -72,17 +72,17 @@ def test_no_secret_is_printed_stored_or_compiled(servers, database, s3, tmp_path
     bucket.put_file(str(write_csv(customers(100, seed=1), inputs / "new.csv")), f"{s3}/new.csv")
     signed = bucket.sign(f"{s3}/new.csv", 3600)
     signature = re.search(r"X-Amz-Signature=(\w+)", signed)[1]
-    urls = {
+    secret_urls = {
         "source": f"{servers['http']}/customers.csv",
         "root": f"{servers['sftp']}/root",
         "publish": f"{servers['ftp']}/models",
         "predict": signed,
     }
     common = {"name": "churn", "label": "churned", "features": {"exclude": ["tier", "spend"]}, **FAST}
-    typed = {**common, **urls, "beam": {"options": {"s3_secret_access_key": PASSWORD}}}
+    typed = {**common, **secret_urls, "beam": {"options": {"s3_secret_access_key": PASSWORD}}}
     by_reference = {
         **common,
-        **{key: file_urls.without_secrets(url) for key, url in urls.items()},
+        **{key: urls.without_secrets(url) for key, url in secret_urls.items()},
         "beam": {"options": {"s3_secret_access_key": {"env": "BEAM_KEY"}}},
     }
     (inputs / "typed.yaml").write_text(json.dumps(typed))
@@ -93,7 +93,7 @@ def test_no_secret_is_printed_stored_or_compiled(servers, database, s3, tmp_path
         "AZURE_STORAGE_ACCOUNT_KEY": PASSWORD,
         "FSSPEC_S3": json.dumps({"key": os.environ["AWS_ACCESS_KEY_ID"], "secret": SECRET_KEY}),
     }
-    known_urls = {URLS_VARIABLE: " ".join(urls.values())}
+    known_urls = {URLS_VARIABLE: " ".join(secret_urls.values())}
     witness = Witness(variables)
 
     # Here, with everything typed in. Debugging shows the libraries' logs and the child processes' output.
@@ -101,8 +101,8 @@ def test_no_secret_is_printed_stored_or_compiled(servers, database, s3, tmp_path
     steps = json.loads(ran.stdout)["steps"]
     assert steps["publish"]["version"] == 1
     assert sum(steps["predict"]["rows"].values()) == 100
-    witness.run("predict", f"{urls['publish']}/churn", signed, f"{servers['sftp']}/scores.csv")
-    witness.run("init", urls["source"], "--label", "churned", "-o", out / "proposed.yaml")
+    witness.run("predict", f"{secret_urls['publish']}/churn", signed, f"{servers['sftp']}/scores.csv")
+    witness.run("init", secret_urls["source"], "--label", "churned", "-o", out / "proposed.yaml")
     from_database = ["--set", f"source={{uri: '{database}', table: orders}}", "--set", "label=late"]
     elsewhere = ["--set", "features={}", "--root", f"{s3}/root", "--until", "ingest"]
     witness.run("run", inputs / "typed.yaml", *from_database, *elsewhere)
@@ -158,8 +158,8 @@ def forgetful():
     ],
 )
 def test_a_files_secret_is_found_however_it_is_written(url, shown):
-    assert file_urls.without_secrets(url) == shown
-    assert file_urls.without_secrets(shown) == shown
+    assert urls.without_secrets(url) == shown
+    assert urls.without_secrets(shown) == shown
     assert redacted(f"cannot read {url} today") == f"cannot read {shown} today"
 
 
@@ -174,17 +174,17 @@ def test_a_files_secret_is_found_however_it_is_written(url, shown):
     ],
 )
 def test_what_is_no_secret_stays(url):
-    assert file_urls.without_secrets(url) == url
+    assert urls.without_secrets(url) == url
 
 
 def test_a_secret_goes_only_where_it_was_meant_to():
-    file_urls.hide("https://me:s3cr3t@host/in/a.csv?sig=1")
-    file_urls.hide("https://host/in/b.csv?sig=2")
-    assert file_urls.with_secrets("https://host/in/a.csv").query == "sig=1"
-    assert file_urls.with_secrets("https://host/in/b.csv").query == "sig=2"
-    assert not file_urls.with_secrets("https://host/other.csv").query
+    urls.hide("https://me:s3cr3t@host/in/a.csv?sig=1")
+    urls.hide("https://host/in/b.csv?sig=2")
+    assert urls.with_secrets("https://host/in/a.csv").secrets.query == "sig=1"
+    assert urls.with_secrets("https://host/in/b.csv").secrets.query == "sig=2"
+    assert not urls.with_secrets("https://host/other.csv").secrets.query
     for elsewhere in ("http://host/in/a.csv", "https://host:1/in/a.csv", "https://host.example/in/a.csv"):
-        assert not file_urls.with_secrets(elsewhere).has_secret
+        assert urls.with_secrets(elsewhere).secrets is None
 
 
 URL = f"sftp://me:{TELLTALE}@127.0.0.1:1/folder"

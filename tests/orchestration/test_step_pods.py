@@ -4,7 +4,7 @@ import pytest
 
 import shardline
 from shardline.orchestration import gpus
-from shardline.orchestration.tasks import resources_of, warnings_of
+from shardline.orchestration.step_pods import resources_of, warnings_of
 from shardline.steps.table import NO_SOURCE, STEPS
 
 BASE = {"name": "churn", "source": "s3://data/rows.csv", "label": "churned", "predict": "s3://data/new.csv"}
@@ -38,6 +38,7 @@ def image_of(step, pipeline):
         (TREES | {"predict": "iceberg://prod/shop.today"}, "data data onnx onnx onnx databases"),
         (TREES | MYSQL, "databases data onnx onnx onnx onnx"),
         (TREES | MYSQL | {"predict": "mysql://db/today"}, "databases data onnx onnx onnx databases"),
+        (TREES | {"source": {"uri": "oracle://db/shop", "table": "orders"}}, "databases data onnx onnx onnx onnx"),
         (TREES | {"beam": {"runner": "DataflowRunner"}}, "tensorflow tensorflow onnx onnx tensorflow tensorflow"),
     ],
 )
@@ -62,9 +63,18 @@ def test_a_step_that_no_image_can_run_gets_a_warning_until_one_is_named():
 @pytest.mark.parametrize(("held", "workers", "each"), [(1, 1, 1), (4, 1, 4), (4, 2, 2)])
 def test_the_workers_share_the_gpus_that_their_pod_holds(held, workers, each):
     pipeline = load({"train": {"workers": workers}, "resources": {"steps": {"train": {"gpus": held}}}})
-    assert gpus.put_to_use(pipeline).train.gpus_per_worker == each
+    assert gpus.shared_among_workers(STEPS["train"], pipeline).train.gpus_per_worker == each
     assert image_of("train", pipeline) == "tensorflow-cuda"
     assert not warnings_of(STEPS["train"], pipeline)
+
+
+def test_auto_puts_the_gpus_to_use_if_it_has_a_network_among_its_candidates():
+    def used(candidates):
+        train = {"model": "auto", "candidates": candidates}
+        return gpus.used(STEPS["train"], load({"train": train, "resources": {"gpus": 2}}))
+
+    assert used(["gbdt", "mlp"]) == 2
+    assert used(["gbdt"]) == 0
 
 
 def test_only_train_takes_the_shared_gpus():

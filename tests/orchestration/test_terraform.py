@@ -11,6 +11,8 @@ from support.programs import conda
 
 from shardline.steps.table import STEPS
 
+pytestmark = pytest.mark.slow
+
 PROVIDERS = {"aws": "aws", "gcp": "google"}
 REQUIRED = {
     "aws": {"cluster": "ml", "subnet_ids": ["subnet-1"], "bucket": "artifacts"},

@@ -13,6 +13,9 @@ import fsspec
 import numpy as np
 import pyarrow as pa
 
+from shardline.orchestration.kubeflow import task
+from shardline.steps.table import STEPS
+
 REPOSITORY = Path(__file__).parents[2]
 # Another environment's Python tries another Airflow. The small install is enough for steps that run in pods.
 AIRFLOW_PYTHON = os.environ.get("SHARDLINE_TEST_AIRFLOW_PYTHON", sys.executable)
@@ -29,7 +32,8 @@ for dag_id, date, conf in json.loads(sys.argv[2]):
 
 
 class Airflow:
-    def __init__(self, home, dags):
+    def __init__(self, home, dags, database=True):
+        """Without a database, which takes seconds to make, it can parse DAGs but not run them."""
         self.home = home
         self.variables = {
             "AIRFLOW_HOME": str(home),
@@ -38,7 +42,8 @@ class Airflow:
             "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "300",
             "AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": "1",
         }
-        self.command("db", "migrate")
+        if database:
+            self.command("db", "migrate")
 
     def command(self, *arguments, **variables):
         return self.python("-m", "airflow", *arguments, **variables)
@@ -91,6 +96,19 @@ def aws_connection(variables):
 
 def example(name):
     return runpy.run_path(str(REPOSITORY / "pipelines/kubeflow" / name))
+
+
+def run_kfp_task(step, folder, inputs={}, **values):
+    """Run a step as KFP's launcher would. Returns its output parameters."""
+    outputs = {
+        "artifacts": {name: {"artifacts": [{"uri": f"{folder}/{name}"}]} for name in ("dataset", "metrics", "report")},
+        "parameters": {name: {"outputFile": f"{folder}/{name}"} for name in ("uri", "verdict")},
+        "outputFile": f"{folder}/output.json",
+    }
+    artifacts = {name: {"artifacts": [{"uri": str(uri)}]} for name, uri in inputs.items()}
+    request = {"inputs": {"parameterValues": {"run_id": "one", **values}, "artifacts": artifacts}, "outputs": outputs}
+    task.run(STEPS[step], json.dumps(request))
+    return json.loads((folder / "output.json").read_text())["parameterValues"]
 
 
 def manifest(uri):

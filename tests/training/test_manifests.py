@@ -116,7 +116,7 @@ def test_each_kind_fits_its_makers_model_and_holds_the_settings(launcher):
 )
 def test_workers_are_told_the_names_that_each_controller_gives(launcher, hosts):
     wanted = described(launcher)
-    assert wanted.container["args"][2:] == hosts.replace("JOB", wanted.name).split()
+    assert wanted.pod.container["args"][2:] == hosts.replace("JOB", wanted.name).split()
 
 
 def test_the_name_is_a_short_dns_label_that_follows_the_step_alone():
@@ -126,7 +126,7 @@ def test_the_name_is_a_short_dns_label_that_follows_the_step_alone():
 
 def test_workers_inherit_the_way_to_the_artifacts_and_no_other_secret():
     wanted = described()
-    env = {variable["name"]: variable for variable in wanted.container["env"]}
+    env = {variable["name"]: variable for variable in wanted.pod.container["env"]}
     assert env.keys() == {
         "AWS_SECRET_ACCESS_KEY",
         "GOOGLE_APPLICATION_CREDENTIALS",
@@ -136,8 +136,12 @@ def test_workers_inherit_the_way_to_the_artifacts_and_no_other_secret():
     }
     assert env["AWS_SECRET_ACCESS_KEY"]["valueFrom"] == {"secretKeyRef": {"name": "s3", "key": "secret"}}
     assert env["PRICE"]["value"] == "$$(HOME)"
-    assert [volume["name"] for volume in wanted.pod["volumes"]] == ["cloud", "artifacts", "shardline-shared-memory"]
-    assert wanted.container["image"] == "registry.example/shardline-tensorflow-cuda:1"
+    assert [volume["name"] for volume in wanted.pod.spec["volumes"]] == [
+        "cloud",
+        "artifacts",
+        "shardline-shared-memory",
+    ]
+    assert wanted.pod.container["image"] == "registry.example/shardline-tensorflow-cuda:1"
     assert manifests.KINDS["kubernetes"].spec(wanted)["template"]["spec"]["automountServiceAccountToken"] is False
 
 

@@ -51,10 +51,12 @@ def doctor(
     findings = []
     with showing_progress("doctor") as terminal:
         # On a terminal, lines must go through the progress display's own console to stay above it.
-        out = console(stderr=as_json) if terminal.display.disable else terminal.display.console
+        output = console(stderr=as_json) if terminal.display.disable else terminal.display.console
         for finding in checkup.run(pipeline, Target(pods, namespace, host, timeout)):
             findings.append(finding)
-            out.print(Text.assemble(_MARKS[finding.status], (f"{finding.subject}: ", "bold"), short(finding.text)))
+            subject = (f"{finding.subject}: ", "bold")
+            output.print(Text.assemble(_MARKS[finding.status], subject, short(finding.text)))
+
     if as_json:
         print(json.dumps({"findings": [finding.model_dump() for finding in findings]}))
     failures = sum(finding.status == "failed" for finding in findings)

@@ -9,11 +9,11 @@ from shardline import api
 from shardline.cli import options
 from shardline.cli.terminal import Terminal
 from shardline.errors import InputError, import_extra
+from shardline.orchestration import plugins, step_pods
 from shardline.orchestration.kubeflow import task, versions
-from shardline.orchestration.tasks import exposed_variables, service_account, unshared, warnings_of
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.urls import redacted
-from shardline.steps.table import steps_of
+from shardline.steps.graph import Graph, graph_of
 
 app = typer.Typer()
 
@@ -44,9 +44,11 @@ def compile_(
     if kfp_version:
         versions.check(kfp_version, window)
     compiler = import_extra("shardline.orchestration.kubeflow.compiler", "compile", "kubeflow")
-    account = service_account(pipeline, until)
-    compiler.compile_to(output, pipeline, until, window)
-    _warn(pipeline, until)
+    graph = graph_of(pipeline, until)
+    account = step_pods.service_account(graph, pipeline)
+    compiler.compile_to(output, graph, pipeline, window)
+
+    _warn(graph, pipeline)
     if window and not kfp_version:
         oldest = versions.named(versions.OLDEST_WITH_WINDOW)
         Terminal("compile").notice(f"--window needs Kubeflow Pipelines {oldest} or later; --kfp-version checks yours")
@@ -75,10 +77,14 @@ def submit(
     pipeline = api.load(file, root=root, set=options.settings(set), params=options.texts(param, "--param"))
     submission = import_extra("shardline.orchestration.kubeflow.submission", "submit", "kubeflow")
     target = submission.Target(host, namespace, experiment)
-    made = submission.submit(pipeline, target, until=until, window=window, schedule=schedule, since=since)
-    _warn(pipeline, until)
-    kind, page = ("recurring run", "recurringrun") if schedule else ("run", "runs")
-    print(f"Created {kind} {made}" + (f": {redacted(host).rstrip('/')}/#/{page}/details/{made}" if host else ""))
+    run_id = submission.submit(pipeline, target, until=until, window=window, schedule=schedule, since=since)
+    _warn(graph_of(pipeline, until), pipeline)
+
+    message = f"Created recurring run {run_id}" if schedule else f"Created run {run_id}"
+    if host:
+        page = "recurringrun" if schedule else "runs"
+        message += f": {redacted(host).rstrip('/')}/#/{page}/details/{run_id}"
+    print(message)
 
 
 @app.command(hidden=True)
@@ -87,13 +93,13 @@ def gate(verdict: str) -> None:
     task.check_verdict(verdict)
 
 
-def _warn(pipeline: Pipeline, until: str | None) -> None:
+def _warn(graph: Graph, pipeline: Pipeline) -> None:
+    """Tell what is likely to go wrong once the steps run in pods."""
+    warnings = [step_pods.describe_unshared(key, path) for key, path in step_pods.unshared_paths(pipeline).items()]
+    warnings += step_pods.exposed_variables(pipeline)
+    warnings += plugins.warnings_of(graph.steps, pipeline)
+    for step in graph.steps:
+        warnings += step_pods.warnings_of(step, pipeline)
     terminal = Terminal("")
-    for key, path in unshared(pipeline).items():
-        advice = "give an s3:// or gs:// URI, or mount it with `resources.volumes`"
-        terminal.notice(f"{key} is {path} on this machine, which a pod cannot see; {advice}")
-    for warning in exposed_variables(pipeline):
+    for warning in warnings:
         terminal.notice(warning)
-    for step in steps_of(pipeline, until):
-        for warning in warnings_of(step, pipeline):
-            terminal.notice(warning)

@@ -3,19 +3,24 @@
 import json
 import os
 import re
-import time
 from collections.abc import Callable
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
+import tenacity
 import urllib3
 from kubernetes import client, config
 
 from shardline.cluster.pods import Object, with_remedy
 from shardline.errors import InputError, ShardlineError
 
-REQUEST_SECONDS = 20
+RAW_ANSWER = {"_preload_content": False, "_request_timeout": 20}
+"""Options for any call of the client, which documents them despite their underscores: no parsing, and a timeout."""
+
+_SECONDS_BETWEEN_TRIES = 2
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 class NoClusterError(InputError):
@@ -28,6 +33,10 @@ class ForbiddenError(InputError):
 
 class UnknownFieldError(InputError):
     """The cluster's version of an API lacks a field that the request has."""
+
+
+class OutageError(ShardlineError):
+    """The API server gave no answer, or one that says to try again."""
 
 
 class Cluster:
@@ -54,11 +63,11 @@ class Cluster:
         self.namespace = namespace or home
         self.is_home = in_pod and self.namespace == home
         """Whether this process runs in a pod of that namespace."""
-        self.patience = 0.0
-        """How many seconds to go on trying a server that does not answer."""
+        self.outage_seconds = 0.0
+        """How long to go on trying a server that does not answer."""
 
     def events(self, name: str) -> list[Object]:
-        """Those of one object, oldest first."""
+        """The events of one object, oldest first."""
         selector = f"involvedObject.name={name}"
         events = self.call(self.core.list_namespaced_event, self.namespace, field_selector=selector)["items"]
         return sorted(events, key=lambda event: event.get("lastTimestamp") or event["metadata"]["creationTimestamp"])
@@ -71,33 +80,41 @@ class Cluster:
 
     def call(self, method: Callable[..., Any], *args: Any, **options: Any) -> Any:
         """The answer to a request. None if the object is not there, or if another has taken its name."""
-        give_up = time.monotonic() + self.patience
-        while True:
-            try:
-                response = method(*args, _preload_content=False, _request_timeout=REQUEST_SECONDS, **options)
-                return json.loads(response.data)
-            except client.ApiException as error:
-                status = _status(error)
-                if error.status == 404 and status.get("details", {}).get("kind") == "namespaces":
-                    remedy = "create it, as infra/kubernetes/base does, or name another"
-                    raise InputError(f"the cluster has no namespace {self.namespace!r}; {remedy}") from None
-                if error.status in (404, 409):
-                    return None
-                if error.status in (400, 401, 403, 422):
-                    raise refusal(error) from None
-                problem = f"{error.status} {status['message']}"
-            except urllib3.exceptions.HTTPError as error:
-                problem = str(getattr(error, "reason", error))
-            if time.monotonic() >= give_up:
-                raise ShardlineError(f"the Kubernetes API does not answer: {with_remedy(problem)}")
-            time.sleep(2)
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(OutageError),
+            wait=tenacity.wait_fixed(_SECONDS_BETWEEN_TRIES),
+            stop=tenacity.stop_after_delay(self.outage_seconds),
+            reraise=True,
+        )
+        return retrying(self._call_once, method, *args, **options)
+
+    def _call_once(self, method: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        try:
+            return json.loads(method(*args, **RAW_ANSWER, **options).data)
+        except client.ApiException as error:
+            status = _status(error)
+            if error.status == HTTPStatus.NOT_FOUND and status.get("details", {}).get("kind") == "namespaces":
+                remedy = "create it, as infra/kubernetes/base does, or name another"
+                raise InputError(f"the cluster has no namespace {self.namespace!r}; {remedy}") from None
+            if error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
+                return None
+            if error.status in _REFUSALS:
+                raise refusal(error) from None
+            problem = f"{error.status} {status['message']}"
+        except urllib3.exceptions.HTTPError as error:
+            problem = str(getattr(error, "reason", error))
+        raise OutageError(f"the Kubernetes API does not answer: {with_remedy(problem)}")
 
 
 def refusal(error: client.ApiException) -> ShardlineError:
-    """The error for a request that the API server has refused. It tells the kinds of refusal apart by text alone."""
+    """The error for a request that the API server has refused.
+
+    The server gives a spent quota the status of a missing permission, and an unknown field that of any bad request,
+    so only its message tells them apart.
+    """
     message = _status(error)["message"]
     problem = f"Kubernetes refused: {with_remedy(message)}"
-    if error.status == 401 or "exceeded quota" in message:
+    if error.status == HTTPStatus.UNAUTHORIZED or "exceeded quota" in message:
         return ShardlineError(problem)
     if "unknown field" in message:
         return UnknownFieldError(problem)

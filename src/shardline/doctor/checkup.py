@@ -11,7 +11,7 @@ from shardline.spec.pipeline import Pipeline
 
 
 def run(pipeline: Pipeline, target: Target) -> Iterator[Finding]:
-    """A check that fails does not stop those that can do without it."""
+    """Run the checks. One that fails does not stop those that can do without it."""
     for finding in _check_data(pipeline):
         if target.pods and finding.status == "failed":
             # The pods have credentials, volumes and a network of their own, and their word counts.
@@ -44,5 +44,7 @@ def _check_cluster(pipeline: Pipeline, target: Target) -> Iterator[Finding]:
         on_cluster = import_extra("shardline.doctor.on_cluster", "checking a cluster", "kubernetes")
         yield from on_cluster.check(pipeline, target)
     except ShardlineError as error:
-        advice = "; for a run on this machine, pass --no-pods" if target.pods and not target.namespace else ""
-        yield failed("cluster", f"{error}{advice}")
+        problem = str(error)
+        if target.pods and not target.namespace:
+            problem += "; for a run on this machine, pass --no-pods"
+        yield failed("cluster", problem)

@@ -52,13 +52,14 @@ def _try_store(folder: str, key: tuple[str, ...]) -> str:
 def _leaving_no_folder(folder: str) -> Iterator[None]:
     """On a disk, remove the folders that writing has made."""
     path = files.local_path(folder)
-    absent = [each for each in (path, *path.parents) if not each.exists()] if path else []
+    innermost_first = [path, *path.parents] if path else []
+    absent = [directory for directory in innermost_first if not directory.exists()]
     try:
         yield
     finally:
-        for each in absent:
+        for directory in absent:
             with suppress(OSError):
-                each.rmdir()
+                directory.rmdir()
 
 
 def _try_source(pipeline: Pipeline) -> str:

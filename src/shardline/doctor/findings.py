@@ -20,9 +20,13 @@ def examine(subject: str, check: Callable[[], str]) -> Finding:
     """Run a check, which returns what it saw or raises what is wrong."""
     try:
         with failures.explained():
-            return Finding(subject=subject, status="ok", text=check())
+            return ok(subject, check())
     except (ShardlineError, OSError) as error:
         return failed(subject, error)
+
+
+def ok(subject: str, text: str) -> Finding:
+    return Finding(subject=subject, status="ok", text=text)
 
 
 def failed(subject: str, problem: Exception | str) -> Finding:

@@ -11,32 +11,31 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from shardline.cluster.specs import TERMINATION_LOG
 from shardline.compute import process
 from shardline.doctor import data
-from shardline.doctor.findings import Finding, examine, warning
+from shardline.doctor.findings import Finding, examine, failed, warning
 from shardline.errors import InputError
 from shardline.orchestration import images, transport
-from shardline.orchestration.images import Need
+from shardline.registry import PluginError
 from shardline.spec.pipeline import Pipeline
-from shardline.steps.table import STEPS
+from shardline.steps.table import STEPS, Step
 from shardline.training import cuda
 from shardline.version import __version__
 from shardline.wording import counted
 
 FINDINGS = TypeAdapter(list[Finding])
 VERSION_VARIABLE = "SHARDLINE_DOCTOR_VERSION"
-_MODULES = {Need.ONNX: "onnxruntime", Need.TENSORFLOW: "tensorflow", Need.TORCH: "torch"}
 # Kubernetes keeps 4,096 bytes of a termination message.
 _MOST_CHARACTERS = 500
 
 
-def main(gpus: str, *steps: str) -> None:
-    pipeline = transport.unpacked(os.environ[transport.PIPELINE_VARIABLE])
+def main(gpus: str, *step_names: str) -> None:
+    steps = [STEPS[name] for name in step_names]
     findings = [
-        finding.model_copy(update={"text": finding.text[:_MOST_CHARACTERS]})
-        for finding in _check(pipeline, steps, int(gpus))
+        finding.model_copy(update={"text": finding.text[:_MOST_CHARACTERS]}) for finding in _check(steps, int(gpus))
     ]
-    Path("/dev/termination-log").write_bytes(FINDINGS.dump_json(findings))
+    Path(TERMINATION_LOG).write_bytes(FINDINGS.dump_json(findings))
 
 
 def count_gpus(framework: str) -> int:
@@ -50,30 +49,40 @@ def count_gpus(framework: str) -> int:
     return len(tf.config.list_physical_devices("GPU"))
 
 
-def _check(pipeline: Pipeline, steps: Sequence[str], gpus: int) -> Iterator[Finding]:
+def _check(steps: Sequence[Step], gpus: int) -> Iterator[Finding]:
+    try:
+        pipeline = transport.unpacked(os.environ[transport.PIPELINE_VARIABLE])
+    except PluginError as error:
+        yield failed("image", error)
+        return
+
     yield examine("image", lambda: _try_image(pipeline, steps))
     yield data.root(pipeline)
-    if "publish" in steps:
+    if any(step.publishes for step in steps):
         yield data.repository(pipeline)
-    if "ingest" in steps:
-        password = pipeline.source.password
-        if password and password.airflow_connection:
-            yield warning("source", "not checked, since only Airflow has its password")
-        else:
-            yield data.source(pipeline)
+    if any(step.source_section == "source" for step in steps):
+        yield _check_source(pipeline)
     if gpus:
         yield examine("GPUs", lambda: _try_gpus(pipeline, gpus))
 
 
-def _try_image(pipeline: Pipeline, steps: Sequence[str]) -> str:
+def _check_source(pipeline: Pipeline) -> Finding:
+    password = pipeline.source.password
+    if password and password.airflow_connection:
+        return warning("source", "not checked, since only Airflow has its password")
+    return data.source(pipeline)
+
+
+def _try_image(pipeline: Pipeline, steps: Sequence[Step]) -> str:
     wanted = os.environ[VERSION_VARIABLE]
     if wanted != __version__:
         raise InputError(f"it has Shardline {__version__}, not {wanted}; build it again, or mend `resources.tag`")
     for step in steps:
-        for need in images.needs_of(STEPS[step], pipeline):
-            if need in _MODULES and not find_spec(_MODULES[need]):
-                remedy = f"use {images.default_image(STEPS[step], pipeline)}, or build on it"
-                raise InputError(f"it lacks {need}, which {step} needs; {remedy}")
+        needs = images.needs_of(step, pipeline)
+        for library, need in images.LIBRARIES.items():
+            if need in needs and not find_spec(library):
+                remedy = f"use {images.default_image(step, pipeline)}, or build on it"
+                raise InputError(f"it lacks {need}, which {step.name} needs; {remedy}")
     return f"it has Shardline {__version__}"
 
 

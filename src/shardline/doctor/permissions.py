@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shardline.cluster.client import Cluster, ForbiddenError
 from shardline.cluster.pods import Object
-from shardline.doctor.findings import Finding, failed, warning
+from shardline.doctor.findings import Finding, failed, ok, warning
 from shardline.training.launchers.manifests import Kind
 
 
@@ -31,10 +31,11 @@ FOR_PIPELINES = (
 
 
 def for_launcher(kind: Kind) -> list[Permission]:
+    """What a launcher needs to run a job of this kind."""
     needed = [Permission(verb, kind.plural, kind.group) for verb in ("create", "delete", "get", "patch")]
     needed += [Permission("get", "pods"), Permission("list", "pods"), Permission("get", "pods/log")]
     needed.append(Permission("list", "events"))
-    if kind.name == "Job":
+    if kind.is_built_in:
         needed += [Permission(verb, "services") for verb in ("create", "delete", "get")]
     return needed
 
@@ -56,7 +57,7 @@ def check(cluster: Cluster, account: Account | None, needed: Sequence[Permission
     if lacking:
         problem = f"{who} may not {', '.join(lacking)} in {cluster.namespace!r}, which {purpose} needs"
         return failed("permissions", f"{problem}; bind the roles in infra/kubernetes/base to it")
-    return Finding(subject="permissions", status="ok", text=f"{who} may do all that {purpose} needs")
+    return ok("permissions", f"{who} may do all that {purpose} needs")
 
 
 def _is_allowed(cluster: Cluster, account: Account | None, permission: Permission) -> bool:

@@ -1,8 +1,13 @@
-"""Which of Shardline's images runs a step: the smallest that has all that the step needs."""
+"""Which of Shardline's images runs a step: the smallest that has all that the step needs.
 
+Model families, export formats and databases each say what they need. This module knows only what the images hold.
+"""
+
+from collections.abc import Iterable
 from enum import StrEnum
 
-from shardline.spec.formats import IN_TENSORFLOW, candidates
+from shardline.orchestration import plugins
+from shardline.spec.formats import SCORING_FORMATS, candidates, format_libraries
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import ResourceSettings
 from shardline.steps.table import NO_SOURCE, Step
@@ -29,16 +34,25 @@ IMAGES: dict[str, set[Need]] = {
 }
 """What each has, from the smallest to the largest."""
 
-_DATABASES_IN_EVERY_IMAGE = ("duckdb:", "postgres:", "postgresql:")
-_ON_BEAM = ("ingest", "validate", "transform", "evaluate", "predict")
-_FRAMEWORKS = {"tensorflow": Need.TENSORFLOW, "torch": Need.TORCH}
+LIBRARIES = {"onnxruntime": Need.ONNX, "tensorflow": Need.TENSORFLOW, "torch": Need.TORCH}
+"""The need that each library stands for, by the name that imports it. Any step with a model gets the first."""
+
+_EXTRAS_IN_EVERY_IMAGE = ("postgresql",)
+_GPU_FRAMEWORKS = {Need.TENSORFLOW, Need.TORCH}
 
 
-def default_image(step: Step, pipeline: Pipeline | None = None) -> str:
-    """The image's full name. Without a pipeline, it is one that can run the step for any TensorFlow model."""
-    if pipeline is None:
-        return _full_name("tensorflow" if step.model_work else "data", ResourceSettings())
+def default_image(step: Step, pipeline: Pipeline) -> str:
+    """The full name of the image that suits the step best."""
     return _full_name(_best_kind(needs_of(step, pipeline)), pipeline.resources)
+
+
+def generic_image(step: Step) -> str:
+    """An image for a component that has no pipeline yet. It can run the step for any TensorFlow model."""
+    return _full_name("tensorflow", ResourceSettings()) if step.model_work else smallest_image()
+
+
+def smallest_image() -> str:
+    return _full_name(_best_kind(set()), ResourceSettings())
 
 
 def unmet_needs(step: Step, pipeline: Pipeline) -> str | None:
@@ -54,69 +68,77 @@ def unmet_needs(step: Step, pipeline: Pipeline) -> str | None:
     )
 
 
+def needs_of(step: Step, pipeline: Pipeline) -> set[Need]:
+    needs = set()
+    if step.model_work:
+        needs |= {Need.ONNX} | _model_needs(step, pipeline)
+    if step.fits_features and pipeline.features.module:
+        needs.add(Need.TENSORFLOW)
+    if _needs_drivers(step, pipeline):
+        needs.add(Need.DRIVERS)
+    if step.runs_on_beam and pipeline.beam.is_dataflow:
+        needs.add(Need.DATAFLOW)
+    return needs
+
+
 def _full_name(kind: str, resources: ResourceSettings) -> str:
     return f"{resources.registry}/shardline-{kind}:{resources.tag}"
 
 
 def _best_kind(needs: set[Need]) -> str:
-    """The first of those that lack the least."""
+    """The smallest of the images that lack the least."""
     return min(IMAGES, key=lambda kind: len(needs - IMAGES[kind]))
 
 
-def needs_of(step: Step, pipeline: Pipeline) -> set[Need]:
-    needs = _model_needs(step, pipeline)
-    if step.model_work:
-        needs.add(Need.ONNX)
-    if _reads_other_database(step, pipeline) or _reads_table(step, pipeline):
-        needs.add(Need.DRIVERS)
-    if pipeline.beam.is_dataflow and step.name in _ON_BEAM:
-        needs.add(Need.DATAFLOW)
-    return needs
-
-
 def _model_needs(step: Step, pipeline: Pipeline) -> set[Need]:
+    if step.model_work == "score":
+        return _scoring_needs(pipeline)
+
+    needs = set()
+    for settings in candidates(pipeline.train, pipeline.export):
+        needs |= _needs_for(settings.family.libraries)
+    if step.trains:
+        # Workers in pods of their own take the step's image.
+        on_gpus = pipeline.train.gpus_per_worker or pipeline.resources.of(step.name).gpus
+        if on_gpus and needs & _GPU_FRAMEWORKS:
+            needs.add(Need.CUDA)
+        return needs
+
+    # Only a plan itself tells whether it was fitted with a module. No image has both frameworks to allow for that.
     features = pipeline.features
-    libraries = [settings.library for settings in candidates(pipeline.train, pipeline.export)]
-    frameworks = {_FRAMEWORKS[library] for library in libraries if library in _FRAMEWORKS}
-
-    if step.name == "transform" and features.module:
-        return {Need.TENSORFLOW}
-    if step.name == "train":
-        # Workers in pods of their own take the train step's image.
-        on_gpus = pipeline.train.gpus_per_worker or pipeline.resources.of("train").gpus
-        return frameworks | {Need.CUDA} if frameworks and on_gpus else frameworks
-    if step.name == "export":
-        # Only the plan itself tells whether it was fitted with a module.
-        may_have_module = features.module or (features.plan and Need.TORCH not in frameworks)
-        if may_have_module or IN_TENSORFLOW.intersection(pipeline.export):
-            return frameworks | {Need.TENSORFLOW}
-        return frameworks
-    if step.name in ("evaluate", "predict"):
-        # Settings with no source are a lone step's, and say nothing of the model that it will be given.
-        unknown_model = pipeline.source.uri == NO_SOURCE["source.uri"]
-        if unknown_model or "onnx" not in pipeline.export:
-            return {Need.TENSORFLOW}
-    return set()
+    if features.module or (features.plan and Need.TORCH not in needs):
+        needs.add(Need.TENSORFLOW)
+    return needs | _needs_for(format_libraries(pipeline.export))
 
 
-def _reads_table(step: Step, pipeline: Pipeline) -> bool:
-    """A batch to score is taken for a Delta Lake or Iceberg table if the training source is one."""
+def _scoring_needs(pipeline: Pipeline) -> set[Need]:
+    # Settings with no source are a lone step's, and say nothing of the model that it will be given.
+    if pipeline.source.uri == NO_SOURCE["source.uri"]:
+        return _needs_for(format_libraries(SCORING_FORMATS))
+    for name in SCORING_FORMATS:
+        if name in pipeline.export:
+            return _needs_for(format_libraries([name]))
+    return _needs_for(format_libraries(pipeline.export))
+
+
+def _needs_for(libraries: Iterable[str]) -> set[Need]:
+    """A library that no image has belongs to an outside plug-in, of which `plugins.warnings_of` warns."""
+    return {LIBRARIES[library] for library in libraries if library in LIBRARIES}
+
+
+def _needs_drivers(step: Step, pipeline: Pipeline) -> bool:
+    """Whether the step reads a Delta Lake or Iceberg table, or a database whose driver not every image has."""
     source = pipeline.source
-    if step.name == "predict" and pipeline.predict:
+    if step.source_section == "source":
+        database = plugins.source_database(pipeline)
+        reads_table = source.names_lakehouse_table
+    elif step.source_section == "predict" and pipeline.predict:
+        database = plugins.batch_database(pipeline)
         batch = source.model_copy(update={"uri": pipeline.predict.uri, **pipeline.predict.source})
-        return source.names_lakehouse_table or batch.names_lakehouse_table
-    return step.name == "ingest" and source.names_lakehouse_table
-
-
-def _reads_other_database(step: Step, pipeline: Pipeline) -> bool:
-    source = pipeline.source
-    uri = source.uri
-    is_database = bool(source.query or source.table)
-    if step.name == "predict" and pipeline.predict:
-        # It is read with the settings of the training source, unless it has its own.
-        uri = pipeline.predict.uri
-        same_scheme = uri.partition(":")[0] == source.uri.partition(":")[0]
-        is_database = (is_database and same_scheme) or bool({"query", "table"} & pipeline.predict.source.keys())
-    elif step.name != "ingest":
+        # A bare path does not show that it is a table. It is taken for one if the training source is.
+        reads_table = batch.names_lakehouse_table or source.names_lakehouse_table
+    else:
         return False
-    return is_database and not uri.startswith(_DATABASES_IN_EVERY_IMAGE)
+    if database and database.extra and database.extra not in _EXTRAS_IN_EVERY_IMAGE:
+        return True
+    return reads_table

@@ -5,8 +5,8 @@ from typing import Any
 
 from shardline.orchestration.recording import Recorder
 from shardline.spec.pipeline import Pipeline
-from shardline.steps.execution import StepResult
 from shardline.steps.graph import Graph, graph_of
+from shardline.steps.result import StepResult
 from shardline.store.details import EvaluateDetails, PublishDetails
 
 

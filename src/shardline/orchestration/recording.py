@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from shardline import progress
 from shardline.errors import GateError, ShardlineError
 from shardline.spec.pipeline import Pipeline
-from shardline.steps.execution import StepResult, execute
+from shardline.steps.execution import execute
+from shardline.steps.result import StepResult
 from shardline.steps.table import Step
 from shardline.store import files
 from shardline.store.runs import Entry, Journal, Status
@@ -46,7 +47,7 @@ class Recorder:
             self._has_entries = True
 
         try:
-            result = execute(step, self._pipeline, inputs)
+            result = execute(step, self._pipeline, inputs, node)
         except Exception as error:
             with suppress(Exception):  # The store may be what failed.
                 if isinstance(error, GateError):

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from shardline.spec.base import Section, Text
-from shardline.spec.resources import Cpu, Image, Memory, Name, SecretKeys, Variable
+from shardline.spec.pod import Memory, Name, PodSettings
 from shardline.spec.units import Duration
 
 
@@ -20,31 +20,17 @@ class Toleration(Section):
     """By default, any."""
 
 
-class WorkerPodSettings(Section):
+class WorkerPodSettings(PodSettings):
     """The workers' pods. When the train step itself runs in a pod, what is left out is taken from that pod."""
 
     namespace: Name | None = None
     """By default the step's own, or that of the current kubeconfig context."""
-    image: Image | None = None
-    """An image with Shardline and the framework in it. Required when the step runs outside the cluster."""
-    service_account: Name | None = None
-    """For the workers' access to the artifact root. They get no token for the Kubernetes API."""
-    cpu: Cpu | None = None
-    """The cores that each worker requests."""
-    memory: Memory | None = None
-    """Each worker's memory, as both request and limit."""
     shared_memory: Memory = "1Gi"
     """The size of /dev/shm, through which NCCL joins the GPUs of one machine."""
     gpu_resource: str = "nvidia.com/gpu"
     """The resource that `gpus_per_worker` requests. A taint of the same name is tolerated."""
-    node_selector: dict[str, Text] = {}
-    """Labels that a worker's node must have."""
     tolerations: tuple[Toleration, ...] = ()
     """Further taints that the workers accept."""
-    env: dict[Variable, Text] = {}
-    """Environment variables. Not for secrets."""
-    secrets: dict[Name, SecretKeys] = {}
-    """Variables from Kubernetes Secrets, written as under `resources`."""
     labels: dict[str, Text] = {}
     """For the job and its pods, such as a Kueue queue's name."""
     annotations: dict[str, Text] = {}

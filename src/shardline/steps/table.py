@@ -77,8 +77,6 @@ class Step:
             defaults.update(NO_SOURCE)
         return defaults
 
-    stand_ins = defaults  # TEMPORARY
-
     def applies_to(self, pipeline: Pipeline) -> bool:
         """Whether a run of this pipeline has the step."""
         return self.only_with is None or getattr(pipeline, self.only_with) is not None
@@ -185,10 +183,3 @@ def step_named(name: str) -> Step:
     if name not in STEPS:
         raise InputError(unknown("step", name, STEPS))
     return STEPS[name]
-
-
-def steps_of(pipeline: Pipeline, until: str | None = None) -> list[Step]:  # TEMPORARY
-    steps = list(STEPS.values())
-    if until is not None:
-        steps = steps[: steps.index(step_named(until)) + 1]
-    return [step for step in steps if step.applies_to(pipeline)]

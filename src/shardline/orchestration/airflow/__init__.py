@@ -9,12 +9,18 @@ from shardline.errors import import_extra
 from shardline.orchestration.airflow import versions
 
 if TYPE_CHECKING:
-    from shardline.orchestration.airflow.graph import model_asset, pipeline_dag, pipeline_group
+    from shardline.orchestration.airflow.dags import model_asset, pipeline_dag, pipeline_group
     from shardline.orchestration.airflow.pod import StepPodOperator
     from shardline.orchestration.airflow.process import StepOperator
 
 __all__ = ["StepOperator", "StepPodOperator", "model_asset", "pipeline_dag", "pipeline_group"]
-_MODULES = {"StepOperator": "process", "StepPodOperator": "pod"}
+_MODULES = {
+    "StepOperator": "process",
+    "StepPodOperator": "pod",
+    "model_asset": "dags",
+    "pipeline_dag": "dags",
+    "pipeline_group": "dags",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -23,4 +29,5 @@ def __getattr__(name: str) -> Any:
     versions.check_airflow()
     if name == "StepPodOperator":
         versions.check_kubernetes_provider()
-    return getattr(import_extra(f"{__name__}.{_MODULES.get(name, 'graph')}", "Airflow", "airflow"), name)
+    module = import_extra(f"{__name__}.{_MODULES[name]}", "Airflow", "airflow")
+    return getattr(module, name)

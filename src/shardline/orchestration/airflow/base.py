@@ -15,15 +15,13 @@ from shardline.orchestration import form as forms
 from shardline.orchestration import transport
 from shardline.orchestration import window as windows
 from shardline.orchestration.airflow import credentials
-from shardline.orchestration.tasks import password_of
+from shardline.orchestration.step_pods import password_of
 from shardline.spec import loading
 from shardline.spec.loading import PipelineLike
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
-from shardline.steps.table import STEPS, step_named
+from shardline.steps.table import STEPS, Step, step_named
 from shardline.store.runs import Journal
-
-_FINAL = {InputError.exit_status, GateError.exit_status}
 
 
 @dataclass(frozen=True)
@@ -32,9 +30,12 @@ class Call:
 
     pipeline: Pipeline
     packed: str
+    """The pipeline, as the step is handed it."""
     arguments: list[str]
     secrets: dict[str, str]
+    """Environment variables from Airflow's connections."""
     report: str
+    """The URI that the run's report will have."""
 
 
 class BaseStepOperator(BaseOperator):
@@ -49,6 +50,7 @@ class BaseStepOperator(BaseOperator):
     :param connections: The ids of `aws` and `google_cloud_platform` connections that give access to the stores.
     :param form: The DAG's Param for each field of the trigger form.
     :param model: The URI to announce in the events of this task's outlets; by default, its own. (templated)
+    :param node: The name under which the run's record lists this task; by default, the step's.
     """
 
     template_fields: Sequence[str] = ("inputs", "settings", "parameters", "model")
@@ -66,86 +68,102 @@ class BaseStepOperator(BaseOperator):
         connections: Sequence[str] | None = None,
         form: Mapping[str, str] | None = None,
         model: Any = None,
+        node: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        chosen = step_named(step)
-        self.step, self.pipeline = step, loading.checked(pipeline, defaults=chosen.stand_ins)
-        inputs, needed = inputs or {}, chosen.inputs
-        for name in inputs.keys() - set(needed):
-            raise InputError(f"{step}: {unknown('input', name, needed)}")
-        for name in set(needed) - inputs.keys():
-            raise InputError(f"{step} needs the artifact of {name}: pass inputs={{{name!r}: ...}}")
+        definition = step_named(step)
+        self.step = step
+        self.node = node or step
+        self.pipeline = loading.checked(pipeline, defaults=definition.defaults)
+        inputs = inputs or {}
+        _check_inputs(definition, inputs)
         if window is not None:
             windows.check(self.pipeline, window, str(settings))
-        self.assets = {name: value for name, value in inputs.items() if isinstance(value, Asset)}
+
+        self.assets = {port: value for port, value in inputs.items() if isinstance(value, Asset)}
         self.inlets = [*self.inlets, *self.assets.values()]
-        self.inputs = {name: value for name, value in inputs.items() if name not in self.assets}
-        self.settings, self.parameters, self.model = dict(settings or {}), dict(parameters or {}), model
-        self.window, self.form = window, dict(form or {})
+        self.inputs = {port: value for port, value in inputs.items() if port not in self.assets}
+        self.settings = dict(settings or {})
+        self.parameters = dict(parameters or {})
+        self.model = model
+        self.window = window
+        self.form = dict(form or {})
         self.connections = [connections] if isinstance(connections, str) else list(connections or ())
-        self.doc_md = self.doc_md or STEPS[step].summary
+        self.doc_md = self.doc_md or definition.summary
 
     def prepare(self, context: Context) -> Call:
-        """The pipeline is checked here, with the run's values in it, so that a wrong one starts nothing."""
+        """The command for this run. Its pipeline is checked here, so that a wrong value starts nothing."""
         with without_retry():
-            self._check_conf(context["dag_run"].conf or {})
-            filled = {field: context["params"].get(param) for field, param in self.form.items()}
-            settings, params = forms.changes(self.pipeline, filled)
-            params = self.parameters | params
-            params = self._window(context, params) | params
-            pipeline = loading.changed(self.pipeline, self.settings | settings, params)
-            inputs = self.inputs | {name: _announced(asset, context) for name, asset in self.assets.items()}
-            for name in [name for name, uri in inputs.items() if not uri]:
-                raise InputError(f"{self.step} got no URI for its input {name}; run or clear the task that gives it")
-            arguments = ["step", self.step, *(f"--input={name}={uri}" for name, uri in inputs.items())]
+            pipeline = self._pipeline_of_run(context)
             run = f"{self.dag_id}-{context['dag_run'].run_id}"
+            arguments = ["step", self.step]
+            arguments += [f"--input={port}={uri}" for port, uri in self._input_uris(context).items()]
+            arguments.append(f"--run={run}")
+            if self.node != self.step:
+                arguments.append(f"--node={self.node}")
+
             password = password_of(STEPS[self.step], pipeline)
             secrets = credentials.environment(self.connections, password)
-            if password and (connection := password.airflow_connection):
-                self.log.info("Connection %r gives the password; the host and the user are the URL's", connection)
-            if times := {name: pipeline.params[name] for name in windows.NAMES if name in pipeline.params}:
+            if password and password.airflow_connection:
+                message = "Connection %r gives the password; the host and the user are the URL's"
+                self.log.info(message, password.airflow_connection)
+            times = {name: pipeline.params[name] for name in windows.declared(pipeline)}
+            if times:
                 self.log.info("Data window: %s", times)
+
             report = Journal.named(pipeline.root_uri, pipeline.name, run).report
-            return Call(pipeline, transport.packed(pipeline), [*arguments, f"--run={run}"], secrets, report)
+            return Call(pipeline, transport.packed(pipeline), arguments, secrets, report)
 
     def conclude(self, context: Context, call: Call, status: int, message: str | None) -> str:
+        """Pass on the step's result and return its artifact's URI, or raise what its exit status stands for."""
         result = transport.decode_result(message)
-        if status or "uri" not in result:
-            problem = f"{self.step} ended with status {status}: {result.get('error', 'see the log above')}"
-            if status == GateError.exit_status:
-                problem = f"{self._with_conf_for_flag(problem)}\nReport: {call.report}"
-            raise (AirflowFailException if status in _FINAL else AirflowException)(problem)
+        if status != 0 or "uri" not in result:
+            raise self._failure(call, status, result.get("error", "see the log above"))
+
         context["ti"].xcom_push("result", result | {"report": call.report})
-        for asset in self.outlets:
-            if isinstance(asset, Asset):
-                extra = {"uri": self.model or result["uri"], "metrics": result.get("metrics", {})}
-                if "version" in result:
-                    extra |= {"version": result["version"], "published": result["model"]}
-                context["outlet_events"][asset].extra = extra
+        for outlet in self.outlets:
+            if isinstance(outlet, Asset):
+                context["outlet_events"][outlet].extra = self._announcement(result)
         return str(result["uri"])
 
+    def _pipeline_of_run(self, context: Context) -> Pipeline:
+        """The pipeline with the operator's values, then the form's. The window fills in what neither gives."""
+        self._check_conf(context["dag_run"].conf or {})
+        filled_in = {field: context["params"].get(param) for field, param in self.form.items()}
+        form_settings, form_params = forms.changes(self.pipeline, filled_in)
+        params = self.parameters | form_params
+        params = self._window_params(context, params) | params
+        return loading.changed(self.pipeline, self.settings | form_settings, params)
+
     def _check_conf(self, conf: Mapping[str, Any]) -> None:
-        """Airflow takes any key, so a misspelt one would train and publish with the defaults."""
-        known = [*self.dag.params, *(name for task in self.dag.tasks for name in task.params)]
-        for name in [name for name in conf if self.form and name not in known]:
+        """Refuse an unknown key. Airflow takes any, so a misspelt one would train and publish with the defaults."""
+        if not self.form:
+            return
+        known = list(self.dag.params)
+        for task in self.dag.tasks:
+            known += task.params
+        for name in conf:
+            if name in known:
+                continue
             problem = f"the run's conf has an {unknown('field', name, known)}"
             if all(isinstance(task, BaseStepOperator) for task in self.dag.tasks):
                 raise InputError(problem)
             self.log.warning("Unless it is for another task, %s", problem)
 
-    def _with_conf_for_flag(self, problem: str) -> str:
-        if not (field := self.form.get("accept")) or "accept" in self.pipeline.params:
-            return problem
-        return re.sub(r"--set gates\.accept=(.+)", lambda found: f'the conf {{"{field}": "{found[1]}"}}', problem)
-
-    def _window(self, context: Context, given: Mapping[str, Any]) -> dict[str, str]:
-        if all(name in given for name in windows.NAMES if name in self.pipeline.params):
+    def _window_params(self, context: Context, given: Mapping[str, Any]) -> dict[str, str]:
+        """`start` and `end` as the run's time implies them, unless both are given."""
+        if all(name in given for name in windows.declared(self.pipeline)):
             return {}
-        run, zone = context["dag_run"], self.dag.timezone
-        start, end = run.data_interval_start, run.data_interval_end
+        run = context["dag_run"]
+        zone = self.dag.timezone
+        start = run.data_interval_start
+        end = run.data_interval_end
+
         if self.window is not None:
-            end = parse_time(str(given["end"]), ("end",)) if "end" in given else (end or run.run_after).astimezone(zone)
+            end = (end or run.run_after).astimezone(zone)
+            if "end" in given:
+                end = parse_time(str(given["end"]), ("end",))
             return windows.params(self.pipeline, end - windows.length(self.window), end)
         if start and end and start < end:
             return windows.params(self.pipeline, start.astimezone(zone), end.astimezone(zone))
@@ -156,19 +174,61 @@ class BaseStepOperator(BaseOperator):
             )
         return {}
 
+    def _input_uris(self, context: Context) -> dict[str, Any]:
+        uris = self.inputs | {port: _announced_model(asset, context) for port, asset in self.assets.items()}
+        for port, uri in uris.items():
+            if not uri:
+                raise InputError(f"{self.step} got no URI for its input {port}; run or clear the task that gives it")
+        return uris
+
+    def _failure(self, call: Call, status: int, error: str) -> AirflowException:
+        """The task's exception. Airflow tries again after any but an `AirflowFailException`."""
+        problem = f"{self.step} ended with status {status}: {error}"
+        if status == GateError.exit_status:
+            return AirflowFailException(f"{self._advising_conf(problem)}\nReport: {call.report}")
+        if status == InputError.exit_status:
+            return AirflowFailException(problem)
+        return AirflowException(problem)
+
+    def _advising_conf(self, refusal: str) -> str:
+        """A gate's refusal, in which the flag that would accept the change is written as the run's conf."""
+        param = self.form.get("accept")
+        if not param or "accept" in self.pipeline.params:
+            return refusal
+        return re.sub(r"--set gates\.accept=(.+)", lambda flag: f'the conf {{"{param}": "{flag[1]}"}}', refusal)
+
+    def _announcement(self, result: Mapping[str, Any]) -> dict[str, Any]:
+        """What the event of the model's Asset holds."""
+        extra = {"uri": self.model or result["uri"], "metrics": result.get("metrics", {})}
+        if "version" in result:
+            extra["version"] = result["version"]
+            extra["published"] = result["model"]
+        return extra
+
 
 @contextmanager
 def without_retry() -> Iterator[None]:
+    """Let wrong input within the block end the task for good."""
     try:
         yield
     except InputError as error:
         raise AirflowFailException(str(error)) from None
 
 
-def _announced(asset: Asset, context: Context) -> str:
-    """The model that started this run, or else the newest one."""
+def _check_inputs(step: Step, inputs: Mapping[str, Any]) -> None:
+    for port in inputs:
+        if port not in step.inputs:
+            raise InputError(f"{step.name}: {unknown('input', port, step.inputs)}")
+    for port in step.inputs:
+        if port not in inputs:
+            raise InputError(f"{step.name} needs the artifact of {port}: pass inputs={{{port!r}: ...}}")
+
+
+def _announced_model(asset: Asset, context: Context) -> str:
+    """The URI of the model that started this run, or else of the newest one."""
     events = sorted(context["triggering_asset_events"].get(asset, ()), key=lambda event: event.timestamp)
-    events = events or list(context["inlet_events"][asset].ascending(False).limit(1))
+    if not events:
+        events = list(context["inlet_events"][asset].ascending(False).limit(1))
     if not events or "uri" not in events[-1].extra:
         raise InputError(f"the asset {asset.name} has announced no model yet; run the DAG that trains it first")
     return str(events[-1].extra["uri"])

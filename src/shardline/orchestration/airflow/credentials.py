@@ -10,28 +10,34 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 from shardline.errors import InputError
 from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference
 
+_SECRET_VARIABLES = (PASSWORD_VARIABLE, "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+
 
 def environment(connections: Sequence[str], password: SecretReference | None) -> dict[str, str]:
+    """The variables for the stores' connections, and for the source's password if a connection holds it."""
     variables: dict[str, str] = {}
     for name in connections:
         connection = _get(name)
-        if connection.conn_type not in _KINDS:
+        if connection.conn_type not in _VARIABLES_BY_TYPE:
             raise InputError(
                 f"connection {name!r} is of type {connection.conn_type}, and `connections` takes "
-                f"{' and '.join(_KINDS)}; name a database's connection in `source.password`"
+                f"{' and '.join(_VARIABLES_BY_TYPE)}; name a database's connection in `source.password`"
             )
-        variables |= {key: str(value) for key, value in _KINDS[connection.conn_type](connection).items() if value}
+        values = _VARIABLES_BY_TYPE[connection.conn_type](connection)
+        variables |= {variable: str(value) for variable, value in values.items() if value}
     if password and password.airflow_connection:
-        if not (value := _get(password.airflow_connection).password):
+        value = _get(password.airflow_connection).password
+        if not value:
             raise InputError(f"connection {password.airflow_connection!r} has no password")
         variables[PASSWORD_VARIABLE] = value
     return variables
 
 
 def masked(line: str, variables: Mapping[str, str]) -> str:
-    """Airflow masks what it knows to be secret too, but not under `airflow dags test`."""
-    for name in variables.keys() & {PASSWORD_VARIABLE, "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}:
-        line = line.replace(variables[name], "***")
+    """A line of the log without the secrets. Airflow masks them too, but not under `airflow dags test`."""
+    for name in _SECRET_VARIABLES:
+        if name in variables:
+            line = line.replace(variables[name], "***")
     return line
 
 
@@ -61,11 +67,14 @@ def _google(connection: Connection) -> dict[str, str | None]:
         token = json.loads(key) if key and isinstance(key, str) else key
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read the key of connection {connection.conn_id!r}: {type(error).__name__}") from None
-    return {"FSSPEC_GS": token and json.dumps({"token": token}), "GOOGLE_CLOUD_PROJECT": extra.get("project")}
+    return {
+        "FSSPEC_GS": json.dumps({"token": token}) if token else None,
+        "GOOGLE_CLOUD_PROJECT": extra.get("project"),
+    }
 
 
 def _extra(connection: Connection, unsupported: str) -> dict[str, str]:
-    """Going on without the identity that a connection asks for would use another in silence."""
+    """The connection's extra fields. One that asks for another identity is refused, and not passed over in silence."""
     extra: dict[str, str] = connection.extra_dejson
     if extra.get(unsupported):
         raise InputError(
@@ -75,4 +84,4 @@ def _extra(connection: Connection, unsupported: str) -> dict[str, str]:
     return extra
 
 
-_KINDS = {"aws": _aws, "google_cloud_platform": _google}
+_VARIABLES_BY_TYPE = {"aws": _aws, "google_cloud_platform": _google}

@@ -69,6 +69,7 @@ def explained(step: str, connection: str | None) -> Iterator[None]:
 
 
 def _refusal(step: str, connection: str | None, error: k8s.ApiException) -> AirflowException:
+    """The error for a refused request. The API server names a missing account only in its message."""
     message = _message(error)
     account = re.search(r'serviceaccount "([^"]+)" not found', message)
     if account:
@@ -82,8 +83,10 @@ def _refusal(step: str, connection: str | None, error: k8s.ApiException) -> Airf
         return unfinished(step, None)
     if error.status == HTTPStatus.UNAUTHORIZED:
         return AirflowException(f"Kubernetes does not accept the credentials of connection {connection!r}; renew them")
-    kind = AirflowFailException if error.status == HTTPStatus.UNPROCESSABLE_ENTITY else AirflowException
-    return kind(f"Kubernetes refused a request for {step}: {with_remedy(message)}")
+    problem = f"Kubernetes refused a request for {step}: {with_remedy(message)}"
+    if error.status == HTTPStatus.UNPROCESSABLE_ENTITY:
+        return AirflowFailException(problem)
+    return AirflowException(problem)
 
 
 def unfinished(step: str, pod: k8s.V1Pod | None) -> AirflowException:

@@ -12,8 +12,8 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 
 from shardline.orchestration.airflow import credentials
-from shardline.orchestration.airflow.base import BaseStepOperator
-from shardline.orchestration.tasks import unshared
+from shardline.orchestration.airflow.base import BaseStepOperator, Call
+from shardline.orchestration.step_pods import unshared_paths
 from shardline.orchestration.transport import PIPELINE_VARIABLE
 
 PYTHON_VARIABLE = "SHARDLINE_PYTHON"
@@ -34,19 +34,11 @@ class StepOperator(BaseStepOperator):
 
     def execute(self, context: Context) -> str:
         call = self.prepare(context)
-        environment = {**os.environ, **call.secrets, PIPELINE_VARIABLE: call.packed}
-        if "AWS_ACCESS_KEY_ID" in call.secrets and "AWS_SESSION_TOKEN" not in call.secrets:
-            environment.pop("AWS_SESSION_TOKEN", None)  # It belongs to the worker's own key.
-        if not (self.python or os.environ.get(PYTHON_VARIABLE) or find_spec("apache_beam")):
-            raise AirflowFailException(
-                f"this worker has Shardline's small install, which runs no step; set {PYTHON_VARIABLE} to the Python "
-                "of a full install, or run the steps in pods"
-            )
-        for key, path in unshared(call.pipeline).items():
-            if key != "source.uri" and Path(path).resolve().is_relative_to(Path(self.dag.fileloc).resolve().parent):
-                self.log.warning("%s lies among the DAG files, which a deployment may replace; set `%s`", path, key)
-        with tempfile.NamedTemporaryFile(prefix="shardline-") as result:
-            self._process = process = self._start([*call.arguments, f"--result={result.name}"], environment)
+        python = self._interpreter()
+        self._warn_of_paths_among_dags(call)
+        with tempfile.NamedTemporaryFile(prefix="shardline-") as result_file:
+            process = _start(python, [*call.arguments, f"--result={result_file.name}"], _environment(call))
+            self._process = process
             try:
                 for line in process.stdout or ():
                     if line.strip():
@@ -54,7 +46,8 @@ class StepOperator(BaseStepOperator):
                 process.wait()
             finally:
                 self.on_kill()
-            return self.conclude(context, call, process.returncode, Path(result.name).read_text(encoding="utf-8"))
+            result = Path(result_file.name).read_text(encoding="utf-8")
+        return self.conclude(context, call, process.returncode, result)
 
     def on_kill(self) -> None:
         if self._process and self._process.poll() is None:
@@ -64,17 +57,41 @@ class StepOperator(BaseStepOperator):
             except subprocess.TimeoutExpired:
                 self._process.kill()
 
-    def _start(self, arguments: list[str], environment: dict[str, str]) -> subprocess.Popen[str]:
-        python = self.python or os.environ.get(PYTHON_VARIABLE) or sys.executable
-        try:
-            return subprocess.Popen(
-                [python, "-P", "-m", "shardline", *arguments],
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                encoding="utf-8",
-                errors="replace",
+    def _interpreter(self) -> str:
+        named = self.python or os.environ.get(PYTHON_VARIABLE)
+        if named:
+            return named
+        if not find_spec("apache_beam"):
+            raise AirflowFailException(
+                f"this worker has Shardline's small install, which runs no step; set {PYTHON_VARIABLE} to the Python "
+                "of a full install, or run the steps in pods"
             )
-        except (FileNotFoundError, PermissionError) as error:
-            raise AirflowFailException(f"cannot run python={python!r} on this worker: {error.strerror}") from None
+        return sys.executable
+
+    def _warn_of_paths_among_dags(self, call: Call) -> None:
+        dag_folder = Path(self.dag.fileloc).resolve().parent
+        for key, path in unshared_paths(call.pipeline).items():
+            if key != "source.uri" and Path(path).resolve().is_relative_to(dag_folder):
+                self.log.warning("%s lies among the DAG files, which a deployment may replace; set `%s`", path, key)
+
+
+def _environment(call: Call) -> dict[str, str]:
+    environment = {**os.environ, **call.secrets, PIPELINE_VARIABLE: call.packed}
+    if "AWS_ACCESS_KEY_ID" in call.secrets and "AWS_SESSION_TOKEN" not in call.secrets:
+        environment.pop("AWS_SESSION_TOKEN", None)  # It belongs to the worker's own key.
+    return environment
+
+
+def _start(python: str, arguments: list[str], environment: dict[str, str]) -> subprocess.Popen[str]:
+    try:
+        return subprocess.Popen(
+            [python, "-P", "-m", "shardline", *arguments],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except (FileNotFoundError, PermissionError) as error:
+        raise AirflowFailException(f"cannot run python={python!r} on this worker: {error.strerror}") from None

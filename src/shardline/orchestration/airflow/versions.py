@@ -1,6 +1,6 @@
 """The oldest Airflow and Kubernetes provider that work.
 
-Shardline is often added to an Airflow with `--no-deps`, so no installer has checked these.
+Shardline is added to an Airflow that is there already, without the extra that names it, so no installer checks these.
 """
 
 import re

@@ -18,4 +18,5 @@ _MODULES = {"component": "components", "gate": "components", "pipeline": "compil
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_extra(f"{__name__}.{_MODULES[name]}", "Kubeflow", "kubeflow"), name)
+    module = import_extra(f"{__name__}.{_MODULES[name]}", "Kubeflow", "kubeflow")
+    return getattr(module, name)

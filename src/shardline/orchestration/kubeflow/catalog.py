@@ -2,68 +2,127 @@
 
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from kfp import compiler
 
-from shardline.orchestration.kubeflow import components
-from shardline.orchestration.kubeflow.components import REQUIRED, Port
-from shardline.steps.table import STEPS
+from shardline.orchestration.kubeflow import components, interface
+from shardline.orchestration.kubeflow.interface import REQUIRED, Slot
+from shardline.steps.table import STEPS, Step
 
 _NOTE = "<!-- Written by `make components` from the table of steps. -->"
+_INTRODUCTION = "KFP v2 container components. [docs/kubeflow.md](../docs/kubeflow.md) shows how to combine them."
 _GUIDE = """The task needs the store's credentials.
 [One step in your own pipeline](../../docs/kubeflow.md#one-step-in-your-own-pipeline) shows how to give them, what
 `pipeline` must hold, and how to read the outputs."""
 
 
-def contents() -> Iterator[tuple[str, str]]:
-    """Each file's path and text."""
-    rows = []
-    for step in STEPS.values():
-        built, inputs = components.step_component(step), components.inputs_of(step)
-        arguments = ['pipeline="s3://bucket/pipeline.yaml"', "run_id=dsl.PIPELINE_JOB_ID_PLACEHOLDER"]
-        arguments += ['root="s3://bucket/shardline"']
-        arguments += [f'{name}={name}.outputs["{STEPS[name].output}"]' for name in step.inputs]
-        yield from _folder(step.name, step.summary, built, inputs, components.outputs_of(step), arguments)
-        rows.append(f"| [{step.name}]({step.name}/README.md) | {step.summary} |")
-    arguments = ['verdict=evaluate.outputs["verdict"]']
-    yield from _folder("gate", components.GATE_SUMMARY, components.gate, components.GATE_INPUTS, [], arguments)
-    rows.append(f"| [gate](gate/README.md) | {components.GATE_SUMMARY} |")
-    intro = "KFP v2 container components. [docs/kubeflow.md](../docs/kubeflow.md) shows how to combine them."
-    yield "README.md", _lines(_NOTE, "# Components", "", intro, "", "| component | does |", "| --- | --- |", *rows)
+@dataclass(frozen=True)
+class _Entry:
+    """One component, with all that its folder says of it."""
+
+    name: str
+    summary: str
+    component: Any
+    inputs: Sequence[Slot]
+    example_arguments: Sequence[str]
+    outputs: Sequence[Slot] = ()
+    guide: str | None = None
 
 
-def _folder(
-    name: str, summary: str, built: Any, inputs: Sequence[Port], outputs: Sequence[Port], arguments: Sequence[str]
-) -> Iterator[tuple[str, str]]:
+def contents() -> dict[str, str]:
+    """Each file's text, by its path."""
+    entries = [_step_entry(step) for step in STEPS.values()]
+    entries.append(_gate_entry())
+
+    texts = {}
+    index = [_NOTE, "# Components", "", _INTRODUCTION, "", "| component | does |", "| --- | --- |"]
+    for entry in entries:
+        texts[f"{entry.name}/component.yaml"] = _compiled(entry.component)
+        texts[f"{entry.name}/README.md"] = _as_text(_readme(entry))
+        index.append(f"| [{entry.name}]({entry.name}/README.md) | {entry.summary} |")
+    texts["README.md"] = _as_text(index)
+    return texts
+
+
+def _step_entry(step: Step) -> _Entry:
+    arguments = [
+        'pipeline="s3://bucket/pipeline.yaml"',
+        "run_id=dsl.PIPELINE_JOB_ID_PLACEHOLDER",
+        'root="s3://bucket/shardline"',
+    ]
+    arguments += [f'{port.name}={port.name}.outputs["{port.kind}"]' for port in step.ports]
+    return _Entry(
+        name=step.name,
+        summary=step.summary,
+        component=components.component(step.name),
+        inputs=interface.inputs_of(step),
+        example_arguments=arguments,
+        outputs=interface.outputs_of(step),
+        guide=_GUIDE,
+    )
+
+
+def _gate_entry() -> _Entry:
+    return _Entry(
+        name="gate",
+        summary=interface.GATE_SUMMARY,
+        component=components.gate,
+        inputs=interface.GATE_INPUTS,
+        example_arguments=['verdict=evaluate.outputs["verdict"]'],
+    )
+
+
+def _compiled(component: Any) -> str:
     with tempfile.TemporaryDirectory() as scratch:
-        compiler.Compiler().compile(built, f"{scratch}/component.yaml")
-        yield f"{name}/component.yaml", Path(scratch, "component.yaml").read_text()
-    lines = [_NOTE, f"# {name}", "", summary, "", "```python", "from kfp import components, dsl", ""]
-    lines += [f'{name}_op = components.load_component_from_file("components/{name}/component.yaml")', ""]
-    lines += ["# Within a pipeline:", f"{name} = {name}_op(", *(f"    {each}," for each in arguments), ")"]
-    image = built.component_spec.implementation.container.image
-    lines += [f'{name}.set_container_image("{image.replace("localhost", "registry.example.com")}")', "```", ""]
-    if name in STEPS:
-        lines += [_GUIDE, ""]
+        path = Path(scratch, "component.yaml")
+        compiler.Compiler().compile(component, str(path))
+        return path.read_text()
+
+
+def _readme(entry: _Entry) -> list[str]:
+    lines = [_NOTE, f"# {entry.name}", "", entry.summary, "", *_example(entry), ""]
+    if entry.guide:
+        lines += [entry.guide, ""]
+
     lines += ["| input | type | default | |", "| --- | --- | --- | --- |"]
-    for port in inputs:
-        default = "required" if port.default is REQUIRED else f"`{port.default!r}`"
-        lines.append(f"| `{port.name}` | {port.type.__name__} | {default} | {port.description} |")
-    if outputs:
+    for slot in entry.inputs:
+        default = "required" if slot.default is REQUIRED else f"`{slot.default!r}`"
+        lines.append(f"| `{slot.name}` | {slot.type.__name__} | {default} | {slot.description} |")
+    if entry.outputs:
         lines += ["", "| output | type | |", "| --- | --- | --- |"]
-        lines += [f"| `{port.name}` | {port.type.__name__} | {port.description} |" for port in outputs]
-    yield f"{name}/README.md", _lines(*lines)
+        lines += [f"| `{slot.name}` | {slot.type.__name__} | {slot.description} |" for slot in entry.outputs]
+    return lines
 
 
-def _lines(*lines: str) -> str:
+def _example(entry: _Entry) -> list[str]:
+    name = entry.name
+    default_image = entry.component.component_spec.implementation.container.image
+    image = default_image.replace("localhost", "registry.example.com")
+    return [
+        "```python",
+        "from kfp import components, dsl",
+        "",
+        f'{name}_op = components.load_component_from_file("components/{name}/component.yaml")',
+        "",
+        "# Within a pipeline:",
+        f"{name} = {name}_op(",
+        *(f"    {argument}," for argument in entry.example_arguments),
+        ")",
+        f'{name}.set_container_image("{image}")',
+        "```",
+    ]
+
+
+def _as_text(lines: Sequence[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
 if __name__ == "__main__":
-    for path, text in contents():
-        target = Path(sys.argv[1], path)
+    for relative_path, text in contents().items():
+        target = Path(sys.argv[1], relative_path)
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(text)

@@ -6,32 +6,43 @@ step that fails in a way that may pass is started again here, and one with wrong
 
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
+
+import tenacity
 
 from shardline import progress
 from shardline.errors import GateError, InputError
 
-_FINAL = (0, InputError.exit_status, GateError.exit_status)
+_FINAL_STATUSES = (0, InputError.exit_status, GateError.exit_status)
 _FIRST_WAIT_SECONDS = 10
 _LONGEST_WAIT_SECONDS = 300
+_SIGNAL_STATUS_BASE = 128
 
 
 def run(arguments: Sequence[str], retries: int) -> int:
     """Run `shardline ARGUMENTS` until its status is final or the retries are spent. Returns the last status."""
-    status = _try_once(arguments)
-    for retry in range(1, retries + 1):
-        if status in _FINAL:
-            break
-        seconds = min(_FIRST_WAIT_SECONDS * 2 ** (retry - 1), _LONGEST_WAIT_SECONDS)
-        progress.watcher().notice(f"ended with status {status}; trying again in {seconds} s ({retry} of {retries})")
-        time.sleep(seconds)
-        status = _try_once(arguments)
-    return status
+
+    def announce(state: tenacity.RetryCallState) -> None:
+        next_try = f"trying again in {state.upcoming_sleep:g} s ({state.attempt_number} of {retries})"
+        progress.watcher().notice(f"ended with status {_last_status(state)}; {next_try}")
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_result(lambda status: status not in _FINAL_STATUSES),
+        wait=tenacity.wait_exponential(multiplier=_FIRST_WAIT_SECONDS, max=_LONGEST_WAIT_SECONDS),
+        stop=tenacity.stop_after_attempt(1 + retries),
+        before_sleep=announce,
+        retry_error_callback=_last_status,
+    )
+    return retrying(_try_once, arguments)
+
+
+def _last_status(state: tenacity.RetryCallState) -> int:
+    assert state.outcome
+    return int(state.outcome.result())
 
 
 def _try_once(arguments: Sequence[str]) -> int:
-    """In a new process, so that a crash is retried too."""
+    """Run the command in a new process, so that a crash is retried too. Returns its status as a shell would."""
     # Argo signals a whole process group. In a group of its own, the step gets one signal and can tidy up.
     with subprocess.Popen([sys.executable, "-P", "-m", "shardline", *arguments], process_group=0) as step:
         try:
@@ -41,4 +52,4 @@ def _try_once(arguments: Sequence[str]) -> int:
             step.wait()
             raise
     killed_by_signal = status < 0
-    return 128 - status if killed_by_signal else status
+    return _SIGNAL_STATUS_BASE - status if killed_by_signal else status

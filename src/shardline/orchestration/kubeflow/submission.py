@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from http import HTTPStatus
 from pathlib import Path
 
 import kfp
@@ -19,15 +20,21 @@ from shardline.errors import InputError, SettingError, ShardlineError
 from shardline.orchestration import window as windows
 from shardline.orchestration.kubeflow import versions
 from shardline.orchestration.kubeflow.compiler import compile_to
-from shardline.orchestration.tasks import service_account, unshared
+from shardline.orchestration.step_pods import service_account, unshared_paths
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
+from shardline.steps.graph import graph_of
 
 TOKEN_VARIABLE = "SHARDLINE_KFP_TOKEN"
+_CRON_FIELDS = 5
+_NAMED_SCHEDULES = ("@hourly", "@daily", "@weekly", "@monthly", "@yearly")
+_MOST_CHARACTERS_QUOTED = 500
 
 
 @dataclass(frozen=True)
 class Target:
+    """The back end, and the place within it where a run belongs."""
+
     host: str | None = None
     namespace: str | None = None
     experiment: str | None = None
@@ -42,12 +49,16 @@ def submit(
     schedule: str | None = None,
     since: str | None = None,
 ) -> str:
-    """Returns the id of the run, or with a `schedule` that of the recurring run."""
+    """Start a run and return its id, or with a `schedule` make a recurring run and return the id of that."""
     _check(pipeline, window, schedule, since)
-    cron, account = schedule and _with_seconds(schedule), service_account(pipeline, until)
-    first = since and parse_time(since, ("--since",)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    cron = _with_seconds(schedule) if schedule else None
+    graph = graph_of(pipeline, until)
+    account = service_account(graph, pipeline)
+    start_time = _as_timestamp(since) if since else None
+
     with tempfile.TemporaryDirectory(prefix="shardline-") as folder:
-        compile_to(package := Path(folder, "pipeline.yaml"), pipeline, until, window)
+        package = Path(folder, "pipeline.yaml")
+        compile_to(package, graph, pipeline, window)
         with _connected(target) as client:
             version = _version(client)
             if version:
@@ -61,8 +72,8 @@ def submit(
                 experiment.experiment_id,
                 pipeline.name,
                 cron_expression=cron,
-                start_time=first,
-                no_catchup=first is None,
+                start_time=start_time,
+                no_catchup=start_time is None,
                 **common,
             )
             return str(recurring.recurring_run_id)
@@ -75,8 +86,8 @@ def back_end_version(target: Target) -> str | None:
 
 
 def _version(client: kfp.Client) -> str | None:
-    # The client has no public call that keeps the version: its model of this answer leaves it out.
-    answer = client._healthz_api.healthz_service_get_healthz(_preload_content=False)
+    # `get_kfp_healthz` parses the answer into a model that leaves the version out, so ask the generated API for it raw.
+    answer = client.healthzs.healthz_service_get_healthz(_preload_content=False)
     try:
         health = json.loads(answer.data)
     except ValueError:
@@ -90,36 +101,50 @@ def _version(client: kfp.Client) -> str | None:
 def _check(pipeline: Pipeline, window: str | None, schedule: str | None, since: str | None) -> None:
     if since and not schedule:
         raise InputError("--since says when a schedule starts, so it needs --schedule")
-    if schedule and not window and windows.is_used(pipeline):
+    if schedule and not window and windows.declared(pipeline):
         raise InputError("every run would read the same `start` and `end`; say how much each reads, like --window 1d")
-    if root := unshared(pipeline).get("root"):
+    root = unshared_paths(pipeline).get("root")
+    if root:
         with pipeline.placing_errors():
             raise SettingError(("root",), f"pods cannot share {root}; pass --root s3://... or gs://..., or mount it")
 
 
 def _with_seconds(schedule: str) -> str:
-    """KFP reads the first field as seconds, also when there are five, so `0 2 * * *` would run every hour."""
+    """The schedule with a field for the seconds. KFP reads the first as that, so `0 2 * * *` would run every hour."""
     fields = schedule.split()
-    if len(fields) == 5:
+    if len(fields) == _CRON_FIELDS:
         return " ".join(["0", *fields])
-    if schedule not in ("@hourly", "@daily", "@weekly", "@monthly", "@yearly"):
+    if schedule not in _NAMED_SCHEDULES:
         raise InputError(f"{schedule!r} is not a schedule; write five cron fields, like '0 2 * * *', or @daily")
     return schedule
 
 
+def _as_timestamp(since: str) -> str:
+    return parse_time(since, ("--since",)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 @contextmanager
 def _connected(target: Target) -> Iterator[kfp.Client]:
+    """A client, whose errors within the block become ours."""
     host = target.host or "Kubeflow Pipelines"
+    token = os.environ.get(TOKEN_VARIABLE)
     try:
         # The client prints links and a warning about versions that are long gone.
         with warnings.catch_warnings(action="ignore", category=FutureWarning), redirect_stdout(io.StringIO()):
-            token = os.environ.get(TOKEN_VARIABLE)
             yield kfp.Client(target.host, namespace=target.namespace or "kubeflow", existing_token=token)
     except kfp_server_api.ApiException as error:
-        body = error.body.decode(errors="replace") if isinstance(error.body, bytes) else error.body or ""
-        problem = f"{host} answered {error.status} {error.reason}: {body[:500]}"
-        if error.status in (401, 403):
-            raise InputError(f"{problem}; check --namespace, and put a bearer token in {TOKEN_VARIABLE}") from None
-        raise (InputError if error.status in (400, 404) else ShardlineError)(problem) from None
+        raise _refusal(host, error) from None
     except (urllib3.exceptions.HTTPError, TimeoutError) as error:
         raise ShardlineError(f"cannot reach {host}: {getattr(error, 'reason', error)}; check --host") from None
+
+
+def _refusal(host: str, error: kfp_server_api.ApiException) -> ShardlineError:
+    body = error.body or ""
+    if isinstance(body, bytes):
+        body = body.decode(errors="replace")
+    problem = f"{host} answered {error.status} {error.reason}: {body[:_MOST_CHARACTERS_QUOTED]}"
+    if error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        return InputError(f"{problem}; check --namespace, and put a bearer token in {TOKEN_VARIABLE}")
+    if error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND):
+        return InputError(problem)
+    return ShardlineError(problem)

@@ -1,12 +1,14 @@
 """Running the workers, wherever the settings say, and starting them again when one is lost."""
 
-from importlib import import_module
 from typing import Protocol
+
+import tenacity
 
 from shardline import progress
 from shardline.errors import ShardlineError, import_extra
 from shardline.training.assignment import Assignment
 from shardline.training.checkpoint import Checkpoint
+from shardline.training.launchers import local
 from shardline.training.launchers.processes import LostWorkerError
 from shardline.wording import counted
 
@@ -20,18 +22,35 @@ class Launcher(Protocol):
 
 
 def launch(assignment: Assignment) -> Checkpoint:
-    """Neither framework can take a worker back in, so losing one restarts all, from the last checkpoint."""
-    settings, restarts = assignment.settings, 0
-    if settings.launcher != "local":
-        import_extra("kubernetes", f"`train.launcher: {settings.launcher}`", "kubernetes")
-    launcher: Launcher = import_module(f"{__name__}.{'local' if settings.launcher == 'local' else 'cluster'}")
-    while True:
-        try:
-            return launcher.run(assignment)
-        except LostWorkerError as error:
-            if restarts == settings.restarts:
-                advice = f"Training stopped after {counted(restarts, 'restart')} (`train.restarts`)"
-                raise ShardlineError(f"{error}\n{advice}; a rerun resumes from the last checkpoint") from None
-            restarts += 1
-            cause = str(error).splitlines()[0]
-            progress.watcher().notice(f"{cause}; starting the workers again ({restarts} of {settings.restarts})")
+    """Run the workers to the end, and return the last checkpoint.
+
+    Neither framework can take a worker back in, so losing one restarts all, from the last checkpoint.
+    """
+    launcher = _launcher(assignment.settings.launcher)
+    restarts = assignment.settings.restarts
+
+    def announce(state: tenacity.RetryCallState) -> None:
+        assert state.outcome
+        cause = str(state.outcome.exception()).splitlines()[0]
+        progress.watcher().notice(f"{cause}; starting the workers again ({state.attempt_number} of {restarts})")
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(LostWorkerError),
+        stop=tenacity.stop_after_attempt(1 + restarts),
+        before_sleep=announce,
+        reraise=True,
+    )
+    try:
+        return retrying(launcher.run, assignment)
+    except LostWorkerError as error:
+        advice = f"Training stopped after {counted(restarts, 'restart')} (`train.restarts`)"
+        raise ShardlineError(f"{error}\n{advice}; a rerun resumes from the last checkpoint") from None
+
+
+def _launcher(name: str) -> Launcher:
+    if name == "local":
+        return local
+    import_extra("kubernetes", f"`train.launcher: {name}`", "kubernetes")
+    from shardline.training.launchers import cluster
+
+    return cluster

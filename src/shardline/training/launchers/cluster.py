@@ -1,7 +1,5 @@
 """Workers as the pods of a Kubernetes job, of any kind in `manifests.KINDS`."""
 
-import time
-import uuid
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,78 +12,87 @@ from shardline.store.artifact import digest
 from shardline.training.assignment import Assignment
 from shardline.training.checkpoint import Checkpoint
 from shardline.training.launchers import manifests, workload
-from shardline.training.launchers.api import Api
+from shardline.training.launchers.client import JobClient
 from shardline.training.launchers.manifests import KINDS, LAUNCH_LABEL, SPEC_ANNOTATION, Workload
 from shardline.training.launchers.processes import LostWorkerError
-from shardline.training.launchers.watch import Watch, condition
+from shardline.training.launchers.watch import Watch, condition, is_being_deleted
 
-# Pods on a lost node never go, so the wait for them is short.
-_SECONDS_TO_VANISH = 30
+# A managed control plane is away for a minute or two when it is upgraded. That must not end a day's training.
+_OUTAGE_SECONDS = 300
 
 
 def run(assignment: Assignment) -> Checkpoint:
     settings = assignment.settings
     try:
-        api = Api(KINDS[settings.launcher], settings.kubernetes.namespace)
+        client = JobClient(KINDS[settings.launcher], settings.kubernetes.namespace)
     except NoClusterError as error:
         raise SettingError(("train", "launcher"), str(error)) from None
-    own_pod = api.own_pod()
+
+    job = _start(client, assignment)
+    try:
+        client.outage_seconds = _OUTAGE_SECONDS
+        if client.kind.is_built_in:
+            client.put_service(manifests.headless_service(job))
+        Watch(client, job, settings).wait()
+    except LostWorkerError:
+        client.delete_job_and_wait(job)
+        final = _final_checkpoint(assignment)
+        if final:  # One worker's exit tripped another that was also done.
+            return final
+        raise
+    except BaseException:
+        client.outage_seconds = 0
+        with suppress(ShardlineError):  # The owner reference and the deadline remain.
+            client.delete_job(job)
+        raise
+
+    client.delete_job(job)
+    final = _final_checkpoint(assignment)
+    if not final:
+        raise ShardlineError(f"the workers finished, but their last checkpoint is not in {assignment.folder}")
+    return final
+
+
+def _start(client: JobClient, assignment: Assignment) -> Object:
+    """Store the assignment, and return a job that works on it: an earlier launcher's, or else a new one."""
+    launcher_pod = client.own_pod()
     # The assignment holds the user's code, so the pods are told its digest as well as its place.
     document = assignment.model_dump(mode="json")
     uri = files.join(assignment.folder, f"assignment-{digest(document)}.json")
-    wanted = workload.describe(assignment, [uri, digest(document)], own_pod)
+    wanted = workload.describe(assignment, [uri, digest(document)], launcher_pod)
     files.write(uri, files.to_json(document))
 
-    owners = [manifests.reference_to(own_pod)] if own_pod else []
-    job = _reattached(api, wanted, owners) or api.create_job(_manifest(api, wanted, owners))
-    try:
-        api.ride_out_outages()
-        if api.kind.name == "Job":
-            api.put_service(manifests.headless_service(job))
-        Watch(api, job, settings).wait()
-    except LostWorkerError:
-        remove(api, job)
-        if last := _last_checkpoint(assignment):  # One worker's exit tripped another that was also done.
-            return last
-        raise
-    except BaseException:
-        api.patience = 0
-        with suppress(ShardlineError):  # The owner reference and the deadline remain.
-            api.delete_job(job)
-        raise
-    api.delete_job(job)
-    if not (last := _last_checkpoint(assignment)):
-        raise ShardlineError(f"the workers finished, but their last checkpoint is not in {assignment.folder}")
-    return last
+    owners = [manifests.reference_to(launcher_pod)] if launcher_pod else []
+    return _reattach(client, wanted, owners) or _create(client, wanted, owners)
 
 
-def _manifest(api: Api, wanted: Workload, owners: list[Object]) -> Object:
-    job = api.kind.manifest(replace(wanted, labels=wanted.labels | {LAUNCH_LABEL: uuid.uuid4().hex[:12]}))
-    job["metadata"] |= {"annotations": {SPEC_ANNOTATION: digest(api.kind.manifest(wanted))}, "ownerReferences": owners}
+def _reattach(client: JobClient, wanted: Workload, owners: list[Object]) -> Object | None:
+    """Take over the job of an earlier launcher. One that has failed, or was made from other settings, is removed."""
+    job = client.job(wanted.name)
+    if not job:
+        return None
+    spec_digest = job["metadata"].get("annotations", {}).get(SPEC_ANNOTATION)
+    if spec_digest != _spec_digest(client, wanted) or condition(job, "Failed") or is_being_deleted(job):
+        client.delete_job_and_wait(job)
+        return None
+    client.set_owners(wanted.name, owners)
+    progress.watcher().notice(f"reattached to the {client.kind.name} {wanted.name}")
     return job
 
 
-def _reattached(api: Api, wanted: Workload, owners: list[Object]) -> Object | None:
-    """The job of an earlier launcher, unless it has failed or was made from other settings."""
-    if not (job := api.job(wanted.name)):
-        return None
-    same = job["metadata"].get("annotations", {}).get(SPEC_ANNOTATION) == digest(api.kind.manifest(wanted))
-    if not same or condition(job, "Failed") or "deletionTimestamp" in job["metadata"]:
-        remove(api, job)
-        return None
-    api.set_owners(wanted.name, owners)
-    progress.watcher().notice(f"reattached to the {api.kind.name} {wanted.name}")
-    return job
+def _create(client: JobClient, wanted: Workload, owners: list[Object]) -> Object:
+    labels = wanted.labels | {LAUNCH_LABEL: manifests.new_launch_id()}
+    job = client.kind.manifest(replace(wanted, labels=labels))
+    job["metadata"]["annotations"] = {SPEC_ANNOTATION: _spec_digest(client, wanted)}
+    job["metadata"]["ownerReferences"] = owners
+    return client.create_job(job)
 
 
-def remove(api: Api, job: Object) -> None:
-    """Delete a job, and wait until it and its pods are gone."""
-    api.delete_job(job)
-    give_up = time.monotonic() + _SECONDS_TO_VANISH
-    while (api.pods(job) or api.job(job["metadata"]["name"])) and time.monotonic() < give_up:
-        time.sleep(0.5)
+def _spec_digest(client: JobClient, wanted: Workload) -> str:
+    return digest(client.kind.manifest(wanted))
 
 
-def _last_checkpoint(assignment: Assignment) -> Checkpoint | None:
+def _final_checkpoint(assignment: Assignment) -> Checkpoint | None:
+    """The checkpoint that ends the training, if it has been written."""
     checkpoint = Checkpoint.load(assignment.folder)
     return checkpoint if checkpoint and checkpoint.position.fingerprints else None

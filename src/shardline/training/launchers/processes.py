@@ -1,12 +1,14 @@
 """The training processes of one machine: all the workers on a laptop, and one of them in a pod."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 from shardline.compute import process
 from shardline.compute.machine import cores
 from shardline.errors import ShardlineError
+from shardline.spec.train import TrainSettings
 from shardline.training import cuda
-from shardline.training.assignment import Assignment, Seat
+from shardline.training.assignment import Assignment, Worker
 from shardline.training.checkpoint import Checkpoint
 
 
@@ -22,24 +24,40 @@ def run_workers(
     environment: Mapping[str, str] = {},
     quiet: bool = True,
 ) -> Checkpoint | None:
-    """Returns the last checkpoint if worker 0 is among them."""
+    """Run the workers of these numbers to their end. Returns the last checkpoint if worker 0 is among them."""
     settings = assignment.settings
-    # TensorFlow drives all of a worker's devices from one process. PyTorch wants a process for each.
-    each = settings.devices_per_worker if settings.framework == "torch" else 1
-    here = [(worker, device) for worker in workers for device in range(each)]
-    gpus, threads = settings.gpus_per_worker // each, max(1, cores() // len(here))
-    calls = {}
-    for index, (worker, device) in enumerate(here):
-        own = range(index * gpus, (index + 1) * gpus)
-        seat = Seat(worker * each + device, settings.workers * each, tuple(addresses), own, len(here) * gpus, threads)
-        calls[f"worker {worker}" + (f" (device {device})" if each > 1 else "")] = (assignment, seat)
-    patience = process.Patience(settings.start_timeout, settings.stall_timeout)
-    environment = {**environment, **cuda.loader_environment(settings)}
+    calls = {name: (assignment, worker) for name, worker in _processes(settings, workers, addresses).items()}
     try:
-        return process.call_together(
-            "shardline.training.loop:work", calls, environment=environment, patience=patience, quiet=quiet
-        )[0]
+        results = process.call_together(
+            "shardline.training.loop:work",
+            calls,
+            environment={**environment, **cuda.loader_environment(settings)},
+            patience=process.Patience(settings.start_timeout, settings.stall_timeout),
+            quiet=quiet,
+        )
     except ShardlineError as error:
         if type(error) is ShardlineError:  # Its subclasses name causes that a restart would not mend.
             raise LostWorkerError(str(error)) from None
         raise
+    return results[0]
+
+
+def _processes(settings: TrainSettings, workers: Sequence[int], addresses: Sequence[str]) -> dict[str, Worker]:
+    """The processes to start on this machine, by what messages call them. They share its GPUs and cores evenly."""
+    # TensorFlow drives all of a worker's devices from one process. PyTorch wants a process for each.
+    per_worker = settings.devices_per_worker if settings.framework == "torch" else 1
+    count = len(workers) * per_worker
+    gpus_per_process = settings.gpus_per_worker // per_worker
+
+    processes = {}
+    for index, (worker, device) in enumerate(product(workers, range(per_worker))):
+        name = f"worker {worker} (device {device})" if per_worker > 1 else f"worker {worker}"
+        processes[name] = Worker(
+            rank=worker * per_worker + device,
+            processes=settings.workers * per_worker,
+            addresses=tuple(addresses),
+            gpus=range(index * gpus_per_process, (index + 1) * gpus_per_process),
+            gpus_on_machine=count * gpus_per_process,
+            threads=max(1, cores() // count),
+        )
+    return processes

@@ -17,19 +17,24 @@ def progress_line(activity: str, done: int, total: int) -> str:
 
 
 def read_progress(line: str) -> tuple[str, int, int] | None:
-    found = re.fullmatch(r"progress: (.*) \((\d+)/(\d+)\)", line)
-    return (found[1], int(found[2]), int(found[3])) if found else None
+    """What `progress_line` was given, or None for any other line."""
+    match = re.fullmatch(r"progress: (.*) \((\d+)/(\d+)\)", line)
+    if not match:
+        return None
+    activity, done, total = match.groups()
+    return activity, int(done), int(total)
 
 
 def error_message(error: ShardlineError) -> str:
-    if not isinstance(error, InputError | DamagedArtifactError):  # A restart would mend neither.
+    """The error as a termination message. One that a restart may mend is told as the loss of a worker."""
+    if not isinstance(error, InputError | DamagedArtifactError):
         error = LostWorkerError(str(error).splitlines()[0])
     args = [arg[:_MOST_CHARACTERS] if isinstance(arg, str) else arg for arg in error.args]
     return json.dumps(errors.as_data(error) | {"args": args})
 
 
 def read_error(message: str) -> ShardlineError | None:
-    """None if the message is not a worker's own, as when Kubernetes could not start it."""
+    """The error in a termination message. None if no worker wrote it, as when Kubernetes could not start one."""
     try:
         return errors.from_data(json.loads(message))
     except (ValueError, KeyError, TypeError):

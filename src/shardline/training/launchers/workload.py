@@ -6,7 +6,6 @@ from shardline import progress
 from shardline.cluster import specs
 from shardline.cluster.pods import Object
 from shardline.errors import SettingError
-from shardline.spec.resources import unexpanded
 from shardline.store import files
 from shardline.training.assignment import Assignment
 from shardline.training.launchers.manifests import KINDS, Workload, job_name
@@ -15,74 +14,86 @@ from shardline.training.launchers.manifests import KINDS, Workload, job_name
 _INHERITED = ("AWS_", "AZURE_", "FSSPEC_", "GCSFS_", "GOOGLE_", "NCCL_", "NO_GCE_CHECK", "STORAGE_EMULATOR_HOST")
 # EKS adds these to each pod by itself, with the volumes that they point into.
 _INJECTED = ("AWS_CONTAINER_", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE")
-_SHARED_MEMORY = "shardline-shared-memory"
+# Argo, under Kubeflow, calls a step's container `main` and Airflow calls it `base`. The others are sidecars.
+_MAIN_CONTAINERS = ("main", "base")
+_LABELS = {"app.kubernetes.io/managed-by": "shardline", "app.kubernetes.io/component": "training"}
+_SECONDS_TO_STOP = 10
 
 
-def describe(assignment: Assignment, arguments: list[str], own_pod: Object | None) -> Workload:
-    """`arguments` tell a worker where its assignment is."""
-    settings, wanted = assignment.settings, assignment.settings.kubernetes
-    own_spec = own_pod["spec"] if own_pod else {}
-    own = _main_container(own_spec)
-    if not (image := wanted.image or own.get("image")):
+def describe(assignment: Assignment, arguments: list[str], launcher_pod: Object | None) -> Workload:
+    """The workers' pods. `arguments` tell a worker where its assignment is."""
+    train = assignment.settings
+    kind = KINDS[train.launcher]
+    settings = train.kubernetes.model_copy(update={"env": assignment.env | train.kubernetes.env})
+    pod = specs.Pod.of(settings, train.gpus_per_worker, settings.gpu_resource)
+
+    launcher_spec = launcher_pod["spec"] if launcher_pod else {}
+    _inherit(pod, launcher_spec)
+    if not pod.container["image"]:
         raise SettingError(("train", "kubernetes", "image"), "is required when the step does not run in a pod")
-    if own.get("envFrom") and settings.launcher == "trainjob":
-        progress.watcher().notice("a TrainJob cannot take this pod's envFrom; use `train.kubernetes.secrets`")
+    if "envFrom" in pod.container and not kind.takes_env_from:
+        progress.watcher().notice(f"a {kind.name} cannot take this pod's envFrom; use `train.kubernetes.secrets`")
+    _inherit_volumes(pod, launcher_spec, assignment)
 
-    env = _environment(assignment, own)
-    mounts = _mounts(assignment, own, env)
-    volumes = [volume for volume in own_spec.get("volumes", ()) if any(volume["name"] == m["name"] for m in mounts)]
-    tolerations = [toleration.model_dump(exclude_none=True) for toleration in wanted.tolerations]
-    if settings.gpus_per_worker:
-        tolerations.append(specs.gpu_toleration(wanted.gpu_resource))
-    memory = {"name": _SHARED_MEMORY, "emptyDir": {"medium": "Memory", "sizeLimit": wanted.shared_memory}}
+    pod.share_memory(settings.shared_memory)
+    pod.drop_privileges()
+    tolerations = [toleration.model_dump(exclude_none=True) for toleration in settings.tolerations]
+    if tolerations:
+        pod.spec["tolerations"] = [*tolerations, *pod.spec.get("tolerations", ())]
+    pod.spec["terminationGracePeriodSeconds"] = _SECONDS_TO_STOP
 
     name = job_name(assignment.pipeline, assignment.folder)
-    hosts = [KINDS[settings.launcher].host(name, worker) for worker in range(settings.workers)]
-    pod = {
-        "serviceAccountName": wanted.service_account or own_spec.get("serviceAccountName"),
-        "imagePullSecrets": own_spec.get("imagePullSecrets"),
-        "securityContext": specs.DEFAULT_SECCOMP | own_spec.get("securityContext", {}),
-        "nodeSelector": wanted.node_selector,
-        "tolerations": tolerations,
-        "terminationGracePeriodSeconds": 10,
-        "volumes": [*volumes, memory],
-    }
-    container = specs.without_empty({"envFrom": own.get("envFrom")}) | {
-        "image": image,
-        "command": ["python", "-m", "shardline.training.launchers.in_pod"],
-        "args": [unexpanded(argument) for argument in [*arguments, *hosts]],
-        "env": env,
-        "resources": specs.requirements(wanted.cpu, wanted.memory, settings.gpus_per_worker, wanted.gpu_resource),
-        "securityContext": specs.UNPRIVILEGED,
-        "volumeMounts": [*mounts, {"name": _SHARED_MEMORY, "mountPath": "/dev/shm"}],
-    }
-    labels = {"app.kubernetes.io/managed-by": "shardline", "app.kubernetes.io/component": "training"}
-    return Workload(name, settings, wanted.labels | labels, specs.without_empty(pod), container)
+    hosts = [kind.host(name, worker) for worker in range(train.workers)]
+    pod.container["command"] = ["python", "-m", "shardline.training.launchers.in_pod"]
+    pod.container["args"] = [specs.unexpanded(argument) for argument in [*arguments, *hosts]]
+    return Workload(name, train.workers, train.kubernetes, settings.labels | _LABELS, pod)
+
+
+def _inherit(pod: specs.Pod, launcher_spec: Object) -> None:
+    """Fill in the identity, image and store variables that the settings leave out. A secret stays a reference."""
+    for field in ("serviceAccountName", "imagePullSecrets", "securityContext"):
+        if launcher_spec.get(field):
+            pod.spec.setdefault(field, launcher_spec[field])
+
+    container = _main_container(launcher_spec)
+    pod.container["image"] = pod.container["image"] or container.get("image")
+    if container.get("envFrom"):
+        pod.container["envFrom"] = container["envFrom"]
+    inherited = [variable for variable in container.get("env", ()) if _is_inherited(variable["name"])]
+    by_name = {variable["name"]: variable for variable in [*inherited, *pod.container["env"]]}
+    pod.container["env"] = list(by_name.values())
+
+
+def _inherit_volumes(pod: specs.Pod, launcher_spec: Object, assignment: Assignment) -> None:
+    """Mount those of the launcher's volumes that hold the artifacts, or a file that a variable names."""
+    mounts = _main_container(launcher_spec).get("volumeMounts", ())
+    paths = [variable.get("value", "") for variable in pod.container["env"]]
+    for uri in (assignment.folder, assignment.shards):
+        path = files.local_path(uri)
+        if path is None:
+            continue
+        if not any(_holds(mount, str(path)) for mount in mounts):
+            remedy = "set `root` to an object store or a volume of the step's pod"
+            raise SettingError(("train", "launcher"), f"the workers' pods cannot reach {path}; {remedy}")
+        paths.append(str(path))
+
+    needed = [mount for mount in mounts if any(_holds(mount, path) for path in paths)]
+    names = {mount["name"] for mount in needed}
+    volumes = [volume for volume in launcher_spec.get("volumes", ()) if volume["name"] in names]
+    pod.add_volumes(volumes, needed)
 
 
 def _main_container(spec: Object) -> Object:
-    """Argo, under Kubeflow, calls it `main` and Airflow calls it `base`. The others are sidecars."""
     containers = spec.get("containers") or [{}]
-    return next((each for each in containers if each.get("name") in ("main", "base")), containers[0])
+    for container in containers:
+        if container.get("name") in _MAIN_CONTAINERS:
+            return container
+    return containers[0]
 
 
-def _environment(assignment: Assignment, own: Object) -> list[Object]:
-    """A reference to a secret stays a reference."""
-    wanted = assignment.settings.kubernetes
-    env = [e for e in own.get("env", ()) if e["name"].startswith(_INHERITED) and not e["name"].startswith(_INJECTED)]
-    env += specs.variables(assignment.env | wanted.env, wanted.secrets)
-    return list({variable["name"]: variable for variable in env}.values())
+def _is_inherited(variable: str) -> bool:
+    return variable.startswith(_INHERITED) and not variable.startswith(_INJECTED)
 
 
-def _mounts(assignment: Assignment, own: Object, env: list[Object]) -> list[Object]:
-    """Those that hold the artifacts, or a file that a variable names."""
-    mounts = own.get("volumeMounts", ())
-    local = [str(found) for uri in (assignment.folder, assignment.shards) if (found := files.local_path(uri))]
-    for path in local:
-        if not any(PurePosixPath(path).is_relative_to(mount["mountPath"]) for mount in mounts):
-            raise SettingError(
-                ("train", "launcher"),
-                f"the workers' pods cannot reach {path}; set `root` to an object store or a volume of the step's pod",
-            )
-    paths = [PurePosixPath(path) for path in [*local, *(variable.get("value", "") for variable in env)]]
-    return [mount for mount in mounts if any(path.is_relative_to(mount["mountPath"]) for path in paths)]
+def _holds(mount: Object, path: str) -> bool:
+    return PurePosixPath(path).is_relative_to(mount["mountPath"])

@@ -1,4 +1,4 @@
-"""What a component may be given that cannot work in a container."""
+"""Refusing what a component may be given that cannot work in a container."""
 
 import os
 import re
@@ -8,9 +8,7 @@ from typing import Any
 
 from shardline import progress
 from shardline.errors import InputError
-from shardline.orchestration import transport
-from shardline.orchestration.tasks import unshared
-from shardline.spec import loading
+from shardline.orchestration.step_pods import unshared_paths
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.table import Step
 from shardline.store import files
@@ -24,30 +22,38 @@ def is_file_name(text: str) -> bool:
     return bool(re.fullmatch(r"[^/:\n][^:\n]*\.(ya?ml|json)", text))
 
 
-def in_the_container(step: Step, text: str, overrides: loading.Overrides) -> Pipeline:
+def refuse_file_name(text: str) -> None:
     if is_file_name(text):
         advice = f'pass its text, as in pipeline=Path("{text}").read_text(), or its URI in an object store'
         raise InputError(f"the container cannot see your file {text}; {advice}")
-    return transport.unpacked(text, overrides, defaults=step.stand_ins)
 
 
 def refuse_minio(values: Mapping[str, Any]) -> None:
-    """KFP's launcher knows where that store is and has its key, and tells the container neither."""
+    """Refuse a URI in KFP's own store. KFP's launcher has its address and key, and tells the container neither."""
     for name, uri in values.items():
-        if (name in ("pipeline", "root", "source") or name.endswith("_uri")) and str(uri).startswith("minio://"):
+        takes_uri = name in ("pipeline", "root", "source") or name.endswith("_uri")
+        if takes_uri and str(uri).startswith("minio://"):
             advice = f"write s3://{uri.removeprefix('minio://')}, and give the task AWS_ENDPOINT_URL and the key"
             raise InputError(f"{name}: only KFP itself can open minio:// URIs; {advice}")
 
 
 def require_root(step: Step, pipeline: Pipeline) -> None:
-    if Path(unshared(pipeline).get("root", "")).name == _DEFAULT_ROOT:
+    """Refuse the default root, unless it lies on one of the file's volumes."""
+    root = unshared_paths(pipeline).get("root")
+    if root and Path(root).name == _DEFAULT_ROOT:
         raise InputError(f"{step.name} has no root, so its files would be lost with its container; {_GIVE_A_ROOT}")
 
 
 def check_root(step: Step, pipeline: Pipeline) -> None:
-    """In the container, where a volume shows as a mount point."""
+    """Check, within the container, that a root on its disk is on a volume."""
     root = files.local_path(pipeline.root_uri)
-    if root is None or any(map(os.path.ismount, [root, *root.parents][:-1])):
+    if root is None or _is_on_a_volume(root):
         return
     require_root(step, pipeline)
     progress.watcher().notice(f"the root {root} is on no volume, so no other container can read it; {_GIVE_A_ROOT}")
+
+
+def _is_on_a_volume(path: Path) -> bool:
+    """Whether the path lies below a mount point other than `/`."""
+    folders = [folder for folder in (path, *path.parents) if folder != folder.parent]
+    return any(os.path.ismount(folder) for folder in folders)

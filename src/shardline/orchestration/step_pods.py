@@ -1,0 +1,98 @@
+"""What a step's pod gets under Kubeflow or Airflow, and what is amiss with it."""
+
+from pathlib import PurePosixPath
+
+from shardline.errors import SettingError, unknown
+from shardline.orchestration import gpus, images
+from shardline.spec.database import embedded_schemes
+from shardline.spec.pipeline import Pipeline
+from shardline.spec.resources import StepResources
+from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference, looks_secret
+from shardline.steps.graph import Graph
+from shardline.steps.table import STEPS, Step
+
+
+def resources_of(step: Step, pipeline: Pipeline) -> StepResources:
+    """The step's resources, with its image and GPUs chosen, and the source's Kubernetes secret among its own."""
+    with pipeline.placing_errors():
+        for name in pipeline.resources.steps:
+            if name not in STEPS:
+                raise SettingError(("resources", "steps", name), unknown("step", name, STEPS))
+
+    resources = pipeline.resources.of(step.name)
+    secrets = dict(resources.secrets)
+    password = password_of(step, pipeline)
+    if password and password.kubernetes_secret:
+        keys = secrets.get(password.kubernetes_secret, {})
+        secrets[password.kubernetes_secret] = {**keys, PASSWORD_VARIABLE: password.key}
+    chosen = {
+        "image": resources.image or images.default_image(step, pipeline),
+        "secrets": secrets,
+        "gpus": gpus.held(step, pipeline),
+    }
+    return resources.model_copy(update=chosen)
+
+
+def password_of(step: Step, pipeline: Pipeline) -> SecretReference | None:
+    """Where the step's database password is. Only the steps that read a source get one."""
+    if step.source_section is None:
+        return None
+    if step.source_section == "predict" and pipeline.predict and pipeline.predict.source.get("password"):
+        return SecretReference.model_validate(pipeline.predict.source["password"])
+    return pipeline.source.password
+
+
+def service_account(graph: Graph, pipeline: Pipeline) -> str | None:
+    """The account for a whole run under Kubeflow, which cannot give a task its own."""
+    named = [pipeline.resources.of(step.name).service_account for step in graph.steps]
+    accounts = sorted({account for account in named if account})
+    if len(accounts) > 1:
+        problem = f"Kubeflow runs all steps under one service account, and these name {', '.join(accounts)}"
+        with pipeline.placing_errors():
+            raise SettingError(("resources", "steps"), f"{problem}; set one, as `resources.service_account`")
+    return accounts[0] if accounts else None
+
+
+def warnings_of(step: Step, pipeline: Pipeline) -> list[str]:
+    """What is amiss with the pod that the step would get."""
+    warnings = [images.unmet_needs(step, pipeline), gpus.idle(step, pipeline)]
+    return [warning for warning in warnings if warning]
+
+
+def exposed_variables(pipeline: Pipeline) -> list[str]:
+    """A warning for each variable under `resources` that seems to hold a secret."""
+    names: set[str] = set()
+    for section in [pipeline.resources, *pipeline.resources.steps.values()]:
+        names.update(name for name, value in section.env.items() if looks_secret(name, value))
+    remedy = "if it is a secret, move it to `resources.secrets`"
+    return [f"whoever can see the run can read {name} in `resources.env`; {remedy}" for name in sorted(names)]
+
+
+def unshared_paths(pipeline: Pipeline) -> dict[str, str]:
+    """The settings that name a path on this machine which no volume gives to a pod, with their values."""
+    unshared = {}
+    for step in STEPS.values():
+        # All steps use the root. This one is asked because it is the one that most often runs by itself.
+        if step.fits_features and _is_unshared(pipeline.root, step, pipeline):
+            unshared["root"] = pipeline.root
+
+    for step in STEPS.values():
+        section = "publish" if step.publishes else step.source_section
+        if section and step.applies_to(pipeline):
+            uri = getattr(pipeline, section).uri
+            if _is_unshared(uri, step, pipeline):
+                unshared[f"{section}.uri"] = uri
+    return unshared
+
+
+def describe_unshared(key: str, path: str) -> str:
+    remedy = "give an s3:// or gs:// URI, or mount it with `resources.volumes`"
+    return f"{key} is {path} on this machine, which a pod cannot see; {remedy}"
+
+
+def _is_unshared(uri: str, step: Step, pipeline: Pipeline) -> bool:
+    for prefix in ["file://", *(f"{scheme}:///" for scheme in embedded_schemes())]:
+        uri = uri.removeprefix(prefix)
+    path = PurePosixPath(uri)
+    mounted = pipeline.resources.of(step.name).volumes
+    return path.is_absolute() and not any(path.is_relative_to(folder) for folder in mounted)
