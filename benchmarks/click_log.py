@@ -19,8 +19,8 @@ import numpy as np
 from measuring import Cost, measure
 
 import shardline
-from shardline.export.formats import FORMATS
-from shardline.spec.formats import RAW
+from shardline.export.base import format_named
+from shardline.spec.formats import DEFAULT_FORMATS
 
 HERE = Path(__file__).parent
 WORK = HERE / "work"
@@ -88,8 +88,10 @@ def latency() -> dict[str, float]:
     columns = json.loads((model / "sample_request.json").read_text())["inputs"]
     row = {name: np.array(values[:1], object if name in data.CATEGORIES else float) for name, values in columns.items()}
     medians = {}
-    for name in RAW:
-        score, times = FORMATS[name].load(model / FORMATS[name].path), []
+    for name in DEFAULT_FORMATS:
+        format = format_named(name)
+        score = format.load(model / format.path)
+        times = []
         for _ in range(1000):
             started = time.perf_counter()
             score(row)

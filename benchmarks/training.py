@@ -8,22 +8,23 @@ import functools
 import os
 import time
 from collections.abc import Callable, Iterable
-from importlib import import_module
 from pathlib import Path
 
 import click_log_data
 
 import shardline
 from shardline.compute import process
+from shardline.models.base import family_of
+from shardline.models.networks.family import make_trainer
 from shardline.shards import Shards
 from shardline.shards.order import Share
 from shardline.spec.train import TrainSettings
-from shardline.training.assignment import Assignment, Seat
+from shardline.training.assignment import Assignment, Worker
 from shardline.training.recipe import Recipe
 
 BATCH_SIZE = 1024
 TARGET = 1.25
-TRAINERS = {"tensorflow": "keras_trainer", "torch": "torch_trainer"}
+FRAMEWORKS = ("tensorflow", "torch")
 
 
 def make_shards(folder: Path, rows: int, format: str) -> str:
@@ -55,14 +56,15 @@ def quickest(turns: int, jobs: dict[str, Callable[[], Iterable[object]]]) -> dic
 
 def measure(framework: str, uris: dict[str, str], turns: int) -> list[str]:
     """Runs in a process of its own. Returns lines of the report."""
-    settings, lines = TrainSettings(framework=framework), []
-    assignment = Assignment(pipeline="", recipe=Recipe(settings=settings), shards="", folder="", batch_size=BATCH_SIZE)
-    seat = Seat(0, 1, (), range(0), 0, os.cpu_count() or 1)
-    module = import_module(f"shardline.training.{TRAINERS[framework]}")
-    trainer = module.Trainer(assignment, seat, Shards(uris["parquet"]))
+    settings = TrainSettings(framework=framework, batch_size=BATCH_SIZE)
+    shards = Shards(uris["parquet"])
+    assignment = Assignment(pipeline="", recipe=Recipe(settings=settings), shards="", folder="")
+    assignment = family_of(settings).for_workers(assignment, shards)
+    trainer = make_trainer(assignment, Worker(0, 1, (), range(0), 0, os.cpu_count() or 1), shards)
+    lines = []
 
     def learn(blocks: Callable[[], Iterable[object]]) -> Iterable[float]:
-        return (trainer.learn(block, 1, settings.first_learning_rate) for block in blocks())
+        return (trainer.learn(block, 1, assignment.learning_rate) for block in blocks())
 
     streams = {}
     for format, uri in uris.items():
@@ -85,7 +87,7 @@ def measure(framework: str, uris: dict[str, str], turns: int) -> list[str]:
         streams[format] = functools.partial(shards.blocks, "train", BATCH_SIZE, Share(seed=0))
 
     in_memory = list(streams["parquet"]())
-    trainer.learn(in_memory[0], 1, settings.first_learning_rate)  # TensorFlow traces at its first call.
+    trainer.learn(in_memory[0], 1, assignment.learning_rate)  # TensorFlow traces at its first call.
     feeds = {"memory": in_memory.__iter__, **streams}
     costs = quickest(turns, {name: functools.partial(learn, blocks) for name, blocks in feeds.items()})
     for name, (wall, cpu) in costs.items():
@@ -109,11 +111,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--turns", type=int, default=3)
-    parser.add_argument("--framework", choices=TRAINERS, help="By default, each in turn.")
+    parser.add_argument("--framework", choices=FRAMEWORKS, help="By default, each in turn.")
     options = parser.parse_args()
     (folder := Path(__file__).with_name("work")).mkdir(exist_ok=True)
     uris = {format: make_shards(folder, options.rows, format) for format in ("tfrecord", "parquet")}
-    for framework in [options.framework] if options.framework else TRAINERS:
+    for framework in [options.framework] if options.framework else FRAMEWORKS:
         calls = {framework: (framework, uris, options.turns)}
         path = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
         (lines,) = process.call_together("training:measure", calls, environment={"PYTHONPATH": path})

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ruamel.yaml import YAML
 
 from shardline.cli.main import app
-from shardline.spec.ops import OPS
+from shardline.spec.ops import INSTALLED_OPS
 from shardline.spec.pipeline import Pipeline
 
 PINNED = Path(__file__).with_name("surface.txt")
@@ -93,7 +93,7 @@ def keys(schema, path, definitions, within=()):
 
 
 def pipeline_file():
-    for path, model in {"": Pipeline, **{f"op {name}": op for name, op in OPS.items()}}.items():
+    for path, model in {"": Pipeline, **{f"op {name}": op for name, op in INSTALLED_OPS.items()}}.items():
         schema = model.model_json_schema()
         yield f"key {path}"
         yield from (line for line in keys(schema, path, schema.get("$defs", {})) if ".resources.tag" not in line)

@@ -11,7 +11,7 @@ import pytest
 from support.data import FAST
 
 import shardline
-from shardline.export.formats import FORMATS
+from shardline.export.base import format_named
 from shardline.shards import Shards
 from shardline.store import cache, partitions
 from shardline.store.artifact import Artifact
@@ -72,7 +72,8 @@ def test_published_models_predict_as_they_did(sample):
     folder = sample / "models/churn/1"
     request = json.loads((folder / "sample_request.json").read_text())["inputs"]
     tensors = {name: np.array(row, object if row[1] == "" else float) for name, row in request.items()}
-    saved, onnx = FORMATS["savedmodel"].load(folder)(tensors), FORMATS["onnx"].load(folder / "model.onnx")(tensors)
+    saved = format_named("savedmodel").load(folder)(tensors)
+    onnx = format_named("onnx").load(folder / "model.onnx")(tensors)
     np.testing.assert_allclose(saved["probabilities"], onnx["probabilities"], atol=1e-5)
 
 

@@ -17,9 +17,9 @@ from support.orchestrators import REPOSITORY, Airflow, manifest
 EXAMPLE = REPOSITORY / "examples/plugin"
 
 DAG = """
-from shardline.orchestration.airflow import dag
+from shardline.orchestration.airflow import pipeline_dag
 
-accounts = dag({file!r})
+accounts = pipeline_dag({file!r})
 """
 
 # KFP's local runner, with a process in place of each container.

@@ -18,7 +18,7 @@ from support.data import churn_pipeline, customers, read_split, write_csv
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 import shardline
-from shardline.export import parity
+from shardline.export import hard_rows, parity
 from shardline.export.model import Model, raw_tensors
 from shardline.features.plan import Plan
 from shardline.store.artifact import Artifact
@@ -153,8 +153,8 @@ def test_the_example_signature_takes_numbers_of_either_kind(model, steps, answer
 
 def test_parity_tries_every_bucket_edge_and_refuses_a_model_that_differs(model, steps):
     plan, table = Plan.of(Artifact.open(steps["transform"]["uri"])), read_split(steps["ingest"]["uri"], "test")[:1]
-    tensors = parity.rows(plan, raw_tensors(table, plan.inputs))
-    features = dict(plan.serving.run(parity.feeds(tensors)))
+    tensors = hard_rows.with_hard_rows(plan, raw_tensors(table, plan.inputs))
+    features = dict(plan.serving.run(hard_rows.feeds(tensors)))
     assert set(features["decile"]) == set(range(11))
     assert {0, 1} < set(features["plan"])
     right = parity.score("onnx", model, tensors)["probabilities"]

@@ -1,6 +1,5 @@
 """The categories that a model knows, and their spellings in other formats."""
 
-from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 
 from shardline.compute import arrays
 from shardline.features.plan import Plan
-from shardline.spec.ops import Column
 from shardline.store.documents import check_format
 from shardline.tensors import inputs
 
@@ -84,16 +82,7 @@ def _unambiguous(spellings: pa.Array, values: pa.Array) -> tuple[pa.Array, pa.Ar
 
 def of_plan(plan: Plan) -> dict[str, Categories]:
     """By raw column. One that is only hashed, or only given to a module, has none."""
-    vocabularies: dict[str, list[pa.Array]] = defaultdict(list)
-    for node in plan.nodes:
-        table = (node.state or {}).get("table")
-        if table is None or "value" not in table.column_names or not pa.types.is_string(table["value"].type):
-            continue
-        origin = node
-        while not isinstance(origin.op, Column):
-            origin = plan.nodes[origin.args[0]]
-        vocabularies[origin.op.column] += table["value"].chunks
-    return {name: Categories(pa.chunked_array(parts, pa.string()).unique()) for name, parts in vocabularies.items()}
+    return {column: Categories(texts) for column, texts in plan.known_texts().items()}
 
 
 def to_parquet(categories: dict[str, Categories]) -> bytes:

@@ -11,7 +11,7 @@ from shardline.errors import Key, SettingError
 from shardline.spec.base import Problem, Section, as_list
 from shardline.spec.beam import BeamSettings
 from shardline.spec.features import FeatureSettings, LabelSettings, ShardSettings
-from shardline.spec.formats import RAW, ExportFormat, checked_formats, default_formats
+from shardline.spec.formats import DEFAULT_FORMATS, FormatName, checked_formats, default_formats
 from shardline.spec.gates import EvaluateSettings, GateSettings
 from shardline.spec.origin import Origin
 from shardline.spec.params import Param, check_no_secret, fill
@@ -43,9 +43,9 @@ class Pipeline(Section):
     features: FeatureSettings = Field(default_factory=FeatureSettings)
     shards: ShardSettings = Field(default_factory=ShardSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
-    export: Annotated[
-        tuple[ExportFormat, ...], BeforeValidator(as_list), Field(min_length=1, validate_default=True)
-    ] = RAW
+    export: Annotated[tuple[FormatName, ...], BeforeValidator(as_list), Field(min_length=1, validate_default=True)] = (
+        DEFAULT_FORMATS
+    )
     """The model formats to write. By default `onnx` alone for PyTorch and scikit-learn, which give no SavedModel.
     `onnx` is added to a list that has neither, because only these two take raw rows."""
     evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
@@ -65,7 +65,7 @@ class Pipeline(Section):
         train = info.data.get("train")
         if train is None:  # That section has an error of its own.
             return check(asked)
-        if asked is RAW:
+        if asked is DEFAULT_FORMATS:
             return default_formats(train)
         return checked_formats(train, check(asked))
 
