@@ -104,7 +104,7 @@ class Plan(BaseModel, frozen=True):
 
     def known_texts(self) -> dict[str, pa.Array]:
         """The distinct categories that the ops know, by raw column. One that is only hashed, for example, has none."""
-        chunks = defaultdict(list)
+        chunks: dict[str, list[pa.Array]] = defaultdict(list)
         for node in self.nodes:
             known = node.op.known_categories(node.state) if node.state else None
             if known is not None and pa.types.is_string(known.type):

@@ -95,6 +95,3 @@ class Target(CategoricalOp):
         """Of shape [category, fold, 1 + targets]: the rows, then each target's sum."""
         columns = [counts[name].to_numpy() for name in counts.column_names if name.startswith("sum_")]
         return np.stack(columns, axis=1).reshape(len(counts), self.folds, len(columns) // self.folds)
-
-
-_MOST_CLASSES = MOST_CLASSES  # TEMPORARY

@@ -9,8 +9,6 @@ from shardline.spec.ops import Chain
 from shardline.spec.tasks import TASK_PLUGINS, TaskName
 from shardline.spec.units import Size
 
-Task = TaskName  # TEMPORARY
-
 
 class LabelSettings(Section):
     """What to predict. Short form: `label: COLUMN`."""

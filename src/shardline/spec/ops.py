@@ -15,6 +15,7 @@ _NUMERAL = r"^\s*[+-]?[0-9_.]+([eE][+-]?[0-9_]+)?\s*$"
 class OpSettings(Section, Plugin):
     """What the pipeline file needs to know of an op. Every op subclasses it through `ops.base.Op`."""
 
+    name: ClassVar[str]
     short: ClassVar[str | None] = None
     """The key that `{name: value}` sets."""
 

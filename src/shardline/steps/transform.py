@@ -14,6 +14,7 @@ from shardline.features import design, fitting
 from shardline.features.fitting import Fitted
 from shardline.features.plan import load
 from shardline.features.survey import Survey, survey_dataset
+from shardline.models.choosing import able_candidates
 from shardline.shards.loading import SCHEMA
 from shardline.shards.writing import Sharding, write_shards
 from shardline.spec.formats import candidates
@@ -63,53 +64,10 @@ class Transform(Job):
     def run(self, attempt: Attempt) -> Outcome:
         if self.pipeline.features.module and not find_spec("tensorflow_transform"):
             raise missing_extra("features.module", "tft")
-        return call_if(self._needs_tensorflow(), self._transform, attempt)
+        return call_if(self._needs_tensorflow(), transform, self, attempt)
 
-    def survey(self, dataset: Dataset, beam: Beam) -> Survey:
-        """Fit the label, and refuse one that no candidate model can take."""
-        pipeline = self.pipeline
-        labels.check(pipeline.label, dataset.schema)
-        # A module gets a column with missing values in another form.
-        check_nulls_in = dataset.schema.names if pipeline.features.module else ()
-        survey = survey_dataset(dataset, pipeline.label, beam, check_nulls_in)
-        # train would refuse too, but only after all shards are written.
-        labels.able_models(survey.label, candidates(pipeline.train, pipeline.export))
-        return survey
-
-    def fit(self, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:
-        """The plan to apply: that of `features.plan`, the published model's for a warm start, or a new one."""
-        if self.pipeline.features.plan:
-            plan = checks.reused_plan(self.pipeline, dataset.schema)
-            return Fitted(plan.changed(label=task_of(plan.label).label_for(survey.label)), [], survey.warnings)
-
-        if self.pipeline.features.module:
-            fitted = self._fit_with_module(self.pipeline.features.module, dataset, survey, beam)
-        else:
-            fitted = self._fit_ops(self._design(dataset, survey), dataset, survey, beam)
-        plan = fitted.plan.pruned()
-        warm_start_notices: list[str] = []
-        if self.uses_published() and self.published:
-            plan, warm_start_notices = warm_start.plan(self.published, plan)
-        notices = [*fitted.notices, *warm_start_notices]
-        return Fitted(plan, notices, [*survey.warnings, *fitted.warnings], fitted.sample)
-
-    def leaks(self, fitted: Fitted) -> list[Leak]:
-        """The columns of a newly fitted plan that give the label away."""
-        if fitted.sample is None:
-            return []
-        return leaks.find(fitted.sample, fitted.plan.label, fitted.plan.columns, self._label_operands())
-
-    @property
-    def _ingested(self) -> IngestDetails:
-        return self.inputs["ingest"].manifest.details_as(IngestDetails)
-
-    def _needs_tensorflow(self) -> bool:
-        """Whether the plan has a module. TensorFlow then runs in a child process."""
-        if self.pipeline.features.plan:
-            return bool(checks.reused_artifact(self.pipeline).files_in("transform_fn"))
-        return bool(self.pipeline.features.module)
-
-    def _transform(self, attempt: Attempt) -> Outcome:
+    def write_artifact(self, attempt: Attempt) -> Outcome:
+        """The step's whole work, in this process."""
         beam = Beam(self.pipeline.beam, attempt.scratch)
         dataset = Dataset.of(self.inputs["ingest"])
         survey = self.survey(dataset, beam)
@@ -150,6 +108,50 @@ class Transform(Job):
             notices=[*stored.notices, *self._unlabelled_notices(unlabelled)],
             warnings=stored.warnings,
         )
+
+    def survey(self, dataset: Dataset, beam: Beam) -> Survey:
+        """Fit the label, and refuse one that no candidate model can take."""
+        pipeline = self.pipeline
+        labels.check(pipeline.label, dataset.schema)
+        # A module gets a column with missing values in another form.
+        check_nulls_in = dataset.schema.names if pipeline.features.module else ()
+        survey = survey_dataset(dataset, pipeline.label, beam, check_nulls_in)
+        # train would refuse too, but only after all shards are written.
+        able_candidates(survey.label, candidates(pipeline.train, pipeline.export))
+        return survey
+
+    def fit(self, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:
+        """The plan to apply: that of `features.plan`, the published model's for a warm start, or a new one."""
+        if self.pipeline.features.plan:
+            plan = checks.reused_plan(self.pipeline, dataset.schema)
+            return Fitted(plan.changed(label=task_of(plan.label).label_for(survey.label)), [], survey.warnings)
+
+        if self.pipeline.features.module:
+            fitted = self._fit_with_module(self.pipeline.features.module, dataset, survey, beam)
+        else:
+            fitted = self._fit_ops(self._design(dataset, survey), dataset, survey, beam)
+        plan = fitted.plan.pruned()
+        warm_start_notices: list[str] = []
+        if self.uses_published() and self.published:
+            plan, warm_start_notices = warm_start.plan(self.published, plan)
+        notices = [*fitted.notices, *warm_start_notices]
+        return Fitted(plan, notices, [*survey.warnings, *fitted.warnings], fitted.sample)
+
+    def leaks(self, fitted: Fitted) -> list[Leak]:
+        """The columns of a newly fitted plan that give the label away."""
+        if fitted.sample is None:
+            return []
+        return leaks.find(fitted.sample, fitted.plan.label, fitted.plan.columns, self._label_operands())
+
+    @property
+    def _ingested(self) -> IngestDetails:
+        return self.inputs["ingest"].manifest.details_as(IngestDetails)
+
+    def _needs_tensorflow(self) -> bool:
+        """Whether the plan has a module. TensorFlow then runs in a child process."""
+        if self.pipeline.features.plan:
+            return bool(checks.reused_artifact(self.pipeline).files_in("transform_fn"))
+        return bool(self.pipeline.features.module)
 
     def _design(self, dataset: Dataset, survey: Survey, for_module: Sequence[str] = ()) -> design.Design:
         split_column = self.inputs["ingest"].manifest.settings["split"].get("column")
@@ -214,6 +216,11 @@ class Transform(Job):
             return []
         remedy = f"if one of those is a class, set `source.literal: [{column}]`"
         return [f"left out {counted(unlabelled, 'row')} whose label is blank or a word like NA or null; {remedy}"]
+
+
+def transform(job: Transform, attempt: Attempt) -> Outcome:
+    """What a child process runs. It finds a function by its name, and so cannot be given a method."""
+    return job.write_artifact(attempt)
 
 
 def _validate_warns_of(leak: Leak, label: Label) -> bool:
