@@ -5,10 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from support.databases import only
 
 from shardline.databases.base import database_for, extra_for
+from shardline.plugins.databases import Column, batches_from_rows
 from shardline.testing.databases import DatabaseContract
 
 _OUTSIDE = Path(__file__).parent / "outside"
@@ -21,6 +23,7 @@ class TestBuiltIn(DatabaseContract):
         self.database = type(database_for(route.uri))
         if route.kind in ("trino", "spark"):
             self.column_types = ("BIGINT", "DOUBLE", "VARCHAR(40)", "DATE")
+            self.syntax = route.kind
             self.date_literal = "DATE '{}'"
 
     @pytest.fixture
@@ -52,6 +55,12 @@ def test_a_url_tells_its_database_and_extra(uri, name, extra):
 def test_jars_are_passed_over_by_other_databases(shop, tmp_path):
     table, _ = shop.convert(tmp_path, table="orders", jars=["driver.jar"])
     assert len(table) == 42
+
+
+def test_bytes_of_any_class_keep_their_content_beside_text():
+    pages = iter([[(memoryview(b"\x00\xff"),), (bytearray(b"ab"),), ("text",)], []])
+    [batch] = batches_from_rows(lambda _: next(pages), [Column("raw", pa.binary())])
+    assert batch.arrays[0].to_pylist() == [b"\x00\xff", b"ab", b"text"]
 
 
 @pytest.mark.slow

@@ -43,7 +43,7 @@ class Database(SourcePlugin, DatabasePlugin, ABC):
         return {*DatabaseSettings.model_fields, *self.Settings.model_fields, *_TOLERATED_KEYS}
 
 
-DATABASES = Registry("shardline.databases", "database", Database)
+DATABASES = Registry("shardline.databases", "database", Database)  # type: ignore[type-abstract]
 
 
 def database_for(url: str) -> Database:

@@ -7,7 +7,6 @@ still reaches its database.
 import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 import sqlglot
@@ -120,12 +119,6 @@ def edited(sql: str, edits: Iterable[Edit]) -> str:
         pieces += [sql[position : edit.start], edit.text]
         position = edit.end
     return "".join(pieces) + sql[position:]
-
-
-def with_absolute_paths(sql: str, folder: Path, key: Key) -> str:  # TEMPORARY
-    from shardline.spec import database
-
-    return database.with_absolute_paths(sql, "duckdb", folder, key)
 
 
 def _mentions(sql: str, syntax: str, key: Key = ()) -> list[tuple[int, int, str]]:

@@ -13,6 +13,7 @@ from shardline.errors import InputError
 from shardline.sources.opening import open_source
 from shardline.spec.params import Params
 from shardline.spec.source import SourceSettings
+from shardline.spec.sql import text_literal
 from shardline.tables.source import ReadLog, Source
 from shardline.testing.imports import data_libraries_loaded_by
 
@@ -51,6 +52,8 @@ class DatabaseContract:
     database: ClassVar[type[Database]]
     column_types: ClassVar[tuple[str, str, str, str]] = ("BIGINT", "DOUBLE PRECISION", "VARCHAR(40)", "DATE")
     """What the database calls a 64-bit integer, a 64-bit float, text and a date."""
+    syntax: ClassVar[str] = "postgres"
+    """The sqlglot dialect in which an INSERT spells text."""
     date_literal: ClassVar[str] = "'{}'"
     """How an INSERT spells a date, for which `{}` stands."""
 
@@ -118,7 +121,7 @@ class DatabaseContract:
         if isinstance(value, date):
             return self.date_literal.format(value)
         if isinstance(value, str):
-            return "'" + value.replace("'", "''") + "'"
+            return text_literal(value, self.syntax)
         return repr(value)
 
 

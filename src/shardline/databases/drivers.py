@@ -1,1 +1,0 @@
-from shardline.databases.base import embedded_url, is_database  # noqa: F401  # TEMPORARY

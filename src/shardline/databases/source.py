@@ -1,1 +1,0 @@
-from shardline.databases.reading.source import DatabaseSource  # noqa: F401  # TEMPORARY
