@@ -9,8 +9,10 @@ import pytest
 
 import shardline
 from shardline import InputError
+from shardline.models.gbdt import Gbdt
 from shardline.spec.features import LabelSettings
 from shardline.tasks import labels
+from shardline.tasks.survey import MOST_CLASSES
 
 MEASURED = [*(f"{value:.2f}" for value in np.linspace(1, 9, 300)), "<1.0", "<1.0", ">9"]
 
@@ -65,7 +67,7 @@ def test_a_task_that_the_values_do_not_suit_is_refused_with_their_names():
     with pytest.raises(InputError, match="regression needs numbers, but 'y' is text, with '<1.0', '>9' in 3 rows"):
         fitted(MEASURED, task="regression")
     with pytest.raises(InputError, match="is text, with '<1.0' in 2 rows"):
-        fitted([*map(str, range(labels.MOST_CLASSES + 9)), "<1.0", "<1.0"])
+        fitted([*map(str, range(MOST_CLASSES + 9)), "<1.0", "<1.0"])
     with pytest.raises(InputError, match="holds its numbers as text"):
         fitted(MEASURED[:-3])
 
@@ -79,7 +81,7 @@ def test_codes_and_grades_are_classes(values):
 
 
 def test_too_many_classes_for_trees_are_refused_before_shards_are_written_and_auto_does_without(tmp_path):
-    classes = [f"c{number}" for number in range(labels.MOST_CLASSES_FOR_TREES + 1)]
+    classes = [f"c{number}" for number in range(Gbdt.most_classes + 1)]
     settings = pipeline(tmp_path, classes, train={"model": "gbdt"})
     with pytest.raises(InputError, match="gbdt takes up to 2,000 classes, and the label 'y' has 2,001"):
         shardline.run(settings)

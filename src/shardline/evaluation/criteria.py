@@ -6,7 +6,6 @@ import numpy as np
 
 from shardline.compute import arrays
 from shardline.compute.dataset import Dataset
-from shardline.evaluation import objectives
 from shardline.export.description import Description
 from shardline.store.details import Metrics
 from shardline.tasks.base import Task, task_of
@@ -67,7 +66,7 @@ class Criteria:
 def trained_objective(model: Description) -> Objective | None:
     """Of the loss that the model's family reports, if that is one of its task's, and else of the task's default."""
     suited = task_of(model.label).losses
-    loss = objectives.trained_loss(model)
+    loss = model.trained_loss()
     if loss is None or all(loss.name != candidate.name for candidate in suited):
         loss = suited[0]
     return objective_of(loss)

@@ -11,13 +11,12 @@ from shardline.errors import SettingError, unknown
 from shardline.spec.features import LabelSettings
 from shardline.spec.train import TrainSettings
 from shardline.tasks import moments
-from shardline.tasks.base import TASKS, Task, task_of
+from shardline.tasks.base import TASKS, Task
 from shardline.tasks.label import Label
 from shardline.tasks.regression import Regression
 from shardline.tasks.survey import MOST_CLASSES, MOST_GUESSED_CLASSES, LabelSurvey
 from shardline.tasks.values import is_labelled
 from shardline.tensors import inputs
-from shardline.tensors.backends.arrow import Array
 from shardline.tensors.statistics import Counts
 
 Summary = dict[str, Any]
@@ -135,10 +134,6 @@ def _chosen_task(settings: LabelSettings, survey: LabelSurvey) -> type[Task]:
 # TEMPORARY: all below
 MOST_CLASSES_FOR_TREES = 2_000
 MOST_CLASSES_FOR_ESTIMATORS = 5_000
-
-
-def encode(values: pa.Array, label: Label) -> Array:
-    return task_of(label).encode(values)
 
 
 def able_models(label: Label, candidates: Sequence[TrainSettings]) -> list[TrainSettings]:
