@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from shardline.databases.base import database_keys
 from shardline.sources.opening import open_source
 from shardline.spec.params import Params, fill
-from shardline.spec.source import DATABASE_KEYS, SourceSettings
+from shardline.spec.source import SourceSettings
 from shardline.spec.split import SPLITS, SplitSettings
 from shardline.tables.expressions import Expressions
 from shardline.tables.source import Partition, ReadLog, Source
@@ -69,8 +70,9 @@ class Reader:
     @property
     def identity(self) -> Any:
         """All that decides the raw rows, apart from the source's data."""
+        locating_keys = {"uri", "version", *database_keys()}
         return [
-            self.settings.model_dump(mode="json", exclude={"uri", "version", *DATABASE_KEYS}, exclude_defaults=True),
+            self.settings.model_dump(mode="json", exclude=locating_keys, exclude_defaults=True),
             [(item.column, item.values) for item in self.expressions.items],
             [(field.name, str(field.type)) for field in self.schema],
             self.splitter.identity if self.splitter else None,

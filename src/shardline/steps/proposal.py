@@ -69,7 +69,7 @@ def _to_exclude(leaks: list[Leak], pipeline: Pipeline, plan: Plan) -> dict[str, 
     given = pipeline.features
     if given.module:
         return {}
-    asked_for = {*given.columns, *(name for chain in given.add.values() for name in chain[0].operands)}
+    asked_for = given.used_columns
     alone = {leak.columns[0]: leak for leak in leaks if len(leak.columns) == 1 and leak.columns[0] not in asked_for}
     return {} if len(alone) == len(plan.columns) else alone
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from shardline.features import design
 from shardline.features.plan import Plan
 from shardline.spec.loading import parse_yaml
-from shardline.spec.ops import Column, OpSettings, Spread
+from shardline.spec.ops import OpSettings
 from shardline.spec.pipeline import Pipeline
 from shardline.store.details import IngestDetails
 from shardline.tasks.base import task_of
@@ -107,13 +107,13 @@ class Draft:
         }
 
     def _added_chains(self) -> dict[str, list[Any]]:
-        columns = set(self.schema.names)
+        # A run adds a `spread` wherever its data needs one.
+        not_written = {*self.schema.names, *self.plan.added_spreads}
         chains = {}
         for name in self.plan.features:
-            node = self.plan.nodes[self.plan.features[name]]
-            # A run adds a `spread` wherever its data needs one.
-            if name in columns or (name in self.plan.extras and isinstance(node.op, Spread)):
+            if name in not_written:
                 continue
+            node = self.plan.nodes[self.plan.features[name]]
             chain = self.pipeline.features.add.get(name) or (self.plan.nodes[node.args[0]].op, node.op)
             chains[name] = _written(chain)
         return chains
@@ -130,7 +130,7 @@ class Draft:
 
 
 def _written(chain: Sequence[OpSettings] | None) -> list[Any]:
-    return [{"column": op.column} if isinstance(op, Column) else op.written() for op in chain or ()]
+    return [op.proposed() for op in chain or ()]
 
 
 def _entries(values: Mapping[str, Any], depth: int) -> Iterator[str]:

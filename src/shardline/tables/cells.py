@@ -106,10 +106,6 @@ class Typed:
     doubts: Mapping[str, str] = field(default_factory=dict)
     """For each way in which values lost digits or were read by a guess, the first such cell."""
 
-    @property
-    def wider(self) -> bool:  # TEMPORARY
-        return bool(self.misfits)
-
 
 def classify(values: pa.Array) -> NDArray[np.str_]:
     """The narrowest kind of each value."""

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 Observations = dict[str, Any]
 """What reading one partition showed besides its rows, as plain data. It is stored with the partition's result."""
-Evidence = Observations  # TEMPORARY
 Positions = NDArray[np.int64]
 
 
@@ -115,14 +114,6 @@ class ReadLog:
     """Rows that were not read, because none of them can meet `where`."""
     observations: Observations = field(default_factory=dict)
 
-    @property
-    def evidence(self) -> Observations:  # TEMPORARY
-        return self.observations
-
-    @evidence.setter
-    def evidence(self, observations: Observations) -> None:  # TEMPORARY
-        self.observations = observations
-
     def reject(self, rejection: Rejection) -> None:
         self.rejections.append(rejection)
         if rejection.fatal or len(self.rejections) > self.limit:
@@ -168,21 +159,10 @@ class Source(ABC, Generic[P]):
 
     def notices_after_reading(self, observations: Sequence[Observations]) -> list[str]:
         """What to tell the user once every partition has been read. It may raise an InputError instead."""
-        return self.findings(observations)  # TEMPORARY: return []
+        return []
 
     def release(self) -> None:
         """Let go of what was held since the partitions were listed, such as a database's snapshot."""
-
-    def findings(self, evidence: Sequence[Observations]) -> list[str]:  # TEMPORARY
-        if type(self).notices_after_reading is not Source.notices_after_reading:
-            return self.notices_after_reading(evidence)
-        return []
-
-    def revised(self, observations: Sequence[Observations | None]) -> "Source[P] | None":  # TEMPORARY
-        return None
-
-    def detected(self) -> dict[str, Any]:  # TEMPORARY
-        return {}
 
 
 class DetectedSource(Source[P]):
@@ -206,12 +186,12 @@ class DetectedSource(Source[P]):
 
 def detected_settings(source: Source[Any]) -> dict[str, Any]:
     """`DetectedSource.detected`, for any source."""
-    return source.detected()  # TEMPORARY: only of a DetectedSource
+    return source.detected() if isinstance(source, DetectedSource) else {}
 
 
 def revised_source(source: Source[P], observations: Sequence[Observations | None]) -> Source[P] | None:
     """`DetectedSource.revised`, for any source."""
-    return source.revised(observations)  # TEMPORARY: only of a DetectedSource
+    return source.revised(observations) if isinstance(source, DetectedSource) else None
 
 
 def had_text_cells(detected: Mapping[str, Any]) -> bool:

@@ -41,10 +41,6 @@ class Converted:
     bad_cells: list[BadCell]
     """The first of each bad row, in order. Beyond the limit on bad rows, some are left out."""
 
-    @property
-    def faults(self) -> list[tuple[int, str, str]]:  # TEMPORARY
-        return [(cell.row, cell.reason, cell.remedy) for cell in self.bad_cells]
-
 
 @dataclass(frozen=True)
 class TextColumns:

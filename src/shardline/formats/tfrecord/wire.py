@@ -1,5 +1,0 @@
-"""TEMPORARY"""
-
-from shardline.compute.tfrecord.wire import nested, varint
-
-__all__ = ["nested", "varint"]
