@@ -18,6 +18,7 @@ from shardline.doctor.findings import Finding, examine, failed, warning
 from shardline.errors import InputError
 from shardline.orchestration import images, transport
 from shardline.registry import PluginError
+from shardline.spec.database import DatabaseSettings
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.table import STEPS, Step
 from shardline.training import cuda
@@ -67,7 +68,7 @@ def _check(steps: Sequence[Step], gpus: int) -> Iterator[Finding]:
 
 
 def _check_source(pipeline: Pipeline) -> Finding:
-    password = pipeline.source.password
+    password = pipeline.source.part(DatabaseSettings).password
     if password and password.airflow_connection:
         return warning("source", "not checked, since only Airflow has its password")
     return data.source(pipeline)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from shardline.spec.database import DatabaseSettings
 from shardline.spec.params import Param
 from shardline.spec.pipeline import Pipeline
 from shardline.training.settings import LoopSettings
@@ -77,6 +78,7 @@ def _offered_settings(pipeline: Pipeline) -> dict[str, Param]:
     }
     if pipeline.gated:
         values["accept"] = ",".join(pipeline.gates.accept)
-    if not pipeline.source.password:  # Whoever may start a run must not thereby get to send it to another server.
+    # Whoever may start a run must not thereby get to send the password to another server.
+    if not pipeline.source.part(DatabaseSettings).password:
         values["source"] = pipeline.source.uri
     return values

@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 from shardline.errors import SettingError, unknown
 from shardline.orchestration import gpus, images
-from shardline.spec.database import embedded_schemes
+from shardline.spec.database import DatabaseSettings, embedded_schemes
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import StepResources
 from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference, looks_secret
@@ -39,7 +39,7 @@ def password_of(step: Step, pipeline: Pipeline) -> SecretReference | None:
         return None
     if step.source_section == "predict" and pipeline.predict and pipeline.predict.source.get("password"):
         return SecretReference.model_validate(pipeline.predict.source["password"])
-    return pipeline.source.password
+    return pipeline.source.part(DatabaseSettings).password
 
 
 def service_account(graph: Graph, pipeline: Pipeline) -> str | None:
