@@ -14,7 +14,7 @@ from shardline.spec.urls import scheme
 
 if TYPE_CHECKING:
     from shardline.databases.connections.connection import Connection
-    from shardline.source_files.listing import SourceFile
+    from shardline.source_files.file import SourceFile
 
 # Only JDBC uses `jars`. The others pass over it, so that one pipeline file serves URLs of either kind.
 _TOLERATED_KEYS = {"jars"}
