@@ -25,6 +25,7 @@ def test_a_task_is_guessed_for_its_values_and_measures_its_baseline(name):
     truth = task.encode(VALUES[name])
     assert not task.is_unknown(truth).any()
     assert np.isnan(task.encode(pa.nulls(1, VALUES[name].type))).all()
+    assert task.loss_of_scores(task.exact_scores(truth), truth) == pytest.approx(0)
     baseline = task.baseline(len(truth))
     assert task.to_predictions(task.to_scores(baseline)) == pytest.approx(baseline)
     assert None not in [metric(truth, baseline) for metric in task.metrics.values()]

@@ -140,6 +140,10 @@ class Task(TaskPlugin, ABC):
     def loss_of_scores(self, scores: Array, labels: Array) -> Array:
         """What `loss` would be for a model that gives these scores, so that any two models can be compared."""
 
+    def exact_scores(self, labels: Array) -> Array:
+        """The scores of a model that makes no error on these labels, for a family that fits scores directly."""
+        return self.to_scores(labels)
+
     # Predicting
 
     @abstractmethod

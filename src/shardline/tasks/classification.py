@@ -89,6 +89,10 @@ class Classification(Task):
     def loss_of_scores(self, scores: Array, labels: Array) -> Array:
         return log_losses(labels, scores)
 
+    def exact_scores(self, labels: Array) -> Array:
+        is_its_class: Array = labels[:, None] == np.arange(len(self.label.classes))
+        return is_its_class.astype(float)
+
     def to_scores(self, predictions: Array) -> Array:
         return predictions
 

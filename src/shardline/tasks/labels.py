@@ -1,7 +1,7 @@
 """From a column to a fitted `Label`: checking it, surveying its values, and choosing the task that fits them."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -9,7 +9,6 @@ import pyarrow as pa
 from shardline.compute import arrays
 from shardline.errors import SettingError, unknown
 from shardline.spec.features import LabelSettings
-from shardline.spec.train import TrainSettings
 from shardline.tasks import moments
 from shardline.tasks.base import TASKS, Task
 from shardline.tasks.label import Label
@@ -129,27 +128,3 @@ def _chosen_task(settings: LabelSettings, survey: LabelSurvey) -> type[Task]:
     precedences = {task: task.precedence for task in TASKS.values() if task.precedence is not None}
     suited = [task for task in precedences if task.suits(settings, survey)]
     return max(suited, key=lambda task: precedences[task])
-
-
-# TEMPORARY: all below
-MOST_CLASSES_FOR_TREES = 2_000
-MOST_CLASSES_FOR_ESTIMATORS = 5_000
-
-
-def able_models(label: Label, candidates: Sequence[TrainSettings]) -> list[TrainSettings]:
-    """The candidates that take as many classes as the label has. It is an error if none does."""
-    able = [train for train in candidates if len(label.classes) <= most_classes(train)]
-    if not able:
-        train = candidates[0]
-        raise SettingError(
-            ("train", "model"),
-            f"{train.model} takes up to {most_classes(train):,} classes, and the label {label.column!r} has "
-            f"{len(label.classes):,}; group the rare ones with `source.derive`, or use `mlp` or `linear`, which take "
-            f"{MOST_CLASSES:,}",
-        )
-    return able
-
-
-def most_classes(train: TrainSettings) -> int:
-    limits = {"lightgbm": MOST_CLASSES_FOR_TREES, "sklearn": MOST_CLASSES_FOR_ESTIMATORS}
-    return limits.get(train.library, MOST_CLASSES)
