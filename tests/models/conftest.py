@@ -4,7 +4,7 @@ from support import models
 
 @pytest.fixture(scope="session")
 def child():
-    """Calls a function of `support.models` in the one process that imports the frameworks."""
+    """Calls a module-level function in the one process that imports the frameworks."""
     with models.one_process() as pool:
         yield lambda function, *args: pool.submit(function, *args).result()
 

@@ -1,73 +1,176 @@
-"""Every model, on every kind of label, in every format that it gives."""
+"""Every built-in family on every kind of label, and every built-in format, under the suites that anyone can use."""
 
 import json
 from pathlib import Path
-from typing import get_args
 
-import numpy as np
 import onnx
 import pytest
 from support import models
 
-from shardline.export import parity
-from shardline.export.formats import FORMATS
-from shardline.spec.formats import GIVES, ExportFormat
-from shardline.spec.train import NETWORKS, BuiltIn, TrainSettings
+from shardline.export.base import EXPORT_FORMATS
+from shardline.models.base import FAMILIES
+from shardline.store.details import TrainDetails
+from shardline.testing.exports import ExportFormatContract
+from shardline.testing.models import ModelFamilyContract, export_and_score
 
-LAYERS = {"linear": {}, "mlp": {"hidden": [16]}, "tabm": {"hidden": [16], "members": 3, "bins": 4}}
-MODELS = {
-    **{
-        f"{model}-{framework}": {"model": model, "framework": framework, **models.SMALL_NETWORK, **LAYERS[model]}
-        for framework in ("tensorflow", "torch")
-        for model in NETWORKS
-    },
-    "gbdt": {"model": "gbdt", "options": {"num_iterations": 80, "learning_rate": 0.2}},
-    "sklearn": {"model": "sklearn.ensemble.RandomForest{kind}", "options": {"n_estimators": 20}},
-}
-NATIVE = {
-    "tensorflow": "keras.Model",
-    "torch": "torch.Module",
-    "lightgbm": "lightgbm.Booster",
-    "sklearn": "sklearn.BaseEstimator",
-}
+MLP = {"hidden": [16], **models.SMALL_NETWORK}
+TABM = {"members": 3, "bins": 4, **MLP}
+TORCH = {"framework": "torch"}
+TREES = {"model": "gbdt", "options": {"num_iterations": 80, "learning_rate": 0.2}}
+FOREST = {"model": "sklearn.ensemble.RandomForestClassifier", "options": {"n_estimators": 20}}
+
+
+def slow_but(*quick_tasks):
+    return [task if task in quick_tasks else pytest.param(task, marks=pytest.mark.slow) for task in models.LABELS]
+
+
+class InTheChild:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def call(cls, child):
+        return child
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def folder(cls, shared):
+        return shared
+
+
+class BuiltInFamily(InTheChild, ModelFamilyContract):
+    native = "keras.Model"
+
+    def test_its_onnx_has_standard_operators_only(self, call, trial):
+        folder, _ = call(export_and_score, trial.pipeline)
+        assert {node.domain for node in onnx.load(f"{folder}/model.onnx").graph.node} <= {"", "ai.onnx.ml"}
+
+    def test_it_loads_back_in_its_own_library(self, call, trial):
+        assert self.native in call(models.native_classes, trial.train.uri)
+
+    def test_its_history_names_the_best_epoch(self, trial):
+        history = json.loads(Path(trial.train.uri, "history.json").read_text())
+        assert history["epochs"][history["best_epoch"] - 1]["validation_loss"] == history["best_loss"]
+        losses = trial.train.manifest.details_as(TrainDetails).candidates
+        assert list(losses.values()) == [pytest.approx(history["best_loss"], 1e-4)]
+
+
+class TestLinearInKeras(BuiltInFamily):
+    family = FAMILIES["linear"]
+    train = models.SMALL_NETWORK
+    tasks = slow_but()
+
+
+class TestMlpInKeras(BuiltInFamily):
+    family = FAMILIES["mlp"]
+    train = MLP
+    tasks = slow_but("binary")
+
+
+class TestTabMInKeras(BuiltInFamily):
+    family = FAMILIES["tabm"]
+    train = TABM
+    tasks = slow_but()
+
+
+class TestLinearInTorch(BuiltInFamily):
+    family = FAMILIES["linear"]
+    train = models.SMALL_NETWORK | TORCH
+    native = "torch.Module"
+    tasks = slow_but()
+
+
+class TestMlpInTorch(TestLinearInTorch):
+    family = FAMILIES["mlp"]
+    train = MLP | TORCH
+
+
+class TestTabMInTorch(TestLinearInTorch):
+    family = FAMILIES["tabm"]
+    train = TABM | TORCH
+    tasks = slow_but("regression")
+
+
+class TestCustom(BuiltInFamily):
+    family = FAMILIES["custom"]
+    train = {"model": f"{Path(models.__file__).with_name('nested_layers.py')}:build", **models.SMALL_NETWORK}
+    tasks = [pytest.param("binary", marks=pytest.mark.slow)]
+
+
+class TestGbdt(BuiltInFamily):
+    family = FAMILIES["gbdt"]
+    train = TREES
+    native = "lightgbm.Booster"
+
+
+class TestEstimator(BuiltInFamily):
+    family = FAMILIES["estimator"]
+    native = "sklearn.BaseEstimator"
+
+    @classmethod
+    def train_section(cls, task):
+        return FOREST | {"model": "sklearn.ensemble.RandomForestRegressor"} if task == "regression" else FOREST
+
+
+class FormatOfTrees(InTheChild, ExportFormatContract):
+    """The families' tests write each format for every task."""
+
+    train = TREES
+    tasks = ["binary"]
+
+
+class FormatOfKeras(FormatOfTrees):
+    train = MLP
+    tasks = [pytest.param("binary", marks=pytest.mark.slow)]
+
+
+class FormatOfTorch(FormatOfKeras):
+    train = {"model": "linear", **models.SMALL_NETWORK, **TORCH}
+
+
+class TestOnnx(FormatOfTrees):
+    format = EXPORT_FORMATS["onnx"]
+
+
+class TestSavedModel(FormatOfTrees):
+    format = EXPORT_FORMATS["savedmodel"]
+
+
+class TestLightGbm(FormatOfTrees):
+    format = EXPORT_FORMATS["lightgbm"]
+
+
+class TestJoblib(FormatOfTrees):
+    format = EXPORT_FORMATS["joblib"]
+    train = FOREST
+
+
+class TestKeras(FormatOfKeras):
+    format = EXPORT_FORMATS["keras"]
+
+
+class TestH5(FormatOfKeras):
+    format = EXPORT_FORMATS["h5"]
+
+
+class TestLiteRt(FormatOfKeras):
+    format = EXPORT_FORMATS["tflite"]
+
+
+class TestSafetensors(FormatOfKeras):
+    format = EXPORT_FORMATS["safetensors"]
+
+
+class TestPt(FormatOfTorch):
+    format = EXPORT_FORMATS["pt"]
+
+
+class TestPt2(FormatOfTorch):
+    format = EXPORT_FORMATS["pt2"]
 
 
 def test_no_model_or_format_is_left_out():
-    assert {name.partition("-")[0] for name in MODELS} > set(get_args(BuiltIn))
-    assert set(FORMATS) == set(get_args(ExportFormat)) == {name for names in GIVES.values() for name in names}
-    assert NATIVE.keys() == GIVES.keys()
-
-
-@pytest.mark.parametrize("task", models.LABELS)
-@pytest.mark.parametrize("name", MODELS)
-def test_a_model_learns_and_gives_each_of_its_formats(child, shared, name, task):
-    kind = "Regressor" if task == "regression" else "Classifier"
-    train = MODELS[name] | {"model": MODELS[name]["model"].format(kind=kind)}
-    library = TrainSettings(**train).library
-    run = child(models.run, models.pipeline(shared, task, train=train, export=GIVES[library]))
-
-    description = json.loads(Path(run.model, "model.json").read_text())
-    differences = description["parity"]["largest_difference"]
-    assert list(differences) == list(description["formats"]) == list(GIVES[library])
-    assert max(differences.values()) <= parity.TOLERANCE
-    assert all(Path(run.model, path).exists() for path in description["formats"].values())
-    assert {node.domain for node in onnx.load(f"{run.model}/model.onnx").graph.node} <= {"", "ai.onnx.ml"}
-
-    # Without any one of the four columns, neither figure could be reached.
-    unseen = models.parcels(500, seed=1)
-    found, truth = models.predictions(run.model, unseen), unseen[models.LABELS[task]].to_numpy()
-    if task == "regression":
-        assert 1 - np.mean((found - truth) ** 2) / truth.var() > 0.9
-    else:
-        accuracy = np.mean(np.array(description["classes"])[found.argmax(axis=1)] == truth)
-        assert accuracy > (0.88 if task == "binary" else 0.8)
-
-    kinds, native = child(models.loaded_back, run.model, unseen)
-    assert NATIVE[library] in kinds
-    np.testing.assert_allclose(native, found, rtol=0, atol=1e-5 * description["label"]["std"])
-
-    history = json.loads(Path(run.steps["train"].uri, "history.json").read_text())
-    assert history["epochs"][history["best_epoch"] - 1]["validation_loss"] == history["best_loss"]
-    assert list(run.steps["train"].manifest.details["candidates"].values()) == [
-        pytest.approx(history["best_loss"], 1e-4)
-    ]
+    suites = [suite for name, suite in globals().items() if name.startswith("Test")]
+    of_families = [suite for suite in suites if issubclass(suite, ModelFamilyContract)]
+    assert {suite.family.name for suite in of_families} == set(FAMILIES)
+    assert {suite.format.name for suite in suites if suite not in of_families} == set(EXPORT_FORMATS)
+    given = [models.formats(**suite.train_section("binary")) for suite in of_families]
+    assert set().union(*given) == set(EXPORT_FORMATS)

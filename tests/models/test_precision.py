@@ -20,6 +20,11 @@ TEST = PARTS == "test"
 NOISE = np.random.default_rng(1).normal(size=ROWS)
 TREES = {"model": "gbdt", "options": {"early_stopping_round": 20, "learning_rate": 0.1, "num_leaves": 8}}
 SIGNAL = COLUMNS["one placeholder"][1]
+QUICK_COLUMNS = ("one placeholder", "two clusters", "large integers")
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def pipeline(folder, table, train, **sections):
@@ -47,14 +52,14 @@ def lightgbm_auc(table):
     return roc_auc_score(truth[TEST], lightgbm.train(params, train, 500, [validation]).predict(raw[TEST]))
 
 
-@pytest.mark.parametrize("name", COLUMNS)
+@pytest.mark.parametrize("name", [name if name in QUICK_COLUMNS else slow(name) for name in COLUMNS])
 def test_trees_are_as_good_as_lightgbm_on_the_raw_column(tmp_path, name):
     table = classified(name)
     run = shardline.run(pipeline(tmp_path, table, TREES), until="export")
     assert auc(run.model, table) > max(0.85, lightgbm_auc(table) - 0.005)
 
 
-@pytest.mark.parametrize("name", ["one placeholder", "half an hour"])
+@pytest.mark.parametrize("name", ["one placeholder", slow("half an hour")])
 def test_the_file_that_init_writes_keeps_the_column_too(tmp_path, name):
     table = classified(name)
     source = pipeline(tmp_path, table, TREES)["source"]
@@ -66,9 +71,9 @@ def test_the_file_that_init_writes_keeps_the_column_too(tmp_path, name):
 @pytest.mark.parametrize(
     ("train", "features"),
     [
-        ({"model": "mlp", "framework": "torch", "hidden": [16], **models.SMALL_NETWORK}, {}),
-        ({"model": "tabm", "hidden": [16], "members": 2, **models.SMALL_NETWORK}, {}),
-        ({"model": "linear", **models.SMALL_NETWORK}, {"columns": {"x": ["robust"]}}),
+        slow({"model": "mlp", "framework": "torch", "hidden": [16], **models.SMALL_NETWORK}, {}),
+        slow({"model": "tabm", "hidden": [16], "members": 2, **models.SMALL_NETWORK}, {}),
+        slow({"model": "linear", **models.SMALL_NETWORK}, {"columns": {"x": ["robust"]}}),
         ({"model": "sklearn.linear_model.LogisticRegression"}, {}),
     ],
 )
@@ -94,7 +99,7 @@ def error(predicted, table):
     [
         (TREES, ["onnx", "savedmodel", "lightgbm"]),
         ({"model": "linear", **models.SMALL_NETWORK}, ["savedmodel"]),
-        ({"model": "linear", "framework": "torch", **models.SMALL_NETWORK}, ["onnx"]),
+        slow({"model": "linear", "framework": "torch", **models.SMALL_NETWORK}, ["onnx"]),
         ({"model": "sklearn.linear_model.Ridge"}, ["onnx"]),
     ],
 )
@@ -110,6 +115,7 @@ def test_trees_are_exported_although_float64_rounds_their_sum(tmp_path):
     assert error(models.predictions(run.model, table), table) < 0.12
 
 
+@pytest.mark.slow
 def test_trees_go_on_from_a_label_far_from_zero(tmp_path):
     train = {"model": "gbdt", "warm_start": True, "options": {"num_iterations": 8, "learning_rate": 0.1}}
     errors = []

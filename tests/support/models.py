@@ -1,4 +1,4 @@
-"""A table with every kind of feature, and one child process in which many small models are trained.
+"""Training on the parcels of `shardline.testing`, and one child process in which many small models are trained.
 
 A run starts several processes that each import TensorFlow or PyTorch. The child takes all their calls itself, which
 is ten times quicker. The tests of the main job and of the workers cover the processes.
@@ -12,8 +12,6 @@ from importlib import import_module
 from importlib.util import find_spec
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 import shardline
 from shardline import load_trained
@@ -22,44 +20,11 @@ from shardline.export.model import Model
 from shardline.models.base import family_of
 from shardline.spec.formats import formats_of
 from shardline.spec.train import TrainSettings
+from shardline.testing.parcels import LABELS as LABELS
+from shardline.testing.parcels import parcels, pipeline
 from shardline.training.recipe import Recipe
 
-LABELS = {"binary": "late", "multiclass": "grade", "regression": "cost"}
 SMALL_NETWORK = {"epochs": 4, "batch_size": 32, "learning_rate": 0.02}
-
-
-def parcels(rows=1000, seed=0, carriers=("air", "rail", "road", "sea")):
-    """A number, a category, a list and a tensor each explain a quarter of every label."""
-    random = np.random.default_rng(seed)
-    mass, carrier, fragile = random.normal(size=rows), random.choice(carriers, rows), random.random(rows) < 0.5
-    size = random.normal(size=(rows, 2))
-    score = mass + np.where(np.isin(carrier, ["rail", "sea"]), 1, -1) + np.where(fragile, 1, -1) + size[:, 1]
-    score += random.normal(0, 0.1, rows)
-    return pa.table(
-        {
-            "mass in kg": pa.array(40 + 9 * mass, mask=random.random(rows) < 0.01),
-            "carrier": carrier,
-            "marks": [["up"] * (row % 3) + ["fragile"] * int(flag) for row, flag in enumerate(fragile)],
-            "size": pa.array(size.tolist(), pa.list_(pa.float32(), 2)),
-            "late": np.where(score > 0.5, "yes", "no"),
-            "grade": np.array(["low", "mid", "high"])[np.searchsorted([-1, 1], score)],
-            "cost": 50_000 + 30 * score,
-        }
-    )
-
-
-def pipeline(folder, task="binary", table=None, **sections):
-    """Writes the table, unless the folder has one and none is given."""
-    if table is not None or not (folder / "parcels.parquet").exists():
-        pq.write_table(parcels() if table is None else table, folder / "parcels.parquet")
-    return {
-        "name": "parcels",
-        "root": str(folder / "root"),
-        "source": str(folder / "parcels.parquet"),
-        "label": LABELS[task],
-        "features": {"exclude": [label for label in LABELS.values() if label != LABELS[task]]},
-        **sections,
-    }
 
 
 def night(folder, seed, train, table=None, **sections):
@@ -105,8 +70,7 @@ def run(settings, until="export"):
     return shardline.run(settings, until=until)
 
 
-def loaded_back(model, table):
-    """The names of the model's classes, and its predictions."""
-    trained = load_trained(model)
-    kinds = [f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(trained.model).__mro__]
-    return kinds, trained.predict(table)
+def native_classes(model):
+    """The names of the classes of the library's own object, like `keras.Model`."""
+    ancestors = type(load_trained(model).model).__mro__
+    return [f"{ancestor.__module__.partition('.')[0]}.{ancestor.__name__}" for ancestor in ancestors]

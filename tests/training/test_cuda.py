@@ -12,6 +12,7 @@ from shardline.spec.train import TrainSettings
 from shardline.training import cuda
 
 
+@pytest.mark.slow
 def test_a_worker_is_started_with_the_wheels_on_its_path(tmp_path, monkeypatch):
     folder = tmp_path / "site/nvidia/cusolver/lib"
     folder.mkdir(parents=True)

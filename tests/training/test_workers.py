@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from shardline import InputError
 
-FRAMEWORKS = ["tensorflow", "torch"]
+FRAMEWORKS = [pytest.param("tensorflow", marks=pytest.mark.slow), "torch"]
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +27,7 @@ def test_two_workers_end_equal_and_match_one(trained, framework):
     two.assert_like(one, 1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("framework", "processes"), [("tensorflow", 1), ("torch", 2)])
 def test_two_devices_of_one_worker_match_one(trained, framework, processes):
     two = trained(framework=framework, logical_devices=2)
@@ -34,6 +35,7 @@ def test_two_devices_of_one_worker_match_one(trained, framework, processes):
     two.assert_like(trained(framework=framework), 1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("framework", "precision"), [("tensorflow", "mixed_float16"), ("torch", "mixed_bfloat16")])
 def test_mixed_precision_comes_near_float32_and_keeps_float32_weights(trained, framework, precision):
     mixed, full = trained(framework=framework, precision=precision), trained(framework=framework)
@@ -56,6 +58,7 @@ def test_settings_that_change_no_result_are_not_in_the_key(trained):
     assert trained(framework="torch", **elsewhere).uri == here.uri
 
 
+@pytest.mark.slow
 def test_three_workers_share_one_shard_with_fewer_rows_than_a_batch(tmp_path):
     three = train(write_shards(tmp_path, [7], validation=[1]), tmp_path, framework="torch", workers=3)
     three.assert_equal_on(3)

@@ -74,8 +74,12 @@ class Checkpoint:
 
 
 def pack(arrays: Arrays) -> memoryview:
+    """As `np.savez` would write them. That takes no array named `file`, and before NumPy 2.2 allows pickles."""
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, values in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, values, allow_pickle=False)
     return buffer.getbuffer()
 
 

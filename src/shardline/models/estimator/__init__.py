@@ -60,7 +60,7 @@ class Estimator(MatrixFamily):
     def train(self, assignment: Assignment) -> Fit:
         from shardline.compute import process
 
-        return process.call("shardline.models.estimator.fitting:fit", assignment)
+        return process.call("shardline.models.estimator.fitting:fit", self, assignment)
 
     def build(self, recipe: Recipe, spec: ModelSpec) -> Predictor:
         from shardline.models.estimator.predictor import EstimatorPredictor

@@ -15,7 +15,7 @@ from shardline.errors import SettingError
 from shardline.models.estimator import storage
 from shardline.models.estimator.predictor import EstimatorPredictor, with_centring
 from shardline.models.fit import Fit
-from shardline.models.matrix.family import read_clipped
+from shardline.models.matrix.family import MatrixFamily
 from shardline.shards.loading import Shards
 from shardline.tasks.base import task_of
 from shardline.tasks.label import Label
@@ -27,7 +27,7 @@ from shardline.training.recipe import MODEL_KEY
 _MOST_DEVIATIONS = 2
 
 
-def fit(assignment: Assignment) -> Fit:
+def fit(family: MatrixFamily, assignment: Assignment) -> Fit:
     shards = Shards(assignment.shards)
     label = shards.schema.label
     predictor = EstimatorPredictor(assignment.recipe, ModelSpec.of(shards))
@@ -39,7 +39,7 @@ def fit(assignment: Assignment) -> Fit:
     if abs(label.mean) > _MOST_DEVIATIONS * label.std and not _needs_positive_labels(estimator):
         predictor.model = with_centring(estimator)
 
-    recipe, train, validation = read_clipped(assignment, shards)
+    recipe, train, validation = family.read_tables(assignment, shards)
     labels = train.labels if is_classifier(estimator) else train.labels.astype(float)
     weights = {weight_parameter: train.weights} if weight_parameter else {}
     progress.update("fitting")

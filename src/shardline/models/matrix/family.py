@@ -50,6 +50,15 @@ class MatrixFamily(ModelFamily):
             )
         return recipe.with_state(matrix=matrix)
 
+    def read_tables(self, assignment: Assignment, shards: Shards) -> tuple[Recipe, Table, Table]:
+        """A recipe whose matrix is clipped around the train split, then that split and the validation split."""
+        progress.update("reading the shards")
+        matrix = Matrix.in_recipe(assignment.recipe)
+        train = matrix.read(shards, "train", assignment.weighting)
+        matrix = matrix.clipped_around(train.values)
+        validation = matrix.read(shards, "validation", assignment.weighting)
+        return assignment.recipe.with_state(matrix=matrix), train, validation
+
     def describe_inputs(self, recipe: Recipe, schema: Schema) -> list[dict[str, Any]]:
         return [{"name": name, "dtype": "float32", "shape": []} for name in Matrix.in_recipe(recipe).names]
 
@@ -62,16 +71,6 @@ class MatrixFamily(ModelFamily):
                     f"and not {part.left_out:,} rarer ones"
                 )
         return notices
-
-
-def read_clipped(assignment: Assignment, shards: Shards) -> tuple[Recipe, Table, Table]:
-    """A recipe whose matrix is clipped around the train split, then that split and the validation split."""
-    progress.update("reading the shards")
-    matrix = Matrix.in_recipe(assignment.recipe)
-    train = matrix.read(shards, "train", assignment.weighting)
-    matrix = matrix.clipped_around(train.values)
-    validation = matrix.read(shards, "validation", assignment.weighting)
-    return assignment.recipe.with_state(matrix=matrix), train, validation
 
 
 class MatrixPredictor(OnnxGraph):

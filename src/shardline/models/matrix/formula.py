@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from shardline import progress
 from shardline.models.fit import Fit
-from shardline.models.matrix.family import MatrixFamily, MatrixPredictor, read_clipped
+from shardline.models.matrix.family import MatrixFamily, MatrixPredictor
 from shardline.models.matrix.layout import Table
 from shardline.models.offers import NamedWeights, OnnxGraph, Stored, TensorFlowFunction
 from shardline.tensors import expr
@@ -41,7 +41,7 @@ class FormulaFamily(MatrixFamily):
         from shardline.training.model_spec import ModelSpec
 
         shards = Shards(assignment.shards)
-        recipe, train, validation = read_clipped(assignment, shards)
+        recipe, train, validation = self.read_tables(assignment, shards)
         progress.update("fitting")
         weights = self.fit(train)
 
