@@ -8,7 +8,6 @@ from typing import Any, Self
 from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.store.files import concurrently
-from shardline.tables.column_names import check_named_columns, selected  # noqa: F401  # TEMPORARY
 from shardline.tables.source import P, Partition, Source
 
 CELLS_PER_BATCH = 5_000_000

@@ -14,7 +14,6 @@ from shardline.spec.secrets import Located
 from shardline.spec.units import Size
 
 ColumnType = Literal["string", "int", "float", "bool", "date", "timestamp", "timestamptz"]
-DATABASE_KEYS = ("query", "table", "password", "jars", "partition", "fingerprint")
 TABLE_FORMATS = ("delta", "iceberg")
 CATALOG_SCHEMES = {"uc": "delta", "iceberg": "iceberg"}
 """The format of the tables that a URI of each scheme names."""

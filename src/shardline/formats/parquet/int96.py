@@ -45,9 +45,6 @@ def notices(observations: Sequence[Observations]) -> list[str]:
     return [f"the INT96 times in {listed(names)} were cut to the microsecond"] if names else []
 
 
-findings = notices  # TEMPORARY
-
-
 def _columns(parquet: pq.ParquetFile, wanted: set[str]) -> list[str]:
     """Those of the wanted columns that have an INT96 at any depth."""
     leaves = zip(parquet.reader.column_paths, parquet.schema, strict=True)

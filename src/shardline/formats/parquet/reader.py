@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 
 from shardline.formats.file_source import Span
 from shardline.formats.parquet import int96, sizes, statistics
-from shardline.formats.parquet.statistics import is_time, keeps_order, may_match  # noqa: F401  # TEMPORARY
 from shardline.formats.typed_files import Layout, TypedFiles, next_rows
 from shardline.source_files.damage import blaming
 from shardline.source_files.file import SourceFile
