@@ -4,13 +4,11 @@ import bz2
 import gzip
 import lzma
 import pickle
-import subprocess
 import sys
 import uuid
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -28,6 +26,7 @@ from shardline.source_files.listing import list_files
 from shardline.sources.opening import open_source
 from shardline.spec.source import SourceSettings
 from shardline.tables.source import ReadLog, ReadStopped, Source, revised_source
+from shardline.testing.imports import data_libraries_loaded_by
 
 __all__ = ["FileFormatContract"]
 
@@ -39,7 +38,6 @@ _TABLE = pa.table(
         "x": [None if row % 7 == 3 else row / 4 for row in range(200)],
     }
 )
-_DATA_LIBRARIES = ("apache_beam", "duckdb", "numpy", "pandas", "pyarrow", "tensorflow", "torch")
 _DAMAGED_BYTES = 3
 
 
@@ -72,7 +70,7 @@ class FileFormatContract:
         assert FILE_FORMATS.get(self.format.name) is self.format, "no entry point in shardline.file_formats names it"
 
     def test_it_loads_without_a_data_library(self) -> None:
-        loaded = _data_libraries_loaded_by(self.format.__module__)
+        loaded = data_libraries_loaded_by(self.format.__module__)
         assert not loaded, f"a scheduler lacks {loaded}; import them inside `read`, or use `shardline.plugins.pa`"
 
     def test_its_keys_are_not_those_of_every_source(self) -> None:
@@ -222,10 +220,3 @@ def _assert_same_rows(actual: pa.Table, expected: pa.Table) -> None:
 def _recognised_as(path: Path) -> type[FileFormat]:
     (file,) = list_files(str(path))
     return next(format for format in by_priority() if format().recognises(file))
-
-
-@cache
-def _data_libraries_loaded_by(module: str) -> list[str]:
-    code = f"import sys; sys.path[:] = {sys.path!r}; import {module}; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
-    return [library for library in _DATA_LIBRARIES if library in loaded]
