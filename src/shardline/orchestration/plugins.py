@@ -32,9 +32,6 @@ class OutsidePlugin(BaseModel, frozen=True):
     name: str
     package: str
 
-    def __str__(self) -> str:
-        return f"the {self.noun} {self.name!r} of {self.package}"
-
 
 def used_by(pipeline: Pipeline) -> list[OutsidePlugin]:
     """The outside plug-ins that the file uses, as far as it tells without a look at the data."""
@@ -126,4 +123,8 @@ def _file_formats(pipeline: Pipeline) -> Iterator[str]:
 
 
 def _listed(plugins: Sequence[OutsidePlugin]) -> str:
-    return " and ".join(str(plugin) for plugin in plugins)
+    """The plug-ins in words, with each package named once."""
+    by_package: dict[str, list[str]] = {}
+    for plugin in plugins:
+        by_package.setdefault(plugin.package, []).append(f"the {plugin.noun} {plugin.name!r}")
+    return " and ".join(f"{', '.join(names)} of {package}" for package, names in by_package.items())
