@@ -18,7 +18,7 @@ def write_accounts(path: Path) -> None:
         months = draw.randrange(1, 60)
         risk = RISK_BY_CITY[city] - (balance - 1000) / 150 - (months - 30) / 30
         closed = "yes" if risk + draw.gauss(0, 1) > 0 else "no"
-        if number % 200 == 0:  # Without `winsorize`, these would drown out the other balances.
+        if number % 200 == 0:
             balance = WILD_BALANCE
         lines.append(f"{number:<6}{city:<12}{balance:<12.2f}{months:<4}{closed:<4}\n")
     path.write_text("".join(lines), encoding="utf-8")

@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 
 import jsonschema
+import numpy as np
+import onnxruntime
 import pyarrow.parquet as pq
 import pytest
 from ruamel.yaml import YAML
@@ -76,9 +78,15 @@ def test_one_pipeline_file_uses_all_four(steps):
     assert export["libraries"]["shardline-example"] == "1.0.0"
 
 
-def test_the_op_and_the_family_s_key_change_the_model(file, environment, steps):
-    unclipped = cli.run_steps(file, "--set", "features.columns.balance=[zscore]", env=environment)
-    assert unclipped["evaluate"]["metrics"]["auc"] < steps["evaluate"]["metrics"]["auc"] - 0.1
+def test_the_op_clips_inside_the_exported_model(steps):
+    session = onnxruntime.InferenceSession(f"{steps['export']['uri']}/model.onnx")
+    rows = {"city": np.array(["Malmö"] * 4, object), "months": np.full(4, 30.0)}
+    (scores,) = session.run(["probabilities"], rows | {"balance": np.array([1000.0, 1100, 5000, 9000])})
+    assert scores[0, 1] > scores[1, 1] > scores[2, 1] == scores[3, 1]
+
+
+@pytest.mark.slow
+def test_the_family_s_key_changes_the_model(file, environment, steps):
     shrunk = cli.run_steps(file, "--set", "train.alpha=1e6", env=environment)
     assert shrunk["transform"]["cached"]
     assert shrunk["evaluate"]["metrics"]["log_loss"] > steps["evaluate"]["metrics"]["log_loss"] + 0.1

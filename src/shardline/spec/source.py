@@ -9,6 +9,7 @@ from shardline.registry import Plugin, Registry
 from shardline.spec.base import Section, Text, Texts
 from shardline.spec.database import DatabaseSettings
 from shardline.spec.extensible import Extensible
+from shardline.spec.installed import Examples
 from shardline.spec.lakehouse import TableSettings
 from shardline.spec.secrets import Located
 from shardline.spec.units import Size
@@ -26,10 +27,12 @@ class SourcePlugin(Plugin):
     """The keys that it adds to `source`."""
 
 
-_SOURCE_PLUGINS = (
-    Registry("shardline.file_formats", "format", SourcePlugin),
-    Registry("shardline.databases", "database", SourcePlugin),
-)
+_FILE_FORMATS = Registry("shardline.file_formats", "format", SourcePlugin)
+_DATABASES = Registry("shardline.databases", "database", SourcePlugin)
+
+
+def _format_names() -> list[str]:
+    return [*_FILE_FORMATS, *TABLE_FORMATS]
 
 
 class SourceSettings(Located, Extensible):
@@ -38,7 +41,7 @@ class SourceSettings(Located, Extensible):
     uri: Annotated[str, Field(min_length=1)]
     """A file, glob or folder, relative to the pipeline file, any fsspec URI, a database URL, or a Delta Lake or
     Iceberg table. `{name}` is a parameter."""
-    format: str | None = None
+    format: Annotated[str, Examples(_format_names)] | None = None
     """The files' format, where their content does not tell, or a table's: `delta` or `iceberg`."""
     select: Annotated[Texts, Field(min_length=1)] | None = None
     """The only columns to read from files. Those that `derive` and `where` use must be among them."""
@@ -63,7 +66,7 @@ class SourceSettings(Located, Extensible):
 
     @classmethod
     def all_parts(cls) -> Sequence[type[Section]]:
-        plugins = [plugin for registry in _SOURCE_PLUGINS for plugin in registry.values()]
+        plugins = [*_FILE_FORMATS.values(), *_DATABASES.values()]
         parts: list[type[Section]] = [DatabaseSettings, TableSettings, *(plugin.Settings for plugin in plugins)]
         return list(dict.fromkeys(parts))
 

@@ -174,7 +174,7 @@ def _manifest(job: Job, attempt: Attempt, settings: dict[str, Any], outcome: Out
         libraries=job.versions(),
         rows=outcome.rows,
         dropped=outcome.dropped,
-        details=outcome.details if isinstance(outcome.details, dict) else outcome.details.stored(),  # TEMPORARY
+        details=outcome.details.stored(),
         notices=outcome.notices,
         warnings=outcome.warnings,
         checks=outcome.checks,

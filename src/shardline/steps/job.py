@@ -28,7 +28,7 @@ class Outcome:
     """Rows by split."""
     dropped: dict[str, int] = field(default_factory=dict)
     """Rows that were read and are in no split, by cause."""
-    details: Details | dict[str, Any] = field(default_factory=Details)  # TEMPORARY: no dict
+    details: Details = field(default_factory=Details)
     notices: list[str] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
