@@ -1,7 +1,6 @@
 """What a task needs. Name its class in the entry point group `shardline.tasks`."""
 
 from shardline.tasks import metrics
-from shardline.tasks.backends import ServingOps, TrainingOps
 from shardline.tasks.base import Output, Task, task_of
 from shardline.tasks.classification import Classification
 from shardline.tasks.curves import Curves
@@ -11,6 +10,7 @@ from shardline.tasks.metrics import Metric
 from shardline.tasks.multiclass import Multiclass
 from shardline.tasks.regression import Regression
 from shardline.tasks.survey import LabelSurvey
+from shardline.tasks.tensor_ops import ServingOps, TrainingOps
 
 __all__ = [
     "Classification",

@@ -23,12 +23,12 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from shardline.spec.features import LabelSettings
-    from shardline.tasks.backends import ServingOps, Tensor, TrainingOps
     from shardline.tasks.curves import Curves
     from shardline.tasks.label import Label
     from shardline.tasks.losses import Loss
     from shardline.tasks.metrics import Metric
     from shardline.tasks.survey import LabelSurvey
+    from shardline.tasks.tensor_ops import ServingOps, Tensor, TrainingOps
     from shardline.tensors.backends.arrow import Array
     from shardline.tensors.expr import Expr
 

@@ -15,8 +15,8 @@ from shardline.tasks.survey import MOST_CLASSES
 
 if TYPE_CHECKING:
     from shardline.spec.features import LabelSettings
-    from shardline.tasks.backends import ServingOps, Tensor, TrainingOps
     from shardline.tasks.survey import LabelSurvey
+    from shardline.tasks.tensor_ops import ServingOps, Tensor, TrainingOps
     from shardline.tensors.backends.arrow import Array
 
 _KEY = ("label",)

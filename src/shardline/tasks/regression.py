@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from shardline.spec.features import LabelSettings
-    from shardline.tasks.backends import ServingOps, Tensor, TrainingOps
     from shardline.tasks.moments import LabelMoments
     from shardline.tasks.survey import LabelSurvey
+    from shardline.tasks.tensor_ops import ServingOps, Tensor, TrainingOps
     from shardline.tensors.backends.arrow import Array
 
 # This many standard deviations from 0, float32's step is up to 1/256 of one.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from shardline.tasks.backends import Tensor
+from shardline.tasks.tensor_ops import Tensor
 
 
 class TensorFlowOps:

@@ -1,0 +1,57 @@
+"""The operations in which a task writes its loss and its outputs once, for every framework.
+
+Tensors also take `+`, `-`, `*` and `/` with each other and with numbers. In training they take slices as well.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+Tensor = Any
+
+
+class Ops(Protocol):
+    """What every framework has."""
+
+    def cast(self, x: Tensor, dtype: str) -> Tensor:
+        """To `float32` or `float64`."""
+
+    def column(self, x: Tensor, index: int) -> Tensor:
+        """`x[..., index]`."""
+
+    def exp(self, x: Tensor) -> Tensor: ...
+
+    def log(self, x: Tensor) -> Tensor: ...
+
+    def maximum(self, x: Tensor, y: Tensor) -> Tensor:
+        """Of two tensors, cell by cell."""
+
+
+class TrainingOps(Ops, Protocol):
+    """TensorFlow and PyTorch. Where no axis is given, it is the last."""
+
+    def square(self, x: Tensor) -> Tensor: ...
+
+    def sigmoid(self, x: Tensor) -> Tensor: ...
+
+    def softmax(self, x: Tensor) -> Tensor: ...
+
+    def log_softmax(self, x: Tensor) -> Tensor: ...
+
+    def concatenate(self, parts: Sequence[Tensor]) -> Tensor: ...
+
+    def mean(self, x: Tensor, axis: int) -> Tensor: ...
+
+    def logsumexp(self, x: Tensor, axis: int) -> Tensor: ...
+
+    def cross_entropy(self, logits: Tensor, places: Tensor) -> Tensor:
+        """Each row's loss, from `[rows, classes]` and the place of each row's class."""
+
+
+class ServingOps(Ops, Protocol):
+    """TensorFlow and ONNX."""
+
+    def argmax(self, x: Tensor) -> Tensor:
+        """The place of the largest in each row of a matrix."""
+
+    def take(self, texts: Sequence[str], places: Tensor) -> Tensor:
+        """The text at each place."""
