@@ -43,7 +43,7 @@ def training_spelling(described: Description, given: Mapping[str, Any]) -> dict[
     """How the training source was written, where the caller does not say how the batch is."""
     known = described.detected | described.source
     keys = list(SPELLING)
-    format_name = known.get("format")
+    format_name = known.get("format", "")
     # Shardline's own formats are told by their content, but a plug-in's may have to be named.
     if format_name in FILE_FORMATS and FILE_FORMATS.outside_package(format_name):
         keys.append("format")
