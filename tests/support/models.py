@@ -60,6 +60,7 @@ def _take_all_calls():
         (args,) = calls.values()
         return [getattr(import_module(module), name)(*args)]
 
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # As in every process that a run starts.
     if find_spec("triton"):  # It comes with PyTorch's CUDA build, and crashes if TensorFlow was loaded first.
         import_module("triton")
     process.call_together = call_together

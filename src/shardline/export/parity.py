@@ -7,7 +7,7 @@ import numpy as np
 from shardline.compute import process
 from shardline.errors import GateError
 from shardline.export.base import Tensors, format_named
-from shardline.export.hard_rows import feeds, with_hard_rows
+from shardline.export.hard_rows import feeds
 from shardline.features.plan import Plan
 from shardline.store.artifact import Artifact
 from shardline.tasks.base import task_of
@@ -21,7 +21,6 @@ _FAR_OUT = 10
 # A sum of many trees near a label of 1e12 is rounded at each step, in the trainer as in the export.
 _ROUNDINGS = 64
 _MOST_INPUTS_SHOWN = 30
-rows = with_hard_rows  # TEMPORARY
 
 
 def features(transform: Artifact, tensors: Tensors) -> list[Array]:

@@ -88,8 +88,3 @@ def _installed_families() -> list[FamilyPlugin]:
 
 def _titles(families: Sequence[FamilyPlugin]) -> str:
     return " or ".join(dict.fromkeys(family.title for family in families)) or "no installed model"
-
-
-ExportFormat = FormatName  # TEMPORARY
-RAW = DEFAULT_FORMATS  # TEMPORARY
-IN_TENSORFLOW = frozenset({"savedmodel", "keras", "h5", "tflite"})  # TEMPORARY

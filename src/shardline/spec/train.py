@@ -262,11 +262,3 @@ class TrainSettings(Extensible):
     def module(self) -> str | None:
         """The user's Python file, if `model` is `module:function`."""
         return None if self.is_auto else self.family.module
-
-    @property
-    def library(self) -> str:  # TEMPORARY
-        return self.framework if self.is_auto else self.family.libraries[0]
-
-    @property
-    def is_network(self) -> bool:  # TEMPORARY
-        return self.is_auto or self.family.distributed

@@ -63,6 +63,3 @@ class Worker:
                 f"shows a driver of {driver} or later and that {package} is installed, or ask for fewer "
                 "(0 trains on the CPU)",
             )
-
-
-Seat = Worker  # TEMPORARY

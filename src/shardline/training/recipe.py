@@ -13,7 +13,7 @@ MODEL_KEY = ("train", "model")
 State = TypeVar("State", bound=BaseModel)
 
 
-class Recipe(BaseModel, frozen=True, extra="allow"):
+class Recipe(BaseModel, frozen=True, extra="allow", defer_build=True):
     """Beside its fields it holds the family's own state: what that took from the data before it trained."""
 
     format_version: int = 1

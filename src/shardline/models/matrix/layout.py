@@ -41,9 +41,7 @@ class Table:
 
     def targets(self) -> Array:
         """The scores of a model that makes no error: 1 for each row's class, or its standardised value."""
-        if self.label.classes:
-            return (self.labels[:, None] == np.arange(len(self.label.classes))).astype(float)
-        return task_of(self.label).to_scores(self.labels)
+        return task_of(self.label).exact_scores(self.labels)
 
     def loss(self, scores: Array) -> float:
         """The task's own, as a weighted mean."""
