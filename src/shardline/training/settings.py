@@ -9,6 +9,8 @@ from shardline.spec.train import Count
 
 
 class LoopSettings(Section):
+    """For the networks."""
+
     learning_rate: Annotated[float, Field(gt=0)] | None = None
     """Adam's step size at the start: by default 0.002, and 0.02 for `linear`. It halves after every second epoch in a
     row that brings no gain."""

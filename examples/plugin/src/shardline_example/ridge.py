@@ -13,6 +13,8 @@ LEAST_PROBABILITY = 0.01
 
 
 class RidgeSettings(Section):
+    """For `ridge`."""
+
     alpha: Annotated[float, Field(gt=0)] = 1.0
     """How strongly `ridge` pulls its coefficients towards 0."""
 

@@ -9,6 +9,8 @@ from shardline.training.settings import LoopSettings
 
 
 class LayerSettings(LoopSettings):
+    """For `mlp` and `tabm`."""
+
     hidden: tuple[Count, ...] = (256, 128)
     """The widths of the hidden layers of `mlp` and `tabm`."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1

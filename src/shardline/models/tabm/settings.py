@@ -8,6 +8,8 @@ from shardline.models.networks.settings import LayerSettings
 
 
 class TabMSettings(LayerSettings):
+    """For `tabm`."""
+
     members: Annotated[int, Field(ge=2, le=256)] = 16
     """How many members the ensemble of `tabm` has."""
     bins: Annotated[int, Field(ge=1, le=512)] = 48
