@@ -1,5 +1,6 @@
 """Ops as plug-ins: how they are found, what the JSON Schema says of them, and that the contract catches wrong ones."""
 
+import json
 import subprocess
 import sys
 from importlib import import_module
@@ -13,6 +14,7 @@ from shardline import InputError, registry
 from shardline.features.plan import Plan
 from shardline.spec.features import FeatureSettings
 from shardline.spec.ops import INSTALLED_OPS
+from shardline.spec.pipeline import Pipeline
 from shardline.testing import plans
 from shardline.testing.ops import OpContract
 
@@ -200,6 +202,12 @@ VALUES = [
     *(None, {}, [], True, 5, 5.0, 0.5, "5", " 1_0 ", "1e1", "mean", "hour"),
     *([1, 2], ["1", "2.5"], [None, 3], ["a", 2024], ["a", True, "c"], ["year", "hour"], ["day", 12]),
 ]
+
+
+def test_the_schema_defines_the_ops_once():
+    schema = json.dumps(Pipeline.model_json_schema())
+    assert schema.count('"bucketize": {') == 1
+    assert schema.count('"#/$defs/Op"') == 4
 
 
 def test_the_schema_accepts_every_chain_that_loads():

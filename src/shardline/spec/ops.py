@@ -72,7 +72,9 @@ class AsWritten:
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         serialization = core_schema.plain_serializer_function_ser_schema(OpSettings.written)
-        return core_schema.no_info_plain_validator_function(parse_op, ref="Op", serialization=serialization)
+        # With a `ref`, the JSON Schema has one definition to which all chains refer.
+        anything = core_schema.any_schema()
+        return core_schema.no_info_after_validator_function(parse_op, anything, ref="Op", serialization=serialization)
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
@@ -89,7 +91,9 @@ class AsWritten:
             "minProperties": 1,
             "maxProperties": 1,
         }
-        return {"anyOf": [*names, name_with_settings]}
+        reference = handler(schema)
+        handler.resolve_ref_schema(reference)["anyOf"] = [*names, name_with_settings]
+        return reference
 
 
 def _settings_schema(op: type[OpSettings], handler: GetJsonSchemaHandler) -> JsonSchemaValue:
@@ -125,11 +129,3 @@ def _with_coercions(schema: JsonSchemaValue) -> JsonSchemaValue:
 
 AnyOp = Annotated[OpSettings, AsWritten]
 Chain = Annotated[tuple[AnyOp, ...], BeforeValidator(as_list, json_schema_input_type=list[AnyOp] | AnyOp | None)]
-
-
-def __getattr__(name: str) -> Any:  # TEMPORARY
-    if name in ("Bucketize", "Column", "Spread"):
-        return INSTALLED_OPS[name.lower()]
-    if name == "OPS":
-        return INSTALLED_OPS
-    raise AttributeError(name)
