@@ -6,6 +6,8 @@ import pytest
 
 import shardline
 from shardline.formats.csv import CsvSettings
+from shardline.spec.base import Section
+from shardline.spec.extensible import Extensible
 from shardline.spec.pipeline import Pipeline
 
 
@@ -43,3 +45,19 @@ def test_mistakes_in_several_kinds_are_reported_together(shared):
 def test_a_misspelled_key_gets_the_name_of_a_kind_s():
     with pytest.raises(shardline.InputError, match="unknown key 'delimeter'; did you mean 'delimiter'"):
         load(delimeter=";")
+
+
+def test_a_value_that_is_one_kind_s_default_still_reaches_another_kind():
+    class Shallow(Section):
+        depth: int = 3
+
+    class Deep(Section):
+        depth: int = 9
+
+    class Trees(Extensible):
+        @classmethod
+        def all_parts(cls):
+            return [Shallow, Deep]
+
+    assert Trees(depth=3).part(Deep).depth == 3
+    assert Trees().part(Deep).depth == 9

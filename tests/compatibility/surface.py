@@ -1,7 +1,9 @@
 """Everything that a user's program may name, one line each. Run this file to add what is new to surface.txt."""
 
 import dataclasses
+import functools
 import inspect
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -10,11 +12,20 @@ from pydantic import BaseModel
 from ruamel.yaml import YAML
 
 from shardline.cli.main import app
+from shardline.plugins.ops import expr
 from shardline.spec.ops import INSTALLED_OPS
 from shardline.spec.pipeline import Pipeline
 
+REPOSITORY = Path(__file__).parents[2]
 PINNED = Path(__file__).with_name("surface.txt")
 MODULES = ["", ".shards", ".training", ".orchestration.airflow", ".orchestration.kubeflow"]
+KINDS = ["databases", "exports", "formats", "models", "ops"]
+FOR_PLUGINS = [
+    ".plugins",
+    ".plugins.tasks",
+    *(f".{package}.{kind}" for package in ("plugins", "testing") for kind in KINDS),
+]
+EXAMPLES = ["examples/plugin/**/*.py", "tests/databases/outside/*.py", "tests/tasks/outside_tasks.py"]
 RETURNED = [
     "orchestration.local.Run",
     "steps.result.StepResult",
@@ -63,6 +74,45 @@ def of_value(name, value, built_by_users=True):
                 yield from of_value(f"{name}.{member}", getattr(inner, "__func__", inner))
 
 
+@functools.cache
+def described_words():
+    """The names in the manual's code spans about plug-ins, and the attributes that the examples use or define."""
+    pages = [REPOSITORY / "docs" / name for name in ("plugins.md", "formats.md", "database-drivers.md")]
+    manual = "".join(page.read_text() for page in pages)
+    words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", manual))))
+    for pattern in EXAMPLES:
+        for file in REPOSITORY.glob(pattern):
+            words.update(re.findall(r"(?:\.|def |^    (?=\w+ = ))(\w+)", file.read_text(), re.MULTILINE))
+    return words
+
+
+def of_plugin_class(name, value):
+    """Only the members that are described, or that a subclass must define, are public."""
+    abstract = getattr(value, "__abstractmethods__", ())
+    owners = [owner for owner in value.__mro__ if owner.__module__.startswith("shardline")]
+    for member in {member for owner in owners for member in (*vars(owner), *inspect.get_annotations(owner))}:
+        if member.startswith("_") or not (member in described_words() or member in abstract):
+            continue
+        inner = getattr(value, member, None)
+        if inspect.isroutine(inner):
+            parameters = [parameter for parameter in inspect.signature(inner).parameters if parameter != "self"]
+            yield f"python {name}.{member}({', '.join(parameters)})"
+        else:
+            yield f"python {name}.{member}"
+
+
+def for_plugins():
+    for module in (import_module(f"shardline{suffix}") for suffix in FOR_PLUGINS):
+        for name in module.__all__:
+            value = getattr(module, name)
+            yield f"python {module.__name__}.{name}"
+            if inspect.isclass(value):
+                yield from of_plugin_class(f"{module.__name__}.{name}", value)
+    for name, function in inspect.getmembers(expr, inspect.isfunction):
+        if name in described_words():
+            yield f"python expr.{name}({', '.join(inspect.signature(function).parameters)})"
+
+
 def python():
     for module in (import_module(f"shardline{suffix}") for suffix in MODULES):
         for name in module.__all__:
@@ -100,7 +150,7 @@ def pipeline_file():
 
 
 def components():
-    for file in sorted(Path(__file__).parents[2].glob("components/*/component.yaml")):
+    for file in sorted(REPOSITORY.glob("components/*/component.yaml")):
         (component,) = next(YAML(typ="safe").load_all(file))["components"].values()
         for side in ("input", "output"):
             for ports in component.get(f"{side}Definitions", {}).values():
@@ -112,7 +162,7 @@ def components():
 
 def lines():
     return {
-        line.replace("key .", "key ") for part in (python, commands, pipeline_file, components) for line in part()
+        line.replace("key .", "key ") for part in (python, for_plugins, commands, pipeline_file, components) for line in part()
     } - {"key "}
 
 

@@ -93,9 +93,16 @@ class Extensible(Section):
                 continue
             for key in keys:
                 given[key] = getattr(checked, key)
-                if given[key] == _default(part, key):
+                if cls._is_default(key, given[key], part):
                     del given[key]
         return errors
+
+    @classmethod
+    def _is_default(cls, key: str, value: Any, part: type[Section]) -> bool:
+        """Whether leaving the key out would mean the same, to this part and to any other that has it."""
+        if value != _default(part, key):
+            return False
+        return all(value == _default(other, key) for other in cls.all_parts() if key in other.model_fields)
 
     @classmethod
     def _joined(cls, errors: Sequence[ValidationError]) -> ValidationError:
