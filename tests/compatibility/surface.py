@@ -162,7 +162,9 @@ def components():
 
 def lines():
     return {
-        line.replace("key .", "key ") for part in (python, for_plugins, commands, pipeline_file, components) for line in part()
+        line.replace("key .", "key ")
+        for part in (python, for_plugins, commands, pipeline_file, components)
+        for line in part()
     } - {"key "}
 
 
