@@ -20,7 +20,7 @@ from measuring import Cost, measure
 
 import shardline
 from shardline.export.base import format_named
-from shardline.spec.formats import DEFAULT_FORMATS
+from shardline.spec.export import DEFAULT_FORMATS
 
 HERE = Path(__file__).parent
 WORK = HERE / "work"

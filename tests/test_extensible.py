@@ -5,10 +5,10 @@ import pickle
 import pytest
 
 import shardline
-from shardline.formats.csv import CsvSettings
 from shardline.spec.base import Section
 from shardline.spec.extensible import Extensible
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.text import DelimitedSettings
 
 
 def load(**source):
@@ -17,7 +17,7 @@ def load(**source):
 
 def test_a_key_is_checked_by_its_kind_and_reads_as_an_attribute():
     source = load(delimiter="tab").source
-    assert source.part(CsvSettings).delimiter == source.delimiter == "\t"
+    assert source.part(DelimitedSettings).delimiter == source.delimiter == "\t"
     assert source.sheet is None
     assert not hasattr(source, "sheets")
 

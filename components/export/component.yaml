@@ -1,6 +1,6 @@
 # PIPELINE DEFINITION
 # Name: shardline-export
-# Description: Join the features to the network, and prove that each format matches the trainer.
+# Description: Join the features to the model, and prove that each format matches the trainer.
 # Inputs:
 #    ingest: system.Dataset
 #    ingest_uri: str [Default: '']

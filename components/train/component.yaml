@@ -1,6 +1,6 @@
 # PIPELINE DEFINITION
 # Name: shardline-train
-# Description: Train a network on the shards.
+# Description: Train a model on the shards.
 # Inputs:
 #    params: dict [Default: {}]
 #    pipeline: str

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shardline import installation, progress
-from shardline.compute.process import call_if
+from shardline.compute.process import call_isolated_if
 from shardline.errors import InputError
 from shardline.orchestration import local
 from shardline.orchestration.local import Run
@@ -103,7 +103,7 @@ def init(
     was_relative_path = os.path.isabs(uri) and not os.path.isabs(source)
     written_uri = os.path.relpath(uri, folder) if was_relative_path else public_uri
     needs_tensorflow = pipeline.features.module is not None
-    proposal = call_if(needs_tensorflow, propose, pipeline, written_uri, folder)
+    proposal = call_isolated_if(needs_tensorflow, propose, pipeline, written_uri, folder)
 
     watcher = progress.watcher()
     for notice in proposal.notices:

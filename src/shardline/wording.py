@@ -1,4 +1,6 @@
-"""Numbers as messages, the terminal and the report write them."""
+"""Numbers and lists as messages, the terminal and the report write them."""
+
+from collections.abc import Iterable
 
 _LARGE_METRIC = 10_000
 
@@ -21,3 +23,9 @@ def figure(value: float | None) -> str:
     if value is None:
         return "undefined"
     return f"{value:,.0f}" if abs(value) >= _LARGE_METRIC else f"{value:,.4f}"
+
+
+def joined_with_and(words: Iterable[str]) -> str:
+    """Like `a`, or `a, b and c`."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last

@@ -94,7 +94,7 @@ def of_plugin_class(name, value):
         if member.startswith("_") or not (member in described_words() or member in abstract):
             continue
         inner = getattr(value, member, None)
-        if inspect.isroutine(inner):
+        if inspect.isfunction(inner) or inspect.ismethod(inner):
             parameters = [parameter for parameter in inspect.signature(inner).parameters if parameter != "self"]
             yield f"python {name}.{member}({', '.join(parameters)})"
         else:

@@ -6,21 +6,31 @@ from pathlib import Path
 import pytest
 from support import databases, engines
 
-_SLOW = ("mysql", "spark", "trino")
+_LONG_TO_INSTALL = ("mysql", "spark", "trino")
+_ROUTES_OF_MAKE_TEST = ("", "duckdb", "postgresql", "sqlite")
 
 
+def _route_of(item):
+    return item.callspec.params.get("route", "") if hasattr(item, "callspec") else ""
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     chosen = os.environ.get("SHARDLINE_TEST_DATABASE")
-
-    def is_wanted(item):
+    deselected = []
+    for item in items:
         if item.path.parent != Path(__file__).parent:
-            return True
-        route = item.callspec.params.get("route", "") if hasattr(item, "callspec") else ""
+            continue
+        route = _route_of(item)
         kind = route.partition("-")[0]
-        return kind == chosen if chosen else kind not in _SLOW
+        is_wanted = kind == chosen if chosen else kind not in _LONG_TO_INSTALL
+        if not is_wanted:
+            deselected.append(item)
+        elif route not in _ROUTES_OF_MAKE_TEST and item.path.name != "test_jdbc.py":
+            item.add_marker(pytest.mark.slow)
 
-    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
-    items[:] = filter(is_wanted, items)
+    config.hook.pytest_deselected(items=deselected)
+    items[:] = [item for item in items if item not in deselected]
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from support.databases import only
 
-from shardline.databases.base import database_for, extra_for
+from shardline.databases.base import database_for
 from shardline.plugins.databases import Column, batches_from_rows
 from shardline.testing.databases import DatabaseContract
 
@@ -48,7 +48,7 @@ class TestBuiltIn(DatabaseContract):
 )
 def test_a_url_tells_its_database_and_extra(uri, name, extra):
     assert database_for(uri).name == name
-    assert extra_for(uri) == extra
+    assert database_for(uri).extra == extra
 
 
 @only("sqlite")

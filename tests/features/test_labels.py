@@ -11,7 +11,7 @@ import shardline
 from shardline import InputError
 from shardline.models.gbdt import Gbdt
 from shardline.spec.features import LabelSettings
-from shardline.tasks import labels
+from shardline.tasks import label_fitting
 from shardline.tasks.survey import MOST_CLASSES
 
 MEASURED = [*(f"{value:.2f}" for value in np.linspace(1, 9, 300)), "<1.0", "<1.0", ">9"]
@@ -20,7 +20,9 @@ MEASURED = [*(f"{value:.2f}" for value in np.linspace(1, 9, 300)), "<1.0", "<1.0
 def fitted(values, cuts=(), **settings):
     settings = LabelSettings(column="y", **settings)
     parts = [pa.array(part) for part in np.split(np.array(values), cuts)]
-    return labels.fit(settings, parts[0].type, {"train": [labels.summarise(part, settings) for part in parts]})
+    return label_fitting.fit(
+        settings, parts[0].type, {"train": [label_fitting.summarise(part, settings) for part in parts]}
+    )
 
 
 def pipeline(folder, values, **sections):

@@ -16,7 +16,7 @@ from shardline.models.base import family_of
 from shardline.models.gbdt import boosting
 from shardline.models.matrix.layout import Matrix
 from shardline.shards import Shards
-from shardline.spec.formats import candidates
+from shardline.spec.export import candidates
 from shardline.training.assignment import Assignment
 from shardline.training.weighting import Weighting
 
@@ -50,8 +50,8 @@ def test_the_formats_follow_the_model_and_one_takes_raw_rows(sections, formats):
         ({"model": "auto"}, ["keras", "lightgbm"], "none of the candidates of `auto` gives all of keras, lightgbm"),
         ({"model": "gbtd"}, "onnx", "unknown model 'gbtd'; did you mean 'gbdt'?"),
         ({"model": "linear", "framework": "sklearn"}, "onnx", "linear is no scikit-learn estimator"),
-        ({"model": FOREST, "warm_start": True}, "onnx", "train.warm_start: is for networks and gbdt"),
-        ({"model": "tabm", "options": {"k": 3}}, "onnx", "train.options: is for gbdt or a model of your own"),
+        ({"model": FOREST, "warm_start": True}, "onnx", "train.warm_start: does not apply; .* is always fitted anew"),
+        ({"model": "tabm", "options": {"k": 3}}, "onnx", "train.options: is not read by tabm"),
     ],
 )
 def test_a_pair_that_cannot_work_is_refused_when_the_file_is_loaded(train, export, message):
@@ -120,3 +120,8 @@ def test_the_table_in_the_docs_is_the_one_in_the_code():
     documented = [{row[0] for row in rows if row[column] == "yes"} for column in range(3, 7)]
     columns = [{"framework": "tensorflow"}, {"framework": "torch"}, {"model": "gbdt"}, {"model": FOREST}]
     assert documented == [set(models.formats(**train)) for train in columns]
+
+
+def test_auto_in_pytorch_needs_no_tensorflow_whatever_its_candidates():
+    train = {"model": "auto", "framework": "torch", "candidates": ["gbdt"]}
+    assert shardline.load({"name": "n", "source": "a.csv", "label": "y", "train": train}).export == ("onnx",)

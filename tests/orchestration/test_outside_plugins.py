@@ -29,9 +29,9 @@ class Lines(FileFormat):
 USES_IT = "the pipeline file uses the format 'lines' of their-formats"
 _PRINT_USED = """
 import json, sys, shardline
-from shardline.orchestration import plugins
+from shardline.orchestration import required_plugins
 for settings in json.loads(sys.argv[1]):
-    print(len(plugins.used_by(shardline.load(settings))))
+    print(len(required_plugins.used_by(shardline.load(settings))))
 """
 _PRINT_WARNINGS = """
 import json, sys, warnings

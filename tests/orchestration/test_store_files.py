@@ -16,6 +16,7 @@ class TestDisk(contract.Files, contract.Sources, contract.Races):
         return str(tmp_path_factory.mktemp("store"))
 
 
+@pytest.mark.slow
 class TestS3(contract.Files, contract.Sources, contract.Encodings, contract.Races):
     @pytest.fixture
     def store(self, s3):

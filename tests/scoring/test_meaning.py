@@ -14,7 +14,7 @@ import pytest
 from support import formats
 
 import shardline
-from shardline.scoring import names
+from shardline.scoring import name_matching
 from shardline.scoring.categories import Categories
 
 MORNING = dt.datetime(2026, 3, 1, 8)
@@ -78,6 +78,7 @@ def test_a_word_that_was_missing_in_a_text_file_is_missing_in_json(train, predic
     assert scored["value"] == pytest.approx([30.5, 30.5, 30.5, 2.5], abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_label_that_a_text_file_takes_for_missing_is_counted_and_can_be_kept(train, tmp_path):
     rows = pa.table({"x": [1, 2, 3] * 100, "n": range(300), "y": ["north", "NA", "south"] * 100})
     formats.csv(rows, tmp_path / "rows.csv")
@@ -249,6 +250,7 @@ def test_derive_sees_a_batch_s_columns_as_it_saw_those_of_training(train, predic
     assert predict(model, tmp_path / "b", set={"derive.rate": "1"})[0]["value"] == pytest.approx([1.5], abs=0.01)
 
 
+@pytest.mark.slow
 def test_sql_meets_the_words_that_it_met_in_training(train, predict, tmp_path):
     columns = {"region": ["NA", "emea"], "plan": ["", "pro"], "y": [50.5, 1.5]}
     rows = pa.table({name: values * 100 for name, values in columns.items()} | {"n": range(200)})
@@ -264,6 +266,7 @@ def test_sql_meets_the_words_that_it_met_in_training(train, predict, tmp_path):
     assert predict(model, tmp_path / "rows")[1].rows == 200
 
 
+@pytest.mark.slow
 def test_a_length_of_time_is_read_from_a_clock_s_text(train, predict, tmp_path):
     waits = [dt.timedelta(minutes=90), dt.timedelta(hours=26)]
     formats.parquet(pa.table({"wait": waits * 100, "n": range(200), "y": [1.5, 2.5] * 100}), tmp_path / "rows")
@@ -278,7 +281,7 @@ def test_a_length_of_time_is_read_from_a_clock_s_text(train, predict, tmp_path):
 def test_names_match_only_where_that_is_plain():
     trained = ["t", "T", "unit price", "a_b", "ab", "size"]
     batch = ["t", "UnitPrice", "A_B", "Size", "SIZE"]
-    assert names.match(trained, batch) == {"t": "t", "unit price": "UnitPrice"}
+    assert name_matching.match(trained, batch) == {"t": "t", "unit price": "UnitPrice"}
 
 
 def test_csv_has_a_plain_column_for_each_class(train, tmp_path):

@@ -6,7 +6,7 @@ import pickle
 import pyarrow as pa
 import pytest
 
-from shardline.detection import dialect, text_files
+from shardline.detection import text_dialect, text_files
 from shardline.detection.column_types import ColumnTypes, detect_whole_column
 from shardline.formats.csv import sampler
 from shardline.formats.documents import source as document_source
@@ -25,7 +25,7 @@ def opened(path, **settings):
 @pytest.fixture
 def every_file_is_long(monkeypatch):
     """No footer is then looked for before the file has been read."""
-    monkeypatch.setattr(dialect, "_HEAD", 200)
+    monkeypatch.setattr(text_dialect, "_HEAD", 200)
     monkeypatch.setattr(text_files, "_SAMPLE", 200)
     monkeypatch.setattr(sampler, "_SHORT_FILE", 0)
     monkeypatch.setattr(sampler, "_SHORT_STREAM", 0)
@@ -104,7 +104,7 @@ def test_a_table_of_text_cells_says_so_and_its_stored_answers_agree(tmp_path, te
     (tmp_path / "rows").write_text(text)
     source = opened(tmp_path / "rows")
     assert source.has_text_cells is has_text_cells
-    assert had_text_cells(detected_settings(source)) is has_text_cells
+    assert had_text_cells(None, detected_settings(source)) is has_text_cells
 
 
 def test_what_travels_to_a_worker_does_not_grow_with_the_number_of_files(tmp_path):

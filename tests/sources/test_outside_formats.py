@@ -176,3 +176,11 @@ def test_the_settings_alone_may_name_it():
     assert named_by(SourceSettings(uri="s3://bucket/*.LINES.gz")) is outside.Lines
     assert named_by(SourceSettings(uri="a.lines", format="trailer")) is outside.Trailer
     assert named_by(SourceSettings(uri="folder/")) is None
+
+
+def test_text_cells_are_known_for_such_and_a_doubtful_point_is_told(tmp_path):
+    (tmp_path / "a.text_lines").write_text(lines({"x": "1.234"}, {"x": "2.500"}))
+    source = open_source(SourceSettings(uri=str(tmp_path / "a.text_lines")), {})
+    assert source.has_text_cells
+    assert "the point in numbers like 1.234 was read as a decimal mark" in source.notices[0]
+    assert not open_source(SourceSettings(uri=str(tmp_path / "a.text_lines"), decimal="."), {}).notices

@@ -19,14 +19,12 @@ from support.stores import bucket, gcs, gcs_server, minio_server, s3  # noqa: F4
 import shardline
 from shardline import InputError
 from shardline.formats.base import writers
-from shardline.formats.fitting import with_lists
 from shardline.formats.rows import Rows
+from shardline.formats.type_narrowing import with_lists
 from shardline.store import files
 
 # Each format once, but CSV with both of its delimiters.
-EXTENSIONS = [
-    name for name in writers() if name not in ("feather", "hdf5", "ndjson", "tfrecords")
-]
+EXTENSIONS = [name for name in writers() if name not in ("feather", "hdf5", "ndjson", "tfrecords")]
 ARRAYS, TEXT = ("npz", "h5", "nc"), ("csv", "tsv")
 TENSOR = pa.fixed_shape_tensor(pa.float32(), [2, 3])
 SINGLES = st.floats(allow_nan=False, allow_infinity=False, width=32)

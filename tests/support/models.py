@@ -18,7 +18,7 @@ from shardline import load_trained
 from shardline.compute import process
 from shardline.export.model import Model
 from shardline.models.base import family_of
-from shardline.spec.formats import formats_of
+from shardline.spec.export import formats_of
 from shardline.spec.train import TrainSettings
 from shardline.testing.parcels import LABELS as LABELS
 from shardline.testing.parcels import parcels, pipeline

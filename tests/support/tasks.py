@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.spec.features import LabelSettings
-from shardline.tasks import labels
+from shardline.tasks import label_fitting
 from shardline.tasks.base import TASKS, task_of
 
 RANDOM = np.random.default_rng(0)
@@ -19,7 +19,7 @@ def fitted(name):
     """The task that is guessed for the values of that name."""
     settings = LabelSettings(column="y")
     values = VALUES[name]
-    label, _ = labels.fit(settings, values.type, {"train": [labels.summarise(values, settings)]})
+    label, _ = label_fitting.fit(settings, values.type, {"train": [label_fitting.summarise(values, settings)]})
     return task_of(label)
 
 

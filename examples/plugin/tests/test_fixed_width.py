@@ -40,3 +40,8 @@ def test_the_widths_must_be_given(tmp_path):
     (tmp_path / "in.fwf").write_text("007\n")
     with pytest.raises(shardline.InputError, match=r"source\.widths: must be set"):
         shardline.convert(tmp_path / "in.fwf", tmp_path / "out.parquet")
+
+
+def test_a_blank_line_is_no_row(tmp_path):
+    (tmp_path / "in.fwf").write_text("007\n\n012\n\n")
+    assert shardline.convert(tmp_path / "in.fwf", tmp_path / "out.parquet", set={"widths": {"id": 3}}).rows == 2

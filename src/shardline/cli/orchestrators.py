@@ -9,7 +9,7 @@ from shardline import api
 from shardline.cli import options
 from shardline.cli.terminal import Terminal
 from shardline.errors import InputError, import_extra
-from shardline.orchestration import plugins, step_pods
+from shardline.orchestration import required_plugins, step_pods
 from shardline.orchestration.kubeflow import task, versions
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.urls import redacted
@@ -97,7 +97,7 @@ def _warn(graph: Graph, pipeline: Pipeline) -> None:
     """Tell what is likely to go wrong once the steps run in pods."""
     warnings = [step_pods.describe_unshared(key, path) for key, path in step_pods.unshared_paths(pipeline).items()]
     warnings += step_pods.exposed_variables(pipeline)
-    warnings += plugins.warnings_of(graph.steps, pipeline)
+    warnings += required_plugins.warnings_of(graph.steps, pipeline)
     for step in graph.steps:
         warnings += step_pods.warnings_of(step, pipeline)
     terminal = Terminal("")

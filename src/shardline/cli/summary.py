@@ -5,7 +5,7 @@ from rich.console import Console
 from shardline.cli.terminal import print_section, short, warning_lines
 from shardline.orchestration.local import Run
 from shardline.store.details import EvaluateDetails
-from shardline.store.names import REJECTED
+from shardline.store.file_names import REJECTED
 from shardline.wording import duration, figure
 
 _STEPS_ABOUT_THE_MODEL = ("export", "evaluate", "publish")

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from shardline import errors
 from shardline.compute import machine, startup
-from shardline.compute.beam_tasks import Emit, Gather, Job, Json, Report, Scatter
+from shardline.compute.beam_tasks import BeamJob, Emit, Gather, Json, Report, Scatter
 from shardline.compute.beam_workers import Requirements
 from shardline.spec.beam import BeamSettings
 from shardline.store import files
@@ -64,7 +64,7 @@ class Beam:
             return [], {}
         folder = files.join(self.scratch, uuid.uuid4().hex)
         requirements = None if self.settings.is_local else Requirements(files.join(folder, "running"))
-        job = Job(activity, len(tasks) + keys, folder, scatter, gather, requirements)
+        job = BeamJob(activity, len(tasks) + keys, folder, scatter, gather, requirements)
         try:
             with job.running():
                 self.run_graph(partial(_build, job, tasks))
@@ -92,7 +92,7 @@ class Beam:
         return {}
 
 
-def _build(job: Job, tasks: Sequence[Any], pipeline: Any) -> None:
+def _build(job: BeamJob, tasks: Sequence[Any], pipeline: Any) -> None:
     beam = import_beam()
     # Each task gets a key of its own, or runners that fuse Create into the next stage would use one worker.
     records = (

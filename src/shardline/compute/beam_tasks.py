@@ -46,7 +46,7 @@ class Report(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class BeamJob:
     """One map or shuffle. It travels to the workers."""
 
     activity: str

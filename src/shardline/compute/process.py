@@ -51,7 +51,7 @@ def call(function: Callable[..., T] | str, *args: Any) -> T:
     return result
 
 
-def call_if(apart: bool, function: Callable[..., T], *args: Any) -> T:
+def call_isolated_if(apart: bool, function: Callable[..., T], *args: Any) -> T:
     """Call a function in a process of its own if `apart`, and else here: for work that loads TensorFlow sometimes."""
     return call(function, *args) if apart else function(*args)
 

@@ -76,11 +76,6 @@ def is_database(uri: str, settings: SourceSettings | None = None) -> bool:
     return bool(database_settings.query or database_settings.table)
 
 
-def extra_for(uri: str) -> str | None:
-    """The extra that a database needs, if any. One that is named by its path is embedded, and needs none."""
-    return database_for(uri).extra if scheme(uri) else None
-
-
 def database_keys() -> set[str]:
     """The keys of `source` that some installed database takes."""
     return {key for database in DATABASES.values() for key in database().source_keys()}

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shardline.detection.heading import TELLING_ROWS
 from shardline.detection.rows import is_value, usual_width
+from shardline.detection.table_start import TELLING_ROWS
 from shardline.tables import limits
 from shardline.tables.layouts import Row
 

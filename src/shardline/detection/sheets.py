@@ -15,8 +15,8 @@ import pyarrow as pa
 from shardline.detection import notices, totals
 from shardline.detection.base import Detection, agreed
 from shardline.detection.column_types import ColumnTypes
-from shardline.detection.heading import TELLING_ROWS, Heading, find_heading
 from shardline.detection.rows import BLANKS, is_numeric, is_value
+from shardline.detection.table_start import TELLING_ROWS, Heading, find_heading
 from shardline.detection.type_notices import point_notices
 from shardline.errors import NoRowsError
 from shardline.source_files.file import SourceFile

@@ -14,9 +14,9 @@ import pyarrow as pa
 from shardline.detection import notices
 from shardline.detection.base import Detection, agreed
 from shardline.detection.column_types import ColumnTypes
-from shardline.detection.dialect import DetectedDialect, detect_dialect
 from shardline.detection.encoding import misreading_remark
 from shardline.detection.footer import Footer, detect_footer, may_be_footer
+from shardline.detection.text_dialect import DetectedDialect, detect_dialect
 from shardline.detection.text_sampler import TextSampler
 from shardline.errors import NoRowsError
 from shardline.source_files.file import SourceFile
@@ -49,7 +49,7 @@ class TextFile:
 
 @dataclass(frozen=True, kw_only=True)
 class TextDetection(Detection):
-    """It takes the observations of `formats.csv.reader`."""
+    """The detected settings of delimited files, revised by what `formats.csv.reader` observes."""
 
     text_files: Mapping[str, TextFile]
     """By name."""
@@ -93,7 +93,10 @@ class TextDetection(Detection):
         return self.dialect_answers | self.types.answers()
 
     def revised(self, observations: Sequence[Observations | None]) -> Self | None:
-        """Types wait until all rows have been told apart, since the first of them to show a date's order counts."""
+        """Revise one thing at a time: where partitions start, then footers, then types.
+
+        Types come last, because the first row that shows the order of a date decides it.
+        """
         trusted, tangled = _check_starts(observations)
         if tangled:
             unsplit = {name: replace(self.text_files[name], last_start=None) for name in tangled}

@@ -9,7 +9,7 @@ from shardline.compute.dataset import Dataset
 from shardline.export.description import Description
 from shardline.store.details import Metrics
 from shardline.tasks.base import Task, task_of
-from shardline.tasks.losses import Objective, objective_of
+from shardline.tasks.losses import LossMetric, objective_of
 from shardline.tasks.metrics import Metric
 from shardline.tensors.backends.arrow import Array
 
@@ -22,7 +22,7 @@ class Criteria:
     metrics: dict[str, Metric]
     name: str
     """Of the metric that the gates compare."""
-    objective: Objective | None
+    objective: LossMetric | None
     """The loss that the model was trained for, where the task's own metrics and baseline would misjudge it."""
     best_constant: float | None
     """The baseline's prediction under `objective`."""
@@ -63,7 +63,7 @@ class Criteria:
         return self.task.baseline(rows)
 
 
-def trained_objective(model: Description) -> Objective | None:
+def trained_objective(model: Description) -> LossMetric | None:
     """Of the loss that the model's family reports, if that is one of its task's, and else of the task's default."""
     suited = task_of(model.label).losses
     loss = model.trained_loss()

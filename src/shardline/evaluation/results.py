@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from shardline.store import files
 from shardline.store.details import EvaluateDetails
-from shardline.store.names import METRICS
+from shardline.store.file_names import METRICS
 from shardline.tasks.curves import Curves
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from shardline.registry import Registry
-from shardline.spec.formats import FormatPlugin
+from shardline.spec.export import ExportFormatPlugin
 
 if TYPE_CHECKING:
     from shardline.features.plan import Plan
@@ -22,7 +22,7 @@ Scorer = Callable[[Tensors], dict[str, "Array"]]
 """From raw rows to the task's outputs by name."""
 
 
-class ExportFormat(FormatPlugin, ABC):
+class ExportFormat(ExportFormatPlugin, ABC):
     """One way to write a model. Its methods get a `Predictor` of the type that `needs` names.
 
     The export step keeps no file until it has been loaded again, and has given what the trainer gives. For that, a
@@ -49,7 +49,12 @@ class ExportFormat(FormatPlugin, ABC):
         raise NotImplementedError(f"the export format {self.name!r} takes raw rows, so it needs a `load` method")
 
     def check_plan(self, plan: Plan) -> None:
-        """Raise a SettingError for features that it cannot hold."""
+        """Raise a SettingError for features that it cannot hold. The first call comes before the plan is fitted."""
+
+    @property
+    def may_refuse_plans(self) -> bool:
+        """Whether the format has a `check_plan` of its own."""
+        return type(self).check_plan is not ExportFormat.check_plan
 
 
 EXPORT_FORMATS = Registry("shardline.export_formats", "export format", ExportFormat)  # type: ignore[type-abstract]

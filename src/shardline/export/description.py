@@ -58,6 +58,8 @@ class Description(BaseModel):
     """The settings that make raw rows of a source, with what was inferred pinned."""
     detected: dict[str, Any] = {}
     """How the source was spelled, as the settings that would pin it."""
+    text_cells: bool | None = None
+    """Whether that source was a table of untyped cells, like a CSV file."""
     columns: tuple[RawColumn, ...] = ()
     """With these, the model's folder also holds its categories."""
     params: dict[str, Any]

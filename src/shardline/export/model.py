@@ -13,7 +13,7 @@ import pyarrow as pa
 from shardline.errors import InputError, ShardlineError
 from shardline.export.base import EXPORT_FORMATS, Scorer, format_named
 from shardline.export.description import DESCRIPTION, Description
-from shardline.spec.formats import SCORING_FORMATS
+from shardline.spec.export import SCORING_FORMATS
 from shardline.store import files
 from shardline.store.documents import read_document
 from shardline.tensors import inputs

@@ -15,7 +15,7 @@ from shardline.compute.dataset import Chunk, Dataset
 from shardline.errors import SettingError
 from shardline.spec.features import LabelSettings
 from shardline.spec.split import SPLITS
-from shardline.tasks import labels
+from shardline.tasks import label_fitting
 from shardline.tasks.label import Label
 from shardline.tasks.values import is_labelled
 from shardline.tensors import expr, inputs
@@ -42,7 +42,7 @@ class Survey:
 class _ChunkSurvey(TypedDict):
     """Plain data, which Beam can carry."""
 
-    labels: labels.Summary
+    labels: label_fitting.Summary
     bad_weights: dict[str, int]
     longest: dict[str, int]
     nullable: list[str]
@@ -61,7 +61,7 @@ def survey_dataset(dataset: Dataset, settings: LabelSettings, beam: Beam, check_
     for chunk, result in zip(chunks, results, strict=True):
         by_split[chunk.split].append(result)
     label_summaries = {split: [result["labels"] for result in by_split[split]] for split in SPLITS}
-    label, warnings = labels.fit(settings, dataset.schema.field(settings.column).type, label_summaries)
+    label, warnings = label_fitting.fit(settings, dataset.schema.field(settings.column).type, label_summaries)
     return Survey(
         label=label,
         chunks={split: list(_recounted(dataset.chunks(split), label_summaries[split])) for split in SPLITS},
@@ -82,7 +82,7 @@ def _survey_chunk(settings: LabelSettings, columns: pa.Schema, chunk: Chunk) -> 
     table = chunk.read(columns)
     label_values = arrays.whole(table[settings.column])
     return {
-        "labels": labels.summarise(label_values, settings),
+        "labels": label_fitting.summarise(label_values, settings),
         "bad_weights": _count_bad_weights(table[settings.weight], label_values) if settings.weight else {},
         "longest": {name: pc.max(pc.list_value_length(table[name])).as_py() or 0 for name in _list_columns(columns)},
         "nullable": [name for name in columns.names if name != settings.column and table[name].null_count],
@@ -109,7 +109,7 @@ def _check_weights(column: str, results: Sequence[_ChunkSurvey]) -> None:
             raise SettingError(("label", "weight"), f"{problem}; {remedy}")
 
 
-def _recounted(chunks: Sequence[Chunk], summaries: Sequence[labels.Summary]) -> Iterator[Chunk]:
+def _recounted(chunks: Sequence[Chunk], summaries: Sequence[label_fitting.Summary]) -> Iterator[Chunk]:
     """The chunks of a split, numbered as if the rows without a label were not there."""
     first_row = 0
     for chunk, summary in zip(chunks, summaries, strict=True):

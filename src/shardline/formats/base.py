@@ -28,8 +28,8 @@ class FileFormat(SourcePlugin):
     """Those for which `convert` and `predict` call `write`, if they are not all of `extensions`."""
     priority: ClassVar[int] = 0
     """Of the formats that recognise a file, that with the highest reads it."""
-    family: ClassVar[str | None] = None
-    """Formats of one family have the same `open`, so their files may lie in one source."""
+    reader_group: ClassVar[str | None] = None
+    """Formats with the same value share one `open`, so one source may mix their files."""
     cells_are_text: ClassVar[bool] = False
     """Whether `read` gives every cell as text, to be typed as a CSV file's are. Otherwise its types are kept."""
     seeks: ClassVar[bool] = False

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from shardline.lakehouse.markers import Marker
+from shardline.lakehouse.markers import TableSignature
 from shardline.lakehouse.snapshot import Snapshot
 
 
@@ -14,7 +14,7 @@ class TableFormat(ABC):
     """What messages call one of its tables, with the article."""
     modules: ClassVar[tuple[str, ...]]
     """The modules whose absence shows that the extra is not installed."""
-    marker: ClassVar[Marker]
+    marker: ClassVar[TableSignature]
 
     def is_metadata_file(self, name: str) -> bool:
         """Whether a file of this name may be given in place of a table's folder."""

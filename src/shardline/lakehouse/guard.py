@@ -13,7 +13,7 @@ from itertools import compress
 
 from shardline.errors import SettingError
 from shardline.lakehouse import markers
-from shardline.lakehouse.markers import Marker
+from shardline.lakehouse.markers import TableSignature
 from shardline.lakehouse.messages import USE_A_QUERY_ENGINE
 from shardline.lakehouse.tables import FORMATS
 from shardline.source_files.file import SourceFile
@@ -22,12 +22,12 @@ from shardline.store import clients, files
 
 _KEY = ("source", "uri")
 _OTHER_WAY = f"{USE_A_QUERY_ENGINE}, or export its rows"
-_STREAMING_SINK = Marker("Spark streaming sink", "_spark_metadata", re.compile(r"\d+(\.compact)?"))
+_STREAMING_SINK = TableSignature("Spark streaming sink", "_spark_metadata", re.compile(r"\d+(\.compact)?"))
 # A table can have the metadata of several formats. The first that is found counts.
 _MARKERS = (
     *(format.marker for format in FORMATS.values()),
-    Marker("Hudi table", ".hoodie", re.compile(r".+")),
-    Marker("Paimon table", "schema", re.compile(r"schema-\d+")),
+    TableSignature("Hudi table", ".hoodie", re.compile(r".+")),
+    TableSignature("Paimon table", "schema", re.compile(r"schema-\d+")),
     _STREAMING_SINK,
 )
 # An export or a note that someone keeps in a table's folder is none of the table's files.
@@ -94,7 +94,7 @@ def _refusal(file: SourceFile, table: str, kind: str, format: str | None = None)
     return SettingError(_KEY, f"{problem}; {_OTHER_WAY}")
 
 
-def _tables_among(listed: Folders, kinds: Sequence[Marker]) -> Iterator[tuple[str, Marker]]:
+def _tables_among(listed: Folders, kinds: Sequence[TableSignature]) -> Iterator[tuple[str, TableSignature]]:
     """The tables whose markers are in a listing."""
     for marker in kinds:
         for folder, names in listed.items():
@@ -103,14 +103,14 @@ def _tables_among(listed: Folders, kinds: Sequence[Marker]) -> Iterator[tuple[st
                 yield table, marker
 
 
-def _tables_around(top: str, kinds: Sequence[Marker]) -> list[tuple[str, Marker]]:
+def _tables_around(top: str, kinds: Sequence[TableSignature]) -> list[tuple[str, TableSignature]]:
     """The tables that a folder is or lies in, the nearest first."""
     above = list(_upwards(top))
     if "://" not in top:
         above += [folder for folder in _upwards(os.path.realpath(top or "/")) if folder not in above]
     candidates = [(folder, marker) for folder in above for marker in kinds]
 
-    def is_table(candidate: tuple[str, Marker]) -> bool:
+    def is_table(candidate: tuple[str, TableSignature]) -> bool:
         folder, marker = candidate
         return marker.is_in(folder)
 

@@ -8,7 +8,7 @@ from shardline.store import files
 
 
 @dataclass(frozen=True)
-class Marker:
+class TableSignature:
     kind: str
     """As messages name such a table."""
     folder: str

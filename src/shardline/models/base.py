@@ -29,7 +29,7 @@ class Extra:
 
     name: str
     module: str
-    """One that it installs."""
+    """A module whose presence shows that the extra is installed."""
 
     def require(self, purpose: str) -> None:
         if not find_spec(self.module):
@@ -107,7 +107,7 @@ FAMILIES = Registry("shardline.models", "model", ModelFamily)  # type: ignore[ty
 
 
 def family_of(settings: TrainSettings) -> ModelFamily:
-    """The family of `settings.model`, which must not be `auto`."""
+    """`settings.family` as the full class, which `spec` cannot import. The model must not be `auto`."""
     return FAMILIES[settings.family.name](settings)
 
 

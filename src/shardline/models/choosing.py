@@ -23,7 +23,7 @@ from shardline.training.model_spec import ModelSpec
 from shardline.training.recipe import MODEL_KEY
 from shardline.training.weighting import Weighting
 
-# These many rows tell how far the differences spread.
+# The standard error is estimated from at most this many batches of validation rows.
 _BATCH_SIZE = 1024
 _MOST_BATCHES = 64
 

@@ -6,13 +6,14 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from shardline.store.names import HISTORY
+from shardline.store.file_names import HISTORY
 from shardline.training.recipe import Recipe
 
 if TYPE_CHECKING:
     from shardline.store.artifact import Artifact
     from shardline.training.checkpoint import Position
 
+# Every family stores its files in network/, a name that the stored format fixes.
 RECIPE = "network/recipe.json"
 _HISTORY_VERSION = 1
 

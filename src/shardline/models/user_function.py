@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from shardline.training.model_spec import ModelSpec
 
 SKLEARN_CLASS = re.compile(r"(?P<module>sklearn(?:\.\w+)+)[.:](?P<name>[A-Z]\w*)")
-"""It may be written like a function, and is none of the user's."""
+"""A scikit-learn class, such as `sklearn.svm:SVC`. It can look like `module:function`, so it is ruled out first."""
 
 _FUNCTION = re.compile(r"[^:]+:[^\W\d]\w*")
 _RETURN_TYPES = {"tensorflow": "keras.Model", "torch": "torch.nn.Module", "sklearn": "scikit-learn estimator"}

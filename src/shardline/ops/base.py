@@ -142,5 +142,8 @@ class Op(OpSettings):
         return None
 
     def why_stale(self, earlier: State, fresh: State, args: Arguments) -> str | None:
-        """Why a warm start cannot keep an earlier fit, given today's, or None if it can. It follows a column's name."""
+        """Why a warm start cannot keep an earlier fit, given today's, or None if it can.
+
+        The text completes a sentence that starts with the column's name.
+        """
         return None

@@ -6,8 +6,8 @@ Model families, export formats and databases each say what they need. This modul
 from collections.abc import Iterable
 from enum import StrEnum
 
-from shardline.orchestration import plugins
-from shardline.spec.formats import SCORING_FORMATS, candidates, format_libraries
+from shardline.orchestration import required_plugins
+from shardline.spec.export import SCORING_FORMATS, candidates, format_libraries
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import ResourceSettings
 from shardline.steps.table import NO_SOURCE, Step
@@ -130,10 +130,10 @@ def _needs_drivers(step: Step, pipeline: Pipeline) -> bool:
     """Whether the step reads a Delta Lake or Iceberg table, or a database whose driver not every image has."""
     source = pipeline.source
     if step.source_section == "source":
-        database = plugins.source_database(pipeline)
+        database = required_plugins.source_database(pipeline)
         reads_table = source.names_lakehouse_table
     elif step.source_section == "predict" and pipeline.predict:
-        database = plugins.batch_database(pipeline)
+        database = required_plugins.batch_database(pipeline)
         batch = source.model_copy(update={"uri": pipeline.predict.uri, **pipeline.predict.source})
         # A bare path does not show that it is a table. It is taken for one if the training source is.
         reads_table = batch.names_lakehouse_table or source.names_lakehouse_table

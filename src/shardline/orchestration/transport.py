@@ -8,7 +8,7 @@ from typing import Any
 
 from shardline.cluster.specs import TERMINATION_LOG_BYTES
 from shardline.errors import InputError, SettingError
-from shardline.orchestration import plugins
+from shardline.orchestration import required_plugins
 from shardline.spec import limits, loading, urls
 from shardline.spec.loading import Overrides
 from shardline.spec.pipeline import Pipeline
@@ -32,7 +32,7 @@ def packed(pipeline: Pipeline) -> str:
     with pipeline.placing_errors():
         _refuse_typed_secrets(pipeline)
     text = pipeline.portable()
-    required = [plugin.model_dump() for plugin in plugins.used_by(pipeline)]
+    required = [plugin.model_dump() for plugin in required_plugins.used_by(pipeline)]
     if required:
         text = _compact(json.loads(text) | {_PLUGINS_KEY: required})
     # Both occur only within JSON's strings, where an escape means the same.
@@ -73,7 +73,7 @@ def unpacked(text: str, overrides: Overrides = {}, params: Overrides = {}, *, de
     with suppress(json.JSONDecodeError, RecursionError):
         document = json.loads(text)
         if isinstance(document, dict):
-            plugins.require(document.pop(_PLUGINS_KEY, []))
+            required_plugins.require(document.pop(_PLUGINS_KEY, []))
             return loading.from_mapping(document, overrides, params, defaults=defaults)
     return loading.loads(text, overrides, params, name=name, defaults=defaults)
 

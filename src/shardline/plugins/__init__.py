@@ -2,6 +2,6 @@
 
 from shardline.errors import SettingError
 from shardline.lazy import np, pa, pc
-from shardline.spec.base import Section
+from shardline.spec.base import Problem, Section
 
-__all__ = ["Section", "SettingError", "np", "pa", "pc"]
+__all__ = ["Problem", "Section", "SettingError", "np", "pa", "pc"]

@@ -9,7 +9,7 @@ from shardline.databases.connections.connection import Connection, RawBatch
 from shardline.databases.connections.cursors import batches_from_rows
 from shardline.databases.connections.embedded import database_path
 from shardline.databases.connections.failures import Failure
-from shardline.databases.dialects.base import JdbcDriver, JdbcError, JdbcType, ServerDialect
+from shardline.databases.server_dialects.base import JdbcDriver, JdbcError, JdbcType, ServerDialect
 from shardline.databases.sql.columns import Column
 from shardline.databases.sql.dialect import Dialect
 from shardline.databases.sql.statements import Statement, select_no_rows

@@ -4,6 +4,8 @@
 network that workers train, and `ModelFamily` anything else.
 """
 
+from typing import TYPE_CHECKING
+
 from shardline.models.base import ModelFamily
 from shardline.models.fit import Fit
 from shardline.models.matrix.family import MatrixFamily, MatrixPredictor
@@ -11,9 +13,15 @@ from shardline.models.matrix.formula import FormulaFamily
 from shardline.models.matrix.layout import Table
 from shardline.models.members import Member
 from shardline.models.networks.family import NetworkFamily
-from shardline.models.offers import NamedWeights, OnnxGraph, Predictor, TensorFlowFunction
+from shardline.models.offers import NamedWeights, OnnxGraph, Predictor, Stored, TensorFlowFunction
 from shardline.tasks.label import Label
 from shardline.tensors import expr
+
+if TYPE_CHECKING:
+    # These need the data libraries, so they serve annotations alone. Import them under TYPE_CHECKING too.
+    from shardline.training.assignment import Assignment as Assignment
+    from shardline.training.model_spec import ModelSpec as ModelSpec
+    from shardline.training.recipe import Recipe as Recipe
 
 __all__ = [
     "Fit",
@@ -27,6 +35,7 @@ __all__ = [
     "NetworkFamily",
     "OnnxGraph",
     "Predictor",
+    "Stored",
     "Table",
     "TensorFlowFunction",
     "expr",

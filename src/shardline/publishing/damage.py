@@ -8,7 +8,7 @@ from shardline.spec.gates import MODEL
 from shardline.spec.pipeline import Pipeline
 from shardline.store import files
 from shardline.store.artifact import Artifact, File
-from shardline.store.names import METRICS, PROFILE
+from shardline.store.file_names import METRICS, PROFILE
 from shardline.store.repository import Version
 from shardline.store.verdict import Check, accepting
 

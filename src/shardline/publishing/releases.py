@@ -11,7 +11,7 @@ from shardline.publishing import damage, kserve, servers
 from shardline.store import files
 from shardline.store.artifact import Artifact, Input, ancestry
 from shardline.store.details import EvaluateDetails
-from shardline.store.names import METRICS, PROFILE
+from shardline.store.file_names import METRICS, PROFILE
 from shardline.store.repository import VERSION, ClaimCheck, Repository, Version
 
 V2_REQUEST = "sample_request_v2.json"

@@ -13,7 +13,7 @@ from shardline import wording
 from shardline.errors import InputError
 from shardline.evaluation.results import Evaluation
 from shardline.report import charts
-from shardline.store import files, names, runs
+from shardline.store import file_names, files, runs
 from shardline.store.artifact import Artifact, Manifest, ancestry
 from shardline.store.details import Details, ExportDetails, IngestDetails, PublishDetails, ValidateDetails
 from shardline.store.runs import Entry, Journal
@@ -92,8 +92,8 @@ def render(journal: Journal) -> bytes:
     status, outcome = runs.outcome(entries)
     artifacts = _Artifacts(entries)
     manifests = {step: artifact.manifest for step, artifact in artifacts.by_step.items()}
-    profile = artifacts.document("validate", names.PROFILE, Profile)
-    published_profile = artifacts.document("validate", names.PUBLISHED_PROFILE, Profile)
+    profile = artifacts.document("validate", file_names.PROFILE, Profile)
+    published_profile = artifacts.document("validate", file_names.PUBLISHED_PROFILE, Profile)
     template = _templates().get_template("page.html")
     page = template.render(
         journal=journal,
@@ -109,8 +109,8 @@ def render(journal: Journal) -> bytes:
         published_profile=published_profile,
         columns=_columns(profile, published_profile, manifests["validate"]) if profile else [],
         rejected=_rejected(artifacts.by_step.get("ingest")),
-        history=artifacts.document("train", names.HISTORY, _History),
-        evaluation=artifacts.document("evaluate", names.METRICS, Evaluation),
+        history=artifacts.document("train", file_names.HISTORY, _History),
+        evaluation=artifacts.document("evaluate", file_names.METRICS, Evaluation),
         version=__version__,
     )
     return page.encode(errors="replace")
@@ -172,6 +172,6 @@ def _rejected(ingest: Artifact | None) -> list[dict[str, Any]]:
     """The first of the rows that ingest rejected."""
     if ingest is None or not ingest.manifest.dropped.get("rejected"):
         return []
-    start = files.read(ingest.uri_of(names.REJECTED), 0, _MOST_REJECTED_BYTES)
+    start = files.read(ingest.uri_of(file_names.REJECTED), 0, _MOST_REJECTED_BYTES)
     *whole_lines, _ = start.split(b"\n")
     return [json.loads(line) for line in whole_lines[:_MOST_REJECTED]]

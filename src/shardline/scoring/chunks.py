@@ -12,7 +12,7 @@ from shardline.compute import arrays
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Chunk, Dataset
 from shardline.compute.parquet import TableWriter
-from shardline.compute.process import call_if
+from shardline.compute.process import call_isolated_if
 from shardline.export.model import Model, as_array
 from shardline.scoring import census, predictions, record
 from shardline.scoring.census import Census
@@ -88,7 +88,7 @@ def score_chunks(scorer: ChunkScorer, dataset: Dataset, split: str, beam: Beam) 
         marker = Marker.of(scorer.attempt, ScoredChunk, identity, dataset.identity_of(chunk))
         tasks.append(_ChunkTask(chunk, predictions_path(index, len(chunks)), marker))
 
-    finished = call_if(scorer.model.needs_tensorflow, finish_all, beam, tasks, scorer)
+    finished = call_isolated_if(scorer.model.needs_tensorflow, finish_all, beam, tasks, scorer)
     results = [ScoredChunk.model_validate(result) for result, _ in finished]
     return results, sum(reused for _, reused in finished)
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from shardline.compute import arrays
 from shardline.errors import InputError, SettingError, unknown
 from shardline.export.description import Description, RawColumn
-from shardline.scoring import derived, names
+from shardline.scoring import derived, name_matching
 from shardline.scoring.derived import Derivations
 from shardline.scoring.meaning import Meaning
 from shardline.spec.source import SourceSettings
@@ -57,7 +57,7 @@ class Columns:
 
 def choose(needs: Needs, schema: pa.Schema, location: str) -> Columns:
     """Match the batch's columns to those of training, and keep the ones that the model or the caller needs."""
-    matches = names.match((name for name in needs.trained if name not in needs.given.derive), schema.names)
+    matches = name_matching.match((name for name in needs.trained if name not in needs.given.derive), schema.names)
     # SQL takes a name in any case, so a column that only changed its case must not be there twice.
     recased = {batch_name for trained_name, batch_name in matches.items() if trained_name.lower() == batch_name.lower()}
     origins = {name: name for name in schema.names if name not in recased} | matches
@@ -133,7 +133,7 @@ def _as_in_training(needs: Needs, name: str, origin: str, is_replaced: bool, in_
 
 def _words_before_sql(needs: Needs, column: RawColumn) -> tuple[str, ...] | None:
     """Which words like NA reached the SQL, where the record shows only what came after it."""
-    if had_text_cells(needs.described.detected):  # A table of text lets none through.
+    if had_text_cells(needs.described.text_cells, needs.described.detected):  # Such a table lets none through.
         return ()
     if any(column.words or ()):
         return ("", *cells.MISSING_TEXT)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from shardline.compute import arrays
 from shardline.errors import InputError, NoRowsError, SettingError
-from shardline.scoring import names
+from shardline.scoring import name_matching
 from shardline.sources.opening import open_source
 from shardline.spec.params import Params
 from shardline.spec.source import SourceSettings
@@ -55,7 +55,7 @@ def open_bare(
     columns = naming.get("columns")
     if not columns or not source.has_text_cells:
         return fitting, source
-    has_header = len(names.match(columns, source.schema.names)) > len(source.schema) / 2
+    has_header = len(name_matching.match(columns, source.schema.names)) > len(source.schema) / 2
     if has_header:
         return fitting, source
 

@@ -9,9 +9,9 @@ from shardline.formats.base import FILE_FORMATS
 from shardline.spec.predict import PredictSettings
 
 SPELLING = ("encoding", "delimiter", "header", "skip_lines", "skip_footer", "units_row", "decimal", "day_first")
-"""How a file is written. They say nothing about another file, unless that cannot be read without them."""
-KEEPING_ROWS = ("skip_footer", "units_row")
-"""Set to 0 or false they can lose no row, and hold for any file whose format has them."""
+"""The keys that say how one file is written. A batch inherits them only if it cannot be read otherwise."""
+INHERITED_WHEN_OFF = ("skip_footer", "units_row")
+"""Set to 0 or false these drop no row, so any batch whose format has them may inherit them."""
 BY_COLUMN = ("types", "literal", "select", "derive", "where")
 _OF_THAT_SOURCE = ("uri", "format", "version", "fingerprint")
 
@@ -20,7 +20,7 @@ def inherited(described: Description, request: PredictSettings, uri: str) -> dic
     """The recorded settings that may apply to the source at `uri`, less those that the request replaces."""
     recorded = described.source
     dropped = {*_OF_THAT_SOURCE, *SPELLING}
-    dropped -= {key for key in KEEPING_ROWS if recorded.get(key) == 0}
+    dropped -= {key for key in INHERITED_WHEN_OFF if recorded.get(key) == 0}
     dropped |= request.source.keys()
 
     if uri != recorded.get("uri"):

@@ -1,5 +1,7 @@
 """Compressed streams: told by their first bytes, and read within the limit on their size.
 
+These hold one file each. Zip archives are opened in `listing.py` and `file.py`.
+
 Arrow's streams decompress zstd, LZ4 and zlib. They have no xz, and refuse gzip and bzip2 files that are padded with
 zeros, for at most 17% less time. fsspec only maps extensions to Python's classes, and these are told by content.
 """

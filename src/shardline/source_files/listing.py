@@ -22,7 +22,7 @@ _XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
 
 def list_files(uri: str) -> list[SourceFile]:
     """The files that a source's URI names, each with its first bytes."""
-    return looked_into(find_files(uri))
+    return with_heads_and_members(find_files(uri))
 
 
 def find_files(uri: str) -> list[SourceFile]:
@@ -38,7 +38,7 @@ def find_files(uri: str) -> list[SourceFile]:
     return listed
 
 
-def looked_into(unopened: Sequence[SourceFile]) -> list[SourceFile]:
+def with_heads_and_members(unopened: Sequence[SourceFile]) -> list[SourceFile]:
     """The files with their first bytes, and the members of archives in their place."""
     return [file for contents in files.concurrently(_look_into, unopened) for file in contents]
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from shardline.compute.beam import Beam
 from shardline.errors import InputError, NoRowsError
-from shardline.sources.landing_tasks import VERSION, LandedTask, Reading, Task, plan_tasks, run_task
+from shardline.sources.landing_tasks import VERSION, LandedTask, Reading, ReadTask, plan_tasks, run_task
 from shardline.sources.reader import Reader
 from shardline.store import files
 from shardline.store.artifact import File
 from shardline.store.cache import Attempt
-from shardline.store.names import REJECTED
+from shardline.store.file_names import REJECTED
 from shardline.tables.source import Rejection, revised_source
 from shardline.wording import counted
 
@@ -41,7 +41,7 @@ class Landed:
 
 
 class _FinishedTask(NamedTuple):
-    task: Task
+    task: ReadTask
     landed: LandedTask
     is_reused: bool
 
@@ -78,7 +78,7 @@ def _read_until_settled(reader: Reader, attempt: Attempt, beam: Beam) -> tuple[R
         reader = reader.on(revision)
 
 
-def _run(reader: Reader, tasks: Sequence[Task], beam: Beam) -> list[_FinishedTask]:
+def _run(reader: Reader, tasks: Sequence[ReadTask], beam: Beam) -> list[_FinishedTask]:
     reader.source.prepare([partition for task in tasks if task.earlier is None for partition in task.partitions])
     results = beam.map("reading", tasks, partial(run_task, reader))
     return [

@@ -16,8 +16,8 @@ from shardline.sources.reader import Reader, Tally
 from shardline.store import files
 from shardline.store.artifact import File, digest, part_name
 from shardline.store.cache import Attempt
+from shardline.store.file_names import REJECTED
 from shardline.store.files import concurrently
-from shardline.store.names import REJECTED
 from shardline.store.partitions import Marker, Result
 from shardline.tables.source import Observations, Partition, ReadLog, ReadStopped, Rejection
 
@@ -52,7 +52,7 @@ class LandedTask(Result):
 
 
 @dataclass(frozen=True)
-class Task:
+class ReadTask:
     partitions: list[Partition]
     name: str
     """That of its file in each output's folder."""
@@ -74,7 +74,7 @@ class Task:
                 yield Rejection(**json.loads(line))
 
 
-def plan_tasks(reader: Reader, attempt: Attempt) -> list[Task]:
+def plan_tasks(reader: Reader, attempt: Attempt) -> list[ReadTask]:
     """A marker's key holds nothing of the attempt, so a window that moves on reuses the days that it still has."""
     usual_settings = digest(reader.identity)
 
@@ -88,7 +88,7 @@ def plan_tasks(reader: Reader, attempt: Attempt) -> list[Task]:
     markers = [Marker.of(attempt, LandedTask, VERSION, list(map(identity, bundle))) for bundle in bundles]
     earlier = concurrently(Marker.peek, markers)
     return [
-        Task(bundle, part_name(index, len(bundles)), markers[index], earlier[index])
+        ReadTask(bundle, part_name(index, len(bundles)), markers[index], earlier[index])
         for index, bundle in enumerate(bundles)
     ]
 
@@ -96,7 +96,8 @@ def plan_tasks(reader: Reader, attempt: Attempt) -> list[Task]:
 def _bundles(partitions: Sequence[Partition], most_bytes: int) -> Iterator[list[Partition]]:
     """The partitions of each task. Later steps pay for every file that ingest writes, however few rows it holds.
 
-    A bundle ends at a partition whose name says so, not at a count. So a file that comes or goes changes one bundle.
+    A bundle ends at a partition whose name hashes to a multiple of `_USUAL_BUNDLE`, and not at a count. So a file that
+    comes or goes changes only one bundle.
     """
     bundle: list[Partition] = []
     bundle_size = 0
@@ -105,7 +106,9 @@ def _bundles(partitions: Sequence[Partition], most_bytes: int) -> Iterator[list[
         bundle.append(partition)
         bundle_size += size
         may_share = len(partitions) > _MOST_UNBUNDLED and size < _SMALL_FILE
-        if not may_share or bundle_size >= most_bytes or int(digest(partition.origin), 16) % _USUAL_BUNDLE == 0:
+        is_full = bundle_size >= most_bytes
+        is_boundary = int(digest(partition.origin), 16) % _USUAL_BUNDLE == 0
+        if not may_share or is_full or is_boundary:
             yield bundle
             bundle = []
             bundle_size = 0
@@ -113,7 +116,7 @@ def _bundles(partitions: Sequence[Partition], most_bytes: int) -> Iterator[list[
         yield bundle
 
 
-def run_task(reader: Reader, task: Task) -> tuple[dict[str, Any], bool]:
+def run_task(reader: Reader, task: ReadTask) -> tuple[dict[str, Any], bool]:
     """A `LandedTask` as plain data, and whether its files are an earlier attempt's."""
     paths = {output: f"{output}/{task.name}" for output in reader.outputs}
     # A read that was stopped is saved for its observations, but its files lack rows.
@@ -126,7 +129,7 @@ def run_task(reader: Reader, task: Task) -> tuple[dict[str, Any], bool]:
     return landed.model_dump(), False
 
 
-def _read_task(reader: Reader, task: Task, paths: Mapping[str, str]) -> LandedTask:
+def _read_task(reader: Reader, task: ReadTask, paths: Mapping[str, str]) -> LandedTask:
     least_row_group = _BUNDLE_ROW_GROUP if len(task.partitions) > 1 else 0
     sinks = {}
     writers = {}

@@ -10,7 +10,7 @@ from shardline.errors import NoRowsError, SettingError, unknown
 from shardline.formats.base import FILE_FORMATS, FileFormat, by_priority
 from shardline.lakehouse import guard, tables
 from shardline.source_files.file import SourceFile
-from shardline.source_files.listing import find_files, looked_into
+from shardline.source_files.listing import find_files, with_heads_and_members
 from shardline.sources.hive import open_by_folders
 from shardline.spec.lakehouse import TableSettings
 from shardline.spec.params import Params, fill
@@ -62,10 +62,10 @@ def _embedded_database(files: Sequence[SourceFile]) -> str | None:
     """The URL of a database that was named by its path. Unless the first file is one, no other is opened."""
     if files[0].folders:
         return None
-    first = looked_into(files[:1])
+    first = with_heads_and_members(files[:1])
     if not first or not embedded_url(first):
         return None
-    return embedded_url(looked_into(files))
+    return embedded_url(with_heads_and_members(files))
 
 
 def _open_database(url: str, settings: SourceSettings, params: Params) -> Source[Any]:
@@ -78,7 +78,7 @@ def _open_database(url: str, settings: SourceSettings, params: Params) -> Source
 def _open_files(
     uri: str, condition: Condition | None, unopened: list[SourceFile], settings: SourceSettings
 ) -> Source[Any]:
-    files = looked_into(unopened)
+    files = with_heads_and_members(unopened)
     with_content = [file for file in files if file.head]
     empty = [file for file in files if not file.head]
     if not with_content:
@@ -131,7 +131,7 @@ def _choose_format(files: Sequence[SourceFile], settings: SourceSettings) -> Fil
     examples: dict[str, tuple[FileFormat, SourceFile]] = {}
     for file in files:
         format = next(format for format in formats if format.recognises(file))  # CSV takes any file.
-        examples[format.family or format.name] = (format, file)
+        examples[format.reader_group or format.name] = (format, file)
     if len(examples) > 1:
         mixture = " and ".join(f"{format.name} ({file})" for format, file in examples.values())
         raise SettingError(("source", "uri"), f"mixes formats: {mixture}; use a glob that matches one")

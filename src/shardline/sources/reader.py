@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardline.databases.base import database_keys
 from shardline.sources.opening import open_source
+from shardline.spec.database import DatabaseSettings
 from shardline.spec.params import Params, fill
 from shardline.spec.source import SourceSettings
 from shardline.spec.split import SPLITS, SplitSettings
@@ -70,7 +70,8 @@ class Reader:
     @property
     def identity(self) -> Any:
         """All that decides the raw rows, apart from the source's data."""
-        locating_keys = {"uri", "version", *database_keys()}
+        # The partitions' own identities cover these. A key that a database plug-in adds may change rows, and stays.
+        locating_keys = {"uri", "version", "jars", *DatabaseSettings.model_fields}
         return [
             self.settings.model_dump(mode="json", exclude=locating_keys, exclude_defaults=True),
             [(item.column, item.values) for item in self.expressions.items],

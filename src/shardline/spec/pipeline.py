@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_
 from shardline.errors import Key, SettingError
 from shardline.spec.base import Problem, Section, as_list
 from shardline.spec.beam import BeamSettings
+from shardline.spec.export import DEFAULT_FORMATS, FormatName, checked_formats, default_formats
 from shardline.spec.features import FeatureSettings, LabelSettings, ShardSettings
-from shardline.spec.formats import DEFAULT_FORMATS, FormatName, checked_formats, default_formats
 from shardline.spec.gates import EvaluateSettings, GateSettings
 from shardline.spec.origin import Origin
 from shardline.spec.params import Param, check_no_secret, fill

@@ -19,7 +19,7 @@ Count = Annotated[int, Field(ge=1)]
 Framework = Literal["tensorflow", "torch", "sklearn"]
 
 AUTO = "auto"
-UNKEYED = {"launcher", "kubernetes", "restarts", "checkpoint_every", "start_timeout", "stall_timeout"}
+KEYS_OUTSIDE_CACHE_KEY = {"launcher", "kubernetes", "restarts", "checkpoint_every", "start_timeout", "stall_timeout"}
 """The settings that change no result, and so are in no cache key."""
 
 _DISTRIBUTION_KEYS = ("workers", "gpus_per_worker", "logical_devices", "launcher")
@@ -82,9 +82,9 @@ class FamilyPlugin(Plugin):
             problem = f"is for networks; {settings.model} trains on the CPUs of the train step itself"
             raise Problem((distribution_keys[0],), problem)
         if settings.warm_start and not self.warm_starts:
-            raise Problem(("warm_start",), f"is for networks and gbdt; {settings.model} is always fitted anew")
+            raise Problem(("warm_start",), f"does not apply; {settings.model} is always fitted anew")
         if settings.options and not self.takes_options:
-            problem = f"is for gbdt or a model of your own; {settings.model} has settings under `train`"
+            problem = f"is not read by {settings.model}, whose settings go directly under `train`"
             raise Problem(("options",), problem)
 
 

@@ -6,13 +6,14 @@ from collections.abc import Collection
 import pyarrow as pa
 
 from shardline.errors import InputError, Key, SettingError, unknown
+from shardline.export.base import format_named
 from shardline.features import design
 from shardline.features.plan import Plan
 from shardline.spec.features import FeatureSettings
 from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
 from shardline.store.artifact import Artifact
-from shardline.tasks import labels
+from shardline.tasks import label_fitting
 from shardline.tensors import inputs
 
 _MOST_UNNAMED_OF_A_TYPE = 20
@@ -20,17 +21,22 @@ _MOST_UNNAMED_OF_A_TYPE = 20
 
 def check_columns(pipeline: Pipeline, schema: pa.Schema, unseen: Collection[str]) -> None:
     """Refuse settings that do not suit these columns. Those in `unseen` have had no value to tell their type."""
-    labels.check(pipeline.label, schema, unseen)
+    label_fitting.check(pipeline.label, schema, unseen)
     check_judged_columns(pipeline, schema)
     if pipeline.features.plan:
         plan = reused_plan(pipeline, schema)
     else:
-        label = labels.unfitted(pipeline.label.column)
+        label = label_fitting.unfitted(pipeline.label.column)
         unused = [pipeline.split.column, pipeline.label.weight]
         checked = _worth_checking(pipeline.features, schema, {label.column, *unused})
         plan = design.design(pipeline.features, checked, label, unused, unseen).plan
-    if "onnx" in pipeline.export:
-        design.check_onnx(plan)
+    check_exportable(pipeline, plan)
+
+
+def check_exportable(pipeline: Pipeline, plan: Plan) -> None:
+    """Refuse features that one of the export formats cannot hold."""
+    for name in pipeline.export:
+        format_named(name).check_plan(plan)
 
 
 def _worth_checking(features: FeatureSettings, schema: pa.Schema, others: set[str | None]) -> pa.Schema:

@@ -29,7 +29,7 @@ from shardline.steps.predict import Scoring
 from shardline.store import files
 from shardline.store.artifact import File, part_name
 from shardline.store.cache import Attempt
-from shardline.store.names import REJECTED
+from shardline.store.file_names import REJECTED
 from shardline.tables.column_names import listed
 from shardline.tasks.base import task_of
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
-from shardline.compute.process import call_if
+from shardline.compute.process import call_isolated_if
 from shardline.evaluation import gates, overlap
 from shardline.evaluation.criteria import Criteria
 from shardline.evaluation.importance import permutation_importance
@@ -18,7 +18,7 @@ from shardline.spec.gates import EvaluateSettings, GateSettings
 from shardline.steps.checks import check_judged_columns
 from shardline.steps.job import Job, Outcome
 from shardline.steps.published_model import PublishedModel, open_published
-from shardline.store import names, verdict
+from shardline.store import file_names, verdict
 from shardline.store.cache import Attempt
 from shardline.store.details import PublishedMetrics
 from shardline.store.verdict import Check
@@ -31,7 +31,7 @@ _DEFAULT_SLICED_COLUMNS = 3
 
 
 class Evaluate(Job):
-    libraries = ("numpy", "onnxruntime", "scikit-learn", "tensorflow")
+    recorded_packages = ("numpy", "onnxruntime", "scikit-learn", "tensorflow")
 
     def identity(self) -> Any:
         return [self.pipeline.gated, self.pipeline.gates.model_dump(mode="json", include=_GATES_OF_THIS_STEP)]
@@ -50,7 +50,7 @@ class Evaluate(Job):
         if self.published:
             published, checks = open_published(self.published, model.description.label, ingest, self.pipeline)
         needs_tensorflow = model.needs_tensorflow or (published is not None and published.model.needs_tensorflow)
-        return call_if(needs_tensorflow, evaluate, self, attempt, model, published, checks)
+        return call_isolated_if(needs_tensorflow, evaluate, self, attempt, model, published, checks)
 
 
 def evaluate(
@@ -89,7 +89,7 @@ def evaluate(
         warnings.append(f"the test split is empty, so these metrics are of the {split} split and flatter the model")
 
     return Outcome(
-        files=[attempt.write(names.METRICS, evaluation.to_json())],
+        files=[attempt.write(file_names.METRICS, evaluation.to_json())],
         summary=f"{criteria.name} {figure(evaluation.metrics[criteria.name])} on {counted(rows, f'{split} row')}",
         rows={split: rows},
         dropped=scored.dropped,

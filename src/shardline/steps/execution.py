@@ -10,7 +10,7 @@ from typing import Any
 from shardline import installation, progress
 from shardline.errors import GateError, InputError, unknown
 from shardline.spec.pipeline import Pipeline
-from shardline.spec.train import UNKEYED
+from shardline.spec.train import KEYS_OUTSIDE_CACHE_KEY
 from shardline.steps.job import Job, Outcome
 from shardline.steps.result import StepResult
 from shardline.steps.table import STEPS, Port, Step
@@ -59,7 +59,9 @@ def _execute(
 def _find_or_make(step: Step, job: Job, started: float) -> tuple[Artifact, bool]:
     """The job's artifact, and whether the cache had it."""
     root = job.pipeline.root_uri
-    settings = job.pipeline.model_dump(mode="json", include=set(step.sections), exclude={"train": UNKEYED})
+    settings = job.pipeline.model_dump(
+        mode="json", include=set(step.sections), exclude={"train": KEYS_OUTSIDE_CACHE_KEY}
+    )
     input_digests = {name: artifact.digest for name, artifact in job.inputs.items()}
     work_key = make_key(step.name, step.version, settings, input_digests, job.identity())
     attempt = Attempt(root, step.name, _cache_key(work_key, _compared_model(job)))
@@ -67,7 +69,7 @@ def _find_or_make(step: Step, job: Job, started: float) -> tuple[Artifact, bool]
     with failures.blaming_root(root):
         cached = _published_versions_artifact(job, attempt, work_key) or cache.find(root, step.name, attempt.key)
     if cached is not None:
-        if job.stands(cached):
+        if job.is_still_valid(cached):
             return cached, True
         cache.withdraw(cached.uri)
 

@@ -1,7 +1,7 @@
 """export: write each model format, and keep none unless all match the trainer."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from shardline.features.plan import Plan
 from shardline.models.base import ModelFamily, family_of
 from shardline.models.fit import read_recipe
 from shardline.scoring import categories, record
-from shardline.spec.formats import cannot_give, format_libraries, gives
+from shardline.spec.export import cannot_give, format_libraries, gives
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.source import SourceSettings
 from shardline.steps.job import Job, Outcome
@@ -30,12 +30,13 @@ from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
 from shardline.store.details import ExportDetails, IngestDetails, Parity
 from shardline.training.recipe import Recipe
+from shardline.wording import joined_with_and
 
 _NEVER_IN_THE_STEPS_PROCESS = {"tensorflow", "torch"}
 
 
 class Export(Job):
-    libraries = (
+    recorded_packages = (
         "keras",
         "lightgbm",
         "numpy",
@@ -76,7 +77,8 @@ class Export(Job):
         description = self._describe(plan, recipe, proof, columns)
         written.append(attempt.write(DESCRIPTION, files.to_json(description.document())))
 
-        summary = f"{_listed(self.pipeline.export)} within {max(proof.largest_difference.values()):.0e} of the trainer"
+        largest_difference = max(proof.largest_difference.values())
+        summary = f"{joined_with_and(self.pipeline.export)} within {largest_difference:.0e} of the trainer"
         return Outcome(written, summary, details=ExportDetails(parity=proof))
 
     def _check(self, family: ModelFamily, plan: Plan) -> None:
@@ -100,11 +102,11 @@ class Export(Job):
         transform = self.inputs["transform"]
         train = self.inputs["train"]
         formats = self.pipeline.export
-        features = process.call_if(plan.module is not None, parity.features, transform, tensors)
+        features = process.call_isolated_if(plan.module is not None, parity.features, transform, tensors)
 
         progress.update("starting")
         apart = family.needs_own_process or bool(format_libraries(formats) & _NEVER_IN_THE_STEPS_PROCESS)
-        expected = process.call_if(apart, writing.write, transform, train, formats, folder, features)
+        expected = process.call_isolated_if(apart, writing.write, transform, train, formats, folder, features)
         taking_features = [name for name in formats if not EXPORT_FORMATS[name].takes_raw_rows]
         scores = {}
         if taking_features:
@@ -134,6 +136,7 @@ class Export(Job):
             parity=proof.stored(),
             source=self._pinned_source(ingested),
             detected=ingested.detected,
+            text_cells=ingested.text_cells,
             columns=columns,
             params=ingested.params,
             settings=self._settings(recipe),
@@ -168,8 +171,3 @@ class Export(Job):
         for name, artifact in self.inputs.items():
             lineage[name] = {"uri": artifact.uri, "digest": artifact.digest, "rows": artifact.manifest.rows}
         return lineage
-
-
-def _listed(names: Sequence[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last

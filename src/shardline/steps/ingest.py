@@ -24,7 +24,7 @@ from shardline.store.cache import Attempt
 from shardline.store.details import IngestDetails, TableVersionDetails
 from shardline.tables import cells
 from shardline.tables.source import detected_settings
-from shardline.tasks import labels
+from shardline.tasks import label_fitting
 from shardline.tasks.values import is_labelled
 from shardline.tensors import inputs
 from shardline.wording import counted
@@ -78,7 +78,7 @@ class Ingest(Job):
         if not distinct:
             raise SettingError(("label",), f"column {column!r} is empty")
         if len(distinct) == 1:
-            raise labels.one_class(column, distinct.pop())
+            raise label_fitting.one_class(column, distinct.pop())
 
 
 def _first_distinct_labels(dataset: Dataset, column: str) -> set[str]:
@@ -110,6 +110,7 @@ def _details(landed: Landed) -> IngestDetails:
         types={field.name: cells.KINDS[field.type] for field in pinnable},
         unseen=list(source.unseen),
         detected=detected_settings(source),
+        text_cells=source.has_text_cells,
         derived_from={name: sorted(reader.expressions.reads(name)) for name in reader.settings.derive},
     )
     if source.version is None:

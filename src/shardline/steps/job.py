@@ -38,7 +38,7 @@ class Outcome:
 class Job(ABC):
     """One step's work on given inputs. The constructor checks the settings, and writes nothing."""
 
-    libraries: ClassVar[tuple[str, ...]] = ("apache-beam", "duckdb", "numpy", "pyarrow")
+    recorded_packages: ClassVar[tuple[str, ...]] = ("apache-beam", "duckdb", "numpy", "pyarrow")
     """The packages whose versions the manifest records."""
     resumable: ClassVar[bool] = False
     """Whether a later attempt can use what a failed one wrote."""
@@ -62,7 +62,7 @@ class Job(ABC):
             return None
         return Repository.of(self.pipeline).current()
 
-    def stands(self, artifact: Artifact) -> bool:
+    def is_still_valid(self, artifact: Artifact) -> bool:
         """Whether a cached artifact is still true. It may not be for a step that acts outside the root."""
         return True
 
@@ -73,7 +73,7 @@ class Job(ABC):
     def versions(self) -> dict[str, str]:
         """The installed versions of Shardline, of the job's libraries and of the packages that add plug-ins."""
         versions = {"shardline": __version__}
-        for name in self.libraries:
+        for name in self.recorded_packages:
             try:
                 versions[name] = metadata.version(name)
             except metadata.PackageNotFoundError:

@@ -34,7 +34,7 @@ from shardline.store import files
 from shardline.store.artifact import Artifact, digest
 from shardline.store.cache import Attempt
 from shardline.store.details import PredictDetails, TableVersionDetails
-from shardline.store.names import REJECTED
+from shardline.store.file_names import REJECTED
 from shardline.tasks.base import task_of
 from shardline.wording import counted
 
@@ -42,7 +42,7 @@ _COUNTS_IN_MANIFEST = {"missing", "unknown", "respelled"}
 
 
 class Predict(Job):
-    libraries = (*Job.libraries, "onnxruntime", "tensorflow")
+    recorded_packages = (*Job.recorded_packages, "onnxruntime", "tensorflow")
     resumable = True
 
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:

@@ -22,7 +22,7 @@ _LENGTH_OF_DATE = len("2026-01-31")
 
 
 class Publish(Job):
-    libraries = ()
+    recorded_packages = ()
 
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
         super().__init__(pipeline, inputs)
@@ -46,7 +46,7 @@ class Publish(Job):
         volume = self._repository.volume  # The InferenceService names it.
         return [self._repository.uri, volume.claim, volume.folder] if volume else self._repository.uri
 
-    def stands(self, artifact: Artifact) -> bool:
+    def is_still_valid(self, artifact: Artifact) -> bool:
         version = self._version_holding_model()
         if version is None or version.number != artifact.manifest.details_as(PublishDetails).version:
             return False

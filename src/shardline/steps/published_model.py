@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from shardline.compute.dataset import Dataset
-from shardline.compute.process import call_if
+from shardline.compute.process import call_isolated_if
 from shardline.errors import InputError, ShardlineError
 from shardline.evaluation import overlap
 from shardline.export.description import DESCRIPTION
@@ -54,7 +54,7 @@ def open_published(
     damaged = damage.damaged_files(version)
     # TensorFlow is slow to start, so it is asked only if a file is suspect or cannot be checked.
     is_trusted = model.needs_tensorflow and not damaged and damage.can_be_checked(version)
-    if not is_trusted and not call_if(model.needs_tensorflow, _can_score, model, row):
+    if not is_trusted and not call_isolated_if(model.needs_tensorflow, _can_score, model, row):
         return None, [damage.not_compared("evaluate", version, _file_to_blame(model, damaged), pipeline)]
 
     checks = []

@@ -124,7 +124,7 @@ _IN_ORDER = (
     Step(
         name="train",
         job="shardline.steps.train:Train",
-        summary="Train a network on the shards.",
+        summary="Train a model on the shards.",
         ports=(_SHARDS,),
         sections=("train",),
         output="model",
@@ -134,7 +134,7 @@ _IN_ORDER = (
     Step(
         name="export",
         job="shardline.steps.export:Export",
-        summary="Join the features to the network, and prove that each format matches the trainer.",
+        summary="Join the features to the model, and prove that each format matches the trainer.",
         ports=(_ROWS, _SHARDS, _TRAINED_MODEL),
         sections=("name", "export"),
         output="model",

@@ -12,7 +12,7 @@ from shardline.models import choosing
 from shardline.models.base import family_of
 from shardline.models.fit import Fit
 from shardline.shards.loading import Shards
-from shardline.spec.formats import candidates
+from shardline.spec.export import candidates
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.train import TrainSettings
 from shardline.steps import warm_start
@@ -30,7 +30,7 @@ _NOT_PUBLISHING = "`train.warm_start` does nothing without `publish`, where it w
 
 
 class Train(Job):
-    libraries = ("keras", "lightgbm", "numpy", "scikit-learn", "tensorflow", "torch")
+    recorded_packages = ("keras", "lightgbm", "numpy", "scikit-learn", "tensorflow", "torch")
 
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
         super().__init__(pipeline, inputs)
@@ -120,7 +120,7 @@ class Train(Job):
                 # A candidate that has finished keeps its last checkpoint, so a retry does not train it again.
                 folder=files.join(checkpoints, model) if several else checkpoints,
                 weighting=weighting,
-                start=start.train,
+                start=start.train_uri,
                 env=self.pipeline.resources.of("train").env,
             )
             with progress.watched_by(_CandidateWatcher(model) if several else progress.watcher()):
@@ -141,7 +141,9 @@ class Train(Job):
     def _summary(self, fit: Fit, start: warm_start.Start, shards: Shards) -> str:
         settings = fit.recipe.settings
         split = "validation" if shards.rows["validation"] else "train"
-        summary = f"{split} loss {fit.position.schedule.best_loss:.4f} {family_of(settings).describe_fit(fit)}".rstrip()
+        loss = fit.position.schedule.best_loss
+        detail = family_of(settings).describe_fit(fit)
+        summary = f"{split} loss {loss:.4f} {detail}".rstrip()
         if self.pipeline.train.is_auto:
             summary = f"{settings.model}, {summary}"
         if start.version:

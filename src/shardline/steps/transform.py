@@ -8,8 +8,9 @@ from typing import Any
 
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
-from shardline.compute.process import call_if
+from shardline.compute.process import call_isolated_if
 from shardline.errors import missing_extra
+from shardline.export.base import format_named
 from shardline.features import design, fitting
 from shardline.features.fitting import Fitted
 from shardline.features.plan import load
@@ -17,7 +18,7 @@ from shardline.features.survey import Survey, survey_dataset
 from shardline.models.choosing import able_candidates
 from shardline.shards.loading import SCHEMA
 from shardline.shards.writing import Sharding, write_shards
-from shardline.spec.formats import candidates
+from shardline.spec.export import candidates
 from shardline.spec.split import SPLITS
 from shardline.steps import checks, warm_start
 from shardline.steps.job import Job, Outcome
@@ -27,7 +28,7 @@ from shardline.store.cache import Attempt
 from shardline.store.details import IngestDetails, TransformDetails
 from shardline.store.partitions import Marker, Result
 from shardline.tables.source import had_text_cells
-from shardline.tasks import labels
+from shardline.tasks import label_fitting
 from shardline.tasks.base import task_of
 from shardline.tasks.label import Label
 from shardline.validation import leaks
@@ -46,7 +47,7 @@ class StoredPlan(Result):
 
 
 class Transform(Job):
-    libraries = ("apache-beam", "numpy", "pyarrow", "tensorflow-transform")
+    recorded_packages = ("apache-beam", "numpy", "pyarrow", "tensorflow-transform")
     resumable = True
 
     def identity(self) -> Any:
@@ -54,8 +55,9 @@ class Transform(Job):
         if features.plan:
             return checks.reused_artifact(self.pipeline).digest
         if features.module:
-            # This step is where a module that cannot go into ONNX is refused.
-            return [self.pipeline.code[features.module], "onnx" in self.pipeline.export]
+            # This step is where a module that an export format cannot hold is refused.
+            choosy_formats = [name for name in sorted(self.pipeline.export) if format_named(name).may_refuse_plans]
+            return [self.pipeline.code[features.module], choosy_formats]
         return None
 
     def uses_published(self) -> bool:
@@ -64,7 +66,7 @@ class Transform(Job):
     def run(self, attempt: Attempt) -> Outcome:
         if self.pipeline.features.module and not find_spec("tensorflow_transform"):
             raise missing_extra("features.module", "tft")
-        return call_if(self._needs_tensorflow(), transform, self, attempt)
+        return call_isolated_if(self._needs_tensorflow(), transform, self, attempt)
 
     def write_artifact(self, attempt: Attempt) -> Outcome:
         """The step's whole work, in this process."""
@@ -74,8 +76,8 @@ class Transform(Job):
         marker = Marker.of(attempt, StoredPlan, attempt.key)
         stored, reused_plan = marker.resume_or_make(partial(self._fit_and_store, dataset, survey, beam, attempt))
         plan = load(attempt.uri)
-        if plan.module and "onnx" in self.pipeline.export:
-            design.check_onnx(plan)
+        if plan.module:
+            checks.check_exportable(self.pipeline, plan)
 
         # The weights travel in the shards like a feature, but are no part of the stored plan.
         weight_column = self.pipeline.label.weight
@@ -112,7 +114,7 @@ class Transform(Job):
     def survey(self, dataset: Dataset, beam: Beam) -> Survey:
         """Fit the label, and refuse one that no candidate model can take."""
         pipeline = self.pipeline
-        labels.check(pipeline.label, dataset.schema)
+        label_fitting.check(pipeline.label, dataset.schema)
         # A module gets a column with missing values in another form.
         check_nulls_in = dataset.schema.names if pipeline.features.module else ()
         survey = survey_dataset(dataset, pipeline.label, beam, check_nulls_in)
@@ -133,7 +135,7 @@ class Transform(Job):
         plan = fitted.plan.pruned()
         warm_start_notices: list[str] = []
         if self.uses_published() and self.published:
-            plan, warm_start_notices = warm_start.plan(self.published, plan)
+            plan, warm_start_notices = warm_start.plan_to_keep(self.published, plan)
         notices = [*fitted.notices, *warm_start_notices]
         return Fitted(plan, notices, [*survey.warnings, *fitted.warnings], fitted.sample)
 
@@ -206,10 +208,11 @@ class Transform(Job):
         return rows, unlabelled
 
     def _unlabelled_notices(self, unlabelled: int) -> list[str]:
-        """A class named NA is a class in every format but a table of text, whose reader takes it for missing."""
+        """A notice if rows were left out whose label may be a real class, such as NA, that was read as missing."""
         column = self.pipeline.label.column
         ingested = self._ingested
-        if not unlabelled or ingested.types.get(column) != "string" or not had_text_cells(ingested.detected):
+        is_text_cell = ingested.types.get(column) == "string" and had_text_cells(ingested.text_cells, ingested.detected)
+        if not unlabelled or not is_text_cell:
             return []
         source_settings = self.inputs["ingest"].manifest.settings.get("source", {})
         if column in source_settings.get("literal", ()) or column in ingested.detected.get("literal", ()):

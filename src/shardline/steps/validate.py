@@ -10,7 +10,7 @@ from shardline.steps.job import Job, Outcome
 from shardline.store import verdict
 from shardline.store.cache import Attempt
 from shardline.store.details import ValidateDetails
-from shardline.store.names import PROFILE, PUBLISHED_PROFILE
+from shardline.store.file_names import PROFILE, PUBLISHED_PROFILE
 from shardline.store.verdict import Check
 from shardline.validation import anomalies
 from shardline.validation.profile import Profile

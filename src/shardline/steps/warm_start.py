@@ -16,6 +16,7 @@ from shardline.store import cache
 from shardline.store.artifact import Artifact, DamagedArtifactError
 from shardline.store.details import TrainDetails
 from shardline.store.repository import Version
+from shardline.tasks.base import task_of
 from shardline.training.recipe import Recipe
 
 
@@ -26,12 +27,12 @@ class Start:
     recipe: Recipe
     version: int | None = None
     """The published version that it goes on from."""
-    train: str | None = None
+    train_uri: str | None = None
     """That version's train artifact."""
     notices: tuple[str, ...] = ()
 
 
-def plan(published: Version, fresh: Plan) -> tuple[Plan, list[str]]:
+def plan_to_keep(published: Version, fresh: Plan) -> tuple[Plan, list[str]]:
     """The published plan if it suits the data that `fresh` was fitted on. Otherwise `fresh`, and a notice of why."""
     try:
         earlier = _plan_of(published)
@@ -40,7 +41,8 @@ def plan(published: Version, fresh: Plan) -> tuple[Plan, list[str]]:
     obstacle = reuse.obstacle(earlier, fresh)
     if obstacle:
         return fresh, [f"the features of version {published.number} cannot be kept: {obstacle}"]
-    label = earlier.label.model_copy(update={"counts": fresh.label.counts, "double": fresh.label.double})
+    label = task_of(earlier.label).label_for(fresh.label)
+    label = label.model_copy(update={"counts": fresh.label.counts})
     return earlier.changed(label=label), []
 
 

@@ -44,6 +44,8 @@ class IngestDetails(Details):
     """Columns that are text only because no value of theirs was seen."""
     detected: dict[str, Any]
     """What detection answered, as keys of `source`."""
+    text_cells: bool | None = None
+    """Whether the source was a table of untyped cells, like a CSV file."""
     derived_from: dict[str, list[str]]
     """The columns that each derived column reads."""
     table: TableVersionDetails | None = None

@@ -1,5 +1,7 @@
 """What the stores' clients raise, sorted into errors that a retry may mend and those that it cannot.
 
+Nothing here retries. A store's client retries a request, and an orchestrator reruns a step that still fails.
+
 `store.files` turns each into an OSError of one line that names the URI. Around a step, `explained` turns those that
 would only happen again into an InputError.
 """

@@ -194,12 +194,12 @@ def revised_source(source: Source[P], observations: Sequence[Observations | None
     return source.revised(observations) if isinstance(source, DetectedSource) else None
 
 
-def had_text_cells(detected: Mapping[str, Any]) -> bool:
-    """`Source.has_text_cells` for a source of which only the stored `detected_settings` are left.
+def had_text_cells(recorded: bool | None, detected: Mapping[str, Any]) -> bool:
+    """`Source.has_text_cells`, as a manifest or a model has `recorded` it.
 
-    Only a table of text cells has a header to detect.
+    The first release did not record it. There, exactly the tables of text cells have a `detected` header.
     """
-    return "header" in detected
+    return "header" in detected if recorded is None else recorded
 
 
 class WrappingSource(DetectedSource[P]):

@@ -46,7 +46,7 @@ class Output:
 class Task(TaskPlugin, ABC):
     """A kind of prediction. An instance belongs to one fitted label; `task_of` gives it.
 
-    A new task mostly starts from `Classification` or `Regression`, and overrides what differs.
+    A new task subclasses `Regression` or `Multiclass`, or `Classification` for other outputs.
     """
 
     metrics: ClassVar[Mapping[str, Metric]]
@@ -95,7 +95,7 @@ class Task(TaskPlugin, ABC):
         """Which rows have a label that `fit` did not see, and that `encode` has no number for."""
 
     def label_for(self, fresh: Label) -> Label:
-        """The label with which to write new shards under its old plan. `fresh` was fitted on the new data."""
+        """The label to store when a plan is reused on new data. `fresh` was fitted on that data."""
         return self.label
 
     def pinned_settings(self) -> dict[str, str]:

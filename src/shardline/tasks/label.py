@@ -36,8 +36,9 @@ class Label(BaseModel, frozen=True):
     counts: tuple[int, ...] = ()
     """Each class's rows in the train split."""
     mean: float = 0.0
+    """Of a regression label in the train split, without its outliers. Shards hold the label in its own units."""
     std: float = 1.0
-    """Of a regression label in the train split, the mean without wild values. Shards hold it in its own units."""
+    """Of the same label, with its outliers."""
     double: bool = False
     """Whether shards hold a regression label as float64, because it lies too far from 0 for float32 to resolve it."""
 

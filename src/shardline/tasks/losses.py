@@ -43,7 +43,7 @@ class Loss:
 
 
 @dataclass(frozen=True)
-class Objective:
+class LossMetric:
     """A loss as a metric, for a model that does not predict the mean.
 
     RMSE would refuse a sound model of that kind, and the mean is too easy a baseline for it.
@@ -70,13 +70,13 @@ class Objective:
         return centre + float(best.x)
 
 
-def objective_of(loss: Loss) -> Objective | None:
+def objective_of(loss: Loss) -> LossMetric | None:
     """How to measure a model that minimised this loss. None where the task's own metrics and baseline do."""
     match loss:
         case Loss("absolute_error"):
-            return Objective("mae", metrics.MAE)
+            return LossMetric("mae", metrics.MAE)
         case Loss("mape"):
-            return Objective("mape", Metric.of_loss(_percentage_error))
+            return LossMetric("mape", Metric.of_loss(_percentage_error))
         case Loss("poisson"):
             return _deviance_objective(_POISSON_POWER)
         case Loss("gamma"):
@@ -87,14 +87,14 @@ def objective_of(loss: Loss) -> Objective | None:
             return _deviance_objective(power)
         case Loss("quantile" | "huber" | "fair" as name, float() | int() as parameter):
             function = {"quantile": _quantile_loss, "huber": _huber_loss, "fair": _fair_loss}[name]
-            return Objective(f"{name}_loss", Metric.of_loss(partial(function, parameter)), parameter)
+            return LossMetric(f"{name}_loss", Metric.of_loss(partial(function, parameter)), parameter)
     return None
 
 
-def _deviance_objective(power: float) -> Objective:
+def _deviance_objective(power: float) -> LossMetric:
     special_cases: dict[float, str] = {_POISSON_POWER: "poisson", _GAMMA_POWER: "gamma"}
     distribution = special_cases.get(power, "tweedie")
-    return Objective(f"{distribution}_deviance", Metric.of_loss(partial(_deviance, power)), power)
+    return LossMetric(f"{distribution}_deviance", Metric.of_loss(partial(_deviance, power)), power)
 
 
 def _quantile_loss(quantile: float, truth: Array, predicted: Array) -> float:

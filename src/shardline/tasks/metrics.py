@@ -1,5 +1,7 @@
 """The metrics that tasks choose from. scikit-learn is slow to import, so each imports it when it is called.
 
+A new metric also goes in its task's `metrics`. Those that follow a trained loss are in `losses.py`.
+
 AUC, accuracy and log loss are written out, since every interval takes a metric 21 times: on 30,000 rows of two classes
 scikit-learn's take 2, 5 and 14 times as long, and its AUC is NaN where one of several classes has no row.
 """

@@ -25,7 +25,7 @@ Operand: TypeAlias = "Expr | float"
 
 @dataclass(frozen=True, eq=False)
 class Expr:
-    """A call of one primitive. `+`, `-`, `*`, `/`, `<` and `abs` build further calls, with an `Expr` on the left."""
+    """A call of one primitive. `+`, `-`, `*`, `/`, `<`, `>` and `abs` build further calls."""
 
     primitive: str
     args: tuple[Expr, ...] = ()
@@ -46,6 +46,24 @@ class Expr:
 
     def __lt__(self, other: Operand) -> Expr:
         return _call("less", self, other)
+
+    def __gt__(self, other: Operand) -> Expr:
+        return _call("less", other, self)
+
+    def __radd__(self, other: Operand) -> Expr:
+        return _call("add", other, self)
+
+    def __rsub__(self, other: Operand) -> Expr:
+        return _call("subtract", other, self)
+
+    def __rmul__(self, other: Operand) -> Expr:
+        return _call("multiply", other, self)
+
+    def __rtruediv__(self, other: Operand) -> Expr:
+        return _call("divide", other, self)
+
+    def __neg__(self) -> Expr:
+        return self * -1
 
     def __abs__(self) -> Expr:
         return _call("absolute", self)

@@ -15,7 +15,7 @@ from shardline.export.model import Model
 from shardline.models.base import FAMILIES, ModelFamily, family_of, load_model
 from shardline.models.fit import read_recipe
 from shardline.shards.loading import Shards
-from shardline.spec.formats import formats_of
+from shardline.spec.export import formats_of
 from shardline.spec.train import TrainSettings
 from shardline.store.artifact import Artifact
 from shardline.store.details import TrainDetails

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel, field_serializer
 
 from shardline.compute import usercode
-from shardline.spec.train import UNKEYED, TrainSettings
+from shardline.spec.train import KEYS_OUTSIDE_CACHE_KEY, TrainSettings
 
 MODEL_KEY = ("train", "model")
 
@@ -36,7 +36,7 @@ class Recipe(BaseModel, frozen=True, extra="allow", defer_build=True):
     def document(self) -> dict[str, Any]:
         """As plain data, without the settings that change no result."""
         document = self.model_dump(mode="json")
-        for key in UNKEYED:
+        for key in KEYS_OUTSIDE_CACHE_KEY:
             del document["settings"][key]
         return document
 

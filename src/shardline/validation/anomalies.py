@@ -5,7 +5,7 @@ from functools import cached_property
 
 from shardline.spec.gates import ROWS, ColumnLimits, GateSettings
 from shardline.store.verdict import Check
-from shardline.validation import drift, duplicates, examples, figures, gross, moving, relations
+from shardline.validation import drift, drift_wording, duplicates, figures, gross_changes, moving_columns, relations
 from shardline.validation.profile import Column, Profile
 from shardline.validation.suspects import LEAK
 
@@ -53,7 +53,7 @@ class Comparison:
     def _moves_on(self, name: str) -> bool:
         if name == self._new.label or self._column_limits(name).max_drift is not None:
             return False
-        return moving.moves_on(name, self._old.columns[name], self._new.columns[name])
+        return moving_columns.moves_on(name, self._old.columns[name], self._new.columns[name])
 
     def _of_new_columns(self) -> Iterator[Check]:
         for name in self._new.columns:
@@ -113,12 +113,12 @@ class Comparison:
         if moved.distance > max(limit, moved.noise):
             decimals = 2 if round(moved.distance, 2) > limit else 4
             distance = f"{moved.distance:.{decimals}f}"
-            problem = f"has drifted by {distance} (`max_drift` is {limit:g}): {examples.of_drift(old, new)}"
+            problem = f"has drifted by {distance} (`max_drift` is {limit:g}): {drift_wording.of_drift(old, new)}"
             if moved.distance > _ALL_MOVED and name != self._new.label:
                 problem += ". If it moves on every night, give it `max_drift: 1` in `gates.columns`"
             yield self._failure(name, problem)
         elif limit < 1:
-            change = gross.problem(old, new)
+            change = gross_changes.problem(old, new)
             if change:
                 yield self._failure(name, change, stops=not self._has_wider_limit(name))
 

@@ -1,5 +1,7 @@
 """How far apart two distributions are, as a share of the values.
 
+This only measures. `anomalies.Comparison` turns the distances into the gate's checks.
+
 Where a summary leaves a doubt, the distance is the least that it allows, so summarising never raises an alarm.
 """
 

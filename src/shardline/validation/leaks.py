@@ -11,6 +11,7 @@ from shardline.tasks.label import Label
 from shardline.tensors import inputs
 from shardline.validation import formulas
 from shardline.validation.suspects import LEAK, Association
+from shardline.wording import joined_with_and
 
 # An id with more values than this names things, such as customers, that may each keep their label.
 _MOST_CODES = 20
@@ -46,12 +47,15 @@ def find(sample: pa.Table, label: Label, used: Collection[str], operands: Sequen
             leaks.append(Leak((name,), f"{name!r} all but decides the label by itself"))
     others = set(used) - {leak.columns[0] for leak in leaks}
     if len(operands) > 1 and others.issuperset(operands):
-        return [*leaks, Leak(tuple(operands), f"the label is derived from {_listed(operands)}", derived=True)]
+        return [
+            *leaks,
+            Leak(tuple(operands), f"the label is derived from {joined_with_and(map(repr, operands))}", derived=True),
+        ]
     remaining = {name: values for name, values in columns.items() if name in others}
     candidates = {name: values for name, values in remaining.items() if not _is_id(name, values, label)}
     names = formulas.find(candidates, association)
     if names:
-        leaks.append(Leak(names, f"{_listed(names)} together all but decide the label"))
+        leaks.append(Leak(names, f"{joined_with_and(map(repr, names))} together all but decide the label"))
     return leaks
 
 
@@ -63,8 +67,3 @@ def _gives_label_away(name: str, values: pa.Array, association: Association, lab
 def _is_id(name: str, values: pa.Array, label: Label) -> bool:
     most_codes = max(_MOST_CODES, 2 * len(label.classes))
     return design.is_named_like_id(name) and len(values.unique()) > most_codes
-
-
-def _listed(names: Sequence[str]) -> str:
-    *first, last = map(repr, names)
-    return f"{', '.join(first)} and {last}"

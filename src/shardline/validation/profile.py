@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from shardline.store.documents import read_document
-from shardline.store.names import PROFILE
+from shardline.store.file_names import PROFILE
 
 LONGEST_TEXT = 200
 """A profile keeps no more of a value than this many characters."""

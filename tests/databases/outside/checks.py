@@ -11,6 +11,7 @@ from notebook_db import Notebook
 
 import shardline
 from shardline.errors import InputError, ShardlineError
+from shardline.sources.reader import Reader
 from shardline.spec.source import SourceSettings
 from shardline.testing.databases import DatabaseContract
 
@@ -59,6 +60,10 @@ class TestNotebook(DatabaseContract):
             shardline.convert(table["uri"], tmp_path / "out.parquet", set=keys | {"busy_seconds": "long"})
         with pytest.raises(InputError, match="busy_seconds: does not apply to a database"):
             shardline.convert(f"sqlite:///{tmp_path}/notes", tmp_path / "out.parquet", set=keys)
+
+    def test_its_own_key_is_among_what_decides_the_rows(self, table):
+        readers = [Reader.open(SourceSettings(**table, busy_seconds=seconds), {}) for seconds in (1, 2)]
+        assert readers[0].identity != readers[1].identity
 
     def test_sqlalchemy_finds_the_outside_dialect(self, table, tmp_path):
         with pytest.raises(InputError, match="its tables are contract_rows"):

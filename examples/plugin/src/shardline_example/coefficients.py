@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from shardline.plugins import np
 from shardline.plugins.exports import ExportFormat, NamedWeights
+
+if TYPE_CHECKING:
+    from shardline.plugins.exports import Plan
 
 
 class Coefficients(ExportFormat):
@@ -17,7 +20,7 @@ class Coefficients(ExportFormat):
     path = "coefficients.json"
     needs = NamedWeights
 
-    def write(self, predictor: NamedWeights, plan: Any, path: Path) -> None:
+    def write(self, predictor: NamedWeights, plan: Plan, path: Path) -> None:
         weights = {name: values.tolist() for name, values in predictor.named_weights().items()}
         path.write_text(json.dumps(weights, indent=2, sort_keys=True))
 

@@ -43,7 +43,9 @@ class FixedWidth(FileFormat):
             good_lines = []
             for number, line in block:
                 line = line.rstrip()
-                if 0 < len(line) <= total_width:
+                if not line:
+                    continue
+                if len(line) <= total_width:
                     good_lines.append(line)
                 else:
                     reason = f"it has {len(line)} characters, and `source.widths` adds up to {total_width}"

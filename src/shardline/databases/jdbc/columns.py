@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from shardline.databases.dialects.base import JdbcType, ServerDialect
 from shardline.databases.jdbc.jvm import optional
+from shardline.databases.server_dialects.base import JdbcType, ServerDialect
 from shardline.databases.sql.columns import Column
 
 # By the codes of java.sql.Types.

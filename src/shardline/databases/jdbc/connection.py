@@ -13,12 +13,12 @@ import pyarrow as pa
 
 from shardline.databases.connections.connection import Connection, RawBatch
 from shardline.databases.connections.failures import Failure
-from shardline.databases.dialects.base import DIALECTS, JdbcDriver, ServerDialect, dialect_of
 from shardline.databases.jdbc import errors, jvm
 from shardline.databases.jdbc.batches import raw_batches
 from shardline.databases.jdbc.columns import result_columns
 from shardline.databases.jdbc.jvm import optional
 from shardline.databases.jdbc.settings import JdbcSettings
+from shardline.databases.server_dialects.base import DIALECTS, JdbcDriver, ServerDialect, dialect_of
 from shardline.databases.sql.columns import Column
 from shardline.databases.sql.statements import Statement, Value, select_no_rows
 

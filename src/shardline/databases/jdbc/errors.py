@@ -6,7 +6,7 @@ from typing import Any
 import jpype
 
 from shardline.databases.connections.failures import Failure, is_lasting_state
-from shardline.databases.dialects.base import JdbcError, ServerDialect
+from shardline.databases.server_dialects.base import JdbcError, ServerDialect
 
 _LASTING_CLASSES = (
     "java.sql.SQLDataException",
@@ -14,8 +14,12 @@ _LASTING_CLASSES = (
     "java.sql.SQLInvalidAuthorizationSpecException",
     "java.sql.SQLSyntaxErrorException",
 )
-# Drivers give these with no SQLSTATE, or with that of a lost connection.
-_LASTING_WORDS = re.compile(r"Authentication failed|Method not supported")
+# Drivers give these with no SQLSTATE, or with that of a lost connection. They are not left to the dialects, because
+# related drivers, such as Redshift's, Presto's and Kyuubi's, say the same under URLs that no dialect knows.
+_LASTING_WORDS = re.compile(
+    r"Authentication failed|Method not supported|no password was provided|Error validating the login"
+    r"|Unrecognized connection property|TLS/SSL is required|Public Key Retrieval is not allowed"
+)
 # A server may give its own SQLSTATE in the message, while the driver reports another.
 _STATE_IN_MESSAGE = re.compile(r"SQLSTATE: (\w{5})")
 # The query's plan after that SQLSTATE, or a stack trace.

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from shardline.databases.connections.failures import Failure
-from shardline.databases.dialects.base import JdbcDriver, JdbcError, JdbcType, ServerDialect, UnknownDialect
+from shardline.databases.server_dialects.base import JdbcDriver, JdbcType, ServerDialect, UnknownDialect
 from shardline.databases.sql import types
 from shardline.databases.sql.columns import DIMENSIONS, MONTHS, Column, Probe
 from shardline.lazy import pa
@@ -16,7 +15,6 @@ _SETTINGS = (
     "SET LOCAL idle_in_transaction_session_timeout = 0",  # The session that holds the snapshot only waits.
 )
 _JDBC_PROPERTIES = {"stringtype": "unspecified", "ApplicationName": "shardline", "tcpKeepAlive": "true"}
-_NO_PASSWORD = "no password was provided"  # The JDBC driver gives it the SQLSTATE of a lost connection.
 _SCALE_BITS = 11
 _LARGEST_SCALE = 1000
 
@@ -73,9 +71,6 @@ class PostgreSQLDialect(ServerDialect):
         if jdbc_type.scale is not None and jdbc_type.scale > _LARGEST_SCALE:
             jdbc_type = replace(jdbc_type, scale=signed_scale(jdbc_type.scale))
         return super().jdbc_type_name(jdbc_type)
-
-    def diagnose_jdbc(self, error: JdbcError) -> Failure:
-        return Failure(error.message, error.lasting or _NO_PASSWORD in error.message)
 
     def for_sqlalchemy(self) -> ServerDialect:
         """That route is for servers which only speak PostgreSQL's protocol."""

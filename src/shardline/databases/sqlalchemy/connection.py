@@ -13,7 +13,7 @@ from sqlalchemy import exc
 from shardline.databases.connections.connection import Connection, RawBatch
 from shardline.databases.connections.cursors import batches_from_rows, inferred_type
 from shardline.databases.connections.failures import Failure, is_lasting_state
-from shardline.databases.dialects.base import ServerDialect, UnknownDialect, dialect_of
+from shardline.databases.server_dialects.base import ServerDialect, UnknownDialect, dialect_of
 from shardline.databases.sql import types
 from shardline.databases.sql.columns import Column
 from shardline.databases.sql.statements import Statement, select_no_rows

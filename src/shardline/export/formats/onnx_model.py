@@ -44,7 +44,7 @@ class Onnx(ExportFormat):
         try:
             onnx.checker.check_model(model)  # tf2onnx passes on what it cannot convert, and raises nothing.
         except onnx.checker.ValidationError as error:
-            raise ShardlineError(f"the network does not convert to standard ONNX: {error}") from None
+            raise ShardlineError(f"the model does not convert to standard ONNX: {error}") from None
         onnx.save(model, path)
 
     def load(self, path: Path) -> Scorer:

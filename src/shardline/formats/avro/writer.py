@@ -8,7 +8,7 @@ from typing import IO, Any, cast
 import fastavro
 import pyarrow as pa
 
-from shardline.formats import fitting
+from shardline.formats import type_narrowing
 from shardline.formats.avro.schemas import LOGICAL, ORIGINAL_NAME, PRIMITIVES
 from shardline.formats.rows import Rows
 from shardline.store.files import Writer
@@ -21,7 +21,7 @@ _MOST_RECORDS_HELD = 10_000
 
 
 def write_avro(sink: Writer, rows: Rows) -> None:
-    schema = fitting.stored_schema(rows.schema, _stored_type)
+    schema = type_narrowing.stored_schema(rows.schema, _stored_type)
     names = distinct([_valid_name(name) for name in schema.names])
     record_numbers = itertools.count(1)
     fields = []
@@ -38,9 +38,9 @@ def write_avro(sink: Writer, rows: Rows) -> None:
 
 def _records(rows: Rows, schema: pa.Schema, names: Sequence[str]) -> Iterator[dict[str, Any]]:
     # As plain numbers, times need no Python objects and keep their nanoseconds.
-    with_counts = pa.schema((field.name, fitting.retyped(field.type, _time_as_count)) for field in schema)
+    with_counts = pa.schema((field.name, type_narrowing.retyped(field.type, _time_as_count)) for field in schema)
     for table in rows.tables():
-        stored = fitting.cast(table, schema, "Avro").cast(with_counts).rename_columns(names)
+        stored = type_narrowing.cast(table, schema, "Avro").cast(with_counts).rename_columns(names)
         for batch in stored.to_batches(_MOST_RECORDS_HELD):
             yield from batch.to_pylist(maps_as_pydicts="strict")
 
@@ -57,7 +57,7 @@ def _stored_type(kind: pa.DataType) -> pa.DataType:
         return pa.binary()
     if pa.types.is_time(kind):
         return pa.time64("us")
-    return fitting.signed(kind)
+    return type_narrowing.signed(kind)
 
 
 def _time_as_count(kind: pa.DataType) -> pa.DataType:
@@ -88,7 +88,7 @@ def _avro_type(kind: pa.DataType, column: str, record_numbers: Iterator[int]) ->
     if pa.types.is_struct(kind) and all(re.fullmatch(_VALID_NAME, field.name) for field in kind):
         fields = [{"name": field.name, "type": _nullable(field.type, column, record_numbers)} for field in kind]
         return {"type": "record", "name": f"Record{next(record_numbers)}", "fields": fields}
-    raise fitting.cannot_hold("Avro", column, kind)
+    raise type_narrowing.cannot_hold("Avro", column, kind)
 
 
 class _Unseekable:

@@ -6,8 +6,8 @@ import pyarrow.csv
 
 from shardline.compute import arrays
 from shardline.formats.csv import formulas
-from shardline.formats.fitting import cannot_hold, with_lists
 from shardline.formats.rows import Rows
+from shardline.formats.type_narrowing import cannot_hold, with_lists
 from shardline.store.files import Writer
 from shardline.tables.json_cells import column_as_json
 

@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardline.compute import arrays
-from shardline.formats.fitting import cannot_hold, with_lists
 from shardline.formats.rows import Rows
+from shardline.formats.type_narrowing import cannot_hold, with_lists
 from shardline.store.files import Writer
 from shardline.tables.json_cells import column_as_json, columns_as_json
 

@@ -30,7 +30,7 @@ _HDF5_SIGNATURE = re.compile(rb"(.{512})?\x89HDF\r\n\x1a\n", re.DOTALL)
 
 
 class _ArrayFormat(FileFormat):
-    family = "arrays"
+    reader_group = "arrays"
 
     def open(self, files: Sequence[SourceFile], settings: SourceSettings) -> Source[Any]:
         from shardline.formats.ndarrays.reader import ArraySource

@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardline.compute import arrays
-from shardline.formats.fitting import cannot_hold
 from shardline.formats.ndarrays import array_files
 from shardline.formats.ndarrays.array_files import Array
 from shardline.formats.ndarrays.attributes import DEFAULT_FILLS, TIME_TYPE
 from shardline.formats.rows import Rows
+from shardline.formats.type_narrowing import cannot_hold
 from shardline.store.files import Writer
 
 _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}

@@ -3,8 +3,8 @@
 import pyarrow as pa
 from pyarrow import orc
 
-from shardline.formats.fitting import cannot_hold, cast, signed, stored_schema
 from shardline.formats.rows import Rows
+from shardline.formats.type_narrowing import cannot_hold, cast, signed, stored_schema
 from shardline.store.files import Writer
 
 

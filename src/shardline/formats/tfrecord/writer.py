@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from shardline.compute import arrays
 from shardline.compute.tfrecord import example, framing, wire
-from shardline.formats.fitting import cannot_hold
 from shardline.formats.rows import Rows
+from shardline.formats.type_narrowing import cannot_hold
 from shardline.store.files import Writer
 
 _CELLS_AT_ONCE = 500_000

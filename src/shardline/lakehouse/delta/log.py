@@ -15,12 +15,12 @@ from urllib.parse import unquote
 import pyarrow.parquet as pq
 
 from shardline.errors import SettingError
-from shardline.lakehouse.markers import Marker
+from shardline.lakehouse.markers import TableSignature
 from shardline.lakehouse.versions import VERSION_KEY, as_number, as_time, from_milliseconds, iso
 from shardline.store import files
 
 LOG = "_delta_log"
-MARKER = Marker("Delta Lake table", LOG, re.compile(r"\d+\..*(json|parquet)"), format="delta")
+MARKER = TableSignature("Delta Lake table", LOG, re.compile(r"\d+\..*(json|parquet)"), format="delta")
 
 _SIDECARS = "_sidecars"
 _FIRST_ACTION_BYTES = 2**16

@@ -2,6 +2,6 @@
 
 import re
 
-from shardline.lakehouse.markers import Marker
+from shardline.lakehouse.markers import TableSignature
 
-MARKER = Marker("Iceberg table", "metadata", re.compile(r"v?\d+([-.].*)?\.metadata\.json"), format="iceberg")
+MARKER = TableSignature("Iceberg table", "metadata", re.compile(r"v?\d+([-.].*)?\.metadata\.json"), format="iceberg")

@@ -50,8 +50,6 @@ class Estimator(MatrixFamily):
     def check(self) -> None:
         if self.settings.framework != "sklearn":
             raise Problem(("framework",), f"must be sklearn for {self.settings.model}")
-        if self.settings.warm_start:
-            raise Problem(("warm_start",), "is for networks and gbdt; an estimator is always fitted anew")
         super().check()
 
     def check_installed(self) -> None:

@@ -1,4 +1,4 @@
-"""Gradient-boosted trees, by LightGBM."""
+"""LightGBM's gradient-boosted trees. Another boosting library would be a family of its own."""
 
 from __future__ import annotations
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from shardline.errors import SettingError
 from shardline.tasks.base import task_of
 from shardline.tasks.label import Label
 from shardline.tasks.losses import Loss, LossName
@@ -41,7 +42,12 @@ _KEYS = ("objective", "objective_type", "app", "application", "loss")
 
 def allowed(label: Label) -> list[str]:
     """Those that suit the label's task, the default first."""
-    return [_BY_LOSS[loss.name] for loss in task_of(label).losses]
+    objectives = [_BY_LOSS[loss.name] for loss in task_of(label).losses if loss.name in _BY_LOSS]
+    if not objectives:
+        raise SettingError(
+            ("train", "model"), f"LightGBM has none of the losses of a {label.task} label; use a network"
+        )
+    return objectives
 
 
 def default(label: Label) -> str:

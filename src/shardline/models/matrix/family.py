@@ -46,7 +46,7 @@ class MatrixFamily(ModelFamily):
             raise SettingError(
                 MODEL_KEY,
                 f"{self.settings.model} holds all rows in memory, which takes over {needed / 1e9:,.1f} GB, and there "
-                f"are {memory() / 1e9:,.1f}; use a network, or with `auto` take gbdt out of `train.candidates`",
+                f"are {memory() / 1e9:,.1f}; use a network, or with `auto` take it out of `train.candidates`",
             )
         return recipe.with_state(matrix=matrix)
 

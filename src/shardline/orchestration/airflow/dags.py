@@ -9,7 +9,7 @@ from typing import Any
 from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, DeltaDataIntervalTimetable, Param, TaskGroup
 
 from shardline.errors import InputError
-from shardline.orchestration import form, plugins
+from shardline.orchestration import form, required_plugins
 from shardline.orchestration import window as windows
 from shardline.orchestration.airflow.base import BaseStepOperator
 from shardline.orchestration.airflow.process import StepOperator
@@ -87,7 +87,7 @@ def add_graph(
     """Add the trigger form and the graph's tasks to the DAG that is being built."""
     operator = _operator_class(pods)
     if pods and not operator_args.get("image"):
-        for warning in plugins.warnings_of(graph.steps, pipeline):
+        for warning in required_plugins.warnings_of(graph.steps, pipeline):
             warnings.warn(warning, stacklevel=3)
     param_names = _add_form(dag, pipeline, param_prefix, operator_args.get("window"))
     announcer = _announcer(graph)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from kfp import compiler, dsl
 
 from shardline.errors import InputError, SettingError
-from shardline.orchestration import form, plugins
+from shardline.orchestration import form, required_plugins
 from shardline.orchestration import window as windows
 from shardline.orchestration.kubeflow.components import apply_resources, gate_component, step_component
 from shardline.orchestration.kubeflow.interface import Slot, declare
@@ -33,7 +33,7 @@ def pipeline(file: PipelineLike, *, until: str | None = None, window: str | None
     """
     settings = loading.checked(file)
     graph = graph_of(settings, until)
-    for warning in plugins.warnings_of(graph.steps, settings):
+    for warning in required_plugins.warnings_of(graph.steps, settings):
         warnings.warn(warning, stacklevel=2)
     return from_graph(graph, settings, window)
 

@@ -14,7 +14,8 @@ _PARAMETER_IN_TEXT = re.compile(rf"([?&](?:{SECRET_NAME}|sig|[\w-]*signature|del
 
 def is_database(uri: str) -> bool:
     """Whether a URI is read as that of a database server, as one is whose scheme is no known file system's."""
-    return scheme(uri) not in ("", *file_grammar.SCHEMES, *_PATH_SCHEMES) and not _WRAPPED_URL.match(uri)
+    is_path = uri.partition(":")[0] in _PATH_SCHEMES  # In another case, it is no scheme that we know.
+    return scheme(uri) not in ("", *file_grammar.SCHEMES) and not is_path and not _WRAPPED_URL.match(uri)
 
 
 def split_secrets(uri: str) -> Url:

@@ -9,7 +9,7 @@ from typing import Any
 from shardline.detection import notices
 from shardline.detection.delimiter import WHITESPACE, first_rows, guess_delimiter
 from shardline.detection.encoding import detect_encoding
-from shardline.detection.heading import Heading, find_heading
+from shardline.detection.table_start import Heading, find_heading
 from shardline.errors import InputError
 from shardline.source_files.decoding import as_utf8, open_text, undecodable
 from shardline.source_files.file import SourceFile

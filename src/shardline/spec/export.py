@@ -8,7 +8,7 @@ from shardline.spec.installed import OneOf
 from shardline.spec.train import FAMILY_PLUGINS, FamilyPlugin, Framework, TrainSettings
 
 
-class FormatPlugin(Plugin):
+class ExportFormatPlugin(Plugin):
     """What the pipeline file needs to know of an export format. `export.base.ExportFormat` adds what it does."""
 
     needs: ClassVar[type]
@@ -19,7 +19,7 @@ class FormatPlugin(Plugin):
     """The model libraries that it is written and loaded with, by the names that import them."""
 
 
-FORMAT_PLUGINS = Registry("shardline.export_formats", "export format", FormatPlugin)
+FORMAT_PLUGINS = Registry("shardline.export_formats", "export format", ExportFormatPlugin)
 FormatName = Annotated[str, OneOf(FORMAT_PLUGINS.keys)]
 
 DEFAULT_FORMATS = ("savedmodel", "onnx")
@@ -46,6 +46,8 @@ def candidates(train: TrainSettings, formats: Sequence[str]) -> list[TrainSettin
 
 
 def default_formats(train: TrainSettings) -> tuple[str, ...]:
+    if train.is_auto and train.framework == "torch":  # Whatever its candidates, such a run need not have TensorFlow.
+        return (_scoring_format(train),)
     families = [settings.family for settings in train.models()]
     given_by_all = [name for name in DEFAULT_FORMATS if all(gives(family, name) for family in families)]
     return checked_formats(train, given_by_all)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from shardline.databases.connections.failures import Failure
-from shardline.databases.dialects.base import JdbcError, ServerDialect
+from shardline.databases.server_dialects.base import JdbcError, ServerDialect
 from shardline.databases.sql import types
 from shardline.databases.sql.columns import Column
 from shardline.lazy import pa
@@ -14,8 +14,6 @@ from shardline.lazy import pa
 _NESTED_TYPES = ("array", "map", "row")
 _USER_ERROR_CODES = range(0x10000)
 _QUERY_FAILED = re.compile(r"^Query failed \(#\w+\): ")
-# The driver gives these no SQLSTATE.
-_WRONG_URL = re.compile(r"Unrecognized connection property|TLS/SSL is required")
 
 
 class Trino(ServerDialect):
@@ -56,7 +54,7 @@ class Trino(ServerDialect):
     def diagnose_jdbc(self, error: JdbcError) -> Failure:
         if error.message.startswith("Query failed"):  # Only then is the code the server's.
             return Failure(_QUERY_FAILED.sub("", error.message), lasting=error.code in _USER_ERROR_CODES)
-        return Failure(error.message, error.lasting or _WRONG_URL.search(error.message) is not None)
+        return Failure(error.message, error.lasting)
 
     def diagnose_dbapi(self, error: Any) -> Failure | None:
         if not hasattr(error, "error_type"):

@@ -1,17 +1,11 @@
-"""MySQL and MariaDB, through either's JDBC driver or through PyMySQL.
-
-PyMySQL's public `description` tells neither signed from unsigned nor bytes from text, so this reads a cursor's
-private `_result`.
-"""
+"""MySQL and MariaDB, through either's JDBC driver or through PyMySQL."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from shardline.databases.connections.failures import Failure
-from shardline.databases.dialects.base import JdbcDriver, JdbcError, JdbcType, ServerDialect
+from shardline.databases.server_dialects.base import JdbcDriver, JdbcError, JdbcType, ServerDialect
 from shardline.databases.sql import types
 from shardline.databases.sql.columns import Column
 from shardline.lazy import pa
@@ -32,26 +26,6 @@ _PASSING_ERRORS = {
 }
 _CONNECTION_SQLSTATE_CLASS = "08"
 _CONNECTION_ID = re.compile(r"^\(conn=\d+\) ")
-_REFUSED_KEY = "Public Key Retrieval is not allowed"  # It has the SQLSTATE of a lost connection.
-
-# The wire protocol's numbers.
-_TYPE_NAMES = {
-    **dict.fromkeys((2, 3, 9, 13), "int"),
-    1: "tinyint",
-    4: "float",
-    5: "double",
-    7: "timestamp",
-    8: "bigint",
-    10: "date",
-    11: "time",
-    12: "datetime",
-    16: "bit",
-    245: "json",
-    246: "decimal",
-}
-_NULL_TYPE = 6
-_BINARY_CHARSET = 63
-_UNSIGNED_FLAG = 32
 
 
 class MySQL(ServerDialect):
@@ -115,28 +89,10 @@ class MySQL(ServerDialect):
     def diagnose_jdbc(self, error: JdbcError) -> Failure:
         message = _CONNECTION_ID.sub("", error.message)
         if error.code <= 0:
-            return Failure(message, error.lasting or _REFUSED_KEY in message)
+            return Failure(message, error.lasting)
         # MariaDB's driver gives a lost connection a number that the server uses for something else.
         is_lost = error.sqlstate.startswith(_CONNECTION_SQLSTATE_CLASS)
         return Failure(message, lasting=not is_lost and _is_lasting(error.code))
-
-    def dbapi_type_names(self, cursor: Any) -> list[str]:
-        fields = getattr(_pymysql_result(cursor), "fields", None)
-        if not fields:
-            return super().dbapi_type_names(cursor)
-        return [_type_name(field) for field in fields]
-
-    @contextmanager
-    def dbapi_fetching(self, cursor: Any) -> Iterator[None]:
-        from sqlalchemy.exc import DBAPIError
-
-        result = _pymysql_result(cursor)
-        try:
-            yield
-        except DBAPIError:
-            if result:  # PyMySQL would read on from the dead socket when it is collected, and print a traceback.
-                result.unbuffered_active = False
-            raise
 
     def diagnose_dbapi(self, error: BaseException) -> Failure | None:
         match error.args:
@@ -147,29 +103,3 @@ class MySQL(ServerDialect):
 
 def _is_lasting(error_number: int) -> bool:
     return error_number >= _FIRST_ERROR_NUMBER and error_number not in _PASSING_ERRORS
-
-
-def _pymysql_result(cursor: Any) -> Any:
-    """None for the cursor of any other driver."""
-    return getattr(cursor, "_result", None)
-
-
-def _type_name(field: Any) -> str:
-    """That of PyMySQL's record of a field."""
-    name = _TYPE_NAMES.get(field.type_code)
-    is_unsigned = bool(field.flags & _UNSIGNED_FLAG)
-    if name is None:
-        is_bytes = field.charsetnr == _BINARY_CHARSET and field.type_code != _NULL_TYPE
-        return "blob" if is_bytes else "text"
-    if name == "decimal":
-        precision = field.length  # It counts the point and the sign too.
-        if field.scale > 0:
-            precision -= 1
-        if not is_unsigned:
-            precision -= 1
-        return f"decimal({precision},{field.scale})"
-    if name in ("tinyint", "bit"):
-        return f"{name}({field.length})"
-    if name == "bigint" and is_unsigned:
-        return "bigint unsigned"
-    return name

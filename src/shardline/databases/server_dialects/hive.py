@@ -4,14 +4,12 @@ import re
 from typing import ClassVar
 
 from shardline.databases.connections.failures import Failure
-from shardline.databases.dialects.base import JdbcError, ServerDialect
+from shardline.databases.server_dialects.base import JdbcError, ServerDialect
 from shardline.databases.sql import types
 from shardline.databases.sql.columns import Column
 from shardline.databases.sql.statements import Value
 from shardline.lazy import pa
 
-# The driver gives this the SQLSTATE of a lost connection.
-_REFUSED_LOGIN = "Error validating the login"
 # Spark's server has the same URLs, and may fail before it has said what it is.
 _SPARK_EXCEPTIONS = re.compile(r"^.*?org\.apache\.spark\.[\w.]+Exception: ")
 
@@ -44,4 +42,4 @@ class Hive(ServerDialect):
 
     def diagnose_jdbc(self, error: JdbcError) -> Failure:
         message = _SPARK_EXCEPTIONS.sub("", error.message)
-        return Failure(message, error.lasting or _REFUSED_LOGIN in error.message)
+        return Failure(message, error.lasting)

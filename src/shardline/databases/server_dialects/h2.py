@@ -1,7 +1,7 @@
 """H2, which only JDBC reaches."""
 
 from shardline.databases.connections.failures import Failure
-from shardline.databases.dialects.base import JdbcDriver, JdbcError, ServerDialect
+from shardline.databases.server_dialects.base import JdbcDriver, JdbcError, ServerDialect
 from shardline.databases.sql import types
 from shardline.databases.sql.columns import Column
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shardline.databases.dialects.hive import Hive
+from shardline.databases.server_dialects.hive import Hive
 from shardline.databases.sql.columns import Column
 from shardline.lazy import pa
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from shardline.databases.connections.failures import Failure
+from shardline.databases.server_dialects import pymysql_cursors
 from shardline.databases.sql import types
 from shardline.databases.sql.columns import Column
 from shardline.databases.sql.dialect import Dialect
@@ -96,12 +97,15 @@ class ServerDialect(Dialect, Plugin):
 
     def dbapi_type_names(self, cursor: Any) -> list[str]:
         """The name of each column's type in a DB-API cursor's result, or an empty text where it is not told."""
+        declared = pymysql_cursors.type_names(cursor)
+        if declared:
+            return declared
         type_codes = [entry[1] for entry in cursor.description]
         return [code.lower() if isinstance(code, str) else "" for code in type_codes]
 
     def dbapi_fetching(self, cursor: Any) -> AbstractContextManager[None]:
         """The context in which a DB-API cursor's rows are fetched."""
-        return nullcontext()
+        return pymysql_cursors.fetching(cursor)
 
     def diagnose_dbapi(self, error: BaseException) -> Failure | None:
         """What an error of a DB-API driver means, or None to judge it by what all drivers share."""

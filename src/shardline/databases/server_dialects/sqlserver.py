@@ -1,6 +1,6 @@
 """Microsoft SQL Server."""
 
-from shardline.databases.dialects.base import ServerDialect
+from shardline.databases.server_dialects.base import ServerDialect
 
 
 class SQLServer(ServerDialect):

@@ -12,7 +12,7 @@ from shardline.databases.base import DATABASES, Database, database_for, is_datab
 from shardline.errors import InputError
 from shardline.formats.base import FILE_FORMATS, named_by
 from shardline.registry import Plugin, PluginError, Registry, outside_packages
-from shardline.spec.formats import FORMAT_PLUGINS
+from shardline.spec.export import FORMAT_PLUGINS
 from shardline.spec.ops import INSTALLED_OPS
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.source import SourceSettings
