@@ -48,7 +48,7 @@ class TestBuiltIn(DatabaseContract):
 )
 def test_a_url_tells_its_database_and_extra(uri, name, extra):
     assert database_for(uri).name == name
-    assert database_for(uri).extra == extra
+    assert getattr(database_for(uri).extra, "name", None) == extra
 
 
 @only("sqlite")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from shardline.errors import SettingError
+from shardline.installation import Extra
 from shardline.registry import PluginError, Registry
 from shardline.spec.database import DatabasePlugin, DatabaseSettings
 from shardline.spec.source import SourcePlugin, SourceSettings
@@ -23,10 +24,8 @@ _TOLERATED_KEYS = {"jars"}
 class Database(SourcePlugin, DatabasePlugin, ABC):
     """A database, or a family of drivers such as JDBC. `schemes`, `embedded` and `Settings` are inherited."""
 
-    extra: ClassVar[str | None] = None
+    extra: ClassVar[Extra | None] = None
     """The extra of Shardline that installs its driver. A package from outside depends on its driver instead."""
-    modules: ClassVar[tuple[str, ...]] = ()
-    """The modules whose absence shows that `extra` is not installed."""
     takes_unknown_schemes: ClassVar[bool] = False
     """Whether it is given the URLs whose scheme no database lists."""
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from shardline.installation import Extra
 from shardline.registry import Registry
 from shardline.spec.export import ExportFormatPlugin
 
 if TYPE_CHECKING:
     from shardline.features.plan import Plan
-    from shardline.models.base import Extra
     from shardline.tasks.base import Task
     from shardline.tensors.backends.arrow import Array
 

@@ -3,17 +3,18 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+from shardline.installation import Extra
 from shardline.lakehouse.markers import TableSignature
 from shardline.lakehouse.snapshot import Snapshot
 
 
 class TableFormat(ABC):
     name: ClassVar[str]
-    """What `source.format` calls it, and the name of its extra."""
+    """What `source.format` calls it."""
     noun: ClassVar[str]
     """What messages call one of its tables, with the article."""
-    modules: ClassVar[tuple[str, ...]]
-    """The modules whose absence shows that the extra is not installed."""
+    extra: ClassVar[Extra]
+    """What installs its libraries."""
     marker: ClassVar[TableSignature]
 
     def is_metadata_file(self, name: str) -> bool:

@@ -1,6 +1,6 @@
 """Telling that a source is a Delta Lake or Iceberg table, and opening it at one version."""
 
-from shardline.errors import SettingError, import_extra
+from shardline.errors import SettingError
 from shardline.lakehouse import markers
 from shardline.lakehouse.base import TableFormat
 from shardline.lakehouse.delta import Delta
@@ -48,8 +48,7 @@ def table_format(uri: str, settings: SourceSettings) -> str | None:
 
 def open_table(uri: str, format_name: str, settings: SourceSettings, params: Params) -> TableSource:
     format = FORMATS[format_name]
-    for module in format.modules:
-        import_extra(module, f"{uri} is {format.noun}, which", format.name)
+    format.extra.require(f"{uri} is {format.noun}, which")
 
     # A parameter that is left empty names the current version.
     template = settings.part(TableSettings).version or ""

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from shardline.errors import missing_extra
 from shardline.registry import Registry
 from shardline.spec.train import FamilyPlugin, TrainSettings
 from shardline.tasks.survey import MOST_CLASSES
@@ -21,19 +18,6 @@ if TYPE_CHECKING:
     from shardline.training.assignment import Assignment
     from shardline.training.model_spec import ModelSpec
     from shardline.training.recipe import Recipe
-
-
-@dataclass(frozen=True)
-class Extra:
-    """An optional part of Shardline's installation."""
-
-    name: str
-    module: str
-    """A module whose presence shows that the extra is installed."""
-
-    def require(self, purpose: str) -> None:
-        if not find_spec(self.module):
-            raise missing_extra(purpose, self.name)
 
 
 class ModelFamily(FamilyPlugin, ABC):

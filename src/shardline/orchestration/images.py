@@ -139,6 +139,6 @@ def _needs_drivers(step: Step, pipeline: Pipeline) -> bool:
         reads_table = batch.names_lakehouse_table or source.names_lakehouse_table
     else:
         return False
-    if database and database.extra and database.extra not in _EXTRAS_IN_EVERY_IMAGE:
+    if database and database.extra and database.extra.name not in _EXTRAS_IN_EVERY_IMAGE:
         return True
     return reads_table

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.compute.process import call_isolated_if
-from shardline.errors import missing_extra
 from shardline.export.base import format_named
 from shardline.features import design, fitting
 from shardline.features.fitting import Fitted
 from shardline.features.plan import load
 from shardline.features.survey import Survey, survey_dataset
+from shardline.installation import Extra
 from shardline.models.choosing import able_candidates
 from shardline.shards.loading import SCHEMA
 from shardline.shards.writing import Sharding, write_shards
@@ -64,8 +63,8 @@ class Transform(Job):
         return self.pipeline.train.warm_start and not self.pipeline.features.plan
 
     def run(self, attempt: Attempt) -> Outcome:
-        if self.pipeline.features.module and not find_spec("tensorflow_transform"):
-            raise missing_extra("features.module", "tft")
+        if self.pipeline.features.module:
+            Extra("tft", "tensorflow_transform").require("features.module")
         return call_isolated_if(self._needs_tensorflow(), transform, self, attempt)
 
     def write_artifact(self, attempt: Attempt) -> Outcome:

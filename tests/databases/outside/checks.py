@@ -62,7 +62,8 @@ class TestNotebook(DatabaseContract):
             shardline.convert(f"sqlite:///{tmp_path}/notes", tmp_path / "out.parquet", set=keys)
 
     def test_its_own_key_is_among_what_decides_the_rows(self, table):
-        readers = [Reader.open(SourceSettings(**table, busy_seconds=seconds), {}) for seconds in (1, 2)]
+        keys = table | {"table": "contract_rows"}
+        readers = [Reader.open(SourceSettings(**keys, busy_seconds=seconds), {}) for seconds in (1, 2)]
         assert readers[0].identity != readers[1].identity
 
     def test_sqlalchemy_finds_the_outside_dialect(self, table, tmp_path):

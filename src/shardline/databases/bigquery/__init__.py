@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shardline.databases.base import Database
+from shardline.installation import Extra
 from shardline.spec.source import SourceSettings
 
 if TYPE_CHECKING:
@@ -14,8 +15,7 @@ if TYPE_CHECKING:
 class BigQuery(Database):
     name = "bigquery"
     schemes = ("bigquery",)
-    extra = "bigquery"
-    modules = ("google.cloud.bigquery_storage", "google.cloud.bigquery")
+    extra = Extra("bigquery", "google.cloud.bigquery_storage", "google.cloud.bigquery")
 
     def connection(self, url: str, settings: SourceSettings) -> Connection:
         from shardline.databases.bigquery.connection import BigQueryConnection

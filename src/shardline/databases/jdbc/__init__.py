@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from shardline.databases.base import Database
 from shardline.databases.jdbc.settings import JdbcSettings
+from shardline.installation import Extra
 from shardline.spec.source import SourceSettings
 
 if TYPE_CHECKING:
@@ -16,8 +17,7 @@ class Jdbc(Database):
     name = "jdbc"
     Settings = JdbcSettings
     schemes = ("jdbc",)
-    extra = "jdbc"
-    modules = ("jpype",)
+    extra = Extra("jdbc", "jpype")
 
     def connection(self, url: str, settings: SourceSettings) -> Connection:
         from shardline.databases.jdbc.connection import JdbcConnection

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shardline.databases.base import Database
+from shardline.installation import Extra
 from shardline.spec.source import SourceSettings
 
 if TYPE_CHECKING:
@@ -14,8 +15,7 @@ if TYPE_CHECKING:
 class PostgreSQL(Database):
     name = "postgresql"
     schemes = ("postgresql", "postgres")
-    extra = "postgresql"
-    modules = ("adbc_driver_postgresql",)
+    extra = Extra("postgresql", "adbc_driver_postgresql")
 
     def connection(self, url: str, settings: SourceSettings) -> Connection:
         from shardline.databases.postgresql.connection import PostgreSQLConnection

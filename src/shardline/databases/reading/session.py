@@ -14,7 +14,7 @@ from shardline.databases.sql.dialect import Dialect
 from shardline.databases.sql.ranges import Range
 from shardline.databases.sql.selection import Selection
 from shardline.databases.sql.statements import Snapshot, Statement
-from shardline.errors import InputError, Key, SettingError, ShardlineError, import_extra
+from shardline.errors import InputError, Key, SettingError, ShardlineError
 from shardline.spec.database import DatabaseSettings
 from shardline.spec.source import SourceSettings
 from shardline.spec.urls import scheme
@@ -128,8 +128,7 @@ class Session:
 def _connection_for(url: str, settings: SourceSettings) -> Connection:
     database = database_for(url)
     if database.extra:
-        for module in database.modules:
-            import_extra(module, f"a {scheme(url)}: URL", database.extra)
+        database.extra.require(f"a {scheme(url)}: URL")
     return database.connection(url, settings)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shardline.databases.base import Database
+from shardline.installation import Extra
 from shardline.spec.source import SourceSettings
 
 if TYPE_CHECKING:
@@ -14,8 +15,7 @@ if TYPE_CHECKING:
 class Snowflake(Database):
     name = "snowflake"
     schemes = ("snowflake",)
-    extra = "snowflake"
-    modules = ("adbc_driver_snowflake",)
+    extra = Extra("snowflake", "adbc_driver_snowflake")
 
     def connection(self, url: str, settings: SourceSettings) -> Connection:
         from shardline.databases.snowflake.connection import SnowflakeConnection

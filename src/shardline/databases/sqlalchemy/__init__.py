@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shardline.databases.base import Database
+from shardline.installation import Extra
 from shardline.spec.source import SourceSettings
 
 if TYPE_CHECKING:
@@ -15,8 +16,7 @@ class SQLAlchemy(Database):
     name = "sqlalchemy"
     schemes = ("clickhouse", "mariadb", "mssql", "mysql", "oracle", "redshift", "trino")
     takes_unknown_schemes = True
-    extra = "sqlalchemy"
-    modules = ("sqlalchemy",)
+    extra = Extra("sqlalchemy", "sqlalchemy")
 
     def connection(self, url: str, settings: SourceSettings) -> Connection:
         from shardline.databases.sqlalchemy.connection import SQLAlchemyConnection

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from shardline.errors import SettingError
 from shardline.export.base import ExportFormat
-from shardline.models.base import Extra
+from shardline.installation import Extra
 from shardline.models.offers import KerasModel
 from shardline.tasks.base import task_of
 

@@ -1,5 +1,6 @@
 """Delta Lake, from a table's folder or through Unity Catalog."""
 
+from shardline.installation import Extra
 from shardline.lakehouse.base import TableFormat
 from shardline.lakehouse.delta.log import MARKER
 from shardline.lakehouse.snapshot import Snapshot
@@ -8,7 +9,7 @@ from shardline.lakehouse.snapshot import Snapshot
 class Delta(TableFormat):
     name = "delta"
     noun = "a Delta Lake table"
-    modules = ("deltalake", "pyroaring")
+    extra = Extra("delta", "deltalake", "pyroaring")
     marker = MARKER
 
     def load(self, uri: str, version: str | None) -> Snapshot:

@@ -1,5 +1,6 @@
 """Apache Iceberg, through a catalog, or from a table's folder or one of its metadata files."""
 
+from shardline.installation import Extra
 from shardline.lakehouse.base import TableFormat
 from shardline.lakehouse.iceberg.marker import MARKER
 from shardline.lakehouse.snapshot import Snapshot
@@ -8,7 +9,7 @@ from shardline.lakehouse.snapshot import Snapshot
 class Iceberg(TableFormat):
     name = "iceberg"
     noun = "an Iceberg table"
-    modules = ("pyiceberg",)
+    extra = Extra("iceberg", "pyiceberg")
     marker = MARKER
 
     def is_metadata_file(self, name: str) -> bool:

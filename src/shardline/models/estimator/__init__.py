@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from shardline.installation import Extra
 from shardline.models import user_function
-from shardline.models.base import Extra
 from shardline.models.estimator import losses
 from shardline.models.matrix.family import MatrixFamily
 from shardline.models.offers import OnnxGraph, Predictor, SklearnEstimator

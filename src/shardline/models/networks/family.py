@@ -7,7 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from shardline.errors import import_extra
-from shardline.models.base import Extra, ModelFamily, family_of
+from shardline.installation import Extra
+from shardline.models.base import ModelFamily, family_of
 from shardline.models.fit import Fit
 from shardline.models.networks.network import Network
 from shardline.models.offers import KerasModel, NamedWeights, OnnxGraph, Stored, TensorFlowFunction, TorchModule
