@@ -31,7 +31,7 @@ with DAG("own") as own:
     @task
     def count(uri):
         return uri
-    count(pipeline_group(file, **short)["ingest"].output)
+    count(pipeline_group(file, **short).get_child_by_label("ingest").output)
 
 secured = shardline.load(file, set={"source.password": {"airflow_connection": "warehouse"}})
 gated = shardline.load(file, set={"publish": "/models", "root": "/root-of-gated"})

@@ -3,7 +3,15 @@
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from pydantic import ConfigDict, GetJsonSchemaHandler, ModelWrapValidatorHandler, ValidationError, model_validator
+from pydantic import (
+    ConfigDict,
+    GetJsonSchemaHandler,
+    ModelWrapValidatorHandler,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError
 
@@ -113,6 +121,11 @@ class Extensible(Section):
                 lines.append(InitErrorDetails(type=kind, loc=line["loc"], input=line["input"]))
         return ValidationError.from_exception_data(cls.__name__, lines)
 
+    @model_serializer(mode="wrap")
+    def _serialize(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        _build_sections(self.model_extra)
+        return serialize(self)
+
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
         reference = handler(schema)
@@ -138,6 +151,17 @@ class Extensible(Section):
                     if name in kind.model_fields:
                         return _default(kind, name)
                 raise
+
+
+def _build_sections(value: Any) -> None:
+    """Finish the deferred classes of the sections in a part's value. pydantic 2.12 cannot dump them otherwise."""
+    if isinstance(value, Section):
+        type(value).model_rebuild()
+    elif isinstance(value, dict):
+        _build_sections(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            _build_sections(item)
 
 
 def _only_keys_of(part: type[Section], values: dict[str, Any]) -> dict[str, Any]:
