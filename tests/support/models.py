@@ -16,12 +16,14 @@ import numpy as np
 import shardline
 from shardline import load_trained
 from shardline.compute import process
+from shardline.compute.machine import cores
 from shardline.export.model import Model
 from shardline.models.base import family_of
 from shardline.spec.export import formats_of
 from shardline.spec.train import TrainSettings
 from shardline.testing.parcels import LABELS as LABELS
 from shardline.testing.parcels import parcels, pipeline
+from shardline.training.assignment import Worker
 from shardline.training.recipe import Recipe
 
 SMALL_NETWORK = {"epochs": 4, "batch_size": 32, "learning_rate": 0.02}
@@ -63,8 +65,16 @@ def _take_all_calls():
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # As in every process that a run starts.
     if find_spec("triton"):  # It comes with PyTorch's CUDA build, and crashes if TensorFlow was loaded first.
         import_module("triton")
+    _set_up_tensorflow()
     process.call_together = call_together
     atexit.register(os._exit, 0)  # Taking both frameworks down in order takes seconds.
+
+
+def _set_up_tensorflow():
+    """As a lone worker does. Once any test has run a TensorFlow op, its devices and threads cannot be changed."""
+    from shardline.models.networks.keras_backend.strategy import make_strategy
+
+    make_strategy(TrainSettings(), Worker(0, 1, (), range(0), 0, cores()))
 
 
 def run(settings, until="export"):
