@@ -17,10 +17,10 @@ COMPILE := $(UV) pip compile --quiet --no-header --no-annotate
 LOCK := $(COMPILE) --python-version 3.11
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 QUICK_TESTS := tests/test_*.py tests/databases/test_sql.py tests/tasks/test_tasks.py \
-	$(addprefix tests/sources/test_,detection.py inference.py parquet.py pinning.py records.py splits.py) \
+	$(addprefix tests/sources/test_,detection.py parquet.py records.py splits.py) \
 	$(addprefix tests/features/test_,crowding.py expr.py op_plugins.py ops.py reuse.py) \
 	$(addprefix tests/lakehouse/test_,delta.py guard.py) \
-	$(addprefix tests/nightly/test_,data_gate.py objectives.py repository.py) \
+	$(addprefix tests/nightly/test_,objectives.py repository.py) \
 	$(addprefix tests/orchestration/test_,images.py step_pods.py store_partitions.py) \
 	tests/plugins/test_registry.py tests/training/test_manifests.py
 
