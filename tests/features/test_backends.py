@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from shardline.compute.farmhash import fingerprint
 from shardline.spec.ops import INSTALLED_OPS, parse_op
-from shardline.testing.ops import OpContract
+from shardline.testing.ops import SCHEMA, OpContract
 from shardline.testing.plans import assert_as_declared, assert_same, run_in_onnx, run_in_tensorflow
 
 BUILT_IN = {name: op for name, op in INSTALLED_OPS.items() if op.__module__.startswith("shardline.")}
@@ -60,17 +60,6 @@ FEATURES = {
     "tensor": of("tensor", "zscore"),
     "tensor_buckets": of("tensor", {"bucketize": 3}),
 }
-SCHEMA = pa.schema(
-    {
-        "number": pa.float64(),
-        "integer": pa.int64(),
-        "text": pa.string(),
-        "flag": pa.bool_(),
-        "time": pa.timestamp("s"),
-        "texts": pa.list_(pa.string()),
-        "tensor": pa.list_(pa.list_(pa.float64(), 2), 2),
-    }
-)
 
 small = st.integers(-3, 9)
 number = st.none() | small.map(float) | st.floats(-1e3, 1e3, width=32) | st.floats(allow_subnormal=False)

@@ -4,7 +4,18 @@ import subprocess
 import sys
 from functools import cache
 
-_DATA_LIBRARIES = ("apache_beam", "duckdb", "numpy", "pandas", "pyarrow", "tensorflow", "torch")
+_DATA_LIBRARIES = (
+    "apache_beam",
+    "duckdb",
+    "numpy",
+    "onnx",
+    "pandas",
+    "pyarrow",
+    "scipy",
+    "sklearn",
+    "tensorflow",
+    "torch",
+)
 
 
 @cache

@@ -1,7 +1,5 @@
 """The contract that every op must keep."""
 
-import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -13,10 +11,11 @@ from shardline.ops.base import Op
 from shardline.spec.ops import INSTALLED_OPS, parse_op
 from shardline.tensors.backends.arrow import Array
 from shardline.testing import plans
+from shardline.testing.imports import data_libraries_loaded_by
 
 __all__ = ["OpContract"]
 
-_SCHEMA = pa.schema(
+SCHEMA = pa.schema(
     {
         "number": pa.float64(),
         "integer": pa.int64(),
@@ -31,7 +30,6 @@ _EXTREME_NUMBERS = [np.nan, np.inf, -np.inf, 1e308, 1e299, -1e299, 1e39, -1e12, 
 _EXTREME_INTEGERS = [2**63 - 1, -(2**63), 2**53 + 1, 0, -1]
 _EXTREME_TEXTS = ["", " ", "never seen", "größer", "漢字", "two\nlines", "long " * 20]
 _EXTREME_TIMES = [0, -1, 951_782_400, -(10**10), 10**10]
-_DATA_LIBRARIES = {"numpy", "pyarrow", "pandas", "scipy", "sklearn", "tensorflow", "torch", "onnx", "apache_beam"}
 
 
 class OpContract:
@@ -64,9 +62,7 @@ class OpContract:
 
     def test_its_module_imports_no_data_library(self) -> None:
         """A scheduler has none, and must be able to load a pipeline file that names the op."""
-        program = f"import sys; sys.path = {sys.path!r}; import {self.op.__module__}; print(*sys.modules)"
-        result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
-        imported = _DATA_LIBRARIES.intersection(result.stdout.split())
+        imported = data_libraries_loaded_by(self.op.__module__)
         assert not imported, f"it imports {', '.join(sorted(imported))}; take `np` and `pa` from shardline.plugins"
 
     def test_it_gives_the_kind_that_it_declares(self) -> None:
@@ -166,4 +162,4 @@ def _all_rows() -> pa.Table:
 
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
-    return pa.Table.from_pylist(rows, _SCHEMA)
+    return pa.Table.from_pylist(rows, SCHEMA)
