@@ -64,8 +64,12 @@ class Dataset:
     def chunks(self, split: str) -> list[Chunk]:
         """The split in source order. An empty split has one empty chunk."""
         if split not in self._chunks:
-            self._chunks[split] = list(self._cut(split))
+            self._chunks[split] = list(self._cut(split, by_file=False))
         return self._chunks[split]
+
+    def parts(self, split: str) -> list[Chunk]:
+        """Like `chunks`, but each lies in one file, so that a file has the same parts in any artifact."""
+        return list(self._cut(split, by_file=True))
 
     def identity_of(self, chunk: Chunk) -> list[tuple[str, int]]:
         """Plain data that names a chunk's rows by their content, whichever artifact holds them. It is for keys."""
@@ -78,7 +82,7 @@ class Dataset:
     def tables(self, split: str, names: Sequence[str]) -> Iterator[pa.Table]:
         return (chunk.read(self.columns(names)) for chunk in self.chunks(split))
 
-    def _cut(self, split: str) -> Iterator[Chunk]:
+    def _cut(self, split: str, by_file: bool) -> Iterator[Chunk]:
         """Row groups go into a chunk until the next would make it too large."""
         cells_per_row = sum(_width(field.type) for field in self.schema)
         most_rows = min(_ROWS_PER_CHUNK, _CELLS_PER_CHUNK // cells_per_row)
@@ -90,7 +94,8 @@ class Dataset:
         rows = 0
         for file, group_sizes in zip(files, sizes_by_file, strict=True):
             for group, size in enumerate(group_sizes):
-                if groups and rows + size > most_rows:
+                is_boundary = by_file and group == 0
+                if groups and (is_boundary or rows + size > most_rows):
                     yield Chunk(self._uri, split, tuple(groups), first_row, rows)
                     first_row += rows
                     groups = []

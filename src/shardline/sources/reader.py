@@ -38,6 +38,8 @@ class Reader:
     params: Params
     expressions: Expressions
     splitter: Splitter | None
+    kept: tuple[str, ...] | None = None
+    """The only columns that it gives, if not all."""
 
     @classmethod
     def open(cls, settings: SourceSettings, params: Params, split: SplitSettings | None = None) -> "Reader":
@@ -52,11 +54,13 @@ class Reader:
 
     def on(self, source: Source[Any]) -> "Reader":
         """The same reader on a revision of its source."""
-        return type(self).of(source, self.settings, self.params, self.splitter.settings if self.splitter else None)
+        split = self.splitter.settings if self.splitter else None
+        return replace(type(self).of(source, self.settings, self.params, split), kept=self.kept)
 
     @property
     def schema(self) -> pa.Schema:
-        return self.expressions.schema
+        schema = self.expressions.schema
+        return schema if self.kept is None else pa.schema(schema.field(name) for name in self.kept)
 
     @property
     def location(self) -> str:
@@ -97,8 +101,9 @@ class Reader:
             splits = self.splitter.assign(raw, batch.table, places, log) if self.splitter else None
             tally.filtered += filtered
             tally.rejected += len(log.rejections) - rejected_before
+            table = raw.table if self.kept is None else raw.table.select(self.kept)
             for index, output in enumerate(self.outputs):
-                yield output, raw.table if splits is None else raw.table.take(np.flatnonzero(splits == index))
+                yield output, table if splits is None else table.take(np.flatnonzero(splits == index))
         tally.passed += log.ruled_out
         tally.filtered += log.ruled_out
 
