@@ -32,7 +32,7 @@ def problem(text, **options):
         ("features: {columns: {y: [zscore]}}", "is the label"),
         ("split: {train: 0.9, validation: 0.1, test: 0.1}", "the shares add up to 1.1"),
         ("split: {key: id, column: part}", "split.column: cannot be combined with `key`"),
-        ("split: {time: day, test: 0.2}", "takes the times at which"),
+        ("split: {time: day, validation: 0.2, test: 2026-01-01}", "is a share, beside a time"),
         ("shards: {format: parket}", "did you mean 'parquet'?"),
         ("shards: {size: big}", "'big' is not a size"),
         ("export: []", "export: needs at least 1"),

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from shardline.errors import SettingError
-from shardline.spec.params import parse_time
+from shardline.spec.params import parse_shifted_time
 
 VERSION_KEY = ("source", "version")
 
@@ -15,7 +15,7 @@ def as_number(version: str) -> int | None:
 
 def as_time(version: str) -> datetime | None:
     try:
-        return parse_time(version, VERSION_KEY)
+        return parse_shifted_time(version, VERSION_KEY)
     except SettingError:
         return None
 

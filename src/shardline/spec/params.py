@@ -1,16 +1,19 @@
-"""Run parameters, and how they enter URIs."""
+"""Run parameters, and how they enter URIs and times."""
 
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from shardline.errors import InputError, Key, SettingError, unknown
+from shardline.spec.units import length_of_time
 from shardline.spec.urls import holds_secret
 
 Param = str | bool | int | float
 Params = Mapping[str, Param]
 
 _PLACEHOLDER = re.compile(r"\{(?P<name>[A-Za-z_]\w*)(?::(?P<time_format>[^{}]+))?\}")
+# No ISO time ends in a number and a word, nor has a sign between spaces.
+_SHIFT = re.compile(r"(?P<time>.*[^\s+-])\s*(?P<sign>[+-])(?P<length>\s*[\d.]+\s*[A-Za-z]+|\s+[^+-]*)")
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -80,3 +83,27 @@ def parse_time(text: str, key: Key) -> datetime:
     except ValueError:
         raise SettingError(key, f"{text!r} is not a time; write 2026-01-31 or 2026-01-31T08:00:00Z") from None
     return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def is_time(text: str) -> bool:
+    try:
+        parse_time(text, ())
+    except SettingError:
+        return False
+    return True
+
+
+def parse_shifted_time(text: str, key: Key) -> datetime:
+    """Read the time of a setting: an ISO time, to which lengths may be added, as in `2026-01-31 - 7d`."""
+    shift = _SHIFT.fullmatch(text.strip())
+    if shift is None:
+        return parse_time(text, key)
+    time = parse_shifted_time(shift["time"], key)
+    length = length_of_time(shift["length"])
+    if length is None:
+        problem = f"{shift['length'].strip()!r} is not a length of time; write one like 30min, 6h, 7d or 2w"
+        raise SettingError(key, problem)
+    try:
+        return time + length if shift["sign"] == "+" else time - length
+    except OverflowError:
+        raise SettingError(key, f"{text!r} is outside the years 1 to 9999") from None

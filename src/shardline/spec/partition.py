@@ -28,7 +28,7 @@ class PartitionSettings(Section):
     every: Text | None = None
     """The width of a range: a number, or a time like `6h` or `1d`. If not set, there are about eight ranges."""
     start: Text | None = None
-    """Read only rows from this value on. `{name}` is a parameter."""
+    """Read only rows from this value on. `{name}` is a parameter, and a time may be shifted: `{end} - 90d`."""
     end: Text | None = None
     """Read only rows before this value. `{name}` is a parameter."""
     closed_before: Text | None = None

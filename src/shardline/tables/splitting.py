@@ -1,6 +1,7 @@
 """Assigning rows to splits. A row's split depends on that row alone."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from shardline.compute import arrays
 from shardline.errors import Key, SettingError, unknown
-from shardline.spec.params import Params, fill, parse_time
+from shardline.spec.params import Params
 from shardline.spec.split import SplitSettings
 from shardline.tables import row_hash, times
 from shardline.tables.row_text import row_text
@@ -20,6 +21,7 @@ from shardline.tables.source import Batch, ReadLog, Rejection
 _SPLIT_NAMES = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val": 1, "eval": 1, "dev": 1, "test": 2}
 _NO_SPLIT = -1
 _NEVER = np.iinfo(np.int64).max
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FLOAT_BITS = 53
 
 
@@ -44,11 +46,8 @@ class Splitter:
         kind = _column_type(schema, settings.time, ("split", "time"))
         if not (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
             raise SettingError(("split", "time"), f"must be a date or timestamp column, but is {kind}")
-        test = _start(settings.test, params, ("split", "test"), default=_NEVER)
-        validation = _start(settings.validation, params, ("split", "validation"), default=test)
-        if validation > test:
-            raise SettingError(("split", "test"), "must not start before validation does")
-        return cls(settings, (validation, test))
+        starts = settings.starts(params, whole_days=pa.types.is_date(kind))
+        return cls(settings, tuple(map(_microseconds, starts)))
 
     @property
     def identity(self) -> Any:
@@ -97,8 +96,5 @@ def _column_type(schema: pa.Schema, name: str, key: Key) -> pa.DataType:
     return schema.field(name).type
 
 
-def _start(time: float | str | None, params: Params, key: Key, default: int) -> int:
-    """When a split starts, in microseconds since 1970."""
-    if time is None:
-        return default
-    return round(parse_time(fill(str(time), params, key), key).timestamp() * 1e6)
+def _microseconds(start: datetime | None) -> int:
+    return _NEVER if start is None else (start - _EPOCH) // timedelta(microseconds=1)

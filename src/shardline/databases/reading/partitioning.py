@@ -13,7 +13,7 @@ from shardline.databases.sql.columns import Column
 from shardline.databases.sql.ranges import Range
 from shardline.databases.sql.statements import Value, time_as_text
 from shardline.errors import SettingError
-from shardline.spec.params import Params, fill, parse_time
+from shardline.spec.params import Params, fill, parse_shifted_time, parse_time
 from shardline.spec.partition import PartitionSettings, span
 
 KEY = ("source", "partition")
@@ -90,7 +90,7 @@ class Partitioning:
         key = (*KEY, name)
         text = fill(text, params, key)
         if self._tick:
-            since_epoch = parse_time(text, key) - _EPOCH
+            since_epoch = parse_shifted_time(text, key) - _EPOCH
             return _divide_up(since_epoch, self._tick) if round_up else since_epoch // self._tick
         if not text.removeprefix("-").isdecimal():
             raise SettingError(key, f"must be a whole number for column {self.column.name!r}, not {text!r}")
