@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from shardline.compute import arrays
 from shardline.store import files
-from shardline.store.artifact import DamagedArtifactError
+from shardline.store.artifact import DamagedArtifactError, resolve
 
 _ENCODED = pa.dictionary(pa.int32(), pa.string())
 # Arrow raises a plain OSError for a damaged page, as the store does for a lost connection.
@@ -77,12 +77,16 @@ class TableWriter:
 
 
 @contextmanager
-def opened(artifact: str, path: str, text: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
-    """Open an artifact's file, to read the `text` columns encoded and each page against its checksum."""
-    with files.open_to_read(files.join(artifact, path)) as stream:
+def opened(artifact: str, location: str, text: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
+    """Open an artifact's file by its `File.location`. `text` columns are read encoded, and each page is checked."""
+    try:
+        stream = files.open_to_read(resolve(artifact, location))
+    except FileNotFoundError as error:
+        raise DamagedArtifactError(artifact, location) from error
+    with stream:
         try:
             yield pq.ParquetFile(stream, read_dictionary=list(text), page_checksum_verification=True)
         except (OSError, pa.ArrowInvalid) as error:
             if any(word in str(error).lower() for word in _WORDS_FOR_DAMAGE):
-                raise DamagedArtifactError(artifact, path) from error
+                raise DamagedArtifactError(artifact, location) from error
             raise

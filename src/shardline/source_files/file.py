@@ -16,8 +16,6 @@ from shardline.store import files
 from shardline.store.failures import RefusedError
 from shardline.tables import limits
 
-# What object stores call a hash or version of the content, best first.
-_CONTENT_TAGS = ("md5Hash", "crc32c", "ETag", "etag", "generation")
 _COMPRESSION_SUFFIX = r"\.(gz|gzip|bz2|xz|zst|zstd|lz4)$"
 _MAGIC_SIZE = 16
 _COPY_BLOCK = 2**22
@@ -52,7 +50,7 @@ class SourceFile:
         if info["size"] is None:
             problem = f"the server does not tell the size of {uri}, so it cannot be split; download it first"
             raise SettingError(("source", "uri"), problem)
-        tag = next((info[name] for name in _CONTENT_TAGS if info.get(name)), None)
+        tag = files.tag_in(info)
         stamp = tag or info.get("mtime") or files.modified(info)
         return cls(uri, info["size"], str(stamp), tagged=tag is not None)
 

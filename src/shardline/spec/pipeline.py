@@ -35,6 +35,9 @@ class Pipeline(Section):
     """Names the pipeline in orchestrators and in its models."""
     root: str = ".shardline"
     """Where artifacts go: a folder relative to the pipeline file, or any fsspec URI."""
+    reused_files: Literal["copy", "refer"] = "copy"
+    """How ingest and join take over an unchanged file in a store without hard links, such as S3. `refer` stores it only
+    once, but then a program that reads their folders without the manifest misses rows."""
     params: dict[str, Param] = {}
     """Defaults for `--param`. A value given at run time is read as the type of its default."""
     source: SourceSettings

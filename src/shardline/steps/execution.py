@@ -64,10 +64,11 @@ def _find_or_make(step: Step, job: Job, started: float) -> tuple[Artifact, bool]
     )
     input_digests = {name: artifact.digest for name, artifact in job.inputs.items()}
     work_key = make_key(step.name, step.version, settings, input_digests, job.identity())
-    attempt = Attempt(root, step.name, _cache_key(work_key, _compared_model(job)))
+    may_refer = job.pipeline.reused_files == "refer" and step.name in ("ingest", "join")
+    attempt = Attempt(root, step.name, _cache_key(work_key, _compared_model(job)), may_refer=may_refer)
 
     with failures.blaming_root(root):
-        cached = _published_versions_artifact(job, attempt, work_key) or cache.find(root, step.name, attempt.key)
+        cached = _published_versions_artifact(job, attempt, work_key) or attempt.find_committed()
     if cached is not None:
         if job.is_still_valid(cached):
             return cached, True

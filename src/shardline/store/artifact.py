@@ -1,14 +1,18 @@
-"""An artifact is a folder with a `manifest.json`. No manifest, no artifact."""
+"""An artifact is a folder with a `manifest.json`. No manifest, no artifact.
+
+A file that an earlier attempt has stored may stay in that attempt's folder. The manifest then refers to it.
+"""
 
 import hashlib
 import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any, Self, TypeVar
 
 import xxhash
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from shardline.errors import InputError, ShardlineError
 from shardline.store import files
@@ -22,6 +26,8 @@ _MOST_VERIFIED = 512 * 2**20
 _DIGEST_LENGTH = 24
 _CONCERN_PREFIXES = {"warning": "", "accepted": "accepted: "}
 """By a check's status."""
+_UP_TO_ROOT = "../../../"
+"""From an artifact's folder, which is ROOT/STEP/KEY/ATTEMPT."""
 
 D = TypeVar("D", bound=Details)
 
@@ -36,6 +42,15 @@ def part_name(index: int, count: int, extension: str = "parquet") -> str:
     return f"part-{index:05d}-of-{count:05d}.{extension}"
 
 
+def resolve(folder: str, location: str) -> str:
+    """The URI of a file's bytes, from the folder of its artifact and its `File.location`."""
+    if "://" not in folder or not location.startswith(_UP_TO_ROOT):
+        return files.join(folder, location)
+    # Only a disk knows what `..` means.
+    root = folder.rstrip("/").rsplit("/", _UP_TO_ROOT.count("/"))[0]
+    return files.join(root, location.removeprefix(_UP_TO_ROOT))
+
+
 class File(BaseModel):
     """One file of an artifact, by its path from the artifact's folder."""
 
@@ -43,6 +58,13 @@ class File(BaseModel):
     size: int
     xxh128: str
     rows: int | None = None
+    stored_at: str | None = None
+    """If the file is not in the artifact's folder, the path of its bytes from the root: STEP/KEY/ATTEMPT/PATH."""
+
+    @property
+    def location(self) -> str:
+        """The way from the artifact's folder to the file's bytes, for `resolve`."""
+        return self.path if self.stored_at is None else _UP_TO_ROOT + self.stored_at
 
     @classmethod
     def of(cls, path: str, written: files.Written, rows: int | None = None) -> "File":
@@ -59,7 +81,8 @@ class Input(BaseModel):
 class Manifest(BaseModel):
     """What an artifact holds, and how it was made."""
 
-    format_version: int = 1
+    format_version: int = 2
+    """2 only if a file is stored elsewhere, so that a release which would miss that file refuses the artifact."""
     step: str
     pipeline: str
     key: str
@@ -83,6 +106,16 @@ class Manifest(BaseModel):
     """The published model that the step looked at."""
     files: list[File]
 
+    @model_validator(mode="after")
+    def _oldest_format_that_fits(self) -> Self:
+        self.format_version = 2 if self.references else 1
+        return self
+
+    @property
+    def references(self) -> list[str]:
+        """The paths from the root of the files that are stored in other attempts' folders."""
+        return [file.stored_at for file in self.files if file.stored_at is not None]
+
     def details_as(self, kind: type[D]) -> D:
         """The details, typed as those of the step that made the artifact."""
         return kind.model_validate(self.details)
@@ -103,13 +136,15 @@ class Manifest(BaseModel):
 
 
 class DamagedArtifactError(ShardlineError):
+    """`uri` is the artifact's folder, and `path` the `File.location` of the file that is gone or has changed."""
+
     def __init__(self, uri: str, path: str) -> None:
         super().__init__(uri, path)
         self.uri = uri
         self.path = path
 
     def __str__(self) -> str:
-        return f"{files.join(self.uri, self.path)} does not match its manifest; a rerun will rebuild it"
+        return f"{resolve(self.uri, self.path)} does not match its manifest; a rerun will rebuild it"
 
 
 @dataclass(frozen=True)
@@ -130,16 +165,22 @@ class Artifact:
         return [file for file in self.manifest.files if file.path.startswith(f"{folder}/")]
 
     def uri_of(self, path: str) -> str:
-        return files.join(self.uri, path)
+        """Where a file's bytes are, which may be in another attempt's folder."""
+        listed = self._files_by_path.get(path)
+        return resolve(self.uri, path if listed is None else listed.location)
+
+    @cached_property
+    def _files_by_path(self) -> dict[str, File]:
+        return {file.path: file for file in self.manifest.files}
 
     def read(self, path: str) -> bytes:
         """A whole file, checked against the manifest."""
-        listed = next(file for file in self.manifest.files if file.path == path)
+        listed = self._files_by_path[path]
         with suppress(FileNotFoundError):
             data = files.read(self.uri_of(path))
             if xxhash.xxh3_128_hexdigest(data) == listed.xxh128:
                 return data
-        raise DamagedArtifactError(self.uri, path)
+        raise DamagedArtifactError(self.uri, listed.location)
 
     def document(self, model: type[M], path: str) -> M:
         """A JSON file, checked against the manifest and read as `model`."""
@@ -157,12 +198,19 @@ class Artifact:
         with suppress(FileNotFoundError):
             if files.checksum(self.uri_of(file.path)) == file.xxh128:
                 return
-        raise DamagedArtifactError(self.uri, file.path)
+        raise DamagedArtifactError(self.uri, file.location)
 
     def is_whole(self) -> bool:
         """Whether every file is there, and of the right size."""
         sizes = files.sizes(self.uri)
-        return all(sizes.get(file.path) == file.size for file in self.manifest.files)
+        stored_here = [file for file in self.manifest.files if file.stored_at is None]
+        if any(sizes.get(file.path) != file.size for file in stored_here):
+            return False
+        stored_elsewhere = [file for file in self.manifest.files if file.stored_at is not None]
+        return all(files.concurrently(self._has_its_size, stored_elsewhere))
+
+    def _has_its_size(self, file: File) -> bool:
+        return files.size(self.uri_of(file.path)) == file.size
 
 
 def ancestry(artifacts: Iterable[Artifact]) -> dict[str, Artifact]:

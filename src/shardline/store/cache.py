@@ -37,6 +37,8 @@ class Attempt:
     step: str
     key: str
     name: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
+    may_refer: bool = field(default=False, kw_only=True)
+    """Whether a reused file that cannot be linked stays where it is. Then the folder alone lacks some of the files."""
 
     @property
     def folder(self) -> str:
@@ -75,9 +77,16 @@ class Attempt:
         paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
         return [File.of(path, files.copy(str(folder / path), files.join(self.uri, path))) for path in paths]
 
+    def find_committed(self) -> Artifact | None:
+        """The artifact that makes this attempt needless. One with references serves only an attempt that may refer."""
+        artifact = find(self.root, self.step, self.key)
+        if artifact is not None and artifact.manifest.references and not self.may_refer:
+            return None
+        return artifact
+
     def commit(self, manifest: Manifest) -> Artifact:
         """Make this attempt the artifact for its key, or yield to one that got there first."""
-        unlisted = files.sizes(self.uri).keys() - {file.path for file in manifest.files}
+        unlisted = files.sizes(self.uri).keys() - {file.location for file in manifest.files}
         for path in unlisted:
             files.remove(files.join(self.uri, path))
         files.write(files.join(self.uri, MANIFEST), files.to_json(manifest.model_dump(exclude_none=True)))
@@ -85,9 +94,9 @@ class Attempt:
         pointer = files.join(self.root, self.step, self.key, _POINTER)
         content = files.to_json({"format_version": _FORMAT_VERSION, "attempt": self.name})
         if not files.create(pointer, content):
-            winner = find(self.root, self.step, self.key)
+            winner = self.find_committed()
             if winner is None:
-                files.write(pointer, content)  # The earlier artifact is damaged.
+                files.write(pointer, content)  # The earlier artifact is damaged, or does not serve.
             elif winner.uri != self.uri:
                 self.discard()
                 return winner
@@ -111,6 +120,13 @@ def find(root: str, step: str, key: str) -> Artifact | None:
     except (InputError, ValueError):
         return None
     return artifact if artifact.is_whole() else None
+
+
+def is_committed(root: str, folder: str) -> bool:
+    """Whether the attempt at a path from the root has won, and has not been withdrawn. Then its files never change."""
+    key_folder, _, name = folder.rpartition("/")
+    has_won = _committed_name(files.join(root, key_folder, _POINTER)) == name
+    return has_won and files.exists(files.join(root, folder, MANIFEST))
 
 
 def is_attempt(uri: str) -> bool:

@@ -8,7 +8,7 @@ A partition here is any piece of a step's work: some of a source, a fitted plan,
 The key decides who shares a result. With `attempt.key` in it, only retries of the same step do. Made from the
 partition's own content, it serves every run whose window holds that partition.
 
-_partitions/KEY.json  the marker: a result, and the attempt whose folder holds its files
+_partitions/KEY.json  the marker: a result, and the attempt that made it or last took it
 _partitions/KEY.NAME  an attachment: data that belongs to the result and to no artifact
 """
 
@@ -18,8 +18,8 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from shardline.store import files
-from shardline.store.artifact import File
+from shardline.store import cache, files
+from shardline.store.artifact import File, resolve
 from shardline.store.cache import Attempt
 from shardline.store.keys import make_key
 
@@ -34,7 +34,7 @@ class Result(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     files: list[File] = []
-    """In the attempt's folder. They outlast the attempt only if its manifest lists them."""
+    """As the attempt's manifest would list them. They outlast the attempt only if its manifest lists them."""
     attachments: list[File] = []
     """As `Marker.attach` returned them."""
 
@@ -86,9 +86,13 @@ class Marker(Generic[R]):
             return None
         taken = []
         for file, path in zip(earlier.files, paths, strict=True):
-            if not self._take(stored["folder"], file, path):
+            try:
+                taken_file = self._take(stored, file, path)
+            except FileNotFoundError:
                 return None
-            taken.append(file.model_copy(update={"path": path}))
+            if taken_file is None:
+                return None
+            taken.append(taken_file)
 
         # The marker moves on to this attempt, so that it still serves once the earlier one has been cleaned away.
         result = earlier.model_copy(update={"files": taken})
@@ -97,7 +101,7 @@ class Marker(Generic[R]):
 
     def save(self, result: R) -> None:
         """Record a result whose files are all written. Results for one key are equally good, so the last one stays."""
-        partition = {"folder": self.attempt.folder, **result.model_dump(mode="json")}
+        partition = {"folder": self.attempt.folder, "tags": self._tags(result), **result.model_dump(mode="json")}
         content = files.to_json({"format_version": _FORMAT_VERSION, "partition": partition})
         files.write(self._uri(_MARKER_EXTENSION), content)
 
@@ -126,14 +130,39 @@ class Marker(Generic[R]):
         except FileNotFoundError:
             return False
 
-    def _take(self, folder: str, file: File, path: str) -> bool:
-        """Bring a file from the attempt that made it to `path` in this one. False if it is gone or has changed."""
-        source = files.join(self.attempt.root, folder, file.path)
+    def _take(self, stored: dict[str, Any], file: File, path: str) -> File | None:
+        """A marker's file as this attempt's, at `path`: linked, referred to or copied. None if it has changed."""
+        root = self.attempt.root
+        stored_at = file.stored_at or f"{stored['folder']}/{file.path}"
+        source = files.join(root, stored_at)
         target = files.join(self.attempt.uri, path)
-        try:
-            return files.share(source, target) == file.xxh128
-        except FileNotFoundError:
-            return False
+        stored_here = file.model_copy(update={"path": path, "stored_at": None})
+        if files.link(source, target):
+            return stored_here if files.checksum(target) == file.xxh128 else None
+
+        # An attempt that is not committed may yet be discarded, and one that was withdrawn has a damaged file.
+        is_committed = cache.is_committed(root, stored["folder"])
+        tag = stored.get("tags", {}).get(file.path)
+        is_unchanged = is_committed and tag is not None and tag == files.tag(source)
+        will_stay = is_committed or file.stored_at is not None
+        if self.attempt.may_refer and will_stay:
+            if is_unchanged or files.checksum(source) == file.xxh128:
+                return file.model_copy(update={"path": path, "stored_at": stored_at})
+            return None
+
+        written = files.share(source, target)
+        if written is not None:
+            return stored_here if written.xxh128 == file.xxh128 else None
+        return stored_here if is_unchanged or files.checksum(target) == file.xxh128 else None
+
+    def _tags(self, result: R) -> dict[str, str]:
+        """An object store's tags of the result's files, by path. They show a file unchanged without reading it."""
+        tags = {}
+        for file in result.files:
+            tag = files.tag(resolve(self.attempt.uri, file.location))
+            if tag is not None:
+                tags[file.path] = tag
+        return tags
 
 
 def read_marker(root: str, key: str) -> dict[str, Any] | None:

@@ -2,8 +2,8 @@
 
 from shardline.store.files.folders import Listed, children, listing, modified, remove, sizes
 from shardline.store.files.locations import concurrently, exists, join, local_path, locate, reaching
-from shardline.store.files.reading import checksum, open_to_read, read, read_json
-from shardline.store.files.writing import Writer, Written, copy, create, open_to_write, share, to_json, write
+from shardline.store.files.reading import checksum, open_to_read, read, read_json, size, tag, tag_in
+from shardline.store.files.writing import Writer, Written, copy, create, link, open_to_write, share, to_json, write
 
 __all__ = [
     "Listed",
@@ -16,6 +16,7 @@ __all__ = [
     "create",
     "exists",
     "join",
+    "link",
     "listing",
     "local_path",
     "locate",
@@ -27,7 +28,10 @@ __all__ = [
     "read_json",
     "remove",
     "share",
+    "size",
     "sizes",
+    "tag",
+    "tag_in",
     "to_json",
     "write",
 ]

@@ -1,4 +1,4 @@
-"""Reading a file's bytes."""
+"""Reading a file's bytes, or what its store tells about them."""
 
 import json
 from typing import IO, Any
@@ -11,6 +11,8 @@ from shardline.store import clients, encoded
 from shardline.store.files.locations import locate, reaching
 
 _BLOCK_BYTES = 2**20
+# What object stores call a hash or version of the content, best first.
+_CONTENT_TAGS = ("md5Hash", "crc32c", "ETag", "etag", "generation")
 
 
 def open_to_read(uri: str) -> IO[bytes]:
@@ -62,6 +64,33 @@ def checksum(uri: str) -> str:
         for block in iter(lambda: stream.read(_BLOCK_BYTES), b""):
             hasher.update(block)
     return hasher.hexdigest()
+
+
+def size(uri: str) -> int | None:
+    """The file's size in bytes, or None if there is no such file."""
+    return _info(uri).get("size")
+
+
+def tag(uri: str) -> str | None:
+    """An object store's name for the file's content, which changes with it. None elsewhere, or for a missing file."""
+    fs, _ = locate(uri)
+    return tag_in(_info(uri)) if clients.is_object_store(fs) else None
+
+
+def tag_in(info: dict[str, Any]) -> str | None:
+    """`tag`, from what a client's `info` gives."""
+    return next((str(info[name]) for name in _CONTENT_TAGS if info.get(name)), None)
+
+
+def _info(uri: str) -> dict[str, Any]:
+    """What the client tells of a file. It is empty if there is none."""
+    fs, path = locate(uri)
+    fs.invalidate_cache(path)
+    try:
+        with reaching(uri):
+            return fs.info(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
 
 
 def _read_range(stream: IO[bytes], start: int, end: int | None) -> bytes:

@@ -17,7 +17,7 @@ from shardline.spec import urls
 from shardline.store import clients, failures
 from shardline.store.files import disk, drafts
 from shardline.store.files.locations import exists, local_path, locate
-from shardline.store.files.reading import checksum, open_to_read
+from shardline.store.files.reading import open_to_read
 
 _COPY_BYTES = 8 * 2**20
 _MOST_BYTES_IN_ONE_REQUEST = 8 * 2**20
@@ -127,15 +127,38 @@ def copy(source: str, target: str) -> Written:
     return writer.written
 
 
-def share(source: str, target: str) -> str:
-    """`copy` for a file that never changes, which on one disk takes no room. Returns its checksum."""
+def link(source: str, target: str) -> bool:
+    """Give a file that never changes a second name, which takes no room. False if its store has no hard links."""
     source_path = local_path(source)
     target_path = local_path(target)
-    if source_path and target_path:
-        with suppress(OSError):  # Not every file system has hard links.
-            disk.link(source_path, target_path)
-            return checksum(target)
-    return copy(source, target).xxh128
+    if source_path is None or target_path is None:
+        return False
+    try:
+        disk.link(source_path, target_path)
+    except OSError:
+        return False
+    return True
+
+
+def share(source: str, target: str) -> Written | None:
+    """`copy` for a file that never changes, by the cheapest means: a hard link, or else a copy within the server.
+
+    Returns what was written only if the bytes had to pass through here.
+    """
+    if source == target or link(source, target) or _copy_within_server(source, target):
+        return None
+    return copy(source, target)
+
+
+def _copy_within_server(source: str, target: str) -> bool:
+    """False if the store cannot. Azure's client returns before its copy is complete, so it is not asked."""
+    fs, source_path = locate(source)
+    target_fs, target_path = locate(target)
+    if fs is not target_fs or not clients.speaks(fs, *urls.S3, *urls.GCS):
+        return False
+    with failures.at(source):
+        fs.cp_file(source_path, target_path)
+    return True
 
 
 def _check_writable(uri: str) -> None:
