@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 from support.cli import shardline as cli
 from support.nightly import new_job, tonight
+from support.store_contract import manifest_of
 
 import shardline
-from shardline.store import cleaning
+from shardline.store import cleaning, files
 from shardline.store.cache import Attempt
 from shardline.store.partitions import Marker, Result
 
@@ -85,6 +86,56 @@ def test_clean_spares_a_running_attempt_that_has_only_taken_old_files(tmp_path):
     age(tmp_path, 40)
     clean_root(tmp_path)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_clean_spares_the_files_that_a_running_attempt_refers_to(s3):
+    old = Attempt(s3, "ingest", "a" * 24)
+    written = {day: old.write(day, b"rows") for day in ("monday", "tuesday")}
+    for day, file in written.items():
+        Marker.of(old, Result, day).save(Result(files=[file]))
+    old.commit(manifest_of(old, list(written.values())))
+    before = datetime.now(UTC)
+    running = Attempt(s3, "ingest", "b" * 24, may_refer=True)
+    running.begin()
+    taken = Marker.of(running, Result, "tuesday").resume()
+
+    for item in cleaning.find(s3, before, None, None, []):
+        cleaning.remove(item)
+    assert set(files.sizes(old.uri)) == {"tuesday"}
+    assert running.commit(manifest_of(running, taken.files)).read("tuesday") == b"rows"
+
+
+def test_a_linked_file_counts_as_freed_once_and_only_with_its_last_link(tmp_path):
+    markers = [Marker.of(Attempt(str(tmp_path), "ingest", key * 24), Result, "monday") for key in "abc"]
+    markers[0].save(Result(files=[markers[0].attempt.write("part", b"rows")]))
+    markers[1].resume()
+    markers[2].resume()
+    age(tmp_path, 40)
+    before = datetime.now(UTC) - timedelta(days=30)
+
+    def freed(kept):
+        garbage = cleaning.find(str(tmp_path), before, None, None, kept)
+        return sum(item.size for item in garbage if item.kind == "ingest attempt")
+
+    assert freed([markers[2].attempt.uri]) == 0
+    assert freed([]) == len(b"rows")
+
+
+def test_a_result_without_files_stays_while_the_last_step_that_used_it_is_needed(tmp_path):
+    def use(step_key, days):
+        attempt = Attempt(str(tmp_path), "validate", step_key * 24)
+        for day in days:
+            marker = Marker.of(attempt, Result, day)
+            if marker.resume() is None:
+                marker.save(Result(attachments=[marker.attach("summary", day.encode())]))
+        return attempt.commit(manifest_of(attempt, []))
+
+    use("a", ["monday", "tuesday"])
+    last = use("b", ["tuesday", "wednesday"])
+    age(tmp_path, 40)
+    for item in cleaning.find(str(tmp_path), datetime.now(UTC) - timedelta(days=30), None, None, [last.uri]):
+        cleaning.remove(item)
+    assert {path.read_text() for path in tmp_path.glob("_partitions/*.summary")} == {"tuesday", "wednesday"}
 
 
 def test_the_first_releases_markers_and_checkpoints_go_when_nothing_needs_them(tmp_path):

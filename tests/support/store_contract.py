@@ -25,6 +25,7 @@ from shardline.spec import urls
 from shardline.store import cache, files
 from shardline.store.artifact import Manifest, digest
 from shardline.store.cache import Attempt
+from shardline.store.partitions import Marker, Result
 from support import cli
 from support.data import FAST, churn_pipeline, customers, write_csv
 from support.training import write_shards
@@ -171,6 +172,29 @@ class Files:
         files.remove(f"{store}/run-2/c")
         files.remove(f"{store}/never-there")
         assert files.sizes(store) == {}
+
+    @pytest.mark.parametrize("may_refer", [False, True])
+    def test_a_finished_partition_is_taken_unless_it_has_changed(self, store, may_refer):
+        def marker(key):
+            return Marker.of(Attempt(store, "ingest", key * 24, may_refer=may_refer), Result, "monday")
+
+        def commit(marker, result):
+            return marker.attempt.commit(manifest_of(marker.attempt, result.files))
+
+        first = marker("a")
+        result = Result(files=[first.attempt.write("train/part-1", b"rows")])
+        first.save(result)
+        commit(first, result)
+        second = marker("b")
+        artifact = commit(second, second.resume(["train/part-0"]))
+        assert artifact.is_whole()
+        assert artifact.read("train/part-0") == b"rows"
+
+        put(artifact.uri_of("train/part-0"), b"sows")
+        assert marker("c").resume() is None
+        files.remove(artifact.uri_of("train/part-0"))
+        assert not artifact.is_whole()
+        assert marker("c").resume() is None
 
     def test_a_listing_has_the_stores_own_times(self, store):
         """Else `shardline clean` would take every file for new."""
@@ -336,7 +360,10 @@ def abort_writing(uri, size):
 
 
 def _manifest(attempt):
-    written = [attempt.write("rows", attempt.name.encode())]
+    return manifest_of(attempt, [attempt.write("rows", attempt.name.encode())])
+
+
+def manifest_of(attempt, written):
     empty = {"inputs": {}, "settings": {}, "libraries": {}, "rows": {}, "dropped": {}, "details": {}, "notices": []}
     names = {"step": attempt.step, "pipeline": "race", "key": attempt.key, "summary": "", "created": "", "seconds": 0}
     return Manifest(**names, **empty, files=written)

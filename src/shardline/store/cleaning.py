@@ -1,10 +1,12 @@
 """Finding what nothing refers to any more, in a root and in a repository, and removing it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from shardline.store import cache, files, partitions, runs
 from shardline.store.artifact import MANIFEST, Artifact
@@ -27,6 +29,32 @@ class Garbage:
     uri: str
     kind: str
     size: int
+    """The bytes that are freed. A hard-linked file counts once, and only if all its links go."""
+
+
+@dataclass(frozen=True)
+class _Needed:
+    """By their paths from the root."""
+
+    attempts: set[str]
+    files: set[str]
+    """Those that a needed attempt refers to. The rest of the attempt that holds one may go."""
+
+
+class _FreedSpace:
+    """Keeps count of the hard links that go, since a file takes up its room until the last one has."""
+
+    def __init__(self) -> None:
+        self._removed_links = Counter[int | None]()
+
+    def by_removing(self, removed: Iterable[files.Listed]) -> int:
+        """The bytes that some files free, when they go after all that were passed before."""
+        freed = 0
+        for file in removed:
+            self._removed_links[file.inode] += 1
+            if self._removed_links[file.inode] >= file.links:
+                freed += file.size
+        return freed
 
 
 @dataclass(frozen=True)
@@ -34,10 +62,6 @@ class _Group:
     """Files that stay or go together, by their paths from the root."""
 
     files: dict[str, files.Listed]
-
-    @property
-    def size(self) -> int:
-        return sum(file.size for file in self.files.values())
 
     @property
     def modified(self) -> datetime:
@@ -50,7 +74,7 @@ def find(
     """What has not been written since `before` and is not needed. With `versions`, a repository keeps only that many.
 
     Needed are each pipeline's last run, the runs since `before`, the published versions of every pipeline that has
-    published from this root, the artifacts in `kept`, and all that any of these was made from.
+    published from this root, the artifacts in `kept`, and all that any of these was made from or refers to.
     """
     contents = _Root(root, before)
     in_repository = list(_in_repository(repository, versions, before)) if repository else []
@@ -62,14 +86,15 @@ def find(
     dropped_versions = {item.uri for item in in_repository}
     wanted += _behind_versions(contents.publications(), repository, dropped_versions)
     needed = _with_ancestors(root, wanted)
+    needed.files.update(contents.recent_references())
 
     return [
         *in_repository,
         *old_runs,
         *contents.unneeded_attempts(needed),
         *contents.old_work_folders(),
-        *contents.unneeded_markers(needed),
-        *contents.unneeded_cache_entries(needed),
+        *contents.unneeded_markers(needed.attempts),
+        *contents.unneeded_cache_entries(needed.attempts),
     ]
 
 
@@ -87,7 +112,7 @@ def remove(item: Garbage) -> None:
 
 
 class _Root:
-    """One listing of a root. An attempt is known by its path from there, and `needed` holds such paths."""
+    """One listing of a root. An attempt is known by its path from there."""
 
     def __init__(self, uri: str, before: datetime) -> None:
         self._uri = uri
@@ -95,6 +120,8 @@ class _Root:
         self._files = files.listing(uri)
         self._attempts = self._grouped(_IN_ATTEMPT)
         self._work_folders = self._grouped(_IN_WORK_FOLDER)
+        self._partitions = self._grouped(_OF_PARTITION)
+        self._freed = _FreedSpace()
 
     def sort_runs(self) -> tuple[list[runs.Journal], list[Garbage]]:
         """The runs that stay, and the others."""
@@ -108,7 +135,7 @@ class _Root:
             if is_last_of_its_pipeline or modified >= self._before:
                 staying.append(journal)
             else:
-                old.append(Garbage(journal.uri, "run", folders[journal.folder].size))
+                old.append(self._garbage(journal.folder, "run", folders[journal.folder].files.values()))
         return staying, old
 
     def recent_attempts(self) -> Iterator[str]:
@@ -119,30 +146,44 @@ class _Root:
             if not self._is_old(attempt) or (scratch and not self._is_old(scratch)):
                 yield path
 
+    def recent_references(self) -> Iterator[str]:
+        """The files that recent markers refer to. A step that is under way has no manifest to list them yet."""
+        keys = [key for key, partition in self._partitions.items() if not self._is_old(partition)]
+        for marker in files.concurrently(partial(partitions.read_marker, self._uri), keys):
+            if marker is not None:
+                yield from partitions.references(marker)
+
     def publications(self) -> list[Artifact]:
         return _open_all(self._uri, [path for path in self._attempts if path.startswith("publish/")])
 
-    def unneeded_attempts(self, needed: set[str]) -> Iterator[Garbage]:
+    def unneeded_attempts(self, needed: _Needed) -> Iterator[Garbage]:
         for path, attempt in self._attempts.items():
-            if path not in needed:
-                step = path.partition("/")[0]
-                noun = "artifact" if f"{path}/{MANIFEST}" in attempt.files else "attempt"
-                yield self._garbage(path, f"{step} {noun}", attempt.size)
+            if path in needed.attempts:
+                continue
+            step = path.partition("/")[0]
+            manifest = f"{path}/{MANIFEST}"
+            if needed.files.isdisjoint(attempt.files):
+                noun = "artifact" if manifest in attempt.files else "attempt"
+                yield self._garbage(path, f"{step} {noun}", attempt.files.values())
+                continue
+            unneeded = attempt.files.keys() - needed.files
+            for file in sorted(unneeded, key=lambda file: (file != manifest, file)):  # The manifest goes first.
+                yield self._garbage(file, f"{step} file", [attempt.files[file]])
 
     def old_work_folders(self) -> Iterator[Garbage]:
         for path, folder in self._work_folders.items():
             if self._is_old(folder):
-                yield self._garbage(path, "scratch folder", folder.size)
+                yield self._garbage(path, "scratch folder", folder.files.values())
 
     def unneeded_markers(self, needed: set[str]) -> Iterator[Garbage]:
         """A marker is written again at each reuse, and its attachments are not, so they go by its age."""
-        for key, partition in self._grouped(_OF_PARTITION).items():
+        for key, partition in self._partitions.items():
             if not self._is_old(partition):
                 continue
             marker = partitions.read_marker(self._uri, key)
             if marker is None or marker["folder"] not in needed:
                 for path, file in partition.files.items():
-                    yield self._garbage(path, "partition marker", file.size)
+                    yield self._garbage(path, "partition marker", [file])
 
     def unneeded_cache_entries(self, needed: set[str]) -> Iterator[Garbage]:
         for path, file in self._files.items():
@@ -150,7 +191,7 @@ class _Root:
                 continue
             attempt = cache.committed(self._uri, path)
             if attempt and attempt not in needed:
-                yield self._garbage(path, _CACHE_ENTRY_KIND, file.size)
+                yield self._garbage(path, _CACHE_ENTRY_KIND, [file])
 
     def _grouped(self, pattern: re.Pattern[str]) -> dict[str, _Group]:
         """The files whose paths match, by what the pattern captures."""
@@ -164,20 +205,21 @@ class _Root:
     def _is_old(self, group: _Group) -> bool:
         return group.modified < self._before
 
-    def _garbage(self, path: str, kind: str, size: int) -> Garbage:
-        return Garbage(files.join(self._uri, path), kind, size)
+    def _garbage(self, path: str, kind: str, removed: Iterable[files.Listed]) -> Garbage:
+        return Garbage(files.join(self._uri, path), kind, self._freed.by_removing(removed))
 
 
 def _in_repository(repository: Repository, versions: int | None, before: datetime) -> Iterator[Garbage]:
     surplus = repository.numbers()[:-versions] if versions else []
+    freed = _FreedSpace()
     for number in surplus:
         folders = (repository.folder(number), repository.kserve_folder(number))
-        size = sum(sum(files.sizes(folder).values()) for folder in folders)
+        size = sum(freed.by_removing(files.listing(folder).values()) for folder in folders)
         yield Garbage(repository.folder(number), _VERSION_KIND, size)
     for uri in repository.leftovers():
         leftover = _Group(files.listing(uri))
         if leftover.files and leftover.modified < before:
-            yield Garbage(uri, "unfinished version", leftover.size)
+            yield Garbage(uri, "unfinished version", freed.by_removing(leftover.files.values()))
 
 
 def _behind_versions(publications: list[Artifact], own_repository: Repository | None, dropped: set[str]) -> list[str]:
@@ -199,19 +241,20 @@ def _behind_versions(publications: list[Artifact], own_repository: Repository | 
     return uris
 
 
-def _with_ancestors(root: str, artifacts: Iterable[str]) -> set[str]:
-    """The paths of some artifacts, of all that they were made from, and of the plans that any of those reuses."""
-    needed: set[str] = set()
+def _with_ancestors(root: str, artifacts: Iterable[str]) -> _Needed:
+    """Some artifacts, all that they were made from, the plans that any of those reuses, and the files they refer to."""
+    needed = _Needed(attempts=set(), files=set())
     unvisited = {_path_from_root(uri) for uri in artifacts}
     while unvisited:
-        needed |= unvisited
+        needed.attempts.update(unvisited)
         parents = []
         for artifact in _open_all(root, unvisited):
+            needed.files.update(artifact.manifest.references)
             parents += [parent.uri for parent in artifact.manifest.inputs.values()]
             reused_plan = artifact.manifest.settings.get("features", {}).get("plan")
             if reused_plan:
                 parents.append(reused_plan)
-        unvisited = {_path_from_root(uri) for uri in parents} - needed
+        unvisited = {_path_from_root(uri) for uri in parents} - needed.attempts
     return needed
 
 

@@ -177,6 +177,15 @@ def read_marker(root: str, key: str) -> dict[str, Any] | None:
     return None
 
 
+def references(marker: dict[str, Any]) -> list[str]:
+    """The paths from the root of a marker's files that lie in other attempts' folders. Empty if it is damaged."""
+    try:
+        result = Result.model_validate(marker)
+    except ValidationError:
+        return []
+    return [file.stored_at for file in result.files if file.stored_at is not None]
+
+
 def _with_files(partition: dict[str, Any]) -> dict[str, Any]:
     """The first release's markers for a source hold their files by split, under `parts`."""
     if "files" in partition or not isinstance(partition.get("parts"), dict):

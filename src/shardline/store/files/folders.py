@@ -20,6 +20,9 @@ _FTP_TIME_DIGITS = len("YYYYMMDDhhmmss")
 class Listed:
     size: int
     modified: datetime
+    inode: int | None = None
+    """On a local disk, what all hard links to the file have in common."""
+    links: int = 1
 
 
 def children(folder: str) -> list[str]:
@@ -42,7 +45,10 @@ def sizes(folder: str) -> dict[str, int]:
 def listing(folder: str) -> dict[str, Listed]:
     """`sizes`, with times. On a store that tells none, every file counts as new."""
     now = datetime.now(UTC)
-    return {path: Listed(info["size"], modified(info) or now) for path, info in _files_below(folder).items()}
+    return {
+        path: Listed(info["size"], modified(info) or now, info.get("ino"), info.get("nlink", 1))
+        for path, info in _files_below(folder).items()
+    }
 
 
 def modified(info: dict[str, Any]) -> datetime | None:
