@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from typing import TypeVar
 
 import pyarrow as pa
 
 from shardline.compute import parquet
 from shardline.store.artifact import Artifact, File
 from shardline.store.files import concurrently
+
+T = TypeVar("T")
 
 _CELLS_PER_CHUNK = 9_000_000
 _ROWS_PER_CHUNK = 1_000_000
@@ -47,6 +50,7 @@ class Dataset:
         self._uri = uri
         self._files = [file for file in files if file.path.endswith(".parquet")]
         self._chunks: dict[str, list[Chunk]] = {}
+        self._group_sizes: dict[str, dict[str, list[int]]] = {}
 
     @classmethod
     def of(cls, ingest: Artifact) -> "Dataset":
@@ -82,34 +86,43 @@ class Dataset:
     def tables(self, split: str, names: Sequence[str]) -> Iterator[pa.Table]:
         return (chunk.read(self.columns(names)) for chunk in self.chunks(split))
 
+    @cached_property
+    def most_chunk_rows(self) -> int:
+        """Only a chunk of a single row group has more."""
+        cells_per_row = sum(_width(field.type) for field in self.schema)
+        return max(1, min(_ROWS_PER_CHUNK, _CELLS_PER_CHUNK // cells_per_row))
+
+    def group_sizes(self, split: str) -> dict[str, list[int]]:
+        """The rows of each row group, by the paths of the split's files that are not empty."""
+        if split not in self._group_sizes:
+            files = [file for file in self._files if file.path.startswith(f"{split}/") and file.rows]
+            sizes = concurrently(self._read_group_sizes, files)
+            self._group_sizes[split] = dict(zip([file.path for file in files], sizes, strict=True))
+        return self._group_sizes[split]
+
     def _cut(self, split: str, by_file: bool) -> Iterator[Chunk]:
         """Row groups go into a chunk until the next would make it too large."""
-        cells_per_row = sum(_width(field.type) for field in self.schema)
-        most_rows = min(_ROWS_PER_CHUNK, _CELLS_PER_CHUNK // cells_per_row)
-        files = [file for file in self._files if file.path.startswith(f"{split}/") and file.rows]
-        sizes_by_file = concurrently(self._group_sizes, files)
-
         groups: list[tuple[str, int]] = []
         first_row = 0
         rows = 0
-        for file, group_sizes in zip(files, sizes_by_file, strict=True):
+        for path, group_sizes in self.group_sizes(split).items():
             for group, size in enumerate(group_sizes):
                 is_boundary = by_file and group == 0
-                if groups and (is_boundary or rows + size > most_rows):
+                if groups and (is_boundary or rows + size > self.most_chunk_rows):
                     yield Chunk(self._uri, split, tuple(groups), first_row, rows)
                     first_row += rows
                     groups = []
                     rows = 0
-                groups.append((file.path, group))
+                groups.append((path, group))
                 rows += size
         yield Chunk(self._uri, split, tuple(groups), first_row, rows)
 
-    def _group_sizes(self, file: File) -> list[int]:
+    def _read_group_sizes(self, file: File) -> list[int]:
         with parquet.opened(self._uri, file.path) as opened:
             return [opened.metadata.row_group(group).num_rows for group in range(opened.num_row_groups)]
 
 
-def as_tasks(chunks: list[Chunk]) -> list[list[Chunk]]:
+def as_tasks(chunks: list[T]) -> list[list[T]]:
     """Runs of neighbours, for a pass in which each task emits a summary of every column."""
     size = math.ceil(len(chunks) / _MOST_TASKS)
     return [chunks[start : start + size] for start in range(0, len(chunks), size)]

@@ -106,7 +106,7 @@ _IN_ORDER = (
         summary="Profile the data, and compare it with the published model's.",
         ports=(_ROWS,),
         output="metrics",
-        version=2,
+        version=3,
         runs_on_beam=True,
     ),
     Step(

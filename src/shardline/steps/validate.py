@@ -33,18 +33,21 @@ class Validate(Job):
         unused = self._unused_columns()
         published_profile, checks = self._published_profile()
         dataset = Dataset.of(self.inputs["ingest"])
-        new_profile = profile(dataset, pipeline.label.column, Beam(pipeline.beam, attempt.scratch))
+        profiled = profile(dataset, pipeline.label.column, Beam(pipeline.beam, attempt.scratch), attempt)
+        new_profile = profiled.profile
         written = [attempt.write(PROFILE, new_profile.stored())]
         summary = f"{counted(len(new_profile.columns), 'column')} profiled"
-        details = ValidateDetails()
+        details = ValidateDetails(parts=profiled.parts, reused_parts=profiled.reused_parts)
 
         if self.published and published_profile:
             written.append(attempt.write(PUBLISHED_PROFILE, published_profile.stored()))
             comparison = anomalies.Comparison(published_profile, new_profile, pipeline.gates, unused)
             checks += comparison.checks()
             distances = {name: drift.distance for name, drift in comparison.drifts.items()}
-            details = ValidateDetails(drift=distances, moving=sorted(comparison.moving))
+            details = details.model_copy(update={"drift": distances, "moving": sorted(comparison.moving)})
             summary += f" and compared with version {self.published.number}"
+        if profiled.reused_parts:
+            summary += f"; {profiled.reused_parts:,} of {counted(profiled.parts, 'part')} reused"
         checks += anomalies.suspects(new_profile, unused)
         return Outcome(files=written, summary=summary, details=details, checks=verdict.judged(checks, pipeline))
 

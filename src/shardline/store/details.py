@@ -56,6 +56,10 @@ class ValidateDetails(Details):
     """Each column's distance from the published model's data."""
     moving: list[str] = []
     """Columns whose values move on every night by their nature."""
+    parts: int = 0
+    """The pieces in which the rows were summarised: as a rule, the input's files."""
+    reused_parts: int = 0
+    """Those that were not read, since an earlier run had summarised them."""
 
 
 class TransformDetails(Details):

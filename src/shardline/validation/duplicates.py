@@ -23,10 +23,16 @@ _SPARE_REPEATS = 3
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def kept_hashes(table: pa.Table, all_rows: int) -> pa.Table:
-    """The distinct hashes of a share of the rows, which in a table of `all_rows` are a bounded number."""
-    hashes = row_hashes(table)
-    return pa.table({"hash": np.unique(hashes[hashes < _kept_share(all_rows) * 2.0**64])})
+def kept_share(all_rows: int) -> float:
+    """The share of hashes from which copies are counted, which in a table of `all_rows` are a bounded number."""
+    return min(1, _KEPT_ROWS / all_rows)
+
+
+def kept_hashes(hashes: U64, share: float) -> pa.Table:
+    """The distinct hashes that lie in the lowest `share` of all that are possible."""
+    if share < 1:
+        hashes = hashes[hashes < share * 2.0**64]
+    return pa.table({"hash": pa.array(hashes).unique()})
 
 
 def row_hashes(table: pa.Table) -> U64:
@@ -42,7 +48,7 @@ def row_hashes(table: pa.Table) -> U64:
 
 def share_of(kept: Iterable[pa.Table], all_rows: int) -> float:
     """The share of rows that are a copy of another, from the `kept_hashes` of all parts of the table."""
-    distinct = len(pa.concat_tables(kept)["hash"].unique()) / _kept_share(all_rows)
+    distinct = len(pa.concat_tables(kept)["hash"].unique()) / kept_share(all_rows)
     return max(0, 1 - distinct / all_rows)
 
 
@@ -101,10 +107,6 @@ def _as_integers(values: pa.Array) -> U64:
         return values.fill_null(0).to_numpy().astype(np.uint64)
     bits = inputs.as_numbers(values).view(np.uint64)
     return bits ^ (bits >> np.uint64(32))  # A round float has all its information in the high bits.
-
-
-def _kept_share(all_rows: int) -> float:
-    return min(1, _KEPT_ROWS / all_rows)
 
 
 def _as_if_unique(like: Repeats) -> Repeats:

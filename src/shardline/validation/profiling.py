@@ -1,6 +1,6 @@
-"""Profiling all splits in one pass, on Beam."""
+"""Profiling all splits in one pass, on Beam. A part that an earlier run has summarised is not read again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,12 +10,17 @@ import pyarrow as pa
 
 from shardline.compute import arrays
 from shardline.compute.beam import Beam, Emit
-from shardline.compute.dataset import Chunk, Dataset, as_tasks
+from shardline.compute.dataset import Dataset, as_tasks
+from shardline.compute.parts import HEADROOM, Part, Summaries, SummaryStore, note_of, parts_by_split, with_note
 from shardline.spec.split import SPLITS
+from shardline.store.cache import Attempt
 from shardline.tensors import inputs
 from shardline.validation import duplicates, sampling, suspects
 from shardline.validation.profile import Column, Profile
 from shardline.validation.summaries import PartialSummary, kind_of
+
+_VERSION = 1
+"""Raise it when the same part would be summarised differently."""
 
 _MERGE_AT = 32
 _TEXTS_LISTED = 200
@@ -23,34 +28,45 @@ _TEXTS_LISTED_BY_SPLIT = 5
 # Identifiers, leaks and relations to the label are looked for in rows of the train split that are drawn at random.
 _SAMPLE_ROWS = 10_000
 _SAMPLE_CELLS = 2_000_000
-# The keys of the shuffle, besides each column's number.
+# The names of what is kept of a part, and the keys of the shuffle, besides each column's number.
 _SAMPLE = "sample"
 _ROW_HASHES = "row hashes"
+_DRAWS = "draws"
 
 
-def profile(dataset: Dataset, label: str, beam: Beam) -> Profile:
+@dataclass(frozen=True)
+class Profiled:
+    profile: Profile
+    parts: int
+    reused_parts: int
+    """Those that were not read, since an earlier run had kept all that is needed of them."""
+
+
+def profile(dataset: Dataset, label: str, beam: Beam, attempt: Attempt) -> Profiled:
     schema = dataset.schema
-    rows_by_split = {split: sum(chunk.rows for chunk in dataset.chunks(split)) for split in SPLITS}
-    rows = sum(rows_by_split.values())
-    sample_rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(schema))
-    work = _Pass(schema, label, rows, sampled_share=sample_rows / rows_by_split["train"])
+    parts = parts_by_split(dataset)
+    rows_by_split = {split: sum(part.chunk.rows for part in parts[split]) for split in SPLITS}
+    store = SummaryStore(attempt, ["profile", _VERSION])
+    work = _Pass(schema, label, sum(rows_by_split.values()), rows_by_split["train"], store)
     tasks = []
     for split in SPLITS:
-        tasks += as_tasks(dataset.chunks(split))
-    _, merged = beam.shuffle("profiling", tasks, work.summarise, work.merge, keys=len(schema) + 2)
+        tasks += as_tasks(parts[split])
+    reused, merged = beam.shuffle("profiling", tasks, work.summarise, work.merge, keys=len(schema) + 2)
 
     columns = {}
     for index, field in enumerate(schema):
         from_all_rows = merged[str(index)]
         from_sample = merged[_SAMPLE]["columns"].get(field.name, {})
         columns[field.name] = Column(type=str(field.type), kind=kind_of(field.type), **from_all_rows, **from_sample)
-    return Profile(
-        rows=rows,
+    whole = Profile(
+        rows=work.rows,
         columns=columns,
         label=label,
         repeats=merged[_SAMPLE]["repeats"],
         duplicate_share=merged[_ROW_HASHES]["duplicate_share"],
     )
+    parts_with_rows = [part for split in SPLITS for part in parts[split] if part.chunk.rows]
+    return Profiled(whole, len(parts_with_rows), sum(reused))
 
 
 @dataclass(frozen=True)
@@ -60,25 +76,69 @@ class _Pass:
     schema: pa.Schema
     label: str
     rows: int
-    sampled_share: float
+    train_rows: int
+    store: SummaryStore
 
-    def summarise(self, chunks: list[Chunk], emit: Emit) -> None:
-        """`chunks` are of one split."""
-        so_far: list[PartialSummary] = []
-        for chunk in chunks:
-            table = chunk.read(self.schema)
-            summaries = [PartialSummary.of(column) for column in table.columns]
+    def summarise(self, parts: list[Part], emit: Emit) -> int:
+        """Emit what is known of some parts of one split. Returns how many of them did not have to be read."""
+        split = parts[0].chunk.split
+        reused = 0
+        so_far: list[pa.Table] = []
+        for part in parts:
+            kept = self.store.load(part)
+            if self._is_enough(kept, part):
+                reused += 1
+            else:
+                kept = self._read(part)
+
+            hashes = kept[_ROW_HASHES]["hash"].to_numpy()
+            emit(_ROW_HASHES, duplicates.kept_hashes(hashes, duplicates.kept_share(self.rows)))
+            if split == "train":
+                is_drawn = kept[_DRAWS]["draw"].to_numpy() < self._sampled_share(part)
+                emit(_SAMPLE, kept[_SAMPLE].filter(is_drawn))
+            summaries = [kept[str(index)] for index in range(len(self.schema))]
             if so_far:
-                summaries = [PartialSummary.merged(pair) for pair in zip(so_far, summaries, strict=True)]
+                summaries = [_merged(pair) for pair in zip(so_far, summaries, strict=True)]
             so_far = summaries
-
-            scalars = table.select(self._scalars.names)
-            emit(_ROW_HASHES, duplicates.kept_hashes(scalars, self.rows))
-            if chunk.split == "train":
-                is_drawn = np.random.default_rng(chunk.first_row).random(len(table)) < self.sampled_share
-                emit(_SAMPLE, scalars.filter(is_drawn).cast(self._scalars))
         for index, summary in enumerate(so_far):
-            emit(str(index), summary.packed(chunks[0].split))
+            emit(str(index), with_note(summary, [split, note_of(summary)]))
+        return reused
+
+    def _is_enough(self, kept: Summaries, part: Part) -> bool:
+        """Whether as large a share of the part's rows and hashes was kept as this dataset needs."""
+        if not kept:
+            return False
+        has_rows = note_of(kept[_DRAWS]) >= self._sampled_share(part)
+        has_hashes = note_of(kept[_ROW_HASHES]) >= duplicates.kept_share(self.rows)
+        return bool(has_rows and has_hashes)
+
+    def _read(self, part: Part) -> Summaries:
+        """Summarise a part, and keep that. Rows are drawn from every split, since a day moves on into train."""
+        table = part.chunk.read(self.schema)
+        kept = {str(index): PartialSummary.of(column).packed() for index, column in enumerate(table.columns)}
+
+        scalars = table.select(self._scalars.names)
+        hashed_share = HEADROOM * duplicates.kept_share(self.rows)
+        kept[_ROW_HASHES] = with_note(
+            duplicates.kept_hashes(duplicates.row_hashes(scalars), hashed_share), hashed_share
+        )
+
+        drawn_share = min(HEADROOM * self._sampled_share(part), self._sample_rows / max(1, len(table)))
+        draws = part.draws(len(table))
+        is_drawn = draws < drawn_share
+        kept[_DRAWS] = with_note(pa.table({"draw": draws[is_drawn]}), drawn_share)
+        # The cast drops the text's dictionaries, which hold the values of the whole part.
+        kept[_SAMPLE] = scalars.filter(is_drawn).cast(self._scalars)
+        self.store.save(part, kept, table.get_total_buffer_size())
+        return kept
+
+    def _sampled_share(self, part: Part) -> float:
+        """Each train row's chance of being drawn. A part that is larger than the train split is not of it."""
+        return min(1, self._sample_rows / max(self.train_rows, part.chunk.rows))
+
+    @property
+    def _sample_rows(self) -> int:
+        return min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(self.schema))
 
     def merge(self, key: str, tables: Iterator[pa.Table]) -> dict[str, Any]:
         if key == _SAMPLE:
@@ -114,11 +174,15 @@ class _Pass:
         return {"columns": columns, "repeats": sampling.repeats(counts).model_dump()}
 
 
+def _merged(packed_summaries: Iterable[pa.Table]) -> pa.Table:
+    return PartialSummary.merged(map(PartialSummary.unpacked, packed_summaries)).packed()
+
+
 def _describe_column(packed_summaries: Iterator[pa.Table]) -> dict[str, Any]:
     parts: dict[str, list[PartialSummary]] = {split: [] for split in SPLITS}
     for packed in packed_summaries:
-        split, part = PartialSummary.unpacked(packed)
-        parts[split].append(part)
+        split, note = note_of(packed)
+        parts[split].append(PartialSummary.unpacked(with_note(packed, note)))
         if len(parts[split]) >= _MERGE_AT:
             parts[split] = [PartialSummary.merged(parts[split])]
     by_split = {split: PartialSummary.merged(parts[split]) for split in SPLITS}

@@ -1,6 +1,5 @@
 """What is gathered of a column, in a form that can be merged in any grouping and whose size is bounded."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardline.compute import arrays
+from shardline.compute.parts import note_of, with_note
 from shardline.tensors import inputs
 from shardline.tensors.statistics import Bins, Counts, Moments, Sketch
 from shardline.validation.profile import LONGEST_TEXT, Bin, Kind, Summary
@@ -26,7 +26,6 @@ _SKETCH = _Sketch([])
 _MOMENTS = Moments([])
 _COUNTS = Counts([])
 _KINDS_BY_ELEMENT: dict[str, Kind] = {"text": "text", "time": "time", "date": "time"}
-_METADATA_KEY = b"rest"
 
 
 def kind_of(arrow_type: pa.DataType) -> Kind:
@@ -88,17 +87,16 @@ class PartialSummary:
     def is_text(self) -> bool:
         return "value" in self.table.column_names
 
-    def packed(self, split: str) -> pa.Table:
-        """As one table, which Beam can carry, with the split's name and all else in its metadata."""
-        rest = [split, self.rows, self.missing, self.values, self.moments.to_pydict()]
-        return self.table.replace_schema_metadata({_METADATA_KEY: json.dumps(rest)})
+    def packed(self) -> pa.Table:
+        """As one table, which can be kept and emitted, with all else in its note."""
+        return with_note(self.table, [self.rows, self.missing, self.values, self.moments.to_pydict()])
 
     @classmethod
-    def unpacked(cls, table: pa.Table) -> tuple[str, "PartialSummary"]:
+    def unpacked(cls, table: pa.Table) -> "PartialSummary":
         """The reverse of `packed`."""
-        split, rows, missing, values, moments = json.loads(table.schema.metadata[_METADATA_KEY])
+        rows, missing, values, moments = note_of(table)
         moments = pa.table({name: pa.array(column, pa.float64()) for name, column in moments.items()})
-        return split, cls(rows, missing, values, moments, table.replace_schema_metadata())
+        return cls(rows, missing, values, moments, table.replace_schema_metadata())
 
     def summary(self, most_texts: int, with_bins: bool = True) -> Summary:
         if self.is_text:
