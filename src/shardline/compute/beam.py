@@ -9,13 +9,13 @@ import logging
 import sys
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar
 
 from shardline import errors
-from shardline.compute import machine, startup
+from shardline.compute import beam_threads, machine, startup
 from shardline.compute.beam_tasks import BeamJob, Emit, Gather, Json, Report, Scatter
 from shardline.compute.beam_workers import Requirements
 from shardline.spec.beam import BeamSettings
@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 _MOST_THREADS = 8
 _MEMORY_PER_THREAD = 700_000_000
+_MOST_LEFTOVERS = 8
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,16 @@ class Beam:
 
     settings: BeamSettings
     scratch: str
+    in_threads: bool = False
+    """Whether maps and shuffles run in plain threads, without starting Beam."""
+
+    def for_leftovers(self, left: int, total: int) -> "Beam":
+        """What to run the rest of a step on, when earlier runs have done all but `left` of its `total` tasks.
+
+        Importing Beam takes longer than a few tasks do, so the local runner's threads then work without it.
+        """
+        is_few = left < total and left <= _MOST_LEFTOVERS
+        return replace(self, in_threads=is_few and self.settings.is_local and not self.settings.options)
 
     def map(self, activity: str, tasks: Sequence[T], work: Callable[[T], Json]) -> list[Json]:
         """Run `work` on each task. Returns the results in the order of the tasks."""
@@ -67,7 +78,10 @@ class Beam:
         job = BeamJob(activity, len(tasks) + keys, folder, scatter, gather, requirements)
         try:
             with job.running():
-                self.run_graph(partial(_build, job, tasks))
+                if self.in_threads:
+                    beam_threads.run(job, tasks, self._local_workers())
+                else:
+                    self.run_graph(partial(_build, job, tasks))
                 reports = files.read_json(job.reports_uri)
         except Exception as error:
             raise _unwrapped(error) from None
@@ -82,11 +96,13 @@ class Beam:
 
         beam_runner.run(self.settings, self._default_options(), build)
 
+    def _local_workers(self) -> int:
+        return self.settings.workers or threads(machine.cores(), machine.memory())
+
     def _default_options(self) -> dict[str, str]:
         if self.settings.is_local:
             # `in_memory` runs its workers in threads too, and unlike `multi_threading` it opens no ports.
-            workers = self.settings.workers or threads(machine.cores(), machine.memory())
-            return {"direct_running_mode": "in_memory", "direct_num_workers": str(workers)}
+            return {"direct_running_mode": "in_memory", "direct_num_workers": str(self._local_workers())}
         if self.settings.is_dask and "dask_npartitions" not in self.settings.options:
             return {"dask_partition_size": "1"}
         return {}
