@@ -10,6 +10,13 @@ def counted(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
+def share(part: int, whole: int) -> str:
+    """Like `84.4%`. Only all is 100%, and only none is 0%."""
+    if part in (0, whole):
+        return "100%" if part else "0%"
+    return f"{min(max(part / whole, 0.001), 0.999):.1%}"
+
+
 def duration(seconds: float) -> str:
     """Like `4.2 s` or `3 min 07 s`."""
     minutes, rest = divmod(round(seconds), 60)

@@ -13,6 +13,7 @@ from shardline.spec.beam import BeamSettings
 from shardline.spec.export import DEFAULT_FORMATS, FormatName, checked_formats, default_formats
 from shardline.spec.features import FeatureSettings, LabelSettings, ShardSettings
 from shardline.spec.gates import EvaluateSettings, GateSettings
+from shardline.spec.joins import JoinSettings, check_join_name
 from shardline.spec.origin import Origin
 from shardline.spec.params import Param, check_no_secret, fill
 from shardline.spec.predict import PredictSettings
@@ -43,6 +44,8 @@ class Pipeline(Section):
     source: SourceSettings
     label: LabelSettings
     split: SplitSettings = Field(default_factory=SplitSettings)
+    joins: dict[str, JoinSettings] = {}
+    """Other tables by name, from which each row gets more columns. Without this section, a run has no join step."""
     features: FeatureSettings = Field(default_factory=FeatureSettings)
     shards: ShardSettings = Field(default_factory=ShardSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
@@ -88,9 +91,14 @@ class Pipeline(Section):
                 raise Problem(("params", name), "a parameter's name has only letters, digits and `_`")
         if self.label.column in self.features.columns:
             raise Problem(("features", "columns", self.label.column), "is the label, so it cannot be a feature")
+        for name in self.joins:
+            check_join_name(name)
         try:
             for name, value in self.params.items():
                 check_no_secret(str(value), ("params", name))
+            self.split.check_params(self.params)
+            for name, join in self.joins.items():
+                fill(join.source.uri, self.params, ("joins", name, "source", "uri"))
             if self.publish:
                 self.publish.check_params(self.params)
             if self.label.task:

@@ -5,6 +5,8 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
+from shardline.compute import arrays
+from shardline.compute.dataset import Dataset
 from shardline.errors import InputError, Key, SettingError, unknown
 from shardline.export.base import format_named
 from shardline.features import design
@@ -12,8 +14,10 @@ from shardline.features.plan import Plan
 from shardline.spec.features import FeatureSettings
 from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.split import SPLITS
 from shardline.store.artifact import Artifact
 from shardline.tasks import label_fitting
+from shardline.tasks.values import is_labelled
 from shardline.tensors import inputs
 
 _MOST_UNNAMED_OF_A_TYPE = 20
@@ -31,6 +35,29 @@ def check_columns(pipeline: Pipeline, schema: pa.Schema, unseen: Collection[str]
         checked = _worth_checking(pipeline.features, schema, {label.column, *unused})
         plan = design.design(pipeline.features, checked, label, unused, unseen).plan
     check_exportable(pipeline, plan)
+
+
+def check_label(pipeline: Pipeline, dataset: Dataset) -> None:
+    """Refuse a label from which nothing can be learnt."""
+    column = pipeline.label.column
+    distinct = _first_distinct_labels(dataset, column)
+    if not distinct:
+        raise SettingError(("label",), f"column {column!r} is empty")
+    if len(distinct) == 1:
+        raise label_fitting.one_class(column, distinct.pop())
+
+
+def _first_distinct_labels(dataset: Dataset, column: str) -> set[str]:
+    """The label's values as text, read only until there are two."""
+    seen: set[str] = set()
+    for split in SPLITS:
+        for table in dataset.tables(split, [column]):
+            values = arrays.whole(table[column])
+            distinct = arrays.decoded(values.filter(is_labelled(values))).unique()
+            seen.update(inputs.as_text(distinct[:2]).to_numpy())
+            if len(seen) > 1:
+                return seen
+    return seen
 
 
 def check_exportable(pipeline: Pipeline, plan: Plan) -> None:

@@ -64,13 +64,14 @@ def _find_or_make(step: Step, job: Job, started: float) -> tuple[Artifact, bool]
     )
     input_digests = {name: artifact.digest for name, artifact in job.inputs.items()}
     work_key = make_key(step.name, step.version, settings, input_digests, job.identity())
-    may_refer = job.pipeline.reused_files == "refer" and step.name in ("ingest", "join")
+    may_refer = job.pipeline.reused_files == "refer" and step.may_refer
     attempt = Attempt(root, step.name, _cache_key(work_key, _compared_model(job)), may_refer=may_refer)
 
     with failures.blaming_root(root):
         cached = _published_versions_artifact(job, attempt, work_key) or attempt.find_committed()
     if cached is not None:
         if job.is_still_valid(cached):
+            job.check_settings_against(cached)
             return cached, True
         cache.withdraw(cached.uri)
 
@@ -111,6 +112,7 @@ def _published_versions_artifact(job: Job, attempt: Attempt, work_key: str) -> A
 
 
 def _open_inputs(step: Step, pipeline: Pipeline, uris: Mapping[str, str]) -> dict[str, Artifact]:
+    uris = {step.port_named(name): uri for name, uri in uris.items()}
     for name in uris:
         if name not in step.inputs:
             raise InputError(f"{step.name}: {unknown('input', name, step.inputs)}")
@@ -121,11 +123,15 @@ def _open_inputs(step: Step, pipeline: Pipeline, uris: Mapping[str, str]) -> dic
 
 
 def _open_input(port: Port, pipeline: Pipeline, uri: str) -> Artifact:
-    if port.takes_any_parquet and not _is_or_was_artifact(uri):
-        return _ingest_folder(pipeline, uri)
-    artifact = Artifact.open(uri)
-    if artifact.manifest.step not in port.producers:
-        raise InputError(f"{uri} is the artifact of {artifact.manifest.step}, not of {port.name}")
+    is_foreign = port.takes_any_parquet and not _is_or_was_artifact(uri)
+    artifact = _ingest_folder(pipeline, uri) if is_foreign else Artifact.open(uri)
+    made_by = artifact.manifest.step
+    if made_by not in port.producers:
+        raise InputError(f"{uri} is the artifact of {made_by}, not of {port.name}")
+    expected = port.producer_in(pipeline)
+    if port.producers.index(made_by) < port.producers.index(expected):
+        remedy = f"run {expected} on it, and pass that artifact as {port.name}"
+        raise InputError(f"{uri} has not been through the step {expected}, which the pipeline file asks for; {remedy}")
     return artifact
 
 
@@ -165,6 +171,7 @@ def _run(job: Job, attempt: Attempt) -> Outcome:
 
 
 def _manifest(job: Job, attempt: Attempt, settings: dict[str, Any], outcome: Outcome, seconds: float) -> Manifest:
+    inputs = {**job.inputs, **outcome.more_inputs}
     return Manifest(
         step=attempt.step,
         pipeline=job.pipeline.name,
@@ -172,8 +179,8 @@ def _manifest(job: Job, attempt: Attempt, settings: dict[str, Any], outcome: Out
         summary=outcome.summary,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         seconds=round(seconds, 2),
-        inputs={name: Input(uri=artifact.uri, digest=artifact.digest) for name, artifact in job.inputs.items()},
-        settings=settings,
+        inputs={name: Input(uri=artifact.uri, digest=artifact.digest) for name, artifact in inputs.items()},
+        settings={**outcome.inherited_settings, **settings},
         libraries=job.versions(),
         rows=outcome.rows,
         dropped=outcome.dropped,

@@ -80,12 +80,12 @@ class Graph:
 
 def graph_of(pipeline: Pipeline, until: str | None = None) -> Graph:
     """The graph of a pipeline file, up to and including `until`."""
-    graph = Graph(_default_node(step) for step in STEPS.values())
+    graph = Graph(_default_node(step, pipeline) for step in STEPS.values())
     if until is not None:  # It may name a step that this pipeline leaves out.
         graph = graph.until(until)
     return Graph(node for node in graph if node.step.applies_to(pipeline))
 
 
-def _default_node(step: Step) -> Node:
-    """A node that is named after its step, and whose ports each read the node of the same name."""
-    return Node(step.name, step, {port: port for port in step.inputs})
+def _default_node(step: Step, pipeline: Pipeline) -> Node:
+    """A node that is named after its step, like the nodes that it reads."""
+    return Node(step.name, step, {port.name: port.producer_in(pipeline) for port in step.ports})

@@ -6,16 +6,15 @@ from dataclasses import asdict
 from typing import Any
 
 from shardline import progress
-from shardline.compute import arrays
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.errors import InputError, SettingError
+from shardline.joins.checking import check_our_names
 from shardline.source_files.listing import path_below
 from shardline.sources import landing
 from shardline.sources.landing import Landed
 from shardline.sources.reader import Reader
 from shardline.spec.pipeline import Pipeline
-from shardline.spec.split import SPLITS
 from shardline.steps import checks
 from shardline.steps.job import Job, Outcome
 from shardline.steps.schema_gate import refusing_changes
@@ -24,9 +23,6 @@ from shardline.store.cache import Attempt
 from shardline.store.details import IngestDetails, TableVersionDetails
 from shardline.tables import cells
 from shardline.tables.source import detected_settings
-from shardline.tasks import label_fitting
-from shardline.tasks.values import is_labelled
-from shardline.tensors import inputs
 from shardline.wording import counted
 
 _SPLIT_IN_PATH = re.compile(r"[/=](train|test)[/.]")
@@ -36,12 +32,15 @@ class Ingest(Job):
     resumable = True
 
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
-        """As the first step, it checks the whole pipeline file against the source's columns."""
+        """It checks the whole pipeline file against the source's columns, unless join is to add more, and do that."""
         super().__init__(pipeline, inputs)
         progress.update("looking at the source")
         with refusing_changes(pipeline):
             self.reader = Reader.open(pipeline.source, pipeline.params, pipeline.split)
-            checks.check_columns(pipeline, self.reader.schema, self.reader.source.unseen)
+            for name, join in pipeline.joins.items():
+                check_our_names(name, join, self.reader.schema.names)
+            if not pipeline.joins:
+                checks.check_columns(pipeline, self.reader.schema, self.reader.source.unseen)
 
     def identity(self) -> Any:
         return [landing.VERSION, self.reader.identity, self.reader.source.fingerprint()]
@@ -59,7 +58,7 @@ class Ingest(Job):
             summary=summary,
             rows=landed.rows,
             dropped=landed.dropped,
-            details=_details(landed),
+            details=details_of(landed),
             notices=[*landed.notices, *_notices_of_lost_split(reader)],
         )
 
@@ -72,29 +71,11 @@ class Ingest(Job):
             raise InputError(f"{problem} but {causes}" if causes else problem)
         if not landed.rows["train"]:
             raise SettingError(("split",), f"none of the {counted(total, 'row')} is in the train split")
-
-        column = self.pipeline.label.column
-        distinct = _first_distinct_labels(dataset, column)
-        if not distinct:
-            raise SettingError(("label",), f"column {column!r} is empty")
-        if len(distinct) == 1:
-            raise label_fitting.one_class(column, distinct.pop())
+        if self.pipeline.label.column in dataset.schema.names:  # Otherwise a join adds it.
+            checks.check_label(self.pipeline, dataset)
 
 
-def _first_distinct_labels(dataset: Dataset, column: str) -> set[str]:
-    """The label's values as text, read only until there are two."""
-    seen: set[str] = set()
-    for split in SPLITS:
-        for table in dataset.tables(split, [column]):
-            values = arrays.whole(table[column])
-            distinct = arrays.decoded(values.filter(is_labelled(values))).unique()
-            seen.update(inputs.as_text(distinct[:2]).to_numpy())
-            if len(seen) > 1:
-                return seen
-    return seen
-
-
-def _details(landed: Landed) -> IngestDetails:
+def details_of(landed: Landed) -> IngestDetails:
     reader = landed.reader
     source = reader.source
     unseen = set(source.unseen)

@@ -33,6 +33,10 @@ class Outcome:
     checks: list[Check] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     """Signs that the result may be wrong. A notice only says what was done."""
+    more_inputs: Mapping[str, Artifact] = field(default_factory=dict)
+    """Artifacts that the job itself found or made, and then read."""
+    inherited_settings: Mapping[str, Any] = field(default_factory=dict)
+    """The settings of an input, in whose place later steps take this artifact."""
 
 
 class Job(ABC):
@@ -65,6 +69,9 @@ class Job(ABC):
     def is_still_valid(self, artifact: Artifact) -> bool:
         """Whether a cached artifact is still true. It may not be for a step that acts outside the root."""
         return True
+
+    def check_settings_against(self, cached: Artifact) -> None:  # noqa: B027
+        """Make the checks of `run` on settings that are not in the cache key, since it is not going to run."""
 
     @abstractmethod
     def run(self, attempt: Attempt) -> Outcome:

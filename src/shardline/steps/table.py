@@ -20,9 +20,14 @@ class Port:
     """As in `shardline step --input NAME=URI`."""
     kind: ArtifactKind
     producers: tuple[str, ...]
-    """The steps whose artifacts fit it."""
+    """The steps whose artifacts fit it, in the order in which they run."""
     takes_any_parquet: bool = False
     """Whether a folder of Parquet that no step wrote fits too."""
+
+    def producer_in(self, pipeline: Pipeline) -> str:
+        """The step whose artifact it takes in a run of this pipeline."""
+        running = [name for name in self.producers if STEPS[name].applies_to(pipeline)]
+        return running[-1]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,8 +48,8 @@ class Step:
     """Raise it when the same inputs and settings would give another result."""
     only_with: str | None = None
     """A section without which a run leaves the step out."""
-    source_section: Literal["source", "predict"] | None = None
-    """The section that names the source that it reads, if it reads one."""
+    source_section: Literal["source", "joins", "predict"] | None = None
+    """The section that names the sources that it reads, if it reads any."""
     model_work: Literal["train", "export", "score"] | None = None
     """What it does with the model, which decides the libraries that it needs."""
     fits_features: bool = False
@@ -52,11 +57,18 @@ class Step:
     runs_on_beam: bool = False
     publishes: bool = False
     """Whether it writes to the serving repository."""
+    may_refer: bool = False
+    """Whether `reused_files` applies to its artifact."""
 
     @property
     def inputs(self) -> tuple[str, ...]:
         """The names of its ports."""
         return tuple(port.name for port in self.ports)
+
+    def port_named(self, name: str) -> str:
+        """The port that `--input NAME=URI` means. It may be named after any step whose artifact fits it."""
+        fitting = [port.name for port in self.ports if name in port.producers]
+        return fitting[0] if fitting else name
 
     @property
     def trains(self) -> bool:
@@ -79,10 +91,11 @@ class Step:
 
     def applies_to(self, pipeline: Pipeline) -> bool:
         """Whether a run of this pipeline has the step."""
-        return self.only_with is None or getattr(pipeline, self.only_with) is not None
+        return self.only_with is None or bool(getattr(pipeline, self.only_with))
 
 
-_ROWS = Port("ingest", "dataset", producers=("ingest",), takes_any_parquet=True)
+_SOURCE_ROWS = Port("ingest", "dataset", producers=("ingest",), takes_any_parquet=True)
+_ROWS = Port("ingest", "dataset", producers=("ingest", "join"), takes_any_parquet=True)
 _PROFILE = Port("validate", "metrics", producers=("validate",))
 _SHARDS = Port("transform", "dataset", producers=("transform",))
 _TRAINED_MODEL = Port("train", "model", producers=("train",))
@@ -99,6 +112,20 @@ _IN_ORDER = (
         layout="It has Parquet in `train/`, `validation/` and `test/`.",
         source_section="source",
         runs_on_beam=True,
+        may_refer=True,
+    ),
+    Step(
+        name="join",
+        job="shardline.steps.join:JoinJob",
+        summary="Add columns from other tables, as they were known when each row's prediction is made.",
+        ports=(_SOURCE_ROWS,),
+        sections=("joins",),
+        output="dataset",
+        layout="It has Parquet in `train/`, `validation/` and `test/`. Later steps take it in place of ingest's.",
+        only_with="joins",
+        source_section="joins",
+        runs_on_beam=True,
+        may_refer=True,
     ),
     Step(
         name="validate",

@@ -4,7 +4,7 @@
 release did not write has a default.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -49,6 +49,41 @@ class IngestDetails(Details):
     derived_from: dict[str, list[str]]
     """The columns that each derived column reads."""
     table: TableVersionDetails | None = None
+
+
+class Ages(Details):
+    """The seconds from the latest row that a join saw to `at`. The two in the middle are estimates."""
+
+    min: float
+    median: float
+    p95: float
+    max: float
+
+
+class Matches(Details):
+    rows: int
+    matched: int
+    """Those for which their table has a row, or for aggregates one in the longest window, whatever the conditions."""
+    without_key: int
+    """Those that lack the key or `at`, and so match nothing."""
+    ages: Ages | None
+    """None for a lookup, and where nothing matched."""
+
+
+class JoinResult(Details):
+    kind: Literal["lookup", "as-of", "window"]
+    columns: list[str]
+    """Those that it added."""
+    their_rows: int
+    their_table: IngestDetails
+    whole: Matches
+    splits: dict[str, Matches]
+
+
+class JoinDetails(IngestDetails):
+    """Later steps read these as ingest's. The columns and the partitions are the join's own, and the rest ingest's."""
+
+    joins: dict[str, JoinResult] = {}
 
 
 class ValidateDetails(Details):

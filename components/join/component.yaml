@@ -1,0 +1,189 @@
+# PIPELINE DEFINITION
+# Name: shardline-join
+# Description: Add columns from other tables, as they were known when each row's prediction is made.
+# Inputs:
+#    ingest: system.Dataset
+#    ingest_uri: str [Default: '']
+#    params: dict [Default: {}]
+#    pipeline: str
+#    root: str [Default: '']
+#    run_id: str
+#    settings: dict [Default: {}]
+# Outputs:
+#    dataset: system.Dataset
+#    metrics: system.Metrics
+#    report: system.HTML
+#    uri: str
+components:
+  comp-shardline-join:
+    executorLabel: exec-shardline-join
+    inputDefinitions:
+      artifacts:
+        ingest:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+          description: The output of ingest, or any folder of Parquet.
+          isOptional: true
+      parameters:
+        ingest_uri:
+          defaultValue: ''
+          description: 'In place of `ingest`: its URI, from which KFP copies nothing.'
+          isOptional: true
+          parameterType: STRING
+        params:
+          defaultValue: {}
+          description: Values for the file's parameters.
+          isOptional: true
+          parameterType: STRUCT
+        pipeline:
+          description: 'The pipeline file: its text, in YAML or JSON, or its URI.'
+          parameterType: STRING
+        root:
+          defaultValue: ''
+          description: A folder in an object store for the step's files. Required
+            unless the file has one.
+          isOptional: true
+          parameterType: STRING
+        run_id:
+          description: Pass `dsl.PIPELINE_JOB_ID_PLACEHOLDER`. It keeps KFP's cache
+            from serving stale data.
+          parameterType: STRING
+        settings:
+          defaultValue: {}
+          description: Settings to replace, by dotted key.
+          isOptional: true
+          parameterType: STRUCT
+    outputDefinitions:
+      artifacts:
+        dataset:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        metrics:
+          artifactType:
+            schemaTitle: system.Metrics
+            schemaVersion: 0.0.1
+        report:
+          artifactType:
+            schemaTitle: system.HTML
+            schemaVersion: 0.0.1
+      parameters:
+        uri:
+          parameterType: STRING
+deploymentSpec:
+  executors:
+    exec-shardline-join:
+      container:
+        args:
+        - join
+        - --kfp
+        - '{{$}}'
+        command:
+        - shardline
+        - step
+        image: localhost/shardline-data:0.1.0
+pipelineInfo:
+  name: shardline-join
+root:
+  dag:
+    outputs:
+      artifacts:
+        dataset:
+          artifactSelectors:
+          - outputArtifactKey: dataset
+            producerSubtask: shardline-join
+        metrics:
+          artifactSelectors:
+          - outputArtifactKey: metrics
+            producerSubtask: shardline-join
+        report:
+          artifactSelectors:
+          - outputArtifactKey: report
+            producerSubtask: shardline-join
+      parameters:
+        uri:
+          valueFromParameter:
+            outputParameterKey: uri
+            producerSubtask: shardline-join
+    tasks:
+      shardline-join:
+        cachingOptions:
+          enableCache: true
+        componentRef:
+          name: comp-shardline-join
+        inputs:
+          artifacts:
+            ingest:
+              componentInputArtifact: ingest
+          parameters:
+            ingest_uri:
+              componentInputParameter: ingest_uri
+            params:
+              componentInputParameter: params
+            pipeline:
+              componentInputParameter: pipeline
+            root:
+              componentInputParameter: root
+            run_id:
+              componentInputParameter: run_id
+            settings:
+              componentInputParameter: settings
+        taskInfo:
+          name: shardline-join
+  inputDefinitions:
+    artifacts:
+      ingest:
+        artifactType:
+          schemaTitle: system.Dataset
+          schemaVersion: 0.0.1
+        description: The output of ingest, or any folder of Parquet.
+        isOptional: true
+    parameters:
+      ingest_uri:
+        defaultValue: ''
+        description: 'In place of `ingest`: its URI, from which KFP copies nothing.'
+        isOptional: true
+        parameterType: STRING
+      params:
+        defaultValue: {}
+        description: Values for the file's parameters.
+        isOptional: true
+        parameterType: STRUCT
+      pipeline:
+        description: 'The pipeline file: its text, in YAML or JSON, or its URI.'
+        parameterType: STRING
+      root:
+        defaultValue: ''
+        description: A folder in an object store for the step's files. Required unless
+          the file has one.
+        isOptional: true
+        parameterType: STRING
+      run_id:
+        description: Pass `dsl.PIPELINE_JOB_ID_PLACEHOLDER`. It keeps KFP's cache
+          from serving stale data.
+        parameterType: STRING
+      settings:
+        defaultValue: {}
+        description: Settings to replace, by dotted key.
+        isOptional: true
+        parameterType: STRUCT
+  outputDefinitions:
+    artifacts:
+      dataset:
+        artifactType:
+          schemaTitle: system.Dataset
+          schemaVersion: 0.0.1
+      metrics:
+        artifactType:
+          schemaTitle: system.Metrics
+          schemaVersion: 0.0.1
+      report:
+        artifactType:
+          schemaTitle: system.HTML
+          schemaVersion: 0.0.1
+    parameters:
+      uri:
+        parameterType: STRING
+schemaVersion: 2.1.0
+sdkVersion: kfp-2.18.2

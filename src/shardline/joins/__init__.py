@@ -1,0 +1,10 @@
+"""Point-in-time joins: giving each of our rows what another table knew when the row's prediction is made.
+
+"Ours" are the source's rows, and "theirs" those of the other table. From the bottom up:
+
+keys, timeline, folds, aggregates   the arithmetic, on arrays
+join, checking                      one join's settings, checked against both tables
+matching                            a join of rows that are in memory
+time_ranges, cells, shuffling       bringing our rows and theirs together, in bounded memory
+running, match_counts               all joins of a dataset, on Beam
+"""

@@ -1,0 +1,104 @@
+"""The columns by which rows are matched: their common type, their hash, and a number for each distinct key."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from shardline.compute import arrays
+from shardline.compute.farmhash import U64, fingerprint, scramble
+
+_LARGEST_INTEGER = 2**63
+_MOST_DECIMAL_DIGITS = 76
+
+
+def common_type(ours: pa.DataType, theirs: pa.DataType) -> pa.DataType | None:
+    """The type in which two columns are compared exactly, or None if their values are not of one kind."""
+    both = (ours, theirs)
+    if pa.types.is_nested(ours) or isinstance(ours, pa.BaseExtensionType):
+        return None
+    if all(map(pa.types.is_timestamp, both)):
+        return pa.timestamp("ns" if ours.unit == theirs.unit == "ns" else "us")
+    if all(map(pa.types.is_floating, both)):
+        return pa.float64()
+    if ours == theirs:
+        return ours
+    if any(map(pa.types.is_floating, both)):
+        # pandas saves a column of integers as floats once it has a gap.
+        return pa.int64() if any(map(_holds_whole_numbers, both)) else None
+    if all(map(pa.types.is_integer, both)) and pa.uint64() not in both:
+        return pa.int64()
+    if all(pa.types.is_integer(kind) or pa.types.is_decimal(kind) for kind in both):
+        return pa.decimal256(_MOST_DECIMAL_DIGITS, max(getattr(kind, "scale", 0) for kind in both))
+    return None
+
+
+def _holds_whole_numbers(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale == 0))
+
+
+def as_key(column: arrays.Column, kind: pa.DataType) -> pa.Array:
+    """The column in its common type. A value that this type lacks equals none of the other side, and is null."""
+    values = arrays.decoded(column)
+    if values.null_count == len(values):
+        return pa.nulls(len(values), kind)
+    if pa.types.is_floating(kind):
+        return pc.add(values.cast(kind), 0.0)  # Adding 0 turns -0 into 0.
+    if kind == pa.int64() and not pa.types.is_signed_integer(values.type):
+        numbers = values.cast(pa.float64(), safe=False)
+        fits = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), float(_LARGEST_INTEGER)))
+        values = pc.if_else(fits, values, pa.scalar(None, values.type))
+    return values.cast(kind, safe=False)
+
+
+def hashes(columns: Sequence[pa.Array]) -> U64:
+    """A hash of each row's key, which decides where the row is sent. No key may be missing."""
+    total = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        total = scramble(total + _words(column))
+    return total
+
+
+def _words(values: pa.Array) -> U64:
+    if pa.types.is_integer(values.type):
+        return values.to_numpy().astype(np.uint64)
+    if pa.types.is_binary(values.type) or pa.types.is_fixed_size_binary(values.type):
+        return fingerprint(values)
+    return fingerprint(values.cast(pa.string()))
+
+
+class KeyIndex:
+    """Numbers the distinct keys of some rows from 0, in the order in which they first occur."""
+
+    def __init__(self, columns: Sequence[pa.Array]) -> None:
+        first, *others = [column.dictionary_encode() for column in columns]
+        self._values = [column.dictionary for column in [first, *others]]
+        # A further column is paired with the code of all before it, and the pairs are numbered in their turn.
+        self._pairs = []
+        numbered = first
+        for column in others:
+            numbered = _pair(numbered.indices, column.indices, len(column.dictionary)).dictionary_encode()
+            self._pairs.append(numbered.dictionary)
+        self.count = len(numbered.dictionary)
+        self.codes: NDArray[np.int32] = numbered.indices.to_numpy()
+        """That of each row."""
+
+    def find(self, columns: Sequence[pa.Array]) -> pa.Array:
+        """The codes of other rows' keys, with a null for each that is not in the index."""
+        codes, *others = [pc.index_in(column, values) for column, values in zip(columns, self._values, strict=True)]
+        for places, values, pairs in zip(others, self._values[1:], self._pairs, strict=True):
+            codes = pc.index_in(_pair(codes, places, len(values)), pairs)
+        return codes
+
+
+def _pair(first: pa.Array, second: pa.Array, second_count: int) -> pa.Array:
+    return pc.add(pc.multiply(first.cast(pa.int64()), second_count), second)
+
+
+def shown(columns: Sequence[pa.Array], row: int) -> str:
+    """One row's key as messages write it. Only text is quoted, so that 7 and '7' differ."""
+    values = [column[row].as_py() for column in columns]
+    texts = [repr(value) if isinstance(value, str | bytes) else str(value) for value in values]
+    return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
