@@ -71,12 +71,14 @@ def clean_root(root):
     return garbage
 
 
-def test_clean_spares_a_running_attempt_that_has_only_taken_old_files(tmp_path):
+@pytest.mark.parametrize("has_scratch", [True, False])
+def test_clean_spares_a_running_attempt_that_has_only_taken_old_files(tmp_path, has_scratch):
     old = Marker.of(Attempt(str(tmp_path), "ingest", "a" * 24), Result, "monday")
     old.save(Result(files=[old.attempt.write("part", b"rows")], attachments=[old.attach("rejected", b"bad row")]))
     age(tmp_path, 40)
     running = Marker.of(Attempt(str(tmp_path), "ingest", "b" * 24), Result, "monday")
-    running.attempt.begin()
+    if has_scratch:
+        running.attempt.begin()
     assert running.resume()
 
     assert [item.uri for item in clean_root(tmp_path)] == [old.attempt.uri]

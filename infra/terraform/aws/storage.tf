@@ -64,7 +64,7 @@ resource "aws_ecr_lifecycle_policy" "images" {
 # A warning and no more: a rule on how long data may be held can outweigh it.
 check "artifacts_do_not_expire" {
   assert {
-    condition     = !anytrue([for prefix in keys(var.expiry_days) : can(regex("^$|(^|/)(ingest|transform|train|export)/?$", prefix))])
+    condition     = !anytrue([for prefix in keys(var.expiry_days) : can(regex("^$|(^|/)(ingest|table|join|transform|train|export)/?$", prefix))])
     error_message = "expiry_days deletes artifacts by age alone, also those that a published model still needs. Leave their prefixes out, and run `shardline clean`."
   }
 }

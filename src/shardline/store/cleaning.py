@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from shardline.store import cache, files, partitions, runs
 from shardline.store.artifact import MANIFEST, Artifact
@@ -80,13 +81,15 @@ def find(
     in_repository = list(_in_repository(repository, versions, before)) if repository else []
     staying_runs, old_runs = contents.sort_runs()
 
-    wanted = [*kept, *contents.recent_attempts()]
+    recent_markers = contents.recent_markers()
+    wanted = [*kept, *contents.recent_attempts(), *(marker["folder"] for marker in recent_markers)]
     for journal in staying_runs:
         wanted += [entry.uri for entry in journal.entries() if entry.uri]
     dropped_versions = {item.uri for item in in_repository}
     wanted += _behind_versions(contents.publications(), repository, dropped_versions)
     needed = _with_ancestors(root, wanted)
-    needed.files.update(contents.recent_references())
+    for marker in recent_markers:
+        needed.files.update(partitions.references(marker))
 
     return [
         *in_repository,
@@ -146,12 +149,11 @@ class _Root:
             if not self._is_old(attempt) or (scratch and not self._is_old(scratch)):
                 yield path
 
-    def recent_references(self) -> Iterator[str]:
-        """The files that recent markers refer to. A step that is under way has no manifest to list them yet."""
+    def recent_markers(self) -> list[dict[str, Any]]:
+        """They tell what a step that is under way has taken, while it has no manifest to list that."""
         keys = [key for key, partition in self._partitions.items() if not self._is_old(partition)]
-        for marker in files.concurrently(partial(partitions.read_marker, self._uri), keys):
-            if marker is not None:
-                yield from partitions.references(marker)
+        markers = files.concurrently(partial(partitions.read_marker, self._uri), keys)
+        return [marker for marker in markers if marker is not None]
 
     def publications(self) -> list[Artifact]:
         return _open_all(self._uri, [path for path in self._attempts if path.startswith("publish/")])
