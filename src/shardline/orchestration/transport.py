@@ -7,11 +7,12 @@ from contextlib import suppress
 from typing import Any
 
 from shardline.cluster.specs import TERMINATION_LOG_BYTES
-from shardline.errors import InputError, SettingError
+from shardline.errors import InputError, SettingError, dotted
 from shardline.orchestration import required_plugins
 from shardline.spec import limits, loading, urls
 from shardline.spec.loading import Overrides
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.secrets import located_sections
 from shardline.steps.result import StepResult
 from shardline.store import files
 from shardline.store.failures import RefusedError
@@ -50,9 +51,10 @@ def packed(pipeline: Pipeline) -> str:
 def _refuse_typed_secrets(pipeline: Pipeline) -> None:
     """Refuse a secret in the file, since an orchestrator stores what it is handed and shows it with the run."""
     problem = "a secret in the URL is never passed on"
-    for name in ("source", "predict"):
-        if getattr(getattr(pipeline, name), "typed_secrets", None):
-            raise SettingError((name, "uri"), f"{problem}; name it in `source.password`")
+    for key, section in located_sections(pipeline).items():
+        if section.typed_secrets:
+            source_key = key if key[-1] == "source" else (*key, "source")
+            raise SettingError((*key, "uri"), f"{problem}; name it in `{dotted(source_key)}.password`")
     for key in pipeline.files_with_typed_secrets():
         remedy = f"leave it out here, and give the steps the whole URL in the variable {urls.URLS_VARIABLE}"
         raise SettingError(key, f"{problem}; {remedy}")

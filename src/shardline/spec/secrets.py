@@ -85,6 +85,8 @@ class SecretReference(Section):
 class Located(Section):
     """A section with a `uri`. Secrets in that are taken out first, so that no dump or message can hold them."""
 
+    uri: str | None = None
+
     _typed: TypedSecrets | None = PrivateAttr(default=None)
 
     @property
@@ -95,8 +97,12 @@ class Located(Section):
     def with_secrets_of(self, other: "Located") -> Self:
         """A copy that has the secrets typed into another section's `uri`, unless it has its own."""
         copy = self.model_copy()
-        copy._typed = self.typed_secrets or other.typed_secrets
+        copy.keep_secrets_of(other)
         return copy
+
+    def keep_secrets_of(self, other: "Located") -> None:
+        """As `with_secrets_of`, for a section that has just been made and that nothing else holds yet."""
+        self._typed = self.typed_secrets or other.typed_secrets
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -126,3 +132,13 @@ class Located(Section):
         located = validate({**value, "uri": url.shown})
         located._typed = url.secrets
         return located
+
+
+def located_sections(settings: object, key: Key = ()) -> dict[Key, Located]:
+    """Each section with a `uri` that lies within some settings, by its key."""
+    sections = {key: settings} if isinstance(settings, Located) else {}
+    children = vars(settings) if isinstance(settings, Section) else settings
+    if isinstance(children, dict):
+        for name, child in children.items():
+            sections |= located_sections(child, (*key, name))
+    return sections

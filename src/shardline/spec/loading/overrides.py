@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from shardline.errors import InputError, Key
+from shardline.errors import InputError, Key, unknown
 from shardline.spec import limits
+from shardline.spec.loading import layout
 from shardline.spec.origin import Origin
 
 Overrides = Mapping[str, object]
@@ -16,7 +17,10 @@ _LONGEST_NAME_SHOWN = 40
 
 
 def apply_overrides(document: dict[str, Any], overrides: Overrides, origin: Origin) -> None:
-    """Set dotted keys. A part with a dot in it goes in double quotes: `types."sepal.length"`."""
+    """Set dotted keys. A part with a dot in it goes in double quotes: `types."sepal.length"`.
+
+    Setting a join or an aggregate to null removes it.
+    """
     for name, value in overrides.items():
         key = _parse_key(name)
         limits.check_values(f"--set {name}", value)
@@ -27,8 +31,20 @@ def apply_overrides(document: dict[str, Any], overrides: Overrides, origin: Orig
             section = section[part]
             if not isinstance(section, dict):
                 raise InputError(f"--set {name}: `{part}` holds a value, not further keys")
-        section[key[-1]] = copy.deepcopy(value)
+        if value is not None or not layout.is_removable(key):
+            section[key[-1]] = unshared_copy(value)
+        elif key[-1] in section:
+            del section[key[-1]]
+        else:
+            raise InputError(f"--set {name}: {unknown('name', key[-1], section)}")
         origin.override(key)
+
+
+def unshared_copy(value: Any) -> Any:
+    """A deep copy in which no two keys hold one mapping, as after a YAML alias, so that a change reaches only one."""
+    if isinstance(value, dict):
+        return {key: unshared_copy(item) for key, item in value.items()}
+    return copy.deepcopy(value)
 
 
 def apply_defaults(document: dict[str, Any], defaults: Overrides) -> None:

@@ -10,17 +10,11 @@ from typing import Any
 from shardline.errors import Key, SettingError
 from shardline.spec import database, urls
 from shardline.spec.base import as_list
+from shardline.spec.loading import layout
 from shardline.spec.secrets import take_out_secrets
 
-_PATH_KEYS: tuple[Key, ...] = (
-    ("root",),
-    ("source", "uri"),
-    ("publish", "uri"),
-    ("predict", "uri"),
-    ("features", "plan"),
-    ("source", "jars"),
-    ("source", "password", "file"),
-)
+_PATH_KEYS: tuple[Key, ...] = (("root",), ("publish", "uri"), ("predict", "uri"), ("features", "plan"))
+_PATH_KEYS_OF_A_SOURCE: tuple[Key, ...] = (("uri",), ("jars",), ("password", "file"))
 _URL_OF_A_PATH = re.compile(r"(?P<scheme>[\w+.-]+):///(?P<path>[^:{].*)")
 _ANY_SCHEME = re.compile(r"[A-Za-z][\w+.-]+:")
 
@@ -45,9 +39,10 @@ def make_absolute(document: dict[str, Any], folder: Path) -> None:
         # A parameter at the start may hold a whole URI, so what it is relative to cannot be told yet.
         return uri if not uri or uri.startswith("{") else absolute(uri, folder)
 
-    for key in _PATH_KEYS:
+    for key in _path_keys(document):
         _replace_uris(document, key, resolved)
-    _make_absolute_in_queries(document.get("source"), folder)
+    for key in layout.source_keys(document):
+        _make_absolute_in_queries(document, key, folder)
 
 
 def hide_secrets(document: dict[str, Any]) -> dict[Key, str]:
@@ -65,46 +60,42 @@ def hide_secrets(document: dict[str, Any]) -> dict[Key, str]:
         hidden[key] = take_out_secrets(uri, key).shown
         return hidden[key]
 
-    for key in _PATH_KEYS:
+    for key in _path_keys(document):
         _replace_uris(document, key, partial(hide, key))
     return hidden
 
 
 def uris_at(document: dict[str, Any], key: Key) -> list[str]:
     """What a setting holds, whether that is one URI or a list."""
-    value = _section_of(document, key).get(key[-1])
+    value = layout.section_at(document, key[:-1]).get(key[-1])
     return [uri for uri in as_list(value) if isinstance(uri, str)]
+
+
+def _path_keys(document: dict[str, Any]) -> list[Key]:
+    of_sources = [(*source, *key) for source in layout.source_keys(document) for key in _PATH_KEYS_OF_A_SOURCE]
+    return [*of_sources, *_PATH_KEYS]
 
 
 def _absolute_path(path: str, folder: Path) -> str:
     return os.path.abspath(folder / os.path.expanduser(path))
 
 
-def _make_absolute_in_queries(source: Any, folder: Path) -> None:
+def _make_absolute_in_queries(document: dict[str, Any], key: Key, folder: Path) -> None:
     """A database that runs in this process may read files by paths in its SQL."""
-    if not isinstance(source, dict) or not isinstance(source.get("query"), str):
+    source = layout.section_at(document, key)
+    if not isinstance(source.get("query"), str):
         return
-    scheme = urls.scheme(str(source.get("uri")))
-    for key in ("query", "fingerprint"):
-        if isinstance(source.get(key), str):
-            source[key] = database.with_absolute_paths(source[key], scheme, folder, ("source", key))
+    scheme = urls.scheme(str(layout.uri_of_source(document, key)))
+    for name in ("query", "fingerprint"):
+        if isinstance(source.get(name), str):
+            source[name] = database.with_absolute_paths(source[name], scheme, folder, (*key, name))
 
 
 def _replace_uris(document: dict[str, Any], key: Key, replacement: Callable[[str], str]) -> None:
     """A value of a wrong type is left for the check of the settings to report."""
-    section = _section_of(document, key)
+    section = layout.section_at(document, key[:-1])
     value = section.get(key[-1])
     if isinstance(value, str):
         section[key[-1]] = replacement(value)
     elif isinstance(value, list | tuple):
         section[key[-1]] = [replacement(uri) if isinstance(uri, str) else uri for uri in value]
-
-
-def _section_of(document: dict[str, Any], key: Key) -> dict[Any, Any]:
-    """The mapping that holds a key's last part, or an empty one."""
-    section: Any = document
-    for part in key[:-1]:
-        section = section.get(part)
-        if not isinstance(section, dict):
-            return {}
-    return section

@@ -1,7 +1,6 @@
 """Making a checked `Pipeline` from each of the forms in which one is given."""
 
 import codecs
-import copy
 import os
 import tokenize
 from collections.abc import Mapping
@@ -10,13 +9,14 @@ from typing import Any
 
 from shardline.errors import InputError, Key, SettingError
 from shardline.spec import limits
-from shardline.spec.loading import mistakes, paths
+from shardline.spec.loading import layout, mistakes, paths
 from shardline.spec.loading.mistakes import S
-from shardline.spec.loading.overrides import Overrides, apply_defaults, apply_overrides
+from shardline.spec.loading.overrides import Overrides, apply_defaults, apply_overrides, unshared_copy
 from shardline.spec.loading.yaml_text import parse_with_places
 from shardline.spec.origin import Origin
 from shardline.spec.params import override as override_params
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.secrets import located_sections
 
 PipelineLike = str | os.PathLike[str] | Mapping[str, Any] | Pipeline
 
@@ -70,7 +70,7 @@ def from_mapping(
     """Check the mapping that a pipeline file would hold. `defaults` are for keys that would otherwise be required."""
     origin = origin or Origin()
     limits.check_values(origin.file or "the pipeline", settings)
-    document = copy.deepcopy(dict(settings))
+    document = unshared_copy(dict(settings))
     document.setdefault("root", Pipeline.model_fields["root"].default)  # It is a relative path, like any other.
 
     _expand_short_forms(document)
@@ -79,8 +79,8 @@ def from_mapping(
         _expand_short_forms(document)
     apply_defaults(document, defaults)
 
-    paths.make_absolute(document, folder)
     try:
+        paths.make_absolute(document, folder)
         origin.typed_urls = paths.hide_secrets(document)
     except SettingError as error:
         raise origin.error([error]) from None
@@ -100,11 +100,10 @@ def changed(pipeline: Pipeline, overrides: Overrides, params: Overrides) -> Pipe
     result = from_mapping(pipeline.model_dump(mode="json", exclude_unset=True), overrides, params)
 
     # A dump holds no secret that was typed into a URL, so what is known of those is carried over.
-    for name in ("source", "predict"):
-        old = getattr(pipeline, name)
-        new = getattr(result, name)
-        if old and new and old.uri == new.uri:
-            result = result.model_copy(update={name: new.with_secrets_of(old)})
+    earlier = located_sections(pipeline)
+    for key, located in located_sections(result).items():
+        if key in earlier and earlier[key].uri == located.uri:
+            located.keep_secrets_of(earlier[key])
     for key, url in pipeline.origin.typed_urls.items():
         document = result.model_dump(mode="json", include={str(key[0])})
         if url in paths.uris_at(document, key):
@@ -140,6 +139,10 @@ def _expand_short_forms(document: dict[str, Any]) -> None:
     for name, key in _SHORT_FORMS.items():
         if isinstance(document.get(name), str | int):
             document[name] = {key: document[name]}
+    for source_key in layout.join_source_keys(document):
+        join = layout.section_at(document, source_key[:-1])
+        if isinstance(join.get("source"), str | int):
+            join["source"] = {"uri": join["source"]}
 
 
 def _with_code(pipeline: Pipeline, folder: Path) -> Pipeline:
