@@ -1,11 +1,49 @@
 """The `predict` section."""
 
-from typing import Annotated, Any
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from shardline.spec.base import Problem, Texts
+from shardline.spec.base import Problem, Section, Texts
 from shardline.spec.secrets import NOT_A_REFERENCE, Located
+from shardline.spec.source import SourceSettings
+
+
+def _check_no_secret(source: Mapping[str, Any]) -> None:
+    """A source's keys are checked only when the model's are known, which is after they have been written down."""
+    if source.get("password") is not None and not isinstance(source["password"], dict):
+        raise Problem(("password",), NOT_A_REFERENCE)
+
+
+class SourceChanges(Located):
+    """The keys of a source that differ from those which the model has recorded. It takes all the keys of `source`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    uri: Annotated[str, Field(min_length=1)] | None = None
+    """Where the table is, if not where it was in training."""
+
+    @classmethod
+    def _known_keys(cls) -> Collection[str]:
+        return SourceSettings._known_keys()
+
+    @model_validator(mode="after")
+    def _no_secret(self) -> Self:
+        _check_no_secret(self.changes)
+        return self
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """All the keys that were given."""
+        located = {} if self.uri is None else {"uri": self.uri}
+        return located | (self.model_extra or {})
+
+
+class PredictJoin(Section):
+    """What differs for one of the model's joins."""
+
+    source: SourceChanges = Field(default_factory=SourceChanges)
 
 
 class PredictSettings(Located):
@@ -17,13 +55,13 @@ class PredictSettings(Located):
     """Keys of the `source` section that differ for this source."""
     keep: Texts = ()
     """Columns to pass through, beside the predictions."""
+    joins: dict[str, PredictJoin] = {}
+    """By join, where its table differs from the one that the model was trained with."""
 
     @field_validator("source")
     @classmethod
     def _no_secret(cls, source: dict[str, Any]) -> dict[str, Any]:
-        """These keys are checked only when the model's are known, which is after they have been written down."""
         if "uri" in source:
             raise Problem(("uri",), "belongs one level up, as `predict.uri`")
-        if source.get("password") is not None and not isinstance(source["password"], dict):
-            raise Problem(("password",), NOT_A_REFERENCE)
+        _check_no_secret(source)
         return source
