@@ -94,7 +94,7 @@ def test_closed_ranges_are_not_reused_for_other_parameters_of_the_query(shop, tm
 
 
 @only("duckdb")
-def test_a_moving_split_by_time_rereads_only_the_days_that_change_sides(shop, tmp_path):
+def test_a_moving_split_by_time_reads_only_the_new_day(shop, tmp_path):
     def ingest(day):
         params = night(day) | {"test": f"2020-01-{day - 1:02}"}
         pipeline = shop.pipeline(params, query="SELECT * FROM orders WHERE id >= 0", partition=NIGHTLY)
@@ -102,7 +102,7 @@ def test_a_moving_split_by_time_rereads_only_the_days_that_change_sides(shop, tm
         return api.run(pipeline, root=tmp_path, until="ingest").steps["ingest"]
 
     ingest(7)
-    assert read_anew(step := ingest(8)) == 2
+    assert read_anew(step := ingest(8)) == 1
     assert read_split(step.uri, "train")["id"].to_pylist() == list(range(4, 24))
     assert read_split(step.uri, "test")["id"].to_pylist() == list(range(24, 28))
 

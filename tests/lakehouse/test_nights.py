@@ -49,37 +49,38 @@ def test_only_what_changed_is_read_again(table, ingest):
 
 
 @pytest.mark.parametrize("column", ["day", "seen"])
-def test_a_moving_window_and_split_redo_only_the_days_at_their_edges(table, ingest, column):
+def test_a_moving_window_and_split_read_only_the_new_day(table, ingest, column):
     source = {"uri": table.uri, "where": f"{column} >= :start AND {column} < :end AND id <> 505"}
     split = {"time": column, "test": "{test}"}
     table.append(orders(1, 2, 3, 4, 5, 6))
     ingest(source, split, {"start": "2026-01-02", "end": "2026-01-07", "test": "2026-01-06"})
     table.append(orders(7))
     night = ingest(source, split, {"start": "2026-01-03", "end": "2026-01-08", "test": "2026-01-07"})
-    # The new day, and the one that has moved from test to train.
-    assert redone(night) == 2
+    assert redone(night) == 1
     assert landed(night, "train") == by_id(without(orders(3, 4, 5, 6), [505]))
     assert landed(night, "test") == by_id(orders(7))
     assert night.manifest.dropped == {"filtered": 201, "rejected": 0}
     assert night.manifest.details["read"] == 700
 
 
-def test_a_file_that_the_window_cuts_is_never_taken_for_inside_it(make, kind):
-    table = make(kind)
-    table.append(orders(1))
-    for where, settings, inside in [
+@pytest.mark.parametrize(
+    ("where", "settings", "is_reused"),
+    [
         ("id >= :low", {}, True),
         ("id BETWEEN :low AND 199 AND amount > 0", {}, True),
+        ("id >= :low", {"null_values": ["150"]}, True),
         ("id > :low", {}, False),
-        ("id IN (:low, 199)", {}, False),
         ("id >= :low OR late", {}, False),
         ("id >= :low", {"derive": {"id": "id - 5"}}, False),
-        ("id >= :low", {"null_values": ["150"]}, False),
-        ("city >= :text", {}, False),
-        ("amount < :low", {}, False),
-    ]:
-        (partition,) = read(table.uri, {"low": 100, "text": "A"}, where=where, **settings)[2].partitions()
-        assert partition.inside_window == inside, where
+    ],
+)
+def test_a_file_that_the_window_cuts_is_never_taken_for_inside_it(where, settings, is_reused, table, ingest):
+    table.append(orders(1))
+    source = {"uri": table.uri, "where": where, **settings}
+    ingest(source, params={"low": 50})
+    night = ingest(source, params={"low": 100})
+    assert redone(night) == (0 if is_reused else 1)
+    assert landed(night) == by_id(read(table.uri, {"low": 100}, where=where, **settings)[0])
 
 
 def test_a_rejected_row_is_numbered_in_its_file(make, kind, ingest):

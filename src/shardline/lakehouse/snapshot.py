@@ -57,7 +57,6 @@ class Statistics:
 
     low: pa.Array
     high: pa.Array
-    null_count: pa.Array
 
 
 @dataclass(frozen=True)

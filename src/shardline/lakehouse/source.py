@@ -16,7 +16,7 @@ from shardline.formats.file_source import CELLS_PER_BATCH, Span
 from shardline.formats.parquet import int96, statistics
 from shardline.formats.parquet import reader as parquet
 from shardline.lakehouse.columns import has_ids
-from shardline.lakehouse.skipping import FileSkipping, TimeRanges
+from shardline.lakehouse.skipping import FileSkipping
 from shardline.lakehouse.snapshot import DataFile, Snapshot
 from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
@@ -37,10 +37,6 @@ class TablePart(Span):
     """The row groups of a data file that begin between two byte offsets."""
 
     data_file: DataFile
-    time_ranges: TimeRanges
-
-    def time_range(self, column: str) -> tuple[int, int] | None:
-        return self.time_ranges.get(column)
 
 
 class TableSource(DetectedSource[TablePart]):
@@ -111,17 +107,13 @@ class TableSource(DetectedSource[TablePart]):
         """The partitions. The rows of the files that get none are added to `ruled_out`."""
         if not snapshot.files:
             return
-        skipping = FileSkipping(snapshot, self.schema, settings)
         needed = [True] * len(snapshot.files)
-        inside = [False] * len(snapshot.files)
         if self._condition:
-            needed = skipping.may_match(self._condition)
-            inside = skipping.inside_window(self._condition)
+            needed = FileSkipping(snapshot, self.schema, settings).may_match(self._condition)
         if not any(needed):  # One partition gives an empty result its columns.
             needed[0] = True
 
-        time_ranges = skipping.time_ranges()
-        for data_file, is_needed, is_inside, times in zip(snapshot.files, needed, inside, time_ranges, strict=True):
+        for data_file, is_needed in zip(snapshot.files, needed, strict=True):
             # Where the table does not tell how many rows a file has left, its footer and deletes are read.
             if not is_needed and data_file.live_rows is not None:
                 self.ruled_out += data_file.live_rows
@@ -130,12 +122,10 @@ class TableSource(DetectedSource[TablePart]):
                 yield TablePart(
                     origin=data_file.uri,
                     identity=[data_file.identity, layout, start, end],
-                    inside_window=is_inside,
                     file=SourceFile(data_file.uri, data_file.size, stamp=str(data_file.added), tagged=True),
                     start=start,
                     end=end,
                     data_file=data_file,
-                    time_ranges=times,
                 )
 
     def _batches(
@@ -147,7 +137,7 @@ class TableSource(DetectedSource[TablePart]):
         groups = [group for group, size in enumerate(sizes) if size and _begins_in(partition, file, group)]
         needed = [True] * len(groups)
         if self._condition:
-            needed = statistics.may_match(file, groups, self._condition, self.schema, stored)
+            needed = statistics.may_match(file, groups, self._condition, self.schema, stored, log)
 
         batch_rows = max(1, min(_MOST_ROWS_PER_BATCH, CELLS_PER_BATCH // len(self._columns)))
         for group, is_needed in zip(groups, needed, strict=True):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from shardline.compute.beam import Beam
 from shardline.errors import InputError, NoRowsError
-from shardline.sources.landing_tasks import VERSION, LandedTask, Reading, ReadTask, plan_tasks, run_task
+from shardline.sources.landing_tasks import VERSION, FinishedTask, Reading, ReadTask, plan_tasks, run_task
 from shardline.sources.reader import Reader
 from shardline.store import files
 from shardline.store.artifact import File
@@ -40,10 +40,9 @@ class Landed:
     reused: int
 
 
-class _FinishedTask(NamedTuple):
+class _Done(NamedTuple):
     task: ReadTask
-    landed: LandedTask
-    is_reused: bool
+    result: FinishedTask
 
 
 class _PlacedRejection(NamedTuple):
@@ -62,7 +61,7 @@ def land(reader: Reader, attempt: Attempt, beam: Beam) -> Landed:
         reader.source.release()
 
 
-def _read_until_settled(reader: Reader, attempt: Attempt, beam: Beam) -> tuple[Reader, list[_FinishedTask]]:
+def _read_until_settled(reader: Reader, attempt: Attempt, beam: Beam) -> tuple[Reader, list[_Done]]:
     """Read all partitions, and again for as long as their observations make detection revise the source."""
     while True:
         tasks = plan_tasks(reader, attempt)
@@ -78,25 +77,24 @@ def _read_until_settled(reader: Reader, attempt: Attempt, beam: Beam) -> tuple[R
         reader = reader.on(revision)
 
 
-def _run(reader: Reader, tasks: Sequence[ReadTask], beam: Beam) -> list[_FinishedTask]:
-    reader.source.prepare([partition for task in tasks if task.earlier is None for partition in task.partitions])
-    results = beam.map("reading", tasks, partial(run_task, reader))
-    return [
-        _FinishedTask(task, LandedTask.model_validate(landed), is_reused)
-        for task, (landed, is_reused) in zip(tasks, results, strict=True)
-    ]
+def _run(reader: Reader, tasks: Sequence[ReadTask], beam: Beam) -> list[_Done]:
+    unread = [task for task in tasks if task.must_read]
+    reader.source.prepare([partition for task in unread for partition in task.partitions])
+    results = beam.for_leftovers(len(unread), len(tasks)).map("reading", tasks, partial(run_task, reader))
+    return [_Done(task, FinishedTask.model_validate(result)) for task, result in zip(tasks, results, strict=True)]
 
 
-def _readings(finished: Sequence[_FinishedTask]) -> list[Reading]:
-    return [reading for done in finished for reading in done.landed.readings]
+def _readings(finished: Sequence[_Done]) -> list[Reading]:
+    return [reading for done in finished for reading in done.result.landed.readings]
 
 
-def _conclude(reader: Reader, attempt: Attempt, finished: Sequence[_FinishedTask]) -> Landed:
+def _conclude(reader: Reader, attempt: Attempt, finished: Sequence[_Done]) -> Landed:
     readings = _readings(finished)
     parts = []
     rows = {}
-    for place, output in enumerate(reader.outputs):
-        output_files = [done.landed.files[place] for done in finished]
+    landed_files = [file for done in finished for file in done.result.landed.files]
+    for output in reader.outputs:
+        output_files = [file for file in landed_files if file.path.startswith(f"{output}/")]
         parts += output_files
         rows[output] = sum(file.rows or 0 for file in output_files)
 
@@ -120,7 +118,7 @@ def _conclude(reader: Reader, attempt: Attempt, finished: Sequence[_FinishedTask
         dropped=dropped,
         notices=_notices(reader, readings),
         partitions=len(readings),
-        reused=sum(len(done.task.partitions) for done in finished if done.is_reused),
+        reused=sum(len(done.task.partitions) for done in finished if done.result.is_reused),
     )
 
 
@@ -137,12 +135,12 @@ def _notices(reader: Reader, readings: Sequence[Reading]) -> list[str]:
     return notices
 
 
-def _placed_rejections(finished: Sequence[_FinishedTask]) -> Iterator[_PlacedRejection]:
+def _placed_rejections(finished: Sequence[_Done]) -> Iterator[_PlacedRejection]:
     """The rejected rows in source order."""
     first_number = 1
-    for task, landed, _ in finished:
-        rejections = task.rejections(landed)
-        for partition, reading in zip(task.partitions, landed.readings, strict=True):
+    for task, result in finished:
+        rejections = task.rejections(result)
+        for partition, reading in zip(task.partitions, result.landed.readings, strict=True):
             if partition.first is not None:
                 first_number = partition.first
             for rejection in islice(rejections, reading.rejected):

@@ -1,18 +1,24 @@
-"""The tasks into which landing a source is divided, and the work of one: some partitions, read into Parquet files."""
+"""The tasks into which landing a source is divided, and the work of one: some partitions, read into Parquet files.
+
+A task has two markers, and neither key holds anything of the attempt. Its survey tells the ranges of its rows, whatever
+the window. Its result is stored under the placement that follows from those.
+"""
 
 import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
-from typing import Any
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from shardline.compute.parquet import TableWriter
 from shardline.errors import ShardlineError
 from shardline.formats.file_source import FilePart
+from shardline.sources.placement import Placement, Ranges, place
 from shardline.sources.reader import Reader, Tally
+from shardline.spec.params import Param
 from shardline.store import files
 from shardline.store.artifact import File, digest, part_name
 from shardline.store.cache import Attempt
@@ -21,7 +27,7 @@ from shardline.store.files import concurrently
 from shardline.store.partitions import Marker, Result
 from shardline.tables.source import Observations, Partition, ReadLog, ReadStopped, Rejection
 
-VERSION = 3
+VERSION = 4
 """Raise it when the same partition and settings would land differently."""
 
 # Beyond this many partitions, small files share a task, its output files and its marker.
@@ -34,6 +40,7 @@ _BUNDLE_ROW_GROUP = 2**23
 class Reading(BaseModel):
     """What became of one partition. The counts are those of `ReadLog` and `Tally`."""
 
+    written: int
     filtered: int
     rejected: int
     blank: int
@@ -45,10 +52,26 @@ class Reading(BaseModel):
     """Whether it had too many bad rows to be read to its end."""
 
 
+class Survey(Result):
+    """What the last read of a task showed. It has no files."""
+
+    ranges: Ranges | None
+    """None if the read was stopped."""
+    readings: list[Reading]
+
+
 class LandedTask(Result):
-    """What became of one task. It has a file for each of the reader's outputs, in their order."""
+    """What became of one task. It has a file for each of the reader's outputs, as `Placement.ordered` lists them."""
 
     readings: list[Reading]
+
+
+class FinishedTask(BaseModel):
+    landed: LandedTask
+    key: str
+    """That of its marker."""
+    is_reused: bool
+    """Whether nothing was read from the source."""
 
 
 @dataclass(frozen=True)
@@ -56,41 +79,75 @@ class ReadTask:
     partitions: list[Partition]
     name: str
     """That of its file in each output's folder."""
-    marker: Marker[LandedTask]
-    earlier: LandedTask | None
-    """What an earlier attempt left in the marker."""
+    survey_marker: Marker[Survey]
+    survey: Survey | None
+    placement: Placement
+    earlier: LandedTask | None = None
+    """What an earlier attempt left under this placement, unless its read was stopped."""
 
     @property
     def known_observations(self) -> list[Observations | None]:
         """Those of each partition, if an earlier attempt has read it."""
-        if self.earlier is None:
+        if self.survey is None:
             return [None] * len(self.partitions)
-        return [reading.observations for reading in self.earlier.readings]
+        return [reading.observations for reading in self.survey.readings]
 
-    def rejections(self, landed: LandedTask) -> Iterator[Rejection]:
+    @property
+    def is_all_filtered(self) -> bool:
+        """Whether the survey alone tells the result. The rejected rows are not in it."""
+        if self.survey is None or not self.placement.is_outside:
+            return False
+        return not any(reading.rejected for reading in self.survey.readings)
+
+    @property
+    def must_read(self) -> bool:
+        return self.earlier is None and not self.is_all_filtered
+
+    def marker(self, placement: Placement) -> Marker[LandedTask]:
+        return Marker.of(self.survey_marker.attempt, LandedTask, self.survey_marker.key, placement.identity)
+
+    def paths(self, outputs: Sequence[str]) -> dict[str, str]:
+        return {output: f"{output}/{self.name}" for output in outputs}
+
+    def rejections(self, finished: FinishedTask) -> Iterator[Rejection]:
         """Those of all its partitions, in source order."""
-        if landed.attachments:
-            for line in self.marker.read_attachment(REJECTED).splitlines():
+        if finished.landed.attachments:
+            marker = Marker(self.survey_marker.attempt, finished.key, LandedTask)
+            for line in marker.read_attachment(REJECTED).splitlines():
                 yield Rejection(**json.loads(line))
 
 
+class _Read(NamedTuple):
+    reading: Reading
+    tally: Tally
+    log: ReadLog
+
+
 def plan_tasks(reader: Reader, attempt: Attempt) -> list[ReadTask]:
-    """A marker's key holds nothing of the attempt, so a window that moves on reuses the days that it still has."""
-    usual_settings = digest(reader.identity)
-
-    def identity(partition: Partition) -> Any:
-        narrowed = reader.for_partition(partition)
-        settings = usual_settings if narrowed is reader else digest(narrowed.identity)
-        # A partition that cannot tell when its rows change is never reused.
-        return [settings, uuid.uuid4().hex if partition.identity is None else partition.identity]
-
+    settings = digest(reader.lasting_identity)
     bundles = list(_bundles(reader.source.partitions(), reader.settings.partition_size))
-    markers = [Marker.of(attempt, LandedTask, VERSION, list(map(identity, bundle))) for bundle in bundles]
-    earlier = concurrently(Marker.peek, markers)
-    return [
-        ReadTask(bundle, part_name(index, len(bundles)), markers[index], earlier[index])
+    markers = [Marker.of(attempt, Survey, VERSION, settings, list(map(_identity, bundle))) for bundle in bundles]
+    surveys = concurrently(Marker.peek, markers)
+    placements = place(reader, [survey.ranges if survey else None for survey in surveys])
+    tasks = [
+        ReadTask(bundle, part_name(index, len(bundles)), markers[index], surveys[index], placements[index])
         for index, bundle in enumerate(bundles)
     ]
+    return concurrently(_with_earlier_result, tasks)
+
+
+def _identity(partition: Partition) -> Any:
+    """A partition that cannot tell when its rows change is never reused."""
+    return uuid.uuid4().hex if partition.identity is None else partition.identity
+
+
+def _with_earlier_result(task: ReadTask) -> ReadTask:
+    if task.survey is None or task.survey.ranges is None:
+        return task
+    earlier = task.marker(task.placement).peek()
+    if earlier is None or any(reading.stopped for reading in earlier.readings):
+        return task
+    return replace(task, earlier=earlier)
 
 
 def _bundles(partitions: Sequence[Partition], most_bytes: int) -> Iterator[list[Partition]]:
@@ -116,44 +173,80 @@ def _bundles(partitions: Sequence[Partition], most_bytes: int) -> Iterator[list[
         yield bundle
 
 
-def run_task(reader: Reader, task: ReadTask) -> tuple[dict[str, Any], bool]:
-    """A `LandedTask` as plain data, and whether its files are an earlier attempt's."""
-    paths = {output: f"{output}/{task.name}" for output in reader.outputs}
-    # A read that was stopped is saved for its observations, but its files lack rows.
-    if task.earlier and not any(reading.stopped for reading in task.earlier.readings):
-        resumed = task.marker.resume(list(paths.values()))
-        if resumed is not None:
-            return resumed.model_dump(), True
-    landed = _read_task(reader, task, paths)
-    task.marker.save(landed)
-    return landed.model_dump(), False
+def run_task(reader: Reader, task: ReadTask) -> dict[str, Any]:
+    """A `FinishedTask` as plain data."""
+    finished = _reuse(reader, task) or _read_task(reader, task)
+    return finished.model_dump(mode="json")
 
 
-def _read_task(reader: Reader, task: ReadTask, paths: Mapping[str, str]) -> LandedTask:
+def _reuse(reader: Reader, task: ReadTask) -> FinishedTask | None:
+    """The task's result without reading the source, if earlier attempts have left enough for it."""
+    if task.survey is None:
+        return None
+    marker = task.marker(task.placement)
+    paths = task.paths(task.placement.ordered(reader.outputs))
+    landed = marker.resume(list(paths.values())) if task.earlier else None
+    if landed is None and task.is_all_filtered:
+        with _writing(reader, task, paths) as (_, written):
+            readings = [_all_filtered(reading) for reading in task.survey.readings]
+        landed = LandedTask(files=list(written.values()), readings=readings)
+    if landed is None:
+        return None
+    task.survey_marker.save(task.survey)  # So it moves on to this attempt, and outlasts the earlier one.
+    return FinishedTask(landed=landed, key=marker.key, is_reused=True)
+
+
+def _all_filtered(reading: Reading) -> Reading:
+    return reading.model_copy(update={"written": 0, "filtered": reading.filtered + reading.written})
+
+
+def _read_task(reader: Reader, task: ReadTask) -> FinishedTask:
+    with _writing(reader, task, task.paths(reader.outputs)) as (writers, written):
+        reads = [_read_partition(reader, partition, writers) for partition in task.partitions]
+    readings = [read.reading for read in reads]
+
+    ranges = None
+    if not any(reading.stopped for reading in readings):
+        assumed: dict[str, Param] = {}
+        for read in reads:
+            assumed |= read.log.ruled_out_by
+        ranges = Ranges.of(reader, [read.tally for read in reads], assumed)
+    (placement,) = place(reader, [ranges])
+    marker = task.marker(placement)
+
+    lines = []
+    for read in reads:
+        for rejection in sorted(read.log.rejections, key=lambda rejection: rejection.position):
+            lines.append(json.dumps(asdict(rejection)) + "\n")
+    attachments = [marker.attach(REJECTED, "".join(lines).encode())] if lines else []
+    ordered_files = [written[output] for output in placement.ordered(reader.outputs)]
+    landed = LandedTask(files=ordered_files, attachments=attachments, readings=readings)
+    marker.save(landed)
+    task.survey_marker.save(Survey(ranges=ranges, readings=readings))
+    return FinishedTask(landed=landed, key=marker.key, is_reused=False)
+
+
+@contextmanager
+def _writing(
+    reader: Reader, task: ReadTask, paths: Mapping[str, str]
+) -> Iterator[tuple[dict[str, TableWriter], dict[str, File]]]:
+    """A writer for each output, and a dict that has each output's file once the block has ended."""
     least_row_group = _BUNDLE_ROW_GROUP if len(task.partitions) > 1 else 0
     sinks = {}
     writers = {}
-    readings = []
-    rejections = []
+    written: dict[str, File] = {}
     with ExitStack() as stack:
         for output, path in paths.items():
-            sinks[output] = stack.enter_context(files.open_to_write(files.join(task.marker.attempt.uri, path)))
+            sinks[output] = stack.enter_context(files.open_to_write(files.join(task.survey_marker.attempt.uri, path)))
         for output, sink in sinks.items():
             writers[output] = stack.enter_context(closing(TableWriter(sink, reader.schema, least_row_group)))
-        for partition in task.partitions:
-            log = ReadLog(reader.settings.max_bad_rows)
-            readings.append(_read_partition(reader, partition, log, writers))
-            rejections += sorted(log.rejections, key=lambda rejection: rejection.position)
-
-    attachments = []
-    if rejections:
-        lines = "".join(json.dumps(asdict(rejection)) + "\n" for rejection in rejections)
-        attachments.append(task.marker.attach(REJECTED, lines.encode()))
-    written = [File.of(path, sinks[output].written, writers[output].rows) for output, path in paths.items()]
-    return LandedTask(files=written, attachments=attachments, readings=readings)
+        yield writers, written
+    for output, path in paths.items():
+        written[output] = File.of(path, sinks[output].written, writers[output].rows)
 
 
-def _read_partition(reader: Reader, partition: Partition, log: ReadLog, writers: Mapping[str, TableWriter]) -> Reading:
+def _read_partition(reader: Reader, partition: Partition, writers: Mapping[str, TableWriter]) -> _Read:
+    log = ReadLog(reader.settings.max_bad_rows)
     tally = Tally()
     rows_before = sum(writer.rows for writer in writers.values())
     is_stopped = False
@@ -165,7 +258,8 @@ def _read_partition(reader: Reader, partition: Partition, log: ReadLog, writers:
     written = sum(writer.rows for writer in writers.values()) - rows_before
     if not is_stopped and tally.passed != written + tally.filtered + tally.rejected:
         raise ShardlineError(f"the rows of {partition.origin} do not add up: {tally}, {written} written")
-    return Reading(
+    reading = Reading(
+        written=written,
         filtered=tally.filtered,
         rejected=len(log.rejections),
         blank=log.blank,
@@ -175,3 +269,4 @@ def _read_partition(reader: Reader, partition: Partition, log: ReadLog, writers:
         observations=log.observations,
         stopped=is_stopped,
     )
+    return _Read(reading, tally, log)

@@ -1,7 +1,8 @@
 """A source with its `derive`, `where` and split: everything that turns a partition into raw rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,13 @@ import pyarrow as pa
 
 from shardline.sources.opening import open_source
 from shardline.spec.database import DatabaseSettings
-from shardline.spec.params import Params, fill
+from shardline.spec.params import Param, Params, fill
 from shardline.spec.source import SourceSettings
 from shardline.spec.split import SPLITS, SplitSettings
 from shardline.tables.expressions import Expressions
 from shardline.tables.source import Partition, ReadLog, Source
 from shardline.tables.splitting import Splitter
+from shardline.tables.window import Window
 
 ALL = "rows"
 """The one output of a reader with no split."""
@@ -22,13 +24,17 @@ ALL = "rows"
 
 @dataclass
 class Tally:
-    """Counts of one partition's rows, by which it is checked that none was lost."""
+    """What one partition's rows came to: counts, by which it is checked that none was lost, and their ranges."""
 
     passed: int = 0
     """Rows that the source gave."""
     filtered: int = 0
     rejected: int = 0
     """Of the rows that the source gave, those that an expression or the split rejected."""
+    bounds: list[pa.Table | None] = field(default_factory=list)
+    """`Window.bounds_of` each batch."""
+    times: list[int] = field(default_factory=list)
+    """`Splitter.extreme_times` of each batch."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,8 @@ class Reader:
     splitter: Splitter | None
     kept: tuple[str, ...] | None = None
     """The only columns that it gives, if not all."""
+    window: Window | None = None
+    """None unless `where` has a parameter."""
 
     @classmethod
     def open(cls, settings: SourceSettings, params: Params, split: SplitSettings | None = None) -> "Reader":
@@ -50,7 +58,9 @@ class Reader:
     def of(cls, source: Source[Any], settings: SourceSettings, params: Params, split: SplitSettings | None) -> "Reader":
         expressions = Expressions.check(settings, params, source.schema)
         splitter = Splitter.check(split, params, expressions.schema) if split else None
-        return cls(source, settings, params, expressions, splitter)
+        where = expressions.where
+        window = Window.of(where, expressions.schema) if where and where.values else None
+        return cls(source, settings, params, expressions, splitter, window=window)
 
     def on(self, source: Source[Any]) -> "Reader":
         """The same reader on a revision of its source."""
@@ -72,32 +82,37 @@ class Reader:
         return SPLITS if self.splitter else (ALL,)
 
     @property
+    def window_values(self) -> dict[str, Param]:
+        """Those of the parameters in `where`."""
+        return self.window.where.values if self.window else {}
+
+    @property
+    def split_starts(self) -> tuple[int, ...]:
+        return self.splitter.starts if self.splitter else ()
+
+    @property
     def identity(self) -> Any:
         """All that decides the raw rows, apart from the source's data."""
+        return [self.lasting_identity, self.window_values, self.split_starts]
+
+    @property
+    def lasting_identity(self) -> Any:
+        """The part of `identity` that stays the same as the window and the split times move."""
         # The partitions' own identities cover these. A key that a database plug-in adds may change rows, and stays.
         locating_keys = {"uri", "version", "jars", *DatabaseSettings.model_fields}
         return [
             self.settings.model_dump(mode="json", exclude=locating_keys, exclude_defaults=True),
-            [(item.column, item.values) for item in self.expressions.items],
-            [(field.name, str(field.type)) for field in self.schema],
+            [(item.column, item.values) for item in self.expressions.items if item.column is not None],
+            [(column.name, str(column.type)) for column in self.schema],
             self.splitter.identity if self.splitter else None,
         ]
-
-    def for_partition(self, partition: Partition) -> "Reader":
-        """A reader whose identity holds only what decides this partition's rows. It is not for reading.
-
-        So a window or a split by time that moves every night leaves alone the partitions that no edge crosses.
-        """
-        reader = self._without_window() if partition.inside_window else self
-        splitter = self._splitter_within(partition)
-        return reader if splitter is None else replace(reader, splitter=splitter)
 
     def read(self, partition: Partition, log: ReadLog, tally: Tally) -> Iterator[tuple[str, pa.Table]]:
         """The partition's raw rows by output, in source order within each."""
         for batch in self.source.read(partition, log):
             tally.passed += len(batch.table)
             rejected_before = len(log.rejections)
-            raw, places, filtered = self.expressions.apply(batch, log)
+            raw, places, filtered = self.expressions.apply(batch, log, partial(self._measure, tally))
             splits = self.splitter.assign(raw, batch.table, places, log) if self.splitter else None
             tally.filtered += filtered
             tally.rejected += len(log.rejections) - rejected_before
@@ -107,21 +122,8 @@ class Reader:
         tally.passed += log.ruled_out
         tally.filtered += log.ruled_out
 
-    def _without_window(self) -> "Reader":
-        """Without the values of the parameters in `where`, which is the expression that makes no column."""
-        items = tuple(replace(item, values={}) if item.column is None else item for item in self.expressions.items)
-        return replace(self, expressions=replace(self.expressions, items=items))
-
-    def _splitter_within(self, partition: Partition) -> Splitter | None:
-        """A split by time with its edges moved into the partition's range of times, if that is known."""
-        if self.splitter is None:
-            return None
-        column = self.splitter.settings.time
-        if column is None or column in self.settings.derive:
-            return None
-        time_range = partition.time_range(column)
-        if time_range is None:
-            return None
-        low, high = time_range
-        starts = tuple(min(max(start, low), high) for start in self.splitter.starts)
-        return replace(self.splitter, starts=starts)
+    def _measure(self, tally: Tally, rows: pa.Table) -> None:
+        if self.window:
+            tally.bounds.append(self.window.bounds_of(rows))
+        if self.splitter:
+            tally.times += self.splitter.extreme_times(rows)

@@ -74,8 +74,8 @@ class _FolderReader(Reader):
         return SPLITS
 
     @property
-    def identity(self) -> Any:
-        return [super().identity, "split by the folders of", self.settings.uri]
+    def lasting_identity(self) -> Any:
+        return [super().lasting_identity, "split by the folders of", self.settings.uri]
 
     def read(self, partition: Partition, log: ReadLog, tally: Tally) -> Iterator[tuple[str, pa.Table]]:
         split = _folder(self.settings.uri, partition.origin)

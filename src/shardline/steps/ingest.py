@@ -53,6 +53,8 @@ class Ingest(Job):
         summary = f"{counted(sum(landed.rows.values()), 'row')}, {counted(len(reader.schema), 'column')}"
         if reader.source.version:
             summary += f", from {reader.source.version}"
+        if landed.reused:
+            summary += f", {landed.reused:,} of {counted(landed.partitions, 'partition')} reused"
         return Outcome(
             files=landed.files,
             summary=summary,

@@ -1,5 +1,6 @@
 """`derive` and `where`: row-wise SQL, run by DuckDB on Arrow batches."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -47,6 +48,10 @@ class Expressions:
                 items.append(Expression.check(connection, ("source", "where"), None, settings.where, params, schema))
         return cls(tuple(items), schema)
 
+    @property
+    def where(self) -> Expression | None:
+        return next((item for item in self.items if item.column is None), None)
+
     def reads(self, column: str) -> set[str]:
         """The columns from which a derived one is computed, at any remove."""
         columns = {column}
@@ -55,25 +60,26 @@ class Expressions:
                 columns.update(item.reads)
         return columns - {column}
 
-    def apply(self, batch: Batch, log: ReadLog) -> tuple[Batch, NDArray[np.int64], int]:
-        """The raw rows, their places in `batch`, and how many rows `where` left out."""
+    def apply(
+        self, batch: Batch, log: ReadLog, before_where: Callable[[pa.Table], None] | None = None
+    ) -> tuple[Batch, NDArray[np.int64], int]:
+        """The raw rows, their places in `batch`, and how many rows `where` left out.
+
+        `before_where` is shown the rows once they have their derived columns.
+        """
         places = np.arange(len(batch.table))
-        filtered = 0
-        if not self.items:
-            return batch, places, filtered
-        with connect() as connection:
-            for item in self.items:
-                evaluation = _Evaluation(connection, item, batch, log)
-                values = evaluation.values(0, len(batch.table))
-                if item.column is None:
-                    keep = arrays.mask(values)
-                    filtered = int((evaluation.is_good & ~keep).sum())
-                else:
-                    keep = evaluation.is_good
-                    batch = Batch(_with_column(batch.table, item.column, values), batch.positions)
-                batch = batch.filter(keep)
-                places = places[keep]
-        return batch, places, filtered
+        for item in self.items:
+            if item.column is not None:
+                values, is_good = _evaluate(item, batch, log)
+                batch = Batch(_with_column(batch.table, item.column, values), batch.positions).filter(is_good)
+                places = places[is_good]
+        if before_where:
+            before_where(batch.table)
+        if self.where is None:
+            return batch, places, 0
+        values, is_good = _evaluate(self.where, batch, log)
+        keep = arrays.mask(values)
+        return batch.filter(keep), places[keep], int((is_good & ~keep).sum())
 
 
 def names_in(sql: str) -> set[str]:
@@ -82,6 +88,13 @@ def names_in(sql: str) -> set[str]:
     with connect() as connection:
         tree = Tree.of(connection, replace_params(sql, lambda name: "NULL"), ("source",))
     return words(tree.root)
+
+
+def _evaluate(expression: Expression, batch: Batch, log: ReadLog) -> tuple[pa.Array, NDArray[np.bool_]]:
+    """The expression's values, and the rows that it did not reject."""
+    with connect() as connection:
+        evaluation = _Evaluation(connection, expression, batch, log)
+        return evaluation.values(0, len(batch.table)), evaluation.is_good
 
 
 class _Evaluation:

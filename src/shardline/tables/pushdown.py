@@ -4,8 +4,7 @@ DuckDB does every comparison, as it will for the rows. Whatever it cannot tell r
 pyarrow.dataset prunes only by Arrow's expressions, which lack SQL's casts: `day >= '1970-01-02'` has no kernel there.
 """
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,14 +12,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardline.compute import arrays
 from shardline.spec.params import Param, Params
 from shardline.spec.source import SourceSettings
 from shardline.spec.sql import bind
 from shardline.tables.sql.columns import ColumnNames, words
 from shardline.tables.sql.comparisons import Comparison
-from shardline.tables.sql.connection import connect, query
-from shardline.tables.sql.tree import Node, Tree, check_length, enclosed, walk
+from shardline.tables.sql.connection import connect, where_true
+from shardline.tables.sql.tree import Node, Tree, check_length, enclosed, joined_by_and, parameters_in
 
 _KEY = ("source", "where")
 # Each term costs a query for every partition. Later ones rule nothing out.
@@ -36,6 +34,8 @@ class _Term:
     reads: frozenset[str]
     """Its columns, in lower case."""
     comparison: Comparison | None
+    values: Mapping[str, Param]
+    """Those of its parameters."""
 
     def reads_only(self, names: Iterable[str]) -> bool:
         return bool(self.reads) and self.reads <= {name.lower() for name in names}
@@ -47,9 +47,6 @@ class Condition:
 
     terms: tuple[_Term, ...]
     """Those that can be judged before reading. One that reads a derived column cannot."""
-    values: Mapping[str, Param]
-    window: tuple[str, ...]
-    """The SQL of the terms that have a parameter, whatever columns they read."""
 
     @classmethod
     def of(cls, settings: SourceSettings, params: Params) -> "Condition | None":
@@ -64,14 +61,12 @@ class Condition:
             tree = Tree.of(connection, enclosed(sql), _KEY)
             if tree.root is None:
                 return None  # Checking `where` reports it.
-            nodes = list(_joined_by_and(tree.root))
-            to_sql = partial(tree.sql, connection)
+            nodes = list(joined_by_and(tree.root))
             try:
-                terms = _terms(nodes[:_MOST_TERMS], to_sql, settings.derive)
-                window = tuple(to_sql(node) for node in nodes if _has_parameter(node))
+                terms = _terms(nodes[:_MOST_TERMS], partial(tree.sql, connection), settings.derive, values)
             except duckdb.SerializationException:
                 return None  # DuckDB runs deeper expressions than it can write out.
-        return cls(terms, values, window)
+        return cls(terms)
 
     def among(self, columns: Iterable[str]) -> "Condition":
         """The condition without the terms that read one of two columns whose names differ only in case."""
@@ -89,75 +84,49 @@ class Condition:
         possible = np.ones(len(known), bool)
         for term in self.terms:
             if term.reads_only(known.column_names):
-                possible &= self._evaluate(f"coalesce({term.sql}, false)", known, otherwise=True)
+                possible &= where_true(f"coalesce({term.sql}, false)", known, term.values, otherwise=True)
         return possible.tolist()
 
     def may_hold_between(self, bounds: Bounds, count: int) -> list[bool]:
         """For each of `count` groups of rows, whether a row within its bounds could pass."""
         possible = np.ones(count, bool)
+        for _, may_pass in self._judged(bounds):
+            possible &= may_pass
+        return possible.tolist()
+
+    def values_ruling_out(self, bounds: Bounds, count: int) -> dict[str, Param]:
+        """The parameters under other values of which `may_hold_between` might not rule out a group that it does."""
+        judged = self._judged(bounds)
+        possible = np.ones(count, bool)
+        for term, may_pass in judged:
+            if not term.values:
+                possible &= may_pass
+        values: dict[str, Param] = {}
+        for term, may_pass in judged:
+            if (possible & ~may_pass).any():
+                values |= term.values
+        return values
+
+    def _judged(self, bounds: Bounds) -> list[tuple[_Term, NDArray[np.bool_]]]:
+        """The terms that the bounds bear on, each with the groups in which a row could pass it."""
+        judged = []
         for name, (low, high) in bounds.items():
+            ends = pa.table({"low": low, "high": high})
             for term in self.terms:
                 if term.comparison and term.comparison.column == name.lower():
                     sql = term.comparison.some_may_pass(low.type)
-                    possible &= self._evaluate(sql, pa.table({"low": low, "high": high}), otherwise=True)
-        return possible.tolist()
-
-    def window_holds(self, known: pa.Table, bounds: Bounds, count: int) -> list[bool]:
-        """For each of `count` groups of rows, whether all of them surely meet every term that has a parameter.
-
-        `known` has the values that a group's rows share. `bounds` must be null where a value may be missing.
-        """
-        terms = {term.sql: term for term in self.terms}
-        bounds = {name.lower(): ends for name, ends in bounds.items()}
-        certain = np.ones(count, bool)
-        for sql in self.window:
-            term = terms.get(sql)
-            if term and term.reads_only(known.column_names):
-                certain &= self._evaluate(sql, known, otherwise=False)
-            elif term and term.comparison and term.comparison.column in bounds:
-                low, high = bounds[term.comparison.column]
-                test = term.comparison.all_pass(low.type)
-                certain &= self._evaluate(test, pa.table({"low": low, "high": high}), otherwise=False)
-            else:
-                return [False] * count
-        return certain.tolist()
-
-    def _evaluate(self, sql: str, table: pa.Table, otherwise: bool) -> NDArray[np.bool_]:
-        """Where the SQL is true, or `otherwise` for all rows if DuckDB cannot tell."""
-        import duckdb
-
-        with connect() as connection:
-            connection.register("known", table)
-            try:
-                result = query(connection, f"SELECT ({sql})::BOOLEAN FROM known", _used_in(sql, self.values))
-            except duckdb.Error:
-                return np.full(len(table), otherwise)
-        return arrays.mask(result[0])
+                    judged.append((term, where_true(sql, ends, term.values, otherwise=True)))
+        return judged
 
 
-def _terms(nodes: Sequence[Node], to_sql: Callable[[Node], str], derived: Iterable[str]) -> tuple[_Term, ...]:
+def _terms(
+    nodes: Sequence[Node], to_sql: Callable[[Node], str], derived: Iterable[str], values: Params
+) -> tuple[_Term, ...]:
     """The terms that read no derived column."""
     derived_names = {name.lower() for name in derived}
     terms = []
     for node in nodes:
         reads = frozenset(words(node))
         if reads.isdisjoint(derived_names):
-            terms.append(_Term(to_sql(node), reads, Comparison.of(node, to_sql)))
+            terms.append(_Term(to_sql(node), reads, Comparison.of(node, to_sql), parameters_in(node, values)))
     return tuple(terms)
-
-
-def _joined_by_and(node: Node) -> Iterator[Node]:
-    if node["type"] != "CONJUNCTION_AND":
-        yield node
-        return
-    for child in node["children"]:
-        yield from _joined_by_and(child)
-
-
-def _has_parameter(node: Node) -> bool:
-    return any(part["class"] == "PARAMETER" for part in walk(node))
-
-
-def _used_in(sql: str, values: Mapping[str, Param]) -> dict[str, Param]:
-    """The parameters that DuckDB's own SQL for a term has. It refuses a value for any other."""
-    return {name: value for name, value in values.items() if re.search(rf'\$"?{name}\b', sql, re.IGNORECASE)}

@@ -13,6 +13,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from shardline.spec.params import Param
+
 if TYPE_CHECKING:
     from shardline.tables.pushdown import Condition
 
@@ -31,16 +33,6 @@ class Partition:
     """Plain data that changes whenever the partition's rows might. None if that cannot be told."""
     first: int | None = 1
     """The number of its first line or row, or None if it goes on from the partition before."""
-    times: tuple[str, int, int] | None = None
-    """A date or timestamp column, and the microseconds from and before which all its values lie."""
-    inside_window: bool = False
-    """Every row is known to meet each term of `where` that has a parameter."""
-
-    def time_range(self, column: str) -> tuple[int, int] | None:
-        """The microseconds from and before which all the column's values lie, if they are known."""
-        if self.times and self.times[0] == column:
-            return self.times[1:]
-        return None
 
 
 @dataclass(frozen=True)
@@ -112,6 +104,8 @@ class ReadLog:
     """The lines that were read, for numbering those of the next partition."""
     ruled_out: int = 0
     """Rows that were not read, because none of them can meet `where`."""
+    ruled_out_by: dict[str, Param] = field(default_factory=dict)
+    """The parameters of `where` under other values of which some of those rows would be read."""
     observations: Observations = field(default_factory=dict)
 
     def reject(self, rejection: Rejection) -> None:

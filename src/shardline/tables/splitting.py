@@ -51,7 +51,17 @@ class Splitter:
 
     @property
     def identity(self) -> Any:
-        return [self.settings.model_dump(mode="json"), self.starts, row_hash.VERSION]
+        """All that decides a row's split, but for `starts`."""
+        if self.settings.time:
+            return ["time", self.settings.time]
+        return [self.settings.model_dump(mode="json", exclude_defaults=True), row_hash.VERSION]
+
+    def extreme_times(self, rows: pa.Table) -> list[int]:
+        """For a split by time, the rows' least and greatest time in microseconds, if they have any."""
+        if self.settings.time is None:
+            return []
+        moments = times.microseconds(rows[self.settings.time].drop_null())
+        return [int(moments.min()), int(moments.max())] if len(moments) else []
 
     def assign(self, raw: Batch, source: pa.Table, places: NDArray[np.int64], log: ReadLog) -> NDArray[Any]:
         """Each raw row's index in `SPLITS`, or -1 if it was rejected. `places` finds the rows in `source`."""

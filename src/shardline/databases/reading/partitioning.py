@@ -13,7 +13,7 @@ from shardline.databases.sql.columns import Column
 from shardline.databases.sql.ranges import Range
 from shardline.databases.sql.statements import Value, time_as_text
 from shardline.errors import SettingError
-from shardline.spec.params import Params, fill, parse_shifted_time, parse_time
+from shardline.spec.params import Params, fill, parse_shifted_time
 from shardline.spec.partition import PartitionSettings, span
 
 KEY = ("source", "partition")
@@ -62,12 +62,6 @@ class Partitioning:
             raise SettingError((*KEY, "every"), f"{problem}; widen it, or set `start` and `end`")
         ranges = [self._range(low, high) for low, high in pairwise([self._start, *edges, self._end])]
         return [*ranges, Range(null=True)]
-
-    def times(self, within: Range) -> tuple[str, int, int] | None:
-        """The range as `Partition.times` takes it."""
-        if self._tick is None or within.low is None or within.high is None:
-            return None
-        return self.column.name, _microseconds(within.low), _microseconds(within.high)
 
     def _inner_edges(self, extremes: Callable[[], tuple[int, int] | None]) -> range:
         low = self._start
@@ -147,7 +141,3 @@ def _usual_width(window_length: int) -> int:
 def _divide_up(length: timedelta, tick: timedelta) -> int:
     ticks, remainder = divmod(length, tick)
     return ticks + 1 if remainder else ticks
-
-
-def _microseconds(moment: Value) -> int:
-    return (parse_time(str(moment), KEY) - _EPOCH) // _MICROSECOND

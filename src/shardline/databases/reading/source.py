@@ -188,21 +188,20 @@ class DatabaseSource(Source[DatabasePartition]):
     ) -> DatabasePartition:
         """`state` changes whenever the rows might, and is None if that cannot be told."""
         label = ""
-        times = None
         if self._partitioning and within:
             label = f", {self._partitioning.column.name} {within}"
-            times = self._partitioning.times(within)
 
         identity = None
         if state is not None:
             relation = self._selection.relation
             values = {name: repr(value) for name, value in relation.values.items()}
+            if isinstance(state, Checksum) and not self._selection.is_ordered:
+                values = {}  # The checksum tells whether other parameters give the same rows, though not their order.
             identity = digest([[self._url, relation.sql, values], label, state])
 
         return DatabasePartition(
             origin=f"{self._settings.table or 'the query'} at {self._url}{label}",
             identity=identity,
-            times=times,
             within=within,
             expected=expected,
             snapshot=snapshot,

@@ -1,8 +1,10 @@
 """Reading Parquet: only the selected columns, and only the row groups that `where` cannot rule out."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,14 +14,24 @@ from shardline.formats.parquet import int96, sizes, statistics
 from shardline.formats.typed_files import Layout, TypedFiles, next_rows
 from shardline.source_files.damage import blaming
 from shardline.source_files.file import SourceFile
-from shardline.tables.pushdown import Condition
+from shardline.store.files import concurrently
+from shardline.tables.pushdown import Bounds, Condition
 from shardline.tables.source import Batch, Observations, ReadLog
 
 _RULED_OUT = "ruled_out"
 
 
+class _Footer(NamedTuple):
+    rows: int
+    groups: int
+    bounds: Bounds
+
+
 class ParquetSource(TypedFiles):
+    planning = (*TypedFiles.planning, "_ruled_out_files")
     _condition: Condition | None = None
+    _ruled_out_files: Mapping[SourceFile, int] = {}
+    """With their numbers of rows."""
 
     def layout(self, file: SourceFile) -> Layout:
         with opened(file) as parquet:
@@ -30,12 +42,18 @@ class ParquetSource(TypedFiles):
             return Layout(parquet.schema_arrow, [group.total_byte_size for group in groups])
 
     def narrow(self, condition: Condition) -> None:
+        """A file none of whose row groups can match gets no partition, so a long history costs only its footers."""
         self._condition = condition
+        self._ruled_out_files = self._files_ruled_out(condition)
+        self.ruled_out = sum(self._ruled_out_files.values())
+
+    def partitions(self) -> list[Span]:
+        return [span for span in super().partitions() if span.file not in self._ruled_out_files]
 
     def batches(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
         with opened(partition.file) as parquet:
             groups = partition.among(parquet.num_row_groups)
-            is_needed = dict(zip(groups, self._may_match(parquet, groups), strict=True))
+            is_needed = dict(zip(groups, self._may_match(parquet, groups, log), strict=True))
             for needed, run in itertools.groupby(groups, is_needed.get):
                 if needed:
                     yield from self._read_groups(partition.file, parquet, list(run), log)
@@ -46,15 +64,49 @@ class ParquetSource(TypedFiles):
                     log.observations[_RULED_OUT] = log.ruled_out
 
     def notices_after_reading(self, observations: Sequence[Observations]) -> list[str]:
-        rows = sum(report.get(_RULED_OUT, 0) for report in observations)
+        rows = self.ruled_out + sum(report.get(_RULED_OUT, 0) for report in observations)
         notices = [f"`where` ruled out {rows:,} rows by the files' statistics, unread"] if rows else []
         return notices + int96.notices(observations)
 
-    def _may_match(self, parquet: pq.ParquetFile, groups: Sequence[int]) -> list[bool]:
+    def _files_ruled_out(self, condition: Condition) -> dict[SourceFile, int]:
+        names = condition.compared(self.schema.names)
+        # To reach the footer of a compressed file, all of it must be unpacked.
+        files = [file for file in self.files if self._sizes.get(file) and not file.compression]
+        if not names or len(files) < 2:
+            return {}
+        footers = concurrently(partial(self._footer, names), files)
+        bounds = {}
+        for name in names:
+            lows = pa.concat_arrays([footer.bounds[name][0] for footer in footers])
+            highs = pa.concat_arrays([footer.bounds[name][1] for footer in footers])
+            bounds[name] = (lows, highs)
+        possible = iter(condition.may_hold_between(bounds, sum(footer.groups for footer in footers)))
+
+        ruled_out = {}
+        for file, footer in zip(files, footers, strict=True):
+            of_its_groups = list(itertools.islice(possible, footer.groups))
+            if not any(of_its_groups):
+                ruled_out[file] = footer.rows
+        if len(ruled_out) == len(files):  # One partition gives an empty result its columns.
+            del ruled_out[files[0]]
+        return ruled_out
+
+    def _footer(self, names: Sequence[str], file: SourceFile) -> _Footer:
+        with opened(file) as parquet:
+            groups = range(parquet.num_row_groups)
+            known = statistics.bounds_of(parquet, groups, names, self.schema, {name: name for name in names})
+            rows = sum(parquet.metadata.row_group(group).num_rows for group in groups)
+        bounds = {}
+        for name in names:
+            unknown = pa.nulls(len(groups), self.schema.field(name).type)
+            bounds[name] = known.get(name, (unknown, unknown))
+        return _Footer(rows, len(groups), bounds)
+
+    def _may_match(self, parquet: pq.ParquetFile, groups: Sequence[int], log: ReadLog) -> list[bool]:
         if self._condition is None:
             return [True] * len(groups)
         stored_names = {name: name for name in self.schema.names}
-        return statistics.may_match(parquet, groups, self._condition, self.schema, stored_names)
+        return statistics.may_match(parquet, groups, self._condition, self.schema, stored_names, log)
 
     def _read_groups(
         self, file: SourceFile, parquet: pq.ParquetFile, groups: list[int], log: ReadLog

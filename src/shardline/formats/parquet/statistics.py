@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shardline.tables.arrow_types import plain_type
-from shardline.tables.pushdown import Condition
+from shardline.tables.pushdown import Bounds, Condition
+from shardline.tables.source import ReadLog
 
 
 def may_match(
@@ -15,12 +16,28 @@ def may_match(
     condition: Condition,
     schema: pa.Schema,
     stored_names: Mapping[str, str],
+    log: ReadLog,
 ) -> list[bool]:
     """For each row group, whether a row of it could pass. `stored_names` are the file's for the schema's columns."""
+    bounds = bounds_of(parquet, groups, condition.compared(schema.names), schema, stored_names)
+    possible = condition.may_hold_between(bounds, len(groups))
+    if not all(possible):
+        log.ruled_out_by |= condition.values_ruling_out(bounds, len(groups))
+    return possible
+
+
+def bounds_of(
+    parquet: pq.ParquetFile,
+    groups: Sequence[int],
+    names: Sequence[str],
+    schema: pa.Schema,
+    stored_names: Mapping[str, str],
+) -> Bounds:
+    """The row groups' bounds in those of the named columns that have any."""
     leaf_numbers = {parquet.schema.column(index).path: index for index in range(len(parquet.schema))}
     file_schema = parquet.schema_arrow
     bounds = {}
-    for name in condition.compared(schema.names):
+    for name in names:
         stored_name = stored_names.get(name)
         if stored_name not in leaf_numbers or stored_name not in file_schema.names:
             continue
@@ -29,7 +46,7 @@ def may_match(
         ends = _bounds([chunk.statistics for chunk in chunks], stored_type, schema.field(name).type)
         if ends:
             bounds[name] = ends
-    return condition.may_hold_between(bounds, len(groups))
+    return bounds
 
 
 def is_time(kind: pa.DataType) -> bool:

@@ -121,8 +121,7 @@ def _statistics(actions: pa.Table, physical_names: Mapping[str, str], column: Co
         return None
     low = _statistic(actions, "min", name)
     high = _statistic(actions, "max", name)
-    null_count = _statistic(actions, "null_count", name)
-    if low is None or high is None or null_count is None:
+    if low is None or high is None:
         return None
     high = high.cast(column.type)
     # Writers cut times to the millisecond, and text to a prefix that some follow with a high character.
@@ -130,4 +129,4 @@ def _statistics(actions: pa.Table, physical_names: Mapping[str, str], column: Co
         high = pc.add(high, pa.scalar(timedelta(microseconds=999)))
     elif pa.types.is_string(column.type):
         high = pc.binary_join_element_wise(pc.utf8_rtrim(high, "\x7f\ufffd"), _LAST_CHARACTER, "")
-    return Statistics(low.cast(column.type), high, null_count)
+    return Statistics(low.cast(column.type), high)

@@ -159,5 +159,4 @@ def _statistics(
 
     low = [decoded(entry.data_file.lower_bounds) for entry in data_entries]
     high = [decoded(entry.data_file.upper_bounds) for entry in data_entries]
-    null_counts = [(entry.data_file.null_value_counts or {}).get(field.field_id) for entry in data_entries]
-    return Statistics(pa.array(low, column.type), pa.array(high, column.type), pa.array(null_counts, pa.int64()))
+    return Statistics(pa.array(low, column.type), pa.array(high, column.type))

@@ -77,6 +77,11 @@ class Expression:
         _register(connection, rows, self.reads, self.aliases)
         return query(connection, f"SELECT {self.sql} FROM {TABLE}", self.values).column(0)
 
+    def select(self, connection: "Connection", rows: pa.Table, items: str) -> pa.Table:
+        """The result of selecting other SQL, which has no parameter, from the columns that this reads."""
+        _register(connection, rows, self.reads, self.aliases)
+        return query(connection, f"SELECT {items} FROM {TABLE}")
+
 
 def first_line(error: Exception) -> str:
     """DuckDB's message, without its kind and its picture of the query."""

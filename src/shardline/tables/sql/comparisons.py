@@ -1,4 +1,4 @@
-"""A term that compares a column with constants, as tests on the least and the greatest value in a group of rows."""
+"""A term that compares a row's value with constants, as tests on the least and the greatest value in a group."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,16 +30,18 @@ _MIRRORED = {
 
 @dataclass(frozen=True)
 class Comparison:
-    column: str
-    """In lower case."""
+    operand: str
+    """The SQL of the value that is compared. It has no parameter."""
+    column: str | None
+    """In lower case, if that value is a plain column."""
     kind: str
-    """DuckDB's name for it, with the column on the left."""
+    """DuckDB's name for it, with the operand on the left."""
     constants: tuple[str, ...]
     """The SQL of each."""
 
     @classmethod
     def of(cls, node: Node, to_sql: Callable[[Node], str]) -> "Comparison | None":
-        """None unless the node compares a plain column with constants."""
+        """None unless the node compares a value of the row with constants."""
         kind = node["type"]
         if kind == "COMPARE_BETWEEN":
             operands = [node["input"], node["lower"], node["upper"]]
@@ -47,15 +49,17 @@ class Comparison:
             operands = node["children"]
         elif kind in _MIRRORED and "left" in node:
             operands = [node["left"], node["right"]]
-            if node["left"]["class"] != "COLUMN_REF":
+            if _is_plain_constant(node["left"]):
                 operands.reverse()
                 kind = _MIRRORED[kind]
         else:
             return None
-        column, *constants = operands
-        if len(column.get("column_names", ())) != 1 or not all(map(_is_plain_constant, constants)):
+        operand, *constants = operands
+        if not _depends_on_row_alone(operand) or not all(map(_is_plain_constant, constants)):
             return None
-        return cls(column["column_names"][0].lower(), kind, tuple(f"({to_sql(constant)})" for constant in constants))
+        names = operand.get("column_names", ())
+        column = names[0].lower() if len(names) == 1 else None
+        return cls(to_sql(operand), column, kind, tuple(f"({to_sql(constant)})" for constant in constants))
 
     def some_may_pass(self, bound_type: pa.DataType) -> str:
         """SQL on `low` and `high` for whether a value between them could pass. Where they are null, one could."""
@@ -84,3 +88,9 @@ class Comparison:
 def _is_plain_constant(node: Node) -> bool:
     """Whether it is the same for every row, and leaves text in the order of its bytes."""
     return not any(part["class"] in ("COLUMN_REF", "COLLATE") for part in walk(node))
+
+
+def _depends_on_row_alone(node: Node) -> bool:
+    """Whether it reads a column and no parameter, and leaves text in the order of its bytes."""
+    classes = {part["class"] for part in walk(node)}
+    return "COLUMN_REF" in classes and classes.isdisjoint(("PARAMETER", "COLLATE"))

@@ -12,6 +12,7 @@ import sqlglot
 from sqlglot.tokens import TokenType
 
 from shardline.errors import Key, SettingError
+from shardline.spec.params import Param, Params
 from shardline.tables import limits
 from shardline.tables.sql.functions import macro_copies
 
@@ -74,6 +75,21 @@ def walk(root: Node | None) -> Iterator[Node]:
         node = waiting.pop()
         yield node
         waiting += _operands(node)
+
+
+def joined_by_and(node: Node) -> Iterator[Node]:
+    """The terms that must all be true for the expression to be."""
+    if node["type"] != "CONJUNCTION_AND":
+        yield node
+        return
+    for child in node["children"]:
+        yield from joined_by_and(child)
+
+
+def parameters_in(node: Node, values: Params) -> dict[str, Param]:
+    """Those of the values that the expression has a parameter for. DuckDB refuses a value for any other."""
+    names = {part["identifier"].lower() for part in walk(node) if part["class"] == "PARAMETER"}
+    return {name: value for name, value in values.items() if name.lower() in names}
 
 
 def called_function(node: Node) -> str | None:
