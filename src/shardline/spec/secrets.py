@@ -1,5 +1,6 @@
 """Secrets by reference: a pipeline file says where one is, and never what it is."""
 
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -13,9 +14,12 @@ from shardline.spec.base import Problem, Section
 from shardline.spec.urls import SECRET_NAME, TypedSecrets, Url
 
 PASSWORD_VARIABLE = "SHARDLINE_SOURCE_PASSWORD"
-"""How an orchestrator hands a step the value of an Airflow connection or a Kubernetes secret."""
+"""How an orchestrator hands a step the value of an Airflow connection or a Kubernetes secret, for `source`."""
+PASSWORD_PREFIX = "SHARDLINE_PASSWORD_"
+"""The start of the variables that do the same for the sources of joins, of which one step reads several."""
 NOT_A_REFERENCE = "must say where the secret is, like {env: DB_PASSWORD}"
 
+_DIGEST_CHARACTERS = 8
 _SECRET_OPTION = re.compile(rf"{SECRET_NAME}|[\w.-]*(connection_string|account_key)", re.IGNORECASE)
 # As in JSON, or in a list of NAME=VALUE.
 _SECRET_WITHIN = re.compile(rf"""(?:{SECRET_NAME}|account_?key)["']?\s*[:=]\s*["']?[^\s"',}}]""", re.IGNORECASE)
@@ -63,8 +67,22 @@ class SecretReference(Section):
             raise ValueError("takes one of `env`, `file`, `airflow_connection` and `kubernetes_secret`")
         return self
 
-    def read(self, key: Key) -> str:
-        """The secret itself. It is looked up where it is needed, so that it travels in no settings."""
+    @property
+    def variable(self) -> str:
+        """A variable that stands for this Airflow connection or Kubernetes secret, and for no other.
+
+        It is not named after a join, because a model may have recorded another server under that join's name.
+        """
+        name = re.sub(r"[^A-Za-z0-9]", "_", self.airflow_connection or self.kubernetes_secret or "")
+        place = repr([self.airflow_connection, self.kubernetes_secret, self.key])
+        digest = hashlib.sha256(place.encode()).hexdigest()[:_DIGEST_CHARACTERS]
+        return f"{PASSWORD_PREFIX}{name}_{digest}".upper()
+
+    def read(self, key: Key, variable: str = PASSWORD_VARIABLE) -> str:
+        """The secret itself. It is looked up where it is needed, so that it travels in no settings.
+
+        `variable` holds it if it comes from an orchestrator.
+        """
         if self.file:
             try:
                 return Path(self.file).read_text(encoding="utf-8").rstrip("\r\n")
@@ -72,14 +90,14 @@ class SecretReference(Section):
                 raise SettingError((*key, "file"), f"cannot read {self.file}: {error.strerror}") from None
             except UnicodeDecodeError:
                 raise SettingError((*key, "file"), f"{self.file} is not UTF-8 text") from None
-        secret = os.environ.get(self.env or PASSWORD_VARIABLE)
+        secret = os.environ.get(self.env or variable)
         if secret is not None:
             return secret
         if self.env:
             raise SettingError((*key, "env"), f"the environment variable {self.env} is not set")
         orchestrator = "Airflow" if self.airflow_connection else "Kubernetes"
         problem = f"comes from {orchestrator}, which did not start this step"
-        raise SettingError(key, f"{problem}; set {PASSWORD_VARIABLE} instead")
+        raise SettingError(key, f"{problem}; set {variable} instead")
 
 
 class Located(Section):

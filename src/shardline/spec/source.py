@@ -1,9 +1,9 @@
 """The `source` section."""
 
 from collections.abc import Sequence
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from shardline.registry import Plugin, Registry
 from shardline.spec.base import Section, Text, Texts
@@ -11,7 +11,7 @@ from shardline.spec.database import DatabaseSettings
 from shardline.spec.extensible import Extensible
 from shardline.spec.installed import Examples
 from shardline.spec.lakehouse import TableSettings
-from shardline.spec.secrets import Located
+from shardline.spec.secrets import PASSWORD_VARIABLE, Located, SecretReference
 from shardline.spec.units import Size
 
 ColumnType = Literal["string", "int", "float", "bool", "date", "timestamp", "timestamptz"]
@@ -63,6 +63,18 @@ class SourceSettings(Located, Extensible):
     """Whether 01/02/2026 is the first of February. Detected if any value in the column settles it."""
     partition_size: Size = 32 * 2**20
     """How much of a large file one task reads."""
+
+    _of_join: bool = PrivateAttr(default=False)
+
+    def for_join(self) -> Self:
+        """A copy that is never given the password which an orchestrator hands over for `source`."""
+        copy = self.model_copy()
+        copy._of_join = True
+        return copy
+
+    def variable_for(self, password: SecretReference) -> str:
+        """The variable in which an orchestrator hands this source a password."""
+        return password.variable if self._of_join else PASSWORD_VARIABLE
 
     @classmethod
     def all_parts(cls) -> Sequence[type[Section]]:

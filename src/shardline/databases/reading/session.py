@@ -138,7 +138,7 @@ def _password(settings: SourceSettings) -> str | None:
     typed = settings.typed_secrets
     password = None
     if reference:
-        password = reference.read(("source", "password"))
+        password = reference.read(("source", "password"), settings.variable_for(reference))
     elif typed:
         password = typed.password
     if typed and not password and not typed.properties:  # Pickling has emptied them.
