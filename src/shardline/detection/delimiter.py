@@ -28,8 +28,9 @@ class _Fit(NamedTuple):
 def guess_delimiter(lines: Sequence[str], top: int) -> str:
     """The delimiter that gives the lines from `top` on the most even rows."""
     fits = dict.fromkeys(_DELIMITERS, _Fit())
+    text = "".join(lines)
     for delimiter in _DELIMITERS:
-        if any(delimiter in line for line in lines):
+        if delimiter in text:
             fits[delimiter] = _fit(first_rows(lines, top, delimiter))
     best = max(fits, key=lambda delimiter: fits[delimiter])
 

@@ -11,7 +11,7 @@ from shardline.detection.delimiter import WHITESPACE, first_rows, guess_delimite
 from shardline.detection.encoding import detect_encoding
 from shardline.detection.table_start import Heading, find_heading
 from shardline.errors import InputError
-from shardline.source_files.decoding import as_utf8, open_text, undecodable
+from shardline.source_files.decoding import UTF_8, as_utf8, open_text, undecodable
 from shardline.source_files.file import SourceFile
 from shardline.spec.text import DelimitedSettings
 from shardline.tables import limits
@@ -47,7 +47,9 @@ def detect_dialect(file: SourceFile, given: DelimitedSettings, null_values: Coll
     if not raw_lines:
         return None
     mark_size = len(codecs.BOM_UTF8) if raw_lines[0].startswith(codecs.BOM_UTF8) else 0
-    utf8_lines = [as_utf8(line, encoding.name) for line in (raw_lines[0][mark_size:], *raw_lines[1:])]
+    utf8_lines = [raw_lines[0][mark_size:], *raw_lines[1:]]
+    if encoding.name != UTF_8:
+        utf8_lines = [as_utf8(line, encoding.name) for line in utf8_lines]
     lines = [line.decode(errors="replace") for line in utf8_lines]
     _refuse_binary(file, lines)
 
