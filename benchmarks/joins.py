@@ -74,7 +74,7 @@ class Case:
             differences.append(f"(ours.{column} IS NULL) != (theirs.{column} IS NULL)")
             differences.append(f"abs(ours.{column} - theirs.{column}) > 1e-6")
         (count,) = (
-            ours.join(theirs, "ours.id = theirs.id", "left").filter(" OR ".join(differences)).count("*").fetchone()
+            ours.join(theirs, "ours.id = theirs.id", "left").filter(" OR ".join(differences)).count("*").fetchall()[0]
         )
         out.unlink()
         return cost, count
