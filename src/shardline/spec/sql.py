@@ -1,26 +1,25 @@
 """What Shardline needs to know of a user's SQL. sqlglot reads it, and the text stays as it was typed.
 
 A `syntax` is the name of a sqlglot dialect. Nearly all of this needs only tokens, so SQL that sqlglot cannot parse
-still reaches its database.
+still reaches its database. sqlglot takes a tenth of a second to import, so each function imports it for itself.
 """
 
 import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import NamedTuple
-
-import sqlglot
-from sqlglot import exp
-from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
+from typing import TYPE_CHECKING, NamedTuple
 
 from shardline.errors import Key, SettingError, unknown
 from shardline.spec.params import Param, Params
 
+if TYPE_CHECKING:
+    from sqlglot.tokens import Token, TokenType
+
 _NAME = re.compile(r"[A-Za-z_]\w*")
 # A colon right after a value is a slice, a path or a key, as in `list[1:n]` or `payload:id`.
 _END_OF_VALUE = re.compile(r"""[\w'"`\]):]""")
-_LIMITS = {TokenType.LIMIT, TokenType.FETCH, TokenType.OFFSET}
+# In no dialect can these characters start a string, a quoted name or a comment.
+_PLAIN = re.compile(r"([\w\s:.,()<>=!+*]|-(?!-))*+", re.ASCII)
 _RANDOM_FUNCTIONS = {"RAND", "RANDOM", "DBMS_RANDOM", "NEWID"}
 _SAMPLING_METHODS = {"BERNOULLI", "SYSTEM", "RESERVOIR", "ROW", "BLOCK"}
 
@@ -62,11 +61,15 @@ def params_in(sql: str, syntax: str = "duckdb") -> list[str]:
 
 def texts_in(sql: str) -> list[str]:
     """The strings that DuckDB's SQL spells out."""
+    from sqlglot.tokens import TokenType
+
     return [token.text for token in _tokens(sql, "duckdb") if token.token_type == TokenType.STRING]
 
 
 def one_statement(sql: str, syntax: str, key: Key) -> str:
     """The statement without the semicolons and comments after it, so that it can stand in brackets."""
+    from sqlglot.tokens import TokenType
+
     tokens = _tokens(sql, syntax, key)
     end = len(sql)
     while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
@@ -80,16 +83,22 @@ def one_statement(sql: str, syntax: str, key: Key) -> str:
 
 def is_ordered(sql: str, syntax: str) -> bool:
     """Whether the query itself has an ORDER BY, and not only a window or a subquery in it."""
+    from sqlglot.tokens import TokenType
+
     return TokenType.ORDER_BY in _outermost(sql, syntax)
 
 
 def is_limited(sql: str, syntax: str) -> bool:
     """Whether the query itself has a LIMIT, a FETCH or an OFFSET."""
-    return not _LIMITS.isdisjoint(_outermost(sql, syntax))
+    from sqlglot.tokens import TokenType
+
+    return not _outermost(sql, syntax).isdisjoint({TokenType.LIMIT, TokenType.FETCH, TokenType.OFFSET})
 
 
 def is_random(sql: str, syntax: str) -> bool:
     """Whether the query draws a sample or random numbers, so that it may give other rows each time."""
+    from sqlglot.tokens import TokenType
+
     for token, following in pairwise(_tokens(sql, syntax)):
         word = sql[token.start : token.end + 1].upper()
         next_type = following.token_type
@@ -104,10 +113,14 @@ def is_random(sql: str, syntax: str) -> bool:
 
 
 def quoted(name: str, syntax: str) -> str:
+    from sqlglot import exp
+
     return exp.to_identifier(name, quoted=True).sql(syntax)
 
 
 def text_literal(text: str, syntax: str) -> str:
+    from sqlglot import exp
+
     return exp.Literal.string(text).sql(syntax)
 
 
@@ -124,17 +137,27 @@ def edited(sql: str, edits: Iterable[Edit]) -> str:
 def _mentions(sql: str, syntax: str, key: Key = ()) -> list[tuple[int, int, str]]:
     """Where each `:name` starts and ends, and the name."""
     mentions = []
-    for token in _tokens(sql, syntax, key):
-        if token.token_type != TokenType.COLON:
-            continue
-        follows_value = token.start > 0 and _END_OF_VALUE.match(sql, token.start - 1) is not None
-        name = _NAME.match(sql, token.end + 1)
+    for colon in _colons(sql, syntax, key):
+        follows_value = colon > 0 and _END_OF_VALUE.match(sql, colon - 1) is not None
+        name = _NAME.match(sql, colon + 1)
         if name and not follows_value:
-            mentions.append((token.start, name.end(), name[0]))
+            mentions.append((colon, name.end(), name[0]))
     return mentions
 
 
-def _tokens(sql: str, syntax: str, key: Key = ()) -> list[Token]:
+def _colons(sql: str, syntax: str, key: Key) -> list[int]:
+    """The places of the colons that are in no string, quoted name or comment."""
+    if _PLAIN.fullmatch(sql):
+        return [place for place, character in enumerate(sql) if character == ":"]
+    from sqlglot.tokens import TokenType
+
+    return [token.start for token in _tokens(sql, syntax, key) if token.token_type == TokenType.COLON]
+
+
+def _tokens(sql: str, syntax: str, key: Key = ()) -> list["Token"]:
+    import sqlglot
+    from sqlglot.errors import SqlglotError
+
     # Without the bracket, a first word such as `show` or `fetch` would make the rest one string.
     try:
         _, *tokens = sqlglot.tokenize(f"({sql}", syntax)
@@ -146,8 +169,10 @@ def _tokens(sql: str, syntax: str, key: Key = ()) -> list[Token]:
     return tokens
 
 
-def _outermost(sql: str, syntax: str) -> set[TokenType]:
+def _outermost(sql: str, syntax: str) -> set["TokenType"]:
     """The kinds of token that stand in no brackets."""
+    from sqlglot.tokens import TokenType
+
     kinds: set[TokenType] = set()
     depth = 0
     for token in _tokens(sql, syntax):

@@ -8,9 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import sqlglot
-from sqlglot.tokens import TokenType
-
 from shardline.errors import Key, SettingError
 from shardline.spec.params import Param, Params
 from shardline.tables import limits
@@ -163,6 +160,9 @@ def _tokens_written_out(sql: str) -> int:
     """The tokens once each CASE's subject is copied into each WHEN, as DuckDB's parser does, or 0 if none can nest."""
     if sql.lower().count("case") < 2:
         return 0
+    import sqlglot
+    from sqlglot.tokens import TokenType
+
     open_cases = [_Case()]
     for token in sqlglot.tokenize(sql, "duckdb"):
         if token.token_type == TokenType.CASE:
