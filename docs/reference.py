@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from shardline.spec.descriptions import described_fields
 from shardline.spec.extensible import Extensible
 from shardline.spec.installed import OneOf
 from shardline.spec.ops import INSTALLED_OPS
@@ -72,7 +73,7 @@ def keys_of_kinds(section: type[Extensible]) -> Iterator[tuple[str, dict[str, Fi
     listed = set()
     for part in section.all_parts():
         for owner in reversed(part.__mro__):
-            fields = getattr(owner, "model_fields", {})
+            fields = described_fields(owner) if issubclass(owner, BaseModel) else {}
             new_fields = {name: field for name, field in fields.items() if name not in listed}
             listed.update(new_fields)
             if new_fields:
@@ -98,7 +99,7 @@ def tables(model: type[BaseModel], path: str, paths: dict[type, str]) -> Iterato
         yield f"\n## `{path}`\n\n{one_line(inspect.getdoc(model))}\n"
     else:
         yield "\n## Top level\n"
-    yield from rows(model.model_fields, path, paths)
+    yield from rows(described_fields(model), path, paths)
     if issubclass(model, Extensible):
         for description, fields in keys_of_kinds(model):
             yield f"\n{description}\n"
@@ -114,7 +115,7 @@ def ops() -> Iterator[str]:
     yield "| op | result | keys |\n| --- | --- | --- |"
     for name, op in INSTALLED_OPS.items():
         keys = []
-        for key, field in op.model_fields.items():
+        for key, field in described_fields(op).items():
             text = f"**`{key}`**" if key == op.short else f"`{key}`"
             if default(field):
                 text += f" ({default(field)})"

@@ -3,9 +3,12 @@
 from collections.abc import Collection
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, GetJsonSchemaHandler, model_validator
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
 
 from shardline.errors import SettingError, unknown
+from shardline.spec.descriptions import describe
 
 
 class Problem(ValueError):
@@ -23,7 +26,6 @@ class Section(BaseModel):
         extra="forbid",
         frozen=True,
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
         allow_inf_nan=False,
         defer_build=True,
     )
@@ -48,6 +50,12 @@ class Section(BaseModel):
                 if key not in cls.model_fields and key not in cls._known_keys():
                     raise Problem((str(key),), unknown("key", key, cls._known_keys()))
         return value
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        reference = handler(schema)
+        describe(cls, handler.resolve_ref_schema(reference))
+        return reference
 
 
 def as_list(value: Any) -> Any:

@@ -16,6 +16,7 @@ from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError
 
 from shardline.spec.base import Section
+from shardline.spec.descriptions import describe
 
 S = TypeVar("S", bound=Section)
 
@@ -128,12 +129,13 @@ class Extensible(Section):
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
-        reference = handler(schema)
+        reference = super().__get_pydantic_json_schema__(schema, handler)
         section = handler.resolve_ref_schema(reference)
         section["additionalProperties"] = False
         for kind in cls.all_parts():
             kind.model_rebuild()
             part = handler.resolve_ref_schema(handler(kind.__pydantic_core_schema__))
+            describe(kind, part)
             for key, description in part["properties"].items():
                 section["properties"].setdefault(key, description)
         return reference

@@ -8,6 +8,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from shardline.registry import Plugin, Registry
 from shardline.spec.base import Section, as_list
+from shardline.spec.descriptions import describe
 
 _NUMERAL = r"^\s*[+-]?[0-9_.]+([eE][+-]?[0-9_]+)?\s*$"
 
@@ -100,6 +101,7 @@ def _settings_schema(op: type[OpSettings], handler: GetJsonSchemaHandler) -> Jso
     """The JSON Schema of all that may follow an op's name: a mapping, a short form, or nothing."""
     op.model_rebuild()
     model = handler.resolve_ref_schema(handler(op.__pydantic_core_schema__))
+    describe(op, model)
     keys = {key: _with_coercions(schema) for key, schema in model["properties"].items()}
     mapping = {"type": "object", "properties": keys, "additionalProperties": False}
     forms = [mapping, *op.short_forms(keys)]

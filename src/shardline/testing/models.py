@@ -15,6 +15,7 @@ from shardline.export.model import Model
 from shardline.models.base import FAMILIES, ModelFamily, family_of, load_model
 from shardline.models.fit import read_recipe
 from shardline.shards.loading import Shards
+from shardline.spec.descriptions import described_fields
 from shardline.spec.export import formats_of
 from shardline.spec.train import TrainSettings
 from shardline.store.artifact import Artifact
@@ -87,7 +88,7 @@ class ModelFamilyContract(parcels.OnParcels):
         assert not loaded, f"its module imports {', '.join(loaded)}; import that in the methods that need it"
 
     def test_its_keys_are_its_own_and_documented(self) -> None:
-        for key, field in self.family.Settings.model_fields.items():
+        for key, field in described_fields(self.family.Settings).items():
             assert key not in TrainSettings.model_fields, f"`{key}` is a key that all families share"
             assert field.description, f"`{key}` has no docstring"
 

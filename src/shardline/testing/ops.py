@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from shardline.features.plan import Plan
 from shardline.ops.base import Op
+from shardline.spec.descriptions import described_fields
 from shardline.spec.ops import INSTALLED_OPS, parse_op
 from shardline.tensors.backends.arrow import Array
 from shardline.testing import plans
@@ -57,7 +58,7 @@ class OpContract:
 
     def test_it_and_its_keys_are_documented(self) -> None:
         assert self.op.__doc__, "it has no docstring"
-        for key, field in self.op.model_fields.items():
+        for key, field in described_fields(self.op).items():
             assert field.description, f"`{key}` has no docstring"
 
     def test_its_module_imports_no_data_library(self) -> None:
