@@ -123,7 +123,7 @@ def test_paths_are_relative_to_the_file_and_the_portable_form_needs_no_other(tmp
 
 
 def test_importing_shardline_loads_no_heavy_library():
-    code = "import sys, shardline, shardline.cli.main; print(*{name.split('.')[0] for name in sys.modules})"
+    code = "import sys, shardline, shardline.cli.commands; print(*{name.split('.')[0] for name in sys.modules})"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"tensorflow", "apache_beam", "pyarrow", "numpy", "duckdb", "torch", "kfp", "airflow"}
 

@@ -11,7 +11,7 @@ import typer
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
-from shardline.cli.main import app
+from shardline.cli.commands import app
 from shardline.plugins.ops import expr
 from shardline.spec.ops import INSTALLED_OPS
 from shardline.spec.pipeline import Pipeline
