@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from shardline.compute import arrays
 from shardline.joins.aggregates import MICROSECONDS_PER_SECOND
+from shardline.joins.join import as_times
 from shardline.store.details import Ages, Matches
 from shardline.tensors.statistics import Bins, Sketch
 
@@ -15,29 +18,69 @@ class _AgeSketch(Sketch):
     BINS = 256
 
 
+_LAST_DAYS = 2
+_MICROSECONDS_PER_DAY = 86_400 * MICROSECONDS_PER_SECOND
 _SKETCH = _AgeSketch([])
 _SKETCH_SCHEMA = pa.schema({"low": pa.float64(), "high": pa.float64(), "count": pa.int64(), "shift": pa.int8()})
 
 
 class MatchCounts(BaseModel):
-    """Of one join in one part."""
+    """Of one join in some rows of one part."""
 
     rows: int
     matched: int
     without_key: int
     ages: dict[str, list[int | float]]
     """The columns of a sketch of the seconds."""
+    day: int | None
+    """If these are the rows of one of the part's last days, its number since 1970."""
 
-    @classmethod
-    def of(cls, ours: pa.Table, ages: pa.ChunkedArray) -> "MatchCounts":
-        """`ours` has the columns that the join reads, and `ages` is the `AGE` of the same rows."""
-        seconds = arrays.whole(ages.drop_null()).to_numpy() / MICROSECONDS_PER_SECOND
-        return cls(
-            rows=len(ours),
-            matched=len(seconds),
-            without_key=len(ours) - len(ours.drop_null()),
-            ages=_SKETCH.summarise(seconds).to_pydict(),
+
+def of_part(ours: pa.Table, ages: pa.ChunkedArray, times: pa.ChunkedArray | None) -> list[MatchCounts]:
+    """The counts of each of the part's last days by `times`, and those of its other rows.
+
+    `ours` has the columns that the join reads, and `ages` is the `AGE` of the same rows.
+    """
+    has_key = np.ones(len(ours), bool)
+    for column in ours.columns:
+        if column.null_count:
+            has_key &= arrays.mask(column.is_valid())
+
+    counts = []
+    for day, is_counted in _rows_by_day(times, len(ours)).items():
+        seconds = arrays.whole(ages.filter(is_counted).drop_null()).to_numpy() / MICROSECONDS_PER_SECOND
+        counts.append(
+            MatchCounts(
+                rows=np.count_nonzero(is_counted),
+                matched=len(seconds),
+                without_key=np.count_nonzero(is_counted & ~has_key),
+                ages=_SKETCH.summarise(seconds).to_pydict(),
+                day=day,
+            )
         )
+    return counts
+
+
+def _rows_by_day(times: pa.ChunkedArray | None, rows: int) -> dict[int | None, NDArray[np.bool_]]:
+    """A mask for each of the last days, and under None one for all other rows."""
+    masks: dict[int | None, NDArray[np.bool_]] = {None: np.ones(rows, bool)}
+    if times is None or times.null_count == rows:  # A column with no value may have any type.
+        return masks
+    has_time = arrays.mask(times.is_valid())
+    days = as_times(times) // _MICROSECONDS_PER_DAY
+    last_day = int(days[has_time].max())
+    for day in range(last_day, last_day - _LAST_DAYS, -1):
+        masks[day] = has_time & (days == day)
+        masks[None] &= ~masks[day]
+    return masks
+
+
+def total_of_last_days(parts: Sequence[MatchCounts], has_time: bool) -> Matches | None:
+    """None if no row has a time."""
+    last_day = max((part.day for part in parts if part.day is not None), default=None)
+    if last_day is None:
+        return None
+    return total([part for part in parts if part.day is not None and part.day > last_day - _LAST_DAYS], has_time)
 
 
 def total(parts: Sequence[MatchCounts], has_time: bool) -> Matches:

@@ -38,7 +38,7 @@ _VALUES_PER_GROUP = 5_000_000
 
 
 class JoinedPart(Result):
-    counts: dict[str, MatchCounts]
+    counts: dict[str, list[MatchCounts]]
     """By join."""
 
 
@@ -52,8 +52,15 @@ class Joined:
     reused: int
 
     def matches(self, join: Join, splits: Sequence[str]) -> Matches:
-        counts = [part.counts[join.name] for split in splits for part in self.counts[split]]
-        return match_counts.total(counts, has_time=join.settings.time is not None)
+        return match_counts.total(self._counts_of(join, splits), has_time=join.settings.time is not None)
+
+    def matches_of_last_days(self, join: Join) -> Matches | None:
+        counts = self._counts_of(join, list(self.counts))
+        return match_counts.total_of_last_days(counts, has_time=join.settings.time is not None)
+
+    def _counts_of(self, join: Join, splits: Sequence[str]) -> list[MatchCounts]:
+        parts = [part for split in splits for part in self.counts[split]]
+        return [counts for part in parts for counts in part.counts[join.name]]
 
 
 class _Matching(Protocol):
@@ -92,9 +99,17 @@ class _PartTask:
 
 
 def join_dataset(
-    dataset: Dataset, splits: Sequence[str], joins: Sequence[tuple[Join, Dataset]], attempt: Attempt, beam: Beam
+    dataset: Dataset,
+    splits: Sequence[str],
+    joins: Sequence[tuple[Join, Dataset]],
+    attempt: Attempt,
+    beam: Beam,
+    time: str | None = None,
 ) -> Joined:
-    """Write each split below the attempt's folder. `joins` has each join with their table."""
+    """Write each split below the attempt's folder. `joins` has each join with their table.
+
+    `time` is the column that tells the newest rows for a lookup, which has no `at`.
+    """
     schema = joined_schema(dataset.schema, [join for join, _ in joins])
     parts_by_split = {split: dataset.parts(split) for split in splits}
     parts = [part for split in splits for part in parts_by_split[split]]
@@ -105,7 +120,7 @@ def join_dataset(
     ]
     views = [_View(join, table, parts) for join, table in joins]
 
-    settings = digest([VERSION, str(schema), [join.identity for join, _ in joins]])
+    settings = digest([VERSION, str(schema), [join.identity for join, _ in joins], time])
     tasks = []
     for index, part in enumerate(parts):
         seen = [view.identity(index) for view in views]
@@ -117,7 +132,7 @@ def join_dataset(
     pending = [index for index in range(len(tasks)) if index not in results]
     matchings = [view.matchings(pending, dataset, beam) for view in views]
     work = list(zip([tasks[index] for index in pending], zip(*matchings, strict=True), strict=True))
-    made = beam.map("joining", work, partial(_join_part, dataset.schema, schema))
+    made = beam.map("joining", work, partial(_join_part, dataset.schema, schema, time))
     results |= {index: JoinedPart.model_validate(result) for index, result in zip(pending, made, strict=True)}
 
     in_order = [results[index] for index in range(len(parts))]
@@ -160,7 +175,9 @@ class _View:
         return fits and sum(rows_seen) <= max(most_rows, _MOST_REREADING * shuffled_rows)
 
 
-def _join_part(our_schema: pa.Schema, schema: pa.Schema, work: tuple[_PartTask, Sequence[_Matching]]) -> dict[str, Any]:
+def _join_part(
+    our_schema: pa.Schema, schema: pa.Schema, time: str | None, work: tuple[_PartTask, Sequence[_Matching]]
+) -> dict[str, Any]:
     """Write one part's file. Returns a `JoinedPart` as plain data."""
     task, matchings = work
     ours = task.part.read(our_schema)
@@ -170,7 +187,9 @@ def _join_part(our_schema: pa.Schema, schema: pa.Schema, work: tuple[_PartTask, 
         join = matching.join
         added = in_row_order(join, matching.results(ours), matching.first_row, len(ours))
         columns += added.drop_columns(AGE).columns
-        counts[join.name] = MatchCounts.of(ours.select(join.settings.our_columns), added[AGE])
+        dated_by = join.settings.at or time
+        times = None if dated_by is None else ours[dated_by]
+        counts[join.name] = match_counts.of_part(ours.select(join.settings.our_columns), added[AGE], times)
 
     table = pa.table(columns, schema.names)
     group_rows = max(1, min(_ROWS_PER_GROUP, _VALUES_PER_GROUP // len(schema)))

@@ -36,6 +36,8 @@ class Rows:
     splits: Sequence[str]
     unseen: Collection[str]
     """The columns that are text only because they have no value."""
+    time: str | None = None
+    """The column by which they were split, if that was by time."""
 
     @property
     def side(self) -> Side:
@@ -107,7 +109,7 @@ class ReadyJoins:
 
     def run(self, attempt: Attempt, beam: Beam) -> Joined:
         joins = [(join, Dataset.of(self.tables[join.name])) for join in self.joins]
-        return running.join_dataset(self.ours.dataset, self.ours.splits, joins, attempt, beam)
+        return running.join_dataset(self.ours.dataset, self.ours.splits, joins, attempt, beam, self.ours.time)
 
     def results(self, joined: Joined) -> dict[str, JoinResult]:
         results = {}
@@ -120,6 +122,7 @@ class ReadyJoins:
                 their_table=manifest.details_as(IngestDetails),
                 whole=joined.matches(join, self.ours.splits),
                 splits={split: joined.matches(join, [split]) for split in self.ours.splits},
+                last_days=joined.matches_of_last_days(join),
             )
         return results
 

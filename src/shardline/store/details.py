@@ -78,6 +78,8 @@ class JoinResult(Details):
     their_table: IngestDetails
     whole: Matches
     splits: dict[str, Matches]
+    last_days: Matches | None = None
+    """Of the rows of the last two days in UTC, by `at` or else by `split.time`. None if they have no such time."""
 
 
 class JoinDetails(IngestDetails):
