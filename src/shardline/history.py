@@ -12,6 +12,7 @@ from shardline.spec.params import fill
 from shardline.store import cleaning, files
 from shardline.store.artifact import MANIFEST, Artifact
 from shardline.store.cleaning import Garbage
+from shardline.store.details import JoinDetails
 from shardline.store.repository import VERSION, Repository, Version, model_folder
 from shardline.store.runs import Entry, Status, journals, outcome
 
@@ -62,6 +63,7 @@ def lineage(model: Location) -> dict[str, Any]:
 
     uris = {step: artifact["uri"] for step, artifact in description.lineage.items() if step != "source"}
     uris["export"] = folder
+    uris |= _behind_join(uris["ingest"])
     if version:
         uris |= {step: artifact.uri for step, artifact in version.artifacts.items()}
     steps = {}
@@ -79,12 +81,28 @@ def lineage(model: Location) -> dict[str, Any]:
     }
 
 
+def _behind_join(uri: str) -> dict[str, str]:
+    """If the rows that a model calls ingest's are join's: that artifact, the real ingest and each join's table."""
+    if not files.exists(files.join(uri, MANIFEST)):
+        return {}
+    manifest = Artifact.open(uri).manifest
+    if manifest.step != "join":
+        return {}
+    return {"join": uri, **{name: artifact.uri for name, artifact in manifest.inputs.items()}}
+
+
 def _from_manifest(uri: str) -> dict[str, Any]:
     """What a lineage tells of an artifact, which may have been removed since."""
     if not files.exists(files.join(uri, MANIFEST)):
         return {"removed": True}
     manifest = Artifact.open(uri).manifest
-    return {"removed": False, **manifest.model_dump(include={"created", "summary", "rows", "dropped", "libraries"})}
+    told = {"removed": False, **manifest.model_dump(include={"created", "summary", "rows", "dropped", "libraries"})}
+    if manifest.step == "join":
+        joins = manifest.details_as(JoinDetails).joins
+        told["tables"] = {
+            name: {"uri": join.their_table.source, "rows": join.their_rows} for name, join in joins.items()
+        }
+    return told
 
 
 def clean(

@@ -119,6 +119,8 @@ def _step_rows(name: str, step: dict[str, Any]) -> list[Row]:
         dropped = {cause: count for cause, count in step.get("dropped", {}).items() if count}
         counts = step["rows"] | dropped
         rows.append(("", ", ".join(f"{count:,} {what}" for what, count in counts.items())))
+    for join, table in step.get("tables", {}).items():
+        rows.append(("", f"{join}: {counted(table['rows'], 'row')} of {short(table['uri'])}"))
     rows.append(("", short(step["uri"])))
     return rows
 

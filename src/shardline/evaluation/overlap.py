@@ -11,7 +11,7 @@ from shardline.compute.dataset import Chunk, Dataset
 from shardline.spec.split import SplitSettings
 from shardline.store import files
 from shardline.store.artifact import Artifact
-from shardline.store.details import IngestDetails
+from shardline.store.details import JoinDetails
 from shardline.tables import row_hash
 from shardline.tensors.backends.arrow import Array
 
@@ -24,12 +24,15 @@ def split_alike(old: Artifact, new: Artifact) -> bool:
         return False
     if new_split.key:
         return True
-    # With no key, the hash is of all columns.
-    return _column_names(old) == _column_names(new)
+    # With no key, the hash is of all the source's columns.
+    return source_columns(old) == source_columns(new)
 
 
-def _column_names(ingest: Artifact) -> set[str]:
-    return set(ingest.manifest.details_as(IngestDetails).columns)
+def source_columns(rows: Artifact) -> set[str]:
+    """The columns of ingest's artifact or of join's, without the joined ones. A row stays itself when those change."""
+    details = rows.manifest.details_as(JoinDetails)
+    joined = {column for join in details.joins.values() for column in join.columns}
+    return details.columns.keys() - joined
 
 
 def seen_in_training(old: Dataset, columns: list[str], hashes: Array, beam: Beam) -> Array:

@@ -22,14 +22,24 @@ _VERSIONS_SHOWN = 10
 
 def publish(repository: Repository, artifacts: Mapping[str, Artifact], check: ClaimCheck) -> Version:
     """Add a model, given the artifacts of export and of the gates that it has passed."""
+    metrics = artifacts["evaluate"].manifest.details_as(EvaluateDetails).metrics
+    version = Version(artifacts=_made_from(artifacts), metrics=metrics)
+    return repository.add(version, partial(_write, artifacts), check)
+
+
+def _made_from(artifacts: Mapping[str, Artifact]) -> dict[str, Input]:
+    """These artifacts and all before them, each under the name of the step that made it."""
+    ancestors = ancestry(artifacts.values()).values()
     made_from: dict[str, Input] = {}
-    for ancestor in ancestry(artifacts.values()).values():
+    for ancestor in ancestors:
         made_from |= ancestor.manifest.inputs
+    for ancestor in ancestors:
+        if ancestor.manifest.step == "join":  # The later steps call it `ingest`, and it alone names the real one.
+            made_from |= ancestor.manifest.inputs
+            made_from["join"] = Input(uri=ancestor.uri, digest=ancestor.digest)
     for step, artifact in artifacts.items():
         made_from[step] = Input(uri=artifact.uri, digest=artifact.digest)
-    metrics = artifacts["evaluate"].manifest.details_as(EvaluateDetails).metrics
-    version = Version(artifacts=made_from, metrics=metrics)
-    return repository.add(version, partial(_write, artifacts), check)
+    return made_from
 
 
 def repair(version: Version, artifacts: Mapping[str, Artifact]) -> list[str]:

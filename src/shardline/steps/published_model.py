@@ -113,7 +113,7 @@ def _with_its_data(version: Version, model: Model, ingest: Artifact) -> Publishe
             return PublishedModel(version, model)
         if old_ingest.is_whole():
             trained_on = Dataset.of(old_ingest)
-            present = set(Dataset.of(ingest).schema.names)
+            present = overlap.source_columns(ingest)
             shared_columns = [name for name in trained_on.schema.names if name in present]
             return PublishedModel(version, model, trained_on, shared_columns)
     return None
