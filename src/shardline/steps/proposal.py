@@ -14,7 +14,7 @@ from shardline.features.plan import Plan
 from shardline.spec.database import DatabaseSettings
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.execution import execute
-from shardline.steps.proposal_text import PASSWORD_PLACE, Draft
+from shardline.steps.proposal_text import PASSWORD_PLACE, Draft, password_place_of
 from shardline.steps.table import STEPS
 from shardline.steps.transform import Transform
 from shardline.store.artifact import Artifact
@@ -32,9 +32,10 @@ class Proposal:
 def propose(pipeline: Pipeline, uri: str, folder: Path) -> Proposal:
     """A pipeline file in `folder` that names its source as `uri`."""
     with tempfile.TemporaryDirectory(prefix="shardline-") as root, pipeline.placing_errors():
-        ingest = Artifact.open(execute(STEPS["ingest"], pipeline.model_copy(update={"root": root}), {}).uri)
-        dataset = Dataset.of(ingest)
-        transform = Transform(pipeline, {"ingest": ingest})
+        ingest, rows = _read(pipeline.model_copy(update={"root": root}))
+        ingested = ingest.manifest.details_as(IngestDetails)
+        dataset = Dataset.of(rows)
+        transform = Transform(pipeline, {"ingest": rows})
         beam = Beam(pipeline.beam, f"{root}/_scratch")
         fitted = transform.fit(dataset, transform.survey(dataset, beam), beam)
         leaks = transform.leaks(fitted)
@@ -43,11 +44,13 @@ def propose(pipeline: Pipeline, uri: str, folder: Path) -> Proposal:
         used = {*plan.columns, pipeline.label.column}
         unused = [name for name in dataset.schema.names if name not in used]
         unwanted = {*pipeline.features.exclude, *excluded}
-        keys = (name for name in unused if name not in unwanted and _could_be_key(dataset, name))
+        spare = [name for name in unused if name in ingested.columns and name not in unwanted]
+        keys = (name for name in spare if _could_be_key(dataset, name))
         draft = Draft(
             pipeline=_with_modules_from(folder, pipeline),
             uri=uri,
-            ingest=ingest.manifest.details_as(IngestDetails),
+            ingest=ingested,
+            join_uris=_join_uris(pipeline, folder, relative=uri != pipeline.source.uri),
             schema=dataset.schema,
             plan=plan,
             unused_columns=unused,
@@ -59,9 +62,35 @@ def propose(pipeline: Pipeline, uri: str, folder: Path) -> Proposal:
 
     notices = list(fitted.notices)
     notices += [f"left out {column!r}, which gives the label away: {leak.reason}" for column, leak in excluded.items()]
-    if pipeline.source.typed_secrets and not pipeline.source.part(DatabaseSettings).password:
-        notices.append(f"the file holds no secret from the URL; a run takes the password from ${PASSWORD_PLACE}")
+    notices += _password_notices(pipeline)
     return Proposal(text, notices, [*fitted.warnings, *(leak.warning for leak in draft.kept_leaks)])
+
+
+def _read(pipeline: Pipeline) -> tuple[Artifact, Artifact]:
+    """The artifact of ingest, and that whose rows a run would train on: the same, or else that of join."""
+    ingest = Artifact.open(execute(STEPS["ingest"], pipeline, {}).uri)
+    if not pipeline.joins:
+        return ingest, ingest
+    return ingest, Artifact.open(execute(STEPS["join"], pipeline, {"ingest": ingest.uri}).uri)
+
+
+def _join_uris(pipeline: Pipeline, folder: Path, relative: bool) -> dict[str, str]:
+    """Each join's table as the file names it. With `relative`, a path is named from the file's folder."""
+    uris = {}
+    for name, join in pipeline.joins.items():
+        uri = join.source.uri
+        uris[name] = os.path.relpath(uri, folder) if relative and os.path.isabs(uri) else uri
+    return uris
+
+
+def _password_notices(pipeline: Pipeline) -> list[str]:
+    sources = {PASSWORD_PLACE: pipeline.source}
+    sources |= {password_place_of(name): join.source for name, join in pipeline.joins.items()}
+    return [
+        f"the file holds no secret from the URL; a run takes the password from ${place}"
+        for place, source in sources.items()
+        if source.typed_secrets and not source.part(DatabaseSettings).password
+    ]
 
 
 def _to_exclude(leaks: list[Leak], pipeline: Pipeline, plan: Plan) -> dict[str, Leak]:

@@ -13,13 +13,14 @@ from shardline.features.plan import Plan
 from shardline.spec.loading import parse_yaml
 from shardline.spec.ops import OpSettings
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.source import SourceSettings
 from shardline.store.details import IngestDetails
 from shardline.tasks.base import task_of
 from shardline.validation.leaks import Leak
 
 PASSWORD_PLACE = "DB_PASSWORD"
 
-_WRITTEN_FIRST = {"version", "name", "root", "params", "source", "label", "split", "features", "code"}
+_WRITTEN_FIRST = {"version", "name", "root", "params", "source", "label", "split", "joins", "features", "code"}
 _PLAIN_TEXT = re.compile(r"[A-Za-z_./][\w./-]*( [\w./-]+)*")
 _OLD_BOOLEANS = ("yes", "no", "on", "off")
 _ESCAPED_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff]")
@@ -33,6 +34,7 @@ class Draft:
     """The settings that the user gave."""
     uri: str
     ingest: IngestDetails
+    join_uris: Mapping[str, str]
     schema: pa.Schema
     plan: Plan
     unused_columns: Sequence[str]
@@ -44,14 +46,13 @@ class Draft:
         lines = ["version: 1", f"name: {_yaml(self.pipeline.name)}"]
         if self.pipeline.params:
             lines.append(f"params: {_yaml(self.pipeline.params)}")
-        lines += [*self._source(), self._label(), *self._split(), *self._features(), *self._other_sections()]
+        lines += [*self._source(), self._label(), *self._split(), *self._joins()]
+        lines += [*self._features(), *self._other_sections()]
         return "".join(f"{line}\n" for line in lines)
 
     def _source(self) -> Iterator[str]:
-        source = self.pipeline.source
-        given = source.model_dump(mode="json", exclude_unset=True, exclude={"uri", "types"})
-        if source.typed_secrets and source.typed_secrets.password:
-            given.setdefault("password", {"env": PASSWORD_PLACE})
+        given = _given(self.pipeline.source, PASSWORD_PLACE)
+        given.pop("types", None)
         yield "source:"
         yield from _entries({"uri": self.uri, **self.ingest.detected, **given}, depth=1)
         if self.ingest.types:
@@ -76,8 +77,18 @@ class Draft:
         else:
             yield f"split: {_yaml({**shares, 'key': self.split_key})}"
         times = [field for field in self.schema if pa.types.is_timestamp(field.type) or pa.types.is_date(field.type)]
+        times = [field for field in times if field.name in self.ingest.columns]
         if times:
             yield f"# To test on the latest rows: {{time: {_yaml(times[0].name)}, validation: DATE, test: DATE}}"
+
+    def _joins(self) -> Iterator[str]:
+        if self.pipeline.joins:
+            yield "joins:"
+        for name, join in self.pipeline.joins.items():
+            source = {"uri": self.join_uris[name], **_given(join.source, password_place_of(name))}
+            given = join.model_dump(mode="json", exclude_unset=True, exclude={"source"})
+            yield f"  {_yaml(name)}:"
+            yield from _entries({"source": source, **given}, depth=2)
 
     def _features(self) -> Iterator[str]:
         given = self.pipeline.features
@@ -127,6 +138,19 @@ class Draft:
         }
         given = self.pipeline.model_dump(mode="json", exclude_unset=True)
         return _entries(defaults | {name: given[name] for name in given if name not in _WRITTEN_FIRST}, depth=0)
+
+
+def password_place_of(join: str) -> str:
+    """The variable from which a run takes the password of a join's database."""
+    return f"{join.upper()}_{PASSWORD_PLACE}"
+
+
+def _given(source: SourceSettings, password_place: str) -> dict[str, Any]:
+    """A source's keys besides `uri`. A password that was typed into its URL is to be read from a variable."""
+    given = source.model_dump(mode="json", exclude_unset=True, exclude={"uri"})
+    if source.typed_secrets and source.typed_secrets.password:
+        given.setdefault("password", {"env": password_place})
+    return given
 
 
 def _written(chain: Sequence[OpSettings] | None) -> list[Any]:
