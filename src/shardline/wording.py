@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 _LARGE_METRIC = 10_000
+_SECONDS_BY_UNIT = {"years": 365.25 * 86_400, "days": 86_400, "h": 3600, "min": 60}
 
 
 def counted(number: int, noun: str) -> str:
@@ -23,6 +24,14 @@ def duration(seconds: float) -> str:
     if minutes < 1:
         return f"{seconds:.1f} s"
     return f"{minutes} min {rest:02d} s"
+
+
+def length_of_time(seconds: float) -> str:
+    """Like `40 s`, `2.5 h` or `12 days`: in the largest unit of which there are at least two."""
+    for unit, size in _SECONDS_BY_UNIT.items():
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f}".removesuffix(".0") + f" {unit}"
+    return f"{seconds:.3g} s"
 
 
 def figure(value: float | None) -> str:

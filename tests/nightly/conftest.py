@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.data import replaced
 from support.nightly import new_job, tonight
+from support.shop import Shop
 from support.stores import bucket, gcs, gcs_server, minio_server, s3  # noqa: F401
 
 
@@ -26,3 +27,10 @@ def served(five_nights, tmp_path):
     """A job with an empty root, whose repository holds the first two nights' models."""
     shutil.copytree(five_nights[0].folder / "after-night-2", tmp_path / "models")
     return new_job(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def two_shop_nights(tmp_path_factory):
+    """The job with joins after two nights, and what each night gave."""
+    shop = Shop(tmp_path_factory.mktemp("shop")).write()
+    return shop, [shop.run(0), shop.run(1)]

@@ -7,6 +7,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 from support.nightly import HOSTILE, new_job, tonight
 from support.programs import debian
+from support.shop import JOINS, Shop, tables
+
+import shardline
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +57,21 @@ def test_nights_on_which_a_gate_said_no(five_nights, opened):
     page = opened(five_nights[1][3].report)
     assert page.inner_text("h1") == "churn: evaluate said no"
     assert page.locator("#roc").is_visible()
+
+
+def test_joins_beside_the_published_ones(two_shop_nights, tmp_path, opened):
+    shutil.copytree(two_shop_nights[0].folder / "models", tmp_path / "models")
+    joins = JOINS | {"customer": {"source": "<img src=x>.csv", "key": "buyer"}}
+    shop = Shop(tmp_path).write({"joins": joins}, **{"<img src=x>": tables()["customers"][::2]})
+    with pytest.raises(shardline.GateError) as refused:
+        shop.run(2)
+    page = opened(refused.value.report)
+    assert "195 rows 390 in" in page.inner_text("#join-customer")
+    assert "<img src=x>.csv" in page.inner_text("#join-customer")
+    _, _, rate, published_rate, _, _ = page.locator("#join-customer tr:has-text('test') td").all_inner_texts()
+    assert float(rate.strip("%")) == pytest.approx(float(published_rate.strip("%")) / 2, abs=3)
+    assert " min" in page.inner_text("#join-weather tr:has-text('last two days')")
+    assert "filtered" in page.inner_text("#rows")
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from shardline.evaluation.results import Evaluation
 from shardline.report import charts
 from shardline.store import file_names, files, runs
 from shardline.store.artifact import Artifact, Manifest, ancestry
-from shardline.store.details import Details, ExportDetails, IngestDetails, PublishDetails, ValidateDetails
+from shardline.store.details import Details, ExportDetails, IngestDetails, JoinDetails, PublishDetails, ValidateDetails
 from shardline.store.runs import Entry, Journal
 from shardline.store.verdict import Check, Status
 from shardline.validation.profile import Column, Profile
@@ -103,6 +103,7 @@ def render(journal: Journal) -> bytes:
         manifests=manifests,
         checks=_checks(manifests),
         ingest=artifacts.details("ingest", IngestDetails),
+        join=artifacts.details("join", JoinDetails),
         export=artifacts.details("export", ExportDetails),
         publish=artifacts.details("publish", PublishDetails),
         profile=profile,
@@ -132,6 +133,9 @@ def _templates() -> Environment:
         "count": "{:,}".format,
         "duration": wording.duration,
         "figure": wording.figure,
+        "length_of_time": wording.length_of_time,
+        "share": wording.share,
+        "counted": wording.counted,
     }
     return templates
 

@@ -1,16 +1,18 @@
 """The `gates` and `evaluate` sections: what is measured, and what stops a run."""
 
+from collections.abc import Collection
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from shardline.errors import Key, SettingError
+from shardline.errors import Key, SettingError, unknown
 from shardline.spec.base import Section, Text, Texts, as_list
 from shardline.spec.tasks import TASK_PLUGINS, MetricName
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Factor = Annotated[float, Field(ge=1, allow_inf_nan=False)]
 
-# What `gates.accept` takes besides column names.
+# What `gates.accept` takes besides the names of columns and joins.
 EVERYTHING = "all"
 ROWS = "rows"
 MODEL = "model"
@@ -34,14 +36,24 @@ class ColumnLimits(Section):
     """1 lets it go missing in any number of rows."""
 
 
+class JoinLimits(Section):
+    """Limits for one join, in place of those for all."""
+
+    max_match_fall: Share | None = None
+    """1 lets its match rate fall freely."""
+    max_age_growth: Factor | None = None
+    """Raise it for a table that is updated at odd times."""
+
+
 class GateSettings(Section):
     """What stops a run with status 3. The gates are on in a file that has this section or `publish`."""
 
     enforce: bool = True
     """With false, what would stop the run is only a warning."""
     accept: Annotated[tuple[Text, ...], BeforeValidator(_names, json_schema_input_type=str | bool | list[str])] = ()
-    """For one run, the changes that are real: column names, `rows` for fewer or repeated rows, `model` for a model
-    that loses to the published one, could not be compared with it, has older data or was rolled back, or `all`."""
+    """For one run, the changes that are real: names of columns and joins, `rows` for fewer or repeated rows, `model`
+    for a model that loses to the published one, could not be compared with it, has older data or was rolled back, or
+    `all`."""
     min_rows: Share = 0.7
     """The fewest rows, as a share of those of the published model's data."""
     max_missing_rise: Share = 0.1
@@ -50,6 +62,12 @@ class GateSettings(Section):
     """How far a column's distribution may move, as a share of its values."""
     columns: dict[Text, ColumnLimits] = {}
     """Other limits for some columns."""
+    max_match_fall: Share = 0.1
+    """What share of a join's match rate may be lost. In the rows of the last two days, three times as much may."""
+    max_age_growth: Factor = 3
+    """How many times as old as usual the rows may be that a join matches."""
+    joins: dict[Text, JoinLimits] = {}
+    """Other limits for some joins."""
     metric: MetricName | None = None
     """What the model is compared by. By default `auc`, `accuracy` or `rmse`, by its task, or the loss of the
     objective that `train.options` names."""
@@ -66,6 +84,19 @@ class GateSettings(Section):
         for key, name in named:
             if name and name not in known:
                 raise SettingError(key, f"a {task} model has no {name}; choose from {', '.join(known)}")
+
+    def check_joins(self, joins: Collection[str]) -> None:
+        """Refuse limits for a join that is not among these."""
+        for name in self.joins:
+            if name not in joins:
+                raise SettingError(("gates", "joins", name), unknown("join", name, joins))
+
+    def match_fall_of(self, join: str) -> float:
+        limit = self.joins.get(join, JoinLimits()).max_match_fall
+        return self.max_match_fall if limit is None else limit
+
+    def age_growth_of(self, join: str) -> float:
+        return self.joins.get(join, JoinLimits()).max_age_growth or self.max_age_growth
 
     def accepts(self, subject: str) -> bool:
         return subject in self.accept or EVERYTHING in self.accept

@@ -97,6 +97,7 @@ class Pipeline(Section):
             for name, value in self.params.items():
                 check_no_secret(str(value), ("params", name))
             self.split.check_params(self.params)
+            self.gates.check_joins(self.joins)
             for name, join in self.joins.items():
                 fill(join.source.uri, self.params, ("joins", name, "source", "uri"))
             if self.publish:

@@ -12,6 +12,7 @@ from shardline.spec.split import SPLITS
 from shardline.steps import checks
 from shardline.steps.job import Job, Outcome
 from shardline.steps.joiner import Joiner, Rows
+from shardline.steps.schema_gate import refusing_joined_changes
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
 from shardline.store.details import IngestDetails, JoinDetails, JoinResult
@@ -37,10 +38,12 @@ class JoinJob(Job):
 
     def run(self, attempt: Attempt) -> Outcome:
         beam = Beam(self.pipeline.beam, attempt.scratch)
-        ours = Rows(Dataset.of(self._ingest), SPLITS, self._ingested.unseen)
+        time = self._ingest.manifest.settings["split"].get("time")
+        ours = Rows(Dataset.of(self._ingest), SPLITS, self._ingested.unseen, time)
         ready = self._joiner.prepare(ours, attempt.root, self.pipeline.name, beam)
         unseen = [*ours.unseen, *ready.unseen]
-        checks.check_columns(self.pipeline, ready.schema, unseen)
+        with refusing_joined_changes(self.pipeline, ready.schema, unseen):
+            checks.check_columns(self.pipeline, ready.schema, unseen)
 
         joined = ready.run(attempt, beam)
         if self.pipeline.label.column not in self._ingested.columns:

@@ -9,20 +9,22 @@ from shardline.publishing import damage
 from shardline.steps.job import Job, Outcome
 from shardline.store import verdict
 from shardline.store.cache import Attempt
-from shardline.store.details import ValidateDetails
+from shardline.store.details import JoinDetails, ValidateDetails
 from shardline.store.file_names import PROFILE, PUBLISHED_PROFILE
 from shardline.store.verdict import Check
 from shardline.validation import anomalies
-from shardline.validation.profile import Profile
+from shardline.validation.profile import JoinProfile, Profile
 from shardline.validation.profiling import profile
 from shardline.wording import counted
 
 _GATES_OF_THIS_STEP = {"accept", "min_rows", "max_missing_rise", "max_drift", "columns"}
+_GATES_OF_JOINS = {"max_match_fall", "max_age_growth", "joins"}
 
 
 class Validate(Job):
     def identity(self) -> Any:
-        gates = self.pipeline.gates.model_dump(mode="json", include=_GATES_OF_THIS_STEP)
+        keys = _GATES_OF_THIS_STEP | _GATES_OF_JOINS if self._joins() else _GATES_OF_THIS_STEP
+        gates = self.pipeline.gates.model_dump(mode="json", include=keys)
         return [self.pipeline.label.column, self._unused_columns(), self.pipeline.gated, gates]
 
     def uses_published(self) -> bool:
@@ -34,14 +36,15 @@ class Validate(Job):
         published_profile, checks = self._published_profile()
         dataset = Dataset.of(self.inputs["ingest"])
         profiled = profile(dataset, pipeline.label.column, Beam(pipeline.beam, attempt.scratch), attempt)
-        new_profile = profiled.profile
+        new_profile = profiled.profile.model_copy(update={"joins": self._joins()})
         written = [attempt.write(PROFILE, new_profile.stored())]
         summary = f"{counted(len(new_profile.columns), 'column')} profiled"
         details = ValidateDetails(parts=profiled.parts, reused_parts=profiled.reused_parts)
 
         if self.published and published_profile:
             written.append(attempt.write(PUBLISHED_PROFILE, published_profile.stored()))
-            comparison = anomalies.Comparison(published_profile, new_profile, pipeline.gates, unused)
+            by_time = bool(self.inputs["ingest"].manifest.settings["split"].get("time"))
+            comparison = anomalies.Comparison(published_profile, new_profile, pipeline.gates, unused, by_time)
             checks += comparison.checks()
             distances = {name: drift.distance for name, drift in comparison.drifts.items()}
             details = details.model_copy(update={"drift": distances, "moving": sorted(comparison.moving)})
@@ -50,6 +53,11 @@ class Validate(Job):
             summary += f"; {profiled.reused_parts:,} of {counted(profiled.parts, 'part')} reused"
         checks += anomalies.suspects(new_profile, unused)
         return Outcome(files=written, summary=summary, details=details, checks=verdict.judged(checks, pipeline))
+
+    def _joins(self) -> dict[str, JoinProfile]:
+        """Those that the rows have been through."""
+        results = self.inputs["ingest"].manifest.details_as(JoinDetails).joins
+        return {name: JoinProfile.model_validate(result, from_attributes=True) for name, result in results.items()}
 
     def _published_profile(self) -> tuple[Profile | None, list[Check]]:
         """The profile of the published model's data, or else a check that says why there is none."""

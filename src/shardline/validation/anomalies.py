@@ -6,6 +6,7 @@ from functools import cached_property
 from shardline.spec.gates import ROWS, ColumnLimits, GateSettings
 from shardline.store.verdict import Check
 from shardline.validation import drift, drift_wording, duplicates, figures, gross_changes, moving_columns, relations
+from shardline.validation.joins import JoinComparison
 from shardline.validation.profile import Column, Profile
 from shardline.validation.suspects import LEAK
 
@@ -19,7 +20,11 @@ _FEWEST_VALUES = 30
 class Comparison:
     """Tonight's profile beside the published model's. A change in an `unused` column is only a warning."""
 
-    def __init__(self, old: Profile, new: Profile, gates: GateSettings, unused: Collection[str]) -> None:
+    def __init__(
+        self, old: Profile, new: Profile, gates: GateSettings, unused: Collection[str], by_time: bool = False
+    ) -> None:
+        """`by_time` tells whether the test split holds the newest rows."""
+        self._joins = JoinComparison(old, new, gates, unused, by_time)
         self._old = old
         self._new = new
         self._gates = gates
@@ -38,17 +43,32 @@ class Comparison:
         return {name for name in self.drifts if self._moves_on(name)}
 
     def checks(self) -> list[Check]:
+        of_joins = list(self._joins.checks())
+        # A join's failure stands for those of its columns.
+        explained = self._columns_of({check.subject for check in of_joins if check.status == "failed"})
         of_columns: list[Check] = []
         for name in self._old.columns:
-            of_columns += self._of_column(name)
+            of_columns += self._of_column(name, is_explained=name in explained)
         # A column that was emptied or cut short makes rows alike, and is reported as that.
-        no_column_failed = all(check.status != "failed" for check in of_columns)
-        return [
+        no_column_failed = all(check.status != "failed" for check in [*of_joins, *of_columns])
+        checks = [
             *self._of_rows(look_for_copies=no_column_failed),
+            *of_joins,
             *of_columns,
-            *self._of_relations(changed={check.subject for check in of_columns}),
+            *self._of_relations(changed={*explained, *(check.subject for check in of_columns)}),
             *self._of_new_columns(),
         ]
+        return [self._accepted_with_its_join(check) for check in checks]
+
+    def _columns_of(self, joins: Collection[str | None]) -> set[str]:
+        """Those that any of these joins adds, or added to the published model's data."""
+        both_nights = [*self._old.joins.items(), *self._new.joins.items()]
+        return {column for name, join in both_nights if name in joins for column in join.columns}
+
+    def _accepted_with_its_join(self, check: Check) -> Check:
+        if check.status == "failed" and check.subject in self._columns_of(self._gates.accept):
+            return check.model_copy(update={"status": "accepted"})
+        return check
 
     def _moves_on(self, name: str) -> bool:
         if name == self._new.label or self._column_limits(name).max_drift is not None:
@@ -56,8 +76,9 @@ class Comparison:
         return moving_columns.moves_on(name, self._old.columns[name], self._new.columns[name])
 
     def _of_new_columns(self) -> Iterator[Check]:
+        of_new_joins = self._columns_of(self._new.joins.keys() - self._old.joins.keys())
         for name in self._new.columns:
-            if name not in self._old.columns and name not in self._unused:
+            if name not in self._old.columns and name not in self._unused and name not in of_new_joins:
                 yield Check(status="warning", subject=name, text=f"{name!r} is new, so clients may have to send it")
 
     def _of_rows(self, look_for_copies: bool) -> Iterator[Check]:
@@ -77,16 +98,20 @@ class Comparison:
         percent, _ = figures.shares_apart(share, limit)
         return Check.of(False, ROWS, f"{rows}, {percent} of {published} (`gates.min_rows` is {limit:g})")
 
-    def _of_column(self, name: str) -> Iterator[Check]:
+    def _of_column(self, name: str, is_explained: bool) -> Iterator[Check]:
+        """If its join's check explains the change in its values, only its presence and its type are judged."""
         old = self._old.columns[name]
         new = self._new.columns.get(name)
         if new is None:
-            yield self._failure(name, "is missing")
+            if name not in self._columns_of(self._old.joins.keys() - self._new.joins.keys()):
+                yield self._failure(name, "is missing")
             return
         # A column with no value has whatever type was guessed.
         both_have_values = old.whole.missing_share < 1 and new.whole.missing_share < 1
         if both_have_values and _type_family(old) != _type_family(new):
             yield self._failure(name, f"was {old.type} and is now {new.type}")
+            return
+        if is_explained:
             return
         yield from self._of_missing(name, old, new)
         if name in self.drifts and name not in self.moving:

@@ -102,9 +102,14 @@ def known_values(old: Column, new: Column) -> Known | None:
 
 def in_missing(old: Summary, new: Summary) -> Drift:
     """The rise in the share of rows with no value."""
-    pooled = (old.missing + new.missing) / (old.rows + new.rows)
-    noise = _NORMAL_CRITICAL * np.sqrt(pooled * (1 - pooled)) * standard_error(old.rows, new.rows)
-    return Drift(new.missing_share - old.missing_share, float(noise))
+    return in_share(old.missing, old.rows, new.missing, new.rows)
+
+
+def in_share(first_count: int, first_rows: int, second_count: int, second_rows: int) -> Drift:
+    """By how much the second share of rows exceeds the first."""
+    pooled = (first_count + second_count) / (first_rows + second_rows)
+    noise = _NORMAL_CRITICAL * np.sqrt(pooled * (1 - pooled)) * standard_error(first_rows, second_rows)
+    return Drift(second_count / second_rows - first_count / first_rows, float(noise))
 
 
 def standard_error(first_size: int, second_size: int) -> float:

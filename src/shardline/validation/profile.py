@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from shardline.store.details import Matches
 from shardline.store.documents import read_document
 from shardline.store.file_names import PROFILE
 
@@ -108,6 +109,17 @@ class Column(BaseModel):
     sample: Sample | None = None
 
 
+class JoinProfile(BaseModel):
+    """What the gate needs of a `JoinResult`, which is gone with its artifact."""
+
+    kind: str
+    columns: list[str]
+    their_rows: int
+    whole: Matches
+    splits: dict[str, Matches]
+    last_days: Matches | None = None
+
+
 class Profile(BaseModel):
     """A field that may be None is so in the profiles of the first release, which must stay comparable."""
 
@@ -119,6 +131,11 @@ class Profile(BaseModel):
     """The share of rows that are a copy of an earlier row."""
     repeats: Repeats | None = None
     """Of sampled rows, without their identifiers."""
+    joins: dict[str, JoinProfile] = {}
+
+    @property
+    def joined_columns(self) -> set[str]:
+        return {column for join in self.joins.values() for column in join.columns}
 
     @classmethod
     def open(cls, folder: str) -> "Profile":
