@@ -28,7 +28,7 @@ class Chunk:
     artifact: str
     split: str
     groups: tuple[tuple[str, int], ...]
-    """Paths and row groups."""
+    """The locations of files, and row groups."""
     first_row: int
     """Its place among the rows of the split."""
     rows: int
@@ -50,7 +50,7 @@ class Dataset:
         self._uri = uri
         self._files = [file for file in files if file.path.endswith(".parquet")]
         self._chunks: dict[str, list[Chunk]] = {}
-        self._group_sizes: dict[str, dict[str, list[int]]] = {}
+        self._group_sizes: dict[str, list[tuple[str, list[int]]]] = {}
 
     @classmethod
     def of(cls, ingest: Artifact) -> "Dataset":
@@ -58,7 +58,7 @@ class Dataset:
 
     @cached_property
     def schema(self) -> pa.Schema:
-        with parquet.opened(self._uri, self._files[0].path) as file:
+        with parquet.opened(self._uri, self._files[0].location) as file:
             return file.schema_arrow.remove_metadata()
 
     def columns(self, names: Sequence[str]) -> pa.Schema:
@@ -81,7 +81,7 @@ class Dataset:
 
     @cached_property
     def _checksums(self) -> dict[str, str]:
-        return {file.path: file.xxh128 for file in self._files}
+        return {file.location: file.xxh128 for file in self._files}
 
     def tables(self, split: str, names: Sequence[str]) -> Iterator[pa.Table]:
         return (chunk.read(self.columns(names)) for chunk in self.chunks(split))
@@ -92,12 +92,20 @@ class Dataset:
         cells_per_row = sum(_width(field.type) for field in self.schema)
         return max(1, min(_ROWS_PER_CHUNK, _CELLS_PER_CHUNK // cells_per_row))
 
-    def group_sizes(self, split: str) -> dict[str, list[int]]:
-        """The rows of each row group, by the paths of the split's files that are not empty."""
+    def group_sizes(self, split: str) -> dict[tuple[str, int], int]:
+        """The rows of each of the split's row groups, as `Chunk.groups` names them."""
+        return {
+            (location, group): size
+            for location, sizes in self._sizes_by_file(split)
+            for group, size in enumerate(sizes)
+        }
+
+    def _sizes_by_file(self, split: str) -> list[tuple[str, list[int]]]:
+        """For each of the split's files that has rows: its location, and the rows of each of its row groups."""
         if split not in self._group_sizes:
             files = [file for file in self._files if file.path.startswith(f"{split}/") and file.rows]
             sizes = concurrently(self._read_group_sizes, files)
-            self._group_sizes[split] = dict(zip([file.path for file in files], sizes, strict=True))
+            self._group_sizes[split] = list(zip([file.location for file in files], sizes, strict=True))
         return self._group_sizes[split]
 
     def _cut(self, split: str, by_file: bool) -> Iterator[Chunk]:
@@ -105,7 +113,7 @@ class Dataset:
         groups: list[tuple[str, int]] = []
         first_row = 0
         rows = 0
-        for path, group_sizes in self.group_sizes(split).items():
+        for location, group_sizes in self._sizes_by_file(split):
             for group, size in enumerate(group_sizes):
                 is_boundary = by_file and group == 0
                 if groups and (is_boundary or rows + size > self.most_chunk_rows):
@@ -113,12 +121,12 @@ class Dataset:
                     first_row += rows
                     groups = []
                     rows = 0
-                groups.append((path, group))
+                groups.append((location, group))
                 rows += size
         yield Chunk(self._uri, split, tuple(groups), first_row, rows)
 
     def _read_group_sizes(self, file: File) -> list[int]:
-        with parquet.opened(self._uri, file.path) as opened:
+        with parquet.opened(self._uri, file.location) as opened:
             return [opened.metadata.row_group(group).num_rows for group in range(opened.num_row_groups)]
 
 

@@ -4,8 +4,9 @@ A part is named by its content, and not by its split or its place. So what is ke
 """
 
 import json
+import struct
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +19,9 @@ from shardline.compute.farmhash import scramble
 from shardline.spec.split import SPLITS
 from shardline.store.artifact import digest
 from shardline.store.cache import Attempt
+from shardline.store.files import concurrently
 from shardline.store.partitions import Marker, Result
+from shardline.wording import counted
 
 Summaries = dict[str, pa.Table]
 """What a pass has gathered from one part, by names of the pass's choosing."""
@@ -30,9 +33,10 @@ HEADROOM = 4
 _MOST_UNBUNDLED_FILES = 128
 _MOST_UNBUNDLED_COLUMNS = 2000
 _USUAL_BUNDLE_ROWS = 20_000
-# Summaries that are larger than this are kept only if they are smaller than the rows that they are of.
 _ALWAYS_KEPT_BYTES = 4 * 2**20
-_ATTACHMENT = "arrows.zst"
+_USUAL_COMPRESSION = 2
+_ATTACHMENT = "summaries"
+_SIZE = struct.Struct("<Q")
 _NAME_KEY = b"name"
 _NOTE_KEY = b"note"
 _FLOAT64_DIGITS = 53
@@ -52,8 +56,41 @@ class Part:
         return (bits >> (64 - _FLOAT64_DIGITS)) / 2**_FLOAT64_DIGITS
 
 
-def parts_by_split(dataset: Dataset) -> dict[str, list[Part]]:
-    """Each split in source order. An empty split has one empty part."""
+class Parts:
+    """A dataset's parts, as one attempt goes over them."""
+
+    def __init__(self, dataset: Dataset, attempt: Attempt | None) -> None:
+        """Without an attempt, nothing is kept."""
+        self._attempt = attempt
+        self.by_split = _parts_by_split(dataset)
+        """Each split in source order. An empty split has one empty part."""
+        self._with_rows = {part.name for split in SPLITS for part in self.by_split[split] if part.chunk.rows}
+        self._unread = set(self._with_rows)
+
+    def store(self, *identity: Any) -> "SummaryStore":
+        """For one pass. `identity` holds all on which its summaries depend, besides the part and their own names."""
+        return SummaryStore(self._attempt, identity)
+
+    def record_reads(self, names: Iterable[str]) -> None:
+        """Note the parts that a pass had to read."""
+        self._unread.difference_update(names)
+
+    @property
+    def count(self) -> int:
+        return len(self._with_rows)
+
+    @property
+    def reused(self) -> int:
+        """How many no pass had to read."""
+        return len(self._unread)
+
+    @property
+    def reuse_in_words(self) -> str:
+        """An ending for a step's summary, which is empty if nothing was reused."""
+        return f"; {self.reused:,} of {counted(self.count, 'part')} reused" if self.reused else ""
+
+
+def _parts_by_split(dataset: Dataset) -> dict[str, list[Part]]:
     chunks = {split: dataset.parts(split) for split in SPLITS}
     count = sum(len(of_split) for of_split in chunks.values())
     if count > _MOST_UNBUNDLED_FILES or count * len(dataset.schema) > _MOST_UNBUNDLED_COLUMNS:
@@ -96,38 +133,49 @@ def _joined(neighbours: Sequence[Chunk]) -> Chunk:
 
 
 class KeptSummaries(Result):
-    """Its one attachment holds the tables, as a compressed series of Arrow streams."""
+    """Its one attachment holds the tables."""
 
 
 @dataclass(frozen=True)
 class SummaryStore:
     """Where one pass keeps the summaries of each part. It can travel to a worker."""
 
-    attempt: Attempt
-    identity: Any
-    """Plain data that holds all on which the summaries depend, besides the part and their own names."""
+    attempt: Attempt | None
+    identity: tuple[Any, ...]
 
     def load(self, part: Part) -> Summaries:
         """What was saved last. Empty if nothing was, or if it is gone or damaged."""
         marker = self._marker(part)
-        if not part.chunk.rows or marker.resume() is None:
+        if marker is None or marker.resume() is None:
             return {}
         try:
             return _deserialised(marker.read_attachment(_ATTACHMENT))
         except FileNotFoundError:  # It was cleaned away a moment ago.
             return {}
 
-    def save(self, part: Part, summaries: Summaries, bytes_read: int) -> None:
-        """Replace what is kept of a part, unless its rows, of `bytes_read` in memory, are the smaller."""
-        size = sum(table.get_total_buffer_size() for table in summaries.values())
-        if not part.chunk.rows or size > max(_ALWAYS_KEPT_BYTES, bytes_read):
-            return
+    def save(self, part: Part, summaries: Summaries) -> None:
+        """Replace what is kept of a part."""
         marker = self._marker(part)
-        attachment = marker.attach(_ATTACHMENT, _serialised(summaries))
-        marker.save(KeptSummaries(attachments=[attachment]))
+        if marker is not None:
+            attachment = marker.attach(_ATTACHMENT, _serialised(summaries))
+            marker.save(KeptSummaries(attachments=[attachment]))
 
-    def _marker(self, part: Part) -> Marker[KeptSummaries]:
+    def count_new(self, parts: Sequence[Part]) -> int:
+        """How many of the parts have rows, and no summaries that were saved. It does not open those that were."""
+        markers = [self._marker(part) for part in parts if part.chunk.rows]
+        return sum(concurrently(lambda marker: marker is None or marker.peek() is None, markers))
+
+    def _marker(self, part: Part) -> Marker[KeptSummaries] | None:
+        """An empty part has none, since its name does not tell its columns."""
+        if self.attempt is None or not part.chunk.rows:
+            return None
         return Marker.of(self.attempt, KeptSummaries, self.identity, part.name)
+
+
+def is_worth_keeping(summaries: Summaries, rows: pa.Table) -> bool:
+    """False for large summaries that would take about the room of the `rows` that they were made from."""
+    size = sum(table.get_total_buffer_size() for table in summaries.values())
+    return bool(size <= max(_ALWAYS_KEPT_BYTES, _USUAL_COMPRESSION * rows.get_total_buffer_size()))
 
 
 def with_note(table: pa.Table, note: Any) -> pa.Table:
@@ -139,19 +187,21 @@ def note_of(table: pa.Table) -> Any:
     return json.loads(table.schema.metadata[_NOTE_KEY])
 
 
-def _serialised(summaries: Summaries) -> pa.Buffer:
+def _serialised(summaries: Summaries) -> bytes:
+    """An Arrow stream for each table, all compressed as one, after their size."""
     sink = pa.BufferOutputStream()
-    with pa.CompressedOutputStream(sink, "zstd") as compressed:
-        for name, table in summaries.items():
-            metadata = table.schema.metadata or {}
-            named = table.replace_schema_metadata({**metadata, _NAME_KEY: name})
-            with pa.ipc.new_stream(compressed, named.schema) as writer:
-                writer.write_table(named)
-    return sink.getvalue()
+    for name, table in summaries.items():
+        metadata = table.schema.metadata or {}
+        named = table.replace_schema_metadata({**metadata, _NAME_KEY: name})
+        with pa.ipc.new_stream(sink, named.schema) as writer:
+            writer.write_table(named)
+    streams = sink.getvalue()
+    return _SIZE.pack(streams.size) + bytes(pa.compress(streams, "zstd"))
 
 
 def _deserialised(content: bytes) -> Summaries:
-    streams = pa.BufferReader(pa.CompressedInputStream(pa.BufferReader(content), "zstd").read_buffer())
+    (size,) = _SIZE.unpack_from(content)
+    streams = pa.BufferReader(pa.decompress(content[_SIZE.size :], size, "zstd"))
     summaries = {}
     while streams.tell() < streams.size():
         table = pa.ipc.open_stream(streams).read_all()

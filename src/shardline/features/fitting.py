@@ -33,11 +33,14 @@ def fit(design: Design, dataset: Dataset, survey: Survey, max_list_length: int, 
     """Fit every node. The plan is not pruned, so the indices in `design.module_args` still hold."""
     train_rows = survey.rows("train")
     plan, list_notices = _with_list_lengths(design.plan, survey, max_list_length)
-    plan, sample = fit_ready_nodes(plan, dataset, survey, beam, Sampler.of(plan, train_rows))
+    sampler = Sampler.of(plan, dataset.columns([plan.label.column, *plan.columns]), train_rows)
+    pass_number = 1
+    plan, sample = fit_ready_nodes(plan, dataset, survey, beam, pass_number, sampler)
     assert sample is not None
     plan, spread_notices = crowding.with_spread_features(plan, sample, set(dataset.schema.names))
     while plan.training.statistics:
-        plan, _ = fit_ready_nodes(plan, dataset, survey, beam)
+        pass_number += 1
+        plan, _ = fit_ready_nodes(plan, dataset, survey, beam, pass_number)
     plan, identifier_notices = _without_useless_defaults(plan, design, train_rows)
 
     notices = [*design.notices, *list_notices, *spread_notices, *identifier_notices]

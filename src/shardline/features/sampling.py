@@ -1,14 +1,16 @@
-"""Drawing train rows at random, by their place in the split, so that every partitioning draws the same ones."""
+"""Drawing train rows at random, and a rare class's rows more often."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from shardline.compute.parts import HEADROOM, Part, note_of, with_note
 from shardline.features.plan import Plan
-from shardline.ops.base import DRAW_FEED, LABEL_FEED
+from shardline.ops.base import LABEL_FEED
+from shardline.store.artifact import digest
+from shardline.tensors.backends.arrow import Array
 
 _MOST_ROWS = 10_000
 _FEWEST_ROWS = 200
@@ -20,27 +22,57 @@ _MOST_CLASSES_FAVOURED = 10
 
 @dataclass(frozen=True)
 class Sampler:
+    """Draws in two steps: a part's candidates, which are kept for other nights, and from those tonight's rows."""
+
+    columns: pa.Schema
+    rows: int
+    """About how many are wanted."""
     share: float
     """Each row's chance of being drawn."""
-    shares_by_class: tuple[float, ...]
-    """The chance for the rows of each class. Empty if the label has no classes, or too many to favour any."""
+    least_shares: tuple[float, ...]
+    """The least chance for the rows of each class. Empty if the label has no classes, or too many to favour any."""
 
     @classmethod
-    def of(cls, plan: Plan, train_rows: int) -> "Sampler":
+    def of(cls, plan: Plan, columns: pa.Schema, train_rows: int) -> "Sampler":
         cells_per_row = 1 + sum(prod(input.shape) for input in plan.inputs)
         rows = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // cells_per_row))
-        share = rows / train_rows
+        share = min(1, rows / train_rows)
         if len(plan.label.counts) > _MOST_CLASSES_FAVOURED:
-            return cls(share, ())
+            return cls(columns, rows, share, ())
         fewest_per_class = min(_ROWS_OF_RARE_CLASS, rows / _MOST_CLASSES_FAVOURED)
-        shares_by_class = [max(share, fewest_per_class / max(1, count)) for count in plan.label.counts]
-        return cls(share, tuple(shares_by_class))
+        least_shares = [min(1, fewest_per_class / max(1, count)) for count in plan.label.counts]
+        return cls(columns, rows, share, tuple(least_shares))
 
-    def draw(self, plan: Plan, table: pa.Table, first_row: int) -> pa.Table:
-        """Draw from `table`, which holds the labelled rows from `first_row` of the train split on."""
-        feeds = plan.feeds(table, first_row)
-        shares: Any = self.share
-        if len(set(self.shares_by_class)) > 1:
-            shares = np.take(self.shares_by_class, np.asarray(feeds(LABEL_FEED), int))
-        is_drawn = np.asarray(feeds(DRAW_FEED)) < shares
-        return table.take(np.flatnonzero(is_drawn))
+    def name(self, plan: Plan) -> str:
+        """That under which a part's candidates are kept."""
+        return digest(["sample", self.columns.names, plan.label.task, plan.label.classes, len(self.least_shares)])
+
+    def candidates(self, plan: Plan, part: Part, table: pa.Table) -> pa.Table:
+        """More of a part's labelled rows than are needed tonight, with each row's draw in a last column."""
+        wider = replace(
+            self,
+            share=min(HEADROOM * self.share, self.rows / max(1, len(table))),
+            least_shares=tuple(HEADROOM * share for share in self.least_shares),
+        )
+        draws = part.draws(len(table))
+        is_drawn = draws < wider._shares_of_rows(plan, table)
+        # The cast drops the text's dictionaries, which hold the values of the whole part.
+        drawn = table.filter(is_drawn).select(self.columns.names).cast(self.columns)
+        return with_note(drawn.append_column("", [draws[is_drawn]]), [wider.share, *wider.least_shares])
+
+    def can_draw_from(self, candidates: pa.Table) -> bool:
+        """Whether they hold every row that is drawn tonight."""
+        needed_shares = [self.share, *self.least_shares]
+        return all(kept >= needed for kept, needed in zip(note_of(candidates), needed_shares, strict=True))
+
+    def draw(self, plan: Plan, candidates: pa.Table) -> pa.Table:
+        last = candidates.num_columns - 1
+        draws = candidates.column(last).to_numpy()
+        table = candidates.remove_column(last).replace_schema_metadata()
+        return table.filter(draws < self._shares_of_rows(plan, table))
+
+    def _shares_of_rows(self, plan: Plan, table: pa.Table) -> Array | float:
+        if max(self.least_shares, default=0) <= self.share:
+            return self.share
+        classes = np.asarray(plan.feeds(table)(LABEL_FEED), int)
+        return np.maximum(self.share, np.take(self.least_shares, classes))

@@ -1,8 +1,9 @@
 """The first, light pass over all splits: it fits the label, checks the weights and measures lists."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import TypedDict
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from shardline.compute import arrays
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Chunk, Dataset
+from shardline.compute.parts import Part, Parts, SummaryStore, note_of, with_note
 from shardline.errors import SettingError
 from shardline.spec.features import LabelSettings
 from shardline.spec.split import SPLITS
@@ -21,12 +23,20 @@ from shardline.tasks.values import is_labelled
 from shardline.tensors import expr, inputs
 from shardline.wording import counted
 
+_VERSION = 1
+"""Raise it when the same part would be surveyed differently."""
+
+_SURVEY = "survey"
+
 
 @dataclass(frozen=True)
 class Survey:
     label: Label
     chunks: dict[str, list[Chunk]]
     """By split, with `first_row` and `rows` counting only the labelled rows."""
+    parts: Parts
+    train_parts: list[Part]
+    """Counted as `chunks` are."""
     longest: dict[str, int]
     """For each list column, its longest list in the train split."""
     nullable: set[str]
@@ -39,32 +49,45 @@ class Survey:
         return sum(chunk.rows for chunk in self.chunks[split])
 
 
-class _ChunkSurvey(TypedDict):
+@dataclass(frozen=True)
+class _Task:
+    part: Part
+    group_sizes: list[int]
+    """The rows of each of the part's row groups."""
+
+
+class _PartSurvey(TypedDict):
     """Plain data, which Beam can carry."""
 
     labels: label_fitting.Summary
+    labelled_by_group: list[int]
     bad_weights: dict[str, int]
     longest: dict[str, int]
     nullable: list[str]
 
 
-def survey_dataset(dataset: Dataset, settings: LabelSettings, beam: Beam, check_nulls_in: Sequence[str] = ()) -> Survey:
+def survey_dataset(
+    dataset: Dataset, parts: Parts, settings: LabelSettings, beam: Beam, check_nulls_in: Sequence[str] = ()
+) -> Survey:
     lists = _list_columns(dataset.schema)
     weight = [settings.weight] if settings.weight else []
     columns = dataset.columns([settings.column, *weight, *lists, *check_nulls_in])
-    chunks = [chunk for split in SPLITS for chunk in dataset.chunks(split)]
-    results: list[_ChunkSurvey] = beam.map("reading labels", chunks, partial(_survey_chunk, settings, columns))
+    by_split = _survey_parts(dataset, parts, settings, columns, beam)
+    results = [result for split in SPLITS for result in by_split[split]]
     if settings.weight:
         _check_weights(settings.weight, results)
 
-    by_split: dict[str, list[_ChunkSurvey]] = {split: [] for split in SPLITS}
-    for chunk, result in zip(chunks, results, strict=True):
-        by_split[chunk.split].append(result)
     label_summaries = {split: [result["labels"] for result in by_split[split]] for split in SPLITS}
     label, warnings = label_fitting.fit(settings, dataset.schema.field(settings.column).type, label_summaries)
+    chunks = {}
+    for split in SPLITS:
+        labelled_by_group = _labelled_by_group(parts.by_split[split], by_split[split])
+        chunks[split] = list(_recounted(dataset.chunks(split), labelled_by_group))
     return Survey(
         label=label,
-        chunks={split: list(_recounted(dataset.chunks(split), label_summaries[split])) for split in SPLITS},
+        chunks=chunks,
+        parts=parts,
+        train_parts=list(_recounted_parts(parts.by_split["train"], by_split["train"])),
         longest={name: max(result["longest"][name] for result in by_split["train"]) for name in lists},
         nullable={name for result in results for name in result["nullable"]},
         warnings=warnings,
@@ -78,11 +101,45 @@ def labelled_rows(chunk: Chunk, columns: pa.Schema, label: str) -> pa.Table:
     return table if labelled.all() else table.filter(labelled)
 
 
-def _survey_chunk(settings: LabelSettings, columns: pa.Schema, chunk: Chunk) -> _ChunkSurvey:
-    table = chunk.read(columns)
+def _survey_parts(
+    dataset: Dataset, parts: Parts, settings: LabelSettings, columns: pa.Schema, beam: Beam
+) -> dict[str, list[_PartSurvey]]:
+    """The survey of each part, by split."""
+    tasks = []
+    for split in SPLITS:
+        sizes = dataset.group_sizes(split)
+        tasks += [_Task(part, [sizes[group] for group in part.chunk.groups]) for part in parts.by_split[split]]
+    store = parts.store("survey", _VERSION, settings.model_dump(mode="json"), columns.names)
+    results = beam.map("reading labels", tasks, partial(_resume_or_survey, settings, columns, store))
+
+    by_split: dict[str, list[_PartSurvey]] = {split: [] for split in SPLITS}
+    for task, (result, was_read) in zip(tasks, results, strict=True):
+        by_split[task.part.chunk.split].append(result)
+        if was_read:
+            parts.record_reads([task.part.name])
+    return by_split
+
+
+def _resume_or_survey(
+    settings: LabelSettings, columns: pa.Schema, store: SummaryStore, task: _Task
+) -> tuple[_PartSurvey, bool]:
+    """A part's survey, and whether the part had to be read."""
+    kept = store.load(task.part)
+    if kept:
+        return note_of(kept[_SURVEY]), False
+    result = _survey_part(settings, columns, task)
+    store.save(task.part, {_SURVEY: with_note(pa.table({}), result)})
+    return result, True
+
+
+def _survey_part(settings: LabelSettings, columns: pa.Schema, task: _Task) -> _PartSurvey:
+    table = task.part.chunk.read(columns)
     label_values = arrays.whole(table[settings.column])
+    labelled = is_labelled(label_values)
+    bounds = pairwise(accumulate(task.group_sizes, initial=0))
     return {
         "labels": label_fitting.summarise(label_values, settings),
+        "labelled_by_group": [int(labelled[start:end].sum()) for start, end in bounds],
         "bad_weights": _count_bad_weights(table[settings.weight], label_values) if settings.weight else {},
         "longest": {name: pc.max(pc.list_value_length(table[name])).as_py() or 0 for name in _list_columns(columns)},
         "nullable": [name for name in columns.names if name != settings.column and table[name].null_count],
@@ -100,7 +157,7 @@ def _count_bad_weights(column: pa.ChunkedArray, label_values: pa.Array) -> dict[
     return {"missing": int((~is_present).sum()), "negative": int((weights < 0).sum())}
 
 
-def _check_weights(column: str, results: Sequence[_ChunkSurvey]) -> None:
+def _check_weights(column: str, results: Sequence[_PartSurvey]) -> None:
     for fault in ("missing", "negative"):
         rows = sum(result["bad_weights"][fault] for result in results)
         if rows:
@@ -109,9 +166,22 @@ def _check_weights(column: str, results: Sequence[_ChunkSurvey]) -> None:
             raise SettingError(("label", "weight"), f"{problem}; {remedy}")
 
 
-def _recounted(chunks: Sequence[Chunk], summaries: Sequence[label_fitting.Summary]) -> Iterator[Chunk]:
+def _labelled_by_group(parts: Sequence[Part], results: Sequence[_PartSurvey]) -> dict[tuple[str, int], int]:
+    labelled: dict[tuple[str, int], int] = {}
+    for part, result in zip(parts, results, strict=True):
+        labelled.update(zip(part.chunk.groups, result["labelled_by_group"], strict=True))
+    return labelled
+
+
+def _recounted(chunks: Sequence[Chunk], labelled_by_group: Mapping[tuple[str, int], int]) -> Iterator[Chunk]:
     """The chunks of a split, numbered as if the rows without a label were not there."""
     first_row = 0
-    for chunk, summary in zip(chunks, summaries, strict=True):
-        yield replace(chunk, first_row=first_row, rows=summary["rows"])
-        first_row += summary["rows"]
+    for chunk in chunks:
+        rows = sum(labelled_by_group[group] for group in chunk.groups)
+        yield replace(chunk, first_row=first_row, rows=rows)
+        first_row += rows
+
+
+def _recounted_parts(parts: Sequence[Part], results: Sequence[_PartSurvey]) -> Iterator[Part]:
+    chunks = _recounted([part.chunk for part in parts], _labelled_by_group(parts, results))
+    return (replace(part, chunk=chunk) for part, chunk in zip(parts, chunks, strict=True))

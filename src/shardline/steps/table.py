@@ -144,7 +144,7 @@ _IN_ORDER = (
         sections=("label", "features", "shards"),
         output="dataset",
         layout="It has the shards in `train/`, `validation/` and `test/`, and the features in `schema.json`.",
-        version=2,
+        version=3,
         fits_features=True,
         runs_on_beam=True,
     ),

@@ -7,6 +7,7 @@ from typing import Any
 
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
+from shardline.compute.parts import Parts
 from shardline.compute.process import call_isolated_if
 from shardline.export.base import format_named
 from shardline.features import design, fitting
@@ -71,7 +72,7 @@ class Transform(Job):
         """The step's whole work, in this process."""
         beam = Beam(self.pipeline.beam, attempt.scratch)
         dataset = Dataset.of(self.inputs["ingest"])
-        survey = self.survey(dataset, beam)
+        survey = self.survey(dataset, beam, attempt)
         marker = Marker.of(attempt, StoredPlan, attempt.key)
         stored, reused_plan = marker.resume_or_make(partial(self._fit_and_store, dataset, survey, beam, attempt))
         plan = load(attempt.uri)
@@ -95,9 +96,10 @@ class Transform(Job):
 
         rows, unlabelled = self._account_for_rows(shards, survey)
         names = [field.name for field in plan.shard_schema.features]
+        summary = f"{counted(len(names), 'feature')} in {counted(len(shards), f'{sharding.settings.format} shard')}"
         return Outcome(
             files=[*shards, *stored.files, schema_file],
-            summary=f"{counted(len(names), 'feature')} in {counted(len(shards), f'{sharding.settings.format} shard')}",
+            summary=summary + survey.parts.reuse_in_words,
             rows=rows,
             dropped={"unlabelled": unlabelled},
             details=TransformDetails(
@@ -105,18 +107,20 @@ class Transform(Job):
                 features=names,
                 reused_plan=reused_plan,
                 reused_shards=reused_shards,
+                parts=survey.parts.count,
+                reused_parts=survey.parts.reused,
             ),
             notices=[*stored.notices, *self._unlabelled_notices(unlabelled)],
             warnings=stored.warnings,
         )
 
-    def survey(self, dataset: Dataset, beam: Beam) -> Survey:
-        """Fit the label, and refuse one that no candidate model can take."""
+    def survey(self, dataset: Dataset, beam: Beam, attempt: Attempt | None = None) -> Survey:
+        """Fit the label, and refuse one that no candidate model can take. Without an attempt, no summary is kept."""
         pipeline = self.pipeline
         label_fitting.check(pipeline.label, dataset.schema)
         # A module gets a column with missing values in another form.
         check_nulls_in = dataset.schema.names if pipeline.features.module else ()
-        survey = survey_dataset(dataset, pipeline.label, beam, check_nulls_in)
+        survey = survey_dataset(dataset, Parts(dataset, attempt), pipeline.label, beam, check_nulls_in)
         # train would refuse too, but only after all shards are written.
         able_candidates(survey.label, candidates(pipeline.train, pipeline.export))
         return survey

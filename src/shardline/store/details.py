@@ -104,6 +104,10 @@ class TransformDetails(Details):
     features: list[str]
     reused_plan: bool
     reused_shards: int
+    parts: int = 0
+    """As in `ValidateDetails`."""
+    reused_parts: int = 0
+    """Those that were not read to fit the label and the features. Every part is read to write the shards."""
 
 
 class TrainDetails(Details):

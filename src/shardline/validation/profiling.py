@@ -1,34 +1,37 @@
 """Profiling all splits in one pass, on Beam. A part that an earlier run has summarised is not read again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from shardline.compute import arrays
-from shardline.compute.beam import Beam, Emit
+from shardline.compute.beam import Beam, Emit, Json
 from shardline.compute.dataset import Dataset, as_tasks
-from shardline.compute.parts import HEADROOM, Part, Summaries, SummaryStore, note_of, parts_by_split, with_note
+from shardline.compute.parts import HEADROOM, Part, Parts, Summaries, SummaryStore, is_worth_keeping, note_of, with_note
 from shardline.spec.split import SPLITS
 from shardline.store.cache import Attempt
 from shardline.tensors import inputs
 from shardline.validation import duplicates, sampling, suspects
 from shardline.validation.profile import Column, Profile
-from shardline.validation.summaries import PartialSummary, kind_of
+from shardline.validation.summaries import PartialSummary, kind_of, packed, unpacked
 
-_VERSION = 1
+_VERSION = 2
 """Raise it when the same part would be summarised differently."""
 
 _MERGE_AT = 32
+# A table for each column of each part would cost more to pass around than to merge.
+_COLUMNS_PER_BLOCK = 16
 _TEXTS_LISTED = 200
 _TEXTS_LISTED_BY_SPLIT = 5
 # Identifiers, leaks and relations to the label are looked for in rows of the train split that are drawn at random.
 _SAMPLE_ROWS = 10_000
 _SAMPLE_CELLS = 2_000_000
-# The names of what is kept of a part, and the keys of the shuffle, besides each column's number.
+# The names of what is kept of a part, and the keys of the shuffle, besides the number of each block of columns.
 _SAMPLE = "sample"
 _ROW_HASHES = "row hashes"
 _DRAWS = "draws"
@@ -43,30 +46,34 @@ class Profiled:
 
 
 def profile(dataset: Dataset, label: str, beam: Beam, attempt: Attempt) -> Profiled:
+    parts = Parts(dataset, attempt)
     schema = dataset.schema
-    parts = parts_by_split(dataset)
-    rows_by_split = {split: sum(part.chunk.rows for part in parts[split]) for split in SPLITS}
-    store = SummaryStore(attempt, ["profile", _VERSION])
-    work = _Pass(schema, label, sum(rows_by_split.values()), rows_by_split["train"], store)
+    rows_by_split = {split: sum(part.chunk.rows for part in parts.by_split[split]) for split in SPLITS}
+    rows = sum(rows_by_split.values())
+    work = _Pass(schema, label, rows, rows_by_split["train"], parts.store("profile", _VERSION))
     tasks = []
     for split in SPLITS:
-        tasks += as_tasks(parts[split])
-    reused, merged = beam.shuffle("profiling", tasks, work.summarise, work.merge, keys=len(schema) + 2)
+        tasks += as_tasks(parts.by_split[split])
+    beam = beam.for_leftovers(work.store.count_new(list(chain.from_iterable(tasks))), parts.count)
+    read_by_task, merged = beam.shuffle("profiling", tasks, work.summarise, work.merge, keys=len(work.blocks) + 2)
+    parts.record_reads(chain.from_iterable(read_by_task))
 
+    described = {}
+    for block, names in work.blocks.items():
+        described.update(zip(names, merged[block], strict=True))
     columns = {}
-    for index, field in enumerate(schema):
-        from_all_rows = merged[str(index)]
+    for field in schema:
+        from_all_rows = described[field.name]
         from_sample = merged[_SAMPLE]["columns"].get(field.name, {})
         columns[field.name] = Column(type=str(field.type), kind=kind_of(field.type), **from_all_rows, **from_sample)
     whole = Profile(
-        rows=work.rows,
+        rows=rows,
         columns=columns,
         label=label,
         repeats=merged[_SAMPLE]["repeats"],
         duplicate_share=merged[_ROW_HASHES]["duplicate_share"],
     )
-    parts_with_rows = [part for split in SPLITS for part in parts[split] if part.chunk.rows]
-    return Profiled(whole, len(parts_with_rows), sum(reused))
+    return Profiled(whole, parts.count, parts.reused)
 
 
 @dataclass(frozen=True)
@@ -79,43 +86,52 @@ class _Pass:
     train_rows: int
     store: SummaryStore
 
-    def summarise(self, parts: list[Part], emit: Emit) -> int:
-        """Emit what is known of some parts of one split. Returns how many of them did not have to be read."""
+    @cached_property
+    def blocks(self) -> dict[str, list[str]]:
+        """The columns whose summaries travel together, by a key. Text has summaries of another form than all else."""
+        texts = [field.name for field in self.schema if kind_of(field.type) == "text"]
+        others = [field.name for field in self.schema if kind_of(field.type) != "text"]
+        blocks = []
+        for names in (texts, others):
+            blocks += [names[start : start + _COLUMNS_PER_BLOCK] for start in range(0, len(names), _COLUMNS_PER_BLOCK)]
+        return {str(number): names for number, names in enumerate(blocks)}
+
+    def summarise(self, parts: list[Part], emit: Emit) -> list[str]:
+        """Emit what is known of some parts of one split. Returns the names of those that had to be read."""
         split = parts[0].chunk.split
-        reused = 0
-        so_far: list[pa.Table] = []
+        read = []
+        so_far: Summaries = {}
         for part in parts:
             kept = self.store.load(part)
-            if self._is_enough(kept, part):
-                reused += 1
-            else:
+            if not self._is_enough(kept, part):
                 kept = self._read(part)
+                read.append(part.name)
 
             hashes = kept[_ROW_HASHES]["hash"].to_numpy()
             emit(_ROW_HASHES, duplicates.kept_hashes(hashes, duplicates.kept_share(self.rows)))
             if split == "train":
                 is_drawn = kept[_DRAWS]["draw"].to_numpy() < self._sampled_share(part)
                 emit(_SAMPLE, kept[_SAMPLE].filter(is_drawn))
-            summaries = [kept[str(index)] for index in range(len(self.schema))]
-            if so_far:
-                summaries = [_merged(pair) for pair in zip(so_far, summaries, strict=True)]
-            so_far = summaries
-        for index, summary in enumerate(so_far):
-            emit(str(index), with_note(summary, [split, note_of(summary)]))
-        return reused
+            for block in self.blocks:
+                so_far[block] = _merged_blocks(so_far[block], kept[block]) if block in so_far else kept[block]
+        for block, table in so_far.items():
+            emit(block, with_note(table, [split, note_of(table)]))
+        return read
 
     def _is_enough(self, kept: Summaries, part: Part) -> bool:
         """Whether as large a share of the part's rows and hashes was kept as this dataset needs."""
         if not kept:
             return False
-        has_rows = note_of(kept[_DRAWS]) >= self._sampled_share(part)
+        has_rows = part.chunk.split != "train" or note_of(kept[_DRAWS]) >= self._sampled_share(part)
         has_hashes = note_of(kept[_ROW_HASHES]) >= duplicates.kept_share(self.rows)
         return bool(has_rows and has_hashes)
 
     def _read(self, part: Part) -> Summaries:
         """Summarise a part, and keep that. Rows are drawn from every split, since a day moves on into train."""
         table = part.chunk.read(self.schema)
-        kept = {str(index): PartialSummary.of(column).packed() for index, column in enumerate(table.columns)}
+        kept = {}
+        for block, names in self.blocks.items():
+            kept[block] = packed([PartialSummary.of(table[name]) for name in names])
 
         scalars = table.select(self._scalars.names)
         hashed_share = HEADROOM * duplicates.kept_share(self.rows)
@@ -129,7 +145,8 @@ class _Pass:
         kept[_DRAWS] = with_note(pa.table({"draw": draws[is_drawn]}), drawn_share)
         # The cast drops the text's dictionaries, which hold the values of the whole part.
         kept[_SAMPLE] = scalars.filter(is_drawn).cast(self._scalars)
-        self.store.save(part, kept, table.get_total_buffer_size())
+        if is_worth_keeping(kept, table):
+            self.store.save(part, kept)
         return kept
 
     def _sampled_share(self, part: Part) -> float:
@@ -140,12 +157,12 @@ class _Pass:
     def _sample_rows(self) -> int:
         return min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(self.schema))
 
-    def merge(self, key: str, tables: Iterator[pa.Table]) -> dict[str, Any]:
+    def merge(self, key: str, tables: Iterator[pa.Table]) -> Json:
         if key == _SAMPLE:
             return self._describe_sample(pa.concat_tables(tables))
         if key == _ROW_HASHES:
             return {"duplicate_share": duplicates.share_of(tables, self.rows)}
-        return _describe_column(tables)
+        return _describe_block(tables)
 
     @cached_property
     def _scalars(self) -> pa.Schema:
@@ -174,18 +191,27 @@ class _Pass:
         return {"columns": columns, "repeats": sampling.repeats(counts).model_dump()}
 
 
-def _merged(packed_summaries: Iterable[pa.Table]) -> pa.Table:
-    return PartialSummary.merged(map(PartialSummary.unpacked, packed_summaries)).packed()
+def _merged_blocks(first: pa.Table, second: pa.Table) -> pa.Table:
+    return packed(_merged_columns([unpacked(first), unpacked(second)]))
 
 
-def _describe_column(packed_summaries: Iterator[pa.Table]) -> dict[str, Any]:
-    parts: dict[str, list[PartialSummary]] = {split: [] for split in SPLITS}
-    for packed in packed_summaries:
-        split, note = note_of(packed)
-        parts[split].append(PartialSummary.unpacked(with_note(packed, note)))
+def _merged_columns(parts: list[list[PartialSummary]]) -> list[PartialSummary]:
+    """One summary of each column, from those of each part."""
+    return [PartialSummary.merged(column) for column in zip(*parts, strict=True)]
+
+
+def _describe_block(tables: Iterator[pa.Table]) -> list[dict[str, Any]]:
+    parts: dict[str, list[list[PartialSummary]]] = {split: [] for split in SPLITS}
+    for table in tables:
+        split, note = note_of(table)
+        parts[split].append(unpacked(with_note(table, note)))
         if len(parts[split]) >= _MERGE_AT:
-            parts[split] = [PartialSummary.merged(parts[split])]
-    by_split = {split: PartialSummary.merged(parts[split]) for split in SPLITS}
+            parts[split] = [_merged_columns(parts[split])]
+    columns_by_split = [_merged_columns(parts[split]) for split in SPLITS]
+    return [_describe_column(dict(zip(SPLITS, column, strict=True))) for column in zip(*columns_by_split, strict=True)]
+
+
+def _describe_column(by_split: dict[str, PartialSummary]) -> dict[str, Any]:
     return {
         "whole": PartialSummary.merged(by_split.values()).summary(_TEXTS_LISTED).model_dump(),
         "splits": {

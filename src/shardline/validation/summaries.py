@@ -1,6 +1,6 @@
 """What is gathered of a column, in a form that can be merged in any grouping and whose size is bounded."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,7 +44,8 @@ class PartialSummary:
     rows: int
     missing: int
     values: int
-    moments: pa.Table
+    moments: list[dict[str, float]]
+    """The rows of a summary of `Moments`: one, or none without numbers."""
     table: pa.Table
     """A sketch of numbers, or counts of texts."""
 
@@ -56,7 +57,7 @@ class PartialSummary:
         if kind == "text":
             chunks = items.chunks or [arrays.whole(items)]
             counts = _merged_counts([_frequent(arrays.encoded(chunk)) for chunk in chunks])
-            return cls(len(column), missing, len(items) - items.null_count, _MOMENTS.summarise(np.empty(0)), counts)
+            return cls(len(column), missing, len(items) - items.null_count, [], counts)
 
         if kind == "other":
             numbers = np.empty(0)
@@ -67,7 +68,8 @@ class PartialSummary:
             numbers = numbers[np.abs(numbers) < inputs.LARGEST]
             if items is column:  # Then a row with NaN or an infinity has no value either.
                 missing = len(column) - len(numbers)
-        return cls(len(column), missing, len(numbers), _MOMENTS.summarise(numbers), _SKETCH.summarise(numbers))
+        moments = _MOMENTS.summarise(numbers).to_pylist()
+        return cls(len(column), missing, len(numbers), moments, _SKETCH.summarise(numbers))
 
     @classmethod
     def merged(cls, parts: Iterable["PartialSummary"]) -> "PartialSummary":
@@ -75,11 +77,12 @@ class PartialSummary:
         if len(parts) == 1:
             return parts[0]
         tables = [part.table for part in parts]
+        moments = [row for part in parts for row in part.moments]
         return cls(
             rows=sum(part.rows for part in parts),
             missing=sum(part.missing for part in parts),
             values=sum(part.values for part in parts),
-            moments=_MOMENTS.merge(pa.concat_tables(part.moments for part in parts)),
+            moments=_MOMENTS.merge(pa.Table.from_pylist(moments)).to_pylist(),
             table=_merged_counts(tables) if parts[0].is_text else _SKETCH.merge(pa.concat_tables(tables)),
         )
 
@@ -87,24 +90,13 @@ class PartialSummary:
     def is_text(self) -> bool:
         return "value" in self.table.column_names
 
-    def packed(self) -> pa.Table:
-        """As one table, which can be kept and emitted, with all else in its note."""
-        return with_note(self.table, [self.rows, self.missing, self.values, self.moments.to_pydict()])
-
-    @classmethod
-    def unpacked(cls, table: pa.Table) -> "PartialSummary":
-        """The reverse of `packed`."""
-        rows, missing, values, moments = note_of(table)
-        moments = pa.table({name: pa.array(column, pa.float64()) for name, column in moments.items()})
-        return cls(rows, missing, values, moments, table.replace_schema_metadata())
-
     def summary(self, most_texts: int, with_bins: bool = True) -> Summary:
         if self.is_text:
             return self._summary_of_texts(most_texts)
         if not self.values:
             return Summary(rows=self.rows, missing=self.missing)
         bins = Bins.of(self.table)
-        (moments,) = self.moments.drop_columns("count").to_pylist()
+        moments = {name: value for name, value in self.moments[0].items() if name != "count"}
         return Summary(
             rows=self.rows,
             missing=self.missing,
@@ -119,6 +111,23 @@ class PartialSummary:
         counts = listed["count"].to_pylist()
         top = list(zip(texts, counts, strict=True))
         return Summary(rows=self.rows, missing=self.missing, top=top, others=self.values - sum(counts))
+
+
+def packed(summaries: Sequence[PartialSummary]) -> pa.Table:
+    """The summaries of several columns, all of text or none, as one table that can be kept and emitted."""
+    note = [[len(part.table), part.rows, part.missing, part.values, part.moments] for part in summaries]
+    return with_note(pa.concat_tables(part.table for part in summaries).combine_chunks(), note)
+
+
+def unpacked(table: pa.Table) -> list[PartialSummary]:
+    """The reverse of `packed`."""
+    bare = table.replace_schema_metadata()
+    summaries = []
+    start = 0
+    for length, rows, missing, values, moments in note_of(table):
+        summaries.append(PartialSummary(rows, missing, values, moments, bare.slice(start, length)))
+        start += length
+    return summaries
 
 
 def _items(column: pa.ChunkedArray) -> pa.ChunkedArray:
