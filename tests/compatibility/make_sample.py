@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -29,12 +30,25 @@ FEATURES = {
 TREES = {"train": {"model": "gbdt", "options": {"num_iterations": 3}}, "export": ["onnx"], "shards.format": "parquet"}
 
 
+def ingest_two_nights(file):
+    """As on a disk without hard links, so that the second night's manifest refers to the first night's files."""
+    rows = customers(150)
+    (PLACE / "days").mkdir()
+    with mock.patch("os.link", side_effect=PermissionError):
+        write_csv(rows.slice(0, 75), PLACE / "days/1.csv")
+        shardline.step("ingest", file)
+        write_csv(rows.slice(75), PLACE / "days/2.csv")
+        assert shardline.step("ingest", file).manifest.references
+
+
 def main(target):
     shutil.rmtree(PLACE, ignore_errors=True)
     PLACE.mkdir()
     train = {"hidden": [2], "epochs": 2}
     settings = {"root": "root", "features": FEATURES, "train": train, "gates": {"enforce": False}, "publish": "models"}
-    file = churn_pipeline(PLACE, 150, **settings)
+    file = churn_pipeline(PLACE, source="days/", reused_files="refer", **settings)
+    (PLACE / "customers.csv").unlink()
+    ingest_two_nights(file)
     write_csv(customers(5, seed=1), PLACE / "rows.csv")
     for changes in ({}, TREES):
         version = shardline.run(file, set=changes).published

@@ -55,8 +55,8 @@ def test_artifacts_markers_shards_and_checkpoints_open(sample):
     assert sum(file["rows"] for marker in of_the_source for file in marker["files"]) == 150
     assert len(markers) > len(of_the_source)
     attempt = cache.Attempt(str(root), "transform", "0" * 24)
-    for key in markers:
-        assert partitions.Marker(attempt, key, partitions.Result).resume().files
+    for key, marker in markers.items():
+        assert len(partitions.Marker(attempt, key, partitions.Result).resume().files) == len(marker["files"])
     (folder,) = root.glob("_checkpoints/*")
     assert Checkpoint.load(str(folder)).optimizer
 
