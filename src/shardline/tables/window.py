@@ -4,6 +4,7 @@ Reading rows records the least and greatest value of whatever each term compares
 what its own window does to the same rows, without reading them.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 # Each term costs two queries for every partition that is read. The bounds of later ones are not kept.
 _MOST_TERMS = 50
+_EXACT_TYPES = re.compile(r"DATE|TIMESTAMP[A-Z_ ]*|U?(TINYINT|SMALLINT|INTEGER|BIGINT)|FLOAT|DOUBLE|VARCHAR")
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,5 @@ class Window:
 
 def _has_exact_bounds(connection: "Connection", where: Expression, comparison: Comparison, schema: pa.Schema) -> bool:
     """Whether the compared values have a type that compares alike after a round trip through Arrow."""
-    kind = where.select(connection, schema.empty_table(), comparison.operand).schema[0].type
-    tests = (pa.types.is_date, pa.types.is_timestamp, pa.types.is_integer, pa.types.is_floating, pa.types.is_string)
-    return any(test(kind) for test in tests)
+    (kind,) = where.select(connection, schema.empty_table(), f"typeof(min({comparison.operand}))")[0].to_pylist()
+    return _EXACT_TYPES.fullmatch(kind) is not None
