@@ -8,6 +8,8 @@ import pytest
 from distributed import Client, LocalCluster
 from support import cli
 from support.data import churn_pipeline
+from support.joined import assert_hot_key_was_shuffled, calls_join, plans_join
+from support.orchestrators import shards
 from support.programs import wait_until
 
 import shardline
@@ -57,3 +59,24 @@ def test_a_dask_run_gives_the_files_of_a_local_one(client, tmp_path, kill):
     for name, result in on_dask.items():
         assert result.cached
         assert Artifact.open(result.uri).manifest.files == Artifact.open(local[name].uri).manifest.files
+
+
+# Runs in each worker. It notes the name of each file of a cell's results that the worker has written.
+LIST_CELLS = """
+import sys
+sys.cells = []
+sys.addaudithook(lambda event, args: event == "os.rename" and "/joins/" in str(args[1]) and sys.cells.append(args[1]))
+"""
+
+
+def test_joins_on_dask_give_the_bytes_of_a_local_run(client, tmp_path):
+    joins = {"plan": plans_join(tmp_path), "calls": calls_join(tmp_path)}
+    file = churn_pipeline(tmp_path, 3000, source={"uri": "customers.csv", "partition_size": "60KB"}, joins=joins)
+    client.run(exec, LIST_CELLS, {})
+    beam = f"beam={{runner: DaskRunner, options: {{dask_client_address: '{client.scheduler.address}'}}}}"
+    on_dask = cli.run_steps(file, "--until", "join", "--set", beam)["join"]["uri"]
+    local = shardline.run(file, until="join", root=tmp_path / "local").steps["join"].uri
+    assert shards(on_dask) == shards(local)
+
+    cells_by_worker = client.run(eval, "[str(cell) for cell in __import__('sys').cells]")
+    assert_hot_key_was_shuffled(cell for cells in cells_by_worker.values() for cell in cells)

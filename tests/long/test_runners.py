@@ -16,6 +16,7 @@ import psutil
 import pytest
 from support import cli, runners
 from support.data import FAST, churn_pipeline
+from support.joined import assert_hot_key_was_shuffled, calls_join, plans_join
 from support.programs import wait_until
 
 import shardline
@@ -24,7 +25,7 @@ from shardline.store.artifact import Artifact
 SUPPORT = Path(runners.__file__).parent
 ENDPOINT = f"localhost:{runners.JOB_PORT}"
 OTHER_POOL_PORT = runners.POOL_PORT + 1
-DATA_STEPS = ("ingest", "validate", "transform", "predict")
+DATA_STEPS = ("ingest", "join", "validate", "transform", "predict")
 PATIENCE = 1200
 MODULE = """
 import tensorflow_transform as tft
@@ -92,7 +93,20 @@ def file(tmp_path_factory):
 def local(file):
     """The files of each data step, with their checksums, as the default runner makes them."""
     steps = shardline.run(file).steps
-    return {name: listed_files(steps[name].uri) for name in DATA_STEPS}
+    return {name: listed_files(steps[name].uri) for name in DATA_STEPS if name in steps}
+
+
+@pytest.fixture(scope="module")
+def file_with_joins(tmp_path_factory):
+    """A pipeline with a lookup, and a window join that takes the shuffle."""
+    folder = tmp_path_factory.mktemp("joins")
+    joins = {"plan": plans_join(folder), "calls": calls_join(folder)}
+    return churn_pipeline(folder, 3000, source={"uri": "customers.csv", "partition_size": "60KB"}, joins=joins)
+
+
+@pytest.fixture(scope="module")
+def joined_locally(file_with_joins):
+    return listed_files(shardline.run(file_with_joins, until="join").steps["join"].uri)
 
 
 def listed_files(uri):
@@ -152,7 +166,15 @@ class TestOnAJobServer:
         assert "Beam" not in messages
         assert "grpc" not in messages.lower()
 
-    def test_they_are_also_when_a_worker_is_killed_in_each_step(self, cluster, file, local, tmp_path):
+    def test_joined_rows_are_the_same_when_a_worker_is_killed(self, cluster, file_with_joins, joined_locally, tmp_path):
+        kill = cluster.order("kill", r"/joins/calls/")
+        with started(cluster.network, file_with_joins, tmp_path, portable(), "join") as run:
+            files, _ = finished(run)
+        assert kill.exists()
+        assert files["join"] == joined_locally
+        assert_hot_key_was_shuffled((cluster.orders / "written.log").read_text().splitlines())
+
+    def test_the_files_are_the_same_when_a_worker_is_killed_in_each_step(self, cluster, file, local, tmp_path):
         kills = [
             cluster.order("kill-ingest", r"/ingest/.*/train/part-00002"),
             cluster.order("kill-transform", r"/transform/.*/train/part-00001"),

@@ -143,7 +143,7 @@ def test_only_status_1_is_tried_again(airflow, log):
 def test_secrets_reach_the_step_and_nothing_that_airflow_keeps(airflow, log, file):
     assert (file.parent / "exit-3.password").read_text() == PASSWORD
     assert json.loads((file.parent / "exit-3.key").read_text()) == {"token": KEY}
-    assert "Connection 'warehouse' gives the password" in log
+    assert "Connection 'warehouse' gives source.password" in log
     assert PASSWORD.encode() not in airflow.stored()
     assert KEY["private_key"].encode() not in airflow.stored()
 

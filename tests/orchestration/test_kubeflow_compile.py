@@ -176,6 +176,28 @@ def test_resources_are_set_per_step(compiled):
     assert secrets("ingest") == secrets("train") | {PASSWORD_VARIABLE: ("warehouse", "reader")}
 
 
+def joins_with(password):
+    source = {"uri": "postgresql://me@db/shop", "table": "plans", "password": password}
+    return {"joins": {"plan": {"source": source, "key": "plan"}}}
+
+
+def test_join_stands_between_ingest_and_the_steps_that_read_rows(compiled):
+    done = compiled(joins_with({"kubernetes_secret": "shop"}) | {"resources": {"steps": {"join": {"memory": "9Gi"}}}})
+    producers = {}
+    for name, task in done.tasks.items():
+        rows = task["inputs"].get("artifacts", {}).get("ingest")
+        if rows:
+            producers[name] = rows["taskOutputArtifact"]["producerTask"].removeprefix("shardline-")
+    assert producers == {"join": "ingest"} | dict.fromkeys(["validate", "transform", "export", "evaluate"], "join")
+    assert done.container("join")["resources"]["resourceMemoryLimit"] == "9Gi"
+    assert [name for name, pod in done.pods.items() if "secretAsEnv" in pod] == ["exec-shardline-join"]
+
+
+def test_a_joins_airflow_connection_is_refused_by_its_key(compiled):
+    with pytest.raises(shardline.InputError, match=r"joins\.plan\.source\.password: Kubeflow has no Airflow"):
+        compiled(joins_with({"airflow_connection": "shop"}))
+
+
 @pytest.mark.parametrize(
     ("train", "image", "gpus"),
     [
@@ -207,7 +229,7 @@ def test_a_new_gate_in_the_table_guards_the_steps_after_it(compiled):
     ingest, *rest = table.STEPS.values()
     with mock.patch.dict(table.STEPS, {step.name: step for step in (ingest, audit, *rest)}, clear=True):
         done = compiled({})
-    assert "shardline-audit-gate" in done.tasks[rest[0].name]["dependentTasks"]
+    assert "shardline-audit-gate" in done.tasks["validate"]["dependentTasks"]
     assert "retryPolicy" not in done.tasks["audit-gate"]
 
 

@@ -14,6 +14,7 @@ from kfp import components, dsl, local
 from kfp.local import config, docker_task_handler, status
 from support import cli
 from support.data import churn_pipeline, customers
+from support.joined import calls_join, plans_join
 from support.orchestrators import AWKWARD, REPOSITORY, example, manifest, run_kfp_task, shards
 from support.stores import gcs_bucket
 
@@ -89,6 +90,16 @@ def test_kfp_is_handed_metrics_and_a_report(outputs, runner):
     assert metrics["metadata"].items() >= manifest(outputs["evaluate_uri"])["details"]["metrics"].items() != {}.items()
     for section in ("learning", "roc", "parity", "profile"):
         assert f'id="{section}"' in (folder / "report").read_text()
+
+
+@pytest.mark.slow
+def test_joined_rows_give_the_shards_of_a_local_run(runner, tmp_path):
+    joins = {"plan": plans_join(tmp_path), "calls": calls_join(tmp_path, rows=1000)}
+    file = churn_pipeline(tmp_path, 300, name="joined", root="kfp", joins=joins)
+    outputs = kubeflow.pipeline(file, until="transform")().outputs
+    here = shardline.run(file, until="transform", root=tmp_path / "here").steps
+    assert shards(outputs["join_uri"]) == shards(here["join"].uri)
+    assert shards(outputs["transform_uri"]) == shards(here["transform"].uri)
 
 
 @pytest.mark.slow

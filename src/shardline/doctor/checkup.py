@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from shardline.doctor import data
 from shardline.doctor.findings import Finding, examine, failed, warning
+from shardline.doctor.sources import SourceChecks
 from shardline.doctor.target import Target
 from shardline.errors import ShardlineError, import_extra
 from shardline.orchestration.kubeflow import versions
@@ -27,7 +28,7 @@ def _check_data(pipeline: Pipeline) -> Iterator[Finding]:
     yield data.root(pipeline)
     if pipeline.publish:
         yield data.repository(pipeline)
-    yield data.source(pipeline)
+    yield from SourceChecks(pipeline).all()
 
 
 def _try_kubeflow(target: Target) -> str:

@@ -1,4 +1,4 @@
-"""Checking the root, the model repository and the source, with the credentials of this process."""
+"""Checking the root and the model repository, with the credentials of this process."""
 
 import uuid
 from collections.abc import Iterator
@@ -6,12 +6,9 @@ from contextlib import contextmanager, suppress
 
 from shardline.doctor.findings import Finding, examine
 from shardline.errors import InputError
-from shardline.sources.reader import Reader
 from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
-from shardline.steps import checks
 from shardline.store import failures, files
-from shardline.wording import counted
 
 _CONTENT = b"Written by `shardline doctor`, which should have removed it again.\n"
 
@@ -25,10 +22,6 @@ def repository(pipeline: Pipeline) -> Finding:
     key = ("publish", "uri")
     uri = fill(pipeline.publish.uri, pipeline.params, key)
     return examine("publish", lambda: _try_store(uri, key))
-
-
-def source(pipeline: Pipeline) -> Finding:
-    return examine("source", lambda: _try_source(pipeline))
 
 
 def _try_store(folder: str, key: tuple[str, ...]) -> str:
@@ -60,13 +53,3 @@ def _leaving_no_folder(folder: str) -> Iterator[None]:
         for directory in absent:
             with suppress(OSError):
                 directory.rmdir()
-
-
-def _try_source(pipeline: Pipeline) -> str:
-    with pipeline.placing_errors():
-        reader = Reader.open(pipeline.source, pipeline.params, pipeline.split)
-        try:
-            checks.check_columns(pipeline, reader.schema, reader.source.unseen)
-        finally:
-            reader.source.release()
-    return f"{reader.location} has {counted(len(reader.schema), 'column')}, and the pipeline file fits them"

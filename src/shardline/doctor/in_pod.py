@@ -5,21 +5,24 @@ It checks what those steps need, and leaves its findings in the pod's terminatio
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from shardline.cluster.specs import TERMINATION_LOG
+from shardline.cluster.specs import TERMINATION_LOG, TERMINATION_LOG_BYTES
 from shardline.compute import process
 from shardline.doctor import data
 from shardline.doctor.findings import Finding, examine, failed, warning
+from shardline.doctor.sources import SourceChecks, subject_of_join
 from shardline.errors import InputError
 from shardline.orchestration import images, transport
 from shardline.registry import PluginError
 from shardline.spec.database import DatabaseSettings
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.source import SourceSettings
 from shardline.steps.table import STEPS, Step
 from shardline.training import cuda
 from shardline.version import __version__
@@ -27,16 +30,23 @@ from shardline.wording import counted
 
 FINDINGS = TypeAdapter(list[Finding])
 VERSION_VARIABLE = "SHARDLINE_DOCTOR_VERSION"
-# Kubernetes keeps 4,096 bytes of a termination message.
 _MOST_CHARACTERS = 500
+_CHARACTERS_PER_CUT = 50
 
 
 def main(gpus: str, *step_names: str) -> None:
     steps = [STEPS[name] for name in step_names]
-    findings = [
-        finding.model_copy(update={"text": finding.text[:_MOST_CHARACTERS]}) for finding in _check(steps, int(gpus))
-    ]
-    Path(TERMINATION_LOG).write_bytes(FINDINGS.dump_json(findings))
+    Path(TERMINATION_LOG).write_bytes(as_message(list(_check(steps, int(gpus)))))
+
+
+def as_message(findings: Sequence[Finding]) -> bytes:
+    """The findings as JSON, with their texts cut until it fits a termination message."""
+    for length in range(_MOST_CHARACTERS, -1, -_CHARACTERS_PER_CUT):
+        shortened = [finding.model_copy(update={"text": finding.text[:length]}) for finding in findings]
+        message = FINDINGS.dump_json(shortened)
+        if len(message) <= TERMINATION_LOG_BYTES:
+            break
+    return message
 
 
 def count_gpus(framework: str) -> int:
@@ -61,17 +71,26 @@ def _check(steps: Sequence[Step], gpus: int) -> Iterator[Finding]:
     yield data.root(pipeline)
     if any(step.publishes for step in steps):
         yield data.repository(pipeline)
-    if any(step.source_section == "source" for step in steps):
-        yield _check_source(pipeline)
+    yield from _check_sources(pipeline, steps)
     if gpus:
         yield examine("GPUs", lambda: _try_gpus(pipeline, gpus))
 
 
-def _check_source(pipeline: Pipeline) -> Finding:
-    password = pipeline.source.part(DatabaseSettings).password
+def _check_sources(pipeline: Pipeline, steps: Sequence[Step]) -> Iterator[Finding]:
+    checks = SourceChecks(pipeline)
+    sections = [step.source_section for step in steps]
+    if "source" in sections:
+        yield _unless_only_airflow_can("source", pipeline.source, checks.source)
+    if "joins" in sections:
+        for name, join in pipeline.joins.items():
+            yield _unless_only_airflow_can(subject_of_join(name), join.source, partial(checks.join, name))
+
+
+def _unless_only_airflow_can(subject: str, source: SourceSettings, check: Callable[[], Finding]) -> Finding:
+    password = source.part(DatabaseSettings).password
     if password and password.airflow_connection:
-        return warning("source", "not checked, since only Airflow has its password")
-    return data.source(pipeline)
+        return warning(subject, "not checked, since only Airflow has its password")
+    return check()
 
 
 def _try_image(pipeline: Pipeline, steps: Sequence[Step]) -> str:

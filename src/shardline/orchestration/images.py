@@ -6,7 +6,8 @@ Model families, export formats and databases each say what they need. This modul
 from collections.abc import Iterable
 from enum import StrEnum
 
-from shardline.orchestration import required_plugins
+from shardline.orchestration import step_sources
+from shardline.orchestration.step_sources import StepSource
 from shardline.spec.export import SCORING_FORMATS, candidates, format_libraries
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import ResourceSettings
@@ -74,7 +75,7 @@ def needs_of(step: Step, pipeline: Pipeline) -> set[Need]:
         needs |= {Need.ONNX} | _model_needs(step, pipeline)
     if step.fits_features and pipeline.features.module:
         needs.add(Need.TENSORFLOW)
-    if _needs_drivers(step, pipeline):
+    if any(_needs_drivers(source) for source in step_sources.read_by(step, pipeline)):
         needs.add(Need.DRIVERS)
     if step.runs_on_beam and pipeline.beam.is_dataflow:
         needs.add(Need.DATAFLOW)
@@ -126,19 +127,9 @@ def _needs_for(libraries: Iterable[str]) -> set[Need]:
     return {LIBRARIES[library] for library in libraries if library in LIBRARIES}
 
 
-def _needs_drivers(step: Step, pipeline: Pipeline) -> bool:
-    """Whether the step reads a Delta Lake or Iceberg table, or a database whose driver not every image has."""
-    source = pipeline.source
-    if step.source_section == "source":
-        database = required_plugins.source_database(pipeline)
-        reads_table = source.names_lakehouse_table
-    elif step.source_section == "predict" and pipeline.predict:
-        database = required_plugins.batch_database(pipeline)
-        batch = source.model_copy(update={"uri": pipeline.predict.uri, **pipeline.predict.source})
-        # A bare path does not show that it is a table. It is taken for one if the training source is.
-        reads_table = batch.names_lakehouse_table or source.names_lakehouse_table
-    else:
-        return False
+def _needs_drivers(source: StepSource) -> bool:
+    """Whether it is a Delta Lake or Iceberg table, or a database whose driver not every image has."""
+    database = source.database
     if database and database.extra and database.extra.name not in _EXTRAS_IN_EVERY_IMAGE:
         return True
-    return reads_table
+    return source.may_be_lakehouse_table

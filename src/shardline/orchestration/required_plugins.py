@@ -8,17 +8,17 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from shardline.databases.base import DATABASES, Database, database_for, is_database
+from shardline.databases.base import DATABASES
 from shardline.errors import InputError
 from shardline.formats.base import FILE_FORMATS, named_by
+from shardline.orchestration import step_sources
+from shardline.orchestration.step_sources import StepSource
 from shardline.registry import Plugin, PluginError, Registry, outside_packages
 from shardline.spec.export import FORMAT_PLUGINS
 from shardline.spec.ops import INSTALLED_OPS
 from shardline.spec.pipeline import Pipeline
-from shardline.spec.source import SourceSettings
 from shardline.spec.tasks import TASK_PLUGINS
 from shardline.spec.train import FAMILY_PLUGINS
-from shardline.spec.urls import scheme
 from shardline.steps.table import Step
 
 _HOW_TO_BUILD = '"Plug-ins" in docs/images.md shows how'
@@ -69,29 +69,13 @@ def require(documents: Any) -> None:
         raise PluginError(f"{problem}; install {packages} there, or in the step's image ({_HOW_TO_BUILD})")
 
 
-def source_database(pipeline: Pipeline) -> Database | None:
-    """The database that `source` names by a URL, if it does."""
-    source = pipeline.source
-    return database_for(source.uri) if is_database(source.uri, source) else None
-
-
-def batch_database(pipeline: Pipeline) -> Database | None:
-    """The database that `predict` names by a URL, if it does. It has the source's settings, but for its own."""
-    predict = pipeline.predict
-    if predict is None or not scheme(predict.uri):
-        return None
-    if is_database(predict.uri) or "query" in predict.source or "table" in predict.source:
-        return database_for(predict.uri)
-    return source_database(pipeline) if scheme(predict.uri) == scheme(pipeline.source.uri) else None
-
-
 def _all_used(pipeline: Pipeline) -> Iterator[tuple[Registry[Any], str]]:
     """The registry and the name of each plug-in that the file uses, Shardline's own among them."""
-    for name in _file_formats(pipeline):
-        yield FILE_FORMATS, name
-    for database in (source_database(pipeline), batch_database(pipeline)):
-        if database:
-            yield DATABASES, database.name
+    for source in step_sources.read_by_any_step(pipeline):
+        for name in _file_formats(source):
+            yield FILE_FORMATS, name
+        if source.database:
+            yield DATABASES, source.database.name
     if pipeline.label.task:
         yield TASK_PLUGINS, pipeline.label.task
     for name in sorted(pipeline.features.op_names):
@@ -102,21 +86,12 @@ def _all_used(pipeline: Pipeline) -> Iterator[tuple[Registry[Any], str]]:
         yield FORMAT_PLUGINS, name
 
 
-def _file_formats(pipeline: Pipeline) -> Iterator[str]:
-    """The formats that the sources name, by `format`, by their extension or by a key that no other format has."""
-    sources = [pipeline.source]
-    keys = set(pipeline.source.part_keys)
-    if pipeline.predict:
-        format_name = pipeline.predict.source.get("format")
-        batch_format = None if format_name is None else str(format_name)
-        sources.append(SourceSettings.model_construct(uri=pipeline.predict.uri, format=batch_format))
-        keys.update(pipeline.predict.source)
-
-    for source in sources:
-        file_format = named_by(source)
-        if file_format:
-            yield file_format.name
-    for key in sorted(keys):
+def _file_formats(source: StepSource) -> Iterator[str]:
+    """The formats that a source names, by `format`, by its extension or by a key that no other format has."""
+    file_format = named_by(source.settings)
+    if file_format:
+        yield file_format.name
+    for key in sorted(source.given_keys):
         owners = [name for name, candidate in FILE_FORMATS.items() if key in candidate.Settings.model_fields]
         if len(owners) == 1:
             yield owners[0]

@@ -2,18 +2,18 @@
 
 from pathlib import PurePosixPath
 
-from shardline.errors import SettingError, unknown
-from shardline.orchestration import gpus, images
-from shardline.spec.database import DatabaseSettings, embedded_schemes
+from shardline.errors import SettingError, dotted, unknown
+from shardline.orchestration import gpus, images, step_sources
+from shardline.spec.database import embedded_schemes
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import StepResources
-from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference, looks_secret
-from shardline.steps.graph import Graph
+from shardline.spec.secrets import looks_secret
+from shardline.steps.graph import Graph, graph_of
 from shardline.steps.table import STEPS, Step
 
 
 def resources_of(step: Step, pipeline: Pipeline) -> StepResources:
-    """The step's resources, with its image and GPUs chosen, and the source's Kubernetes secret among its own."""
+    """The step's resources, with its image and GPUs chosen, and its sources' Kubernetes secrets among its own."""
     with pipeline.placing_errors():
         for name in pipeline.resources.steps:
             if name not in STEPS:
@@ -21,25 +21,16 @@ def resources_of(step: Step, pipeline: Pipeline) -> StepResources:
 
     resources = pipeline.resources.of(step.name)
     secrets = dict(resources.secrets)
-    password = password_of(step, pipeline)
-    if password and password.kubernetes_secret:
-        keys = secrets.get(password.kubernetes_secret, {})
-        secrets[password.kubernetes_secret] = {**keys, PASSWORD_VARIABLE: password.key}
+    for password in step_sources.passwords_of(step, pipeline):
+        secret = password.reference.kubernetes_secret
+        if secret:
+            secrets[secret] = {**secrets.get(secret, {}), password.variable: password.reference.key}
     chosen = {
         "image": resources.image or images.default_image(step, pipeline),
         "secrets": secrets,
         "gpus": gpus.held(step, pipeline),
     }
     return resources.model_copy(update=chosen)
-
-
-def password_of(step: Step, pipeline: Pipeline) -> SecretReference | None:
-    """Where the step's database password is. Only the steps that read a source get one."""
-    if step.source_section is None:
-        return None
-    if step.source_section == "predict" and pipeline.predict and pipeline.predict.source.get("password"):
-        return SecretReference.model_validate(pipeline.predict.source["password"])
-    return pipeline.source.part(DatabaseSettings).password
 
 
 def service_account(graph: Graph, pipeline: Pipeline) -> str | None:
@@ -76,12 +67,11 @@ def unshared_paths(pipeline: Pipeline) -> dict[str, str]:
         if step.fits_features and _is_unshared(pipeline.root, step, pipeline):
             unshared["root"] = pipeline.root
 
-    for step in STEPS.values():
-        section = "publish" if step.publishes else step.source_section
-        if section and step.applies_to(pipeline):
-            uri = getattr(pipeline, section).uri
-            if _is_unshared(uri, step, pipeline):
-                unshared[f"{section}.uri"] = uri
+    for step in graph_of(pipeline).steps:
+        uris = {dotted(source.uri_key): source.settings.uri for source in step_sources.read_by(step, pipeline)}
+        if step.publishes and pipeline.publish:
+            uris["publish.uri"] = pipeline.publish.uri
+        unshared |= {key: uri for key, uri in uris.items() if _is_unshared(uri, step, pipeline)}
     return unshared
 
 

@@ -10,12 +10,12 @@ from typing import Any
 from airflow.sdk import Asset, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
-from shardline.errors import GateError, InputError, unknown
+from shardline.errors import GateError, InputError, dotted, unknown
 from shardline.orchestration import form as forms
 from shardline.orchestration import transport
 from shardline.orchestration import window as windows
 from shardline.orchestration.airflow import credentials
-from shardline.orchestration.step_pods import password_of
+from shardline.orchestration.step_sources import passwords_of
 from shardline.spec import loading
 from shardline.spec.loading import PipelineLike
 from shardline.spec.params import parse_time
@@ -103,11 +103,12 @@ class BaseStepOperator(BaseOperator):
             if self.node != self.step:
                 arguments.append(f"--node={self.node}")
 
-            password = password_of(STEPS[self.step], pipeline)
-            secrets = credentials.environment(self.connections, password)
-            if password and password.airflow_connection:
-                message = "Connection %r gives the password; the host and the user are the URL's"
-                self.log.info(message, password.airflow_connection)
+            passwords = passwords_of(STEPS[self.step], pipeline)
+            secrets = credentials.environment(self.connections, passwords)
+            for password in passwords:
+                if password.reference.airflow_connection:
+                    message = "Connection %r gives %s; the host and the user are the URL's"
+                    self.log.info(message, password.reference.airflow_connection, dotted(password.key))
             times = {name: pipeline.params[name] for name in windows.declared(pipeline)}
             if times:
                 self.log.info("Data window: %s", times)

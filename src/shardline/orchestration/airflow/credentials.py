@@ -8,37 +8,47 @@ from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
 
 from shardline.errors import InputError
-from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference
+from shardline.orchestration.step_sources import Password
+from shardline.spec.secrets import PASSWORD_PREFIX, PASSWORD_VARIABLE
 
 _SECRET_VARIABLES = (PASSWORD_VARIABLE, "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
-def environment(connections: Sequence[str], password: SecretReference | None) -> dict[str, str]:
-    """The variables for the stores' connections, and for the source's password if a connection holds it."""
+def environment(connections: Sequence[str], passwords: Sequence[Password]) -> dict[str, str]:
+    """The variables for the stores' connections, and for each password that a connection holds."""
     variables: dict[str, str] = {}
     for name in connections:
         connection = _get(name)
         if connection.conn_type not in _VARIABLES_BY_TYPE:
             raise InputError(
                 f"connection {name!r} is of type {connection.conn_type}, and `connections` takes "
-                f"{' and '.join(_VARIABLES_BY_TYPE)}; name a database's connection in `source.password`"
+                f"{' and '.join(_VARIABLES_BY_TYPE)}; name a database's connection in its source's `password`"
             )
         values = _VARIABLES_BY_TYPE[connection.conn_type](connection)
         variables |= {variable: str(value) for variable, value in values.items() if value}
-    if password and password.airflow_connection:
-        value = _get(password.airflow_connection).password
-        if not value:
-            raise InputError(f"connection {password.airflow_connection!r} has no password")
-        variables[PASSWORD_VARIABLE] = value
+    for password in passwords:
+        if password.reference.airflow_connection:
+            variables[password.variable] = _password_in(password.reference.airflow_connection)
     return variables
 
 
 def masked(line: str, variables: Mapping[str, str]) -> str:
     """A line of the log without the secrets. Airflow masks them too, but not under `airflow dags test`."""
-    for name in _SECRET_VARIABLES:
-        if name in variables:
-            line = line.replace(variables[name], "***")
+    secrets = [value for name, value in variables.items() if _is_secret(name)]
+    for secret in sorted(secrets, key=len, reverse=True):  # One may be a part of another.
+        line = line.replace(secret, "***")
     return line
+
+
+def _is_secret(variable: str) -> bool:
+    return variable in _SECRET_VARIABLES or variable.startswith(PASSWORD_PREFIX)
+
+
+def _password_in(name: str) -> str:
+    password = _get(name).password
+    if not password:
+        raise InputError(f"connection {name!r} has no password")
+    return password
 
 
 def _get(name: str) -> Connection:

@@ -71,7 +71,7 @@ class StepOperator(BaseStepOperator):
     def _warn_of_paths_among_dags(self, call: Call) -> None:
         dag_folder = Path(self.dag.fileloc).resolve().parent
         for key, path in unshared_paths(call.pipeline).items():
-            if key != "source.uri" and Path(path).resolve().is_relative_to(dag_folder):
+            if not key.endswith("source.uri") and Path(path).resolve().is_relative_to(dag_folder):
                 self.log.warning("%s lies among the DAG files, which a deployment may replace; set `%s`", path, key)
 
 

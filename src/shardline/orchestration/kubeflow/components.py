@@ -12,7 +12,8 @@ from shardline.errors import SettingError
 from shardline.orchestration import gpus, images, transport
 from shardline.orchestration.kubeflow import checks
 from shardline.orchestration.kubeflow.interface import GATE_INPUTS, GATE_SUMMARY, Slot, declare, inputs_of, outputs_of
-from shardline.orchestration.step_pods import password_of, resources_of
+from shardline.orchestration.step_pods import resources_of
+from shardline.orchestration.step_sources import passwords_of
 from shardline.spec import loading
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import StepResources
@@ -127,10 +128,10 @@ def _container_component(
 
 
 def _refuse_airflow_password(step: Step, pipeline: Pipeline) -> None:
-    password = password_of(step, pipeline)
-    if password and password.airflow_connection:
-        with pipeline.placing_errors():
-            raise SettingError(("source", "password"), "Kubeflow has no Airflow connections; use `kubernetes_secret`")
+    for password in passwords_of(step, pipeline):
+        if password.reference.airflow_connection:
+            with pipeline.placing_errors():
+                raise SettingError(password.key, "Kubeflow has no Airflow connections; use `kubernetes_secret`")
 
 
 gate = gate_component("gate")

@@ -41,8 +41,9 @@ def inputs_of(step: Step) -> list[Slot]:
     ]
     for port in step.ports:
         alternative = ", or any folder of Parquet" if port.takes_any_parquet else ""
+        producers = " or of ".join(port.producers)
         slots += [
-            Slot(port.name, _ARTIFACT_TYPES[port.kind], f"The output of {port.name}{alternative}.", None),
+            Slot(port.name, _ARTIFACT_TYPES[port.kind], f"The output of {producers}{alternative}.", None),
             Slot(f"{port.name}_uri", str, f"In place of `{port.name}`: its URI, from which KFP copies nothing.", ""),
         ]
     if step.source_section == "source":
