@@ -97,7 +97,7 @@ class AggregateSettings(Section):
 class JoinSettings(Section):
     """Another table, from which each row gets columns named NAME_COLUMN."""
 
-    source: SourceSettings
+    source: Annotated[SourceSettings, AfterValidator(SourceSettings.for_join)]
     """Their table. It takes all the keys of `source`."""
     key: Annotated[
         dict[Text, Text],
