@@ -17,7 +17,13 @@ from shardline.validation.profile import Profile
 ROWS = 4000
 PUBLISHED, TONIGHT = 3, 12
 # What the first release did not store.
-ADDED_TO_PROFILE = {"label": True, "duplicate_share": True, "repeats": True, "columns": {"__all__": {"sample"}}}
+ADDED_TO_PROFILE = {
+    "label": True,
+    "duplicate_share": True,
+    "repeats": True,
+    "joins": True,
+    "columns": {"__all__": {"sample"}},
+}
 
 
 def orders(night, rows=ROWS):
