@@ -164,14 +164,17 @@ def predict(
 ) -> "Delivered":
     """Score a source with an exported model. The predictions come in source order, beside the columns in `keep`.
 
-    `set` replaces the source settings that the model recorded, and the other arguments are as for `convert`.
+    `set` replaces the source settings that the model recorded, and as `joins.NAME.source.KEY` those of a join's
+    table. The other arguments are as for `convert`.
     """
     installation.require_full("predict")
     from shardline.steps import delivery
 
     changes: dict[str, Any] = {}
     loading.apply_overrides(changes, _below_source(set), Origin())
-    settings = loading.section(PredictSettings, {"uri": as_uri(source), "source": changes, "keep": keep})
+    joins = _with_absolute_paths(changes.pop("joins", {}))
+    request = {"uri": as_uri(source), "source": changes, "keep": keep, "joins": joins}
+    settings = loading.section(PredictSettings, request)
     folder = model_folder(as_uri(model))
     target = delivery.Target(as_uri(out), escape_formulas)
     return delivery.predict(folder, settings, target, params, loading.section(BeamSettings, {}, beam))
@@ -189,6 +192,14 @@ def load_trained(model: Location) -> "Trained":
 def _below_source(overrides: Overrides) -> Overrides:
     """The keys without `source.`, which a user may write since messages name them so."""
     return {key.removeprefix("source."): value for key, value in overrides.items()}
+
+
+def _with_absolute_paths(joins: Any) -> Any:
+    """Changes to the sources of joins, with their paths as a pipeline file in the working folder would have them."""
+    document = {"joins": joins}
+    loading.expand_short_forms(document)
+    loading.make_absolute(document, Path())
+    return document["joins"]
 
 
 def _with_root(overrides: Overrides, root: Location | None) -> Overrides:

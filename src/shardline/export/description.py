@@ -9,6 +9,7 @@ from shardline.export.base import Tensors
 from shardline.models.base import family_of
 from shardline.spec.source import ColumnType
 from shardline.spec.train import TrainSettings, find_family
+from shardline.store.details import Matches, TimeSpan
 from shardline.tasks.label import Label
 from shardline.tasks.losses import Loss
 from shardline.tensors.inputs import MISSING_NUMBER, Input
@@ -34,6 +35,27 @@ class RawColumn(BaseModel):
     """For an input: the share of its values that were missing."""
     unknown: float | None = None
     """For an input with a vocabulary: the share of its values that were too rare to be in it."""
+
+
+class JoinDescription(BaseModel):
+    """How some of a model's inputs are filled in from another table."""
+
+    settings: dict[str, Any]
+    """The join's section of the pipeline file, but for its source."""
+    source: dict[str, Any]
+    """That of their table, with its types pinned. Its `uri` still has its `{parameters}`."""
+    detected: dict[str, Any]
+    """How their table was spelled, as the settings that would pin it."""
+    text_cells: bool | None
+    """Whether it was a table of untyped cells, like a CSV file."""
+    their_columns: dict[str, str]
+    """Arrow's name for the type of each of their columns that the join read, after `derive`."""
+    their_times: TimeSpan | None
+    """What their `time` spanned in training."""
+    columns: dict[str, str]
+    """Arrow's name for the type of each column that it adds. The model need not take all of them."""
+    matches: Matches
+    """In the train split."""
 
 
 class Description(BaseModel):
@@ -62,6 +84,9 @@ class Description(BaseModel):
     """Whether that source was a table of untyped cells, like a CSV file."""
     columns: tuple[RawColumn, ...] = ()
     """With these, the model's folder also holds its categories."""
+    joins: dict[str, JoinDescription] = {}
+    """Those that add an input. A release that does not know of them asks the batch for these columns, as a server
+    does, so they need no other `format_version`."""
     params: dict[str, Any]
     settings: dict[str, Any]
     libraries: dict[str, str]
@@ -80,7 +105,8 @@ class Description(BaseModel):
     def document(self) -> dict[str, Any]:
         inputs = [input.model_dump(mode="json", exclude_defaults=True) for input in self.inputs]
         columns = [column.model_dump(mode="json", exclude_defaults=True) for column in self.columns]
-        return self.model_dump(mode="json") | {"inputs": inputs, "columns": columns}
+        absent = set() if self.joins else {"joins"}
+        return self.model_dump(mode="json", exclude=absent) | {"inputs": inputs, "columns": columns}
 
 
 def sample_request(tensors: Tensors) -> dict[str, Any]:

@@ -13,8 +13,10 @@ import pyarrow.parquet as pq
 
 from shardline.compute import parquet
 from shardline.compute.dataset import Chunk, Dataset
+from shardline.joins.aggregates import MICROSECONDS_PER_SECOND
 from shardline.joins.join import FURTHEST, Join, as_times
 from shardline.sources.reader import ALL
+from shardline.store.details import TimeSpan
 from shardline.store.files import concurrently
 
 
@@ -73,6 +75,16 @@ class TheirGroups:
             addresses = tuple(group.address for group in members)
             chunks.append(replace(self._parts[part], groups=addresses, rows=sum(group.rows for group in members)))
         return chunks
+
+
+def time_span(table: Dataset, column: str | None) -> TimeSpan | None:
+    """That of a column in a table with no splits. None if there is no column, or the footers show no value."""
+    ranges = {group.times for group in _row_groups(table.parts(ALL), column)} - {NO_TIME}
+    if not ranges or ALL_TIME in ranges:
+        return None
+    first = min(times.first for times in ranges)
+    last = max(times.last for times in ranges)
+    return TimeSpan(first=first / MICROSECONDS_PER_SECOND, last=last / MICROSECONDS_PER_SECOND)
 
 
 def _row_groups(parts: Sequence[Chunk], column: str | None) -> list[RowGroup]:

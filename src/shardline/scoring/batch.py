@@ -9,15 +9,18 @@ import pyarrow as pa
 
 from shardline.errors import SettingError
 from shardline.export.model import Model
-from shardline.scoring import columns, layout, record, settings, window
-from shardline.scoring.columns import Columns, Needs
+from shardline.scoring import columns, layout, record, settings
+from shardline.scoring.columns import Columns, Needs, Wanted
+from shardline.scoring.record import TrainedSource
 from shardline.scoring.source import AsTrained
+from shardline.scoring.window import Window, for_batch
 from shardline.sources.opening import open_source
 from shardline.sources.reader import Reader
 from shardline.spec.loading import section
 from shardline.spec.params import Params, fill
 from shardline.spec.predict import PredictSettings
 from shardline.spec.source import SourceSettings
+from shardline.store.artifact import digest
 from shardline.tables import epochs
 from shardline.tables.column_names import listed
 from shardline.tables.source import Source, detected_settings
@@ -31,21 +34,31 @@ class OpenBatch:
     reader: Reader
     kept: dict[str, str]
     """The raw column for each name in `keep`."""
+    to_fill: dict[str, list[str]]
+    """By join, the columns that are wanted and that the batch lacks."""
     notices: list[str]
     warnings: list[str]
 
 
-class BatchOpener:
-    """Opens the rows to score with the settings of training that hold for them, and the caller's own above those."""
+class Opener:
+    """Opens a batch or a join's table with the settings of training that hold for it, and the caller's above those."""
 
-    def __init__(self, model: Model, request: PredictSettings, params: Params, given_params: Collection[str]) -> None:
-        """`given_params` names the parameters that the caller gave for this batch, rather than for training."""
-        described = model.description
-        self._params = {**described.params, **params}
-        self.location = fill(request.uri, self._params, ("predict", "uri"))
-        inherited = settings.inherited(described, request, self.location)
-        self.window = window.for_batch(inherited, self._params, given_params)
-        self.training_spelling = settings.training_spelling(described, request.source)
+    def __init__(
+        self,
+        trained: TrainedSource,
+        wanted: Wanted,
+        request: PredictSettings,
+        params: Params,
+        window: Window,
+        *,
+        is_table: bool = False,
+    ) -> None:
+        self._params = params
+        self.location = fill(request.uri, params, ("predict", "uri"))
+        inherited = settings.inherited(trained.settings, request, self.location)
+        self.window = window
+        self.training_spelling = settings.training_spelling(trained, request.source)
+        self._opened: dict[str, OpenBatch] = {}
 
         merged = inherited | self.window.settings | request.source | {"uri": request.uri}
         checked = section(SourceSettings, {key: value for key, value in merged.items() if value is not None})
@@ -53,35 +66,43 @@ class BatchOpener:
         self._naming = {key: getattr(checked, key) for key in inherited if settings.holds_where_it_fits(key)}
         held_back = [*self._naming, "literal", "derive", "where", *(inherited.keys() & settings.BY_COLUMN)]
         self._settings = checked.without(held_back).with_secrets_of(request)
+        if is_table:
+            self._settings = self._settings.for_join()
 
         # An empty `derive` is how a caller says that the batch needs none.
         needs_no_derive = "derive" in request.source and not request.source["derive"]
-        recorded_derive = {} if needs_no_derive else described.source.get("derive", {})
+        recorded_derive = {} if needs_no_derive else trained.settings.get("derive", {})
         self.needs = Needs(
-            described=described,
-            trained=record.columns_of(model),
-            keep=request.keep,
+            trained=trained,
+            wanted=wanted,
             given=checked.without(inherited.keys() & _GIVEN_BY_COLUMN),
             derive=recorded_derive,
             where=checked.where,
         )
 
     def open(self, borrowed: Mapping[str, Any]) -> OpenBatch:
+        """Open the batch once for each spelling, so that the rows read are those that the cache key was made of."""
+        key = digest(borrowed)
+        if key not in self._opened:
+            self._opened[key] = self._open(borrowed)
+        return self._opened[key]
+
+    def _open(self, borrowed: Mapping[str, Any]) -> OpenBatch:
         """Open the batch with the `borrowed` part of the training file's spelling, and any more that is in doubt."""
         bare_settings, bare = self._open_bare(borrowed)
         if layout.encoding_in_doubt(bare, self.training_spelling):
-            return self.open({**borrowed, "encoding": self.training_spelling["encoding"]})
+            return self._open({**borrowed, "encoding": self.training_spelling["encoding"]})
         chosen = columns.choose(self.needs, bare.schema, self.location)
         numbers = [chosen.origins[meaning.name] for meaning in chosen.meanings if meaning.column.kind in _NUMBERS]
         if layout.decimal_in_doubt(bare, bare_settings, self._params, self.training_spelling, numbers):
-            return self.open({**borrowed, "decimal": ","})
+            return self._open({**borrowed, "decimal": ","})
 
         inner_settings, inner = self._open_typed(bare_settings, bare, chosen)
         full = inner_settings.model_copy(update={"derive": chosen.derive, "where": chosen.where})
         reader = Reader.of(AsTrained(inner, chosen.meanings, chosen.origins), full, self._params, None)
         notices = [*_borrowing_notices(borrowed), *chosen.notices, *_column_notices(chosen, bare.schema)]
         notices += self._other_date_order(bare)
-        return OpenBatch(reader, chosen.kept, notices, self._warnings(bare, chosen))
+        return OpenBatch(reader, chosen.kept, chosen.to_fill, notices, self._warnings(bare, chosen))
 
     def _other_date_order(self, bare: Source[Any]) -> list[str]:
         day_first = detected_settings(bare).get("day_first")
@@ -113,7 +134,7 @@ class BatchOpener:
         """Open the batch with only the columns that are needed, so that a fault in another costs no row."""
         types = {}
         literal = []
-        always_literal = {*self.needs.described.source.get("literal", ()), *self.needs.given.literal}
+        always_literal = {*self.needs.trained.settings.get("literal", ()), *self.needs.given.literal}
         for meaning in chosen.meanings:
             name = meaning.name
             origin = chosen.origins[name]
@@ -150,6 +171,22 @@ class BatchOpener:
             if is_changed and name in chosen.where_reads:
                 return False
         return True
+
+
+def batch_opener(model: Model, request: PredictSettings, params: Params, given_params: Collection[str]) -> Opener:
+    """`given_params` names the parameters that the caller gave for this batch, rather than for training."""
+    described = model.description
+    wanted = Wanted(
+        columns=[input.column for input in described.inputs],
+        numbers={input.column for input in described.inputs if input.dtype == "float64"},
+        keep=request.keep,
+        label=[described.label.column],
+        joins=described.joins,
+    )
+    all_params = {**described.params, **params}
+    location = fill(request.uri, all_params, ("predict", "uri"))
+    inherited = settings.inherited(described.source, request, location)
+    return Opener(record.source_of(model), wanted, request, all_params, for_batch(inherited, all_params, given_params))
 
 
 def _borrowing_notices(borrowed: Mapping[str, Any]) -> list[str]:

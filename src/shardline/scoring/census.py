@@ -100,8 +100,13 @@ def _of_text(text: Text, known: Categories | None, respell: bool) -> tuple[Text,
     return Text(text.codes, entries), census
 
 
-def remarks(censuses: Mapping[str, Census], trained: Mapping[str, RawColumn]) -> tuple[list[str], list[str]]:
-    """Notices, and warnings of what is clearly more frequent than it was in training."""
+def remarks(
+    censuses: Mapping[str, Census], trained: Mapping[str, RawColumn], explained: Mapping[str, float]
+) -> tuple[list[str], list[str]]:
+    """Notices, and warnings of what is clearly more frequent than it was in training.
+
+    `explained` has, for some columns, the share of the values whose absence is told of elsewhere.
+    """
     notices: list[str] = []
     warnings: list[str] = []
     for name, census in censuses.items():
@@ -116,11 +121,12 @@ def remarks(censuses: Mapping[str, Census], trained: Mapping[str, RawColumn]) ->
             examples = ", ".join(map(repr, census.unknown_examples))
             text = f"column {name!r}: {_share(census.unknown, census)} are unknown to the model, like {examples}"
             text += _in_training(column.unknown)
-            if _is_more(census.unknown, census.values, column.unknown):
+            if is_more(census.unknown, census.values, column.unknown):
                 warnings.append(text)
             else:
                 notices.append(text)
-        if _is_more(census.missing, census.values, column.missing):
+        unexplained = census.missing - round(explained.get(name, 0) * census.values)
+        if is_more(unexplained, census.values, column.missing):
             text = f"column {name!r}: {_share(census.missing, census)} are missing"
             if column.missing is None:
                 notices.append(text)
@@ -129,7 +135,7 @@ def remarks(censuses: Mapping[str, Census], trained: Mapping[str, RawColumn]) ->
     return _shortened(notices), _shortened(warnings)
 
 
-def _is_more(count: int, total: int, usual_share: float | None) -> bool:
+def is_more(count: int, total: int, usual_share: float | None) -> bool:
     """Whether a count is too far above its usual share to be chance, and far enough to matter.
 
     The usual share is None for a model that does not record it.

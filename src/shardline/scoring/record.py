@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import pyarrow as pa
 
@@ -15,10 +17,12 @@ from shardline.features.plan import Plan
 from shardline.scoring import categories, census
 from shardline.scoring.categories import CATEGORIES, Categories
 from shardline.scoring.census import Census
-from shardline.spec.source import ColumnType
+from shardline.spec.source import ColumnType, SourceSettings
 from shardline.store import failures, files
 from shardline.store.artifact import Artifact
+from shardline.store.details import IngestDetails
 from shardline.tables import cells
+from shardline.tables.source import had_text_cells
 from shardline.tensors import inputs
 from shardline.tensors.inputs import Element
 
@@ -30,6 +34,41 @@ _KINDS: dict[Element, ColumnType] = {
     "date": "date",
     "time": "timestamp",
 }
+
+
+@dataclass(frozen=True)
+class TrainedSource:
+    """What a model records of a source that it was trained on: its own, or the table of a join."""
+
+    settings: Mapping[str, Any]
+    """As `pinned_source` gives them, with the parameters in the URI filled in."""
+    detected: Mapping[str, Any]
+    had_text_cells: bool
+    columns: Mapping[str, RawColumn]
+    """As they were after `derive`."""
+    knows_words: bool
+    """Whether their `words` come from the rows, and not only from the vocabularies."""
+
+
+def pinned_source(stored: Mapping[str, Any], ingested: IngestDetails) -> dict[str, Any]:
+    """A source's settings as a manifest has them, with what was inferred written down."""
+    settings = SourceSettings(**stored)
+    source = settings.model_dump(mode="json", exclude_defaults=True) | {"types": ingested.types}
+    literal = {*settings.literal, *ingested.detected.get("literal", ())}
+    if literal:
+        source["literal"] = sorted(literal)
+    return source
+
+
+def source_of(model: Model) -> TrainedSource:
+    described = model.description
+    return TrainedSource(
+        settings=described.source,
+        detected=described.detected,
+        had_text_cells=had_text_cells(described.text_cells, described.detected),
+        columns=_columns_of(model),
+        knows_words=bool(described.columns),
+    )
 
 
 def describe_columns(dataset: Dataset, plan: Plan, known: Mapping[str, Categories]) -> tuple[RawColumn, ...]:
@@ -56,7 +95,7 @@ def describe_columns(dataset: Dataset, plan: Plan, known: Mapping[str, Categorie
     return tuple(columns)
 
 
-def columns_of(model: Model) -> dict[str, RawColumn]:
+def _columns_of(model: Model) -> dict[str, RawColumn]:
     """A model that records no columns has those that its source's types, its inputs and its categories show."""
     described = model.description
     if described.columns:
@@ -70,6 +109,15 @@ def columns_of(model: Model) -> dict[str, RawColumn]:
     if described.label.column in columns and described.classes:
         columns[described.label.column].words = tuple(sorted(_words(pa.array(described.classes))))
     return columns
+
+
+def possible_words(from_text_cells: bool, later: RawColumn) -> tuple[str, ...] | None:
+    """Which words like NA a source gave as values, where the record shows only what SQL or a join made of them."""
+    if from_text_cells:  # Such a table lets none through.
+        return ()
+    if any(later.words or ()):
+        return ("", *cells.MISSING_TEXT)
+    return None
 
 
 def categories_of(model: Model) -> dict[str, Categories] | None:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from shardline.databases.base import database_keys, is_database
-from shardline.export.description import Description
 from shardline.formats.base import FILE_FORMATS
+from shardline.scoring.record import TrainedSource
 from shardline.spec.predict import PredictSettings
 
 SPELLING = ("encoding", "delimiter", "header", "skip_lines", "skip_footer", "units_row", "decimal", "day_first")
@@ -16,9 +16,8 @@ BY_COLUMN = ("types", "literal", "select", "derive", "where")
 _OF_THAT_SOURCE = ("uri", "format", "version", "fingerprint")
 
 
-def inherited(described: Description, request: PredictSettings, uri: str) -> dict[str, Any]:
+def inherited(recorded: Mapping[str, Any], request: PredictSettings, uri: str) -> dict[str, Any]:
     """The recorded settings that may apply to the source at `uri`, less those that the request replaces."""
-    recorded = described.source
     dropped = {*_OF_THAT_SOURCE, *SPELLING}
     dropped -= {key for key in INHERITED_WHEN_OFF if recorded.get(key) == 0}
     dropped |= request.source.keys()
@@ -34,14 +33,22 @@ def inherited(described: Description, request: PredictSettings, uri: str) -> dic
     return {key: value for key, value in recorded.items() if key not in dropped}
 
 
+def of_the_same_source(recorded: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The recorded settings that no other source inherits, but that hold when the same one is read again."""
+    keys = {*_OF_THAT_SOURCE, *SPELLING} - {"uri", *given}
+    if "query" in given or "table" in given:
+        keys.discard("fingerprint")
+    return {key: value for key, value in recorded.items() if key in keys}
+
+
 def holds_where_it_fits(key: str) -> bool:
     """Whether an inherited key is a file format's, like `sheet`, and so holds only for a batch that has such a part."""
     return any(key in file_format.Settings.model_fields for file_format in FILE_FORMATS.values())
 
 
-def training_spelling(described: Description, given: Mapping[str, Any]) -> dict[str, Any]:
+def training_spelling(trained: TrainedSource, given: Mapping[str, Any]) -> dict[str, Any]:
     """How the training source was written, where the caller does not say how the batch is."""
-    known = described.detected | described.source
+    known = {**trained.detected, **trained.settings}
     keys = list(SPELLING)
     format_name = known.get("format", "")
     # Shardline's own formats are told by their content, but a plug-in's may have to be named.

@@ -33,9 +33,15 @@ class AsTrained(WrappingSource[Partition]):
     def around(self, inner: Source[Partition]) -> "AsTrained":
         return AsTrained(inner, self._meanings, self._origins)
 
+    def fingerprint(self) -> Any:
+        return [self.inner.fingerprint(), self._digest_of_meanings()]
+
+    def _digest_of_meanings(self) -> str:
+        """Two models may give the same rows different meanings, so those are part of their identity."""
+        return digest([repr(self._meanings), self._origins])
+
     def partitions(self) -> Sequence[Partition]:
-        """Two models may give one partition different meanings, so those are part of its identity."""
-        meanings = digest([repr(self._meanings), self._origins])
+        meanings = self._digest_of_meanings()
         partitions = []
         for partition in super().partitions():
             if partition.identity is not None:

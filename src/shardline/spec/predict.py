@@ -3,17 +3,22 @@
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from shardline.spec.base import Problem, Section, Texts
-from shardline.spec.secrets import NOT_A_REFERENCE, Located
+from shardline.spec.secrets import NOT_A_REFERENCE, Located, SecretReference
 from shardline.spec.source import SourceSettings
 
 
-def _check_no_secret(source: Mapping[str, Any]) -> None:
-    """A source's keys are checked only when the model's are known, which is after they have been written down."""
-    if source.get("password") is not None and not isinstance(source["password"], dict):
-        raise Problem(("password",), NOT_A_REFERENCE)
+def _check_password(source: Mapping[str, Any]) -> None:
+    """A source's other keys are checked only when the model's are known, which is after they have been written down."""
+    password = source.get("password")
+    if password is None:
+        return
+    try:
+        SecretReference.model_validate(password)
+    except ValidationError:  # Its message would repeat the value.
+        raise Problem(("password",), NOT_A_REFERENCE) from None
 
 
 class SourceChanges(Located):
@@ -30,7 +35,7 @@ class SourceChanges(Located):
 
     @model_validator(mode="after")
     def _no_secret(self) -> Self:
-        _check_no_secret(self.changes)
+        _check_password(self.changes)
         return self
 
     @property
@@ -63,5 +68,5 @@ class PredictSettings(Located):
     def _no_secret(cls, source: dict[str, Any]) -> dict[str, Any]:
         if "uri" in source:
             raise Problem(("uri",), "belongs one level up, as `predict.uri`")
-        _check_no_secret(source)
+        _check_password(source)
         return source

@@ -20,15 +20,14 @@ from shardline.export.model import raw_tensors
 from shardline.features.plan import Plan
 from shardline.models.base import ModelFamily, family_of
 from shardline.models.fit import read_recipe
-from shardline.scoring import categories, record
+from shardline.scoring import categories, join_record, record
 from shardline.spec.export import cannot_give, format_libraries, gives
 from shardline.spec.pipeline import Pipeline
-from shardline.spec.source import SourceSettings
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
-from shardline.store.details import ExportDetails, IngestDetails, Parity
+from shardline.store.details import ExportDetails, IngestDetails, JoinDetails, Parity
 from shardline.training.recipe import Recipe
 from shardline.wording import joined_with_and
 
@@ -122,7 +121,8 @@ class Export(Job):
         return Parity(rows=len(expected), tolerance=parity.TOLERANCE, largest_difference=differences)
 
     def _describe(self, plan: Plan, recipe: Recipe, proof: Parity, columns: tuple[RawColumn, ...]) -> Description:
-        ingested = self.inputs["ingest"].manifest.details_as(IngestDetails)
+        manifest = self.inputs["ingest"].manifest
+        ingested = manifest.details_as(JoinDetails)
         return Description(
             name=self.pipeline.name,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -134,25 +134,16 @@ class Export(Job):
             model=recipe.settings.model,
             features=tuple(family_of(recipe.settings).describe_inputs(recipe, plan.shard_schema)),
             parity=proof.stored(),
-            source=self._pinned_source(ingested),
+            source=record.pinned_source(manifest.settings["source"], ingested) | {"uri": ingested.source},
             detected=ingested.detected,
             text_cells=ingested.text_cells,
             columns=columns,
+            joins=join_record.describe_joins(manifest, plan.columns),
             params=ingested.params,
             settings=self._settings(recipe),
             libraries=self.versions(),
             lineage=self._lineage(ingested),
         )
-
-    def _pinned_source(self, ingested: IngestDetails) -> dict[str, Any]:
-        """The source's settings, with what was inferred written down."""
-        settings = SourceSettings(**self.inputs["ingest"].manifest.settings["source"])
-        source = settings.model_dump(mode="json", exclude_defaults=True)
-        source |= {"uri": ingested.source, "types": ingested.types}
-        literal = {*settings.literal, *ingested.detected.get("literal", ())}
-        if literal:
-            source["literal"] = sorted(literal)
-        return source
 
     def _settings(self, recipe: Recipe) -> dict[str, Any]:
         """The sections that the earlier steps read, but for the source. `train` has the family's defaults too."""
@@ -163,11 +154,17 @@ class Export(Job):
         sections["train"] = recipe.document()["settings"] | sections["train"]
         return sections
 
-    def _lineage(self, ingested: IngestDetails) -> dict[str, Any]:
-        source = {"uri": ingested.source, "fingerprint": ingested.fingerprint}
-        if ingested.table:
-            source |= ingested.table.stored()
+    def _lineage(self, ingested: JoinDetails) -> dict[str, Any]:
+        source = _origin(ingested)
+        if ingested.joins:  # Earlier releases take every entry beside `source` for an artifact.
+            source["joins"] = {name: _origin(join.their_table) for name, join in ingested.joins.items()}
         lineage: dict[str, Any] = {"source": source}
         for name, artifact in self.inputs.items():
             lineage[name] = {"uri": artifact.uri, "digest": artifact.digest, "rows": artifact.manifest.rows}
         return lineage
+
+
+def _origin(ingested: IngestDetails) -> dict[str, Any]:
+    """Which rows were read: their URI and fingerprint, and a table's version."""
+    origin = {"uri": ingested.source, "fingerprint": ingested.fingerprint}
+    return origin | ingested.table.stored() if ingested.table else origin

@@ -39,7 +39,11 @@ class JoinTable:
         progress.update(f"looking at the table of {name}")
         with blaming_join(name):
             reader = Reader.open(settings.source, params)
-        checking.check_conditions(name, settings, params, reader.schema)
+        return cls.of(name, settings, reader)
+
+    @classmethod
+    def of(cls, name: str, settings: JoinSettings, reader: Reader) -> Self:
+        checking.check_conditions(name, settings, reader.params, reader.schema)
         used = checking.columns_to_read(name, settings, reader.schema.names)
         return cls(name, settings, replace(reader, kept=used))
 

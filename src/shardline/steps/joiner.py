@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -14,6 +14,7 @@ from shardline.joins import checking, running
 from shardline.joins.checking import Side
 from shardline.joins.join import Join
 from shardline.joins.running import Joined
+from shardline.joins.time_ranges import time_span
 from shardline.sources.reader import ALL
 from shardline.spec.joins import JoinSettings, joined_name
 from shardline.spec.params import Params
@@ -73,13 +74,9 @@ class Joiner:
 
     def prepare(self, ours: Rows, root: str, pipeline: str, beam: Beam) -> "ReadyJoins":
         """Land the tables in the root, and check each join against the types that they turn out to have."""
-        tables = {}
-        joins = []
-        for table in self._tables:
-            tables[table.name] = table.land(root, pipeline, beam)
-            theirs = _as_rows(tables[table.name]).side
-            joins.append(checking.check_join(table.name, table.settings, self._params, ours.side, theirs))
-        return ReadyJoins(ours, joins, tables)
+        tables = {table.name: table.land(root, pipeline, beam) for table in self._tables}
+        settings = {table.name: table.settings for table in self._tables}
+        return ReadyJoins.checked(ours, settings, tables, self._params)
 
 
 def _as_rows(table: Artifact) -> Rows:
@@ -92,6 +89,16 @@ class ReadyJoins:
     joins: Sequence[Join]
     tables: Mapping[str, Artifact]
     """By join."""
+
+    @classmethod
+    def checked(
+        cls, ours: Rows, settings: Mapping[str, JoinSettings], tables: Mapping[str, Artifact], params: Params
+    ) -> Self:
+        """The joins, if they suit the types of our rows and of the landed tables."""
+        joins = []
+        for name, table in tables.items():
+            joins.append(checking.check_join(name, settings[name], params, ours.side, _as_rows(table).side))
+        return cls(ours, joins, tables)
 
     @property
     def schema(self) -> pa.Schema:
@@ -120,6 +127,7 @@ class ReadyJoins:
                 columns=join.added.names,
                 their_rows=manifest.rows[ALL],
                 their_table=manifest.details_as(IngestDetails),
+                their_times=time_span(Dataset.of(self.tables[join.name]), join.settings.time),
                 whole=joined.matches(join, self.ours.splits),
                 splits={split: joined.matches(join, [split]) for split in self.ours.splits},
                 last_days=joined.matches_of_last_days(join),

@@ -12,7 +12,7 @@ from shardline.compute.dataset import Dataset
 from shardline.errors import NoRowsError, SettingError
 from shardline.export.model import Model
 from shardline.scoring import census, layout, predictions, record
-from shardline.scoring.batch import BatchOpener, OpenBatch
+from shardline.scoring.batch import OpenBatch, batch_opener
 from shardline.scoring.census import Census
 from shardline.scoring.chunks import (
     PREDICTIONS,
@@ -22,13 +22,15 @@ from shardline.scoring.chunks import (
     score_chunks,
     write_predictions,
 )
+from shardline.scoring.table_window import BatchParams
 from shardline.sources import landing
 from shardline.sources.landing import Landed
 from shardline.sources.reader import ALL
 from shardline.spec.beam import BeamSettings
 from shardline.spec.params import Params
 from shardline.spec.pipeline import Pipeline
-from shardline.spec.predict import PredictSettings
+from shardline.spec.predict import PredictJoin, PredictSettings
+from shardline.steps.batch_joins import BatchJoins, Filled, check_join_names
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact, digest
@@ -49,8 +51,10 @@ class Predict(Job):
         super().__init__(pipeline, inputs)
         if pipeline.predict is None:
             raise SettingError(("predict",), "is required for the predict step")
+        model = Model.open(inputs["export"].uri)
+        request = _with_typed_secrets(pipeline.predict, pipeline, model)
         # A run's parameters hold its training window, so they do not ask for the batch to be narrowed.
-        self._scoring = Scoring(Model.open(inputs["export"].uri), pipeline.predict, pipeline.params, given_params=())
+        self._scoring = Scoring(model, request, pipeline.params, given_params=())
 
     def identity(self) -> Any:
         return [landing.VERSION, self._scoring.identity()]
@@ -59,20 +63,35 @@ class Predict(Job):
         return self._scoring.run(attempt, self.pipeline.beam)
 
 
+def _with_typed_secrets(request: PredictSettings, pipeline: Pipeline, model: Model) -> PredictSettings:
+    """No model records a password that was typed into the URL of a join, but it serves all steps of this process."""
+    joins = dict(request.joins)
+    for name, recorded in model.description.joins.items():
+        given = joins.get(name, PredictJoin()).source
+        if name in pipeline.joins and pipeline.joins[name].source.uri == (given.uri or recorded.source["uri"]):
+            source = given.with_secrets_of(pipeline.joins[name].source)
+            joins[name] = PredictJoin().model_copy(update={"source": source})
+    return request.model_copy(update={"joins": joins})
+
+
 class Scoring:
     """The work of the step and of the command, which has no pipeline file."""
 
     def __init__(self, model: Model, request: PredictSettings, params: Params, given_params: Collection[str]) -> None:
         self._model = model
-        self._opener = BatchOpener(model, request, params, given_params)
-        self._opened: dict[str, OpenBatch] = {}
+        self._opener = batch_opener(model, request, params, given_params)
+        self._params = BatchParams(model.description.params, {**model.description.params, **params}, given_params)
+        self._table_changes = {name: join.source for name, join in request.joins.items()}
+        check_join_names(model.description, self._table_changes)
+        self._joins: dict[str, BatchJoins] = {}
 
     def identity(self) -> Any:
         try:
-            reader = layout.borrowing(self._open, self._opener.training_spelling).reader
-            return [reader.identity, reader.source.fingerprint()]
+            opened = layout.borrowing(self._opener.open, self._opener.training_spelling)
+            batch = [opened.reader.identity, opened.reader.source.fingerprint()]
         except NoRowsError as empty:
             return str(empty)
+        return [*batch, self._joins_of(opened).identity()]
 
     def run(self, attempt: Attempt, settings: BeamSettings) -> Outcome:
         beam = Beam(settings, attempt.scratch)
@@ -81,7 +100,8 @@ class Scoring:
         except NoRowsError as empty:
             return self._nothing(attempt, str(empty))
 
-        scored, reused = self._score(attempt, beam, opened, landed)
+        filled = self._joins_of(opened).fill(Dataset(attempt.uri, landed.files), attempt, beam)
+        scored, reused = self._score(attempt, beam, opened, filled.dataset)
         written = [file for chunk in scored for file in chunk.files]
         count = sum(file.rows or 0 for file in written)
         if count != landed.rows[ALL]:
@@ -90,48 +110,41 @@ class Scoring:
         written += [file for file in landed.files if file.path == REJECTED]
 
         needs = self._opener.needs
-        censuses = {name: Census.total(chunk.censuses[name] for chunk in scored) for name in needs.inputs}
-        notices, warnings = census.remarks(censuses, needs.trained)
+        censuses = {name: Census.total(chunk.censuses[name] for chunk in scored) for name in needs.wanted.columns}
+        notices, warnings = census.remarks(censuses, needs.trained.columns, filled.explained)
         if record.categories_of(self._model) is None:
             notices.append("unknown categories were not counted: the model lists none, and its transform is gone")
 
-        details = PredictDetails(
-            reused_partitions=landed.reused,
-            reused_files=reused,
-            columns={name: counts.model_dump(include=_COUNTS_IN_MANIFEST) for name, counts in censuses.items()},
-        )
         summary = counted(count, "prediction")
-        version = landed.reader.source.version
-        if version:
-            details = details.model_copy(update={"table": TableVersionDetails(**asdict(version))})
-            summary += f", from {version}"
+        if landed.reader.source.version:
+            summary += f", from {landed.reader.source.version}"
         return Outcome(
             files=written,
             summary=summary,
             rows={PREDICTIONS: count},
             dropped=landed.dropped,
-            details=details,
-            notices=[*self._opener.window.notices, *opened.notices, *landed.notices, *notices],
-            warnings=[*opened.warnings, *self._unscored(landed), *warnings],
+            details=_details(landed, filled, censuses, reused),
+            notices=[*self._opener.window.notices, *opened.notices, *landed.notices, *filled.notices, *notices],
+            warnings=[*opened.warnings, *self._unscored(landed), *filled.warnings, *warnings],
+            more_inputs={f"{name} table": table for name, table in filled.tables.items()},
         )
 
-    def _open(self, borrowed: dict[str, Any]) -> OpenBatch:
-        """Open the batch once for each spelling, so that the rows read are those that the cache key was made of."""
-        key = digest(borrowed)
-        if key not in self._opened:
-            self._opened[key] = self._opener.open(borrowed)
-        return self._opened[key]
+    def _joins_of(self, opened: OpenBatch) -> BatchJoins:
+        """They are made once, so that the tables read are those that the cache key was made of."""
+        key = digest(opened.to_fill)
+        if key not in self._joins:
+            self._joins[key] = BatchJoins(self._model.description, opened.to_fill, self._table_changes, self._params)
+        return self._joins[key]
 
     def _land(self, attempt: Attempt, beam: Beam, borrowed: dict[str, Any]) -> tuple[OpenBatch, Landed]:
-        opened = self._open(borrowed)
+        opened = self._opener.open(borrowed)
         return opened, landing.land(opened.reader, attempt, beam)
 
-    def _score(self, attempt: Attempt, beam: Beam, opened: OpenBatch, landed: Landed) -> tuple[list[ScoredChunk], int]:
+    def _score(self, attempt: Attempt, beam: Beam, opened: OpenBatch, rows: Dataset) -> tuple[list[ScoredChunk], int]:
         needs = self._opener.needs
-        dataset = Dataset(attempt.uri, landed.files)
-        columns = dataset.columns([*opened.kept.values(), *needs.inputs])
+        columns = rows.columns([*opened.kept.values(), *needs.wanted.columns])
         scorer = ChunkScorer(self._model, columns, opened.kept, needs.given.literal, attempt)
-        return score_chunks(scorer, dataset, ALL, beam)
+        return score_chunks(scorer, rows, ALL, beam)
 
     def _unscored(self, landed: Landed) -> list[str]:
         """Warnings of rows that the caller may expect a prediction for."""
@@ -150,7 +163,7 @@ class Scoring:
 
     def _nothing(self, attempt: Attempt, cause: str) -> Outcome:
         """An empty file of predictions, for a source that has no rows and so may not tell its columns either."""
-        kept = {name: pa.array([], pa.string()) for name in self._opener.needs.keep}
+        kept = {name: pa.array([], pa.string()) for name in self._opener.needs.wanted.keep}
         empty = predictions.table(kept, [], task_of(self._model.description.label))
         return Outcome(
             files=[write_predictions(attempt, predictions_path(0, 1), empty)],
@@ -160,3 +173,17 @@ class Scoring:
             details=PredictDetails(reused_partitions=0, reused_files=0, columns={}),
             warnings=[*self._opener.window.warnings, cause],
         )
+
+
+def _details(landed: Landed, filled: Filled, censuses: Mapping[str, Census], reused_files: int) -> PredictDetails:
+    optional: dict[str, Any] = {}
+    if landed.reader.source.version:
+        optional["table"] = TableVersionDetails(**asdict(landed.reader.source.version))
+    if filled.results:
+        optional["joins"] = filled.results
+    return PredictDetails(
+        reused_partitions=landed.reused,
+        reused_files=reused_files,
+        columns={name: counts.model_dump(include=_COUNTS_IN_MANIFEST) for name, counts in censuses.items()},
+        **optional,
+    )

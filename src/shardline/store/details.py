@@ -70,12 +70,21 @@ class Matches(Details):
     """None for a lookup, and where nothing matched."""
 
 
+class TimeSpan(Details):
+    """The least and the greatest value of a column of times, in seconds since 1970."""
+
+    first: float
+    last: float
+
+
 class JoinResult(Details):
     kind: Literal["lookup", "as-of", "window"]
     columns: list[str]
     """Those that it added."""
     their_rows: int
     their_table: IngestDetails
+    their_times: TimeSpan | None = None
+    """Those of their `time`. None for a lookup, and where no row has one."""
     whole: Matches
     splits: dict[str, Matches]
     last_days: Matches | None = None
@@ -168,4 +177,6 @@ class PredictDetails(Details):
     reused_files: int
     columns: dict[str, dict[str, Any]] = {}
     """For each input, the values that were missing, unknown or respelled."""
+    joins: dict[str, JoinResult] = {}
+    """Those that were run."""
     table: TableVersionDetails | None = None

@@ -4,8 +4,17 @@
 """
 
 from shardline.spec.loading.overrides import Overrides, apply_overrides
-from shardline.spec.loading.paths import absolute
-from shardline.spec.loading.pipelines import PipelineLike, changed, checked, from_mapping, load, loads, section
+from shardline.spec.loading.paths import absolute, make_absolute
+from shardline.spec.loading.pipelines import (
+    PipelineLike,
+    changed,
+    checked,
+    expand_short_forms,
+    from_mapping,
+    load,
+    loads,
+    section,
+)
 from shardline.spec.loading.yaml_text import parse_yaml
 
 __all__ = [
@@ -15,9 +24,11 @@ __all__ = [
     "apply_overrides",
     "changed",
     "checked",
+    "expand_short_forms",
     "from_mapping",
     "load",
     "loads",
+    "make_absolute",
     "parse_yaml",
     "section",
 ]

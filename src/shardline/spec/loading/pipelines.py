@@ -73,10 +73,10 @@ def from_mapping(
     document = unshared_copy(dict(settings))
     document.setdefault("root", Pipeline.model_fields["root"].default)  # It is a relative path, like any other.
 
-    _expand_short_forms(document)
+    expand_short_forms(document)
     for name, value in overrides.items():
         apply_overrides(document, {name: value}, origin)
-        _expand_short_forms(document)
+        expand_short_forms(document)
     apply_defaults(document, defaults)
 
     try:
@@ -134,7 +134,7 @@ def _read_text(file: str | os.PathLike[str]) -> str:
         raise InputError(f"{file}: a pipeline file is YAML in UTF-8, and this is not") from None
 
 
-def _expand_short_forms(document: dict[str, Any]) -> None:
+def expand_short_forms(document: dict[str, Any]) -> None:
     """Write each short form out, so that `--set label.task=...` and the rules for paths reach into it."""
     for name, key in _SHORT_FORMS.items():
         if isinstance(document.get(name), str | int):

@@ -1,0 +1,173 @@
+"""Filling in the joined columns that a batch lacks, from the joins' tables as they are now."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from shardline import progress
+from shardline.compute.beam import Beam
+from shardline.compute.dataset import Dataset
+from shardline.errors import SettingError, ShardlineError, unknown
+from shardline.export.description import Description
+from shardline.joins import running
+from shardline.joins.time_ranges import time_span
+from shardline.scoring import join_record, layout
+from shardline.scoring.join_remarks import JoinReview
+from shardline.scoring.join_tables import table_opener
+from shardline.scoring.table_window import BatchParams
+from shardline.sources.reader import ALL
+from shardline.spec.joins import JoinSettings
+from shardline.spec.predict import SourceChanges
+from shardline.spec.sql import params_in
+from shardline.steps.join_tables import JoinTable, blaming_join, of_join
+from shardline.steps.joiner import ReadyJoins, Rows
+from shardline.store import failures
+from shardline.store.artifact import Artifact
+from shardline.store.cache import Attempt
+from shardline.store.details import JoinResult
+from shardline.tables.column_names import listed
+
+
+@dataclass(frozen=True)
+class Filled:
+    """The batch with all the columns that are wanted of it, and what is to be said of that."""
+
+    dataset: Dataset
+    tables: Mapping[str, Artifact] = field(default_factory=dict)
+    results: dict[str, JoinResult] = field(default_factory=dict)
+    explained: Mapping[str, float] = field(default_factory=dict)
+    """For each column that was filled in, the share of its values whose absence the notices or warnings tell of."""
+    notices: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+
+class BatchJoins:
+    """The joins that one batch needs. Nothing is opened until it is asked for."""
+
+    def __init__(
+        self,
+        described: Description,
+        to_fill: Mapping[str, Sequence[str]],
+        given: Mapping[str, SourceChanges],
+        params: BatchParams,
+    ) -> None:
+        self._described = described
+        self._to_fill = to_fill
+        self._params = params
+        self._tables = {}
+        for name, columns in to_fill.items():
+            settings = join_record.narrowed(name, described.joins[name], columns)
+            self._tables[name] = _Table(name, settings, described, given.get(name, SourceChanges()), params)
+
+    def identity(self) -> Any:
+        """All that decides the joined columns, besides the model and the batch."""
+        aggregates = [aggregate for table in self._tables.values() for aggregate in table.settings.aggregate.values()]
+        used = {name: self._params.values[name] for item in aggregates for name in params_in(item.where or "")}
+        return [running.VERSION, [table.identity() for table in self._tables.values()], used]
+
+    def fill(self, batch: Dataset, attempt: Attempt, beam: Beam) -> Filled:
+        """The tables are landed in the root, for later batches. The joined rows last only as long as the attempt."""
+        if not self._tables:
+            return Filled(batch, notices=list(self._held_notices()))
+        tables = {name: table.land(attempt.root, beam) for name, table in self._tables.items()}
+        settings = {name: table.settings for name, table in self._tables.items()}
+        ready = ReadyJoins.checked(Rows(batch, [ALL], unseen=()), settings, tables, self._params.values)
+        scratch = Attempt(attempt.scratch, "join", attempt.key)
+        joined = ready.run(scratch, beam)
+        results = ready.results(joined)
+
+        notices = [*self._held_notices(), *ready.notices()]
+        warnings = list(ready.warnings(results))
+        explained = {}
+        for name, table in self._tables.items():
+            notices += table.notices
+            warnings += table.warnings
+            if results[name].whole.rows:
+                review = self._review(name, results[name], batch)
+                notices.append(review.notice())
+                warnings += review.warnings()
+                explained |= dict.fromkeys(self._to_fill[name], review.explained_share())
+        return Filled(Dataset(scratch.uri, joined.files), tables, results, explained, notices, warnings)
+
+    def _review(self, name: str, result: JoinResult, batch: Dataset) -> JoinReview:
+        origin = self._described.lineage["source"]
+        return JoinReview(
+            name=name,
+            trained=self._described.joins[name],
+            result=result,
+            batch_times=time_span(batch, self._tables[name].settings.at),
+            is_self_join=origin["joins"][name]["uri"] == origin["uri"],
+        )
+
+    def _held_notices(self) -> Iterator[str]:
+        inputs = [input.column for input in self._described.inputs]
+        for name, join in self._described.joins.items():
+            held = [column for column in inputs if column in join.columns and column not in self._to_fill.get(name, ())]
+            if held:
+                rest = "only the rest was joined" if name in self._to_fill else "the join's table was not read"
+                yield f"{name}: took {listed(held)} from the batch; {rest}"
+
+
+def check_join_names(described: Description, given: Mapping[str, SourceChanges]) -> None:
+    """A join that adds no input may be named too, since that can change from one night to the next."""
+    known = described.settings.get("joins", {})
+    for name in given:
+        if name not in known:
+            raise SettingError(("predict", "joins", name), f"in the model, {unknown('join', name, known)}")
+
+
+class _Table:
+    """One join's table. Its errors and remarks name the join."""
+
+    def __init__(
+        self, name: str, settings: JoinSettings, described: Description, given: SourceChanges, params: BatchParams
+    ) -> None:
+        self.settings = settings
+        self.notices: list[str] = []
+        self.warnings: list[str] = []
+        self._name = name
+        self._pipeline = described.name
+        with blaming_join(name):
+            self._opener = table_opener(name, settings, described, given, params)
+
+    def identity(self) -> Any:
+        with self._explained():
+            return layout.borrowing(self._open, self._opener.training_spelling).identity()
+
+    def land(self, root: str, beam: Beam) -> Artifact:
+        """It also sets `notices` and `warnings`."""
+        with self._explained():
+            return layout.borrowing(partial(self._land, root, beam), self._opener.training_spelling)
+
+    def _open(self, borrowed: dict[str, Any]) -> JoinTable:
+        progress.update(f"looking at the table of {self._name}")
+        reader = self._opener.open(borrowed).reader
+        return JoinTable.of(self._name, self.settings.model_copy(update={"source": reader.settings}), reader)
+
+    def _land(self, root: str, beam: Beam, borrowed: dict[str, Any]) -> Artifact:
+        artifact = self._open(borrowed).land(root, self._pipeline, beam)
+        opened = self._opener.open(borrowed)
+        self.notices = self._named([*self._opener.window.notices, *opened.notices])
+        self.warnings = self._named([*self._opener.window.warnings, *opened.warnings])
+        return artifact
+
+    def _named(self, remarks: Sequence[str]) -> list[str]:
+        return [f"{self._name}: {of_join(self._name, remark)}" for remark in remarks]
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """The caller did not name this table, and may not know that it is read, so an error says what can be done."""
+        setting = f"joins.{self._name}.source.uri"
+        remedy = (
+            f"The model fills in columns from this table. To name another, use `--set {setting}=URI`, "
+            f"or `predict.{setting}` in a pipeline file; or put the joined columns in the batch"
+        )
+        try:
+            with blaming_join(self._name), failures.explained():
+                yield
+        except SettingError as error:
+            raise SettingError(error.key, f"{error.problem}\n{remedy}") from None
+        except (ShardlineError, OSError) as error:
+            raise ShardlineError(f"joins.{self._name}.source: {error}\n{remedy}") from None
