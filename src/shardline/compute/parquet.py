@@ -15,6 +15,9 @@ from shardline.store.artifact import DamagedArtifactError, resolve
 _ENCODED = pa.dictionary(pa.int32(), pa.string())
 # Arrow raises a plain OSError for a damaged page, as the store does for a lost connection.
 _WORDS_FOR_DAMAGE = ("checksum", "parquet", "thrift", "corrupt")
+_SAMPLE_ROWS = 2048
+_FEWEST_ROWS_SAMPLED = 4 * _SAMPLE_ROWS
+_DISTINCT_SHARE = 0.95
 
 
 class TableWriter:
@@ -30,20 +33,8 @@ class TableWriter:
         self._encoded_schema = pa.schema(
             field.with_type(_ENCODED) if pa.types.is_string(field.type) else field for field in schema
         )
-        # Statistics of text would double the time to write.
-        with_statistics = [field.name for field in schema if pa.types.is_primitive(field.type)]
-        # Packing the bits of integers is several times as fast as a dictionary, to write and to read.
-        packed = {field.name: "DELTA_BINARY_PACKED" for field in schema if pa.types.is_int64(field.type)}
-        self._writer = pq.ParquetWriter(
-            sink,
-            self._encoded_schema,
-            store_schema=False,
-            column_encoding=packed,
-            use_dictionary=[name for name in schema.names if name not in packed],
-            write_statistics=with_statistics or False,
-            write_page_checksum=True,
-        )
-        self._writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(schema.serialize().to_pybytes())})
+        self._sink = sink
+        self._writer: pq.ParquetWriter | None = None
 
     def write(self, table: pa.Table) -> None:
         self.rows += table.num_rows
@@ -69,11 +60,43 @@ class TableWriter:
                 arrays.compact(arrays.encoded(column)) if field.type == _ENCODED else column
                 for field, column in zip(self._encoded_schema, table.columns, strict=True)
             ]
+            self._writer = self._writer or self._open(table)
             self._writer.write_table(pa.table(columns, schema=self._encoded_schema))
 
     def close(self) -> None:
         self._flush()
-        self._writer.close()
+        (self._writer or self._open(self._plain_schema.empty_table())).close()
+
+    def _open(self, first_rows: pa.Table) -> pq.ParquetWriter:
+        """Start the file, with the encodings that suit its first rows."""
+        schema = self._plain_schema
+        # Statistics of text would double the time to write.
+        with_statistics = [field.name for field in schema if pa.types.is_primitive(field.type)]
+        # Packing the bits of integers is several times as fast as a dictionary, to write and to read.
+        packed = {field.name: "DELTA_BINARY_PACKED" for field in schema if pa.types.is_int64(field.type)}
+        without_dictionary = {*packed, *_hardly_repeating(first_rows)}
+        writer = pq.ParquetWriter(
+            self._sink,
+            self._encoded_schema,
+            store_schema=False,
+            column_encoding=packed,
+            use_dictionary=[name for name in schema.names if name not in without_dictionary],
+            write_statistics=with_statistics or False,
+            write_page_checksum=True,
+        )
+        writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(schema.serialize().to_pybytes())})
+        return writer
+
+
+def _hardly_repeating(table: pa.Table) -> Iterator[str]:
+    """The columns of floats and times for which a dictionary would save no room, and take five times as long."""
+    if len(table) < _FEWEST_ROWS_SAMPLED:
+        return
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_floating(column.type) or pa.types.is_timestamp(column.type):
+            sample = column[:_SAMPLE_ROWS].drop_null()
+            if len(sample.unique()) > _DISTINCT_SHARE * len(sample):
+                yield name
 
 
 @contextmanager

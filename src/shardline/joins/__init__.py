@@ -5,6 +5,7 @@
 keys, timeline, folds, aggregates   the arithmetic, on arrays
 join, checking                      one join's settings, checked against both tables
 matching                            a join of rows that are in memory
-time_ranges, cells, shuffling       bringing our rows and theirs together, in bounded memory
+time_ranges, cells, shuffling,
+routes                              bringing our rows and theirs together, in bounded memory
 running, match_counts               all joins of a dataset, on Beam
 """

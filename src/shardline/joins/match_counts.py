@@ -19,7 +19,7 @@ class _AgeSketch(Sketch):
 
 
 _LAST_DAYS = 2
-_MICROSECONDS_PER_DAY = 86_400 * MICROSECONDS_PER_SECOND
+_MICROSECONDS_PER_DAY = 86_400 * 10**6
 _SKETCH = _AgeSketch([])
 _SKETCH_SCHEMA = pa.schema({"low": pa.float64(), "high": pa.float64(), "count": pa.int64(), "shift": pa.int8()})
 
