@@ -10,7 +10,7 @@ from shardline.cli import options
 from shardline.cli.terminal import Terminal
 from shardline.errors import InputError, import_extra
 from shardline.orchestration import required_plugins, step_pods
-from shardline.orchestration.kubeflow import task, versions
+from shardline.orchestration.kubeflow import versions
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.urls import redacted
 from shardline.steps.graph import Graph, graph_of
@@ -90,6 +90,8 @@ def submit(
 @app.command(hidden=True)
 def gate(verdict: str) -> None:
     """Exit with status 3 unless the verdict is that a step passed. KFP's gate component runs this."""
+    from shardline.orchestration.kubeflow import task
+
     task.check_verdict(verdict)
 
 

@@ -14,7 +14,6 @@ from shardline.cli.summary import print_summary
 from shardline.cli.terminal import console, showing_progress
 from shardline.errors import InputError
 from shardline.orchestration import transport
-from shardline.orchestration.kubeflow import task
 from shardline.orchestration.local import Run
 from shardline.orchestration.transport import PIPELINE_VARIABLE
 from shardline.spec.loading import PipelineLike
@@ -107,6 +106,8 @@ def step(
 
 
 def _run_under_kubeflow(name: str, executor_input: str, once: bool) -> None:
+    from shardline.orchestration.kubeflow import task
+
     with showing_progress(name):
         if once:
             task.run(step_named(name), executor_input)
