@@ -100,8 +100,9 @@ def test_a_format_is_known_by_its_name_its_extension_or_its_key(installed):
         BASE | {"source": {"uri": "s3://data/rows/", "format": "lines"}},
         BASE | {"source": {"uri": "s3://data/rows/", "line_width": 72}},
         BASE | {"source": "s3://data/rows.csv", "predict": "s3://data/new.lines.gz"},
+        BASE | {"source": "s3://data/rows.csv", "joins": {"a": {"source": "s3://data/a.lines", "key": "id"}}},
     ]
-    assert python(installed, "-c", _PRINT_USED, json.dumps(files)).stdout.split() == ["0", "1", "1", "1"]
+    assert python(installed, "-c", _PRINT_USED, json.dumps(files)).stdout.split() == ["0", "1", "1", "1", "1"]
 
 
 @pytest.mark.slow
