@@ -8,7 +8,7 @@ from support import cli
 from support.data import FAST, churn_pipeline, customers, read_split, read_splits
 from support.databases import PostgreSQL
 from support.joined import plans_join
-from support.orchestrators import Airflow
+from support.orchestrators import Airflow, manifest
 
 import shardline
 from shardline.spec.secrets import PASSWORD_VARIABLE, SecretReference
@@ -45,7 +45,7 @@ def file(server, tmp_path):
         },
         "region": {"source": source("geo", table="regions"), "key": "region"},
     }
-    return churn_pipeline(tmp_path, 300, joins=joins, **FAST)
+    return churn_pipeline(tmp_path, 300, joins=joins, predict="customers.csv", **FAST)
 
 
 def variable_of(connection):
@@ -76,7 +76,7 @@ def test_a_refused_login_names_the_joins_keys(file, monkeypatch):
 
 
 @pytest.mark.slow
-def test_airflow_hands_join_the_password_of_each_connection(file, tmp_path_factory):
+def test_airflow_hands_join_and_predict_the_password_of_each_connection(file, tmp_path_factory):
     dag_file = file.with_name("dags.py")
     dag_file.write_text(DAG)
     airflow = Airflow(tmp_path_factory.mktemp("airflow"), file.parent)
@@ -86,12 +86,13 @@ def test_airflow_hands_join_the_password_of_each_connection(file, tmp_path_facto
     }
     log = airflow.run(dag_file, ["churn", None, {}], **connections)
 
-    steps = ["ingest", "join", "validate", "transform", "train", "export", "evaluate"]
+    steps = ["ingest", "join", "validate", "transform", "train", "export", "evaluate", "predict"]
     assert airflow.tasks("churn") == dict.fromkeys(steps, ("success", 1)), log[-8000:]
     results = airflow.results("churn")
     rows = read_split(results["join"]["uri"], "train")
     assert_prices_were_joined(rows)
     assert rows["region_area"].to_pylist() == [region * 100 for region in rows["region"].to_pylist()]
+    assert manifest(results["predict"]["uri"])["rows"] == {"predictions": 300}
     assert "Connection 'geo' gives joins.region.source.password" in log
 
     in_root = b"".join(path.read_bytes() for path in file.parent.rglob("*") if path.is_file())
