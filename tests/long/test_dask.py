@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from distributed import Client, LocalCluster
 from support import cli
-from support.data import churn_pipeline
+from support.data import churn_pipeline, customers, write_csv
 from support.joined import assert_hot_key_was_shuffled, calls_join, plans_join
 from support.orchestrators import shards
 from support.programs import wait_until
@@ -80,3 +80,24 @@ def test_joins_on_dask_give_the_bytes_of_a_local_run(client, tmp_path):
 
     cells_by_worker = client.run(eval, "[str(cell) for cell in __import__('sys').cells]")
     assert_hot_key_was_shuffled(cell for cells in cells_by_worker.values() for cell in cells)
+
+
+def test_dask_workers_reuse_the_summaries_that_a_local_run_has_kept(client, tmp_path):
+    days = tmp_path / "days"
+    days.mkdir()
+    file = churn_pipeline(tmp_path, source={"uri": "days"})
+    for day in range(3):
+        write_csv(customers(500, day), days / f"{day}.csv")
+    shardline.run(file, until="transform")
+    (days / "0.csv").unlink()
+    write_csv(customers(500, 3), days / "3.csv")
+
+    beam = f"beam={{runner: DaskRunner, options: {{dask_client_address: '{client.scheduler.address}'}}}}"
+    cli.shardline("run", file, "--until", "transform", "--set", beam)
+    on_dask = shardline.run(file, until="transform").steps
+    from_scratch = shardline.run(file, until="transform", root=tmp_path / "scratch").steps
+    for name in ("validate", "transform"):
+        assert on_dask[name].cached
+        # Each day has a part in each split.
+        assert on_dask[name].manifest.details["reused_parts"] == 6
+        assert on_dask[name].manifest.files == from_scratch[name].manifest.files

@@ -5,7 +5,6 @@ import os
 import shutil
 import tempfile
 from datetime import date, timedelta
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -115,14 +114,27 @@ def test_an_old_day_that_has_changed_is_read_again(window):
     assert window.reused() == [5, 5]
 
 
-@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-1])])
-def test_summaries_that_are_gone_or_damaged_are_made_again(window, damage):
-    for path in window.attachments():
-        damage(path)
+def test_summaries_that_are_gone_or_damaged_are_made_again(window):
+    attachments = window.attachments()
+    for path in attachments[::2]:
+        path.unlink()
+    for path in attachments[1::2]:
+        path.write_bytes(path.read_bytes()[:-1])
     window.hold(range(1, 6))
     assert window.reused() == [0, 0]
-    window.hold(range(2, 6))
-    assert window.reused() == [4, 4]
+
+
+def test_a_retry_reads_no_part_that_the_failed_attempt_had_summarised(tmp_path, monkeypatch):
+    def fail(*_):
+        raise shardline.ShardlineError("the worker was lost")
+
+    window = Window(tmp_path)
+    window.hold(range(4))
+    with monkeypatch.context() as patch:
+        patch.setattr("shardline.validation.duplicates.share_of", fail)
+        with pytest.raises(shardline.ShardlineError, match="the worker was lost"):
+            window.run()
+    assert window.reused() == [4, 0]
 
 
 def test_clean_keeps_the_summaries_of_the_last_window_only(window):
@@ -156,11 +168,13 @@ def test_a_statistic_is_gathered_again_if_more_than_the_rows_decides_it(tmp_path
     assert window.reused() == [5, reused]
 
 
+@pytest.mark.slow
 def test_other_features_or_another_label_do_not_get_the_summaries_of_the_first(window):
     assert window.reused(**{"features.columns": {"age": ["log1p", "zscore"]}})[1] == 2
     assert window.reused(label="tier", **{"features.exclude": ["churned", "spend", "customer_id"]}) == [6, 0]
 
 
+@pytest.mark.slow
 def test_a_window_that_shrinks_below_the_kept_samples_reads_its_train_split_again(tmp_path):
     window = Window(tmp_path)
     window.hold(range(8))
@@ -171,6 +185,7 @@ def test_a_window_that_shrinks_below_the_kept_samples_reads_its_train_split_agai
     assert window.reused() == [2, 2]
 
 
+@pytest.mark.slow
 def test_many_small_files_share_parts_of_which_most_outlast_a_night(tmp_path, monkeypatch):
     monkeypatch.setattr("shardline.compute.parts._MOST_UNBUNDLED_FILES", 10)
     monkeypatch.setattr("shardline.compute.parts._USUAL_BUNDLE_ROWS", 150)

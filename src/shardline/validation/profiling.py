@@ -58,7 +58,7 @@ def profile(dataset: Dataset, label: str, beam: Beam, attempt: Attempt) -> Profi
     read_by_task, merged = beam.shuffle("profiling", tasks, work.summarise, work.merge, keys=len(work.blocks) + 2)
     parts.record_reads(chain.from_iterable(read_by_task))
 
-    described = {}
+    described: dict[str, dict[str, Any]] = {}
     for block, names in work.blocks.items():
         described.update(zip(names, merged[block], strict=True))
     columns = {}
