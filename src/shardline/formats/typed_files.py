@@ -39,7 +39,7 @@ class Layout:
 class TypedFiles(FileSource[Span], DetectedSource[Span]):
     """A subclass says what a file holds in `layout`, and reads a run of its pieces in `batches`."""
 
-    planning = ("_sizes",)
+    planning: tuple[str, ...] = ("_sizes",)
     native: pa.Schema
     """The selected columns, with types that hold those of every file. `source.types` has not been applied."""
 
