@@ -92,7 +92,7 @@ def replaced(table, name, values):
 
 def test_the_training_source_gets_the_models_predictions_for_the_rows_of_the_join_step(run, score):
     rows = joined_rows(run.steps["join"])
-    scored, done = score(days(TRIPS, 0, 30), keep=["id", *JOINED])
+    scored, done = score(days(TRIPS, 0, 30), keep=["id", *JOINED], set={"partition_size": 8000})
     assert scored["id"] == rows["id"].to_pylist()
     assert_joined_as(scored, rows)
     direct = np.concatenate([outputs["value"] for outputs in Model.open(run.model).score(rows)])
@@ -194,6 +194,14 @@ def test_an_empty_table_is_not_taken_for_an_empty_batch(score, tmp_path):
     (tmp_path / "empty.csv").touch()
     with pytest.raises(InputError, match=r"joins\.car\.source: .* is empty"):
         score(set={"joins.car.source.uri": str(tmp_path / "empty.csv")})
+
+
+def test_a_tables_bad_rows_are_listed_beside_the_predictions(score, tmp_path):
+    seats = pa.array(["many", *map(str, CARS["seats"][1:].to_pylist())])
+    _, done = score(tables={"car": replaced(CARS, "seats", seats)}, set={"joins.car.source.max_bad_rows": 1})
+    listing = tmp_path / "predictions.parquet.car-table.rejected.jsonl"
+    assert f"car: its table has 1 bad row, listed in {listing}" in done.warnings
+    assert "many" in listing.read_text()
 
 
 def test_fewer_matches_are_one_warning_and_not_one_for_each_column(score):

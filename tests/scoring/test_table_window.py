@@ -129,7 +129,8 @@ def test_a_partition_loses_its_end_and_a_query_keeps_it_with_a_warning(sizes_aft
     partition = {"column": "opened", "every": "2d", "start": "{start}", "end": "{end}", "closed_before": "{end}"}
     sizes, _ = sizes_after_training({"uri": str(tmp_path / "shops.db"), "table": "shops", "partition": partition})
     assert sizes()[0] == ALL_SIZES
-    assert sizes(params={"start": "2026-01-08"})[0] == ALL_SIZES
+    moved = (tmp_path / "shops.db").rename(tmp_path / "moved.db")
+    assert sizes(params={"start": "2026-01-08"}, set={"joins.shop.source.uri": str(moved)})[0] == ALL_SIZES
 
     query = {"query": "SELECT * FROM shops WHERE opened < :end"}
     window = for_table(query, BatchParams(JANUARY, JANUARY, ()), is_lookup=True)

@@ -18,6 +18,10 @@ Out = Annotated[str, typer.Argument(metavar="OUT", help="A file with a format's 
 EscapeFormulas = Annotated[
     bool, typer.Option("--escape-formulas", help="In CSV, put ' before text that a spreadsheet would run.")
 ]
+SetBatch = Annotated[
+    options.Pairs,
+    typer.Option("--set", metavar="KEY=VALUE", help="Set a key of the source section, or joins.NAME.source.KEY."),
+]
 
 
 @app.command()
@@ -42,7 +46,7 @@ def predict(
     source: options.Source,
     out: Out,
     keep: Annotated[options.Pairs, typer.Option(metavar="COLUMN", help="Pass a column through.")] = None,
-    set: options.SetSource = None,
+    set: SetBatch = None,
     param: options.Param = None,
     beam: options.SetBeam = None,
     escape_formulas: EscapeFormulas = False,

@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from shardline.databases.base import database_keys, is_database
+from shardline.databases.base import database_keys, embedded_url, is_database
 from shardline.formats.base import FILE_FORMATS
 from shardline.scoring.record import TrainedSource
+from shardline.source_files.listing import find_files, with_heads_and_members
 from shardline.spec.predict import PredictSettings
+from shardline.spec.urls import scheme
+from shardline.store import files
 
 SPELLING = ("encoding", "delimiter", "header", "skip_lines", "skip_footer", "units_row", "decimal", "day_first")
 """The keys that say how one file is written. A batch inherits them only if it cannot be read otherwise."""
@@ -24,13 +27,24 @@ def inherited(recorded: Mapping[str, Any], request: PredictSettings, uri: str) -
 
     if uri != recorded.get("uri"):
         dropped.add("password")  # It must not be offered to another server.
-        if not is_database(uri):
+        if not database_keys().isdisjoint(recorded) and not _names_a_database(uri):
             dropped |= database_keys()
     if request.typed_secrets and request.typed_secrets.password:
         dropped.add("password")
     if "query" in request.source or "table" in request.source:
         dropped |= {"query", "table", "partition"}
     return {key: value for key, value in recorded.items() if key not in dropped}
+
+
+def _names_a_database(uri: str) -> bool:
+    """By its URL, or as SQLite's and DuckDB's may be, by its path."""
+    if is_database(uri):
+        return True
+    path = None if scheme(uri) else files.local_path(uri)
+    if path is None or not path.is_file():
+        return False
+    members = with_heads_and_members(find_files(uri))
+    return bool(members and embedded_url(members))
 
 
 def of_the_same_source(recorded: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

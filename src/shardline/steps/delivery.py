@@ -25,6 +25,7 @@ from shardline.spec.database import DatabaseSettings
 from shardline.spec.params import Params
 from shardline.spec.predict import PredictSettings
 from shardline.spec.source import SourceSettings
+from shardline.steps.job import Outcome
 from shardline.steps.predict import Scoring
 from shardline.store import files
 from shardline.store.artifact import File, part_name
@@ -65,12 +66,11 @@ class Target:
             return ""
         return name.rpartition(".")[2].lower()
 
-    @property
-    def rejected_uri(self) -> str:
-        """Where the rejected rows go. In a folder, the underscore hides them from whoever reads it."""
+    def beside(self, name: str) -> str:
+        """Where a file of rejected rows goes. In a folder, the underscore hides it from whoever reads that."""
         if self.extension:
-            return f"{self.uri}.{REJECTED}"
-        return files.join(self.uri, f"_{REJECTED}")
+            return f"{self.uri}.{name}"
+        return files.join(self.uri, f"_{name}")
 
     def check(self, source_uri: str) -> None:
         """Refuse a target that cannot be written, before any work is done."""
@@ -106,8 +106,21 @@ def predict(uri: str, request: PredictSettings, target: Target, params: Params, 
     with _temporary_attempt(target, beam) as attempt:
         outcome = scoring.run(attempt, beam)
         delivery_notices = _deliver(attempt, outcome.files, PREDICTIONS, target, reshape)
-        notices = [*outcome.notices, *delivery_notices, *outcome.warnings]
-        return Delivered(target.uri, outcome.rows[PREDICTIONS], outcome.dropped, notices, outcome.warnings)
+        warnings = _deliver_bad_rows_of_tables(outcome, target)
+        notices = [*outcome.notices, *delivery_notices, *warnings]
+        return Delivered(target.uri, outcome.rows[PREDICTIONS], outcome.dropped, notices, warnings)
+
+
+def _deliver_bad_rows_of_tables(outcome: Outcome, target: Target) -> list[str]:
+    """The joins' tables go with the temporary root. Returns the warnings, with the places where those rows stay."""
+    warnings = outcome.warnings
+    for name, table in outcome.more_inputs.items():
+        if table.manifest.dropped["rejected"]:
+            temporary = table.uri_of(REJECTED)
+            lasting = target.beside(f"{name.replace(' ', '-')}.{REJECTED}")
+            files.copy(temporary, lasting)
+            warnings = [warning.replace(temporary, lasting) for warning in warnings]
+    return warnings
 
 
 @contextmanager
@@ -139,8 +152,8 @@ def _deliver(
         for index, file in enumerate(parts):
             files.copy(files.join(attempt.uri, file.path), files.join(target.uri, part_name(index, len(parts))))
     if any(file.path == REJECTED for file in written):
-        files.copy(files.join(attempt.uri, REJECTED), target.rejected_uri)
-        notices.append(f"the rejected rows are in {target.rejected_uri}")
+        files.copy(files.join(attempt.uri, REJECTED), target.beside(REJECTED))
+        notices.append(f"the rejected rows are in {target.beside(REJECTED)}")
     return notices
 
 
