@@ -1,4 +1,4 @@
-"""An Airflow DAG that trains the flights model when someone triggers it. The form sets the source, epochs and more.
+"""An Airflow DAG that trains the flights model when someone triggers it. The form sets the window and more.
 
 `make demo` fetches the data.
 """

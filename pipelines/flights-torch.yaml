@@ -1,4 +1,5 @@
-# The late flights of flights.yaml, with a PyTorch model of your own on two local workers.
+# Will a flight that has just left arrive late? With a PyTorch model of your own, on two local workers.
+# `make demo` fetches the data.
 version: 1
 name: flights-torch
 source:

@@ -1,4 +1,5 @@
-# The flights of flights.yaml, with a tensorflow-transform module beside a declared feature.
+# Will a flight that has just left arrive late? With a tensorflow-transform module beside a declared feature.
+# `make demo` fetches the data.
 version: 1
 name: flights-tft
 source:

@@ -10,7 +10,7 @@ from kfp import compiler, dsl
 
 from shardline.orchestration import kubeflow
 
-train_flights = kubeflow.pipeline(Path(__file__).parents[1] / "flights.yaml")
+train_flights = kubeflow.pipeline(Path(__file__).parents[1] / "flights-torch.yaml")
 
 
 @dsl.pipeline(name="flights-short-and-long")

@@ -10,8 +10,6 @@ from contextlib import closing
 from pathlib import Path
 
 import fsspec
-import numpy as np
-import pyarrow as pa
 
 from shardline.orchestration.kubeflow import task
 from shardline.steps.table import STEPS
@@ -122,20 +120,3 @@ def shards(uri):
     found = {path.removeprefix(folder): store.cat_file(path) for path in store.find(folder) if "/part-" in path}
     assert found
     return found
-
-
-def flights(rows=1200):
-    """Made-up rows with the columns that pipelines/flights.yaml names."""
-    random = np.random.default_rng(0)
-    times = np.datetime64("2013-01-01T00", "s") + random.integers(0, 365 * 24, rows) * np.timedelta64(1, "h")
-    parts, delay = times.astype(object), random.exponential(20, rows).round()
-    return pa.table(
-        {
-            **{name: [getattr(time, name) for time in parts] for name in ("year", "month", "day", "hour")},
-            **{name: random.integers(30, 2300, rows) for name in ("arr_time", "air_time", "flight")},
-            **{name: random.choice(["AAA", "BBB", "CCC"], rows) for name in ("origin", "dest", "carrier")},
-            "dep_delay": delay,
-            "arr_delay": (delay + random.normal(0, 3, rows)).round(),
-            "time_hour": times,
-        }
-    )
