@@ -91,13 +91,11 @@ class Night:
         return [line[10:].rstrip() for line in (self.folder / f"operations-{self.mark}").read_text().splitlines()]
 
     def finished_work(self):
-        """The steps that have an artifact, and how many markers each has: `predictions` apart from predict's others."""
+        """The steps that have an artifact, and how many markers there are of each kind."""
         fs, root = fsspec.url_to_fs(self.root, use_listings_cache=False)
         steps = {path.split("/")[-3] for path in fs.glob(f"{root}/*/*/committed.json")}
         markers = [json.loads(fs.cat_file(path))["partition"] for path in fs.glob(f"{root}/_partitions/*.json")]
-        return steps, Counter(
-            "predictions" if "predictions/" in str(one) else one["folder"].split("/")[0] for one in markers
-        )
+        return steps, Counter(map(_kind_of_marker, markers))
 
     def recovers(self, clean, keeps_work=True):
         """Whatever is published now is right, and a rerun is right too without redoing what was finished."""
@@ -172,3 +170,12 @@ def moment(operations, step, seed):
     first = next(n for n, path in enumerate(operations, 1) if path.startswith(f"root/{step}/"))
     last = next(n for n, path in enumerate(operations, 1) if n > first and path.startswith("root/runs/"))
     return random.Random(f"{step} {seed}").randint(first, last)
+
+
+def _kind_of_marker(marker):
+    """Its step, except for the markers of predictions and of a part's summaries."""
+    if "predictions/" in str(marker):
+        return "predictions"
+    if [attachment["path"] for attachment in marker["attachments"]] == ["summaries"]:
+        return "summaries"
+    return marker["folder"].split("/")[0]
