@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from distributed import Client, LocalCluster
 from support import cli
-from support.data import churn_pipeline, customers, write_csv
+from support.data import FAST, churn_pipeline, customers, write_csv
 from support.joined import assert_hot_key_was_shuffled, calls_join, plans_join
 from support.orchestrators import shards
 from support.programs import wait_until
@@ -71,12 +71,14 @@ sys.addaudithook(lambda event, args: event == "os.rename" and "/joins/" in str(a
 
 def test_joins_on_dask_give_the_bytes_of_a_local_run(client, tmp_path):
     joins = {"plan": plans_join(tmp_path), "calls": calls_join(tmp_path)}
-    file = churn_pipeline(tmp_path, 3000, source={"uri": "customers.csv", "partition_size": "60KB"}, joins=joins)
+    source = {"uri": "customers.csv", "partition_size": "60KB"}
+    file = churn_pipeline(tmp_path, 3000, source=source, joins=joins, predict="customers.csv", **FAST)
     client.run(exec, LIST_CELLS, {})
     beam = f"beam={{runner: DaskRunner, options: {{dask_client_address: '{client.scheduler.address}'}}}}"
-    on_dask = cli.run_steps(file, "--until", "join", "--set", beam)["join"]["uri"]
-    local = shardline.run(file, until="join", root=tmp_path / "local").steps["join"].uri
-    assert shards(on_dask) == shards(local)
+    on_dask = cli.run_steps(file, "--set", beam)
+    local = shardline.run(file, root=tmp_path / "local").steps
+    for step in ("join", "transform", "predict"):
+        assert shards(on_dask[step]["uri"]) == shards(local[step].uri)
 
     cells_by_worker = client.run(eval, "[str(cell) for cell in __import__('sys').cells]")
     assert_hot_key_was_shuffled(cell for cells in cells_by_worker.values() for cell in cells)
