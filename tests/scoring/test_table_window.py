@@ -12,7 +12,7 @@ import pytest
 from support import databases, formats
 
 import shardline
-from shardline.errors import ShardlineError
+from shardline.errors import InputError, ShardlineError
 from shardline.scoring.table_window import BatchParams, for_table
 from shardline.sources.reader import Reader, Tally
 from shardline.spec.source import SourceSettings
@@ -82,7 +82,15 @@ def test_a_lookup_of_one_days_state_stays_there_with_a_warning_until_another_day
 
 def test_a_lookup_ends_only_where_the_caller_says(chosen):
     assert chosen("day < :end", is_lookup=True) == (list(NUMBERS), [])
-    assert chosen("day < :end", {"end": "2026-01-03"}, is_lookup=True) == ([1, 2], [])
+    later = {"start": "2026-01-07", "end": "2026-01-09"}
+    assert chosen("day >= :start and day < :end", later, is_lookup=True) == ([7, 8], [])
+
+
+def test_a_partition_of_a_join_with_a_time_keeps_its_start():
+    partition = {"column": "day", "start": "{end} - 3d", "end": "{end}"}
+    later = {"end": "2026-01-09"}
+    window = for_table({"partition": partition}, BatchParams(TRAINED, TRAINED | later, later), is_lookup=False)
+    assert window.settings == {"partition": {"column": "day", "start": "2026-01-06 - 3d"}}
 
 
 SHOPS = list(range(9))
@@ -130,11 +138,20 @@ def test_a_partition_loses_its_end_and_a_query_keeps_it_with_a_warning(sizes_aft
     sizes, _ = sizes_after_training({"uri": str(tmp_path / "shops.db"), "table": "shops", "partition": partition})
     assert sizes()[0] == ALL_SIZES
     moved = (tmp_path / "shops.db").rename(tmp_path / "moved.db")
-    assert sizes(params={"start": "2026-01-08"}, set={"joins.shop.source.uri": str(moved)})[0] == ALL_SIZES
+    assert sizes(set={"joins.shop.source.uri": str(moved)})[0] == ALL_SIZES
 
     query = {"query": "SELECT * FROM shops WHERE opened < :end"}
     window = for_table(query, BatchParams(JANUARY, JANUARY, ()), is_lookup=True)
     assert window.warnings[0].startswith("its `query` has end = 2026-01-06, as in training")
+
+
+def test_a_key_that_repeats_once_the_end_is_lifted_says_so(sizes_after_training, tmp_path):
+    days = [pa.table({"shop": SHOPS, "day": [dt.date(2026, 1, day)] * 9, "size": [day] * 8 + [0]}) for day in (5, 6)]
+    formats.csv(pa.concat_tables(days), tmp_path / "shops.csv")
+    sizes, _ = sizes_after_training({"uri": str(tmp_path / "shops.csv"), "where": "day >= :start and day < :end"})
+    with pytest.raises(InputError, match=r"shop: the `where` of training was applied with no end.*`--param`"):
+        sizes()
+    assert sizes(params={"start": "2026-01-06", "end": "2026-01-07"})[0] == [6] * 8 + [0]
 
 
 def test_a_uri_keeps_its_parameters_and_the_file_its_spelling(sizes_after_training, tmp_path):

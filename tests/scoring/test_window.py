@@ -3,6 +3,7 @@
 import datetime as dt
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -43,6 +44,10 @@ def test_the_training_window_does_not_filter_a_batch(windowed, orders, predict):
     _, done = predict(windowed.model, orders)
     assert (done.rows, done.dropped["filtered"]) == (600, 0)
     assert f"the `where` of training was not applied, since it is a window: {WINDOW}" in done.notices
+
+
+def test_a_model_without_joins_says_nothing_of_them(windowed):
+    assert '"joins"' not in Path(windowed.model, "model.json").read_text()
 
 
 def test_parameters_or_a_where_narrow_a_batch(windowed, orders, predict):

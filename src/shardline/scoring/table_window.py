@@ -1,7 +1,7 @@
 """Keeping the window of training from hiding the rows that a join's table has got since.
 
 Unlike a batch's, a table's `where` cannot just be left out: its other terms decide what the features are. So only the
-window's end is lifted. Its start never moves on, since a batch of one day needs the history before that day.
+window's end is lifted. For a join with a `time` its start never moves on, since a batch needs the history before it.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -82,7 +82,8 @@ def _tell_of_unchanged(window: Window, key: str, names: Collection[str], params:
 def _lift_partition(window: Window, recorded: Mapping[str, Any], params: BatchParams, is_lookup: bool) -> None:
     partition = dict(recorded)
     in_start = params_filled(partition.get("start", ""))
-    if in_start and not all(params.is_time(name) and not params.has_moved_on(name) for name in in_start):
+    may_have_moved_on = any(params.has_moved_on(name) or not params.is_time(name) for name in in_start)
+    if may_have_moved_on and not is_lookup:
         partition["start"] = fill(partition["start"], params.trained, ("source", "partition", "start"))
     in_end = params_filled(partition.get("end", ""))
     is_asked_for = is_lookup and not set(in_end).isdisjoint(params.given)
@@ -108,7 +109,7 @@ def _lift_where(window: Window, where: str, params: BatchParams, is_lookup: bool
         elif role == "end":
             lifted.add(name)
             replacements.append(_literal(_far_future_like(params.trained[name])))
-        elif params.has_moved_on(name):
+        elif params.has_moved_on(name) and not is_lookup:
             replacements.append(_literal(params.trained[name]))
         else:
             replacements.append(f":{name}")

@@ -75,12 +75,13 @@ class BatchJoins:
         settings = {name: table.settings for name, table in self._tables.items()}
         ready = ReadyJoins.checked(Rows(batch, [ALL], unseen=()), settings, tables, self._params.values)
         scratch = Attempt(attempt.scratch, "join", attempt.key)
-        joined = ready.run(scratch, beam)
+        with self._telling_of_windows():
+            joined = ready.run(scratch, beam)
         results = ready.results(joined)
 
         notices = [*self._held_notices(), *ready.notices()]
         warnings = list(ready.warnings(results))
-        explained = {}
+        explained: dict[str, float] = {}
         for name, table in self._tables.items():
             notices += table.notices
             warnings += table.warnings
@@ -90,6 +91,18 @@ class BatchJoins:
                 warnings += review.warnings()
                 explained |= dict.fromkeys(self._to_fill[name], review.explained_share())
         return Filled(Dataset(scratch.uri, joined.files), tables, results, explained, notices, warnings)
+
+    @contextmanager
+    def _telling_of_windows(self) -> Iterator[None]:
+        """A lookup's key may repeat only because its table is no longer cut at the end of the training window."""
+        try:
+            yield
+        except SettingError as error:
+            for name, table in self._tables.items():
+                if error.key[:2] == ("joins", name) and table.window_notices:
+                    remedy = f"`--param` or `joins.{name}.source` can choose its rows"
+                    raise SettingError(error.key, f"{error.problem}\n{table.window_notices[0]}; {remedy}") from None
+            raise
 
     def _review(self, name: str, result: JoinResult, batch: Dataset) -> JoinReview:
         origin = self._described.lineage["source"]
@@ -132,6 +145,11 @@ class _Table:
         with blaming_join(name):
             self._opener = table_opener(name, settings, described, given, params)
 
+    @property
+    def window_notices(self) -> list[str]:
+        """How its rows were chosen otherwise than in training."""
+        return self._named(self._opener.window.notices)
+
     def identity(self) -> Any:
         with self._explained():
             return layout.borrowing(self._open, self._opener.training_spelling).identity()
@@ -149,7 +167,7 @@ class _Table:
     def _land(self, root: str, beam: Beam, borrowed: dict[str, Any]) -> Artifact:
         artifact = self._open(borrowed).land(root, self._pipeline, beam)
         opened = self._opener.open(borrowed)
-        self.notices = self._named([*self._opener.window.notices, *opened.notices])
+        self.notices = [*self.window_notices, *self._named(opened.notices)]
         self.warnings = self._named([*self._opener.window.warnings, *opened.warnings])
         return artifact
 
