@@ -24,7 +24,8 @@ def check_no_secret(text: str, key: Key) -> None:
 
 
 def secret_in_parameter(key: Key) -> SettingError:
-    return SettingError(key, "a parameter cannot hold a password, since runs record theirs; use `source.password`")
+    problem = "a parameter cannot hold a password, since runs record theirs"
+    return SettingError(key, f"{problem}; use the source's `password`")
 
 
 def is_placeholder(text: str) -> bool:
