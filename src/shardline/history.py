@@ -12,7 +12,6 @@ from shardline.spec.params import fill
 from shardline.store import cleaning, files
 from shardline.store.artifact import MANIFEST, Artifact
 from shardline.store.cleaning import Garbage
-from shardline.store.details import JoinDetails
 from shardline.store.repository import VERSION, Repository, Version, model_folder
 from shardline.store.runs import Entry, Status, journals, outcome
 
@@ -96,13 +95,7 @@ def _from_manifest(uri: str) -> dict[str, Any]:
     if not files.exists(files.join(uri, MANIFEST)):
         return {"removed": True}
     manifest = Artifact.open(uri).manifest
-    told = {"removed": False, **manifest.model_dump(include={"created", "summary", "rows", "dropped", "libraries"})}
-    if manifest.step == "join":
-        joins = manifest.details_as(JoinDetails).joins
-        told["tables"] = {
-            name: {"uri": join.their_table.source, "rows": join.their_rows} for name, join in joins.items()
-        }
-    return told
+    return {"removed": False, **manifest.model_dump(include={"created", "summary", "rows", "dropped", "libraries"})}
 
 
 def clean(

@@ -162,7 +162,7 @@ def test_a_version_and_its_lineage_tell_ingest_from_join(two_shop_nights):
             assert steps[name]["uri"] == recorded[name].uri == night.steps[name].uri
     printed = cli("lineage", night.published).stdout
     assert f"{night.steps['ingest'].manifest.dropped['filtered']:,} filtered" in printed
-    assert f"customer: 390 rows of {shop.folder / 'customers.csv'}" in printed
+    assert f"customer table  {shop.folder / 'customers.csv'}" in printed
 
 
 def test_init_writes_the_joins_and_leaves_out_a_joined_leak(tmp_path, monkeypatch):

@@ -102,7 +102,9 @@ def lineage(model: options.Model, as_json: options.Json = False) -> None:
     for name in reversed(STEPS):
         if name in origins["steps"]:
             rows += _step_rows(name, origins["steps"][name])
-    rows += _source_rows(origins["source"])
+    rows += _source_rows("source", origins["source"])
+    for join, table in origins["source"].get("joins", {}).items():
+        rows += _source_rows(f"{join} table", table)
     _print_table(rows)
 
 
@@ -119,16 +121,14 @@ def _step_rows(name: str, step: dict[str, Any]) -> list[Row]:
         dropped = {cause: count for cause, count in step.get("dropped", {}).items() if count}
         counts = step["rows"] | dropped
         rows.append(("", ", ".join(f"{count:,} {what}" for what, count in counts.items())))
-    for join, table in step.get("tables", {}).items():
-        rows.append(("", f"{join}: {counted(table['rows'], 'row')} of {short(table['uri'])}"))
     rows.append(("", short(step["uri"])))
     return rows
 
 
-def _source_rows(source: dict[str, Any]) -> list[Row]:
-    rows: list[Row] = [("source", short(source["uri"]))]
+def _source_rows(title: str, source: dict[str, Any]) -> list[Row]:
+    rows: list[Row] = [(title, short(source["uri"]))]
     for name, value in source.items():
-        if value and name != "uri":
+        if value and name not in ("uri", "joins"):
             rows.append(("", f"{name}: {json.dumps(value, ensure_ascii=False)}"))
     return rows
 
