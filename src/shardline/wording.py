@@ -1,5 +1,6 @@
 """Numbers and lists as messages, the terminal and the report write them."""
 
+import re
 from collections.abc import Iterable
 
 _LARGE_METRIC = 10_000
@@ -7,8 +8,11 @@ _SECONDS_BY_UNIT = {"years": 365.25 * 86_400, "days": 86_400, "h": 3600, "min": 
 
 
 def counted(number: int, noun: str) -> str:
-    """Like `1 row` or `1,200 rows`."""
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+    """Like `1 row`, `1,200 rows` or `4 entries`."""
+    if number == 1:
+        return f"1 {noun}"
+    stem = re.sub(r"(?<![aeiou])y$", "ie", noun)
+    return f"{number:,} {stem}s"
 
 
 def share(part: int, whole: int) -> str:
