@@ -139,6 +139,14 @@ def test_changed_and_late_days_are_noticed(layout, origins_read, tmp_path):
     assert_same(night, ingest(tmp_path / "scratch", source, LAST_DAYS, date(2), date(7)))
 
 
+def test_row_groups_that_one_window_left_unread_are_read_for_a_wider_one(tmp_path):
+    source = {"uri": str(tmp_path / "days"), "where": "seen >= :start AND seen < :end"}
+    save(tmp_path / "days", "parquet", 0, day_of_rows(0))
+    narrow = ingest(tmp_path / "root", source, {"time": "seen", "test": "{end}"}, "2026-03-01T08:00", date(1))
+    wide = ingest(tmp_path / "root", source, {"time": "seen", "test": "{end}"}, date(0), date(1))
+    assert (narrow.rows["train"], wide.rows["train"]) == (8, 12)
+
+
 def test_what_is_known_of_each_day_outlasts_the_night_that_read_it(origins_read, tmp_path):
     source = {"uri": str(tmp_path / "days"), "where": WINDOW}
     for number in range(6):
