@@ -219,7 +219,9 @@ def test_after_kill_9_a_rerun_gives_a_clean_runs_rows(tmp_path, step, sign):
     source = {"uri": "customers.csv", "partition_size": "64KB"}
     file = churn_pipeline(tmp_path, 60_000, source=source, shards={"size": "30KB"})
     with subprocess.Popen([*cli.COMMAND, "run", file, "--until", "transform"], stderr=subprocess.DEVNULL) as doomed:
-        wait_until(lambda: any((tmp_path / ".shardline").glob(sign)), f"{step} to be under way")
+        # A partition has two markers, and up to eight are being written at once.
+        least = 9 if step == "ingest" else 1
+        wait_until(lambda: len(list((tmp_path / ".shardline").glob(sign))) >= least, f"{step} to be under way")
         doomed.kill()
     assert not list((tmp_path / ".shardline" / step).rglob("manifest.json"))
     rerun, clean = transformed(file), transformed(file, root="clean")

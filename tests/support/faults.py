@@ -173,9 +173,11 @@ def moment(operations, step, seed):
 
 
 def _kind_of_marker(marker):
-    """Its step, except for the markers of predictions and of a part's summaries."""
+    """Its step, except for the markers of predictions, of a part's summaries and of landed files."""
     if "predictions/" in str(marker):
         return "predictions"
     if [attachment["path"] for attachment in marker["attachments"]] == ["summaries"]:
         return "summaries"
+    if "readings" in marker and "ranges" not in marker:
+        return "landed files"  # A partition is finished once its survey has been saved too.
     return marker["folder"].split("/")[0]
