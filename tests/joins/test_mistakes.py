@@ -77,10 +77,16 @@ def test_a_join_that_does_not_suit_the_tables_is_refused(tmp_path, join, expecte
     assert not list(tmp_path.glob(".shardline/join/*/*/manifest.json"))
 
 
-def test_a_key_that_repeats_is_found_although_no_row_of_ours_has_it(tmp_path, either_way):
+def test_a_key_that_repeats_is_found_although_no_row_of_ours_has_it(tmp_path, any_route):
     visits = "user,v\n" + "".join(f"{user},1\n" for user in [*range(100, 140), 120])
     with pytest.raises(InputError, match="several for 120;"):
         shardline.run(pipeline_file(tmp_path, {}, visits), until="join")
+
+
+def test_a_condition_on_a_column_with_no_value_asks_for_its_type(tmp_path):
+    file = pipeline_file(tmp_path, windowed(count="*", where="spent > 1"), "user,seen,spent\n7,2026-01-01 09:00,\n")
+    with pytest.raises(InputError, match="'spent' has no value to tell its type; declare that"):
+        shardline.run(file, until="join")
 
 
 def test_an_added_column_never_replaces_another(tmp_path):

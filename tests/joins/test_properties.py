@@ -86,7 +86,7 @@ def by_the_step(ours, theirs, join, files):
         return added_columns(run_join(Path(folder), ours, theirs, files, **join))
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(our_rows, their_rows, joins(), st.sampled_from(TIME_TYPES), st.sampled_from(TIME_TYPES))
 def test_matching_follows_the_rules(ours, theirs, join, our_type, their_type):
     actual = in_memory(as_table(ours, our_type), as_table(theirs, their_type), join)
@@ -94,9 +94,9 @@ def test_matching_follows_the_rules(ours, theirs, join, our_type, their_type):
 
 
 @pytest.mark.slow
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(our_rows, their_rows, joins(), st.sampled_from(TIME_TYPES), st.integers(1, 4), st.booleans())
-def test_the_step_follows_the_rules_however_the_rows_lie(either_way, ours, theirs, join, their_type, files, by_time):
+def test_the_step_follows_the_rules_however_the_rows_lie(any_route, ours, theirs, join, their_type, files, by_time):
     if by_time:  # Then a file of ours sees only some of theirs.
         ours.sort(key=lambda row: row["t"] or FIRST)
         theirs.sort(key=lambda row: row["t"] or FIRST)

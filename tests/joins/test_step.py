@@ -133,8 +133,8 @@ def test_a_hot_key_is_cut_into_cells_and_gives_what_duckdb_does(tmp_path, monkey
 def test_no_cell_is_overfilled_by_a_key_with_a_third_of_all_rows(settings):
     table = events(150_000, seed=1, hot_share=1 / 3)
     join = checked_join(table, table, settings)
-    ours = join.ours(table)
-    theirs = join.theirs(table)
+    ours = join.prepare_ours(table)
+    theirs = join.prepare_theirs(table)
     share = cells.sampled_share(20_000)
     layout = Cells.plan(join, [cells.draw(join, ours, share, 0)], [cells.draw(join, theirs, share, 1)], 20_000)
 
@@ -142,4 +142,31 @@ def test_no_cell_is_overfilled_by_a_key_with_a_third_of_all_rows(settings):
     for cell, rows in [*layout.divide(ours, are_ours=True), *layout.divide(theirs, are_ours=False)]:
         sizes[cell] += len(rows)
     assert sizes[layout.hashed :].max() < 25_000  # The key has 100,000.
+    assert sizes.max() < 50_000  # The other keys have 4,000 each, and fall into cells by chance.
     assert sizes.sum() < 1.03 * 300_000
+
+
+def test_ties_of_a_hot_key_do_not_overfill_a_cell():
+    table = pa.table({"k": [1] * 5000, "t": [START] * 5000, "v": range(5000)})
+    join = checked_join(table, table, TIMED)
+    theirs = join.prepare_theirs(table)
+    layout = Cells.plan(join, [], [cells.draw(join, theirs, cells.sampled_share(1000), 0)], 1000)
+    assert {tuple(rows["value v"].to_pylist()) for _, rows in layout.divide(theirs, are_ours=False)} == {(4999,)}
+
+
+def test_parts_that_a_join_makes_wide_are_cut(tmp_path, any_route, monkeypatch):
+    monkeypatch.setattr(cells, "MOST_VALUES", 1000)
+    embeddings = pa.FixedSizeListArray.from_arrays(np.arange(300.0), 100)
+    result = run_join(tmp_path, {"k": np.arange(30) % 3}, {"k": range(3), "e": embeddings}, key="k")
+    assert max(file.rows for file in result.manifest.files) == 9
+    assert added_columns(result)["e"] == embeddings.to_pylist() * 10
+
+
+def test_columns_and_types_that_show_late_in_their_table_are_joined(tmp_path):
+    early = '{"k": 0, "t": "2025-12-31T01:00:00Z", "v": null}\n' * 30_000
+    (tmp_path / "theirs.jsonl").write_text(early + '{"k": 1, "t": "2025-12-31T01:00:00Z", "v": 7, "late": "x"}\n')
+    ours = {"k": [0, 1], "t": [START] * 2}
+    join = TIMED | {"source": str(tmp_path / "theirs.jsonl")}
+    assert added_columns(run_join(tmp_path, ours, {"k": [0]}, **join))["late"] == [None, "x"]
+    counted = run_join(tmp_path, ours, {"k": [0]}, **join, aggregate={"large": {"count": "*", "where": "v > 1"}})
+    assert added_columns(counted) == {"large": [0, 1]}

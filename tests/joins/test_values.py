@@ -42,13 +42,13 @@ def aggregated(values, **aggregates):
     ],
     ids=lambda column: str(column.type),
 )
-def test_keys_are_compared_by_value(tmp_path, either_way, ours, theirs):
+def test_keys_are_compared_by_value(tmp_path, any_route, ours, theirs):
     filler = pa.nulls(4, theirs.type)  # A missing key neither matches nor repeats.
     result = run_join(tmp_path, {"k": ours}, {"k": pa.concat_arrays([theirs, filler]), "v": range(6)}, key="k")
     assert added_columns(result) == {"v": [0, None, None]}
 
 
-def test_a_lookup_adds_columns_of_any_type_under_a_key_of_other_names(tmp_path, either_way):
+def test_a_lookup_adds_columns_of_any_type_under_a_key_of_other_names(tmp_path, any_route):
     theirs = {
         "code": ["a", "a", "b", "c", "d"],
         "number": [1, 2, 1, 1, 1],
@@ -127,3 +127,28 @@ def test_a_time_with_no_zone_beside_one_with_a_zone_is_warned_of(tmp_path):
     result = run_join(tmp_path, {"k": [1, 1], "t": hours(0, 5)}, theirs, **TIMED | {"time": "seen", "source": source})
     assert added_columns(result)["v"] == [None, 11]
     assert not result.manifest.warnings
+
+
+def test_a_row_with_no_match_can_be_read_back_whatever_their_types(tmp_path, any_route):
+    pair = pa.list_(pa.field("item", pa.float32(), nullable=False), 2)
+    tensor = pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((1, 1, 2)))
+    required = pa.struct([pa.field("x", pa.int64(), nullable=False), pa.field("pair", pair, nullable=False)])
+    theirs = {"k": [1], "pair": pa.array([[1, 2]], pair), "tensor": tensor}
+    theirs["struct"] = pa.array([{"x": 1, "pair": [1, 2]}], required)
+    assert added_columns(run_join(tmp_path, {"k": [1, 2]}, theirs, key="k")) == {
+        "pair": [[1, 2], [None, None]],
+        "tensor": [[1, 1], [None, None]],
+        "struct": [{"x": 1, "pair": [1, 2]}, None],
+    }
+
+
+def test_midnights_are_warned_of_like_dates(tmp_path):
+    result = run_join(tmp_path, {"k": [1, 1], "t": hours(0, 1)}, {"k": [1], "t": hours(-12), "v": [1]}, **TIMED)
+    assert "'t' holds whole days" in result.manifest.warnings[0]
+
+
+def test_an_infinite_time_is_never_visible_and_can_be_shown(tmp_path):
+    theirs = {"k": [1], "t": pa.array([2**63 - 1], pa.timestamp("us", "UTC")), "v": [1]}
+    result = run_join(tmp_path, {"k": [1, 1], "t": hours(0, 1)}, theirs, **TIMED)
+    assert added_columns(result)["v"] == [None, None]
+    assert "no row was matched" in result.manifest.warnings[0]

@@ -59,7 +59,7 @@ def checked_join(ours, theirs, join):
 def in_memory(ours, theirs, join):
     """What `added_columns` gives, without the step around the matching."""
     checked = checked_join(ours, theirs, join)
-    results = Matcher(checked, checked.theirs(theirs)).match(checked.ours(ours))
+    results = Matcher(checked, checked.prepare_theirs(theirs)).match(checked.prepare_ours(ours))
     table = in_row_order(checked, results, 0, len(ours))
     return {name.removeprefix("j_"): table[name].to_pylist() for name in checked.added.names}
 

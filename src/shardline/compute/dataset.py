@@ -89,7 +89,7 @@ class Dataset:
     @cached_property
     def most_chunk_rows(self) -> int:
         """Only a chunk of a single row group has more."""
-        cells_per_row = sum(_width(field.type) for field in self.schema)
+        cells_per_row = sum(width(field.type) for field in self.schema)
         return max(1, min(_ROWS_PER_CHUNK, _CELLS_PER_CHUNK // cells_per_row))
 
     def group_sizes(self, split: str) -> dict[tuple[str, int], int]:
@@ -136,10 +136,10 @@ def as_tasks(chunks: list[T]) -> list[list[T]]:
     return [chunks[start : start + size] for start in range(0, len(chunks), size)]
 
 
-def _width(kind: pa.DataType) -> int:
+def width(kind: pa.DataType) -> int:
     """Roughly how many cells a value of this type becomes."""
     if isinstance(kind, pa.BaseExtensionType):
-        return _width(kind.storage_type)
+        return width(kind.storage_type)
     if pa.types.is_fixed_size_list(kind):
-        return max(1, int(kind.list_size)) * _width(kind.value_type)
+        return max(1, int(kind.list_size)) * width(kind.value_type)
     return _ASSUMED_LIST_LENGTH if pa.types.is_list(kind) else 1

@@ -12,6 +12,7 @@ from typing import TypedDict
 import numpy as np
 import pyarrow as pa
 
+from shardline.compute.dataset import width
 from shardline.compute.farmhash import U64
 from shardline.joins import keys
 from shardline.joins.join import FURTHEST, TIME, Join
@@ -19,7 +20,7 @@ from shardline.joins.timeline import Integers, stable_order
 
 MOST_ROWS = 2_000_000
 """The rows of both tables that a cell should not exceed, if they are narrow."""
-_MOST_VALUES = 16_000_000
+MOST_VALUES = 16_000_000
 # Small cells are joined faster, within the processor's cache. But every task sends a piece to every cell, so there are
 # only a few more than memory asks for.
 _SMALL_CELLS_PER_FULL_ONE = 8
@@ -37,8 +38,8 @@ class Sample(TypedDict):
 
 def most_rows(join: Join) -> int:
     """How many rows a worker may hold for this join."""
-    width = len(join.key_types) + len(join.values) + len(join.added) + 1
-    return max(1, min(MOST_ROWS, _MOST_VALUES // width))
+    values_per_row = len(join.key_types) + 1 + sum(width(field.type) for field in [*join.values, *join.added])
+    return max(1, min(MOST_ROWS, MOST_VALUES // values_per_row))
 
 
 def rows_per_cell(join: Join, rows: int) -> int:
@@ -95,6 +96,8 @@ class Cells:
                 continue
             hot = bucket - self.hashed
             by_time = its_rows.take(stable_order(its_rows[TIME].to_numpy()))
+            if not are_ours and self.join.settings.kind == "as-of":
+                by_time = _last_of_each_time(by_time)
             find_stretches = _our_stretches if are_ours else self._their_stretches
             starts, ends = find_stretches(by_time[TIME].to_numpy(), self.edges[hot])
             for stretch in np.flatnonzero(ends > starts):
@@ -129,6 +132,12 @@ def grouped(rows: pa.Table, groups: Integers) -> Iterator[tuple[int, pa.Table]]:
     starts = np.cumsum(counts) - counts
     for group in np.flatnonzero(counts):
         yield int(group), in_order.slice(starts[group], counts[group])
+
+
+def _last_of_each_time(rows: pa.Table) -> pa.Table:
+    """Of tied rows, only the last can be the latest. No edge can part them, so they would overfill a cell."""
+    times = rows[TIME].to_numpy()
+    return rows.filter(np.append(times[1:] != times[:-1], True))
 
 
 def _our_stretches(times: Integers, edges: Integers) -> tuple[Integers, Integers]:

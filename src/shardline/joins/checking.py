@@ -2,24 +2,22 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Protocol
 
 import pyarrow as pa
 
-from shardline.errors import Key, SettingError, unknown
+from shardline.errors import Key, SettingError, dotted, unknown
 from shardline.joins import keys
 from shardline.joins.aggregates import AGGREGATES
 from shardline.joins.join import Join
+from shardline.joins.nullable import nullable_type
 from shardline.spec.joins import JoinSettings, joined_name
 from shardline.spec.params import Params
-from shardline.spec.sql import quoted
 from shardline.tables.expressions import names_in
 from shardline.tables.sql.checked_expression import Expression
 from shardline.tables.sql.connection import connect
 
 _EXAMPLES = 3
-_DAY = timedelta(days=1) // timedelta(microseconds=1)
 
 
 class Examples(Protocol):
@@ -55,29 +53,62 @@ def check_our_names(name: str, settings: JoinSettings, columns: Sequence[str]) -
             raise SettingError(("joins", name, setting), f"in the source, {unknown('column', column, columns)}")
 
 
-def columns_to_read(name: str, settings: JoinSettings, columns: Sequence[str]) -> tuple[str, ...]:
-    """Those of their columns that a join uses. It refuses a name that is not among them."""
-    used = set(_taken(settings, columns))
+def columns_to_read(name: str, settings: JoinSettings, columns: Sequence[str]) -> tuple[str, ...] | None:
+    """Those of their columns that a join uses, or None for all, which later rows may yet add to.
+
+    It refuses a name that is not among them.
+    """
+    used = set()
     for key, column in _their_names(settings):
         if column not in columns:
             raise SettingError(("joins", name, *key), f"in their table, {unknown('column', column, columns)}")
         used.add(column)
+    if not settings.aggregate and settings.columns is None:
+        return None
     in_conditions = set()
     for aggregate in settings.aggregate.values():
         if aggregate.where is not None:
-            in_conditions |= {word.lower() for word in names_in(aggregate.where)}
+            in_conditions |= _names_in(aggregate.where)
     return tuple(column for column in columns if column in used or column.lower() in in_conditions)
 
 
-def check_conditions(name: str, settings: JoinSettings, params: Params, schema: pa.Schema) -> dict[str, Expression]:
-    """The aggregates' conditions by their text, if they are valid for their rows."""
-    conditions = {}
+def check_conditions_early(
+    name: str, settings: JoinSettings, params: Params, schema: pa.Schema, unseen: Collection[str]
+) -> None:
+    """Check the aggregates' conditions before their table is read, unless its first rows leave a type in doubt."""
+    for key, sql in _conditions(name, settings):
+        if not _unseen_in(sql, unseen):
+            _check_condition(key, sql, params, schema, unseen)
+
+
+def _conditions(name: str, settings: JoinSettings) -> Iterator[tuple[Key, str]]:
     for title, aggregate in settings.aggregate.items():
-        if aggregate.where is not None and aggregate.where not in conditions:
-            key = ("joins", name, "aggregate", title, "where")
-            with connect() as connection:
-                conditions[aggregate.where] = Expression.check(connection, key, None, aggregate.where, params, schema)
-    return conditions
+        if aggregate.where is not None:
+            yield ("joins", name, "aggregate", title, "where"), aggregate.where
+
+
+def _check_condition(key: Key, sql: str, params: Params, schema: pa.Schema, unseen: Collection[str]) -> Expression:
+    try:
+        with connect() as connection:
+            return Expression.check(connection, key, None, sql, params, schema)
+    except SettingError as error:
+        untyped = _unseen_in(sql, unseen)
+        if not untyped:
+            raise
+        raise SettingError(key, f"{error.problem}; {_has_no_type(untyped[0])}") from None
+
+
+def _names_in(sql: str) -> set[str]:
+    return {name.lower() for name in names_in(sql)}
+
+
+def _unseen_in(sql: str, unseen: Collection[str]) -> list[str]:
+    names = _names_in(sql)
+    return [column for column in unseen if column.lower() in names]
+
+
+def _has_no_type(column: str) -> str:
+    return f"{column!r} has no value to tell its type; declare that in the source's `types`"
 
 
 def check_join(name: str, settings: JoinSettings, params: Params, ours: Side, theirs: Side) -> Join:
@@ -93,16 +124,19 @@ def check_join(name: str, settings: JoinSettings, params: Params, ours: Side, th
         added = [(title, _result_type(key, title, settings, theirs)) for title in settings.aggregate]
     else:
         values = _taken(settings, theirs.schema.names)
-        added = [(column, theirs.type_of(column)) for column in values]
+        added = [(column, nullable_type(theirs.type_of(column))) for column in values]
     if not added:
         raise SettingError(key, "adds no column, since their table has none but the key; list one in `columns`")
+    conditions = {}
+    for condition_key, sql in _conditions(name, settings):
+        conditions[sql] = _check_condition(condition_key, sql, params, theirs.schema, theirs.unseen)
     return Join(
         name=name,
         settings=settings.model_copy(update={"source": None}),
         key_types=[_key_type((*key, "key"), pair, ours, theirs) for pair in settings.key.items()],
         their_columns=theirs.schema,
-        values=list(dict.fromkeys(values)),
-        conditions=check_conditions(name, settings, params, theirs.schema),
+        values=pa.schema((column, nullable_type(theirs.type_of(column))) for column in dict.fromkeys(values)),
+        conditions=conditions,
         added=pa.schema((joined_name(name, column), kind) for column, kind in added),
     )
 
@@ -119,23 +153,6 @@ def joined_schema(ours: pa.Schema, joins: Sequence[Join]) -> pa.Schema:
             makers[field.name] = f"the join {join.name}"
             fields.append(field)
     return pa.schema(fields)
-
-
-def time_warnings(join: Join, ours: Side, theirs: Side) -> Iterator[str]:
-    """Where the types of `time` and `at` suggest that rows may become visible too soon."""
-    at = join.settings.at
-    time = join.settings.time
-    if at is None or time is None or not pa.types.is_timestamp(ours.type_of(at)):
-        return
-    their_type = theirs.type_of(time)
-    if pa.types.is_date(their_type) and join.delay < _DAY:
-        problem = f"{time!r} is a date, so a row is visible from the start of its day, in UTC"
-        yield f"{join.name}: {problem}; if it tells of the whole day, set `joins.{join.name}.delay: 1d`"
-    if pa.types.is_timestamp(their_type) and (their_type.tz is None) != (ours.type_of(at).tz is None):
-        bare = time if their_type.tz is None else at
-        problem = f"of {at!r} and {time!r}, only {bare!r} has no time zone, and was taken for UTC"
-        remedy = f"timezone('America/New_York', {quoted(bare, 'duckdb')})"
-        yield f"{join.name}: {problem}; if it is local time, `derive` can say so, as in {remedy}"
 
 
 def compared(pair: tuple[str, str], ours: Side, theirs: Side) -> str:
@@ -187,7 +204,11 @@ def _key_type(key: Key, pair: tuple[str, str], ours: Side, theirs: Side) -> pa.D
         return common
     if our_type == their_type:
         raise SettingError(key, f"must hold single values, but {our_column!r} is {our_type}")
-    remedy = f"give them one type in a source's `types`, as in {{{their_column}: string}}, or with `derive`"
+    if pa.types.is_string(their_type):
+        example = f"`source.types: {{{our_column}: string}}`"
+    else:
+        example = f"`{dotted(key[:2])}.source.types: {{{their_column}: string}}`"
+    remedy = f"give them one type, as with {example} or with `derive`"
     raise SettingError(key, f"{compared(pair, ours, theirs)}; {remedy}")
 
 
@@ -198,8 +219,8 @@ def _result_type(join_key: Key, title: str, settings: JoinSettings, theirs: Side
     if column is None:
         return function.result_type(pa.int64())
     if function.accepts(theirs.type_of(column)):
-        return function.result_type(theirs.type_of(column))
+        return function.result_type(nullable_type(theirs.type_of(column)))
     key = (*join_key, "aggregate", title, aggregate.function)
     if column in theirs.unseen:
-        raise SettingError(key, f"{column!r} has no value to tell its type; declare that in the source's `types`")
+        raise SettingError(key, _has_no_type(column))
     raise SettingError(key, f"takes {function.needs}, but {column!r} is {theirs.described(column)}")

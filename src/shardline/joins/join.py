@@ -27,6 +27,7 @@ ROW = "row"
 AGE = "age"
 """In results: the microseconds from their latest row that counts to `at`, or 0 in a lookup. Null if none does."""
 
+MICROSECONDS_PER_DAY = 86_400 * 10**6
 FURTHEST = 2**60
 """The microseconds from 1970 at which times are cut off, some 36,000 years, so that no difference overflows."""
 NO_LIMIT = 2 * FURTHEST
@@ -55,8 +56,8 @@ class Join:
     key_types: Sequence[pa.DataType]
     their_columns: pa.Schema
     """Those that are read from their table."""
-    values: Sequence[str]
-    """Their columns that are added, or that an aggregate reads."""
+    values: pa.Schema
+    """Their columns that are added, or that an aggregate reads, in types that may be missing."""
     conditions: Mapping[str, Expression]
     """By the text of an aggregate's `where`."""
     added: pa.Schema
@@ -88,23 +89,25 @@ class Join:
         ]
 
     def keys_of(self, rows: pa.Table) -> list[pa.Array]:
-        """The key's columns in rows that `ours` or `theirs` gave."""
+        """The key's columns in prepared rows."""
         return [arrays.whole(column) for column in rows.columns[: len(self.key_types)]]
 
-    def ours(self, table: pa.Table, first_row: int = 0) -> pa.Table:
+    def prepare_ours(self, table: pa.Table, first_row: int = 0) -> pa.Table:
         """Those of our rows that have a key and an `at`, numbered from `first_row` among all."""
         numbers = {ROW: pa.array(np.arange(first_row, first_row + len(table)))}
         return self._complete_rows(table, list(self.settings.key), self.settings.at, numbers)
 
-    def theirs(self, table: pa.Table) -> pa.Table:
+    def prepare_theirs(self, table: pa.Table) -> pa.Table:
         """Those of their rows that have a key and a `time`, with their values, and whether they meet each condition."""
-        columns = {value_column(name): arrays.decoded(table[name]) for name in self.values}
+        columns = {
+            value_column(field.name): arrays.decoded(table[field.name]).cast(field.type) for field in self.values
+        }
         for sql, condition in self.conditions.items():
             columns[condition_column(sql)] = _evaluate(condition, table)
         return self._complete_rows(table, list(self.settings.key.values()), self.settings.time, columns)
 
-    def their_keys(self, table: pa.Table) -> pa.Table:
-        """Like `theirs`, from and with nothing but the key and the time."""
+    def prepare_their_keys(self, table: pa.Table) -> pa.Table:
+        """Like `prepare_theirs`, from and with nothing but the key and the time."""
         return self._complete_rows(table, list(self.settings.key.values()), self.settings.time, {})
 
     def _complete_rows(

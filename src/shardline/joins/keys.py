@@ -1,5 +1,6 @@
 """The columns by which rows are matched: their common type, their hash, and a number for each distinct key."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -99,6 +100,12 @@ def _pair(first: pa.Array, second: pa.Array, second_count: int) -> pa.Array:
 
 def shown(columns: Sequence[pa.Array], row: int) -> str:
     """One row's key as messages write it. Only text is quoted, so that 7 and '7' differ."""
-    values = [column[row].as_py() for column in columns]
-    texts = [repr(value) if isinstance(value, str | bytes) else str(value) for value in values]
+    texts = [_shown_value(column[row]) for column in columns]
     return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
+
+
+def _shown_value(value: pa.Scalar) -> str:
+    if pa.types.is_temporal(value.type):  # Python's own times end with the year 9999.
+        return re.sub(r"\.0+(?=Z?$)", "", str(value.cast(pa.string())))
+    plain = value.as_py()
+    return repr(plain) if isinstance(plain, str | bytes) else str(plain)

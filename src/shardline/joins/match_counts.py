@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from shardline.compute import arrays
 from shardline.joins.aggregates import MICROSECONDS_PER_SECOND
-from shardline.joins.join import as_times
+from shardline.joins.join import MICROSECONDS_PER_DAY, as_times
 from shardline.store.details import Ages, Matches
 from shardline.tensors.statistics import Bins, Sketch
 
@@ -19,7 +19,6 @@ class _AgeSketch(Sketch):
 
 
 _LAST_DAYS = 2
-_MICROSECONDS_PER_DAY = 86_400 * 10**6
 _SKETCH = _AgeSketch([])
 _SKETCH_SCHEMA = pa.schema({"low": pa.float64(), "high": pa.float64(), "count": pa.int64(), "shift": pa.int8()})
 
@@ -67,7 +66,7 @@ def _rows_by_day(times: pa.ChunkedArray | None, rows: int) -> dict[int | None, N
     if times is None or times.null_count == rows:  # A column with no value may have any type.
         return masks
     has_time = arrays.mask(times.is_valid())
-    days = as_times(times) // _MICROSECONDS_PER_DAY
+    days = as_times(times) // MICROSECONDS_PER_DAY
     last_day = int(days[has_time].max())
     for day in range(last_day, last_day - _LAST_DAYS, -1):
         masks[day] = has_time & (days == day)

@@ -14,6 +14,7 @@ from shardline.joins.aggregates import AGGREGATES, Frame
 from shardline.joins.folds import Windows
 from shardline.joins.join import AGE, NO_LIMIT, ROW, TIME, Join, condition_column, value_column
 from shardline.joins.keys import KeyIndex
+from shardline.joins.nullable import with_missing_tensors_filled
 from shardline.joins.timeline import Integers, Timeline, order_by_key_and_time
 from shardline.spec.joins import AggregateSettings, microseconds
 from shardline.wording import joined_with_and
@@ -22,7 +23,7 @@ _EXAMPLES = 3
 
 
 class Matcher:
-    """Holds some of their rows, as `Join.theirs` gave them and in source order, and matches ours against them."""
+    """Holds some of their rows, prepared and in source order, and matches our prepared rows against them."""
 
     def __init__(self, join: Join, their_rows: pa.Table) -> None:
         self._join = join
@@ -43,10 +44,11 @@ class Matcher:
         if not len(known):
             return result_schema(self._join).empty_table()
         rows = known[ROW].to_numpy()
-        if self._timeline is None:
+        if self._join.settings.kind == "lookup":
             # No key repeats, so a key's code is the number of its row.
             return self._results(rows, pa.array(np.zeros(len(rows), np.int64)), self._values_at(known["code"]))
 
+        assert self._timeline is not None  # They have rows, since a key is known.
         at = known[TIME].to_numpy()
         known_codes = known["code"].to_numpy()
         order = order_by_key_and_time(known_codes, at)
@@ -61,7 +63,7 @@ class Matcher:
         return pa.table([rows, ages, *columns], schema=result_schema(self._join))
 
     def _values_at(self, places: arrays.Column) -> list[pa.Array]:
-        return [self._rows[value_column(name)].take(places) for name in self._join.values]
+        return [self._rows[value_column(name)].take(places) for name in self._join.values.names]
 
     def _aggregates(self, visible: "_Visible") -> list[pa.Array]:
         frames: dict[tuple[str | None, ...], Frame] = {}
@@ -120,6 +122,7 @@ def in_row_order(join: Join, results: pa.Table, first_row: int, count: int) -> p
     places = np.full(count, -1, np.int32)
     places[results[ROW].to_numpy() - first_row] = np.arange(len(results), dtype=np.int32)
     table = results.drop_columns(ROW).combine_chunks().take(pa.array(places, mask=places < 0))
+    table = pa.table([with_missing_tensors_filled(column) for column in table.columns], schema=table.schema)
     for place, aggregate in enumerate(join.settings.aggregate.values(), 1):
         if AGGREGATES[aggregate.function].is_count:
             table = table.set_column(place, table.field(place), table.column(place).fill_null(0))

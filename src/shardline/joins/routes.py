@@ -1,6 +1,6 @@
 """The two routes by which a part of ours comes by its results for one join, and the choice between them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -16,6 +16,8 @@ from shardline.joins.time_ranges import RowGroup, TheirGroups
 
 _MOST_REREADING = 2
 """The parts read their rows for themselves if that reads at most this many times the rows that a shuffle would move."""
+_ROWS_PER_OPENING = 10_000
+"""Reading a row group takes at least as long as this many rows do."""
 
 
 class Route(Protocol):
@@ -42,8 +44,8 @@ class _Direct:
     def results(self, part: pa.Table) -> pa.Table:
         columns = self.join.their_columns
         tables = [chunk.read(columns) for chunk in self.chunks] or [columns.empty_table()]
-        their_rows = pa.concat_tables(self.join.theirs(table) for table in tables)
-        return Matcher(self.join, their_rows).match(self.join.ours(part))
+        their_rows = pa.concat_tables(self.join.prepare_theirs(table) for table in tables)
+        return Matcher(self.join, their_rows).match(self.join.prepare_ours(part))
 
 
 class Router:
@@ -72,7 +74,13 @@ class Router:
 
     def _is_cheaper_direct(self, parts: Sequence[Chunk], seen: Sequence[list[RowGroup]], needed: set[RowGroup]) -> bool:
         most_rows = cells.most_rows(self._join)
-        rows_seen = [sum(group.rows for group in groups) for groups in seen]
-        shuffled_rows = sum(part.rows for part in parts) + sum(group.rows for group in needed)
-        fits = max(rows_seen, default=0) <= most_rows
-        return fits and sum(rows_seen) <= max(most_rows, _MOST_REREADING * shuffled_rows)
+        if any(sum(group.rows for group in groups) > most_rows for groups in seen):
+            return False
+        direct_cost = sum(_cost_of_reading(groups) for groups in seen)
+        shuffle_cost = _cost_of_reading(parts) + _cost_of_reading(needed)
+        return direct_cost <= max(most_rows, _MOST_REREADING * shuffle_cost)
+
+
+def _cost_of_reading(pieces: Iterable[Chunk | RowGroup]) -> int:
+    """In rows."""
+    return sum(max(piece.rows, _ROWS_PER_OPENING) for piece in pieces)

@@ -4,17 +4,17 @@ Each part of the dataset becomes one file, with the same rows in the same order.
 content and that of the row groups which it can see, so a later night joins only the parts for which those differ.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 
 from shardline.compute.beam import Beam
-from shardline.compute.dataset import Chunk, Dataset
+from shardline.compute.dataset import Chunk, Dataset, width
 from shardline.compute.parquet import TableWriter
-from shardline.joins import match_counts
+from shardline.joins import cells, match_counts
 from shardline.joins.checking import joined_schema
 from shardline.joins.join import AGE, Join
 from shardline.joins.match_counts import MatchCounts
@@ -42,8 +42,7 @@ class JoinedPart(Result):
 class Joined:
     files: list[File]
     schema: pa.Schema
-    counts: Mapping[str, Sequence[JoinedPart]]
-    """Those of each part, by split."""
+    parts_by_split: Mapping[str, Sequence[JoinedPart]]
     parts: int
     reused: int
 
@@ -51,12 +50,30 @@ class Joined:
         return match_counts.total(self._counts_of(join, splits), has_time=join.settings.time is not None)
 
     def matches_of_last_days(self, join: Join) -> Matches | None:
-        counts = self._counts_of(join, list(self.counts))
+        counts = self._counts_of(join, list(self.parts_by_split))
         return match_counts.total_of_last_days(counts, has_time=join.settings.time is not None)
 
     def _counts_of(self, join: Join, splits: Sequence[str]) -> list[MatchCounts]:
-        parts = [part for split in splits for part in self.counts[split]]
+        parts = [part for split in splits for part in self.parts_by_split[split]]
         return [counts for part in parts for counts in part.counts[join.name]]
+
+
+@dataclass(frozen=True)
+class _Part(Chunk):
+    """Some of the rows of a chunk that lies in one file."""
+
+    offset: int
+    """That of its first row within the row groups."""
+
+    @classmethod
+    def cut(cls, whole: Chunk, most_rows: int) -> Iterator[Self]:
+        """An empty chunk gives one empty part."""
+        for offset in range(0, max(1, whole.rows), most_rows):
+            rows = min(most_rows, whole.rows - offset)
+            yield cls(whole.artifact, whole.split, whole.groups, whole.first_row + offset, rows, offset)
+
+    def read(self, columns: pa.Schema) -> pa.Table:
+        return super().read(columns).slice(self.offset, self.rows)
 
 
 @dataclass(frozen=True)
@@ -81,13 +98,13 @@ def join_dataset(
     `time` is the column that tells the newest rows for a lookup, which has no `at`.
     """
     work = _PartWork(dataset.schema, joined_schema(dataset.schema, [join for join, _ in joins]), time)
-    parts_by_path = _parts_by_path(dataset, splits)
+    parts_by_path = _parts_by_path(dataset, splits, work.schema)
     routers = [Router(join, table, list(parts_by_path.values())) for join, table in joins]
     settings = digest([VERSION, str(work.schema), [join.identity for join, _ in joins], time])
     tasks = []
     for index, (path, part) in enumerate(parts_by_path.items()):
         seen = [router.identity(index) for router in routers]
-        marker = Marker.of(attempt, JoinedPart, settings, dataset.identity_of(part), seen)
+        marker = Marker.of(attempt, JoinedPart, settings, dataset.identity_of(part), part.offset, part.rows, seen)
         tasks.append(_PartTask(index, part, path, marker))
 
     earlier = files.concurrently(lambda task: task.marker.resume([task.path]), tasks)
@@ -95,24 +112,29 @@ def join_dataset(
     made = _join_parts(pending, routers, dataset, work, beam.for_leftovers(len(pending), len(tasks)))
 
     written = []
-    counts: dict[str, list[JoinedPart]] = {split: [] for split in splits}
+    parts_by_split: dict[str, list[JoinedPart]] = {split: [] for split in splits}
     for task in tasks:
         result = earlier[task.index] or made[task.index]
         written += result.files
-        counts[task.part.split].append(result)
+        parts_by_split[task.part.split].append(result)
     with_rows = [task for task in tasks if task.part.rows]
     reused = sum(task.index not in made for task in with_rows)
-    return Joined(written, work.schema, counts, len(with_rows), reused)
+    return Joined(written, work.schema, parts_by_split, len(with_rows), reused)
 
 
-def _parts_by_path(dataset: Dataset, splits: Sequence[str]) -> dict[str, Chunk]:
-    """Each part, by the file that it becomes."""
+def _parts_by_path(dataset: Dataset, splits: Sequence[str], joined: pa.Schema) -> dict[str, _Part]:
+    """Each part, by the file that it becomes. The dataset's own are cut further if the joins make their rows wide."""
+    most_rows = max(1, cells.MOST_VALUES // _row_width(joined))
     by_path = {}
     for split in splits:
-        parts = dataset.parts(split)
+        parts = [part for whole in dataset.parts(split) for part in _Part.cut(whole, most_rows)]
         for index, part in enumerate(parts):
             by_path[f"{split}/{part_name(index, len(parts))}"] = part
     return by_path
+
+
+def _row_width(schema: pa.Schema) -> int:
+    return sum(width(field.type) for field in schema)
 
 
 def _join_parts(
@@ -153,7 +175,7 @@ class _PartWork:
         return result.model_dump(mode="json")
 
     def _write(self, task: _PartTask, table: pa.Table) -> File:
-        group_rows = max(1, min(_ROWS_PER_GROUP, _VALUES_PER_GROUP // len(self.schema)))
+        group_rows = max(1, min(_ROWS_PER_GROUP, _VALUES_PER_GROUP // _row_width(self.schema)))
         uri = files.join(task.marker.attempt.uri, task.path)
         with files.open_to_write(uri) as sink, closing(TableWriter(sink, self.schema)) as writer:
             for start in range(0, len(table), group_rows):

@@ -95,12 +95,12 @@ class _Reading:
 
     def rows(self, task: _Task) -> pa.Table:
         if task.our_part is None:
-            return self.join.theirs(_read(task.chunks, self.join.their_columns))
-        return self.join.ours(_read(task.chunks, self.our_columns), task.our_part << _ROW_BITS)
+            return self.join.prepare_theirs(_read(task.chunks, self.join.their_columns))
+        return self.join.prepare_ours(_read(task.chunks, self.our_columns), task.our_part << _ROW_BITS)
 
     def sample(self, share: float, task: _Task) -> Sample:
         if task.our_part is None:
-            rows = self.join.their_keys(_read(task.chunks, self.join.their_key_columns))
+            rows = self.join.prepare_their_keys(_read(task.chunks, self.join.their_key_columns))
         else:
             rows = self.rows(task)
         return cells.draw(self.join, rows, share, seed=task.chunks[0].first_row)

@@ -43,7 +43,7 @@ class JoinTable:
 
     @classmethod
     def of(cls, name: str, settings: JoinSettings, reader: Reader) -> Self:
-        checking.check_conditions(name, settings, reader.params, reader.schema)
+        checking.check_conditions_early(name, settings, reader.params, reader.schema, reader.source.unseen)
         used = checking.columns_to_read(name, settings, reader.schema.names)
         return cls(name, settings, replace(reader, kept=used))
 

@@ -15,6 +15,7 @@ from shardline.joins.checking import Side
 from shardline.joins.join import Join
 from shardline.joins.running import Joined
 from shardline.joins.time_ranges import time_span
+from shardline.joins.time_warnings import time_warnings
 from shardline.sources.reader import ALL
 from shardline.spec.joins import JoinSettings, joined_name
 from shardline.spec.params import Params
@@ -111,7 +112,7 @@ class ReadyJoins:
         for join in self.joins:
             if not join.settings.aggregate:
                 unseen = _as_rows(self.tables[join.name]).unseen
-                names += [joined_name(join.name, column) for column in join.values if column in unseen]
+                names += [joined_name(join.name, column) for column in join.values.names if column in unseen]
         return names
 
     def run(self, attempt: Attempt, beam: Beam) -> Joined:
@@ -143,7 +144,7 @@ class ReadyJoins:
         for join in self.joins:
             table = self.tables[join.name]
             theirs = _as_rows(table).side
-            yield from checking.time_warnings(join, self.ours.side, theirs)
+            yield from time_warnings(join, self.ours.side, theirs)
             rejected = table.manifest.dropped["rejected"]
             if rejected:
                 yield f"{join.name}: its table has {counted(rejected, 'bad row')}, listed in {table.uri_of(REJECTED)}"

@@ -102,6 +102,8 @@ _TRAINED_MODEL = Port("train", "model", producers=("train",))
 _EXPORTED_MODEL = Port("export", "model", producers=("export",))
 _EVALUATION = Port("evaluate", "metrics", producers=("evaluate",))
 
+_SPLIT_PARQUET = "It has Parquet in `train/`, `validation/` and `test/`: all of it, unless `reused_files` is `refer`."
+
 _IN_ORDER = (
     Step(
         name="ingest",
@@ -109,7 +111,7 @@ _IN_ORDER = (
         summary="Read, type and split the source into Parquet.",
         sections=("source", "split"),
         output="dataset",
-        layout="It has Parquet in `train/`, `validation/` and `test/`.",
+        layout=_SPLIT_PARQUET,
         source_section="source",
         runs_on_beam=True,
         may_refer=True,
@@ -121,7 +123,7 @@ _IN_ORDER = (
         ports=(_SOURCE_ROWS,),
         sections=("joins",),
         output="dataset",
-        layout="It has Parquet in `train/`, `validation/` and `test/`. Later steps take it in place of ingest's.",
+        layout=f"{_SPLIT_PARQUET} Later steps take it in place of ingest's.",
         only_with="joins",
         source_section="joins",
         runs_on_beam=True,
