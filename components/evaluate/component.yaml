@@ -31,7 +31,7 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-          description: The output of ingest, or any folder of Parquet.
+          description: The output of ingest or of join, or any folder of Parquet.
           isOptional: true
       parameters:
         export_uri:
@@ -158,7 +158,7 @@ root:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
-        description: The output of ingest, or any folder of Parquet.
+        description: The output of ingest or of join, or any folder of Parquet.
         isOptional: true
     parameters:
       export_uri:

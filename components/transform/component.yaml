@@ -23,7 +23,7 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-          description: The output of ingest, or any folder of Parquet.
+          description: The output of ingest or of join, or any folder of Parquet.
           isOptional: true
       parameters:
         ingest_uri:
@@ -137,7 +137,7 @@ root:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
-        description: The output of ingest, or any folder of Parquet.
+        description: The output of ingest or of join, or any folder of Parquet.
         isOptional: true
     parameters:
       ingest_uri:
