@@ -46,7 +46,10 @@ def fields_of(pipeline: Pipeline) -> list[Field]:
     for name, default in _offered_settings(pipeline).items():
         if name in pipeline.params:
             continue
-        field = Field(name, default, SETTINGS[name].description, SETTINGS[name].key)
+        description = SETTINGS[name].description
+        if name == "source" and pipeline.joins:
+            description += " The joins keep their own tables."
+        field = Field(name, default, description, SETTINGS[name].key)
         if name == "source":
             fields.insert(0, field)
         else:

@@ -69,7 +69,7 @@ class JoinTable:
 
     def _read(self, attempt: Attempt, pipeline: str, beam: Beam) -> Manifest:
         started = time.monotonic()
-        landed = landing.land(self.reader, attempt, beam)
+        landed = landing.land(self.reader, attempt, beam, f"reading the table of {self.name}")
         return Manifest(
             step=STEP,
             pipeline=pipeline,
