@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import tempfile
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
@@ -21,6 +22,13 @@ from shardline.tensors.identity import UnnameableError, identity_of
 from shardline.tensors.statistics import Counts, Moments, Sketch
 
 STEPS = ("validate", "transform")
+
+
+@dataclass(frozen=True, slots=True)
+class Capped(Moments):
+    """A plug-in's statistic whose setting is not in its `__dict__`."""
+
+    limit: int
 
 
 def date_of(day):
@@ -221,6 +229,8 @@ def test_statistics_are_named_alike_only_if_they_summarise_alike():
             Moments([expr.fill_nan(x, np.nan)]),
             Counts([x, y]),
             Counts([y, x]),
+            Capped([x], limit=1),
+            Capped([x], limit=2),
             Counts([x, y], top_k=3),
             Counts([expr.search_sorted(x, [1, 2])]),
             Counts([expr.search_sorted(x, [1, 3])]),

@@ -80,6 +80,25 @@ def test_a_lookup_of_one_days_state_stays_there_with_a_warning_until_another_day
     assert chosen(where, {"end": "2026-01-08"}, is_lookup=True) == ([8], [])
 
 
+@pytest.mark.parametrize(
+    ("where", "is_lookup", "expected"),
+    [("dayofmonth(day) <= dayofmonth(:end::DATE)", False, [1, 2, 3, 4, 5, 6]), ("day > :end", True, [7, 8, 9])],
+)
+def test_a_time_that_is_no_edge_of_a_window_stays_with_a_warning(chosen, where, is_lookup, expected):
+    numbers, (warning,) = chosen(where, is_lookup=is_lookup)
+    assert numbers == expected
+    assert warning.startswith("its `where` has end = 2026-01-06, as in training")
+
+
+def test_a_time_in_a_derived_column_or_a_condition_is_warned_of():
+    params = BatchParams(TRAINED, TRAINED, ())
+    window = for_table({"derive": {"known": "day < :end"}, "where": "known"}, params, False, ["day > :start"])
+    assert [warning.partition(",")[0] for warning in window.warnings] == [
+        "its `derive` has end = 2026-01-06",
+        "an aggregate's `where` has start = 2026-01-03",
+    ]
+
+
 def test_a_lookup_ends_only_where_the_caller_says(chosen):
     assert chosen("day < :end", is_lookup=True) == (list(NUMBERS), [])
     later = {"start": "2026-01-07", "end": "2026-01-09"}

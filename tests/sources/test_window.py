@@ -65,3 +65,25 @@ def test_a_term_that_bounds_cannot_judge_keeps_its_parameter(where, value):
 
 def test_rows_with_no_value_are_outside_every_window():
     assert judged("nothing >= :p", DAYS[0])[0].is_outside
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "day BETWEEN :p AND TIMESTAMP '2026-03-09'",
+        "day BETWEEN TIMESTAMP '2026-02-01' AND :p",
+        "day BETWEEN :p AND DATE '2026-03-09'",
+        "day IN (:p, TIMESTAMP '2026-03-09')",
+        "day IN (:p, DATE '2026-03-09')",
+    ],
+)
+def test_a_verdict_holds_whichever_constant_decides_the_type_of_a_comparison(where):
+    verdicts = []
+    for day, clock in itertools.product(DAYS, ["", "T02:00:00"]):
+        verdict, passing = judged(where, day + clock)
+        if verdict.is_outside:
+            assert passing == [], day + clock
+        elif not verdict.values:
+            assert passing == [0, 2], day + clock
+        verdicts.append(verdict)
+    assert any(verdict.is_outside for verdict in verdicts)

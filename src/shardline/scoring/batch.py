@@ -13,7 +13,7 @@ from shardline.scoring import columns, layout, record, settings
 from shardline.scoring.columns import Columns, Needs, Wanted
 from shardline.scoring.record import TrainedSource
 from shardline.scoring.source import AsTrained
-from shardline.scoring.window import Window, for_batch
+from shardline.scoring.window import AppliedWindow, for_batch
 from shardline.sources.opening import open_source
 from shardline.sources.reader import Reader
 from shardline.spec.loading import section
@@ -49,7 +49,7 @@ class Opener:
         wanted: Wanted,
         request: PredictSettings,
         params: Params,
-        window: Window,
+        window: AppliedWindow,
         *,
         is_table: bool = False,
     ) -> None:

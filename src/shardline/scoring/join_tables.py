@@ -26,7 +26,8 @@ def table_opener(
     if uri == recorded_uri or location == trained.settings["uri"]:
         same_source = settings.of_the_same_source(trained.settings, changes)
     unasked_uri = {"uri": uri} if given.uri is None else {}
-    window = for_table(inherited | same_source | unasked_uri, params, is_lookup=join.time is None)
+    conditions = [aggregate.where for aggregate in join.aggregate.values() if aggregate.where]
+    window = for_table(inherited | same_source | unasked_uri, params, join.kind == "lookup", conditions)
     window.settings = same_source | window.settings
 
     where = (inherited | window.settings | changes).get("where")

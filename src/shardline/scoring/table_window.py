@@ -4,15 +4,15 @@ Unlike a batch's, a table's `where` cannot just be left out: its other terms dec
 window's end is lifted. For a join with a `time` its start never moves on, since a batch needs the history before it.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from shardline.scoring.window import Window
+from shardline.scoring.window import AppliedWindow
 from shardline.spec.params import Param, Params, fill, is_time, params_filled, parse_time
 from shardline.spec.sql import params_in, replace_params, text_literal
 from shardline.tables.sql.connection import connect
-from shardline.tables.sql.tree import Node, Tree, enclosed, walk
+from shardline.tables.sql.tree import Node, Tree, arguments_of, enclosed, walk
 
 _Role = Literal["start", "end", "other"]
 
@@ -21,6 +21,7 @@ _FAR_FUTURE = "2200-01-01"
 """Unlike infinity, it survives `year()` and a cast to any type of time."""
 _LESS = ("COMPARE_LESSTHAN", "COMPARE_LESSTHANOREQUALTO")
 _GREATER = ("COMPARE_GREATERTHAN", "COMPARE_GREATERTHANOREQUALTO")
+_RISING_FUNCTIONS = ("+", "date_trunc", "epoch", "epoch_ms", "epoch_us", "timezone", "year")
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,18 @@ class BatchParams:
         return parse_time(str(self.values[name]), ()) > parse_time(str(self.trained[name]), ())
 
 
-def for_table(inherited: Mapping[str, Any], params: BatchParams, is_lookup: bool) -> Window:
-    """The settings of training that choose a table's rows, as they apply now. `inherited` may have the `uri`."""
-    window = Window()
+def for_table(
+    inherited: Mapping[str, Any], params: BatchParams, is_lookup: bool, conditions: Collection[str] = ()
+) -> AppliedWindow:
+    """The settings of training that choose a table's rows, as they apply now.
+
+    `inherited` may have the `uri`. `conditions` are those of the join's aggregates.
+    """
+    window = AppliedWindow()
     in_use = {"uri": params_filled(inherited.get("uri", ""))}
     # The query's dialect is not known yet, and a parameter that is only mentioned in it does no harm here.
     in_use["query"] = [name for name in params.values if f":{name}" in inherited.get("query", "")]
+    in_use["derive"] = _params_in_any(inherited.get("derive", {}).values())
     if inherited.get("where"):
         in_use["where"] = _lift_where(window, inherited["where"], params, is_lookup)
     if inherited.get("partition"):
@@ -62,24 +69,31 @@ def for_table(inherited: Mapping[str, Any], params: BatchParams, is_lookup: bool
         window.settings["fingerprint"] = None  # It may not look beyond the window.
 
     for key, names in in_use.items():
-        _tell_of_unchanged(window, key, names, params)
+        _tell_of_unchanged(window, f"its `{key}`", names, params, remedy=f"`--param` or `source.{key}`")
+    _tell_of_unchanged(window, "an aggregate's `where`", _params_in_any(conditions), params, remedy="`--param`")
     return window
 
 
-def _tell_of_unchanged(window: Window, key: str, names: Collection[str], params: BatchParams) -> None:
+def _params_in_any(expressions: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(name for sql in expressions for name in params_in(sql)))
+
+
+def _tell_of_unchanged(
+    window: AppliedWindow, setting: str, names: Collection[str], params: BatchParams, remedy: str
+) -> None:
     """A parameter that is no time is more likely to choose a region or a product than a window."""
     left = [name for name in names if name not in params.given and params.values[name] == params.trained.get(name)]
     if not left:
         return
     values = ", ".join(f"{name} = {params.values[name]}" for name in left)
-    remark = f"its `{key}` has {values}, as in training"
+    remark = f"{setting} has {values}, as in training"
     if any(map(params.is_time, left)):
-        window.warnings.append(f"{remark}, so it may lack newer rows; `--param` or `source.{key}` gives another")
+        window.warnings.append(f"{remark}, so it may lack newer rows; {remedy} gives another")
     else:
         window.notices.append(remark)
 
 
-def _lift_partition(window: Window, recorded: Mapping[str, Any], params: BatchParams, is_lookup: bool) -> None:
+def _lift_partition(window: AppliedWindow, recorded: Mapping[str, Any], params: BatchParams, is_lookup: bool) -> None:
     partition = dict(recorded)
     in_start = params_filled(partition.get("start", ""))
     may_have_moved_on = any(params.has_moved_on(name) or not params.is_time(name) for name in in_start)
@@ -93,15 +107,18 @@ def _lift_partition(window: Window, recorded: Mapping[str, Any], params: BatchPa
     window.settings["partition"] = partition
 
 
-def _lift_where(window: Window, where: str, params: BatchParams, is_lookup: bool) -> list[str]:
+def _lift_where(window: AppliedWindow, where: str, params: BatchParams, is_lookup: bool) -> list[str]:
     """Returns the parameters that still choose rows, other than as the window's start."""
     mentions = _mentions(where)
+    has_end = any(role == "end" and params.is_time(name) for name, role in mentions)
     unchanged = []
     replacements = []
     lifted = set()
     for name, role in mentions:
         # A lookup has no `at` to end at. A time on both of its sides picks one state, as with valid_from and valid_to.
-        picks_a_state = is_lookup and any(other != role for same, other in mentions if same == name)
+        # So does a start that belongs to no window, as in `valid_to > :end` alone.
+        is_on_both_sides = any(other != role for same, other in mentions if same == name)
+        picks_a_state = is_lookup and (is_on_both_sides or not has_end)
         is_asked_for = is_lookup and role == "end" and name in params.given
         if role == "other" or picks_a_state or is_asked_for or not params.is_time(name):
             unchanged.append(name)
@@ -166,14 +183,24 @@ def _bounds(node: Node) -> Iterator[tuple[str, _Role]]:
 
 def _bounds_of_order(lesser: Node, greater: Node) -> Iterator[tuple[str, _Role]]:
     if _reads_a_column(lesser) and not _reads_a_column(greater):
-        yield from ((name, "end") for name in _parameters(greater))
+        yield from ((name, "end") for name in _rising_with(greater))
     if _reads_a_column(greater) and not _reads_a_column(lesser):
-        yield from ((name, "start") for name in _parameters(lesser))
+        yield from ((name, "start") for name in _rising_with(lesser))
 
 
 def _reads_a_column(node: Node) -> bool:
     return any(part["class"] == "COLUMN_REF" for part in walk(node))
 
 
-def _parameters(node: Node) -> list[str]:
-    return [part["identifier"] for part in walk(node) if part["class"] == "PARAMETER"]
+def _rising_with(node: Node) -> list[str]:
+    """The parameters with whose time an expression never falls. `month(:end)` is no end: a later one may be less."""
+    if node["class"] == "PARAMETER":
+        return [node["identifier"]]
+    if node["class"] == "CAST":
+        return _rising_with(node["child"])
+    operands = []
+    if node.get("function_name") in _RISING_FUNCTIONS:
+        operands = arguments_of(node)
+    elif node.get("function_name") == "-":
+        operands = arguments_of(node)[:-1]
+    return [name for operand in operands for name in _rising_with(operand)]

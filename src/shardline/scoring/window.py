@@ -11,7 +11,7 @@ _BOUNDS = ("start", "end")
 
 
 @dataclass
-class Window:
+class AppliedWindow:
     """The training settings that choose rows, as they apply to a batch."""
 
     settings: dict[str, Any] = field(default_factory=dict)
@@ -21,9 +21,9 @@ class Window:
     """Whether `where` applies although the caller said nothing of it."""
 
 
-def for_batch(inherited: Mapping[str, Any], params: Params, given_params: Collection[str]) -> Window:
+def for_batch(inherited: Mapping[str, Any], params: Params, given_params: Collection[str]) -> AppliedWindow:
     """A setting with parameters is the training window, and applies only if the caller gives one of them."""
-    window = Window()
+    window = AppliedWindow()
 
     def left_as_in_training(names: list[str]) -> str:
         """Those of the parameters that the caller did not give, with their values."""

@@ -146,7 +146,11 @@ class Source(ABC, Generic[P]):
         """The partition's rows in source order, in bounded memory."""
 
     def narrow(self, condition: "Condition") -> None:
-        """Learn what `where` asks, to leave rows unread that cannot meet it."""
+        """Learn what `where` asks, to leave rows unread that cannot meet it.
+
+        A read that leaves out some rows of its partition must say so in `ReadLog.ruled_out` and `ruled_out_by`, or a
+        later window would take the rest for all.
+        """
 
     def prepare(self, unread: Sequence[P]) -> None:
         """Learn which partitions no earlier run has read, just before they are."""

@@ -1,5 +1,6 @@
 """Naming a statistic by all that decides its summary of given rows, so that a summary can be found again."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,7 +28,8 @@ def identity_of(statistic: Statistic, feeds: Mapping[str, Any]) -> Any:
         attrs = feeds[step.attrs["name"]] if step.primitive == "feed" else step.attrs
         calls.append([step.primitive, [places[arg] for arg in step.args], _plain(attrs)])
     kind = type(statistic)
-    settings = {name: value for name, value in vars(statistic).items() if name != "of"}
+    slots = [name for name, _ in inspect.getmembers(kind, inspect.ismemberdescriptor)]
+    settings = {name: getattr(statistic, name, None) for name in [*vars(statistic), *slots] if name != "of"}
     return [kind.__module__, kind.__qualname__, _plain(settings), calls, [places[step] for step in statistic.of]]
 
 

@@ -16,7 +16,6 @@ _TESTS = {
     "COMPARE_GREATERTHANOREQUALTO": ("high >= {0}", "low >= {0}"),
     "COMPARE_LESSTHAN": ("low < {0}", "high < {0}"),
     "COMPARE_LESSTHANOREQUALTO": ("low <= {0}", "high <= {0}"),
-    "COMPARE_BETWEEN": ("high >= {0} AND low <= {1}", "low >= {0} AND high <= {1}"),
 }
 # The same comparison with its sides swapped.
 _MIRRORED = {
@@ -72,11 +71,19 @@ class Comparison:
         return f"NOT ({self._order_is_lost(bound_type)}) AND ({test})"
 
     def _tests(self) -> tuple[str, str]:
-        if self.kind == "COMPARE_IN":
-            some = " OR ".join(f"({constant} BETWEEN low AND high)" for constant in self.constants)
-            return some, f"low = high AND ({some})"
-        some, every = _TESTS[self.kind]
-        return some.format(*self.constants), every.format(*self.constants)
+        if self.kind in _TESTS:
+            some, every = _TESTS[self.kind]
+            return some.format(*self.constants), every.format(*self.constants)
+
+        # BETWEEN and IN cast all their operands to one type, which any constant may decide, so they are kept whole.
+        if self.kind == "COMPARE_BETWEEN":
+            test = "BETWEEN {} AND {}".format(*self.constants)
+            every = f"(low {test}) AND (high {test})"
+        else:
+            test = f"IN ({', '.join(self.constants)})"
+            every = f"low = high AND (low {test})"
+        within = " OR ".join(f"({constant} BETWEEN low AND high)" for constant in self.constants)
+        return f"(low {test}) OR (high {test}) OR {within}", every
 
     def _order_is_lost(self, bound_type: pa.DataType) -> str:
         """SQL for whether the bounds say nothing: to meet another type, text is cast, and falls into another order."""

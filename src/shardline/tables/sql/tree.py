@@ -96,6 +96,11 @@ def called_function(node: Node) -> str | None:
     return str(node["function_name"]).lower()
 
 
+def arguments_of(call: Node) -> list[Node]:
+    """Those of a function or an operator, in order."""
+    return [argument["expression"] for argument in call["arguments"]]
+
+
 def check_length(sql: str, key: Key) -> None:
     if len(sql) > limits.SQL_LENGTH:
         problem = f"has {len(sql):,} characters, and the limit is {limits.SQL_LENGTH:,}"
