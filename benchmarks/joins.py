@@ -17,6 +17,7 @@ import joins_data
 from measuring import Cost, measure
 
 PEERS_SCRIPT = Path(__file__).with_name("joins_peers.py")
+PEER_SECONDS = 60
 SHARDLINE = [sys.executable, "-m", "shardline"]
 VISITS = {"source": {"uri": "visits.parquet"}, "key": "user", "time": "seen", "at": "placed"}
 AGGREGATES = {
@@ -61,32 +62,37 @@ class Case:
             costs.append(measure([*SHARDLINE, "step", "join", pipeline, "--input", f"ingest={manifest.parent}"]))
         return ingest, fastest(costs)
 
-    def peer(self, name: str, python: str = sys.executable) -> tuple[Cost, int]:
-        """Its fastest run's cost, and how many rows it has lost or has other values for."""
+    def peer(self, name: str, python: str = sys.executable) -> tuple[float, str]:
+        """The seconds of its fastest run, and that run in words."""
         out = self.folder / f"{name}.parquet"
-        cost = fastest(
-            [measure([python, PEERS_SCRIPT, name, self.join, self.folder, out]) for _ in range(self.repeats)]
-        )
+        command = [python, PEERS_SCRIPT, name, self.join, self.folder, out]
+        try:
+            cost = fastest([measure(command, time_cap=PEER_SECONDS) for _ in range(self.repeats)])
+        except TimeoutError:
+            return PEER_SECONDS, f"stopped after {PEER_SECONDS} s"
+        differing = self.differing_rows(out)
+        out.unlink()
+        return cost.wall, f"{shown(cost)}; {differing:,} rows differ" if differing else shown(cost)
+
+    def differing_rows(self, out: Path) -> int:
+        """How many rows a peer has lost, or has other values for."""
         ours = duckdb.read_parquet(f"{self.root}/join/*/*/*/*.parquet").set_alias("ours")
         theirs = duckdb.read_parquet(str(out)).set_alias("theirs")
         differences = ["theirs.id IS NULL"]
         for column in COMPARED[self.join]:
             differences.append(f"(ours.{column} IS NULL) != (theirs.{column} IS NULL)")
             differences.append(f"abs(ours.{column} - theirs.{column}) > 1e-6")
-        (count,) = (
-            ours.join(theirs, "ours.id = theirs.id", "left").filter(" OR ".join(differences)).count("*").fetchall()[0]
-        )
-        out.unlink()
-        return cost, count
+        paired = ours.join(theirs, "ours.id = theirs.id", "left")
+        ((count,),) = paired.filter(" OR ".join(differences)).count("*").fetchall()
+        return count
 
 
 def fastest(costs: list[Cost]) -> Cost:
     return min(costs, key=lambda cost: cost.wall)
 
 
-def shown(cost: Cost, differing: int = 0) -> str:
-    text = f"{cost.wall:.1f} s, {cost.cpu:.1f} CPU s, {cost.memory:.1f} GB"
-    return f"{text}; {differing:,} rows differ" if differing else text
+def shown(cost: Cost) -> str:
+    return f"{cost.wall:.1f} s, {cost.cpu:.1f} CPU s, {cost.memory:.1f} GB"
 
 
 def print_row(*cells: object) -> None:
@@ -107,9 +113,9 @@ def beside_libraries(folder: Path, options: argparse.Namespace) -> None:
             case = Case(folder, join, options.repeats)
             ingest, ours = case.shardline()
             peers = [case.peer("polars"), case.peer("duckdb")]
-            best = min(cost.wall for cost, _ in peers)
+            best = min(seconds for seconds, _ in peers)
             ratios = [f"{ours.wall / best:.2f}", f"{(ours.wall + ingest.wall) / best:.2f}"]
-            print_row(layout, join, shown(ours), *(shown(*peer) for peer in peers), *ratios)
+            print_row(layout, join, shown(ours), *(words for _, words in peers), *ratios)
 
 
 def growth(folder: Path, options: argparse.Namespace) -> None:
@@ -126,7 +132,8 @@ def beside_feast(folder: Path, options: argparse.Namespace) -> None:
     case = Case(folder, "as-of", repeats=1)
     ingest, join = case.shardline()
     ours = Cost(ingest.cpu + join.cpu, ingest.wall + join.wall, max(ingest.memory, join.memory))
-    print_row(f"{options.feast_rows:,}", shown(ours), shown(*case.peer("feast", options.feast)))
+    _, feast = case.peer("feast", options.feast)
+    print_row(f"{options.feast_rows:,}", shown(ours), feast)
 
 
 def main() -> None:
@@ -136,7 +143,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000_000, help="in each table")
     parser.add_argument("--layouts", nargs="+", choices=joins_data.LAYOUTS, default=joins_data.LAYOUTS)
     parser.add_argument("--joins", nargs="+", choices=JOINS, default=list(JOINS))
-    parser.add_argument("--repeats", type=int, default=2, help="the fastest run counts")
+    parser.add_argument("--repeats", type=int, default=1, help="the fastest run counts")
     parser.add_argument("--feast", default=sys.executable, help="a Python that has Feast")
     parser.add_argument("--feast-rows", type=int, default=200_000)
     options = parser.parse_args()

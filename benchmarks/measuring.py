@@ -23,8 +23,10 @@ class Cost:
     """The end of what it printed."""
 
 
-def measure(command: Sequence[object], memory_cap: float = math.inf, expected_status: int = 0) -> Cost:
-    """A command that goes over `memory_cap` gigabytes is killed."""
+def measure(
+    command: Sequence[object], memory_cap: float = math.inf, expected_status: int = 0, time_cap: float = math.inf
+) -> Cost:
+    """A command that goes over `memory_cap` gigabytes is killed. Past `time_cap` seconds, TimeoutError is raised."""
     os.sync()  # Or this command would pay for writing back the last one's files.
     with tempfile.TemporaryFile() as log:
         started, peak = time.monotonic(), 0
@@ -35,6 +37,10 @@ def measure(command: Sequence[object], memory_cap: float = math.inf, expected_st
             if peak > memory_cap * 1e9:
                 process.kill()
                 raise SystemExit(f"{command} took more than {memory_cap:g} GB")
+            if time.monotonic() - started > time_cap:
+                process.kill()
+                process.wait()
+                raise TimeoutError
             time.sleep(0.1)
         wall, (_, status, usage) = time.monotonic() - started, ended
         log.seek(0)
