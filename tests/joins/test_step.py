@@ -13,8 +13,10 @@ from support.data import read_splits
 from support.joins import added_columns, checked_join, join_pipeline, run_join
 
 import shardline
+from shardline.errors import ShardlineError
 from shardline.joins import cells
 from shardline.joins.cells import Cells
+from shardline.store import files
 from shardline.store.details import JoinDetails
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -170,3 +172,21 @@ def test_columns_and_types_that_show_late_in_their_table_are_joined(tmp_path):
     assert added_columns(run_join(tmp_path, ours, {"k": [0]}, **join))["late"] == [None, "x"]
     counted = run_join(tmp_path, ours, {"k": [0]}, **join, aggregate={"large": {"count": "*", "where": "v > 1"}})
     assert added_columns(counted) == {"large": [0, 1]}
+
+
+def test_a_retry_joins_only_the_parts_that_were_not_written(tmp_path, any_route):
+    pipeline = join_pipeline(tmp_path, events(30, seed=1), events(60, seed=2), TIMED, files=3)
+    open_to_write = files.open_to_write
+
+    def failing_on_the_last_part(uri):
+        if "/join/" in uri and uri.endswith("train/part-00002-of-00003.parquet"):
+            raise ShardlineError("the store is down")
+        return open_to_write(uri)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(files, "open_to_write", failing_on_the_last_part)
+        with pytest.raises(ShardlineError, match="the store is down"):
+            shardline.run(pipeline, until="join")
+    retried = shardline.run(pipeline, until="join").steps["join"]
+    assert retried.manifest.details["reused_partitions"] == 2
+    assert checksums(retried) == checksums(shardline.run(pipeline, root=tmp_path / "other", until="join").steps["join"])

@@ -32,7 +32,7 @@ class Ingest(Job):
     resumable = True
 
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
-        """It checks the whole pipeline file against the source's columns, unless join is to add more, and do that."""
+        """It checks the whole pipeline file against the source's columns. In a file with joins, join does that."""
         super().__init__(pipeline, inputs)
         progress.update("looking at the source")
         with refusing_changes(pipeline):
