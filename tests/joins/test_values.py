@@ -35,6 +35,7 @@ def aggregated(values, **aggregates):
         (pa.array([7, 8, None]), pa.array([Decimal("7.00"), Decimal("8.01")])),
         (pa.array([0.0, 1.5, None]), pa.array([-0.0, 1.25], pa.float32())),
         (pa.array(["", "A", None]), pa.array(["", "a"])),
+        (pa.array(["K\u00f6ln", "Koln", None]), pa.array(["Ko\u0308ln", "Bonn"])),
         (pa.array([b"\xff", b"", None]), pa.array([b"\xff", b"\x00"])),
         (pa.array([True, False, None]), pa.array([True, None])),
         (pa.array([date(2026, 1, 1), date(2026, 1, 2), None]), pa.array([date(2026, 1, 1), date(2026, 1, 3)])),
