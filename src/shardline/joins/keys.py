@@ -46,7 +46,7 @@ def as_key(column: arrays.Column, kind: pa.DataType) -> pa.Array:
     if values.null_count == len(values):
         return pa.nulls(len(values), kind)
     if pa.types.is_string(kind) and pc.string_is_ascii(values).false_count:
-        return pc.utf8_normalize(values, "NFC")  # An accent may be saved within its letter, or after it.
+        return pc.utf8_normalize(values, "NFD")  # An accent may be saved within its letter, or after it.
     if pa.types.is_floating(kind):
         return pc.add(values.cast(kind), 0.0)  # Adding 0 turns -0 into 0.
     if kind == pa.int64() and not pa.types.is_signed_integer(values.type):
