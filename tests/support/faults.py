@@ -22,7 +22,7 @@ from support.data import FAST, SPLITS, customers, write_csv
 from support.programs import wait_until
 
 HOOK = Path(__file__).parents[1] / "faults/hook"
-DATA_STEPS = ("ingest", "validate", "transform")
+DATA_STEPS = ("ingest", "join", "validate", "transform")
 DAYS, ROWS_PER_DAY = 3, 2000
 
 
