@@ -65,10 +65,7 @@ def columns_to_read(name: str, settings: JoinSettings, columns: Sequence[str]) -
         used.add(column)
     if not settings.aggregate and settings.columns is None:
         return None
-    in_conditions = set()
-    for aggregate in settings.aggregate.values():
-        if aggregate.where is not None:
-            in_conditions |= _names_in(aggregate.where)
+    in_conditions = {name for sql in settings.conditions for name in _names_in(sql)}
     return tuple(column for column in columns if column in used or column.lower() in in_conditions)
 
 

@@ -26,8 +26,7 @@ def table_opener(
     if uri == recorded_uri or location == trained.settings["uri"]:
         same_source = settings.of_the_same_source(trained.settings, changes)
     unasked_uri = {"uri": uri} if given.uri is None else {}
-    conditions = [aggregate.where for aggregate in join.aggregate.values() if aggregate.where]
-    window = for_table(inherited | same_source | unasked_uri, params, join.kind == "lookup", conditions)
+    window = for_table(inherited | same_source | unasked_uri, params, join.kind == "lookup", join.conditions)
     window.settings = same_source | window.settings
 
     where = (inherited | window.settings | changes).get("where")
@@ -39,5 +38,5 @@ def _wanted(join: JoinSettings, where: str | None) -> Wanted:
     values = [*(join.columns or ()), *(aggregate.column for aggregate in aggregates if aggregate.column)]
     compared = [*join.key.values(), *([join.time] if join.time else [])]
     # Without its `where` the table would give other features, so that is not left out as a batch's may be.
-    conditions = [sql for sql in [where, *(aggregate.where for aggregate in aggregates)] if sql]
+    conditions = [where, *join.conditions] if where else join.conditions
     return Wanted(columns=[*compared, *values], numbers=set(values) - set(compared), conditions=conditions)

@@ -157,6 +157,11 @@ class JoinSettings(Section):
         return names
 
     @property
+    def conditions(self) -> list[str]:
+        """The `where` of each aggregate that has one."""
+        return [aggregate.where for aggregate in self.aggregate.values() if aggregate.where]
+
+    @property
     def reach(self) -> int | None:
         """By how many microseconds a row that counts may be older than `at`. None if there is no limit."""
         limits = [aggregate.over for aggregate in self.aggregate.values()] or [self.max_age]

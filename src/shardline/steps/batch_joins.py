@@ -20,9 +20,8 @@ from shardline.scoring.table_window import BatchParams
 from shardline.sources.reader import ALL
 from shardline.spec.joins import JoinSettings
 from shardline.spec.predict import SourceChanges
-from shardline.spec.sql import params_in
 from shardline.steps.join_tables import JoinTable, blaming_join, of_join
-from shardline.steps.joiner import ReadyJoins, Rows
+from shardline.steps.joiner import ReadyJoins, Rows, params_of_conditions
 from shardline.store import failures
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
@@ -63,8 +62,7 @@ class BatchJoins:
 
     def identity(self) -> Any:
         """All that decides the joined columns, besides the model and the batch."""
-        aggregates = [aggregate for table in self._tables.values() for aggregate in table.settings.aggregate.values()]
-        used = {name: self._params.values[name] for item in aggregates for name in params_in(item.where or "")}
+        used = params_of_conditions([table.settings for table in self._tables.values()], self._params.values)
         return [running.VERSION, [table.identity() for table in self._tables.values()], used]
 
     def fill(self, batch: Dataset, attempt: Attempt, beam: Beam) -> Filled:

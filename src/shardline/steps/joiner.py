@@ -66,18 +66,23 @@ class Joiner:
 
     def identity(self) -> Any:
         """All that decides the joined columns, besides the settings and our rows."""
-        aggregates = [aggregate for table in self._tables for aggregate in table.settings.aggregate.values()]
-        used = {name for aggregate in aggregates for name in params_in(aggregate.where or "")}
+        used = params_of_conditions([table.settings for table in self._tables], self._params)
         # The settings are stored with their keys sorted, but the order of the columns counts too.
         order = [[table.name, *table.settings.aggregate] for table in self._tables]
         tables = [table.identity() for table in self._tables]
-        return [running.VERSION, order, tables, {name: self._params[name] for name in used}]
+        return [running.VERSION, order, tables, used]
 
     def prepare(self, ours: Rows, root: str, pipeline: str, beam: Beam) -> "ReadyJoins":
         """Land the tables in the root, and check each join against the types that they turn out to have."""
         tables = {table.name: table.land(root, pipeline, beam) for table in self._tables}
         settings = {table.name: table.settings for table in self._tables}
         return ReadyJoins.checked(ours, settings, tables, self._params)
+
+
+def params_of_conditions(joins: Sequence[JoinSettings], params: Params) -> Params:
+    """The values of the parameters that the aggregates' conditions use."""
+    conditions = [sql for join in joins for sql in join.conditions]
+    return {name: params[name] for sql in conditions for name in params_in(sql)}
 
 
 def _as_rows(table: Artifact) -> Rows:
