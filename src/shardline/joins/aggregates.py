@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardline.compute import arrays
 from shardline.joins import folds
 from shardline.joins.folds import Floats, Windows
 from shardline.joins.timeline import Integers
@@ -96,7 +97,7 @@ def _is_ordered(kind: pa.DataType) -> bool:
 
 
 def _is_scalar(kind: pa.DataType) -> bool:
-    return not pa.types.is_nested(kind) and not isinstance(kind, pa.BaseExtensionType)
+    return not arrays.is_compound(kind)
 
 
 def _ordered_type(kind: pa.DataType) -> pa.DataType:

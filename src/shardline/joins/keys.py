@@ -18,7 +18,7 @@ _MOST_DECIMAL_DIGITS = 76
 def common_type(ours: pa.DataType, theirs: pa.DataType) -> pa.DataType | None:
     """The type in which two columns are compared exactly, or None if their values are not of one kind."""
     both = (ours, theirs)
-    if pa.types.is_nested(ours) or isinstance(ours, pa.BaseExtensionType):
+    if arrays.is_compound(ours):
         return None
     if all(map(pa.types.is_timestamp, both)):
         return pa.timestamp("ns" if ours.unit == theirs.unit == "ns" else "us")

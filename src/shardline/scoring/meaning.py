@@ -44,7 +44,7 @@ class Meaning:
     def declared(self, read_type: pa.DataType) -> str | None:
         """The type to ask of the reader: it alone has a cell's exact text, and knows how the file spells values."""
         kind = self.column.kind
-        if kind is None or pa.types.is_nested(read_type) or isinstance(read_type, pa.BaseExtensionType):
+        if kind is None or arrays.is_compound(read_type):
             return None
         if self.column.depth:
             return "string" if arrays.is_text(read_type) else None
@@ -63,7 +63,7 @@ class Meaning:
             return pa.float64() if self._reads_clock(read_type) else read_type
         target = cells.ARROW_TYPES[kind]
         if self.column.depth:
-            if pa.types.is_nested(read_type) or isinstance(read_type, pa.BaseExtensionType):
+            if arrays.is_compound(read_type):
                 return read_type
             for _ in range(self.column.depth):
                 target = pa.list_(target)

@@ -95,16 +95,19 @@ class ReadyJoins:
     joins: Sequence[Join]
     tables: Mapping[str, Artifact]
     """By join."""
+    theirs: Mapping[str, Rows]
+    """The rows of each of those tables. A dataset keeps the footers that it has read."""
 
     @classmethod
     def checked(
         cls, ours: Rows, settings: Mapping[str, JoinSettings], tables: Mapping[str, Artifact], params: Params
     ) -> Self:
         """The joins, if they suit the types of our rows and of the landed tables."""
+        theirs = {name: _as_rows(table) for name, table in tables.items()}
         joins = []
-        for name, table in tables.items():
-            joins.append(checking.check_join(name, settings[name], params, ours.side, _as_rows(table).side))
-        return cls(ours, joins, tables)
+        for name, their_rows in theirs.items():
+            joins.append(checking.check_join(name, settings[name], params, ours.side, their_rows.side))
+        return cls(ours, joins, tables, theirs)
 
     @property
     def schema(self) -> pa.Schema:
@@ -116,12 +119,12 @@ class ReadyJoins:
         names = []
         for join in self.joins:
             if not join.settings.aggregate:
-                unseen = _as_rows(self.tables[join.name]).unseen
+                unseen = self.theirs[join.name].unseen
                 names += [joined_name(join.name, column) for column in join.values.names if column in unseen]
         return names
 
     def run(self, attempt: Attempt, beam: Beam) -> Joined:
-        joins = [(join, Dataset.of(self.tables[join.name])) for join in self.joins]
+        joins = [(join, self.theirs[join.name].dataset) for join in self.joins]
         return running.join_dataset(self.ours.dataset, self.ours.splits, joins, attempt, beam, self.ours.time)
 
     def results(self, joined: Joined) -> dict[str, JoinResult]:
@@ -133,7 +136,7 @@ class ReadyJoins:
                 columns=join.added.names,
                 their_rows=manifest.rows[ALL],
                 their_table=manifest.details_as(IngestDetails),
-                their_times=time_span(Dataset.of(self.tables[join.name]), join.settings.time),
+                their_times=time_span(self.theirs[join.name].dataset, join.settings.time),
                 whole=joined.matches(join, self.ours.splits),
                 splits={split: joined.matches(join, [split]) for split in self.ours.splits},
                 last_days=joined.matches_of_last_days(join),
@@ -148,7 +151,7 @@ class ReadyJoins:
     def warnings(self, results: Mapping[str, JoinResult]) -> Iterator[str]:
         for join in self.joins:
             table = self.tables[join.name]
-            theirs = _as_rows(table).side
+            theirs = self.theirs[join.name].side
             yield from time_warnings(join, self.ours.side, theirs)
             rejected = table.manifest.dropped["rejected"]
             if rejected:
