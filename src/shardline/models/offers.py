@@ -9,11 +9,16 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Protocol
 
+from shardline.lazy import np
+
 if TYPE_CHECKING:
     from onnx import GraphProto
 
+    from shardline.shards.loading import Shards
     from shardline.tensors.backends.arrow import Array
     from shardline.training.model_spec import ModelSpec
+
+_ROWS_AT_ONCE = 1024
 
 
 class Stored(Protocol):
@@ -40,6 +45,12 @@ class Predictor(ABC):
     @abstractmethod
     def predict(self, features: list[Array]) -> Array:
         """The scores: probabilities, or the label in standard deviations from its mean as [rows, 1]."""
+
+    def validation_scores(self, shards: Shards) -> Array:
+        """The scores of the validation split's rows in the shards' order, from a model that has not learnt them."""
+        batches = shards.batches("validation", _ROWS_AT_ONCE)
+        fields = shards.schema.inputs
+        return np.concatenate([self.predict([rows[field.name] for field in fields]) for rows in batches])
 
 
 class OnnxGraph(Predictor):

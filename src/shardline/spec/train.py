@@ -40,6 +40,8 @@ class FamilyPlugin(Plugin):
     """Whether workers train it, so that `workers`, `launcher` and the keys for devices apply."""
     warm_starts: ClassVar[bool] = False
     """Whether it can go on from a published model."""
+    cross_validates: ClassVar[bool] = False
+    """Whether it cuts the train and validation splits into folds of its own, and so learns from both."""
 
     def __init__(self, settings: TrainSettings) -> None:
         self.settings = settings
