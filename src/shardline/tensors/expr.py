@@ -133,6 +133,15 @@ def sin(x: Expr) -> Expr:
     return _call("sin", x)
 
 
+def exp(x: Expr) -> Expr:
+    return _call("exp", x)
+
+
+def maximum(x: Operand, y: Operand) -> Expr:
+    """The larger of two numbers. No NaN allowed."""
+    return _call("maximum", x, y)
+
+
 def cast(x: Expr, to: str) -> Expr:
     """Convert between bool, int64, float32 and float64."""
     return _call("cast", x, to=to)
@@ -192,6 +201,21 @@ def affine(x: Expr, weights: ArrayLike, bias: ArrayLike) -> Expr:
 def stack(columns: Sequence[Expr]) -> Expr:
     """Put numbers side by side, along a new last dimension."""
     return _call("stack", *columns)
+
+
+def concatenate(parts: Sequence[Expr]) -> Expr:
+    """Join numbers along their last dimension."""
+    return _call("concatenate", *parts)
+
+
+def take_columns(x: Expr, places: int | Sequence[int]) -> Expr:
+    """`x[:, places]`, for places of 0 or more. A single place leaves that dimension out."""
+    return _call("take_columns", x, places=np.asarray(places, np.int64))
+
+
+def sum_over(x: Expr, axis: int) -> Expr:
+    """Add numbers up along a dimension, which is left out. It is counted from the batch's, which is 0."""
+    return _call("sum_over", x, axis=axis)
 
 
 def one_hot(ids: Expr, size: int, skip: int | None = None) -> Expr:

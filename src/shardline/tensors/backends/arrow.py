@@ -50,6 +50,8 @@ clip = np.clip
 floor = np.floor
 log1p = np.log1p
 sin = np.sin
+exp = np.exp
+maximum = np.maximum
 
 
 def constant(value: float) -> np.float64:
@@ -106,6 +108,18 @@ def affine(x: Array, weights: Array, bias: Array) -> Array:
 
 def stack(*columns: Array) -> Array:
     return np.stack(columns, axis=-1)
+
+
+def concatenate(*parts: Array) -> Array:
+    return np.concatenate(parts, axis=-1)
+
+
+def take_columns(x: Array, places: Array) -> Array:
+    return x.take(places, axis=1)
+
+
+def sum_over(x: Array, axis: int) -> Array:
+    return x.sum(axis=axis)
 
 
 def one_hot(ids: Array, size: int, skip: int | None) -> Array:

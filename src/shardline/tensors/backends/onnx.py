@@ -55,6 +55,8 @@ class Builder:
     absolute = _operator("Abs")
     floor = _operator("Floor")
     sin = _operator("Sin")
+    exp = _operator("Exp")
+    maximum = _operator("Max")
     where = _operator("Where")
 
     def constant(self, value: float) -> Name:
@@ -103,6 +105,15 @@ class Builder:
 
     def stack(self, *columns: Name) -> Name:
         return self.node("Concat", *map(self._with_last_axis, columns), axis=-1)
+
+    def concatenate(self, *parts: Name) -> Name:
+        return self.node("Concat", *parts, axis=-1)
+
+    def take_columns(self, x: Name, places: Any) -> Name:
+        return self.node("Gather", x, self.tensor(places), axis=1)
+
+    def sum_over(self, x: Name, axis: int) -> Name:
+        return self.node("ReduceSum", x, self.tensor([axis]), keepdims=0)
 
     def one_hot(self, ids: Name, size: int, skip: int | None) -> Name:
         choices = np.arange(size, dtype=np.int64)

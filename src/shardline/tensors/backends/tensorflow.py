@@ -46,6 +46,8 @@ class _Backend:
     floor = staticmethod(tf.floor)
     log1p = staticmethod(tf.math.log1p)
     sin = staticmethod(tf.sin)
+    exp = staticmethod(tf.exp)
+    maximum = staticmethod(tf.maximum)
 
     def __init__(self, outputs: Sequence[Expr]) -> None:
         self.outputs = outputs
@@ -86,6 +88,15 @@ class _Backend:
 
     def stack(self, *columns: Tensor) -> Tensor:
         return tf.stack(columns, axis=-1)
+
+    def concatenate(self, *parts: Tensor) -> Tensor:
+        return tf.concat(parts, axis=-1)
+
+    def take_columns(self, x: Tensor, places: Any) -> Tensor:
+        return tf.gather(x, places, axis=1)
+
+    def sum_over(self, x: Tensor, axis: int) -> Tensor:
+        return tf.reduce_sum(x, axis=axis)
 
     def one_hot(self, ids: Tensor, size: int, skip: int | None) -> Tensor:
         if skip is None:
