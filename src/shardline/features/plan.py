@@ -21,7 +21,6 @@ from shardline.features.graph import Feeds, Graph, Node
 from shardline.features.module import Module
 from shardline.features.schema import Schema
 from shardline.ops.base import DRAW_FEED, LABEL_FEED, State
-from shardline.ops.column import Column
 from shardline.registry import PluginError
 from shardline.spec.ops import INSTALLED_OPS, split_op
 from shardline.store import files
@@ -160,19 +159,6 @@ class Plan(BaseModel, frozen=True):
         features = {name: index for name, index in self.features.items() if name not in names}
         extras = [name for name in self.extras if name in features]
         return self.changed(features=features, extras=extras).pruned()
-
-    def carrying(self, column: str) -> tuple["Plan", str]:
-        """With one more feature that holds a number column as it is, and that feature's name."""
-        taken = {field.name for field in self.shard_schema.fields}
-        name = column
-        while name in taken:
-            name += "_"
-        plan_inputs = list(self.inputs)
-        if column not in self.columns:
-            plan_inputs.append(Input(column=column, name="/carried", dtype="float64", element="float"))
-        nodes = [*self.nodes, Node(op=Column(column=column))]
-        features = self.features | {name: len(nodes) - 1}
-        return self.changed(inputs=plan_inputs, nodes=nodes, features=features), name
 
     # Storing it
 

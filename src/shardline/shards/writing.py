@@ -19,6 +19,7 @@ from shardline.errors import InputError
 from shardline.features.plan import Plan, load
 from shardline.features.survey import labelled_rows
 from shardline.ops.base import LABEL_FEED
+from shardline.shards.carrying import Carried
 from shardline.shards.formats import FORMATS
 from shardline.shards.rows import Rows, cells_per_row, count, from_table, narrowest_dtype, take, to_table
 from shardline.spec.features import ShardSettings
@@ -61,6 +62,7 @@ class Sharding:
     plan_folder: str
     plan_digest: str
     """Shards are reused only under the very plan that made them."""
+    carried: Carried
     columns: pa.Schema
     settings: ShardSettings
     attempt: Attempt
@@ -86,15 +88,17 @@ class Sharding:
         task = task_of(label)
         table = labelled_rows(chunk, self.columns, label.column)
         graph = plan.training if self.fitted_here and chunk.split == "train" else plan.serving
-        batch_size = max(1, _CELLS_TRANSFORMED_AT_ONCE // cells_per_row(plan.shard_schema.fields))
+        schema = self.carried.schema(plan)
+        batch_size = max(1, _CELLS_TRANSFORMED_AT_ONCE // cells_per_row(schema.fields))
         for start in range(0, max(1, len(table)), batch_size):
-            feeds = plan.feeds(table.slice(start, batch_size), chunk.first_row + start)
+            batch = table.slice(start, batch_size)
+            feeds = plan.feeds(batch, chunk.first_row + start)
             encoded = np.asarray(feeds(LABEL_FEED))
             is_unknown = task.is_unknown(encoded)
             if is_unknown.any():
                 value = table[label.column][start + int(is_unknown.argmax())]
                 raise InputError(f"the label has the class {str(value)!r}, which the plan was not fitted with")
-            rows = {}
+            rows = self.carried.values(batch, schema)
             for field, (name, values) in zip(plan.shard_schema.features, graph.run(feeds), strict=True):
                 rows[name] = values.astype(narrowest_dtype(field), copy=False)
             rows[label.column] = encoded.astype(narrowest_dtype(label.field))
@@ -103,6 +107,7 @@ class Sharding:
     def deal(self, deal: _Deal, emit: Emit) -> None:
         """Transform a chunk, and emit an equal, random part of its rows for each of its shards."""
         plan = load(self.plan_folder)
+        schema = self.carried.schema(plan)
         random = np.random.default_rng([self.settings.seed, SPLITS.index(deal.chunk.split), deal.index])
         receivers = len(deal.shards)
         # Dealing goes on from where the chunk before left off, which keeps the shards equal.
@@ -117,7 +122,7 @@ class Sharding:
 
             # Slicing one table costs far less than making one for each shard.
             grouped = take(rows, np.concatenate(picks)) if receivers > 1 else rows
-            table = to_table(grouped, plan.shard_schema.fields)
+            table = to_table(grouped, schema.fields)
             start = 0
             for path, picked in zip(self.paths(deal), picks, strict=True):
                 if path not in self.finished:
@@ -126,7 +131,7 @@ class Sharding:
 
     def write(self, path: str, pieces: Iterator[pa.Table]) -> dict[str, Any]:
         """Shuffle and write all that was dealt to a shard. Returns its `File`."""
-        fields = load(self.plan_folder).shard_schema.fields
+        fields = self.carried.schema(load(self.plan_folder)).fields
         rows = from_table(pa.concat_tables(pieces), fields)
         order = np.random.default_rng([self.settings.seed, *path.encode()]).permutation(count(rows))
         batch_size = max(1, _CELLS_WRITTEN_AT_ONCE // cells_per_row(fields))
@@ -174,7 +179,7 @@ def _deals(chunks: list[Chunk], shard_count: int) -> Iterator[_Deal]:
 def _rows_per_shard(sharding: Sharding, chunks: dict[str, list[Chunk]]) -> float:
     """How many rows give a file of the wanted size, and still fit into memory."""
     plan = load(sharding.plan_folder)
-    fields = plan.shard_schema.fields
+    fields = sharding.carried.schema(plan).fields
     size = sharding.settings.size
 
     largest_split = max(_row_count(split) for split in chunks.values())

@@ -16,6 +16,7 @@ from shardline.features.plan import load
 from shardline.features.survey import Survey, survey_dataset
 from shardline.installation import Extra
 from shardline.models.choosing import able_candidates
+from shardline.shards.carrying import Carried
 from shardline.shards.loading import SCHEMA
 from shardline.shards.writing import Sharding, write_shards
 from shardline.spec.export import candidates
@@ -51,6 +52,12 @@ class Transform(Job):
     resumable = True
 
     def identity(self) -> Any:
+        carried = self._carried()
+        if carried.group or carried.time:
+            return [self._features_identity(), {"group": list(carried.group), "time": carried.time}]
+        return self._features_identity()
+
+    def _features_identity(self) -> Any:
         features = self.pipeline.features
         if features.plan:
             return checks.reused_artifact(self.pipeline).digest
@@ -79,19 +86,18 @@ class Transform(Job):
         if plan.module:
             checks.check_exportable(self.pipeline, plan)
 
-        # The weights travel in the shards like a feature, but are no part of the stored plan.
-        weight_column = self.pipeline.label.weight
-        sharded, weight = plan.carrying(weight_column) if weight_column else (plan, None)
+        carried = self._carried()
         sharding = Sharding(
-            plan_folder=sharded.share(beam.scratch) if weight_column else attempt.uri,
+            plan_folder=attempt.uri,
             plan_digest=digest([file.xxh128 for file in stored.files]),
-            columns=dataset.columns([plan.label.column, *sharded.columns]),
+            carried=carried,
+            columns=dataset.columns([plan.label.column, *plan.columns, *carried.columns]),
             settings=self.pipeline.shards,
             attempt=attempt,
             fitted_here=not self.pipeline.features.plan,
         )
         shards, reused_shards = write_shards(sharding, survey.chunks, beam, resuming=reused_plan)
-        schema = sharded.shard_schema.model_copy(update={"weight": weight})
+        schema = carried.schema(plan)
         schema_file = attempt.write(SCHEMA, files.to_json(schema.model_dump(exclude_none=True)))
 
         rows, unlabelled = self._account_for_rows(shards, survey)
@@ -152,6 +158,20 @@ class Transform(Job):
     def _ingested(self) -> IngestDetails:
         return self.inputs["ingest"].manifest.details_as(IngestDetails)
 
+    @property
+    def _split_settings(self) -> dict[str, Any]:
+        """The `split` section by which the rows were divided, which need not be this pipeline file's."""
+        return dict(self.inputs["ingest"].manifest.settings["split"])
+
+    def _carried(self) -> Carried:
+        """A model that cuts folds must cut them as the splits were cut, so it gets their key or their time."""
+        pipeline = self.pipeline
+        models = candidates(pipeline.train, pipeline.export)
+        if not any(settings.family.cross_validates for settings in models):
+            return Carried(pipeline.label.weight)
+        split = self._split_settings
+        return Carried(pipeline.label.weight, tuple(split.get("key", ())), split.get("time"))
+
     def _needs_tensorflow(self) -> bool:
         """Whether the plan has a module. TensorFlow then runs in a child process."""
         if self.pipeline.features.plan:
@@ -159,7 +179,7 @@ class Transform(Job):
         return bool(self.pipeline.features.module)
 
     def _design(self, dataset: Dataset, survey: Survey, for_module: Sequence[str] = ()) -> design.Design:
-        split_column = self.inputs["ingest"].manifest.settings["split"].get("column")
+        split_column = self._split_settings.get("column")
         unused = [split_column, self.pipeline.label.weight]
         unseen = self._ingested.unseen
         return design.design(self.pipeline.features, dataset.schema, survey.label, unused, unseen, for_module)

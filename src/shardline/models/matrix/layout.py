@@ -35,6 +35,10 @@ class Table:
     weights: Array | None
     """Each row's, with a mean of 1. None if the rows are not weighted."""
     label: Label
+    groups: Array | None = None
+    """Each row's, as an int64 hash. None if the shards carry none."""
+    times: Array | None = None
+    """Each row's, as int64 microseconds since 1970. None if the shards carry none."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -153,14 +157,19 @@ class Matrix(BaseModel, frozen=True, defer_build=True):
         values = np.empty((rows, len(self.names)), np.float32)
         labels = np.empty(rows, schema.label.field.dtype)
         weights = np.empty(rows, np.float32)
+        carried = {name: np.empty(rows, np.int64) for name in (schema.group, schema.time) if name}
         start = 0
         for block in shards.blocks(split, _ROWS_AT_ONCE) if rows else ():
             end = start + int(block.bounds[-1])
             values[start:end] = self.fill([block.rows[part.field.name] for part in self.parts])
             labels[start:end] = block.rows[schema.label.column]
             weights[start:end] = weighting.of(block.rows, schema, split)
+            for name, column in carried.items():
+                column[start:end] = block.rows[name]
             start = end
-        return Table(values, labels, weights if weighting.means else None, schema.label)
+        groups = carried[schema.group] if schema.group else None
+        times = carried[schema.time] if schema.time else None
+        return Table(values, labels, weights if weighting.means else None, schema.label, groups, times)
 
     def _columns(self) -> Iterator[tuple[str, Part]]:
         """Each one's name, and the part that it belongs to."""
