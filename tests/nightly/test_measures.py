@@ -20,6 +20,7 @@ from shardline.tasks import uncertainty
 from shardline.tasks.binary import Binary
 from shardline.tasks.label import Label
 from shardline.tasks.multiclass import Multiclass
+from shardline.tasks.truth import Truth
 from shardline.validation import drift
 from shardline.validation.summaries import PartialSummary
 
@@ -125,7 +126,7 @@ def against_a_constant(name, truth, predicted, strict=False):
     classes = tuple("abc"[: predicted.shape[1]])
     task = Multiclass(Label(column="y", task="multiclass", classes=classes, counts=(1,) * len(classes)))
     criteria = Criteria(task, METRICS, name, objective=None, best_constant=None)
-    return gates.beats_baseline(criteria, truth, predicted, strict).status
+    return gates.beats_baseline(criteria, Truth(truth), predicted, strict).status
 
 
 @pytest.mark.parametrize(("name", "classes"), [("auc", 2), ("accuracy", 3)])

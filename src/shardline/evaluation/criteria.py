@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shardline.compute import arrays
 from shardline.compute.dataset import Dataset
+from shardline.evaluation.labels import TruthColumns
 from shardline.export.description import Description
 from shardline.store.details import Metrics
 from shardline.tasks.base import Task, task_of
 from shardline.tasks.losses import LossMetric, objective_of
 from shardline.tasks.metrics import Metric
+from shardline.tasks.truth import Truth
 from shardline.tensors.backends.arrow import Array
 
 _LABELS_FOR_CONSTANT = 200_000
@@ -19,6 +20,7 @@ _LABELS_FOR_CONSTANT = 200_000
 @dataclass(frozen=True)
 class Criteria:
     task: Task
+    """Its baseline is that of the weighted train rows, if they have weights."""
     metrics: dict[str, Metric]
     name: str
     """Of the metric that the gates compare."""
@@ -26,18 +28,27 @@ class Criteria:
     """The loss that the model was trained for, where the task's own metrics and baseline would misjudge it."""
     best_constant: float | None
     """The baseline's prediction under `objective`."""
+    weight: str | None = None
+    """The column by which the rows are weighted."""
 
     @classmethod
     def of(cls, model: Description, chosen_metric: str | None, dataset: Dataset) -> "Criteria":
         """`chosen_metric` is `gates.metric`."""
-        task = task_of(model.label)
+        columns = TruthColumns.of(model, dataset.schema)
+        task = columns.task
         objective = trained_objective(model)
-        if objective is None:
-            class_weighted = bool(model.settings.get("train", {}).get("class_weight"))
-            return cls(task, dict(task.metrics), chosen_metric or task.main_metric(class_weighted), None, None)
-        metrics = {objective.name: objective.metric, **task.metrics}
-        best_constant = objective.best_constant(_train_labels(dataset, task))
-        return cls(task, metrics, chosen_metric or objective.name, objective, best_constant)
+        metrics = dict(task.metrics)
+        name = task.main_metric(class_weighted=bool(model.settings.get("train", {}).get("class_weight")))
+        best_constant = None
+        if objective or columns.weight:
+            train = _train_truth(dataset, columns)
+            if columns.weight and len(train):
+                task = task_of(task.label_weighted_by(train))
+            if objective:
+                metrics = {objective.name: objective.metric, **metrics}
+                name = objective.name
+                best_constant = objective.best_constant(train)
+        return cls(task, metrics, chosen_metric or name, objective, best_constant, columns.weight)
 
     @property
     def metric(self) -> Metric:
@@ -50,10 +61,10 @@ class Criteria:
             return self.objective.parameter
         return None
 
-    def measure(self, truth: Array, predicted: Array) -> Metrics:
+    def measure(self, truth: Truth, predicted: Array) -> Metrics:
         return {name: metric(truth, predicted) for name, metric in self.metrics.items()}
 
-    def measure_baseline(self, truth: Array) -> Metrics:
+    def measure_baseline(self, truth: Truth) -> Metrics:
         return {name: metric(truth, self.baseline(name, len(truth))) for name, metric in self.metrics.items()}
 
     def baseline(self, name: str, rows: int) -> Array:
@@ -72,14 +83,13 @@ def trained_objective(model: Description) -> LossMetric | None:
     return objective_of(loss)
 
 
-def _train_labels(dataset: Dataset, task: Task) -> Array:
-    """All of them, or a random part of many."""
-    column = task.label.column
+def _train_truth(dataset: Dataset, columns: TruthColumns) -> Truth:
+    """Of all the train rows, or of a random part of many."""
     share = _LABELS_FOR_CONSTANT / sum(chunk.rows for chunk in dataset.chunks("train"))
     random = np.random.default_rng(0)
     parts = []
-    for table in dataset.tables("train", [column]):
-        labels = task.encode(arrays.whole(table[column])).astype(float)
-        is_drawn = random.random(len(labels)) < share
-        parts.append(labels[is_drawn & ~np.isnan(labels)])
-    return np.concatenate(parts)
+    for table in dataset.tables("train", columns.names):
+        truth = columns.read(table)
+        is_drawn = random.random(len(truth)) < share
+        parts.append(truth[is_drawn & columns.is_usable(truth)])
+    return Truth.concatenate(parts)

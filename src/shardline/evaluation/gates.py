@@ -8,6 +8,7 @@ from shardline.evaluation.results import Evaluation
 from shardline.spec.gates import MODEL, GateSettings
 from shardline.store.details import Metrics
 from shardline.store.verdict import Check, Status
+from shardline.tasks.truth import Truth
 from shardline.tasks.uncertainty import estimate
 from shardline.tensors.backends.arrow import Array
 from shardline.wording import figure
@@ -26,7 +27,7 @@ class Compared:
     """The test rows that are new to the published version, with both models' predictions."""
 
     version: int
-    truth: Array
+    truth: Truth
     predicted: Array
     published: Array
 
@@ -41,7 +42,7 @@ def thresholds(gates: GateSettings, criteria: Criteria, measured: Metrics) -> It
         yield Check.of(is_met, None, f"{name} is {figure(value)}, and must be {bound} {limit:g}")
 
 
-def beats_baseline(criteria: Criteria, truth: Array, predicted: Array, strict: bool) -> Check:
+def beats_baseline(criteria: Criteria, truth: Truth, predicted: Array, strict: bool) -> Check:
     """Whether the model is surely better than a constant.
 
     Unless `strict`, a gain that few rows leave in doubt is enough if the model surely ranks them above chance.
@@ -60,7 +61,8 @@ def beats_baseline(criteria: Criteria, truth: Array, predicted: Array, strict: b
     if gain.value > gain.margin(_SURE):
         return Check.of(True, None, beats)
     may_be_lenient = not strict and gain.value > 0 and rows < _FEW_ROWS
-    if may_be_lenient and criteria.task.ranks_above_chance(truth, predicted, _VERY_SURE):
+    ranks_above_chance = criteria.task.ranks_above_chance
+    if may_be_lenient and ranks_above_chance(truth.as_taken_by(ranks_above_chance), predicted, _VERY_SURE):
         return Check.of(True, None, f"{beats}; on {rows:,} rows that is unsure, but it ranks them above chance")
 
     if gain.value > gain.error:
@@ -101,6 +103,8 @@ def matches_published(criteria: Criteria, tolerance: float, compared: Compared) 
 def published_declined(criteria: Criteria, compared: Compared, earlier: Evaluation) -> Iterator[Check]:
     """A warning if the published model does far worse on tonight's rows than in its own evaluation, `earlier`."""
     if earlier.parameter != criteria.parameter or earlier.split == "train":
+        return
+    if earlier.weight != criteria.weight:  # Its stored metrics are of rows that counted otherwise.
         return
     name = criteria.name
     metric = criteria.metric

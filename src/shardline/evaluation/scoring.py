@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from shardline import progress
-from shardline.compute import arrays
 from shardline.compute.dataset import Dataset
+from shardline.evaluation.labels import TruthColumns
 from shardline.export.model import Model
 from shardline.tables import row_hash
 from shardline.tasks.base import Task, task_of
+from shardline.tasks.truth import Truth
 from shardline.tensors.backends.arrow import Array
 
 # Exact metrics need all predictions in one place, so a split with more than this many is sampled evenly.
@@ -26,13 +27,13 @@ class Sample:
     """Raw rows drawn at random, with their encoded labels and their predictions."""
 
     table: pa.Table
-    truth: Array
+    truth: Truth
     predicted: Array
 
 
 @dataclass(frozen=True)
 class ScoredSplit:
-    truth: Array
+    truth: Truth
     predicted: Array
     published: Array
     """The published model's predictions, aligned with this one's. Empty if there is none."""
@@ -65,10 +66,11 @@ def score(
     hashed_columns: Sequence[str],
 ) -> ScoredSplit:
     """The sample has the model's columns, and `sliced_columns`."""
-    task = task_of(model.description.label)
+    truth_columns = TruthColumns.of(model.description, dataset.schema)
+    task = truth_columns.task
     sampled_schema = dataset.columns([*_input_columns(model), *sliced_columns])
     published_columns = _input_columns(published_model) if published_model else []
-    read_schema = dataset.columns([task.label.column, *sampled_schema.names, *published_columns, *hashed_columns])
+    read_schema = dataset.columns([*truth_columns.names, *sampled_schema.names, *published_columns, *hashed_columns])
 
     chunks = dataset.chunks(split)
     rows = sum(chunk.rows for chunk in chunks)
@@ -80,7 +82,7 @@ def score(
     parts = []
     for done, chunk in enumerate(chunks):
         progress.update("scoring", done, len(chunks))
-        table, truth, dropped = _usable_rows(chunk.read(read_schema), task, stride)
+        table, truth, dropped = _usable_rows(chunk.read(read_schema), truth_columns, stride)
         published = np.empty(0)
         if published_model:
             published = task.align(predictions(published_model, table), published_model.description.label)
@@ -102,29 +104,24 @@ def _prediction_shape(task: Task) -> tuple[int, ...]:
     return next(output.shape for output in task.outputs if output.name == task.predictions_name)
 
 
-def _usable_rows(table: pa.Table, task: Task, stride: int) -> tuple[pa.Table, Array, dict[str, int]]:
-    """Every `stride`th of the rows with a label that the model knows, their labels, and the others' count by cause."""
-    truth = task.encode(arrays.whole(table[task.label.column]))
-    is_unlabelled = np.isnan(truth)
-    is_unknown = task.is_unknown(truth)
-    usable = np.flatnonzero(~is_unlabelled & ~is_unknown)
+def _usable_rows(table: pa.Table, columns: TruthColumns, stride: int) -> tuple[pa.Table, Truth, dict[str, int]]:
+    """Every `stride`th of the rows that can be measured, their truth, and the others' count by cause."""
+    truth = columns.read(table)
+    usable = np.flatnonzero(columns.is_usable(truth))
     chosen = usable[::stride]
-    dropped = {
-        "unlabelled": int(is_unlabelled.sum()),
-        "unknown_class": int(is_unknown.sum()),
-        "unsampled": len(usable) - len(chosen),
-    }
+    dropped = {cause: int(rows.sum()) for cause, rows in columns.unusable(truth).items()}
+    dropped["unsampled"] = len(usable) - len(chosen)
     return table.take(chosen), truth[chosen], dropped
 
 
 def _joined(parts: Sequence[ScoredSplit]) -> ScoredSplit:
     sample = Sample(
         table=pa.concat_tables(part.sample.table for part in parts).combine_chunks(),
-        truth=np.concatenate([part.sample.truth for part in parts]),
+        truth=Truth.concatenate([part.sample.truth for part in parts]),
         predicted=np.concatenate([part.sample.predicted for part in parts]),
     )
     return ScoredSplit(
-        truth=np.concatenate([part.truth for part in parts]),
+        truth=Truth.concatenate([part.truth for part in parts]),
         predicted=np.concatenate([part.predicted for part in parts]),
         published=np.concatenate([part.published for part in parts]),
         hashes=np.concatenate([part.hashes for part in parts]),

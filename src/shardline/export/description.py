@@ -92,6 +92,12 @@ class Description(BaseModel):
     libraries: dict[str, str]
     lineage: dict[str, Any]
 
+    @property
+    def weight_column(self) -> str | None:
+        """`label.weight`, as the model was trained."""
+        column: str | None = self.settings.get("label", {}).get("weight")
+        return column
+
     def trained_loss(self) -> Loss | None:
         """The loss that the settings had it minimise. None for the task's default, and where it is not known."""
         if self.model is None or "train" not in self.settings:

@@ -11,6 +11,7 @@ from shardline.tasks.multiclass import Multiclass
 from shardline.tasks.regression import Regression
 from shardline.tasks.survey import LabelSurvey
 from shardline.tasks.tensor_ops import ServingOps, TrainingOps
+from shardline.tasks.truth import Truth, takes_truth
 
 __all__ = [
     "Classification",
@@ -25,6 +26,8 @@ __all__ = [
     "ServingOps",
     "Task",
     "TrainingOps",
+    "Truth",
     "metrics",
+    "takes_truth",
     "task_of",
 ]

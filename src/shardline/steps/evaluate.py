@@ -23,7 +23,7 @@ from shardline.store.cache import Attempt
 from shardline.store.details import PublishedMetrics
 from shardline.store.verdict import Check
 from shardline.tasks.uncertainty import interval
-from shardline.wording import counted, figure
+from shardline.wording import counted, figure, joined_with_and
 
 _GATES_OF_THIS_STEP = {"accept", "metric", "thresholds", "tolerance"}
 _SPLITS_BY_PREFERENCE = ("test", "validation", "train")
@@ -78,19 +78,19 @@ def evaluate(
         checks += _beside_published(pipeline.gates, criteria, compared, published)
         evaluation = _with_published(evaluation, criteria, compared)
 
-    notices = []
+    notices = _notices_of_weights(criteria)
     if scored.dropped["unsampled"]:
         notices.append(f"the metrics are of {rows:,} evenly spaced rows of the {split} split")
     if rows:
         evaluation, more_notices = _in_depth(evaluation, pipeline.evaluate, model, criteria, scored)
         notices += more_notices
-    warnings = []
+    warnings = _warnings_of_weights(model, criteria, scored)
     if split != "test":
         warnings.append(f"the test split is empty, so these metrics are of the {split} split and flatter the model")
 
     return Outcome(
         files=[attempt.write(file_names.METRICS, evaluation.to_json())],
-        summary=f"{criteria.name} {figure(evaluation.metrics[criteria.name])} on {counted(rows, f'{split} row')}",
+        summary=_summary(evaluation),
         rows={split: rows},
         dropped=scored.dropped,
         details=evaluation.details(),
@@ -98,6 +98,31 @@ def evaluate(
         checks=verdict.judged(checks, pipeline),
         warnings=warnings,
     )
+
+
+def _summary(evaluation: Evaluation) -> str:
+    rows = counted(evaluation.rows, f"{evaluation.split} row")
+    summary = f"{evaluation.metric} {figure(evaluation.metrics[evaluation.metric])} on {rows}"
+    return f"{summary}, weighted by {evaluation.weight!r}" if evaluation.weight else summary
+
+
+def _notices_of_weights(criteria: Criteria) -> list[str]:
+    unweighted = [name for name, metric in criteria.metrics.items() if not metric.weighs_rows]
+    if criteria.weight and unweighted:
+        return [f"the task {criteria.task.name} does not weigh the rows for {joined_with_and(unweighted)}"]
+    return []
+
+
+def _warnings_of_weights(model: Model, criteria: Criteria, scored: ScoredSplit) -> list[str]:
+    column = model.description.weight_column
+    if column and not criteria.weight:
+        return [f"the rows lack the model's weight column {column!r}, so the metrics are not weighted"]
+    invalid = scored.dropped.get("invalid_weight")
+    if invalid:
+        return [f"the metrics leave out {counted(invalid, 'row')} in which {column!r} is missing or negative"]
+    if scored.dropped.get("zero_weight") and not len(scored.truth):
+        return [f"the weight {column!r} is 0 in every row of the split, so nothing was measured"]
+    return []
 
 
 def _measured(model: Model, split: str, criteria: Criteria, scored: ScoredSplit) -> Evaluation:
@@ -110,7 +135,7 @@ def _measured(model: Model, split: str, criteria: Criteria, scored: ScoredSplit)
         metrics=criteria.measure(scored.truth, scored.predicted),
         baseline=criteria.measure_baseline(scored.truth),
     )
-    return evaluation.adding(parameter=criteria.parameter)
+    return evaluation.adding(parameter=criteria.parameter, weight=criteria.weight)
 
 
 def _has_learnt(settings: GateSettings, split: str, criteria: Criteria, scored: ScoredSplit) -> Check:
@@ -164,6 +189,6 @@ def _in_depth(
         intervals={name: interval(metric, scored.truth, scored.predicted) for name, metric in criteria.metrics.items()},
         importance=importance,
         slices={column: slices_of(column, criteria.metric, scored.sample) for column in sliced_columns},
-        **dict(criteria.task.curves(scored.truth, scored.predicted)),
+        **dict(criteria.task.curves(scored.truth.as_taken_by(criteria.task.curves), scored.predicted)),
     )
     return evaluation, notices

@@ -177,7 +177,7 @@ _IN_ORDER = (
         ports=(_ROWS, _EXPORTED_MODEL),
         sections=("evaluate",),
         output="metrics",
-        version=2,
+        version=3,
         model_work="score",
         runs_on_beam=True,
     ),

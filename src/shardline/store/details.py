@@ -159,6 +159,8 @@ class EvaluateDetails(Details):
     """The export that was scored."""
     metric: str
     """The one that the gates compare."""
+    weight: str | None = None
+    """The column by which the rows were weighted."""
     metrics: Metrics
     baseline: Metrics
     intervals: dict[str, tuple[float, float] | None] = {}

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from shardline.tasks.metrics import Metric
     from shardline.tasks.survey import LabelSurvey
     from shardline.tasks.tensor_ops import ServingOps, Tensor, TrainingOps
+    from shardline.tasks.truth import Truth
     from shardline.tensors.backends.arrow import Array
     from shardline.tensors.expr import Expr
 
@@ -181,6 +182,10 @@ class Task(TaskPlugin, ABC):
     @abstractmethod
     def baseline(self, rows: int) -> Array:
         """The predictions of a model that has no features."""
+
+    def label_weighted_by(self, train: Truth) -> Label:
+        """The label with what `baseline` reads of it, such as its mean, taken from these weighted train rows."""
+        return self.label
 
     def main_metric(self, class_weighted: bool) -> str:
         """The metric that the gates compare by default."""

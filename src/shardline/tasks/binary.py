@@ -12,6 +12,7 @@ from shardline.tasks.curves import Curves
 from shardline.tasks.losses import Loss
 from shardline.tasks.metrics import ACCURACY, AUC, AVERAGE_PRECISION, F1, LOG_LOSS, PRECISION, RECALL, Metric
 from shardline.tasks.multiclass import Multiclass
+from shardline.tasks.truth import Truth, takes_truth
 
 if TYPE_CHECKING:
     from shardline.spec.features import LabelSettings
@@ -63,9 +64,14 @@ class Binary(Classification):
     def pinned_settings(self) -> dict[str, str]:
         return super().pinned_settings() | {"positive": self.label.classes[-1]}
 
-    def curves(self, truth: Array, predictions: Array) -> Curves:
+    @takes_truth
+    def curves(self, truth: Truth | Array, predictions: Array) -> Curves:
+        truth = Truth.of(truth)
         of_positive = predictions[:, 1]
-        return Curves(calibration=curves.calibration(of_positive, truth), roc=curves.roc(truth, of_positive))
+        return Curves(
+            calibration=curves.calibration(of_positive, truth.labels, truth.weights),
+            roc=curves.roc(truth.labels, of_positive, truth.weights),
+        )
 
     def is_comparable(self, other: Label) -> bool:
         return super().is_comparable(other) and other.classes == self.label.classes

@@ -12,6 +12,7 @@ from shardline.tasks.base import Output, Task
 from shardline.tasks.label import Label
 from shardline.tasks.metrics import AUC, log_losses
 from shardline.tasks.survey import MOST_CLASSES
+from shardline.tasks.truth import Truth, takes_truth
 
 if TYPE_CHECKING:
     from shardline.spec.features import LabelSettings
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 _KEY = ("label",)
 _AUC_OF_CHANCE = 0.5
+_WEIGHTED_ROWS = 10**12
+"""Weighted shares of the classes are written as counts out of this many."""
 
 
 class Classification(Task):
@@ -128,13 +131,19 @@ class Classification(Task):
         counts = np.array(self.label.counts)
         return np.broadcast_to(counts / counts.sum(), (rows, len(counts)))
 
+    def label_weighted_by(self, train: Truth) -> Label:
+        totals = np.bincount(train.labels.astype(int), train.weights, minlength=len(self.label.classes))
+        counts = tuple(round(share * _WEIGHTED_ROWS) for share in totals / totals.sum())
+        return self.label.model_copy(update={"counts": counts})
+
     def main_metric(self, class_weighted: bool) -> str:
         # Class weights trade accuracy for the rare classes, so a sound model may lose to always naming the commonest.
         if class_weighted and "auc" in self.metrics:
             return "auc"
         return super().main_metric(class_weighted)
 
-    def ranks_above_chance(self, truth: Array, predictions: Array, confidence: float) -> bool:
+    @takes_truth
+    def ranks_above_chance(self, truth: Truth | Array, predictions: Array, confidence: float) -> bool:
         from shardline.tasks.uncertainty import estimate
 
         auc = estimate(AUC, truth, predictions)

@@ -32,8 +32,8 @@ class Calibration(BaseModel, defer_build=True):
 
 class Confusion(BaseModel, defer_build=True):
     classes: list[str]
-    rows: list[list[int]]
-    """For each actual class, how many rows were given each predicted class."""
+    rows: list[list[int | float]]
+    """For each actual class, how many rows were given each predicted class. Of weighted rows, their total weight."""
 
 
 class Curves(BaseModel, defer_build=True):
@@ -45,49 +45,59 @@ class Curves(BaseModel, defer_build=True):
     """Predictions, and how far the label lies above each."""
 
 
-def calibration(predicted: Array, observed: Array) -> Calibration:
+def calibration(predicted: Array, observed: Array, weights: Array | None = None) -> Calibration:
     """Of the rows in tenths by their prediction. Equal predictions stay together."""
     inner_quantiles = np.linspace(0, 1, _CALIBRATION_GROUPS + 1)[1:-1]
     edges = np.unique(np.quantile(predicted, inner_quantiles))
     _, groups = np.unique(np.searchsorted(edges, predicted), return_inverse=True)
     rows = np.bincount(groups)
-    mean_predicted = np.bincount(groups, predicted) / rows
-    mean_observed = np.bincount(groups, observed) / rows
+    if weights is None:
+        weights = np.ones(len(groups))
+    totals = np.bincount(groups, weights)
+    mean_predicted = np.bincount(groups, predicted * weights) / totals
+    mean_observed = np.bincount(groups, observed * weights) / totals
     return Calibration(
         predicted=mean_predicted.tolist(),
         observed=mean_observed.tolist(),
         rows=rows.tolist(),
-        error=float(np.abs(mean_predicted - mean_observed) @ rows / rows.sum()),
+        error=float(np.abs(mean_predicted - mean_observed) @ totals / totals.sum()),
     )
 
 
-def roc(is_positive: Array, probability: Array) -> Points | None:
+def roc(is_positive: Array, probability: Array, weights: Array | None = None) -> Points | None:
     """Evenly spaced points of the ROC curve. None if the rows have only one class."""
     from sklearn.metrics import roc_curve
 
     if not np.ptp(is_positive):
         return None
-    false_rate, true_rate, _ = roc_curve(is_positive, probability)
+    false_rate, true_rate, _ = roc_curve(is_positive, probability, sample_weight=weights)
     # The sum of the rates rises from 0 to 2 along the curve.
     places = np.searchsorted(false_rate + true_rate, np.linspace(0, 2, _ROC_POINTS))
     places = np.unique(places.clip(max=len(false_rate) - 1))
     return _points(false_rate[places], true_rate[places])
 
 
-def confusion(classes: Sequence[str], actual: Array, chosen: Array) -> Confusion:
+def confusion(classes: Sequence[str], actual: Array, chosen: Array, weights: Array | None = None) -> Confusion:
     """Among the most common classes. `actual` and `chosen` are places in `classes`."""
     commonest_first = np.argsort(-np.bincount(actual, minlength=len(classes)), kind="stable")
     shown = np.sort(commonest_first[:_MOST_CLASSES_SHOWN])
     rows = []
     for place in shown:
-        times_chosen = np.bincount(chosen[actual == place], minlength=len(classes))
+        in_class = actual == place
+        class_weights = None if weights is None else weights[in_class]
+        times_chosen = np.bincount(chosen[in_class], class_weights, minlength=len(classes))
         rows.append(times_chosen[shown].tolist())
     return Confusion(classes=[classes[place] for place in shown], rows=rows)
 
 
-def residuals(truth: Array, predicted: Array) -> Points:
-    """Of a random sample of the rows."""
-    sample = np.random.default_rng(0).permutation(len(truth))[:_RESIDUAL_POINTS]
+def residuals(truth: Array, predicted: Array, weights: Array | None = None) -> Points:
+    """Of a random sample of the rows, for which a heavier row is the likelier to be drawn."""
+    random = np.random.default_rng(0)
+    if weights is None:
+        order = random.permutation(len(truth))
+    else:
+        order = np.argsort(random.exponential(size=len(truth)) / weights)
+    sample = order[:_RESIDUAL_POINTS]
     return _points(predicted[sample], truth[sample] - predicted[sample])
 
 

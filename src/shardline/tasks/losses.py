@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 from shardline.lazy import np
 from shardline.tasks import metrics
 from shardline.tasks.metrics import Metric
+from shardline.tasks.truth import Truth, takes_truth
 
 if TYPE_CHECKING:
     from shardline.tensors.backends.arrow import Array
@@ -54,16 +55,18 @@ class LossMetric:
     metric: Metric
     parameter: float | None = None
 
-    def best_constant(self, labels: Array) -> float:
+    def best_constant(self, truth: Truth | Array) -> float:
         """The one prediction with the least loss on these labels. Every loss here has a single minimum."""
         from scipy.optimize import minimize_scalar
 
+        truth = Truth.of(truth)
+        labels = truth.labels
         centre = float(np.median(labels))
         low = labels.min() - centre
         high = labels.max() - centre
 
         def loss(offset: float) -> float | None:
-            return self.metric.function(labels, np.full(len(labels), centre + offset))
+            return self.metric.function(truth.as_taken_by(self.metric.function), np.full(len(labels), centre + offset))
 
         tolerance = {"xatol": (high - low) * 1e-15}
         best = minimize_scalar(loss, bounds=(low, high), method="bounded", options=tolerance)
@@ -97,32 +100,37 @@ def _deviance_objective(power: float) -> LossMetric:
     return LossMetric(f"{distribution}_deviance", Metric.of_loss(partial(_deviance, power)), power)
 
 
-def _quantile_loss(quantile: float, truth: Array, predicted: Array) -> float:
+@takes_truth
+def _quantile_loss(quantile: float, truth: Truth, predicted: Array) -> float:
     from sklearn.metrics import mean_pinball_loss
 
-    return float(mean_pinball_loss(truth, predicted, alpha=quantile))
+    return float(mean_pinball_loss(truth.labels, predicted, alpha=quantile, sample_weight=truth.weights))
 
 
-def _huber_loss(threshold: float, truth: Array, predicted: Array) -> float:
+@takes_truth
+def _huber_loss(threshold: float, truth: Truth, predicted: Array) -> float:
     from scipy.special import huber
 
-    return float(huber(threshold, truth - predicted).mean())
+    return truth.mean(huber(threshold, truth.labels - predicted))
 
 
-def _fair_loss(scale: float, truth: Array, predicted: Array) -> float:
-    errors = np.abs(truth - predicted) / scale
-    return float(scale**2 * (errors - np.log1p(errors)).mean())
+@takes_truth
+def _fair_loss(scale: float, truth: Truth, predicted: Array) -> float:
+    errors = np.abs(truth.labels - predicted) / scale
+    return scale**2 * truth.mean(errors - np.log1p(errors))
 
 
-def _percentage_error(truth: Array, predicted: Array) -> float:
+@takes_truth
+def _percentage_error(truth: Truth, predicted: Array) -> float:
     """The mean absolute percentage error as LightGBM has it, which unlike scikit-learn divides by no less than 1."""
-    return float((np.abs(truth - predicted) / np.maximum(1, np.abs(truth))).mean())
+    return truth.mean(np.abs(truth.labels - predicted) / np.maximum(1, np.abs(truth.labels)))
 
 
-def _deviance(power: float, truth: Array, predicted: Array) -> float:
+@takes_truth
+def _deviance(power: float, truth: Truth, predicted: Array) -> float:
     """Tweedie's deviance. A published model of another objective may predict below 0, where none is defined."""
     from sklearn.metrics import mean_tweedie_deviance
 
-    truth = np.maximum(truth, _SMALLEST_POSITIVE)
+    labels = np.maximum(truth.labels, _SMALLEST_POSITIVE)
     predicted = np.maximum(predicted, _SMALLEST_POSITIVE)
-    return float(mean_tweedie_deviance(truth, predicted, power=power))
+    return float(mean_tweedie_deviance(labels, predicted, power=power, sample_weight=truth.weights))

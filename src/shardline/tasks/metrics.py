@@ -12,9 +12,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from shardline.lazy import np
+from shardline.tasks.truth import Truth, is_given_truth, takes_truth
 
 if TYPE_CHECKING:
     from shardline.tensors.backends.arrow import Array
@@ -24,17 +25,24 @@ _LEAST_PROBABILITY = 1e-15
 
 @dataclass(frozen=True)
 class Metric:
-    """A function of the encoded labels and the predictions. Where the rows do not define it, it gives None."""
+    """A function of the encoded labels and the predictions. Where the rows do not define it, it gives None.
 
-    function: Callable[[Array, Array], float | None]
+    A function that is marked with `takes_truth` gets a `Truth` in place of the labels, and must weigh its rows.
+    """
+
+    function: Callable[[Any, Array], float | None]
     sign: int = 1
     """1 if more is better, and -1 for a loss."""
     bounds: tuple[float, float] = (0, 1)
 
     @classmethod
-    def of_loss(cls, function: Callable[[Array, Array], float | None]) -> Metric:
+    def of_loss(cls, function: Callable[[Any, Array], float | None]) -> Metric:
         """A metric that is 0 at best, and has no worst."""
         return cls(function, sign=-1, bounds=(0, math.inf))
+
+    @property
+    def weighs_rows(self) -> bool:
+        return is_given_truth(self.function)
 
     def skill(self, value: float, baseline: float) -> float:
         """How much of the way from the baseline's score to a perfect one a score has come."""
@@ -44,10 +52,11 @@ class Metric:
             return 0
         return (value - baseline) / (perfect - baseline)
 
-    def __call__(self, truth: Array, predicted: Array) -> float | None:
-        if not len(truth):
+    def __call__(self, truth: Truth | Array, predicted: Array) -> float | None:
+        truth = Truth.of(truth)
+        if not truth.total_weight:
             return None
-        value = self.function(truth, predicted)
+        value = self.function(truth.as_taken_by(self.function), predicted)
         if value is None or not math.isfinite(value):
             return None
         return float(value)
@@ -60,77 +69,98 @@ def log_losses(truth: Array, probabilities: Array) -> Array:
     return losses
 
 
-def _log_loss(truth: Array, probabilities: Array) -> float:
-    return float(log_losses(truth, probabilities).mean())
+def area_under_roc(is_positive: Array, scores: Array, weights: Array | None) -> float | None:
+    """The weighted share of the pairs of a positive and a negative row that are in order. A tie counts as half."""
+    if np.isnan(scores).any():
+        return None
+    if weights is None:
+        weights = np.ones(len(scores))
+    _, ranks = np.unique(scores, return_inverse=True)
+    positives = np.bincount(ranks, np.where(is_positive, weights, 0))
+    negatives = np.bincount(ranks, np.where(is_positive, 0, weights))
+    pairs = positives.sum() * negatives.sum()
+    if not pairs:
+        return None
+    negatives_below = np.cumsum(negatives) - negatives / 2
+    return float((positives * negatives_below).sum() / pairs)
 
 
-def _auc(truth: Array, probabilities: Array) -> float | None:
-    """The mean over the classes that are present, each against the rest, by the Mann-Whitney rank sum."""
-    from scipy.stats import rankdata
+@takes_truth
+def _log_loss(truth: Truth, probabilities: Array) -> float:
+    return truth.mean(log_losses(truth.labels, probabilities))
 
-    classes, positives = np.unique(truth.astype(int), return_counts=True)
+
+@takes_truth
+def _auc(truth: Truth, probabilities: Array) -> float | None:
+    """The mean over the classes that are present, each against the rest."""
+    classes = np.flatnonzero(np.bincount(truth.labels.astype(int), truth.weights))
     if len(classes) < 2:
         return None
     if probabilities.shape[1] == 2:  # Both classes have the same.
         classes = classes[1:]
-        positives = positives[1:]
-    ranks = rankdata(probabilities[:, classes], axis=0)
-    rank_sums = (ranks * (truth[:, None] == classes)).sum(axis=0)
-    pairs_in_order = rank_sums - positives * (positives + 1) / 2
-    negatives = len(truth) - positives
-    return float(np.mean(pairs_in_order / positives / negatives))
+    areas = [area_under_roc(truth.labels == place, probabilities[:, place], truth.weights) for place in classes]
+    if None in areas:
+        return None
+    return float(np.array(areas).mean())
 
 
-def _average_precision(truth: Array, probabilities: Array) -> float | None:
+@takes_truth
+def _average_precision(truth: Truth, probabilities: Array) -> float | None:
     from sklearn.metrics import average_precision_score
 
-    if not truth.any():
+    if not truth.mean(truth.labels):
         return None
-    return float(average_precision_score(truth, probabilities[:, 1]))
+    return float(average_precision_score(truth.labels, probabilities[:, 1], sample_weight=truth.weights))
 
 
-def _accuracy(truth: Array, probabilities: Array) -> float:
-    return float(np.mean(truth == probabilities.argmax(axis=1)))
+@takes_truth
+def _accuracy(truth: Truth, probabilities: Array) -> float:
+    return truth.mean(truth.labels == probabilities.argmax(axis=1))
 
 
-def _of_likeliest_class(function_name: str, truth: Array, probabilities: Array, average: str = "binary") -> float:
+@takes_truth
+def _of_likeliest_class(function_name: str, truth: Truth, probabilities: Array, **options: Any) -> float:
     """A scikit-learn metric of chosen classes. It is given each cell of the confusion matrix as one weighted row."""
     from sklearn import metrics
 
     class_count = probabilities.shape[1]
-    cells, rows = np.unique(truth.astype(int) * class_count + probabilities.argmax(axis=1), return_counts=True)
+    cell_of_row = truth.labels.astype(int) * class_count + probabilities.argmax(axis=1)
+    cells, places = np.unique(cell_of_row, return_inverse=True)
     actual, chosen = np.divmod(cells, class_count)
     function = getattr(metrics, function_name)
-    return float(function(actual, chosen, sample_weight=rows, average=average, zero_division=0))
+    return float(function(actual, chosen, sample_weight=np.bincount(places, truth.weights), **options))
 
 
-def _rmse(truth: Array, predicted: Array) -> float:
+@takes_truth
+def _rmse(truth: Truth, predicted: Array) -> float:
     from sklearn.metrics import root_mean_squared_error
 
-    return float(root_mean_squared_error(truth, predicted))
+    return float(root_mean_squared_error(truth.labels, predicted, sample_weight=truth.weights))
 
 
-def _mae(truth: Array, predicted: Array) -> float:
+@takes_truth
+def _mae(truth: Truth, predicted: Array) -> float:
     from sklearn.metrics import mean_absolute_error
 
-    return float(mean_absolute_error(truth, predicted))
+    return float(mean_absolute_error(truth.labels, predicted, sample_weight=truth.weights))
 
 
-def _r2(truth: Array, predicted: Array) -> float | None:
+@takes_truth
+def _r2(truth: Truth, predicted: Array) -> float | None:
     from sklearn.metrics import r2_score
 
-    if not np.ptp(truth):
+    if not np.ptp(truth.labels):
         return None
-    return float(r2_score(truth, predicted))
+    return float(r2_score(truth.labels, predicted, sample_weight=truth.weights))
 
 
 AUC = Metric(_auc)
 AVERAGE_PRECISION = Metric(_average_precision)
 ACCURACY = Metric(_accuracy)
-PRECISION = Metric(partial(_of_likeliest_class, "precision_score"))
-RECALL = Metric(partial(_of_likeliest_class, "recall_score"))
-F1 = Metric(partial(_of_likeliest_class, "f1_score"))
-MACRO_F1 = Metric(partial(_of_likeliest_class, "f1_score", average="macro"))
+PRECISION = Metric(partial(_of_likeliest_class, "precision_score", zero_division=0))
+RECALL = Metric(partial(_of_likeliest_class, "recall_score", zero_division=0))
+F1 = Metric(partial(_of_likeliest_class, "f1_score", zero_division=0))
+MACRO_F1 = Metric(partial(_of_likeliest_class, "f1_score", average="macro", zero_division=0))
 LOG_LOSS = Metric.of_loss(_log_loss)
 RMSE = Metric.of_loss(_rmse)
 MAE = Metric.of_loss(_mae)

@@ -11,6 +11,7 @@ from shardline.tasks.curves import Curves
 from shardline.tasks.losses import Loss
 from shardline.tasks.metrics import ACCURACY, AUC, LOG_LOSS, MACRO_F1, Metric
 from shardline.tasks.survey import MOST_GUESSED_CLASSES
+from shardline.tasks.truth import Truth, takes_truth
 
 if TYPE_CHECKING:
     from shardline.spec.features import LabelSettings
@@ -49,9 +50,11 @@ class Multiclass(Classification):
         places = range(len(self.label.classes))
         return [expr.cast(expr.equal(encoded, place), "float64") for place in places]
 
-    def curves(self, truth: Array, predictions: Array) -> Curves:
+    @takes_truth
+    def curves(self, truth: Truth | Array, predictions: Array) -> Curves:
+        truth = Truth.of(truth)
         chosen = predictions.argmax(axis=1)
         return Curves(
-            calibration=curves.calibration(predictions.max(axis=1), chosen == truth),
-            confusion=curves.confusion(self.label.classes, truth.astype(int), chosen),
+            calibration=curves.calibration(predictions.max(axis=1), chosen == truth.labels, truth.weights),
+            confusion=curves.confusion(self.label.classes, truth.labels.astype(int), chosen, truth.weights),
         )

@@ -13,6 +13,7 @@ from shardline.tasks.curves import Curves
 from shardline.tasks.label import Label
 from shardline.tasks.losses import Loss
 from shardline.tasks.metrics import MAE, R2, RMSE, Metric
+from shardline.tasks.truth import Truth, takes_truth
 from shardline.wording import counted
 
 if TYPE_CHECKING:
@@ -111,6 +112,14 @@ class Regression(Task):
     def baseline(self, rows: int) -> Array:
         return np.full(rows, self.label.mean)
 
+    def label_weighted_by(self, train: Truth) -> Label:
+        """Wild values are left out, as in `fit`."""
+        from shardline.tasks import moments
+
+        spread = moments.merge([moments.summarise(train.labels)]).tame
+        tame = train[(train.labels >= spread.min) & (train.labels <= spread.max)]
+        return self.label.model_copy(update={"mean": tame.mean(tame.labels)})
+
     def ranks_above_chance(self, truth: Array, predictions: Array, confidence: float) -> bool:
         from scipy.stats import spearmanr
 
@@ -118,9 +127,12 @@ class Regression(Task):
             return False
         return bool(spearmanr(truth, predictions, alternative="greater").pvalue < 1 - confidence)
 
-    def curves(self, truth: Array, predictions: Array) -> Curves:
+    @takes_truth
+    def curves(self, truth: Truth | Array, predictions: Array) -> Curves:
+        truth = Truth.of(truth)
         return Curves(
-            calibration=curves.calibration(predictions, truth), residuals=curves.residuals(truth, predictions)
+            calibration=curves.calibration(predictions, truth.labels, truth.weights),
+            residuals=curves.residuals(truth.labels, predictions, truth.weights),
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shardline.tasks.metrics import Metric
+from shardline.tasks.truth import Truth
 from shardline.tensors.backends.arrow import Array
 
 _GROUPS = 20
@@ -28,7 +29,7 @@ class Estimate:
         return float(self.error * stdtrit(self.groups - 1, confidence))
 
 
-def interval(metric: Metric, truth: Array, predicted: Array) -> tuple[float, float] | None:
+def interval(metric: Metric, truth: Truth | Array, predicted: Array) -> tuple[float, float] | None:
     """The metric's 95% confidence interval, or None if the rows are too few."""
     estimated = estimate(metric, truth, predicted)
     if estimated is None:
@@ -38,8 +39,9 @@ def interval(metric: Metric, truth: Array, predicted: Array) -> tuple[float, flo
     return float(low), float(high)
 
 
-def estimate(metric: Metric, truth: Array, predicted: Array, reference: Array | None = None) -> Estimate | None:
+def estimate(metric: Metric, truth: Truth | Array, predicted: Array, reference: Array | None = None) -> Estimate | None:
     """The metric or, given another model's predictions as `reference`, by how much `predicted` is the better."""
+    truth = Truth.of(truth)
 
     def measure(rows: Array | slice) -> float | None:
         value = metric(truth[rows], predicted[rows])
