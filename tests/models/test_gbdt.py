@@ -14,14 +14,12 @@ from support import models
 
 import shardline
 from shardline import InputError, load_trained
-from shardline.features.schema import Field, Label
+from shardline.features.schema import Label
 from shardline.models.gbdt import boosting, forest_onnx, forest_tensorflow
 from shardline.models.gbdt.forest import Forest
-from shardline.models.matrix.layout import Matrix, Part
 from shardline.shards import Shards
+from shardline.tasks.base import task_of
 from shardline.tensors.backends.onnx import IR_VERSION, OPSETS, Builder
-
-FIELDS = (Field(name="x", dtype="float32"), Field(name="id", dtype="int64", size=300, lowest=-1))
 
 
 def train(shared, task="binary", table=None, **settings):
@@ -29,9 +27,9 @@ def train(shared, task="binary", table=None, **settings):
     return shardline.run(pipeline, until="train").steps["train"]
 
 
-def in_onnx(forest, label, rows):
+def in_onnx(forest, rows):
     builder = Builder()
-    output = onnx.ValueInfoProto(name=forest_onnx.scores(builder, forest, "rows", label))
+    output = onnx.ValueInfoProto(name=forest_onnx.scores(builder, forest, "rows"))
     inputs = [helper.make_tensor_value_info("rows", TensorProto.FLOAT, [None, 2])]
     graph = helper.make_graph(builder.nodes, "trees", inputs, [output], builder.initializers)
     model = helper.make_model(graph, opset_imports=OPSETS, ir_version=IR_VERSION)
@@ -64,10 +62,15 @@ def test_both_forms_match_lightgbm_at_every_threshold_and_every_id(objective, ro
     tried = np.concatenate([edges, np.nextafter(edges, np.float32(9)), np.nextafter(edges, np.float32(-9)), x[-1500:]])
     tried_ids = np.arange(len(tried)) % 331 - 1
     rows = np.stack([tried, tried_ids], axis=1, dtype=np.float32)
-    expected, matrix = boosting.scores(booster, rows, label), Matrix(parts=[Part(field=field) for field in FIELDS])
-    np.testing.assert_allclose(in_onnx(forest, label, rows), expected, rtol=3e-7, atol=1e-6)
-    np.testing.assert_allclose(forest_tensorflow.scores(forest, matrix, label, [tried, tried_ids]), expected, atol=1e-6)
-    assert forest_tensorflow.scores(forest, matrix, label, [tried[:0], tried_ids[:0]]).shape == expected[:0].shape
+    predicted = booster.predict(rows)
+    if objective == "binary":
+        predicted = np.stack([1 - predicted, predicted], axis=1)
+    expected = task_of(label).to_scores(predicted)
+    np.testing.assert_allclose(boosting.scores([booster], rows, label), expected, atol=1e-9)
+    for same in (forest, Forest.weighted_sum([forest, forest], [0.25, 0.75])):
+        np.testing.assert_allclose(in_onnx(same, rows), expected, rtol=3e-7, atol=1e-6)
+    np.testing.assert_allclose(forest_tensorflow.scores(forest, rows), expected, atol=1e-6)
+    assert forest_tensorflow.scores(forest, rows[:0]).shape == expected[:0].shape
 
 
 def test_training_stops_early_keeps_the_best_round_and_repeats_on_any_number_of_threads(shared):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, ClassVar, get_args
 
 from shardline.registry import Plugin, Registry
+from shardline.spec.demands import Demand
 from shardline.spec.installed import OneOf
 from shardline.spec.train import FAMILY_PLUGINS, FamilyPlugin, Framework, TrainSettings
 
@@ -17,6 +18,8 @@ class ExportFormatPlugin(Plugin):
     """Whether it holds the features. The others take what the shards hold."""
     libraries: ClassVar[tuple[str, ...]] = ()
     """The model libraries that it is written and loaded with, by the names that import them."""
+    fails: ClassVar[frozenset[Demand]] = frozenset()
+    """The demands of tasks that it cannot meet. A task that has one of them is refused."""
 
 
 FORMAT_PLUGINS = Registry("shardline.export_formats", "export format", ExportFormatPlugin)

@@ -1,16 +1,18 @@
 """The `label`, `features` and `shards` sections: what transform needs."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from shardline.spec.base import Problem, Section, Text, Texts
+from shardline.spec.extensible import Extensible
 from shardline.spec.ops import Chain
 from shardline.spec.tasks import TASK_PLUGINS, TaskName
 from shardline.spec.units import Size
 
 
-class LabelSettings(Section):
+class LabelSettings(Extensible):
     """What to predict. Short form: `label: COLUMN`."""
 
     column: Text
@@ -23,8 +25,21 @@ class LabelSettings(Section):
     """A column with each row's weight in the loss: a number, 0 or more. It gets no default feature."""
 
     @classmethod
+    def all_parts(cls) -> Sequence[type[Section]]:
+        return list(dict.fromkeys(task.Settings for task in TASK_PLUGINS.values()))
+
+    def chosen_parts(self) -> Sequence[type[Section]]:
+        return [TASK_PLUGINS[self.task].Settings] if self.task else []
+
+    @classmethod
     def expand(cls, value: Any) -> Any:
-        return {"column": value} if isinstance(value, str | int) else value
+        if isinstance(value, str | int):
+            return {"column": value}
+        if not isinstance(value, dict):
+            return value
+        for key in [key for key in value if key not in cls.model_fields]:
+            value = _with_task_of_key(value, key)
+        return value
 
     @model_validator(mode="after")
     def _check_positive_and_weight(self) -> Self:
@@ -33,6 +48,19 @@ class LabelSettings(Section):
         if self.weight == self.column:
             raise Problem(("weight",), "is the label; to weigh classes, use `train.class_weight`")
         return self
+
+
+def _with_task_of_key(section: dict[str, Any], key: str) -> dict[str, Any]:
+    """The `label` section with the task that one of its keys belongs to. A key of another task is refused."""
+    owners = [name for name, task in TASK_PLUGINS.items() if key in task.Settings.model_fields]
+    named = section.get("task")
+    if not owners or named in owners:
+        return section
+    if named is None and len(owners) == 1:
+        return section | {"task": owners[0]}
+    if named is None or str(named) in TASK_PLUGINS:
+        raise Problem((key,), f"is only for `task: {'` or `task: '.join(owners)}`")
+    return section  # The task's name has an error of its own.
 
 
 class FeatureSettings(Section):

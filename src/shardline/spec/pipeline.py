@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_
 from shardline.errors import Key, SettingError
 from shardline.spec.base import Problem, Section, as_list
 from shardline.spec.beam import BeamSettings
+from shardline.spec.combinations import check_task
 from shardline.spec.export import DEFAULT_FORMATS, FormatName, checked_formats, default_formats
 from shardline.spec.features import FeatureSettings, LabelSettings, ShardSettings
 from shardline.spec.gates import EvaluateSettings, GateSettings
@@ -21,6 +22,7 @@ from shardline.spec.publish import PublishSettings
 from shardline.spec.resources import ResourceSettings
 from shardline.spec.source import SourceSettings
 from shardline.spec.split import SplitSettings
+from shardline.spec.tasks import TASK_PLUGINS
 from shardline.spec.train import TrainSettings
 
 LONGEST_NAME = 63
@@ -104,6 +106,8 @@ class Pipeline(Section):
                 self.publish.check_params(self.params)
             if self.label.task:
                 self.gates.check_metrics(self.label.task)
+                task = TASK_PLUGINS[self.label.task]
+                check_task(task, self.label.part(task.Settings), self.train, self.export)
             for name in ("source", "publish", "predict"):
                 section = getattr(self, name)
                 if section is not None:

@@ -1,18 +1,31 @@
-"""What the pipeline file needs to know of the installed tasks: their names, and those of their metrics."""
+"""What the pipeline file needs to know of the installed tasks: their names, keys, metrics and demands."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar
 
 from shardline.registry import Plugin, Registry
+from shardline.spec.base import Section
+from shardline.spec.demands import Demand
 from shardline.spec.installed import OneOf
 
 
 class TaskPlugin(Plugin):
     """The part of `tasks.base.Task` by which a pipeline file is checked."""
 
+    Settings: ClassVar[type[Section]] = Section
+    """The keys that it adds to `label`. A file that has one of them need not name the task."""
     metrics: ClassVar[Mapping[str, Any]]
     takes_positive: ClassVar[bool] = False
     """Whether `label.positive` may be set."""
+    takes_class_weight: ClassVar[bool] = False
+    """Whether `train.class_weight` may be set."""
+    takes_objective: ClassVar[bool] = True
+    """Whether `train.options` may name the loss, or set its parameter."""
+
+    @classmethod
+    def demands(cls, settings: Any) -> Sequence[Demand]:
+        """What it asks of a family and of an export format, given its own `Settings`."""
+        return ()
 
 
 TASK_PLUGINS = Registry("shardline.tasks", "task", TaskPlugin)

@@ -10,8 +10,10 @@ from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_v
 from shardline.errors import unknown
 from shardline.registry import Plugin, Registry
 from shardline.spec.base import Problem, Section, Text, as_list
+from shardline.spec.demands import Demand
 from shardline.spec.extensible import Extensible
 from shardline.spec.installed import Examples, OneOf
+from shardline.spec.tasks import TaskPlugin
 from shardline.spec.units import Duration
 from shardline.spec.workers import WorkerPodSettings
 
@@ -42,6 +44,8 @@ class FamilyPlugin(Plugin):
     """Whether it can go on from a published model."""
     cross_validates: ClassVar[bool] = False
     """Whether it cuts the train and validation splits into folds of its own, and so learns from both."""
+    meets: ClassVar[frozenset[Demand]] = frozenset()
+    """The demands of tasks that it can meet. A task that has another is refused."""
 
     def __init__(self, settings: TrainSettings) -> None:
         self.settings = settings
@@ -75,6 +79,9 @@ class FamilyPlugin(Plugin):
     def module(self) -> str | None:
         """The user's Python file that it runs, if any."""
         return None
+
+    def check_task(self, task: type[TaskPlugin]) -> None:
+        """Raise a SettingError, with the whole key, for a setting of the family's that cannot go with this task."""
 
     def check(self) -> None:
         """Raise a `Problem` for settings that cannot work together."""

@@ -14,7 +14,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from shardline.registry import PluginError, Registry
 from shardline.spec.tasks import TaskPlugin
@@ -74,6 +74,8 @@ class Task(TaskPlugin, ABC):
 
     def __init__(self, label: Label) -> None:
         self.label = label
+        self.settings: Any = self.Settings.model_validate(label.settings)
+        """The task's own keys of `label`, as they were when the label was fitted."""
 
     # The label
 
@@ -124,6 +126,14 @@ class Task(TaskPlugin, ABC):
     @abstractmethod
     def logit_count(self) -> int:
         """How many numbers a network gives for a row."""
+
+    @property
+    def target_losses(self) -> tuple[Loss, ...]:
+        """For a library that brings its own losses: the loss of each model that it must fit.
+
+        Several models each give one column of the scores. If the label has a shape, each learns one of its columns.
+        """
+        return self.losses[:1]
 
     @abstractmethod
     def loss(self, ops: TrainingOps, logits: Tensor, labels: Tensor) -> Tensor:

@@ -33,6 +33,7 @@ class Classification(Task):
     predictions_name = "probabilities"
     scores_name = "probabilities"
     most_distinct_numbers = MOST_CLASSES
+    takes_class_weight = True
 
     @classmethod
     def fit(cls, settings: LabelSettings, survey: LabelSurvey) -> tuple[Label, list[str]]:

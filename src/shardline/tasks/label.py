@@ -1,9 +1,11 @@
 """The label as plans, shards and models store it. It can be read without its task being installed."""
 
 from math import prod
+from operator import not_
 from typing import Literal
 
-from pydantic import BaseModel
+import pydantic
+from pydantic import BaseModel, JsonValue
 
 
 class Field(BaseModel, frozen=True):
@@ -41,10 +43,25 @@ class Label(BaseModel, frozen=True):
     """Of the same label, with its outliers."""
     double: bool = False
     """Whether shards hold a regression label as float64, because it lies too far from 0 for float32 to resolve it."""
+    # The rest are stored only where a task uses them.
+    shape: tuple[int, ...] = pydantic.Field(default=(), exclude_if=not_)
+    """Of one row's label in the shards. With a shape, they hold 1 for each of `classes` that the row has, or else 0."""
+    settings: dict[str, JsonValue] = pydantic.Field(default={}, exclude_if=not_)
+    """The task's own keys of `label`, in full. `Task.settings` gives them with their types."""
+    facts: dict[str, JsonValue] = pydantic.Field(default={}, exclude_if=not_)
+    """Whatever else the task has fitted. It changes from night to night, as `counts` does."""
+
+    def __hash__(self) -> int:
+        return hash((self.column, self.task, self.classes))
+
+    @property
+    def is_one_class(self) -> bool:
+        """Whether each row has exactly one of `classes`."""
+        return bool(self.classes) and not self.shape
 
     @property
     def field(self) -> Field:
         """How shards hold it."""
-        if self.classes:
+        if self.is_one_class:
             return Field(name=self.column, dtype="int64", size=len(self.classes))
-        return Field(name=self.column, dtype="float64" if self.double else "float32")
+        return Field(name=self.column, dtype="float64" if self.double else "float32", shape=self.shape)

@@ -96,7 +96,10 @@ def fit(
         (value,) = survey.train_rows_by_value
         where = "row" if len(survey.rows_by_value) == 1 else "row of the train split"
         raise one_class(settings.column, value, where)
-    return _chosen_task(settings, survey).fit(settings, survey)
+    task = _chosen_task(settings, survey)
+    label, warnings = task.fit(settings, survey)
+    own_settings = settings.part(task.Settings).model_dump(mode="json")
+    return label.model_copy(update={"settings": own_settings}), warnings
 
 
 def one_class(column: str, value: object, where: str = "row") -> SettingError:

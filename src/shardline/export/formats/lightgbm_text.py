@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from shardline.export.base import ExportFormat
 from shardline.models.offers import LightGbmBooster
+from shardline.spec.demands import Demand
 
 if TYPE_CHECKING:
     from shardline.features.plan import Plan
@@ -18,6 +19,7 @@ class LightGbmText(ExportFormat):
     path = "model.lightgbm.txt"
     needs = LightGbmBooster
     libraries = ("lightgbm",)
+    fails = frozenset({Demand.SEVERAL_TARGETS})  # A file holds one booster.
 
     def write(self, predictor: LightGbmBooster, plan: Plan, path: Path) -> None:
         predictor.model.save_model(path)

@@ -10,9 +10,11 @@ from shardline.errors import InputError
 from shardline.models.gbdt import objectives
 from shardline.models.matrix.family import MatrixFamily
 from shardline.models.offers import LightGbmBooster, OnnxGraph, Predictor, Stored, TensorFlowFunction
+from shardline.spec.demands import Demand
 
 if TYPE_CHECKING:
     from shardline.models.fit import Fit
+    from shardline.spec.tasks import TaskPlugin
     from shardline.tasks.label import Label
     from shardline.tasks.losses import Loss
     from shardline.training.assignment import Assignment
@@ -31,10 +33,15 @@ class Gbdt(MatrixFamily):
     libraries = ("lightgbm",)
     takes_options = True
     warm_starts = True
+    meets = frozenset(Demand)
     one_hot = False
     needs_own_process = False  # LightGBM is quiet, and quick to import.
     most_classes = 2_000  # It grows a tree for each class in each round.
     advice_on_keys = "LightGBM's parameters go under `train.options`"
+
+    def check_task(self, task: type[TaskPlugin]) -> None:
+        if not task.takes_objective:
+            objectives.refuse_in(self.settings.options, task.name)
 
     def working_bytes_per_row(self, label: Label) -> int:
         if objectives.default(label) == "multiclass":

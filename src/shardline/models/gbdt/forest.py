@@ -1,20 +1,19 @@
 """LightGBM's trees as flat arrays, from which the ONNX and the TensorFlow form are made."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from shardline.models.gbdt.objectives import LOG_LINK
+from shardline.models.gbdt.links import Link
 from shardline.tasks.label import Label
 from shardline.tensors.backends.arrow import Array
 
-Link = Literal["identity", "log", "logistic", "softmax"]
 Entries = dict[str, str]
 """One section of LightGBM's text format."""
 
 _CATEGORICAL_BIT = 1
-_LINKS: dict[str, Link] = {"binary": "logistic", "multiclass": "softmax", **dict.fromkeys(LOG_LINK, "log")}
 
 
 class _Nodes(NamedTuple):
@@ -31,15 +30,16 @@ class _Nodes(NamedTuple):
 class Forest:
     """The arrays have an entry for each node of all trees. A leaf is its own child.
 
-    A row goes left where its value is at most the threshold, or is an id in the node's set. With several outputs,
-    the trees take turns.
+    A row goes left where its value is at most the threshold, or is an id in the node's set.
     """
 
     outputs: int
     link: Link
-    """What the trees add up to: the label in standard deviations, the logarithm of the label over its mean, the
-    positive class's logit, or a logit for each class."""
+    """From what the trees add up to, to the task's scores."""
     roots: Array
+    """Each tree's first node."""
+    output_of_tree: Array
+    """The output that each tree adds to."""
     column: Array
     threshold: Array
     left: Array
@@ -49,11 +49,28 @@ class Forest:
     """For the nodes that split on ids: uint32 words, with a bit for each id."""
 
     @classmethod
-    def parse(cls, text: str, label: Label) -> "Forest":
+    def parse(cls, texts: str | Sequence[str], label: Label) -> "Forest":
+        """Of one booster's model text, or of those of a label's several boosters, whose outputs stand side by side."""
+        if isinstance(texts, str):
+            return cls._of_booster(texts, label)
+        forests = [cls._of_booster(text, label) for text in texts]
+        outputs = 0
+        moved = []
+        for forest in forests:
+            moved.append(replace(forest, output_of_tree=forest.output_of_tree + outputs))
+            outputs += forest.outputs
+        return replace(cls._joined(moved), outputs=outputs)
+
+    @classmethod
+    def weighted_sum(cls, forests: Sequence["Forest"], weights: Sequence[float]) -> "Forest":
+        """One whose total is the weighted sum of theirs. All have the same link, and read the same matrix."""
+        pairs = zip(forests, weights, strict=True)
+        return cls._joined([replace(forest, value=forest.value * weight) for forest, weight in pairs])
+
+    @classmethod
+    def _of_booster(cls, text: str, label: Label) -> "Forest":
         header, *trees = map(_entries, text.partition("end of trees")[0].split("\nTree="))
-        link = _LINKS.get(header["objective"].split()[0], "identity")
-        centre = np.log(label.mean) if link == "log" else label.mean
-        unit = 1 if link == "log" else label.std
+        link = Link.of(header["objective"].split()[0], label)
 
         roots = []
         parsed = []
@@ -62,8 +79,8 @@ class Forest:
         for tree in trees:
             leaf_values = _numbers(tree, "leaf_value", float)
             if root == 0:
-                leaf_values -= centre
-            nodes = _nodes(tree, root, leaf_values / unit)
+                leaf_values -= link.centre
+            nodes = _nodes(tree, root, leaf_values / link.unit)
             sets |= {root + split: words for split, words in _sets(tree).items()}
             roots.append(root)
             parsed.append(nodes)
@@ -72,7 +89,25 @@ class Forest:
         column, threshold, left, right, value = map(np.concatenate, zip(*parsed, strict=True))
         threshold[list(sets)] = -np.inf  # No value is at most that, so the set alone decides.
         outputs = int(header["num_tree_per_iteration"])
-        return cls(outputs, link, np.array(roots), column, threshold, left, right, value, sets)
+        output_of_tree = np.arange(len(roots)) % outputs
+        return cls(outputs, link, np.array(roots), output_of_tree, column, threshold, left, right, value, sets)
+
+    @classmethod
+    def _joined(cls, forests: Sequence["Forest"]) -> "Forest":
+        """All their trees, with the outputs and the link of the first."""
+        sizes = [len(forest.value) for forest in forests]
+        placed = list(zip(forests, (np.cumsum(sizes) - sizes).tolist(), strict=True))
+        return replace(
+            forests[0],
+            roots=np.concatenate([forest.roots + start for forest, start in placed]),
+            output_of_tree=np.concatenate([forest.output_of_tree for forest in forests]),
+            column=np.concatenate([forest.column for forest in forests]),
+            threshold=np.concatenate([forest.threshold for forest in forests]),
+            left=np.concatenate([forest.left + start for forest, start in placed]),
+            right=np.concatenate([forest.right + start for forest, start in placed]),
+            value=np.concatenate([forest.value for forest in forests]),
+            sets={start + node: words for forest, start in placed for node, words in forest.sets.items()},
+        )
 
     def ids(self, node: int) -> Array:
         """Those in a node's set."""

@@ -5,22 +5,19 @@ from typing import Any
 import numpy as np
 
 from shardline.models.gbdt.forest import Forest
-from shardline.tasks.label import Label
 from shardline.tensors.backends.onnx import Builder, Name
 
 
-def scores(builder: Builder, forest: Forest, matrix: Name, label: Label) -> Name:
+def scores(builder: Builder, forest: Forest, matrix: Name) -> Name:
+    """The task's scores for a float32 matrix."""
+    return forest.link.in_onnx(builder, sum_of_trees(builder, forest, matrix))
+
+
+def sum_of_trees(builder: Builder, forest: Forest, matrix: Name) -> Name:
+    """The total before the link, as float32 `[rows, outputs]`."""
     # With a float64 input the runtime also adds in float64. In float32, a thousand trees would miss parity.
     values = builder.cast(matrix, "float64")
-    total = builder.node("TreeEnsembleRegressor", values, domain="ai.onnx.ml", **_attributes(forest))
-    if forest.link == "identity":
-        return total
-    if forest.link == "log":
-        change = builder.subtract(builder.node("Exp", builder.cast(total, "float64")), builder.constant(1))
-        return builder.multiply(change, builder.constant(label.mean / label.std))
-    if forest.link == "logistic":  # The other class gets a logit of 0.
-        total = builder.multiply(total, builder.tensor(np.array([0, 1], np.float32)))
-    return builder.node("Softmax", total, axis=1)
+    return builder.node("TreeEnsembleRegressor", values, domain="ai.onnx.ml", **_attributes(forest))
 
 
 def _attributes(forest: Forest) -> dict[str, Any]:
@@ -61,7 +58,7 @@ def _attributes(forest: Forest) -> dict[str, Any]:
         "nodes_falsenodeids": np.where(is_leaf, 0, if_false - tree_start),
         "target_treeids": tree[is_leaf],
         "target_nodeids": (entries - tree_start)[is_leaf],
-        "target_ids": tree[is_leaf] % forest.outputs,
+        "target_ids": forest.output_of_tree[tree[is_leaf]],
         "target_weights": forest.value[node_of][is_leaf],
     }
     return {"n_targets": forest.outputs} | {name: array.tolist() for name, array in arrays.items()}

@@ -3,16 +3,12 @@
 All rows go down many trees at once, one level at a time.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from shardline.models.gbdt.forest import Forest
-from shardline.models.matrix import in_tensorflow
-from shardline.models.matrix.layout import Matrix
-from shardline.tasks.label import Label
 
 Tensor = Any
 
@@ -24,29 +20,24 @@ _PLACE_MASK = 2**_BITS_OF_PLACE - 1
 _LARGEST_ID = 2.0**30
 
 
-def scores(forest: Forest, matrix: Matrix, label: Label, features: Sequence[Tensor]) -> Tensor:
-    total = _sum_of_trees(forest, in_tensorflow.fill(matrix, features))
-    if forest.link == "identity":
-        return total
-    if forest.link == "log":
-        return tf.math.expm1(total) * (label.mean / label.std)
-    if forest.link == "logistic":  # The other class gets a logit of 0.
-        total = tf.concat([tf.zeros_like(total), total], axis=1)
-    return tf.nn.softmax(total)
+def scores(forest: Forest, rows: Tensor) -> Tensor:
+    """The task's scores for a float32 matrix, whose width is known."""
+    return forest.link.in_tensorflow(sum_of_trees(forest, rows))
 
 
-def _sum_of_trees(forest: Forest, rows: Tensor) -> Tensor:
+def sum_of_trees(forest: Forest, rows: Tensor) -> Tensor:
+    """The total before the link, as float64 `[rows, outputs]`."""
     row_count = tf.shape(rows)[0]
     cells = tf.reshape(rows, [-1])
     row_starts = tf.range(row_count)[:, None] * rows.shape[1]
     roots = tf.constant(forest.roots, tf.int32)
+    output_of_tree = tf.constant(forest.output_of_tree, tf.int32)
     column = tf.constant(forest.column, tf.int32)
     children = tf.constant(np.stack([forest.right, forest.left], axis=1).ravel(), tf.int32)
     threshold = tf.constant(forest.threshold)
     leaf_value = tf.constant(forest.value)
     sets = _Sets(forest)
-    rounds_at_once = tf.maximum(1, _PAIRS_AT_ONCE // forest.outputs // tf.maximum(row_count, 1))
-    trees_at_once = rounds_at_once * forest.outputs
+    trees_at_once = tf.maximum(1, _PAIRS_AT_ONCE // tf.maximum(row_count, 1))
 
     def descend(nodes: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
         """The nodes one level down, and whether any row has moved."""
@@ -61,9 +52,9 @@ def _sum_of_trees(forest: Forest, rows: Tensor) -> Tensor:
         next_roots = roots[done : done + trees_at_once]
         at_roots = (tf.tile(next_roots[None], (row_count, 1)), True)
         leaves, _ = tf.while_loop(lambda _, moved: moved, descend, at_roots, parallel_iterations=1)
-        rounds = tf.size(next_roots) // forest.outputs
-        by_output = tf.reshape(tf.gather(leaf_value, leaves), (row_count, rounds, forest.outputs))
-        return done + trees_at_once, total + tf.reduce_sum(by_output, axis=1)
+        by_tree = tf.transpose(tf.gather(leaf_value, leaves))
+        by_output = tf.math.unsorted_segment_sum(by_tree, output_of_tree[done : done + trees_at_once], forest.outputs)
+        return done + trees_at_once, total + tf.reshape(tf.transpose(by_output), (row_count, forest.outputs))
 
     start = (0, tf.zeros((row_count, forest.outputs), tf.float64))
     _, total = tf.while_loop(lambda done, _: done < len(forest.roots), add_trees, start, parallel_iterations=1)

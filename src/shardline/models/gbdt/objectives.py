@@ -35,6 +35,9 @@ LOG_LINK = ("poisson", "gamma", "tweedie")
 SHIFTABLE = ("regression", "regression_l1", "huber", "fair", "quantile")
 """Those whose predictions move by a constant if the labels do."""
 
+PARAMETERS = tuple(dict.fromkeys(objective.parameter for objective in OBJECTIVES.values() if objective.parameter))
+"""Those that belong to an objective."""
+
 _BY_LOSS = {objective.loss: name for name, objective in OBJECTIVES.items()}
 _SPELLINGS = {"l2": "regression", "mse": "regression", "l1": "regression_l1", "mae": "regression_l1"}
 _KEYS = ("objective", "objective_type", "app", "application", "loss")
@@ -54,14 +57,21 @@ def default(label: Label) -> str:
     return allowed(label)[0]
 
 
-def default_parameters(label: Label) -> dict[str, Any]:
-    """The objective of the task's default loss, and its parameter if the task sets that."""
-    name = default(label)
+def parameters_of(loss: Loss, label: Label) -> dict[str, Any]:
+    """The objective of one of a task's losses, and its parameter if the task sets that."""
+    name = _BY_LOSS.get(loss.name) or default(label)
     key = OBJECTIVES[name].parameter
-    value = task_of(label).losses[0].parameter
-    if key is None or value is None:
+    if key is None or loss.parameter is None:
         return {"objective": name}
-    return {"objective": name, key: value}
+    return {"objective": name, key: loss.parameter}
+
+
+def refuse_in(options: Mapping[str, Any], task: str) -> None:
+    """Refuse options that name an objective or set its parameter, for a task that decides those itself."""
+    for key in options:
+        if key in _KEYS or key in PARAMETERS:
+            problem = f"cannot be set: a {task} label decides LightGBM's objective and its parameters; leave it out"
+            raise SettingError(("train", "options", key), problem)
 
 
 def canonical(spelling: object) -> str:

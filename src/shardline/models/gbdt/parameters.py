@@ -7,6 +7,7 @@ from lightgbm.basic import _ConfigAliases
 
 from shardline.errors import SettingError, unknown
 from shardline.models.gbdt import objectives
+from shardline.models.gbdt.targets import targets_of
 from shardline.spec.train import TrainSettings
 from shardline.tasks.label import Label
 
@@ -38,15 +39,16 @@ _REFUSED = {
 
 
 def parameters(settings: TrainSettings, label: Label, rows: int, validated: bool) -> dict[str, Any]:
-    """All under their main names, since LightGBM takes an alias in second place."""
-    params = _DEFAULTS | objectives.default_parameters(label) | {"seed": settings.seed}
+    """All under their main names, since LightGBM takes an alias in second place.
+
+    They are those of the label's first booster. `Target.parameters` holds what differs for the others.
+    """
+    params = _DEFAULTS | targets_of(label, settings.options)[0].parameters | {"seed": settings.seed}
     params["min_data_in_leaf"] = min(_ROWS_PER_LEAF, max(1, rows // 10))  # Or a tiny table would get no split at all.
     if not validated:
         params["num_iterations"] = _ROUNDS_WITHOUT_VALIDATION
     params |= _checked_options(settings.options, label)
 
-    if params["objective"] == "multiclass":
-        params["num_class"] = len(label.classes)
     if params.get("data_sample_strategy") == "goss":
         params["bagging_freq"] = 0
     if params.get("force_row_wise"):

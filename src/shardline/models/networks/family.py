@@ -13,6 +13,7 @@ from shardline.models.fit import Fit
 from shardline.models.networks.network import Network
 from shardline.models.offers import KerasModel, NamedWeights, OnnxGraph, Stored, TensorFlowFunction, TorchModule
 from shardline.spec.base import Problem, Section
+from shardline.spec.demands import Demand
 from shardline.training.settings import LoopSettings
 from shardline.wording import counted
 
@@ -33,6 +34,7 @@ class NetworkFamily(ModelFamily):
     Settings: ClassVar[type[Section]] = LoopSettings
     distributed = True
     warm_starts = True
+    meets = frozenset(Demand)
     default_learning_rate: ClassVar[float] = 0.002
     least_validation_batch: ClassVar[int] = 1024
     """Validation is quicker in larger batches than training takes."""
