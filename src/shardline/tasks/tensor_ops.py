@@ -50,6 +50,18 @@ class TrainingOps(Ops, Protocol):
 class ServingOps(Ops, Protocol):
     """TensorFlow and ONNX."""
 
+    def constant(self, values: Any, dtype: str) -> Tensor:
+        """A number, or a list with a number for each column, to combine with tensors of that type."""
+
+    def softmax(self, x: Tensor) -> Tensor:
+        """Along the last axis."""
+
+    def row_sums(self, x: Tensor) -> Tensor:
+        """A matrix's sums, as `[rows, 1]`."""
+
+    def at_least(self, x: Tensor, limit: float) -> Tensor:
+        """As int64: 1 where `x` reaches the limit, which is first rounded to the type of `x`, and else 0."""
+
     def argmax(self, x: Tensor) -> Tensor:
         """The place of the largest in each row of a matrix."""
 

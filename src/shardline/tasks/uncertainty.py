@@ -39,15 +39,24 @@ def interval(metric: Metric, truth: Truth | Array, predicted: Array) -> tuple[fl
     return float(low), float(high)
 
 
-def estimate(metric: Metric, truth: Truth | Array, predicted: Array, reference: Array | None = None) -> Estimate | None:
-    """The metric or, given another model's predictions as `reference`, by how much `predicted` is the better."""
+def estimate(
+    metric: Metric,
+    truth: Truth | Array,
+    predicted: Array,
+    reference: Array | None = None,
+    reference_metric: Metric | None = None,
+) -> Estimate | None:
+    """The metric or, given another model's predictions as `reference`, by how much `predicted` is the better.
+
+    `reference_metric` is the same metric at the other model's threshold.
+    """
     truth = Truth.of(truth)
 
     def measure(rows: Array | slice) -> float | None:
         value = metric(truth[rows], predicted[rows])
         if reference is None or value is None:
             return value
-        reference_value = metric(truth[rows], reference[rows])
+        reference_value = (reference_metric or metric)(truth[rows], reference[rows])
         if reference_value is None:
             return None
         return metric.sign * (value - reference_value)

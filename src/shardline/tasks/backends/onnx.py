@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from onnx import ValueInfoProto, helper
@@ -90,6 +91,20 @@ class OnnxOps:
 
     def maximum(self, x: OnnxTensor, y: OnnxTensor) -> OnnxTensor:
         return x.apply("Max", y)
+
+    def constant(self, values: Any, dtype: str) -> OnnxTensor:
+        return OnnxTensor(self.builder, self.builder.tensor(np.array(values, dtype)), dtype)
+
+    def softmax(self, x: OnnxTensor) -> OnnxTensor:
+        return x.apply("Softmax")
+
+    def row_sums(self, x: OnnxTensor) -> OnnxTensor:
+        name = self.builder.node("ReduceSum", x.name, self.builder.tensor(np.array([1], np.int64)), keepdims=1)
+        return OnnxTensor(self.builder, name, x.dtype)
+
+    def at_least(self, x: OnnxTensor, limit: float) -> OnnxTensor:
+        is_reached = self.builder.node("GreaterOrEqual", x.name, self.constant(limit, x.dtype).name)
+        return OnnxTensor(self.builder, self.builder.cast(is_reached, "int64"), "int64")
 
     def argmax(self, x: OnnxTensor) -> OnnxTensor:
         return OnnxTensor(self.builder, self.builder.node("ArgMax", x.name, axis=1, keepdims=0), "int64")

@@ -1,6 +1,7 @@
 """A task's operations in TensorFlow, for training and for serving."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import tensorflow as tf
 
@@ -28,6 +29,15 @@ class TensorFlowOps:
     def cross_entropy(self, logits: Tensor, places: Tensor) -> Tensor:
         is_right = tf.one_hot(places, tf.shape(logits)[-1])
         return -tf.reduce_sum(tf.nn.log_softmax(logits) * is_right, axis=-1)
+
+    def constant(self, values: Any, dtype: str) -> Tensor:
+        return tf.constant(values, dtype)
+
+    def row_sums(self, x: Tensor) -> Tensor:
+        return tf.reduce_sum(x, axis=-1, keepdims=True)
+
+    def at_least(self, x: Tensor, limit: float) -> Tensor:
+        return tf.cast(x >= tf.constant(limit, x.dtype), tf.int64)
 
     def argmax(self, x: Tensor) -> Tensor:
         return tf.argmax(x, axis=1)
