@@ -24,6 +24,23 @@ class Watcher:
         pass
 
 
+class Labelled(Watcher):
+    """Passes reports on to the present watcher, and says which part of the step they come from."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._outer = watcher()
+
+    def update(self, activity: str, done: int, total: int) -> None:
+        self._outer.update(f"{self._label}: {activity}", done, total)
+
+    def notice(self, text: str) -> None:
+        self._outer.notice(f"{self._label}: {text}")
+
+    def warning(self, text: str) -> None:
+        self._outer.warning(f"{self._label}: {text}")
+
+
 # A global rather than a context variable, because Beam's worker threads inherit no context.
 _watcher = Watcher()
 

@@ -27,6 +27,8 @@ KEYS_OUTSIDE_CACHE_KEY = {"launcher", "kubernetes", "restarts", "checkpoint_ever
 _DISTRIBUTION_KEYS = ("workers", "gpus_per_worker", "logical_devices", "launcher")
 _FRAMEWORK_OF_LAUNCHER = {"tfjob": "tensorflow", "pytorchjob": "torch"}
 _FRAMEWORK_ALIASES = {"pytorch": "torch", "keras": "tensorflow", "scikit-learn": "sklearn"}
+# So that a model without a search has the same cache key and recipe as in releases that had none.
+_LEFT_OUT_IF_EMPTY = Field(exclude_if=lambda value: not value)
 
 
 class FamilyPlugin(Plugin):
@@ -46,6 +48,8 @@ class FamilyPlugin(Plugin):
     """Whether it cuts the train and validation splits into folds of its own, and so learns from both."""
     meets: ClassVar[frozenset[Demand]] = frozenset()
     """The demands of tasks that it can meet. A task that has another is refused."""
+    default_budget: ClassVar[float | None] = None
+    """A family that runs a search of its own sets this: its seconds, if `train` has neither `budget` nor `trials`."""
 
     def __init__(self, settings: TrainSettings) -> None:
         self.settings = settings
@@ -147,6 +151,10 @@ class TrainSettings(Extensible):
     """Go on from the published model and keep its features, for as long as they suit the data."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Seeds the weights, dropout and the order of rows."""
+    budget: Annotated[Duration | None, _LEFT_OUT_IF_EMPTY] = None
+    """For `ensemble` or `search`: the wall time of the whole train step."""
+    trials: Annotated[Count | None, _LEFT_OUT_IF_EMPTY] = None
+    """For `ensemble` or `search`: the most trials. With no `budget` and one worker, each run gives the same model."""
     workers: Count = 1
     """How many local processes, or pods, train together."""
     gpus_per_worker: Annotated[int, Field(ge=0)] = 0
@@ -208,6 +216,18 @@ class TrainSettings(Extensible):
     @property
     def is_auto(self) -> bool:
         return self.model == AUTO
+
+    @property
+    def has_search(self) -> bool:
+        """Whether many settings are tried."""
+        return not self.is_auto and self.family.default_budget is not None
+
+    @property
+    def search_budget(self) -> float | None:
+        """In seconds. None if only `trials` ends the search."""
+        if self.budget or self.trials:
+            return self.budget
+        return self.family.default_budget
 
     @property
     def family(self) -> FamilyPlugin:

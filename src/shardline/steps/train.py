@@ -1,5 +1,6 @@
 """train: fit the model, or each of `auto`'s candidates, and keep the best."""
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,6 +35,7 @@ class Train(Job):
 
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Artifact]) -> None:
         super().__init__(pipeline, inputs)
+        self._started = time.time()
         module = pipeline.train.module
         self._code = pipeline.code[module] if module else None
         self._candidates = candidates(pipeline.train, pipeline.export)
@@ -123,10 +125,18 @@ class Train(Job):
                 start=start.train_uri,
                 env=self.pipeline.resources.of("train").env,
             )
-            with progress.watched_by(_CandidateWatcher(model) if several else progress.watcher()):
+            with progress.watched_by(progress.Labelled(model) if several else progress.watcher()):
                 progress.update("starting")
-                fits[model] = family_of(assignment.settings).train(assignment)
+                fits[model] = self._train(assignment)
         return fits
+
+    def _train(self, assignment: Assignment) -> Fit:
+        settings = assignment.settings
+        if not settings.has_search:
+            return family_of(settings).train(assignment)
+        from shardline.models.search import engine  # Other runs need not wait for Optuna's import.
+
+        return family_of(settings).train(engine.start_clock(assignment, self._started))
 
     def _notices(self, able: list[TrainSettings], kept: Recipe) -> list[str]:
         notices = []
@@ -149,23 +159,6 @@ class Train(Job):
         if start.version:
             summary += f", from version {start.version}"
         return summary
-
-
-class _CandidateWatcher(progress.Watcher):
-    """Says which candidate is at work."""
-
-    def __init__(self, model: str) -> None:
-        self._model = model
-        self._outer = progress.watcher()
-
-    def update(self, activity: str, done: int, total: int) -> None:
-        self._outer.update(f"{self._model}: {activity}", done, total)
-
-    def notice(self, text: str) -> None:
-        self._outer.notice(f"{self._model}: {text}")
-
-    def warning(self, text: str) -> None:
-        self._outer.warning(f"{self._model}: {text}")
 
 
 def _comparison(fits: dict[str, Fit], kept: Fit, standard_error: float | None) -> str:

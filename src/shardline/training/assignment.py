@@ -1,5 +1,6 @@
 """What a model family is asked to train, and what the launcher tells each worker."""
 
+import time
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -26,6 +27,14 @@ class Assignment(BaseModel, frozen=True):
     """A train artifact whose weights to begin with."""
     env: dict[str, str] = {}
     """The train step's `resources.env`, for workers that have pods of their own."""
+    started: float | None = None
+    """For a search: when the step began, in seconds since 1970, moved back by what earlier attempts spent."""
+    deadline: float | None = None
+    """When to stop learning and return the best model so far, in seconds since 1970."""
+    threads: int | None = None
+    """How many it may use, where it shares the machine with other trials."""
+    first_gpu: int = 0
+    """The first of the machine's GPUs that it may use."""
 
     # A family that the loop trains fills these in before it launches the workers.
     trainer: str = ""
@@ -37,6 +46,10 @@ class Assignment(BaseModel, frozen=True):
     @property
     def settings(self) -> TrainSettings:
         return self.recipe.settings
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.deadline is not None and time.time() >= self.deadline
 
 
 @dataclass(frozen=True)

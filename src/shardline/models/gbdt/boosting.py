@@ -40,7 +40,9 @@ def fit(assignment: Assignment) -> Fit:
     progress.update("reading the shards")
     splits = ("train", "validation") if validated else ("train",)
     tables = [matrix.read(shards, split, assignment.weighting) for split in splits]
-    params.setdefault("num_threads", min(cores(), math.ceil(tables[0].values.size / _CELLS_PER_THREAD)))
+    params.setdefault(
+        "num_threads", min(assignment.threads or cores(), math.ceil(tables[0].values.size / _CELLS_PER_THREAD))
+    )
 
     earlier = Artifact.open(assignment.start) if assignment.start else None
     texts = []
