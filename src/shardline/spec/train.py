@@ -25,6 +25,8 @@ KEYS_OUTSIDE_CACHE_KEY = {"launcher", "kubernetes", "restarts", "checkpoint_ever
 """The settings that change no result, and so are in no cache key."""
 
 _DISTRIBUTION_KEYS = ("workers", "gpus_per_worker", "logical_devices", "launcher")
+_WORKER_KEYS = ("workers", "launcher")
+_SEARCH_KEYS = ("budget", "trials")
 _FRAMEWORK_OF_LAUNCHER = {"tfjob": "tensorflow", "pytorchjob": "torch"}
 _FRAMEWORK_ALIASES = {"pytorch": "torch", "keras": "tensorflow", "scikit-learn": "sklearn"}
 # So that a model without a search has the same cache key and recipe as in releases that had none.
@@ -90,10 +92,9 @@ class FamilyPlugin(Plugin):
     def check(self) -> None:
         """Raise a `Problem` for settings that cannot work together."""
         settings = self.settings
-        distribution_keys = settings.changed(_DISTRIBUTION_KEYS)
-        if distribution_keys and not self.distributed:
-            problem = f"is for networks; {settings.model} trains on the CPUs of the train step itself"
-            raise Problem((distribution_keys[0],), problem)
+        for key in settings.changed(_DISTRIBUTION_KEYS):
+            if not self.distributed and not (settings.has_search and key in _WORKER_KEYS):
+                raise Problem((key,), f"is for networks; {settings.model} trains on the CPUs of the train step itself")
         if settings.warm_start and not self.warm_starts:
             raise Problem(("warm_start",), f"does not apply; {settings.model} is always fitted anew")
         if settings.options and not self.takes_options:
@@ -246,7 +247,9 @@ class TrainSettings(Extensible):
     def for_family(self, name: str) -> TrainSettings:
         """These settings for a candidate of `auto` or a member of an ensemble, less those that it does not take."""
         family = FAMILY_PLUGINS.named(name)
-        dropped = ["candidates", *self._foreign_keys(family)]
+        dropped = ["candidates", *self._foreign_keys(family), *_SEARCH_KEYS]
+        if self.has_search:  # Its workers run trials, each of which trains alone.
+            dropped += _WORKER_KEYS
         if not family.distributed:
             dropped += _DISTRIBUTION_KEYS
         if not family.takes_options:

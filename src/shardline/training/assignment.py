@@ -1,5 +1,6 @@
 """What a model family is asked to train, and what the launcher tells each worker."""
 
+import math
 import time
 from dataclasses import dataclass
 
@@ -48,8 +49,9 @@ class Assignment(BaseModel, frozen=True):
         return self.recipe.settings
 
     @property
-    def is_overdue(self) -> bool:
-        return self.deadline is not None and time.time() >= self.deadline
+    def seconds_left(self) -> float:
+        """Infinite without a deadline."""
+        return math.inf if self.deadline is None else self.deadline - time.time()
 
 
 @dataclass(frozen=True)

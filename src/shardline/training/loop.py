@@ -74,6 +74,8 @@ class Loop:
         settings = self._assignment.settings.part(LoopSettings)
         while not self._position.schedule.finished(settings):
             self._run_epoch()
+            if self._is_overdue():
+                break
 
         self._position.parameters = self._trainer.parameters
         self._check_equal_weights()
@@ -113,7 +115,7 @@ class Loop:
         self._save()
 
     def _learn(self) -> float:
-        """Take the steps that are left of the epoch. Returns its mean loss."""
+        """Take the steps that are left of the epoch, or those that there is time for. Returns their mean loss."""
         settings = self._assignment.settings
         batch_size = self._assignment.batch_size
         position = self._position
@@ -125,7 +127,14 @@ class Loop:
             progress.update(schedule.status, position.step, self._shards.steps("train", batch_size))
             if time.monotonic() - self._saved_at > settings.checkpoint_every:
                 self._save()
+            if self._is_overdue():
+                share_done = position.step / self._shards.steps("train", batch_size)
+                return position.loss / (self._shards.rows["train"] * share_done)
         return position.loss / self._shards.rows["train"]
+
+    def _is_overdue(self) -> bool:
+        """By the clock of any process, so that all stop at the same step."""
+        return self._assignment.deadline is not None and any(self._gather(self._assignment.seconds_left <= 0))
 
     def _validate(self) -> float | None:
         """The mean loss on the validation split, unless that is empty."""

@@ -40,9 +40,8 @@ def fit(assignment: Assignment) -> Fit:
     progress.update("reading the shards")
     splits = ("train", "validation") if validated else ("train",)
     tables = [matrix.read(shards, split, assignment.weighting) for split in splits]
-    params.setdefault(
-        "num_threads", min(assignment.threads or cores(), math.ceil(tables[0].values.size / _CELLS_PER_THREAD))
-    )
+    useful_threads = math.ceil(tables[0].values.size / _CELLS_PER_THREAD)
+    params.setdefault("num_threads", min(assignment.threads or cores(), useful_threads))
 
     earlier = Artifact.open(assignment.start) if assignment.start else None
     texts = []
@@ -50,7 +49,8 @@ def fit(assignment: Assignment) -> Fit:
     for place, target in enumerate(targets):
         start = load(earlier, place) if earlier else None
         title = f"booster {place + 1} of {len(targets)}, " if len(targets) > 1 else ""
-        text, position = _grow(params | target.parameters, target, tables, matrix, start, title)
+        seconds = assignment.seconds_left / (len(targets) - place)
+        text, position = _grow(params | target.parameters, target, tables, matrix, start, title, seconds)
         texts.append(text)
         positions.append(position)
 
@@ -67,6 +67,7 @@ def _grow(
     matrix: Matrix,
     start: lightgbm.Booster | None,
     title: str,
+    seconds: float,
 ) -> tuple[str, Position]:
     """One booster's model text up to its best round, and its history. It goes on from `start`, if there is one."""
     params = dict(params)
@@ -79,7 +80,7 @@ def _grow(
         shift(start, -target.offset)
 
     loss_unit = tables[0].label.std ** 2 if params["objective"] == "regression" else 1
-    history = History(params["learning_rate"], patience, loss_unit, title)
+    history = History(params["learning_rate"], patience, loss_unit, title, seconds)
     try:
         booster = lightgbm.train(params, datasets[0], rounds, datasets, init_model=start, callbacks=[history])
     except LightGBMError as error:

@@ -16,13 +16,16 @@ from shardline.training.schedule import Epoch, Schedule
 
 
 class History:
-    """LightGBM calls it after each round. It notes the losses, and stops training when they no longer fall."""
+    """LightGBM calls it after each round. It notes the losses, and stops training when they level off or time is up."""
 
-    def __init__(self, learning_rate: float, patience: int, loss_unit: float, title: str = "") -> None:
+    def __init__(
+        self, learning_rate: float, patience: int, loss_unit: float, title: str = "", seconds: float = math.inf
+    ) -> None:
         self._position = Position(schedule=Schedule(learning_rate=learning_rate))
         self._patience = patience
         self._loss_unit = loss_unit
         self._title = title
+        self._stop_at = time.monotonic() + seconds
 
     def __call__(self, state: Any) -> None:
         schedule = self._position.schedule
@@ -32,7 +35,7 @@ class History:
         schedule.note(losses[0], losses[1] if len(losses) > 1 else None)
         self._position.times.append(time.time())
         progress.update(f"{self._title}round {len(schedule.epochs)}, best loss {schedule.best_loss:.4f}")
-        if 0 < self._patience <= schedule.epochs_without_gain:
+        if 0 < self._patience <= schedule.epochs_without_gain or time.monotonic() >= self._stop_at:
             raise lightgbm.EarlyStopException(state.iteration, state.evaluation_result_list)
 
     def final_position(self) -> Position:
