@@ -6,21 +6,38 @@ import pyarrow as pa
 from shardline.spec.features import LabelSettings
 from shardline.tasks import label_fitting
 from shardline.tasks.base import TASKS, task_of
+from shardline.tasks.label_column import LabelColumn
 
 RANDOM = np.random.default_rng(0)
 VALUES = {
     "binary": pa.array(RANDOM.choice(["no", "yes"], 50)),
     "multiclass": pa.array(RANDOM.integers(4, size=50)),
+    "multilabel": pa.array([[name for name in "abc" if RANDOM.random() < 0.4] for _ in range(50)]),
+    "quantile": pa.array(RANDOM.lognormal(3, 1, 50)),
     "regression": pa.array(RANDOM.normal(100, 5, 50)),
 }
+KEYS = {"quantile": {"quantiles": [0.1, 0.5, 0.9]}}
+"""The keys of `label` for the tasks that are never guessed."""
+
+
+def fit(*chunks, test=None, **keys):
+    """The task and the warnings for some chunks of the train split, and perhaps one of the test split."""
+    settings = LabelSettings(column="y", **keys)
+
+    def summary(values):
+        return label_fitting.summarise(LabelColumn.of(settings).read(pa.table({"y": values})), settings)
+
+    schema = pa.table({"y": chunks[0]}).schema
+    label_fitting.check(settings, schema)
+    summaries = {"train": [summary(chunk) for chunk in chunks], "test": [] if test is None else [summary(test)]}
+    label, warnings = label_fitting.fit(settings, schema.field("y").type, summaries)
+    return task_of(label), warnings
 
 
 def fitted(name):
-    """The task that is guessed for the values of that name."""
-    settings = LabelSettings(column="y")
-    values = VALUES[name]
-    label, _ = label_fitting.fit(settings, values.type, {"train": [label_fitting.summarise(values, settings)]})
-    return task_of(label)
+    """The task that is chosen for the values of that name."""
+    task, _ = fit(VALUES[name], **KEYS.get(name, {}))
+    return task
 
 
 def losses_in(framework):

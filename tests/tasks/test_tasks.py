@@ -12,8 +12,10 @@ from support.tasks import RANDOM, VALUES, fitted, losses_in
 
 import shardline
 from shardline.compute import process
+from shardline.scoring import predictions
 from shardline.tasks.backends.onnx import add_outputs
 from shardline.tasks.base import TASKS
+from shardline.tasks.label import Label
 from shardline.tasks.regression import Regression
 from shardline.tensors.backends.onnx import IR_VERSION, OPSETS, Builder
 
@@ -25,18 +27,43 @@ def test_a_task_is_guessed_for_its_values_and_measures_its_baseline(name):
     truth = task.encode(VALUES[name])
     assert not task.is_unknown(truth).any()
     assert np.isnan(task.encode(pa.nulls(1, VALUES[name].type))).all()
+    assert truth.shape == (len(VALUES[name]), *task.label.field.shape)
+    assert Label.model_validate_json(task.label.model_dump_json()) == task.label
     assert task.loss_of_scores(task.exact_scores(truth), truth) == pytest.approx(0)
     baseline = task.baseline(len(truth))
     assert task.to_predictions(task.to_scores(baseline)) == pytest.approx(baseline)
     assert None not in [metric(truth, baseline) for metric in task.metrics.values()]
     assert not task.ranks_above_chance(truth, baseline, 0.95)
+    assert task.is_comparable(task.label)
+    assert task.align(baseline, task.label) == pytest.approx(baseline)
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_perfect_predictions_win_and_no_metric_that_compares_models_prefers_the_baseline(name):
+    task = fitted(name)
+    truth = task.encode(VALUES[name])
+    perfect = task.to_predictions(task.exact_scores(truth))
+    gains = {
+        name: metric.sign * (metric(truth, perfect) - metric(truth, task.baseline(len(truth))))
+        for name, metric in task.metrics.items()
+        if metric.compares
+    }
+    assert gains[task.main_metric(class_weighted=False)] > 0
+    assert min(gains.values()) >= 0
+    assert task.ranks_above_chance(truth, perfect, 0.95)
+    assert task.curves(truth, perfect).model_dump(exclude_none=True)
+
+
+@pytest.mark.parametrize("name", ["binary", "multiclass", "regression"])
+def test_a_label_stores_only_the_fields_that_its_task_uses(name):
+    assert set(fitted(name).label.model_dump()) == {"column", "task", "classes", "counts", "mean", "std", "double"}
 
 
 @pytest.mark.parametrize("name", TASKS)
 @pytest.mark.parametrize("rows", [0, 3])
 def test_the_onnx_outputs_are_those_that_the_task_declares(name, rows):
     task = fitted(name)
-    scores = RANDOM.random((rows, task.logit_count), np.float32)
+    scores = np.sort(RANDOM.random((rows, task.logit_count), np.float32))
     builder = Builder()
     declared = add_outputs(builder, task, "scores")
     given = helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["batch", task.logit_count])
@@ -48,6 +75,7 @@ def test_the_onnx_outputs_are_those_that_the_task_declares(name, rows):
     assert [tensor.shape for tensor in tensors] == [(rows, *output.shape) for output in task.outputs]
     assert outputs[task.predictions_name] == pytest.approx(task.to_predictions(scores))
     assert task.contradiction(outputs) is None
+    assert len(predictions.table({}, [outputs], task)) == rows
 
 
 @pytest.mark.slow

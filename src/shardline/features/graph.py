@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from shardline.errors import Key, SettingError
 from shardline.features.module import Module
-from shardline.ops.base import Arguments, Op, State, Unsuitable, Value
+from shardline.ops.base import LABEL_FEED, Arguments, Op, State, Unsuitable, Value
 from shardline.spec.ops import AsWritten
 from shardline.tasks.base import task_of
 from shardline.tasks.label import Field, Label
@@ -124,8 +124,10 @@ class Graph:
 
     def _no_rows(self, feed: str) -> Array | Text:
         input = self._inputs_by_name.get(feed)
+        if feed == LABEL_FEED:
+            return np.empty((0, *self._task.label.shape))
         if input is None:
-            return np.empty(0)  # The label or the draw.
+            return np.empty(0)  # The draw.
         if input.dtype == "string":
             return Text(np.empty((0, *input.shape), np.int32), pa.array([""]))
         return np.empty((0, *input.shape))

@@ -22,6 +22,7 @@ from shardline.features.survey import Survey, labelled_rows
 from shardline.ops.base import DRAW_FEED, LABEL_FEED
 from shardline.store import files
 from shardline.store.artifact import digest
+from shardline.tasks.label_column import LabelColumn
 from shardline.tensors import expr
 from shardline.tensors.backends import arrow
 from shardline.tensors.identity import UnnameableError, identity_of
@@ -63,7 +64,7 @@ def fit_ready_nodes(
         columns=dataset.columns([plan.label.column, *plan.columns]),
         shares=min(_MOST_SHARES, math.ceil(survey.rows("train") / _ROWS_PER_SHARE)),
         sampler=sampler,
-        store=survey.parts.store("fitting", _VERSION, plan.label.column, number),
+        store=survey.parts.store("fitting", _VERSION, plan.label.column, number, *LabelColumn.of(plan.label).reading),
     )
     key_count = len(statistics) + (1 if sampler else 0)
     tasks = as_tasks(survey.train_parts)
@@ -167,7 +168,7 @@ class _Pass:
             return kept, False
 
         columns = self.columns if sampler else self._columns_for(missing.values(), plan)
-        table = labelled_rows(part.chunk, columns, plan.label.column)
+        table = labelled_rows(part.chunk, columns, plan.label)
         feeds = plan.feeds(table, part.chunk.first_row)
         gathered = {name: statistic.summarise(*arrow.run(statistic.of, feeds)) for name, statistic in missing.items()}
         if sampler:

@@ -53,7 +53,7 @@ def _why_a_node_is_stale(earlier: Plan, fresh: Plan) -> str | None:
 
 
 def _label_identity(plan: Plan) -> dict[str, Any]:
-    return plan.label.model_dump(include={"column", "task", "classes"})
+    return plan.label.model_dump(include={"column", "task", "classes", "settings"})
 
 
 def _structure(plan: Plan) -> Any:
@@ -64,4 +64,4 @@ def _structure(plan: Plan) -> Any:
 def _fitted_values(plan: Plan) -> Any:
     states = [node.state for node in plan.nodes]
     module_files = plan.module.contents if plan.module else None
-    return states, module_files, plan.label.model_dump(exclude={"counts", "double"})
+    return states, module_files, plan.label.model_dump(exclude={"counts", "facts", "double"})

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardline.compute import arrays
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Chunk, Dataset
 from shardline.compute.parts import Part, Parts, SummaryStore, note_of, with_note
@@ -19,6 +18,7 @@ from shardline.spec.features import LabelSettings
 from shardline.spec.split import SPLITS
 from shardline.tasks import label_fitting
 from shardline.tasks.label import Label
+from shardline.tasks.label_column import LabelColumn
 from shardline.tasks.values import is_labelled
 from shardline.tensors import expr, inputs
 from shardline.wording import counted
@@ -94,10 +94,10 @@ def survey_dataset(
     )
 
 
-def labelled_rows(chunk: Chunk, columns: pa.Schema, label: str) -> pa.Table:
+def labelled_rows(chunk: Chunk, columns: pa.Schema, label: Label) -> pa.Table:
     """Read a chunk without the rows that have no label."""
     table = chunk.read(columns)
-    labelled = is_labelled(arrays.whole(table[label]))
+    labelled = is_labelled(LabelColumn.of(label).read(table))
     return table if labelled.all() else table.filter(labelled)
 
 
@@ -134,7 +134,7 @@ def _resume_or_survey(
 
 def _survey_part(settings: LabelSettings, columns: pa.Schema, task: _Task) -> _PartSurvey:
     table = task.part.chunk.read(columns)
-    label_values = arrays.whole(table[settings.column])
+    label_values = LabelColumn.of(settings).read(table)
     labelled = is_labelled(label_values)
     bounds = pairwise(accumulate(task.group_sizes, initial=0))
     return {

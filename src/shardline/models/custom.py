@@ -63,7 +63,8 @@ def check_outputs(recipe: Recipe, spec: ModelSpec, call_model: Callable[[Rows], 
         raise SettingError(MODEL_KEY, problem) from None
 
     expected = (_TRIAL_ROWS, spec.outputs)
-    is_one_logit = spec.outputs <= 2 and logits.shape in [(_TRIAL_ROWS, 1), (_TRIAL_ROWS,)]
+    takes_one_logit = spec.outputs == 1 or (spec.outputs == 2 and spec.label.is_one_class)
+    is_one_logit = takes_one_logit and logits.shape in [(_TRIAL_ROWS, 1), (_TRIAL_ROWS,)]
     is_ensemble = logits.ndim == 3 and logits.shape[::2] == expected
     if logits.shape != expected and not is_one_logit and not is_ensemble:
         problem = f"for {_TRIAL_ROWS} rows the model returns the shape {logits.shape}, not {expected}"

@@ -16,7 +16,7 @@ def table(kept: Mapping[str, arrays.Column], slices: Sequence[Mapping[str, Array
     for output in task.written_outputs:
         tensors = [outputs[output.name] for outputs in slices]
         columns[output.name] = _column(output, np.concatenate(tensors) if tensors else np.empty(0))
-    return _beside(kept, columns)
+    return _beside(kept, task.readable_columns(columns))
 
 
 def with_flat_columns(predictions: pa.Table, task: Task) -> pa.Table:

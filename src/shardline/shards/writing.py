@@ -86,7 +86,7 @@ class Sharding:
         """The features and labels of a chunk's labelled rows, in at least one batch."""
         label = plan.label
         task = task_of(label)
-        table = labelled_rows(chunk, self.columns, label.column)
+        table = labelled_rows(chunk, self.columns, label)
         graph = plan.training if self.fitted_here and chunk.split == "train" else plan.serving
         schema = self.carried.schema(plan)
         batch_size = max(1, _CELLS_TRANSFORMED_AT_ONCE // cells_per_row(schema.fields))

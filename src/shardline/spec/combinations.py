@@ -4,6 +4,7 @@ The check runs when the pipeline file is loaded, if that names the task. A guess
 """
 
 from collections.abc import Sequence
+from itertools import product
 
 from shardline.errors import SettingError
 from shardline.spec.base import Section
@@ -21,8 +22,7 @@ def check_task(task: type[TaskPlugin], own_settings: Section, train: TrainSettin
         raise SettingError(("train", "class_weight"), problem)
     for settings in train.models():
         _check_family(settings.family, task, demands, key="candidates" if train.is_auto else "model")
-    for name in formats:
-        _check_format(name, task, demands)
+    check_formats(task, own_settings, formats)
 
 
 def _check_family(family: FamilyPlugin, task: type[TaskPlugin], demands: Sequence[Demand], key: str) -> None:
@@ -38,8 +38,8 @@ def _able_families(demands: Sequence[Demand]) -> list[str]:
     return [family.name for family in families if family.meets.issuperset(demands)]
 
 
-def _check_format(name: str, task: type[TaskPlugin], demands: Sequence[Demand]) -> None:
-    for demand in demands:
+def check_formats(task: type[TaskPlugin], own_settings: Section, formats: Sequence[str]) -> None:
+    for name, demand in product(formats, task.demands(own_settings)):
         if demand in FORMAT_PLUGINS[name].fails:
             problem = f"a {name} file cannot {demand.value}, as this {task.name} label needs"
             raise SettingError(("export",), f"{problem}; leave it out, and use onnx or savedmodel")

@@ -18,7 +18,8 @@ class LabelSettings(Extensible):
     column: Text
     """The column. Rows in which it is missing are counted and left out of the shards."""
     task: TaskName | None = None
-    """By default: binary for two values; multiclass for text or up to 20 whole numbers; else regression."""
+    """By default: binary for two values; multiclass for text or up to 20 whole numbers; else regression.
+    A list column is multilabel, and a key that only one task has, such as `quantiles`, names that task."""
     positive: Text | None = None
     """A binary label's positive class. By default 1, true or yes, or else the class that sorts last."""
     weight: Text | None = None

@@ -1,6 +1,6 @@
 """The `gates` and `evaluate` sections: what is measured, and what stops a run."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -69,21 +69,26 @@ class GateSettings(Section):
     joins: dict[Text, JoinLimits] = {}
     """Other limits for some joins."""
     metric: MetricName | None = None
-    """What the model is compared by. By default `auc`, `accuracy` or `rmse`, by its task, or the loss of the
+    """What the model is compared by. By default its task's first metric, such as `auc` or `rmse`, or the loss of the
     objective that `train.options` names."""
     thresholds: dict[MetricName, float] = {}
     """The worst value allowed for each metric: a floor, or for a loss or an error a ceiling."""
     tolerance: Annotated[float, Field(ge=0)] = 0.01
     """By what share of the published model's metric the new one may be worse."""
 
-    def check_metrics(self, task: str) -> None:
-        """Refuse a metric that the task does not have."""
-        known = TASK_PLUGINS.named(task).metrics
+    def check_metrics(self, task: str, own_settings: Mapping[str, Any]) -> None:
+        """Refuse a metric that the task does not have, given its own keys of `label`, or that cannot compare models."""
+        plugin = TASK_PLUGINS.named(task)
+        known = plugin.metrics_for(plugin.Settings.model_validate(own_settings))
         named: list[tuple[Key, str | None]] = [(("gates", "metric"), self.metric)]
         named += [(("gates", "thresholds", name), name) for name in self.thresholds]
         for key, name in named:
             if name and name not in known:
                 raise SettingError(key, f"a {task} model has no {name}; choose from {', '.join(known)}")
+        if self.metric and not known[self.metric].compares:
+            able = " or ".join(name for name, metric in known.items() if metric.compares)
+            problem = f"a better {self.metric} does not make a better model; compare by {able}"
+            raise SettingError(("gates", "metric"), f"{problem}, and give {self.metric} a limit in `gates.thresholds`")
 
     def check_joins(self, joins: Collection[str]) -> None:
         """Refuse limits for a join that is not among these."""

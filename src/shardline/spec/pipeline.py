@@ -105,7 +105,7 @@ class Pipeline(Section):
             if self.publish:
                 self.publish.check_params(self.params)
             if self.label.task:
-                self.gates.check_metrics(self.label.task)
+                self.gates.check_metrics(self.label.task, self.label.model_extra or {})
                 task = TASK_PLUGINS[self.label.task]
                 check_task(task, self.label.part(task.Settings), self.train, self.export)
             for name in ("source", "publish", "predict"):

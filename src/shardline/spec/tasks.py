@@ -23,6 +23,11 @@ class TaskPlugin(Plugin):
     """Whether `train.options` may name the loss, or set its parameter."""
 
     @classmethod
+    def metrics_for(cls, settings: Any) -> Mapping[str, Any]:
+        """Those of its `metrics` that it has with these, its own, `Settings`."""
+        return cls.metrics
+
+    @classmethod
     def demands(cls, settings: Any) -> Sequence[Demand]:
         """What it asks of a family and of an export format, given its own `Settings`."""
         return ()

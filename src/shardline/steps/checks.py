@@ -11,12 +11,16 @@ from shardline.errors import InputError, Key, SettingError, unknown
 from shardline.export.base import format_named
 from shardline.features import design
 from shardline.features.plan import Plan
+from shardline.spec import combinations
 from shardline.spec.features import FeatureSettings
 from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.split import SPLITS
 from shardline.store.artifact import Artifact
 from shardline.tasks import label_fitting
+from shardline.tasks.base import task_of
+from shardline.tasks.label import Label
+from shardline.tasks.label_column import LabelColumn
 from shardline.tasks.values import is_labelled
 from shardline.tensors import inputs
 
@@ -40,24 +44,34 @@ def check_columns(pipeline: Pipeline, schema: pa.Schema, unseen: Collection[str]
 def check_label(pipeline: Pipeline, dataset: Dataset) -> None:
     """Refuse a label from which nothing can be learnt."""
     column = pipeline.label.column
-    distinct = _first_distinct_labels(dataset, column)
+    distinct = _first_distinct_labels(dataset, LabelColumn.of(pipeline.label))
+    if distinct is None:
+        return
     if not distinct:
         raise SettingError(("label",), f"column {column!r} is empty")
     if len(distinct) == 1:
         raise label_fitting.one_class(column, distinct.pop())
 
 
-def _first_distinct_labels(dataset: Dataset, column: str) -> set[str]:
-    """The label's values as text, read only until there are two."""
+def _first_distinct_labels(dataset: Dataset, column: LabelColumn) -> set[str] | None:
+    """The label's values as text, read only until there are two. None for lists, whose classes transform judges."""
     seen: set[str] = set()
     for split in SPLITS:
-        for table in dataset.tables(split, [column]):
-            values = arrays.whole(table[column])
+        for table in dataset.tables(split, [column.name]):
+            values = column.read(table)
+            if arrays.is_list(values.type):
+                return None
             distinct = arrays.decoded(values.filter(is_labelled(values))).unique()
             seen.update(inputs.as_text(distinct[:2]).to_numpy())
             if len(seen) > 1:
                 return seen
     return seen
+
+
+def check_task(pipeline: Pipeline, label: Label) -> None:
+    """Refuse a model or a format that cannot serve a fitted label. Loading could not, if the task was guessed."""
+    task = task_of(label)
+    combinations.check_task(type(task), task.settings, pipeline.train, pipeline.export)
 
 
 def check_exportable(pipeline: Pipeline, plan: Plan) -> None:
@@ -117,6 +131,10 @@ def reused_plan(pipeline: Pipeline, schema: pa.Schema) -> Plan:
     plan = Plan.of(reused_artifact(pipeline))
     if plan.label.column != pipeline.label.column:
         raise SettingError(("label",), f"the plan was fitted for the label {plan.label.column!r}")
+    fitted_settings = LabelColumn.of(plan.label).settings
+    if fitted_settings != LabelColumn.of(pipeline.label).settings:
+        fitted = ", ".join(f"`{key}: {value}`" for key, value in {"task": plan.label.task, **fitted_settings}.items())
+        raise SettingError(("label",), f"the plan was fitted with {fitted}; use those, or leave `features.plan` out")
     for column in plan.columns:
         if schema.get_field_index(column) < 0:
             raise SettingError(("features", "plan"), f"needs an {unknown('column', column, schema.names)}")

@@ -42,7 +42,7 @@ class Evaluate(Job):
     def run(self, attempt: Attempt) -> Outcome:
         ingest = self.inputs["ingest"]
         model = Model.open(self.inputs["export"].uri)
-        self.pipeline.gates.check_metrics(model.description.task)
+        self.pipeline.gates.check_metrics(model.description.task, model.description.label.settings)
         check_judged_columns(self.pipeline, Dataset.of(ingest).schema)
 
         published = None

@@ -21,6 +21,7 @@ from shardline.features.plan import Plan
 from shardline.models.base import ModelFamily, family_of
 from shardline.models.fit import read_recipe
 from shardline.scoring import categories, join_record, record
+from shardline.spec.combinations import check_formats
 from shardline.spec.export import cannot_give, format_libraries, gives
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.job import Job, Outcome
@@ -28,6 +29,7 @@ from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
 from shardline.store.details import ExportDetails, IngestDetails, JoinDetails, Parity
+from shardline.tasks.base import task_of
 from shardline.training.recipe import Recipe
 from shardline.wording import joined_with_and
 
@@ -59,6 +61,8 @@ class Export(Job):
         plan = Plan.of(self.inputs["transform"])
         recipe = read_recipe(self.inputs["train"])
         family = family_of(recipe.settings)
+        task = task_of(plan.label)
+        check_formats(type(task), task.settings, self.pipeline.export)
         self._check(family, plan)
         real, real_rows = self._real_rows(plan)
         tensors = with_hard_rows(plan, real)

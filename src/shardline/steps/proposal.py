@@ -99,7 +99,8 @@ def _to_exclude(leaks: list[Leak], pipeline: Pipeline, plan: Plan) -> dict[str, 
     if given.module:
         return {}
     asked_for = given.used_columns
-    alone = {leak.columns[0]: leak for leak in leaks if len(leak.columns) == 1 and leak.columns[0] not in asked_for}
+    whole = [leak for leak in leaks if len(leak.columns) == 1 and not leak.partial]
+    alone = {leak.columns[0]: leak for leak in whole if leak.columns[0] not in asked_for}
     return {} if len(alone) == len(plan.columns) else alone
 
 

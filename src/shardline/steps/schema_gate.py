@@ -94,7 +94,7 @@ def _changes_in_joined_rows(
 
 
 def _change_of_kind(name: str, published: Column, now: pa.DataType, error: InputError) -> Iterator[Check]:
-    if _may_come_from_type(error, name) and kind_of(now) != published.kind:
+    if _may_come_from_type(error, name) and kind_of(now) != published.kind and str(now) != published.type:
         yield Check.of(False, None, f"{name!r} was {published.type} and is now {now}")
 
 

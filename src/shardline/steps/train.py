@@ -17,6 +17,7 @@ from shardline.spec.export import candidates
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.train import TrainSettings
 from shardline.steps import warm_start
+from shardline.steps.checks import check_task
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact
@@ -49,6 +50,7 @@ class Train(Job):
 
     def run(self, attempt: Attempt) -> Outcome:
         shards = Shards(self.inputs["transform"])
+        check_task(self.pipeline, shards.schema.label)
         able = choosing.able_candidates(shards.schema.label, self._candidates)
         self._check(able, shards)
         weighting = Weighting.fit(self.pipeline.train, shards)

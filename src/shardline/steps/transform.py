@@ -128,6 +128,7 @@ class Transform(Job):
         check_nulls_in = dataset.schema.names if pipeline.features.module else ()
         survey = survey_dataset(dataset, Parts(dataset, attempt), pipeline.label, beam, check_nulls_in)
         # train would refuse too, but only after all shards are written.
+        checks.check_task(pipeline, survey.label)
         able_candidates(survey.label, candidates(pipeline.train, pipeline.export))
         return survey
 
@@ -251,7 +252,7 @@ def transform(job: Transform, attempt: Attempt) -> Outcome:
 
 def _validate_warns_of(leak: Leak, label: Label) -> bool:
     """validate warns of what one column's values show by themselves, unless a class is too rare for its sample."""
-    if leak.derived or len(leak.columns) > 1:
+    if leak.derived or leak.partial or len(leak.columns) > 1:
         return False
     if not label.counts:
         return True

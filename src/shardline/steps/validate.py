@@ -12,6 +12,7 @@ from shardline.store.cache import Attempt
 from shardline.store.details import JoinDetails, ValidateDetails
 from shardline.store.file_names import PROFILE, PUBLISHED_PROFILE
 from shardline.store.verdict import Check
+from shardline.tasks.label_column import LabelColumn
 from shardline.validation import anomalies
 from shardline.validation.profile import JoinProfile, Profile
 from shardline.validation.profiling import profile
@@ -25,7 +26,8 @@ class Validate(Job):
     def identity(self) -> Any:
         keys = _GATES_OF_THIS_STEP | _GATES_OF_JOINS if self._joins() else _GATES_OF_THIS_STEP
         gates = self.pipeline.gates.model_dump(mode="json", include=keys)
-        return [self.pipeline.label.column, self._unused_columns(), self.pipeline.gated, gates]
+        label = LabelColumn.of(self.pipeline.label)
+        return [label.name, self._unused_columns(), self.pipeline.gated, gates, *label.reading]
 
     def uses_published(self) -> bool:
         return True
@@ -35,7 +37,7 @@ class Validate(Job):
         unused = self._unused_columns()
         published_profile, checks = self._published_profile()
         dataset = Dataset.of(self.inputs["ingest"])
-        profiled = profile(dataset, pipeline.label.column, Beam(pipeline.beam, attempt.scratch), attempt)
+        profiled = profile(dataset, LabelColumn.of(pipeline.label), Beam(pipeline.beam, attempt.scratch), attempt)
         new_profile = profiled.profile.model_copy(update={"joins": self._joins()})
         written = [attempt.write(PROFILE, new_profile.stored())]
         summary = f"{counted(len(new_profile.columns), 'column')} profiled"

@@ -42,7 +42,7 @@ def plan_to_keep(published: Version, fresh: Plan) -> tuple[Plan, list[str]]:
     if obstacle:
         return fresh, [f"the features of version {published.number} cannot be kept: {obstacle}"]
     label = task_of(earlier.label).label_for(fresh.label)
-    label = label.model_copy(update={"counts": fresh.label.counts})
+    label = label.model_copy(update={"counts": fresh.label.counts, "facts": fresh.label.facts})
     return earlier.changed(label=label), []
 
 

@@ -64,6 +64,8 @@ class Task(TaskPlugin, ABC):
     """For messages, what a difference between scores is measured in."""
     most_distinct_numbers: ClassVar[int] = 0
     """Up to how many distinct values of a numeric column `fit` needs to have listed."""
+    takes_sets: ClassVar[bool] = False
+    """Whether a row's label is a list of classes, once it is parsed. Such a task takes no other labels."""
     precedence: ClassVar[int | None] = None
     """Where the pipeline file names no task, the highest of those that `suits` the label is taken. With None, the task
     is taken only by name. It is not inherited, so that installing a subclass changes nobody's guess."""
@@ -80,6 +82,20 @@ class Task(TaskPlugin, ABC):
     # The label
 
     @classmethod
+    def check_type(cls, settings: Any, column: str, arrow_type: pa.DataType) -> None:
+        """Raise a SettingError for a column that the task, with its own `Settings`, cannot read."""
+
+    @classmethod
+    def parse(cls, settings: Any, values: pa.Array) -> pa.Array:
+        """The raw column as it is profiled and surveyed, given the task's own `Settings`."""
+        return values
+
+    @classmethod
+    def summarise(cls, values: pa.Array) -> Any:
+        """Plain data about one chunk's labels, for a `fit` that needs more than the survey holds."""
+        return None
+
+    @classmethod
     def suits(cls, settings: LabelSettings, survey: LabelSurvey) -> bool:
         """Whether the task may be chosen for a label whose task is not named."""
         return False
@@ -91,7 +107,7 @@ class Task(TaskPlugin, ABC):
 
     @abstractmethod
     def encode(self, values: pa.Array) -> Array:
-        """A raw column as the numbers that shards hold, in float64. NaN for a row with no label."""
+        """A raw column as what shards hold, in floats of `[rows, *label.shape]`. NaN for a row with no label."""
 
     @abstractmethod
     def is_unknown(self, encoded: Array) -> Array:
@@ -101,9 +117,9 @@ class Task(TaskPlugin, ABC):
         """The label to store when a plan is reused on new data. `fresh` was fitted on that data."""
         return self.label
 
-    def pinned_settings(self) -> dict[str, str]:
-        """The keys of `label` that write down what was guessed."""
-        return {"task": self.name}
+    def pinned_settings(self) -> dict[str, Any]:
+        """The keys of `label` that write down what was guessed, and the task's own."""
+        return {"task": self.name} | {key: value for key, value in self.label.settings.items() if value is not None}
 
     def describe(self) -> str:
         """A few words that tell this label from another of the same column."""
@@ -137,7 +153,7 @@ class Task(TaskPlugin, ABC):
 
     @abstractmethod
     def loss(self, ops: TrainingOps, logits: Tensor, labels: Tensor) -> Tensor:
-        """Each row's loss, as float32 `[rows]`. The labels are `[rows]`, as shards hold them."""
+        """Each row's loss, as float32 `[rows]`. The labels are as shards hold them."""
 
     @abstractmethod
     def activate(self, ops: TrainingOps, logits: Tensor) -> Tensor:
@@ -182,6 +198,10 @@ class Task(TaskPlugin, ABC):
     def written_outputs(self) -> tuple[Output, ...]:
         """The outputs in the order of their columns in a table of predictions."""
         return self.outputs
+
+    def readable_columns(self, columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
+        """What a table of predictions holds, from a column for each of `written_outputs`."""
+        return columns
 
     def flat_columns(self, predictions: pa.Table) -> dict[str, pa.Array]:
         """Columns to add to a table of predictions for a format that has no lists."""

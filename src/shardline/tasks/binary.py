@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from shardline.errors import SettingError, unknown
 from shardline.tasks import curves
@@ -61,7 +61,7 @@ class Binary(Classification):
         positive = _class_named(settings.positive, classes)
         return sorted(classes, key=lambda name: name == positive)
 
-    def pinned_settings(self) -> dict[str, str]:
+    def pinned_settings(self) -> dict[str, Any]:
         return super().pinned_settings() | {"positive": self.label.classes[-1]}
 
     @takes_truth

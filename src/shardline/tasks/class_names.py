@@ -26,8 +26,21 @@ def not_numbers(column: str, rows_by_class: Mapping[str, int]) -> str:
     if not texts:
         return f"{column!r} holds its numbers as text. To read them as numbers, set {derive}"
     rows = counted(sum(rows_by_class[name] for name in texts), "row")
-    shown = _shown(map(repr, texts))
+    shown = first_few(map(repr, texts))
     return f"{column!r} is text, with {shown} in {rows}. To read it as numbers and leave those rows out, set {derive}"
+
+
+def indicator_lists(column: str) -> str:
+    """For lists of 0 and 1, which would be taken for the two classes of those names."""
+    name = _quoted(column)
+    derive = _derive(column, f"list_filter(range(len({name})), lambda i: {name}[i + 1] = 1)")
+    return f"column {column!r} holds a 0 or 1 for each class, and not a list of the row's classes. Set {derive}"
+
+
+def blank_sets(column: str, rows: int) -> str:
+    """For a column of text with separators, whose missing cells may stand for empty sets."""
+    derive = _derive(column, f"coalesce({_quoted(column)}, '')")
+    return f"left out {counted(rows, 'row')} in which {column!r} is missing. If that means no class, set {derive}"
 
 
 def _numbers_as_classes(column: str, rows_by_class: Mapping[str, int]) -> str | None:
@@ -49,7 +62,7 @@ def _respelled(column: str, rows_by_class: Mapping[str, int]) -> str | None:
     if not groups:
         return None
     groups.sort(key=lambda names: -sum(rows_by_class[name] for name in names))
-    shown = _shown(map(_spelled_out, groups), "; ")
+    shown = first_few(map(_spelled_out, groups), "; ")
     derive = _derive(column, _merging(column, groups, rows_by_class))
     return f"column {column!r} has classes that differ only in spelling ({shown}). To make them one, set {derive}"
 
@@ -82,10 +95,10 @@ def _plain(name: str) -> str:
 def _spelled_out(names: list[str]) -> str:
     """With escapes where the names would look alike."""
     alike = len({unicodedata.normalize("NFC", name) for name in names}) < len(names)
-    return _shown(map(ascii if alike else repr, names), " and ")
+    return first_few(map(ascii if alike else repr, names), " and ")
 
 
-def _shown(texts: Iterable[str], separator: str = ", ") -> str:
+def first_few(texts: Iterable[str], separator: str = ", ") -> str:
     """The first few, and how many more there are."""
     listed = list(texts)
     more = f" and {len(listed) - _MOST_SHOWN:,} more" if len(listed) > _MOST_SHOWN else ""

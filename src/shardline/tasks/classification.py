@@ -62,7 +62,7 @@ class Classification(Task):
     def ordered_classes(cls, settings: LabelSettings, survey: LabelSurvey) -> list[str]:
         """Numbers by their value, and texts by their spelling."""
         if survey.is_numeric:
-            return sorted(survey.rows_by_value, key=_numeric_order)
+            return sorted(survey.rows_by_value, key=numeric_order)
         return sorted(survey.rows_by_value)
 
     def encode(self, values: pa.Array) -> Array:
@@ -122,10 +122,7 @@ class Classification(Task):
         return (*others, probabilities)
 
     def flat_columns(self, predictions: pa.Table) -> dict[str, pa.Array]:
-        """Each class's probability."""
-        classes = self.label.classes
-        matrix = predictions["probabilities"].combine_chunks().flatten().to_numpy().reshape(-1, len(classes))
-        return {f"probability_{name}": pa.array(matrix[:, place]) for place, name in enumerate(classes)}
+        return probability_columns(self.label.classes, predictions)
 
     def baseline(self, rows: int) -> Array:
         """The classes' shares of the train split."""
@@ -157,7 +154,13 @@ class Classification(Task):
         return with_last_column_of_zeros[:, [places.get(name, -1) for name in self.label.classes]]
 
 
-def _numeric_order(name: str) -> tuple[float, str]:
+def probability_columns(classes: tuple[str, ...], predictions: pa.Table) -> dict[str, pa.Array]:
+    """Each class's probability."""
+    matrix = predictions["probabilities"].combine_chunks().flatten().to_numpy().reshape(-1, len(classes))
+    return {f"probability_{name}": pa.array(matrix[:, place]) for place, name in enumerate(classes)}
+
+
+def numeric_order(name: str) -> tuple[float, str]:
     try:
         return float(name), name
     except ValueError:  # Such as true and false.

@@ -36,6 +36,15 @@ class Confusion(BaseModel, defer_build=True):
     """For each actual class, how many rows were given each predicted class. Of weighted rows, their total weight."""
 
 
+class ClassResult(BaseModel, defer_build=True):
+    """How well one class of a set is predicted."""
+
+    name: str
+    rows: int
+    """Those that have the class."""
+    metrics: dict[str, float | None]
+
+
 class Curves(BaseModel, defer_build=True):
     calibration: Calibration | None = None
     roc: Points | None = None
@@ -43,6 +52,9 @@ class Curves(BaseModel, defer_build=True):
     confusion: Confusion | None = None
     residuals: Points | None = None
     """Predictions, and how far the label lies above each."""
+    quantile_shares: Points | None = None
+    """Each predicted quantile, and the share of labels that are no larger than its predictions."""
+    by_class: list[ClassResult] | None = None
 
 
 def calibration(predicted: Array, observed: Array, weights: Array | None = None) -> Calibration:

@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shardline.compute import arrays
 from shardline.errors import SettingError, unknown
 from shardline.spec.features import LabelSettings
-from shardline.tasks import moments
+from shardline.tasks import moments, sets
 from shardline.tasks.base import TASKS, Task
 from shardline.tasks.label import Label
 from shardline.tasks.regression import Regression
-from shardline.tasks.survey import MOST_CLASSES, MOST_GUESSED_CLASSES, LabelSurvey
+from shardline.tasks.survey import MOST_CLASSES, MOST_GUESSED_CLASSES, LabelSurvey, SetSurvey
 from shardline.tasks.values import is_labelled
 from shardline.tensors import inputs
 from shardline.tensors.statistics import Counts
@@ -29,11 +31,24 @@ def check(settings: LabelSettings, schema: pa.Schema, unseen: Collection[str] = 
     """Refuse a label or a weight whose column is absent or of the wrong type. `unseen` columns have no type yet."""
     if settings.column not in schema.names:
         raise SettingError((*_KEY, "column"), unknown("column", settings.column, schema.names))
-    arrow_type = schema.field(settings.column).type
-    if _scalar_kind(arrow_type) is None:
-        raise SettingError(_KEY, f"column {settings.column!r} is {arrow_type}, which cannot be a label")
+    _check_type(settings, schema.field(settings.column).type, is_seen=settings.column not in unseen)
     if settings.weight:
         _check_weight(settings.weight, schema, unseen)
+
+
+def _check_type(settings: LabelSettings, arrow_type: pa.DataType, is_seen: bool) -> None:
+    found = f"column {settings.column!r} is {arrow_type}"
+    is_set = sets.is_set_type(arrow_type)
+    if _scalar_kind(arrow_type) is None and not is_set:
+        hint = "; a list must be of texts or of integers" if arrays.is_list(arrow_type) else ""
+        raise SettingError(_KEY, f"{found}, which cannot be a label{hint}")
+    if not settings.task or not is_seen:
+        return
+    task = TASKS[settings.task]
+    if is_set and not task.takes_sets:
+        able = " or ".join(name for name, other in TASKS.items() if other.takes_sets)
+        raise SettingError((*_KEY, "task"), f"{found}, and {task.name} takes one value in each row; use {able}")
+    task.check_type(settings.part(task.Settings), settings.column, arrow_type)
 
 
 def _check_weight(column: str, schema: pa.Schema, unseen: Collection[str]) -> None:
@@ -59,7 +74,33 @@ def unfitted(column: str) -> Label:
 
 
 def summarise(values: pa.Array, settings: LabelSettings) -> Summary:
-    values = values.filter(is_labelled(values))
+    """Of one chunk's labels, as `LabelColumn.read` gives them."""
+    labels = values.filter(is_labelled(values))
+    if arrays.is_list(labels.type):
+        summary = _summary_of_sets(labels, unlabelled=values.null_count)
+    else:
+        summary = _summary_of_values(labels, settings)
+    if settings.task:
+        summary["own"] = TASKS[settings.task].summarise(labels)
+    return summary
+
+
+def _summary_of_sets(lists: pa.Array, unlabelled: int) -> Summary:
+    rows_by_class = sets.rows_by_class(lists)
+    lengths = pc.list_value_length(sets.canonical(lists)).to_numpy()
+    return {
+        "rows": len(lists),
+        "listed": len(rows_by_class) <= MOST_CLASSES,
+        "classes": dict(islice(rows_by_class.items(), MOST_CLASSES)),
+        "sets": {
+            "unlabelled": unlabelled,
+            "empty": int((lengths == 0).sum()),
+            "repeats": len(lists.flatten().drop_null()) > int(lengths.sum()),
+        },
+    }
+
+
+def _summary_of_values(values: pa.Array, settings: LabelSettings) -> Summary:
     is_numeric = not arrays.is_text(values.type)
     most = _most_distinct_numbers(settings) if is_numeric else MOST_CLASSES
     is_listed = len(values.unique()) <= most
@@ -92,7 +133,7 @@ def fit(
     if not any(summary["rows"] for summary in summaries["train"]):
         raise SettingError(_KEY, f"column {settings.column!r} has no value in the train split")
     survey = _survey(settings.column, arrow_type, summaries)
-    if survey.is_listed and len(survey.train_rows_by_value) == 1:
+    if not survey.sets and survey.is_listed and len(survey.train_rows_by_value) == 1:
         (value,) = survey.train_rows_by_value
         where = "row" if len(survey.rows_by_value) == 1 else "row of the train split"
         raise one_class(settings.column, value, where)
@@ -109,12 +150,25 @@ def one_class(column: str, value: object, where: str = "row") -> SettingError:
 def _survey(column: str, arrow_type: pa.DataType, summaries: Mapping[str, list[Summary]]) -> LabelSurvey:
     of_train = summaries["train"]
     of_all_splits = [summary for split in summaries.values() for summary in split]
+    is_set = "sets" in of_train[0]
+    is_numeric = not is_set and not arrays.is_text(arrow_type)
     return LabelSurvey(
         column=column,
         rows_by_value=_rows_by_value(of_all_splits),
         train_rows_by_value=_rows_by_value(of_train),
         is_listed=all(summary["listed"] for summary in of_all_splits),
-        moments=None if arrays.is_text(arrow_type) else moments.merge([summary["numbers"] for summary in of_train]),
+        moments=moments.merge([summary["numbers"] for summary in of_train]) if is_numeric else None,
+        sets=_survey_of_sets(of_train, of_all_splits) if is_set else None,
+        own_summaries=[summary.get("own") for summary in of_train],
+    )
+
+
+def _survey_of_sets(of_train: list[Summary], of_all_splits: list[Summary]) -> SetSurvey:
+    return SetSurvey(
+        train_rows=sum(summary["rows"] for summary in of_train),
+        unlabelled_rows=sum(summary["sets"]["unlabelled"] for summary in of_all_splits),
+        empty_rows=sum(summary["sets"]["empty"] for summary in of_all_splits),
+        has_repeats=any(summary["sets"]["repeats"] for summary in of_all_splits),
     )
 
 
@@ -129,5 +183,6 @@ def _chosen_task(settings: LabelSettings, survey: LabelSurvey) -> type[Task]:
     if settings.task:
         return TASKS[settings.task]
     precedences = {task: task.precedence for task in TASKS.values() if task.precedence is not None}
-    suited = [task for task in precedences if task.suits(settings, survey)]
+    able = [task for task in precedences if task.takes_sets == bool(survey.sets)]
+    suited = [task for task in able if task.suits(settings, survey)]
     return max(suited, key=lambda task: precedences[task])

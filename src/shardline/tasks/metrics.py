@@ -34,6 +34,8 @@ class Metric:
     sign: int = 1
     """1 if more is better, and -1 for a loss."""
     bounds: tuple[float, float] = (0, 1)
+    compares: bool = True
+    """Whether a better value means a better model. If not, it can have a threshold, but cannot be `gates.metric`."""
 
     @classmethod
     def of_loss(cls, function: Callable[[Any, Array], float | None]) -> Metric:

@@ -50,6 +50,10 @@ class Regression(Task):
     scores_name = "standard_value"
     scores_unit = "standard deviations"
     precedence = 0
+    advice_on_wild_values: ClassVar[str] = (
+        "a squared error heeds little else; leave those rows out with `source.where`, or train `gbdt` with "
+        "`options: {objective: l1}`"
+    )
 
     @classmethod
     def suits(cls, settings: LabelSettings, survey: LabelSurvey) -> bool:
@@ -67,7 +71,7 @@ class Regression(Task):
         label = Label(column=survey.column, task=cls.name, mean=tame.mean, std=moments.whole.std or 1, double=double)
         if tame.count == moments.whole.count:
             return label, []
-        return label, [_wild_values_warning(survey.column, moments)]
+        return label, [f"{_wild_values(survey.column, moments)}, and {cls.advice_on_wild_values}"]
 
     def encode(self, values: pa.Array) -> Array:
         from shardline.tasks.values import as_numbers
@@ -136,13 +140,12 @@ class Regression(Task):
         )
 
 
-def _wild_values_warning(column: str, moments: LabelMoments) -> str:
+def _wild_values(column: str, moments: LabelMoments) -> str:
     whole = moments.whole
     tame = moments.tame
     wildest = max(whole.min, whole.max, key=lambda value: abs(value - tame.mean))
     rows = counted(whole.count - tame.count, "train row")
     return (
         f"the label {column!r} has wild values such as {wildest:.15g} in {rows}, where all others are from "
-        f"{tame.min:.15g} to {tame.max:.15g}, and a squared error heeds little else; leave those rows out with "
-        "`source.where`, or train `gbdt` with `options: {objective: l1}`"
+        f"{tame.min:.15g} to {tame.max:.15g}"
     )

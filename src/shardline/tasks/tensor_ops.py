@@ -35,6 +35,14 @@ class TrainingOps(Ops, Protocol):
 
     def softmax(self, x: Tensor) -> Tensor: ...
 
+    def softplus(self, x: Tensor) -> Tensor: ...
+
+    def sort(self, x: Tensor) -> Tensor:
+        """In ascending order."""
+
+    def constant_like(self, values: Sequence[float], x: Tensor) -> Tensor:
+        """A vector of the type of `x`, and on its device."""
+
     def log_softmax(self, x: Tensor) -> Tensor: ...
 
     def concatenate(self, parts: Sequence[Tensor]) -> Tensor: ...

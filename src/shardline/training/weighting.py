@@ -35,7 +35,7 @@ class Weighting(BaseModel, frozen=True):
         class_weight = settings.class_weight
         if not class_weight and not shards.schema.weight:
             return cls()
-        if class_weight and not label.classes:
+        if class_weight and not label.is_one_class:
             raise SettingError(_KEY, f"a {label.task} label has no classes; weigh its rows with `label.weight`")
 
         totals = {split: _totals(shards, split) for split in ("train", "validation") if shards.rows[split]}
@@ -57,16 +57,16 @@ def _named(weights: dict[str, float], label: Label) -> NDArray[np.float64]:
     for name in weights:
         if name not in label.classes:
             raise SettingError((*_KEY, name), unknown("class", name, label.classes))
-    return np.array([weights.get(name, 1.0) for name in label.classes or [""]])
+    return np.array([weights.get(name, 1.0) for name in label.classes] if label.is_one_class else [1.0])
 
 
 def _totals(shards: Shards, split: str) -> NDArray[np.float64]:
-    """The sum of the rows' own weights in each class. A label with no classes counts as one class."""
+    """The sum of the rows' own weights in each class. Any other label counts as one class."""
     schema = shards.schema
-    totals = np.zeros(len(schema.label.classes) or 1)
+    totals = np.zeros(len(schema.label.classes) if schema.label.is_one_class else 1)
     for block in shards.blocks(split, _ROWS_AT_ONCE):
         labels = block.rows[schema.label.column]
-        classes = labels if schema.label.classes else np.zeros(len(labels), int)
+        classes = labels if schema.label.is_one_class else np.zeros(len(labels), int)
         weights = block.rows[schema.weight] if schema.weight else None
         totals += np.bincount(classes, weights, minlength=len(totals))
     return totals

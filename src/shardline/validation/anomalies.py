@@ -116,6 +116,18 @@ class Comparison:
         yield from self._of_missing(name, old, new)
         if name in self.drifts and name not in self.moving:
             yield from self._of_values(name, old, new)
+        if old.is_set and new.is_set and both_have_values:
+            yield from self._of_classes_per_row(name, old, new)
+
+    def _of_classes_per_row(self, name: str, old: Column, new: Column) -> Iterator[Check]:
+        """The classes of a label of sets keep their shares of all classes when many rows lose theirs."""
+        moved = drift.in_items_per_row(old.whole, new.whole)
+        limit = self._max_drift(name)
+        if moved.distance > max(limit, moved.noise):
+            before, now = figures.apart(old.whole.items_per_row, new.whole.items_per_row)
+            yield self._failure(
+                name, f"has {now} classes in a row on average, and had {before} (`max_drift` is {limit:g})"
+            )
 
     def _of_missing(self, name: str, old: Column, new: Column) -> Iterator[Check]:
         column_limit = self._column_limits(name).max_missing_rise

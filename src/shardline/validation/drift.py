@@ -105,6 +105,16 @@ def in_missing(old: Summary, new: Summary) -> Drift:
     return in_share(old.missing, old.rows, new.missing, new.rows)
 
 
+def in_items_per_row(old: Summary, new: Summary) -> Drift:
+    """The change in the mean length of the lists, as a share of the longer."""
+    longer = max(old.items_per_row, new.items_per_row)
+    if not longer:
+        return Drift(0, 0)
+    # The lengths are taken to vary as Poisson counts do.
+    error = standard_error(old.rows - old.missing, new.rows - new.missing) / np.sqrt(longer)
+    return Drift(abs(new.items_per_row - old.items_per_row) / longer, float(_NORMAL_CRITICAL * error))
+
+
 def in_share(first_count: int, first_rows: int, second_count: int, second_rows: int) -> Drift:
     """By how much the second share of rows exceeds the first."""
     pooled = (first_count + second_count) / (first_rows + second_rows)

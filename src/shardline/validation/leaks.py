@@ -8,9 +8,10 @@ import pyarrow as pa
 from shardline.compute import arrays
 from shardline.features import design
 from shardline.tasks.label import Label
+from shardline.tasks.label_column import LabelColumn
 from shardline.tensors import inputs
 from shardline.validation import formulas
-from shardline.validation.suspects import LEAK, Association
+from shardline.validation.suspects import LEAK, Association, SetAssociation
 from shardline.wording import joined_with_and
 
 # An id with more values than this names things, such as customers, that may each keep their label.
@@ -24,6 +25,8 @@ class Leak:
     """A clause that names the columns."""
     derived: bool = False
     """Whether `source.derive` says so, rather than the values."""
+    partial: bool = False
+    """Whether only some classes of a set are given away, so that the column may be needed for the others."""
 
     @property
     def warning(self) -> str:
@@ -38,19 +41,22 @@ def find(sample: pa.Table, label: Label, used: Collection[str], operands: Sequen
     `operands` are the columns from which `source.derive` makes the label.
     """
     columns = {name: arrays.whole(sample[name]) for name in used if inputs.is_scalar(sample[name].type)}
-    association = Association(arrays.whole(sample[label.column]), classes=bool(label.classes))
+    labels = LabelColumn.of(label).read(sample)
+    association = SetAssociation(labels) if label.shape else Association(labels, classes=bool(label.classes))
     leaks = []
     for name in used:
         if list(operands) == [name]:
             leaks.append(Leak((name,), f"the label is derived from {name!r}", derived=True))
-        elif name in columns and _gives_label_away(name, columns[name], association, label):
-            leaks.append(Leak((name,), f"{name!r} all but decides the label by itself"))
+        elif name in columns and not _is_id(name, columns[name], label):
+            leaks += _leak_of(name, columns[name], association)
     others = set(used) - {leak.columns[0] for leak in leaks}
     if len(operands) > 1 and others.issuperset(operands):
         return [
             *leaks,
             Leak(tuple(operands), f"the label is derived from {joined_with_and(map(repr, operands))}", derived=True),
         ]
+    if isinstance(association, SetAssociation):  # Searching for formulas once for each class would take too long.
+        return leaks
     remaining = {name: values for name, values in columns.items() if name in others}
     candidates = {name: values for name, values in remaining.items() if not _is_id(name, values, label)}
     names = formulas.find(candidates, association)
@@ -59,9 +65,18 @@ def find(sample: pa.Table, label: Label, used: Collection[str], operands: Sequen
     return leaks
 
 
-def _gives_label_away(name: str, values: pa.Array, association: Association, label: Label) -> bool:
-    strength = association.of(values)
-    return strength is not None and strength >= LEAK and not _is_id(name, values, label)
+def _leak_of(name: str, values: pa.Array, association: Association | SetAssociation) -> list[Leak]:
+    """That of one column by itself, if it has one."""
+    whole = Leak((name,), f"{name!r} all but decides the label by itself")
+    if isinstance(association, Association):
+        return [whole] if (association.of(values) or 0) >= LEAK else []
+    strengths = association.by_class(values)
+    decided = [repr(class_name) for class_name, strength in strengths.items() if strength >= LEAK]
+    if not decided:
+        return []
+    if len(decided) == len(strengths):
+        return [whole]
+    return [Leak((name,), f"{name!r} all but decides which rows have {joined_with_and(decided)}", partial=True)]
 
 
 def _is_id(name: str, values: pa.Array, label: Label) -> bool:

@@ -1,8 +1,9 @@
 """`profile.json`: what is known of each column, small enough to keep beside a published model."""
 
+from operator import not_
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from shardline.store.details import Matches
 from shardline.store.documents import read_document
@@ -47,6 +48,11 @@ class Summary(BaseModel):
     def values(self) -> int:
         """How many numbers or texts it describes."""
         return sum(bin.rows for bin in self.bins) + sum(count for _, count in self.top) + self.others
+
+    @property
+    def items_per_row(self) -> float:
+        """The mean length of the lists, of which there must be one."""
+        return self.values / (self.rows - self.missing)
 
     @property
     def most_rows_of_unlisted(self) -> int:
@@ -107,6 +113,8 @@ class Column(BaseModel):
     tells_label: float | None = None
     """How far the column alone decides the label, from 0 to 1."""
     sample: Sample | None = None
+    is_set: bool = Field(default=False, exclude_if=not_)
+    """Whether it is a label that holds a set of classes in each row."""
 
 
 class JoinProfile(BaseModel):

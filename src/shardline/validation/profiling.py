@@ -15,9 +15,11 @@ from shardline.compute.dataset import Dataset, as_tasks
 from shardline.compute.parts import HEADROOM, Part, Parts, Summaries, SummaryStore, is_worth_keeping, note_of, with_note
 from shardline.spec.split import SPLITS
 from shardline.store.cache import Attempt
+from shardline.tasks import sets
+from shardline.tasks.label_column import LabelColumn
 from shardline.tensors import inputs
 from shardline.validation import duplicates, sampling, suspects
-from shardline.validation.profile import Column, Profile
+from shardline.validation.profile import Column, Kind, Profile
 from shardline.validation.summaries import PartialSummary, kind_of, packed, unpacked
 
 _VERSION = 2
@@ -45,12 +47,15 @@ class Profiled:
     """Those that were not read, since an earlier run had kept all that is needed of them."""
 
 
-def profile(dataset: Dataset, label: str, beam: Beam, attempt: Attempt) -> Profiled:
+def profile(dataset: Dataset, label: LabelColumn, beam: Beam, attempt: Attempt) -> Profiled:
     parts = Parts(dataset, attempt)
     schema = dataset.schema
     rows_by_split = {split: sum(part.chunk.rows for part in parts.by_split[split]) for split in SPLITS}
     rows = sum(rows_by_split.values())
-    work = _Pass(schema, label, rows, rows_by_split["train"], parts.store("profile", _VERSION))
+    parsed_label = label.read(schema.empty_table())
+    is_set = arrays.is_list(parsed_label.type)
+    store = parts.store("profile", _VERSION, *([label.name, *label.reading] if is_set else []))
+    work = _Pass(schema, label, is_set, rows, rows_by_split["train"], store)
     tasks = []
     for split in SPLITS:
         tasks += as_tasks(parts.by_split[split])
@@ -65,11 +70,12 @@ def profile(dataset: Dataset, label: str, beam: Beam, attempt: Attempt) -> Profi
     for field in schema:
         from_all_rows = described[field.name]
         from_sample = merged[_SAMPLE]["columns"].get(field.name, {})
-        columns[field.name] = Column(type=str(field.type), kind=kind_of(field.type), **from_all_rows, **from_sample)
+        columns[field.name] = Column(type=str(field.type), kind=work.kinds[field.name], **from_all_rows, **from_sample)
+    columns[label.name].is_set = is_set
     whole = Profile(
         rows=rows,
         columns=columns,
-        label=label,
+        label=label.name,
         repeats=merged[_SAMPLE]["repeats"],
         duplicate_share=merged[_ROW_HASHES]["duplicate_share"],
     )
@@ -81,16 +87,25 @@ class _Pass:
     """The two halves of the shuffle. `merge` gives plain data, which Beam can carry."""
 
     schema: pa.Schema
-    label: str
+    label: LabelColumn
+    is_set: bool
+    """Whether the label holds sets. It is then profiled as lists of texts, however the source spells them."""
     rows: int
     train_rows: int
     store: SummaryStore
 
     @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        kinds = {field.name: kind_of(field.type) for field in self.schema}
+        if self.is_set:
+            kinds[self.label.name] = "text"
+        return kinds
+
+    @cached_property
     def blocks(self) -> dict[str, list[str]]:
         """The columns whose summaries travel together, by a key. Text has summaries of another form than all else."""
-        texts = [field.name for field in self.schema if kind_of(field.type) == "text"]
-        others = [field.name for field in self.schema if kind_of(field.type) != "text"]
+        texts = [name for name, kind in self.kinds.items() if kind == "text"]
+        others = [name for name, kind in self.kinds.items() if kind != "text"]
         blocks = []
         for names in (texts, others):
             blocks += [names[start : start + _COLUMNS_PER_BLOCK] for start in range(0, len(names), _COLUMNS_PER_BLOCK)]
@@ -129,9 +144,12 @@ class _Pass:
     def _read(self, part: Part) -> Summaries:
         """Summarise a part, and keep that. Rows are drawn from every split, since a day moves on into train."""
         table = part.chunk.read(self.schema)
+        if self.is_set:
+            lists = sets.canonical(self.label.read(table))
+            table = table.set_column(table.schema.get_field_index(self.label.name), self.label.name, lists)
         kept = {}
         for block, names in self.blocks.items():
-            kept[block] = packed([PartialSummary.of(table[name]) for name in names])
+            kept[block] = packed([PartialSummary.of(table[name], name == self.label.name) for name in names])
 
         scalars = table.select(self._scalars.names)
         hashed_share = HEADROOM * duplicates.kept_share(self.rows)
@@ -145,6 +163,8 @@ class _Pass:
         kept[_DRAWS] = with_note(pa.table({"draw": draws[is_drawn]}), drawn_share)
         # The cast drops the text's dictionaries, which hold the values of the whole part.
         kept[_SAMPLE] = scalars.filter(is_drawn).cast(self._scalars)
+        if self.is_set:
+            kept[_SAMPLE] = kept[_SAMPLE].append_column(self.label.name, table[self.label.name].filter(is_drawn))
         if is_worth_keeping(kept, table):
             self.store.save(part, kept)
         return kept
@@ -166,16 +186,17 @@ class _Pass:
 
     @cached_property
     def _scalars(self) -> pa.Schema:
-        return pa.schema(field for field in self.schema if inputs.is_scalar(field.type))
+        scalars = [field for field in self.schema if inputs.is_scalar(field.type)]
+        return pa.schema(field for field in scalars if not (self.is_set and field.name == self.label.name))
 
     def _describe_sample(self, sample: pa.Table) -> dict[str, Any]:
-        label = arrays.whole(sample[self.label])
-        association = suspects.Association(label)
+        label = arrays.whole(sample[self.label.name])
+        association = suspects.SetAssociation(label) if self.is_set else suspects.Association(label)
         correlator = sampling.Correlator(label)
         columns: dict[str, dict[str, Any]] = {}
         keys = []
         for name, column in zip(sample.column_names, sample.columns, strict=True):
-            if name == self.label:
+            if name == self.label.name:
                 continue
             values = arrays.whole(column)
             is_identifier = suspects.is_identifier(values, self.rows)
@@ -187,7 +208,9 @@ class _Pass:
             }
             if is_identifier or described.unique:
                 keys.append(name)
-        _, counts = np.unique(duplicates.row_hashes(sample.drop_columns(keys)), return_counts=True)
+        _, counts = np.unique(
+            duplicates.row_hashes(sample.select(self._scalars.names).drop_columns(keys)), return_counts=True
+        )
         return {"columns": columns, "repeats": sampling.repeats(counts).model_dump()}
 
 

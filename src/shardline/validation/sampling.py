@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from shardline.compute import arrays
 from shardline.compute.farmhash import fingerprint
+from shardline.tasks import sets
 from shardline.tensors import inputs
 from shardline.tensors.backends.arrow import Array
 from shardline.validation.profile import LONGEST_TEXT, Correlation, Repeats, Sample
@@ -71,9 +72,13 @@ class Correlator:
     """Correlates columns with one label."""
 
     def __init__(self, label: pa.Array) -> None:
-        ranked = _Ranked(label)
-        self.labelled = ranked.present
-        self._terms = ranked.terms(_MOST_CLASSES)
+        if arrays.is_list(label.type):
+            self.labelled = arrays.mask(label.is_valid())
+            self._terms = _terms_of_sets(label)
+        else:
+            ranked = _Ranked(label)
+            self.labelled = ranked.present
+            self._terms = ranked.terms(_MOST_CLASSES)
 
     def of(self, column: _Ranked) -> list[Correlation]:
         rows = column.present & self.labelled
@@ -86,6 +91,15 @@ class Correlator:
             Correlation(value=value, label_value=label_value, coefficient=round(coefficient, 3))
             for (value, label_value), coefficient in zip(pairs, coefficients.ravel().tolist(), strict=True)
         ]
+
+
+def _terms_of_sets(lists: pa.Array) -> dict[str | None, Array]:
+    """Under each of the commonest classes, whether a row has it."""
+    terms: dict[str | None, Array] = {}
+    for name, has_class in sets.commonest_as_labels(lists, _MOST_CLASSES).items():
+        for ranks in _Ranked(has_class).terms(_MOST_CLASSES).values():
+            terms[name[:LONGEST_TEXT]] = ranks
+    return terms
 
 
 def describe(values: pa.Array, correlator: Correlator) -> Sample:

@@ -50,9 +50,10 @@ class PartialSummary:
     """A sketch of numbers, or counts of texts."""
 
     @classmethod
-    def of(cls, column: pa.ChunkedArray) -> "PartialSummary":
+    def of(cls, column: pa.ChunkedArray, all_items: bool = False) -> "PartialSummary":
+        """Of very many items of lists only a sample is taken, unless `all_items` are asked for."""
         kind = kind_of(column.type)
-        items = _items(column)
+        items = _items(column, all_items)
         missing = column.null_count
         if kind == "text":
             chunks = items.chunks or [arrays.whole(items)]
@@ -130,7 +131,7 @@ def unpacked(table: pa.Table) -> list[PartialSummary]:
     return summaries
 
 
-def _items(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _items(column: pa.ChunkedArray, all_items: bool) -> pa.ChunkedArray:
     """The column itself, or the items of its lists: all, or a sample of many."""
     if inputs.is_scalar(column.type) or kind_of(column.type) == "other":
         return column
@@ -139,7 +140,7 @@ def _items(column: pa.ChunkedArray) -> pa.ChunkedArray:
         values = values.storage
     while arrays.is_list(values.type):
         values = values.flatten()
-    if len(values) > _MOST_ITEMS:
+    if len(values) > _MOST_ITEMS and not all_items:
         values = values.take(np.random.default_rng(0).integers(len(values), size=_MOST_ITEMS))
     return pa.chunked_array([values])
 

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute import arrays
+from shardline.tasks import sets
 from shardline.tasks.values import is_labelled
 from shardline.tensors import inputs
 from shardline.tensors.backends.arrow import Array
@@ -22,6 +23,7 @@ _STEPS_PER_CLASS = 20
 _ROWS_PER_FEW_VALUES = 4
 _DISTINCT_SHARE_OF_IDENTIFIER = 0.99
 _MOST_RANGE_PER_ROW = 10
+_MOST_CLASSES_OF_SET = 10
 
 
 def is_identifier(values: pa.Array, rows: int) -> bool:
@@ -122,6 +124,23 @@ class Association:
         # Each gap between two labels counts as often as one row lies below it and the other above.
         below = np.cumsum(shares)[:-1]
         return float(2 * (below * (1 - below)) @ np.diff(distinct))
+
+
+class SetAssociation:
+    """How far one column decides a label of sets. Each of the commonest classes is taken as a label of its own."""
+
+    def __init__(self, label: pa.Array) -> None:
+        labels = sets.commonest_as_labels(label, _MOST_CLASSES_OF_SET)
+        self._by_class = {name: Association(values, classes=True) for name, values in labels.items()}
+
+    def by_class(self, values: pa.Array) -> dict[str, float]:
+        """For the classes whose rows are enough to tell."""
+        strengths = {name: association.of(values) for name, association in self._by_class.items()}
+        return {name: strength for name, strength in strengths.items() if strength is not None}
+
+    def of(self, values: pa.Array) -> float | None:
+        """That of the class which it decides the least."""
+        return min(self.by_class(values).values(), default=None)
 
 
 def ordinals(values: pa.Array) -> Array:

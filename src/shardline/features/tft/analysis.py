@@ -19,11 +19,12 @@ from shardline.features.tft.columns import Column, record_batch
 from shardline.features.tft.tracing import Traced
 from shardline.spec.beam import BeamSettings
 from shardline.store import files
+from shardline.tasks.label import Label
 
 _ROWS_PER_BATCH = 10_000
 
 
-def analyse(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, beam: Beam, folder: Path) -> list[str]:
+def analyse(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: Label, beam: Beam, folder: Path) -> list[str]:
     """Leave `transform_fn` and `transformed_metadata` in a local folder. Returns notices."""
     progress.update("analysing with tensorflow-transform")
     # Its workers exchange files through TensorFlow, which knows no object store but GCS. And DaskRunner lacks
@@ -42,11 +43,11 @@ def analyse(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, b
     return [f"tensorflow-transform analysed the data in this process: it cannot on {beam.settings.runner} here"]
 
 
-def _run(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, beam: Beam, work_folder: str) -> str:
+def _run(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: Label, beam: Beam, work_folder: str) -> str:
     """Run the analysis, and return the folder that holds its output."""
     output = files.join(work_folder, "output")
     columns = list(traced.columns.values())
-    schema = dataset.columns([label, *traced.columns])
+    schema = dataset.columns([label.column, *traced.columns])
     specs = {name: column.feature_spec for name, column in traced.columns.items()}
     # This reader reads nothing. It is the public way to learn how tensors are made of a batch's columns.
     reader = tfxio.TFExampleBeamRecord("inmem", [], tft.DatasetMetadata.from_feature_spec(specs).schema)
@@ -69,7 +70,7 @@ def _run(traced: Traced, dataset: Dataset, chunks: list[Chunk], label: str, beam
 
 
 def _read(
-    columns: Sequence[Column], schema: pa.Schema, label: str, chunk_number: int, chunks: Iterable[Chunk]
+    columns: Sequence[Column], schema: pa.Schema, label: Label, chunk_number: int, chunks: Iterable[Chunk]
 ) -> Iterator[pa.RecordBatch]:
     for chunk in chunks:
         table = labelled_rows(chunk, schema, label)

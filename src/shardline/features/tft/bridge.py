@@ -36,7 +36,7 @@ def attach(
     sample = _sample(plan, args, dataset, survey)
     with tempfile.TemporaryDirectory(prefix="shardline-") as scratch:
         folder = Path(scratch)
-        analysis_notices = analyse(traced, dataset, survey.chunks["train"], plan.label.column, beam, folder)
+        analysis_notices = analyse(traced, dataset, survey.chunks["train"], plan.label, beam, folder)
         survey.parts.record_reads(part.name for part in survey.train_parts)
         progress.update("wrapping the transform_fn")
         fields, padding_notices = wrap(traced, _served_columns(plan, traced), sample, max_list_length, folder)

@@ -155,7 +155,7 @@ class Matrix(BaseModel, frozen=True, defer_build=True):
         schema = shards.schema
         rows = shards.rows[split]
         values = np.empty((rows, len(self.names)), np.float32)
-        labels = np.empty(rows, schema.label.field.dtype)
+        labels = np.empty((rows, *schema.label.shape), schema.label.field.dtype)
         weights = np.empty(rows, np.float32)
         carried = {name: np.empty(rows, np.int64) for name in (schema.group, schema.time) if name}
         start = 0

@@ -15,6 +15,8 @@ class TensorFlowOps:
     square = staticmethod(tf.square)
     sigmoid = staticmethod(tf.sigmoid)
     softmax = staticmethod(tf.nn.softmax)
+    softplus = staticmethod(tf.nn.softplus)
+    sort = staticmethod(tf.sort)
     log_softmax = staticmethod(tf.nn.log_softmax)
     mean = staticmethod(tf.reduce_mean)
     logsumexp = staticmethod(tf.reduce_logsumexp)
@@ -22,6 +24,9 @@ class TensorFlowOps:
 
     def column(self, x: Tensor, index: int) -> Tensor:
         return x[..., index]
+
+    def constant_like(self, values: Sequence[float], x: Tensor) -> Tensor:
+        return tf.constant(values, x.dtype)
 
     def concatenate(self, parts: Sequence[Tensor]) -> Tensor:
         return tf.concat(parts, axis=-1)

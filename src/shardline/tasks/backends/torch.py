@@ -32,6 +32,15 @@ class TorchOps:
     def softmax(self, x: Tensor) -> Tensor:
         return x.softmax(-1)
 
+    def softplus(self, x: Tensor) -> Tensor:
+        return functional.softplus(x)
+
+    def sort(self, x: Tensor) -> Tensor:
+        return x.sort(-1).values
+
+    def constant_like(self, values: Sequence[float], x: Tensor) -> Tensor:
+        return x.new_tensor(values)
+
     def log_softmax(self, x: Tensor) -> Tensor:
         return x.log_softmax(-1)
 

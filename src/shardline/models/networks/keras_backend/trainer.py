@@ -124,8 +124,9 @@ class KerasTrainer:
                 batch = [values[self._local_replica() :: self._replicas] for values in batch]
             return step(batch)
 
+        label = self._schema.label.field
         specs = [tf.TensorSpec((None, len(names), *shape), dtype) for (dtype, shape), names in self._groups.items()]
-        specs += [tf.TensorSpec([None], self._schema.label.field.dtype), tf.TensorSpec([None])]
+        specs += [tf.TensorSpec((None, *label.shape), label.dtype), tf.TensorSpec([None])]
 
         @tf.function(input_signature=[specs, tf.TensorSpec([None], tf.int64)], autograph=False)
         def run_block(arrays: Batch, bounds: Any) -> Any:
@@ -175,5 +176,6 @@ class KerasTrainer:
 
 
 def _repeated(values: Any, times: Any) -> Any:
-    """`tf.repeat` for a vector, in two nodes."""
-    return tf.reshape(tf.tile(values[:, None], (1, times)), [-1])
+    """`tf.repeat` along the rows, in two nodes."""
+    row_shape = values.shape[1:]
+    return tf.reshape(tf.tile(values[:, None], (1, times, *[1] * len(row_shape))), [-1, *row_shape])

@@ -132,7 +132,7 @@ class TorchTrainer:
         if is_ensemble and module.training:
             members = logits.shape[1]
             logits = logits.flatten(0, 1)
-            labels = labels.repeat_interleave(members)
+            labels = labels.repeat_interleave(members, dim=0)
             weights = weights.repeat_interleave(members) / members
         elif is_ensemble:
             logits = self._task.pool(self._ops, logits)
