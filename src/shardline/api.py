@@ -157,6 +157,7 @@ def predict(
     out: Location,
     *,
     keep: Sequence[str] = (),
+    explain: bool = False,
     set: Overrides = {},
     params: Mapping[str, Param] = {},
     beam: Mapping[str, Any] = {},
@@ -164,8 +165,9 @@ def predict(
 ) -> "Delivered":
     """Score a source with an exported model. The predictions come in source order, beside the columns in `keep`.
 
-    `set` replaces the source settings that the model recorded, and as `joins.NAME.source.KEY` those of a join's
-    table. The other arguments are as for `convert`.
+    `explain` adds each row's contributions by raw column. `set` replaces the source settings that the model recorded,
+    and as `joins.NAME.source.KEY` those of a join's table. Any `explain.KEY` in it turns explaining on too. The other
+    arguments are as for `convert`.
     """
     installation.require_full("predict")
     from shardline.steps import delivery
@@ -173,7 +175,8 @@ def predict(
     changes: dict[str, Any] = {}
     loading.apply_overrides(changes, _below_source(set), Origin())
     joins = _with_absolute_paths(changes.pop("joins", {}))
-    request = {"uri": as_uri(source), "source": changes, "keep": keep, "joins": joins}
+    explaining = changes.pop("explain", explain)
+    request = {"uri": as_uri(source), "source": changes, "keep": keep, "joins": joins, "explain": explaining}
     settings = loading.section(PredictSettings, request)
     folder = model_folder(as_uri(model))
     target = delivery.Target(as_uri(out), escape_formulas)

@@ -20,7 +20,7 @@ EscapeFormulas = Annotated[
 ]
 SetBatch = Annotated[
     options.Pairs,
-    typer.Option("--set", metavar="KEY=VALUE", help="Set a key of the source section, or joins.NAME.source.KEY."),
+    typer.Option("--set", metavar="KEY=VALUE", help="Set a key of source, joins.NAME.source.KEY or explain.KEY."),
 ]
 
 
@@ -46,6 +46,7 @@ def predict(
     source: options.Source,
     out: Out,
     keep: Annotated[options.Pairs, typer.Option(metavar="COLUMN", help="Pass a column through.")] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Add each row's contributions by raw column.")] = False,
     set: SetBatch = None,
     param: options.Param = None,
     beam: options.SetBeam = None,
@@ -54,7 +55,9 @@ def predict(
     """Score a source with an exported model."""
     with showing_progress("predict") as terminal:
         shared = _shared_arguments(set, param, beam)
-        done = api.predict(model, source, out, keep=keep or (), escape_formulas=escape_formulas, **shared)
+        done = api.predict(
+            model, source, out, keep=keep or (), explain=explain, escape_formulas=escape_formulas, **shared
+        )
     _print_delivery(done, terminal)
 
 

@@ -4,7 +4,7 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +57,12 @@ class Model:
     def needs_tensorflow(self) -> bool:
         return "tensorflow" in EXPORT_FORMATS[self.format].libraries
 
+    @cached_property
+    def rows_per_call(self) -> int:
+        """The most that the runtime is given at once."""
+        cells = sum(int(np.prod(input.shape)) for input in self.description.inputs)
+        return min(_MOST_ROWS_PER_CALL, max(_LEAST_ROWS_PER_CALL, _CELLS_PER_CALL // cells))
+
     def score(self, table: pa.Table) -> Iterator[dict[str, Array]]:
         """The outputs, a slice of rows at a time."""
         return self.score_tensors(raw_tensors(table, self.description.inputs), len(table))
@@ -65,8 +71,7 @@ class Model:
         description = self.description
         with _loading:
             scorer = _load(self.uri, description.formats[self.format], self.format, description.created)
-        cells = sum(int(np.prod(input.shape)) for input in description.inputs)
-        step = min(_MOST_ROWS_PER_CALL, max(_LEAST_ROWS_PER_CALL, _CELLS_PER_CALL // cells))
+        step = self.rows_per_call
         for start in range(0, rows, step):
             yield scorer({name: values[start : start + step] for name, values in tensors.items()})
 

@@ -16,6 +16,7 @@ from shardline.compute.process import call_isolated_if
 from shardline.export.model import Model, as_array
 from shardline.scoring import census, predictions, record
 from shardline.scoring.census import Census
+from shardline.scoring.explaining import Explainer
 from shardline.store import files
 from shardline.store.artifact import File, digest, part_name
 from shardline.store.cache import Attempt
@@ -27,11 +28,15 @@ PREDICTIONS = "predictions"
 
 _REVISION = 1
 """Raise it when the same model and rows would give another file."""
+_EXPLAINED_ROWS_PER_FILE = 2048
+"""To explain a whole chunk would take hours, which no other worker could share and a retry would spend again."""
 
 
 class ScoredChunk(Result):
     censuses: dict[str, Census]
     """By input column."""
+    contributions: dict[str, float] = {}
+    """By input column, the sum of their absolute values."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +51,12 @@ class ChunkScorer:
     literal: Collection[str]
     """The columns whose categories are taken as the batch spells them."""
     attempt: Attempt
+    explainer: Explainer | None
 
-    def score(self, chunk: Chunk, path: str) -> ScoredChunk:
+    def score(self, chunk: Chunk, rows: range, path: str) -> ScoredChunk:
         described = self.model.description
         categories = record.categories_of(self.model) or {}
-        table = chunk.read(self.columns)
+        table = chunk.read(self.columns).slice(rows.start, len(rows))
         tensors = {}
         censuses = {}
         for input in described.inputs:
@@ -61,32 +67,46 @@ class ChunkScorer:
 
         outputs = list(self.model.score_tensors(tensors, len(table)))
         kept = {name: arrays.decoded(table[column]) for name, column in self.kept.items()}
-        scored = predictions.table(kept, outputs, task_of(described.label))
-        return ScoredChunk(files=[write_predictions(self.attempt, path, scored)], censuses=censuses)
+        task = task_of(described.label)
+        explanations = None
+        if self.explainer:
+            explanations = self.explainer.explain(tensors, predictions.joined(outputs, task.predictions_name))
+        file = write_predictions(self.attempt, path, predictions.table(kept, outputs, task, explanations))
+        contributions = explanations.absolute_sums() if explanations else {}
+        return ScoredChunk(files=[file], censuses=censuses, contributions=contributions)
+
+    def rows_by_file(self, chunk: Chunk) -> list[range]:
+        """The chunk's rows, as they are shared out among files of predictions. An empty chunk has one file too."""
+        rows = range(chunk.rows)
+        if not self.explainer or not rows:
+            return [rows]
+        return [rows[start : start + _EXPLAINED_ROWS_PER_FILE] for start in rows[::_EXPLAINED_ROWS_PER_FILE]]
 
     def identity(self) -> Any:
         """All that decides a chunk's file, apart from its rows."""
         columns = [(field.name, str(field.type)) for field in self.columns]
         model = self.model.description.model_dump_json()
-        return [_REVISION, model, columns, list(self.kept.items()), sorted(self.literal)]
+        explaining = self.explainer.identity() if self.explainer else None
+        return [_REVISION, model, columns, list(self.kept.items()), sorted(self.literal), explaining]
 
 
 @dataclass(frozen=True)
 class _ChunkTask:
     chunk: Chunk
+    rows: range
     path: str
     marker: Marker[ScoredChunk]
 
 
 def score_chunks(scorer: ChunkScorer, dataset: Dataset, split: str, beam: Beam) -> tuple[list[ScoredChunk], int]:
-    """The result of each chunk in order, and how many of them an earlier attempt had made."""
-    chunks = dataset.chunks(split)
+    """The result for each file in order, and how many of them an earlier attempt had made."""
+    parts = [(chunk, rows) for chunk in dataset.chunks(split) for rows in scorer.rows_by_file(chunk)]
     identity = digest(scorer.identity())
     tasks = []
-    for index, chunk in enumerate(chunks):
+    for index, (chunk, rows) in enumerate(parts):
         # By the chunk's content, since a database may give a second attempt its rows in another order.
-        marker = Marker.of(scorer.attempt, ScoredChunk, identity, dataset.identity_of(chunk))
-        tasks.append(_ChunkTask(chunk, predictions_path(index, len(chunks)), marker))
+        marker = Marker.of(scorer.attempt, ScoredChunk, identity, dataset.identity_of(chunk), rows.start)
+        tasks.append(_ChunkTask(chunk, rows, predictions_path(index, len(parts)), marker))
 
     finished = call_isolated_if(scorer.model.needs_tensorflow, finish_all, beam, tasks, scorer)
     results = [ScoredChunk.model_validate(result) for result, _ in finished]
@@ -95,11 +115,12 @@ def score_chunks(scorer: ChunkScorer, dataset: Dataset, split: str, beam: Beam) 
 
 def finish_all(beam: Beam, tasks: Sequence[_ChunkTask], scorer: ChunkScorer) -> list[tuple[dict[str, Any], bool]]:
     """It may run in a process of its own, so it takes and gives what can be pickled."""
-    return beam.map("scoring", tasks, partial(_finish, scorer))
+    return beam.map("explaining" if scorer.explainer else "scoring", tasks, partial(_finish, scorer))
 
 
 def _finish(scorer: ChunkScorer, task: _ChunkTask) -> tuple[dict[str, Any], bool]:
-    result, reused = task.marker.resume_or_make(partial(scorer.score, task.chunk, task.path), paths=[task.path])
+    score = partial(scorer.score, task.chunk, task.rows, task.path)
+    result, reused = task.marker.resume_or_make(score, paths=[task.path])
     return result.model_dump(mode="json"), reused
 
 

@@ -6,23 +6,40 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.compute import arrays
+from shardline.scoring.explaining import Explanations
 from shardline.tasks.base import Output, Task
 from shardline.tensors.backends.arrow import Array
 
 
-def table(kept: Mapping[str, arrays.Column], slices: Sequence[Mapping[str, Array]], task: Task) -> pa.Table:
-    """The kept columns, and then a model's outputs, which come a slice of rows at a time."""
-    columns = {}
-    for output in task.written_outputs:
-        tensors = [outputs[output.name] for outputs in slices]
-        columns[output.name] = _column(output, np.concatenate(tensors) if tensors else np.empty(0))
-    return _beside(kept, task.readable_columns(columns))
+def table(
+    kept: Mapping[str, arrays.Column],
+    slices: Sequence[Mapping[str, Array]],
+    task: Task,
+    explanations: Explanations | None = None,
+) -> pa.Table:
+    """The kept columns, a model's outputs, which come a slice of rows at a time, and then any explanations."""
+    outputs = {output.name: _column(output, joined(slices, output.name)) for output in task.written_outputs}
+    columns = task.readable_columns(outputs)
+    if explanations:
+        columns |= explanations.columns()
+    return _beside(kept, columns)
+
+
+def joined(slices: Sequence[Mapping[str, Array]], name: str) -> Array:
+    """One output, for the rows of all slices."""
+    return np.concatenate([outputs[name] for outputs in slices]) if slices else np.empty(0)
 
 
 def with_flat_columns(predictions: pa.Table, task: Task) -> pa.Table:
     """The predictions for a format that has no lists, such as with a column for each class's probability."""
     columns = dict(zip(predictions.column_names, predictions.columns, strict=True))
-    return _beside(columns, task.flat_columns(predictions))
+    flat = task.flat_columns(predictions)
+    widened = _beside(columns, flat)
+    # They follow the outputs, and so come before any explanations.
+    last_output = table({}, [], task).column_names[-1]
+    end_of_outputs = predictions.column_names.index(last_output) + 1
+    names = widened.column_names[: len(columns)]
+    return widened.select([*names[:end_of_outputs], *flat, *names[end_of_outputs:]])
 
 
 def _column(output: Output, tensor: Array) -> pa.Array:

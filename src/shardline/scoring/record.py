@@ -1,7 +1,7 @@
 """What export writes down about the training rows, and how it is read back for a model of any release."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from shardline.compute import arrays
-from shardline.compute.dataset import Dataset
+from shardline.compute.dataset import Chunk, Dataset
 from shardline.errors import InputError, ShardlineError
 from shardline.export.description import Description, RawColumn
 from shardline.export.model import Model
@@ -76,7 +76,8 @@ def describe_columns(dataset: Dataset, plan: Plan, known: Mapping[str, Categorie
     texts = [field.name for field in dataset.schema if pa.types.is_string(field.type)]
     words = {name: _words(known[name].values) if name in known else set() for name in texts}
     censuses = defaultdict(list)
-    for table in _sample(dataset, [*texts, *plan.columns]):
+    for chunk in sampled_chunks(dataset):
+        table = chunk.read(dataset.columns([*texts, *plan.columns]))
         for name in texts:
             words[name] |= _words(arrays.compact(arrays.encoded(table[name])).dictionary)
         for input in plan.inputs:
@@ -152,10 +153,10 @@ def _transform_of(described: Description) -> tuple[str, str]:
     return transform["uri"], transform["digest"]
 
 
-def _sample(dataset: Dataset, names: list[str]) -> Iterator[pa.Table]:
+def sampled_chunks(dataset: Dataset) -> list[Chunk]:
+    """The train split's first, middle and last."""
     chunks = dataset.chunks("train")
-    for place in sorted({0, len(chunks) // 2, len(chunks) - 1}):
-        yield chunks[place].read(dataset.columns(names))
+    return [chunks[place] for place in sorted({0, len(chunks) // 2, len(chunks) - 1})]
 
 
 def _words(values: pa.Array) -> set[str]:

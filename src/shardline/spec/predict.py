@@ -1,11 +1,11 @@
 """The `predict` section."""
 
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from shardline.spec.base import Problem, Section, Texts
+from shardline.spec.base import Problem, Section, Text, Texts
 from shardline.spec.secrets import NOT_A_REFERENCE, Located, SecretReference
 from shardline.spec.source import SourceSettings
 
@@ -51,6 +51,31 @@ class PredictJoin(Section):
     source: SourceChanges = Field(default_factory=SourceChanges)
 
 
+class ExplainSettings(Section):
+    """How each row's prediction is shared out among its raw columns."""
+
+    output: Text | None = None
+    """The class, label or quantile to explain. By default the positive class, the median, or the row's likeliest."""
+    effort: Annotated[int, Field(ge=1)] = 1
+    """Multiplies the cost. Four times as much halves the error of sampling."""
+    background: Literal["summary", "train"] = "summary"
+    """What a row is compared with: the made-up rows in the export, or real ones, for as long as the root holds them."""
+
+
+def _switched(value: Any) -> Any:
+    """Let `true` stand for a section's defaults, and `false` for no section."""
+    if isinstance(value, bool):
+        return {} if value else None
+    if value is None or isinstance(value, dict | Section):
+        return value
+    raise ValueError("must be true, false, or a mapping such as {effort: 4}")
+
+
+Explain = Annotated[
+    ExplainSettings | None, BeforeValidator(_switched, json_schema_input_type=bool | ExplainSettings | None)
+]
+
+
 class PredictSettings(Located):
     """Rows to score with the exported model. Without this section, a run has no predict step."""
 
@@ -62,6 +87,8 @@ class PredictSettings(Located):
     """Columns to pass through, beside the predictions."""
     joins: dict[str, PredictJoin] = {}
     """By join, where its table differs from the one that the model was trained with."""
+    explain: Explain = None
+    """With `true`, or any of its keys, each row also gets its contributions by raw column."""
 
     @field_validator("source")
     @classmethod

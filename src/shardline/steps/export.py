@@ -20,7 +20,7 @@ from shardline.export.model import raw_tensors
 from shardline.features.plan import Plan
 from shardline.models.base import ModelFamily, family_of
 from shardline.models.fit import read_recipe
-from shardline.scoring import categories, join_record, record
+from shardline.scoring import background, categories, join_record, record
 from shardline.spec.combinations import check_formats
 from shardline.spec.export import cannot_give, format_libraries, gives
 from shardline.spec.pipeline import Pipeline
@@ -76,7 +76,10 @@ class Export(Job):
         written.append(attempt.write(SAMPLE_REQUEST, files.to_json(request)))
         known = categories.of_plan(plan)
         written.append(attempt.write(categories.CATEGORIES, categories.to_parquet(known)))
-        columns = record.describe_columns(Dataset.of(self.inputs["ingest"]), plan, known)
+        dataset = Dataset.of(self.inputs["ingest"])
+        for path, content in background.export_files(dataset, plan.inputs, known).items():
+            written.append(attempt.write(path, content))
+        columns = record.describe_columns(dataset, plan, known)
         description = self._describe(plan, recipe, proof, columns)
         written.append(attempt.write(DESCRIPTION, files.to_json(description.document())))
 

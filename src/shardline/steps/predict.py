@@ -1,10 +1,12 @@
 """predict: score any source with an exported model, on Beam."""
 
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from shardline.compute.beam import Beam
@@ -22,6 +24,7 @@ from shardline.scoring.chunks import (
     score_chunks,
     write_predictions,
 )
+from shardline.scoring.explaining import Explainer
 from shardline.scoring.table_window import BatchParams
 from shardline.sources import landing
 from shardline.sources.landing import Landed
@@ -79,6 +82,7 @@ class Scoring:
 
     def __init__(self, model: Model, request: PredictSettings, params: Params, given_params: Collection[str]) -> None:
         self._model = model
+        self._explain = request.explain
         self._opener = batch_opener(model, request, params, given_params)
         self._params = BatchParams(model.description.params, {**model.description.params, **params}, given_params)
         self._table_changes = {name: join.source for name, join in request.joins.items()}
@@ -94,14 +98,15 @@ class Scoring:
         return [*batch, self._joins_of(opened).identity()]
 
     def run(self, attempt: Attempt, settings: BeamSettings) -> Outcome:
+        explainer = Explainer.of(self._model, self._explain) if self._explain else None
         beam = Beam(settings, attempt.scratch)
         try:
             opened, landed = layout.borrowing(partial(self._land, attempt, beam), self._opener.training_spelling)
         except NoRowsError as empty:
-            return self._nothing(attempt, str(empty))
+            return self._nothing(attempt, str(empty), explainer)
 
         filled = self._joins_of(opened).fill(Dataset(attempt.uri, landed.files), attempt, beam)
-        scored, reused = self._score(attempt, beam, opened, filled.dataset)
+        scored, reused = self._score(attempt, beam, opened, filled.dataset, explainer)
         written = [file for chunk in scored for file in chunk.files]
         count = sum(file.rows or 0 for file in written)
         if count != landed.rows[ALL]:
@@ -114,6 +119,9 @@ class Scoring:
         notices, warnings = census.remarks(censuses, needs.trained.columns, filled.explained)
         if record.categories_of(self._model) is None:
             notices.append("unknown categories were not counted: the model lists none, and its transform is gone")
+        contributions = _mean_contributions(scored, count)
+        if explainer and count:
+            notices += explainer.notices(contributions)
 
         summary = counted(count, "prediction")
         if landed.reader.source.version:
@@ -123,7 +131,7 @@ class Scoring:
             summary=summary,
             rows={PREDICTIONS: count},
             dropped=landed.dropped,
-            details=_details(landed, filled, censuses, reused),
+            details=_details(landed, filled, censuses, contributions, reused),
             notices=[*self._opener.window.notices, *opened.notices, *landed.notices, *filled.notices, *notices],
             warnings=[*opened.warnings, *self._unscored(landed), *filled.warnings, *warnings],
             more_inputs={f"{name} table": table for name, table in filled.tables.items()},
@@ -140,10 +148,12 @@ class Scoring:
         opened = self._opener.open(borrowed)
         return opened, landing.land(opened.reader, attempt, beam)
 
-    def _score(self, attempt: Attempt, beam: Beam, opened: OpenBatch, rows: Dataset) -> tuple[list[ScoredChunk], int]:
+    def _score(
+        self, attempt: Attempt, beam: Beam, opened: OpenBatch, rows: Dataset, explainer: Explainer | None
+    ) -> tuple[list[ScoredChunk], int]:
         needs = self._opener.needs
         columns = rows.columns([*opened.kept.values(), *needs.wanted.columns])
-        scorer = ChunkScorer(self._model, columns, opened.kept, needs.given.literal, attempt)
+        scorer = ChunkScorer(self._model, columns, opened.kept, needs.given.literal, attempt, explainer)
         return score_chunks(scorer, rows, ALL, beam)
 
     def _unscored(self, landed: Landed) -> list[str]:
@@ -161,10 +171,11 @@ class Scoring:
             warnings.append(f"{self._opener.location} has no rows")
         return warnings
 
-    def _nothing(self, attempt: Attempt, cause: str) -> Outcome:
+    def _nothing(self, attempt: Attempt, cause: str, explainer: Explainer | None) -> Outcome:
         """An empty file of predictions, for a source that has no rows and so may not tell its columns either."""
         kept = {name: pa.array([], pa.string()) for name in self._opener.needs.wanted.keep}
-        empty = predictions.table(kept, [], task_of(self._model.description.label))
+        explanations = explainer.explain({}, np.empty(0)) if explainer else None
+        empty = predictions.table(kept, [], task_of(self._model.description.label), explanations)
         return Outcome(
             files=[write_predictions(attempt, predictions_path(0, 1), empty)],
             summary=counted(0, "prediction"),
@@ -175,8 +186,26 @@ class Scoring:
         )
 
 
-def _details(landed: Landed, filled: Filled, censuses: Mapping[str, Census], reused_files: int) -> PredictDetails:
+def _mean_contributions(scored: Sequence[ScoredChunk], rows: int) -> dict[str, float]:
+    """Each column's mean absolute contribution, the largest first. Empty if no row was explained."""
+    if not rows:
+        return {}
+    sums: Counter[str] = Counter()
+    for chunk in scored:
+        sums.update(chunk.contributions)
+    return {column: total / rows for column, total in sums.most_common()}
+
+
+def _details(
+    landed: Landed,
+    filled: Filled,
+    censuses: Mapping[str, Census],
+    contributions: Mapping[str, float],
+    reused_files: int,
+) -> PredictDetails:
     optional: dict[str, Any] = {}
+    if contributions:
+        optional["contributions"] = contributions
     if landed.reader.source.version:
         optional["table"] = TableVersionDetails(**asdict(landed.reader.source.version))
     if filled.results:

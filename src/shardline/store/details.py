@@ -179,6 +179,8 @@ class PredictDetails(Details):
     reused_files: int
     columns: dict[str, dict[str, Any]] = {}
     """For each input, the values that were missing, unknown or respelled."""
+    contributions: dict[str, float] = {}
+    """With `explain`: each input's mean absolute contribution, the largest first."""
     joins: dict[str, JoinResult] = {}
     """Those that were run."""
     table: TableVersionDetails | None = None

@@ -207,6 +207,16 @@ class Task(TaskPlugin, ABC):
         """Columns to add to a table of predictions for a format that has no lists."""
         return {}
 
+    @property
+    def prediction_names(self) -> tuple[str, ...]:
+        """What each of a row's predictions is of, such as a class. Empty if a row has a single one."""
+        return self.label.classes
+
+    @property
+    def explained_name(self) -> str | None:
+        """Which of `prediction_names` is explained unless the user names one. None for each row's highest."""
+        return None
+
     # Evaluating
 
     @abstractmethod

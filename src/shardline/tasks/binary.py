@@ -64,6 +64,10 @@ class Binary(Classification):
     def pinned_settings(self) -> dict[str, Any]:
         return super().pinned_settings() | {"positive": self.label.classes[-1]}
 
+    @property
+    def explained_name(self) -> str:
+        return self.label.classes[-1]
+
     @takes_truth
     def curves(self, truth: Truth | Array, predictions: Array) -> Curves:
         truth = Truth.of(truth)

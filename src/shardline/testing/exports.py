@@ -10,6 +10,7 @@ from shardline.export.base import EXPORT_FORMATS, ExportFormat
 from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST
 from shardline.export.model import SAVED_MODEL_PARTS, Model
 from shardline.models.offers import Predictor
+from shardline.scoring.background import BACKGROUND
 from shardline.scoring.categories import CATEGORIES
 from shardline.store.artifact import MANIFEST, Artifact
 from shardline.testing import parcels
@@ -17,7 +18,7 @@ from shardline.testing.imports import data_libraries_loaded_by
 
 __all__ = ["ExportFormatContract"]
 
-_FILES_OF_THE_STEP = (DESCRIPTION, SAMPLE_REQUEST, CATEGORIES, MANIFEST)
+_FILES_OF_THE_STEP = (DESCRIPTION, SAMPLE_REQUEST, CATEGORIES, BACKGROUND, MANIFEST)
 
 
 class ExportFormatContract(parcels.OnParcels):
