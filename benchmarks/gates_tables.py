@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from models import datasets
+from models_data import datasets, label_column
 
 import shardline
 
@@ -216,14 +216,15 @@ def public(random: np.random.Generator, folder: Path, work: Path) -> Iterator[Jo
         shardline.convert(path / settings.pop("uri"), work / "public.parquet", set=settings)
         table = pd.read_parquet(work / "public.parquet")
         table = table.drop(columns=described.get("features", {}).get("exclude", []))
-        features = table.drop(columns=described["label"])
+        label = label_column(described)
+        features = table.drop(columns=label)
         measures = [name for name in features.select_dtypes("number") if features[name].nunique() > 20]
         categories = list(features.select_dtypes(["object", "string"]))
         if len(table) >= 4000:
             rows = int(random.choice([1000, len(table) // 4, len(table) // 2]))
             night = partial(_sample, table, rows, int(random.integers(2**31)))
             name = f"{path.name}, {rows:,} rows"
-            yield Job(name, "real: random samples", described["label"], night, measures, categories)
+            yield Job(name, "real: random samples", label, night, measures, categories)
 
 
 def _sample(table: pd.DataFrame, rows: int, seed: int, number: int) -> pd.DataFrame:

@@ -1,5 +1,10 @@
 .PHONY: lock-training test-gpu test-models benchmark-training benchmark-models
 
+# The peers have an environment of their own, because AutoGluon needs pandas 2. Its trees need no PyTorch.
+AUTOGLUON := .tools/autogluon/bin/python
+AUTOGLUON_PINS := 'autogluon.tabular[catboost,lightgbm,xgboost]==1.6.3' catboost==1.2.10 lightgbm==4.7.0 \
+	'xgboost-cpu==3.2.0; platform_system != "Darwin"' pandas==2.3.3 scikit-learn==1.9.1
+
 lock:: lock-training
 
 lock-training:
@@ -15,5 +20,9 @@ test-models: $(INSTALLED) ## Train in real processes: users' own models, two wor
 benchmark-training: $(INSTALLED) ## Time the loaders beside a bare read, and an epoch beside one from memory
 	$(BIN)/python benchmarks/training.py
 
-benchmark-models: $(INSTALLED) ## Score each model beside LightGBM on the data sets in DATA=FOLDER
-	$(BIN)/python benchmarks/models.py $(DATA)
+$(AUTOGLUON): | $(UV)
+	$(UV) venv --quiet --clear --python $(BIN)/python .tools/autogluon
+	$(UV) pip install --quiet --python .tools/autogluon $(AUTOGLUON_PINS) || (rm -r .tools/autogluon; false)
+
+benchmark-models: $(INSTALLED) | $(AUTOGLUON) ## Score each model beside LightGBM, CatBoost and AutoGluon on the data sets in DATA=FOLDER
+	$(BIN)/python benchmarks/models.py $(DATA) --peers-python $(AUTOGLUON) $(OPTIONS)
