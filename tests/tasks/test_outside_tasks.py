@@ -15,6 +15,8 @@ from sklearn.metrics import mean_poisson_deviance
 from support import cli
 from support.data import FAST, read_split
 
+from shardline.tasks.base import TASKS
+
 ROWS = 3000
 ENTRY_POINTS = """\
 [shardline.tasks]
@@ -118,7 +120,7 @@ def test_the_parameter_of_a_tasks_loss_reaches_the_trees_and_the_gates(installed
 def test_the_json_schema_and_the_checks_know_of_installed_tasks(installed, tmp_path):
     sections = json.loads(subprocess.check_output([sys.executable, "-c", PRINT_SCHEMA], env=installed))["$defs"]
     tasks = sections["LabelSettings"]["properties"]["task"]["anyOf"][0]["enum"]
-    assert tasks == ["binary", "count", "multiclass", "regression", "upper_decile"]
+    assert tasks == sorted({*TASKS, "count", "upper_decile"})
     assert {"auc", "rmse", "bias"} <= set(sections["GateSettings"]["properties"]["metric"]["anyOf"][0]["enum"])
 
     file, _ = visits(tmp_path, {"task": "count"}, gates={"metric": "rmse"})

@@ -10,6 +10,8 @@ from shardline.wording import duration, figure
 
 _STEPS_ABOUT_THE_MODEL = ("export", "evaluate", "publish")
 
+_LEAST_NAME_WIDTH = 18
+
 
 def print_summary(run: Run, out: Console) -> None:
     out.print()
@@ -46,14 +48,15 @@ def _metrics(run: Run) -> list[str]:
     if details.published:
         columns[f"version {details.published.version}"] = details.published.metrics
 
-    lines = [_table_line(f"{details.split} split", list(columns))]
+    width = max(_LEAST_NAME_WIDTH, *map(len, details.metrics))
+    lines = [_table_line(f"{details.split} split".ljust(width), list(columns))]
     for metric in details.metrics:
-        lines.append(_table_line(metric, [figure(column[metric]) for column in columns.values()]))
+        lines.append(_table_line(metric.ljust(width), [figure(column[metric]) for column in columns.values()]))
     return lines
 
 
 def _table_line(name: str, cells: list[str]) -> str:
-    return f"{name:<18}" + "".join(f"{cell:>12}" for cell in cells)
+    return name + "".join(f"{cell:>12}" for cell in cells)
 
 
 def _time(run: Run) -> list[str]:

@@ -27,7 +27,7 @@ def split(texts: pa.Array, separator: str) -> pa.Array:
 
 
 def members(lists: pa.Array) -> tuple[Array, pa.DictionaryArray]:
-    """For each class of each row, in the order of the rows: the row, and the class as text.
+    """For each class of each row, in their order: the row, and the class as text.
 
     Null and empty items are no classes, and a class that a row repeats counts once.
     """
@@ -36,9 +36,9 @@ def members(lists: pa.Array) -> tuple[Array, pa.DictionaryArray]:
     names = text.dictionary.dictionary_encode()  # The dictionary may hold a text twice.
     codes = arrays.codes(names)[text.codes]
     is_class = arrays.mask(pc.not_equal(names.dictionary, ""))[codes]
-    name_count = len(names.dictionary)
-    rows, codes = np.divmod(np.unique(rows[is_class] * name_count + codes[is_class]), name_count)
-    return rows, pa.DictionaryArray.from_arrays(codes.astype(np.int32), names.dictionary)
+    _, firsts = np.unique(rows * len(names.dictionary) + codes, return_index=True)
+    kept = np.sort(firsts[is_class[firsts]])
+    return rows[kept], pa.DictionaryArray.from_arrays(codes[kept], names.dictionary)
 
 
 def canonical(lists: pa.Array) -> pa.Array:
