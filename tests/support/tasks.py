@@ -7,6 +7,7 @@ from shardline.spec.features import LabelSettings
 from shardline.tasks import label_fitting
 from shardline.tasks.base import TASKS, task_of
 from shardline.tasks.label_column import LabelColumn
+from shardline.tasks.truth import Truth
 
 RANDOM = np.random.default_rng(0)
 VALUES = {
@@ -15,8 +16,9 @@ VALUES = {
     "multilabel": pa.array([[name for name in "abc" if RANDOM.random() < 0.4] for _ in range(50)]),
     "quantile": pa.array(RANDOM.lognormal(3, 1, 50)),
     "regression": pa.array(RANDOM.normal(100, 5, 50)),
+    "ranking": pa.array(np.arange(50) * 7 % 4),
 }
-KEYS = {"quantile": {"quantiles": [0.1, 0.5, 0.9]}}
+KEYS = {"quantile": {"quantiles": [0.1, 0.5, 0.9]}, "ranking": {"group": "query"}}
 """The keys of `label` for the tasks that are never guessed."""
 
 
@@ -27,7 +29,7 @@ def fit(*chunks, test=None, **keys):
     def summary(values):
         return label_fitting.summarise(LabelColumn.of(settings).read(pa.table({"y": values})), settings)
 
-    schema = pa.table({"y": chunks[0]}).schema
+    schema = pa.table({"y": chunks[0]}).schema.append(pa.field("query", pa.int64()))
     label_fitting.check(settings, schema)
     summaries = {"train": [summary(chunk) for chunk in chunks], "test": [] if test is None else [summary(test)]}
     label, warnings = label_fitting.fit(settings, schema.field("y").type, summaries)
@@ -40,8 +42,13 @@ def fitted(name):
     return task
 
 
+def truth_of(task, labels):
+    """In groups of five, if the task has groups."""
+    return Truth(labels, groups=np.arange(len(labels)) // 5 if task.grouped_by else None)
+
+
 def losses_in(framework):
-    """For each task, the framework's losses of random logits, and NumPy's of the scores of those."""
+    """For each task without groups, the framework's losses of random logits, and NumPy's of the scores of those."""
     if framework == "torch":
         from torch import as_tensor
 
@@ -54,6 +61,8 @@ def losses_in(framework):
     pairs = []
     for name in TASKS:
         task = fitted(name)
+        if task.grouped_by:
+            continue
         truth = task.encode(VALUES[name]).astype(task.label.field.dtype)
         members = as_tensor(RANDOM.normal(size=(len(truth), 3, task.logit_count)).astype(np.float32))
         losses = task.loss(Ops(), task.pool(Ops(), members), as_tensor(truth))

@@ -8,7 +8,7 @@ import onnxruntime
 import pyarrow as pa
 import pytest
 from onnx import TensorProto, helper
-from support.tasks import RANDOM, VALUES, fitted, losses_in
+from support.tasks import RANDOM, VALUES, fitted, losses_in, truth_of
 
 import shardline
 from shardline.compute import process
@@ -24,16 +24,18 @@ from shardline.tensors.backends.onnx import IR_VERSION, OPSETS, Builder
 def test_a_task_is_guessed_for_its_values_and_measures_its_baseline(name):
     task = fitted(name)
     assert task.name == name
-    truth = task.encode(VALUES[name])
-    assert not task.is_unknown(truth).any()
+    labels = task.encode(VALUES[name])
+    truth = truth_of(task, labels)
+    assert not task.is_unknown(labels).any()
     assert np.isnan(task.encode(pa.nulls(1, VALUES[name].type))).all()
-    assert truth.shape == (len(VALUES[name]), *task.label.field.shape)
+    assert labels.shape == (len(VALUES[name]), *task.label.field.shape)
     assert Label.model_validate_json(task.label.model_dump_json()) == task.label
-    assert task.loss_of_scores(task.exact_scores(truth), truth) == pytest.approx(0)
+    losses, _ = task.weighted_losses(truth, task.exact_scores(labels))
+    assert losses == pytest.approx(0)
     baseline = task.baseline(len(truth))
     assert task.to_predictions(task.to_scores(baseline)) == pytest.approx(baseline)
     assert None not in [metric(truth, baseline) for metric in task.metrics.values()]
-    assert not task.ranks_above_chance(truth, baseline, 0.95)
+    assert not task.ranks_above_chance(truth.as_taken_by(task.ranks_above_chance), baseline, 0.95)
     assert task.is_comparable(task.label)
     assert task.align(baseline, task.label) == pytest.approx(baseline)
 
@@ -41,8 +43,8 @@ def test_a_task_is_guessed_for_its_values_and_measures_its_baseline(name):
 @pytest.mark.parametrize("name", TASKS)
 def test_perfect_predictions_win_and_no_metric_that_compares_models_prefers_the_baseline(name):
     task = fitted(name)
-    truth = task.encode(VALUES[name])
-    perfect = task.to_predictions(task.exact_scores(truth))
+    truth = truth_of(task, task.encode(VALUES[name]))
+    perfect = task.to_predictions(task.exact_scores(truth.labels))
     gains = {
         name: metric.sign * (metric(truth, perfect) - metric(truth, task.baseline(len(truth))))
         for name, metric in task.metrics.items()
@@ -50,8 +52,8 @@ def test_perfect_predictions_win_and_no_metric_that_compares_models_prefers_the_
     }
     assert gains[task.main_metric(class_weighted=False)] > 0
     assert min(gains.values()) >= 0
-    assert task.ranks_above_chance(truth, perfect, 0.95)
-    assert task.curves(truth, perfect).model_dump(exclude_none=True)
+    assert task.ranks_above_chance(truth.as_taken_by(task.ranks_above_chance), perfect, 0.95)
+    assert task.curves(truth.as_taken_by(task.curves), perfect).model_dump(exclude_none=True)
 
 
 @pytest.mark.parametrize("name", ["binary", "multiclass", "regression"])

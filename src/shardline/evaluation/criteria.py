@@ -59,7 +59,7 @@ class Criteria:
         """Of the compared metric, such as which quantile."""
         if self.objective and self.objective.name == self.name:
             return self.objective.parameter
-        return None
+        return self.task.metric_parameter
 
     def measure(self, truth: Truth, predicted: Array) -> Metrics:
         return {name: metric(truth, predicted) for name, metric in self.metrics.items()}

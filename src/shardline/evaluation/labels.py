@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from shardline.compute import arrays
 from shardline.export.description import Description
+from shardline.tasks import groups
 from shardline.tasks.base import Task, task_of
 from shardline.tasks.truth import Truth
 from shardline.tensors import expr, inputs
@@ -15,7 +16,7 @@ from shardline.tensors.backends.arrow import Array
 
 @dataclass(frozen=True)
 class TruthColumns:
-    """The raw columns that hold a model's labels and their weights."""
+    """The raw columns that hold a model's labels, with their weights and groups."""
 
     task: Task
     weight: str | None
@@ -28,13 +29,18 @@ class TruthColumns:
 
     @property
     def names(self) -> list[str]:
-        return [name for name in (self.task.label.column, self.weight) if name]
+        return [name for name in (self.task.label.column, self.weight, *self.task.grouped_by) if name]
 
     def read(self, table: pa.Table) -> Truth:
         """Of every row, also of those that are `unusable`."""
         labels = self.task.encode(arrays.whole(table[self.task.label.column]))
         weights = inputs.as_numbers(table[self.weight]) if self.weight else None
-        return Truth(labels, weights)
+        grouped_by = self.task.grouped_by
+        if not grouped_by:
+            return Truth(labels, weights)
+        # A row that is in no group cannot be measured, and counts as unlabelled.
+        labels = np.where(groups.is_missing(table, grouped_by), np.nan, labels)
+        return Truth(labels, weights, groups.of_rows(table, grouped_by))
 
     def unusable(self, truth: Truth) -> dict[str, Array]:
         """By cause, which rows cannot be measured. No row has two causes."""

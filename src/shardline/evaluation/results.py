@@ -25,6 +25,8 @@ class Evaluation(Curves, EvaluateDetails):
     task: str
     parameter: float | None = None
     """Of the compared metric, such as which quantile."""
+    groups: int | None = None
+    """How many the rows make, if the task measures groups."""
     importance: dict[str, float] = {}
     """By how much the compared metric worsens when each column is shuffled, the largest first."""
     slices: dict[str, list[Slice]] = {}

@@ -12,6 +12,7 @@ from shardline.compute.dataset import Dataset
 from shardline.evaluation.labels import TruthColumns
 from shardline.export.model import Model
 from shardline.tables import row_hash
+from shardline.tasks import groups
 from shardline.tasks.base import Task, task_of
 from shardline.tasks.truth import Truth
 from shardline.tensors.backends.arrow import Array
@@ -20,6 +21,9 @@ from shardline.tensors.backends.arrow import Array
 _MOST_PREDICTIONS = 20_000_000
 _SAMPLE_ROWS = 100_000
 _SAMPLE_CELLS = 5_000_000
+# They differ, so that the sample is a fair one of the groups that a stride has kept.
+_STRIDE_SEED = 0
+_SAMPLE_SEED = 1
 
 
 @dataclass(frozen=True)
@@ -89,11 +93,13 @@ def score(
         hashes = row_hash.of_row(table.select(hashed_columns)) if hashed_columns else np.empty(0, np.uint64)
         predicted = predictions(model, table)
 
-        is_drawn = random.random(len(truth)) < sampled_share
+        draws = random.random(len(truth)) if truth.groups is None else groups.draws(truth.groups, _SAMPLE_SEED)
+        is_drawn = draws < sampled_share
         drawn_rows = table.select(sampled_schema.names).filter(is_drawn).cast(sampled_schema)
         sample = Sample(drawn_rows, truth[is_drawn], predicted[is_drawn])
         parts.append(ScoredSplit(truth, predicted, published, hashes, sample, dropped))
-    return _joined(parts)
+    scored = _joined(parts)
+    return _with_measurable_groups(scored, task) if task.grouped_by else scored
 
 
 def _input_columns(model: Model) -> list[str]:
@@ -105,13 +111,34 @@ def _prediction_shape(task: Task) -> tuple[int, ...]:
 
 
 def _usable_rows(table: pa.Table, columns: TruthColumns, stride: int) -> tuple[pa.Table, Truth, dict[str, int]]:
-    """Every `stride`th of the rows that can be measured, their truth, and the others' count by cause."""
+    """Every `stride`th of the rows that can be measured, their truth, and the others' count by cause.
+
+    Of rows that have groups, it takes that share of the groups.
+    """
     truth = columns.read(table)
     usable = np.flatnonzero(columns.is_usable(truth))
-    chosen = usable[::stride]
+    if truth.groups is None:
+        chosen = usable[::stride]
+    else:
+        chosen = usable[groups.draws(truth.groups[usable], _STRIDE_SEED) < 1 / stride]
     dropped = {cause: int(rows.sum()) for cause, rows in columns.unusable(truth).items()}
     dropped["unsampled"] = len(usable) - len(chosen)
     return table.take(chosen), truth[chosen], dropped
+
+
+def _with_measurable_groups(scored: ScoredSplit, task: Task) -> ScoredSplit:
+    """Without the groups that the task cannot measure. That shows only once a group's rows are all together."""
+    kept = np.flatnonzero(task.is_measurable(scored.truth))
+    sample = scored.sample
+    sampled = np.flatnonzero(task.is_measurable(sample.truth))
+    return ScoredSplit(
+        truth=scored.truth[kept],
+        predicted=scored.predicted[kept],
+        published=scored.published[kept] if len(scored.published) else scored.published,
+        hashes=scored.hashes[kept] if len(scored.hashes) else scored.hashes,
+        sample=Sample(sample.table.take(sampled), sample.truth[sampled], sample.predicted[sampled]),
+        dropped=scored.dropped | {"unmeasurable_group": len(scored.truth) - len(kept)},
+    )
 
 
 def _joined(parts: Sequence[ScoredSplit]) -> ScoredSplit:

@@ -9,6 +9,7 @@ from shardline.compute import arrays
 from shardline.evaluation.results import Slice
 from shardline.evaluation.scoring import Sample
 from shardline.tasks.metrics import Metric
+from shardline.tasks.truth import Truth
 from shardline.tasks.uncertainty import interval
 from shardline.tensors import inputs
 from shardline.tensors.backends.arrow import Array, Text
@@ -21,8 +22,12 @@ _Group = tuple[str, Array]
 
 
 def slices_of(column: str, metric: Metric, sample: Sample) -> list[Slice]:
+    """Rows that have groups are sliced by whole groups, each with the value of its row with the highest label."""
+    values = arrays.whole(sample.table[column])
+    if sample.truth.groups is not None:
+        values = values.take(_leading_rows(sample.truth))
     slices = []
-    for name, in_group in _groups(arrays.whole(sample.table[column])):
+    for name, in_group in _groups(values):
         if not in_group.any():
             continue
         truth = sample.truth[in_group]
@@ -30,6 +35,15 @@ def slices_of(column: str, metric: Metric, sample: Sample) -> list[Slice]:
         value = metric(truth, predicted)
         slices.append(Slice(slice=name, rows=len(truth), value=value, interval=interval(metric, truth, predicted)))
     return slices
+
+
+def _leading_rows(truth: Truth) -> Array:
+    """For each row, the first of those in its group that have the highest label."""
+    group_of_row, _ = truth.units()
+    highest_first = np.argsort(-truth.labels, kind="stable")
+    _, firsts = np.unique(group_of_row[highest_first], return_index=True)
+    leaders: Array = highest_first[firsts]
+    return leaders[group_of_row]
 
 
 def _groups(values: pa.Array) -> Iterator[_Group]:

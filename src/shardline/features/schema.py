@@ -17,11 +17,20 @@ class Schema(BaseModel, frozen=True):
     """The entry that holds the row's group: an int64 hash of the values that its rows share."""
     time: str | None = None
     """The entry that holds the row's time, as int64 microseconds since 1970."""
+    group_counts: dict[str, int] | None = None
+    """If the label compares rows within groups: how many groups each shard holds, by its path. A group's rows then
+    lie next to each other in one shard."""
 
     @property
     def inputs(self) -> tuple[Field, ...]:
         carried = (self.weight, self.group, self.time)
         return tuple(field for field in self.features if field.name not in carried)
+
+    def groups_in(self, split: str) -> int | None:
+        """How many whole groups a split's shards hold. None if the label has no groups."""
+        if self.group_counts is None:
+            return None
+        return sum(groups for path, groups in self.group_counts.items() if path.startswith(f"{split}/"))
 
     @property
     def fields(self) -> tuple[Field, ...]:

@@ -43,6 +43,7 @@ class Survey:
     """Those of the columns looked at that have a missing value."""
     warnings: list[str]
     """About the label."""
+    notices: Sequence[str] = ()
 
     def rows(self, split: str) -> int:
         """How many of a split's rows have a label."""

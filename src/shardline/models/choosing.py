@@ -56,7 +56,7 @@ def choose(fits: Sequence[Fit], shards_uri: str, weighting: Weighting) -> tuple[
 
 
 def standard_error(first: Fit, second: Fit, shards_uri: str, weighting: Weighting) -> float:
-    """Of the difference between two validation losses, which are paired by row."""
+    """Of the difference between two validation losses, which are paired by row or by group."""
     shards = Shards(shards_uri)
     schema = shards.schema
     task = task_of(schema.label)
@@ -65,10 +65,13 @@ def standard_error(first: Fit, second: Fit, shards_uri: str, weighting: Weightin
     second_model = load_model(second.recipe, spec, second)
 
     differences = []
+    rows_seen = 0
     for rows in itertools.islice(shards.batches("validation", _BATCH_SIZE), _MOST_BATCHES):
         features = [rows[field.name] for field in schema.inputs]
-        labels = rows[schema.label.column]
-        first_losses = task.loss_of_scores(first_model.predict(features), labels)
-        second_losses = task.loss_of_scores(second_model.predict(features), labels)
-        differences.append((first_losses - second_losses) * weighting.of(rows, schema, "validation"))
-    return float(np.concatenate(differences).std()) / math.sqrt(shards.rows["validation"])
+        truth = weighting.truth_of(rows, schema, "validation")
+        first_losses, weights = task.weighted_losses(truth, first_model.predict(features))
+        second_losses, _ = task.weighted_losses(truth, second_model.predict(features))
+        differences.append((first_losses - second_losses) * weights)
+        rows_seen += len(truth)
+    paired = np.concatenate(differences)
+    return float(paired.std()) / math.sqrt(len(paired) * shards.rows["validation"] / rows_seen)

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shardline.shards.order import Integers, Selection
-from shardline.shards.rows import Rows, count
+from shardline.features.schema import Schema
+from shardline.shards.order import Integers, Selection, places_in_runs
+from shardline.shards.rows import Rows
 from shardline.store.artifact import File
-from shardline.tasks.label import Field
+from shardline.tasks import groups
 
 _SHARDS_AHEAD = 4
 _BLOCKS_AHEAD = 2
@@ -35,7 +36,25 @@ class Block:
 class _Shard:
     rows: Rows
     order: Integers
-    """The order in which to take the rows."""
+    """The order in which to take the rows, or else the groups."""
+    group_bounds: Integers | None
+    """If it holds whole groups: where each starts, and the last one ends."""
+
+
+@dataclass(frozen=True)
+class _Move:
+    """Rows or groups that go from a shard into a block, by their places in each."""
+
+    shard: _Shard
+    sources: Integers
+    targets: Integers
+
+
+def _unit_count(file: File, schema: Schema) -> int:
+    """How many a shard holds of what batches are made of: whole groups if the label has groups, and else rows."""
+    if schema.group_counts is None:
+        return file.rows or 0
+    return schema.group_counts[file.path]
 
 
 class BlockStream:
@@ -45,18 +64,18 @@ class BlockStream:
         self,
         files: Sequence[File],
         read: Callable[[File], Rows],
-        fields: Sequence[Field],
+        schema: Schema,
         selections: Mapping[int, Selection],
         seeds: Sequence[int] | None,
     ) -> None:
         """`selections` has the rows of each block, by its first step. With `seeds`, each shard is shuffled."""
         self._files = files
         self._read = read
-        self._fields = fields
+        self._schema = schema
         self._selections = selections
         self._seeds = seeds
 
-        self._shard_ends = np.cumsum([file.rows or 0 for file in files])
+        self._shard_ends = np.cumsum([_unit_count(file, schema) for file in files])
         self._needed = {step: selection.shards(self._shard_ends) for step, selection in selections.items()}
         self._last_use = {index: step for step, indices in self._needed.items() for index in indices}
         # A shard moves from each of these three to the next.
@@ -86,11 +105,17 @@ class BlockStream:
                 self._read_ahead(readers)
                 self._held[index] = self._being_read.pop(index).result()
         selection = self._selections[step]
-        rows = self._gather(selection.places(), needed)
+        places = selection.places()
+        moves = self._moves(places, needed)
+        bounds = selection.bounds
+        if self._schema.group_counts is not None:
+            moves, group_bounds = _of_groups_rows(moves, len(places))
+            bounds = group_bounds[bounds]
+        rows = self._gather(moves, bounds[-1])
         for index in needed:
             if self._last_use[index] == step:
                 del self._held[index]
-        return Block(step, rows, selection.bounds)
+        return Block(step, rows, bounds)
 
     def _read_ahead(self, readers: ThreadPoolExecutor) -> None:
         while self._unread and len(self._being_read) <= _SHARDS_AHEAD:
@@ -99,20 +124,49 @@ class BlockStream:
 
     def _read_shard(self, file: File) -> _Shard:
         rows = self._read(file)
+        group_bounds = None
+        if self._schema.group and self._schema.group_counts is not None:
+            group_bounds = groups.bounds(rows[self._schema.group])
+        units = _unit_count(file, self._schema)
         if self._seeds is None:
-            return _Shard(rows, np.arange(count(rows)))
+            return _Shard(rows, np.arange(units), group_bounds)
         random = np.random.default_rng([*self._seeds, *file.path.encode()])
-        return _Shard(rows, random.permutation(count(rows)))
+        return _Shard(rows, random.permutation(units), group_bounds)
 
-    def _gather(self, places: Integers, shard_indices: Sequence[int]) -> Rows:
-        """Each shard's rows go straight to their places, so that no second array of the block's size is needed."""
-        shard_of_row = np.searchsorted(self._shard_ends, places, "right")
-        gathered = {field.name: np.empty((len(places), *field.shape), field.dtype) for field in self._fields}
+    def _moves(self, places: Integers, shard_indices: Sequence[int]) -> list[_Move]:
+        """One for each shard. Where shards hold whole groups, they count groups."""
+        shard_of_place = np.searchsorted(self._shard_ends, places, "right")
+        moves = []
         for index in shard_indices:
             shard = self._held[index]
             shard_start = self._shard_ends[index] - len(shard.order)
-            targets = np.flatnonzero(shard_of_row == index)
-            chosen = shard.order[places[targets] - shard_start]
+            targets = np.flatnonzero(shard_of_place == index)
+            moves.append(_Move(shard, shard.order[places[targets] - shard_start], targets))
+        return moves
+
+    def _gather(self, moves: Sequence[_Move], rows: int) -> Rows:
+        """Each shard's rows go straight to their places, so that no second array of the block's size is needed."""
+        gathered = {field.name: np.empty((rows, *field.shape), field.dtype) for field in self._schema.fields}
+        for move in moves:
             for name, values in gathered.items():
-                values[targets] = shard.rows[name].take(chosen, axis=0).astype(values.dtype, copy=False)
+                values[move.targets] = move.shard.rows[name].take(move.sources, axis=0).astype(values.dtype, copy=False)
         return gathered
+
+
+def _of_groups_rows(moves: Sequence[_Move], group_count: int) -> tuple[list[_Move], Integers]:
+    """Moves of groups as the moves of their rows. Also where each group starts in the block, and the last one ends."""
+    source_starts = np.empty(group_count, np.int64)
+    sizes = np.empty(group_count, np.int64)
+    for move in moves:
+        shard_bounds = move.shard.group_bounds
+        assert shard_bounds is not None
+        source_starts[move.targets] = shard_bounds[move.sources]
+        sizes[move.targets] = shard_bounds[move.sources + 1] - shard_bounds[move.sources]
+    bounds = np.append(0, np.cumsum(sizes))
+
+    row_moves = []
+    for move in moves:
+        sources = places_in_runs(source_starts[move.targets], sizes[move.targets])
+        targets = places_in_runs(bounds[move.targets], sizes[move.targets])
+        row_moves.append(_Move(move.shard, sources, targets))
+    return row_moves, bounds

@@ -11,7 +11,8 @@ import pyarrow as pa
 from shardline.features.plan import Plan
 from shardline.features.schema import Field, Schema
 from shardline.shards.rows import Rows
-from shardline.tables import row_hash, times
+from shardline.tables import times
+from shardline.tasks import groups
 from shardline.tensors import inputs
 
 
@@ -49,7 +50,7 @@ class Carried:
         if schema.weight:
             rows[schema.weight] = inputs.as_numbers(table[self.weight]).astype(np.float32)
         if schema.group:
-            rows[schema.group] = row_hash.of_key([table[column] for column in self.group]).view(np.int64)
+            rows[schema.group] = groups.of_rows(table, self.group)
         if schema.time:
             rows[schema.time] = times.microseconds(table[self.time])
         return rows

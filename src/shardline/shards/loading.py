@@ -1,7 +1,6 @@
 """Reading shards back as batches, from any store."""
 
 import itertools
-import math
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +13,7 @@ from shardline.errors import InputError, import_extra, unknown
 from shardline.features.schema import Schema
 from shardline.shards.blocks import Block, BlockStream
 from shardline.shards.formats import BY_EXTENSION
-from shardline.shards.order import Selection, Share, batch_bounds
+from shardline.shards.order import Extent, Selection, Share
 from shardline.shards.rows import Rows, cells_per_row, take
 from shardline.spec import urls
 from shardline.store import failures
@@ -39,6 +38,9 @@ class Shards:
     empty only if its step has fewer rows than there are workers.
 
     With a `seed`, rows are shuffled anew for each `epoch`, and the steps are the same for any number of workers.
+
+    If the label has groups, as in ranking, a group takes the place of a row: each part holds whole groups, whose rows
+    lie together, and a step has as many groups as have `batch_size` rows on average.
     """
 
     uri: str
@@ -69,7 +71,7 @@ class Shards:
             raise InputError(unknown("split", split, self.rows))
         if batch_size < 1:
             raise InputError(f"batch_size must be at least 1, not {batch_size}")
-        return math.ceil(self.rows[split] / batch_size)
+        return extent_of(self, split).steps(batch_size)
 
     def batches(
         self,
@@ -134,12 +136,13 @@ class Shards:
 
         cells_per_step = batch_size * cells_per_row(self.schema.fields)
         steps_per_block = min(_MOST_STEPS_PER_BLOCK, max(1, _CELLS_PER_BLOCK // cells_per_step))
-        bounds = batch_bounds(self.rows[split], batch_size)
+        extent = extent_of(self, split)
+        bounds = extent.bounds(batch_size)
         selections = {}
         for step in range(start, steps, steps_per_block):
             block_bounds = bounds[step : step + steps_per_block + 1]
-            selections[step] = Selection(block_bounds, self.rows[split], lanes, share.worker, share.workers)
-        return iter(BlockStream(files, self._read, self.schema.fields, selections, seeds))
+            selections[step] = Selection(block_bounds, extent.units, lanes, share.worker, share.workers)
+        return iter(BlockStream(files, self._read, self.schema, selections, seeds))
 
     def _files(self, split: str) -> list[File]:
         return [file for file in self._artifact.files_in(split) if file.rows]
@@ -147,6 +150,10 @@ class Shards:
     def _read(self, file: File) -> Rows:
         _, _, extension = file.path.rpartition(".")
         return BY_EXTENSION[extension].read(self._artifact.read(file.path), self.schema.fields)
+
+
+def extent_of(shards: Shards, split: str) -> Extent:
+    return Extent(shards.rows[split], shards.schema.groups_in(split))
 
 
 def _batches_of(blocks: Iterator[Block]) -> Iterator[Rows]:

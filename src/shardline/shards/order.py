@@ -3,8 +3,11 @@
 The shards are laid end to end and cut into lanes. A global batch takes the next few rows of every lane, and is
 then cut into one part per worker. So the global batches are the same for any number of workers, and yet each
 worker reads only the lanes that its part falls in.
+
+Where shards hold whole groups, a group takes the place of a row in all of this.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +43,39 @@ def batch_bounds(rows: int, batch_size: int) -> Integers:
     if batches > 1 and rows - bounds[-2] < batch_size / 2:
         bounds[-2] = (bounds[-3] + rows + 1) // 2
     return bounds
+
+
+@dataclass(frozen=True)
+class Extent:
+    """How large a split is. Its units, of which batches are made, are its whole groups, or else its rows."""
+
+    rows: int
+    groups: int | None = None
+
+    @property
+    def units(self) -> int:
+        return self.rows if self.groups is None else self.groups
+
+    @property
+    def rows_per_unit(self) -> float:
+        return self.rows / self.units if self.units else 1
+
+    def units_per_step(self, batch_size: int) -> int:
+        """As many as have `batch_size` rows on average, but at least one."""
+        return max(1, round(batch_size / self.rows_per_unit))
+
+    def steps(self, batch_size: int) -> int:
+        return math.ceil(self.units / self.units_per_step(batch_size))
+
+    def bounds(self, batch_size: int) -> Integers:
+        """The `batch_bounds`, in units."""
+        return batch_bounds(self.units, self.units_per_step(batch_size))
+
+
+def places_in_runs(starts: Integers, lengths: Integers) -> Integers:
+    """The consecutive places of each run, one run after another."""
+    rows_before_run = np.cumsum(lengths) - lengths
+    return np.repeat(starts - rows_before_run, lengths) + np.arange(lengths.sum())
 
 
 class Selection:
@@ -78,10 +114,7 @@ class Selection:
 
     def places(self) -> Integers:
         """The place of each row, step by step."""
-        starts = self._run_starts.ravel()
-        lengths = self._run_lengths.ravel()
-        rows_before_run = np.cumsum(lengths) - lengths
-        return np.repeat(starts - rows_before_run, lengths) + np.arange(lengths.sum())
+        return places_in_runs(self._run_starts.ravel(), self._run_lengths.ravel())
 
     def shards(self, shard_ends: Integers) -> list[int]:
         """The shards that hold the rows, given the place at which each shard ends."""

@@ -1,7 +1,8 @@
 """Applying a plan to all splits and writing shuffled shards, on Beam.
 
 Sources are often sorted, by label too. So each task deals its rows out to the shards through storage, and each
-shard is then shuffled by itself.
+shard is then shuffled by itself. If the label has groups, a row goes to the shard that its group's hash names, and
+the groups are shuffled whole.
 """
 
 import math
@@ -21,6 +22,7 @@ from shardline.features.survey import labelled_rows
 from shardline.ops.base import LABEL_FEED
 from shardline.shards.carrying import Carried
 from shardline.shards.formats import FORMATS
+from shardline.shards.order import Integers
 from shardline.shards.rows import Rows, cells_per_row, count, from_table, narrowest_dtype, take, to_table
 from shardline.spec.features import ShardSettings
 from shardline.spec.split import SPLITS
@@ -28,6 +30,7 @@ from shardline.store import files
 from shardline.store.artifact import File, part_name
 from shardline.store.cache import Attempt
 from shardline.store.partitions import Marker, Result
+from shardline.tasks import groups
 from shardline.tasks.base import task_of
 
 # A shard draws on at most this many chunks, evenly spaced through the split. If it drew on all, the number of
@@ -55,6 +58,13 @@ class _Deal:
     """Of the whole split."""
 
 
+class Shard(Result):
+    """One finished shard. It is the only one of `files`."""
+
+    groups: int | None = None
+    """How many it holds, if the label has groups."""
+
+
 @dataclass(frozen=True)
 class Sharding:
     """How one plan's shards are made. It travels to the workers, so its results are plain data."""
@@ -78,9 +88,9 @@ class Sharding:
         return (self.path(deal.chunk.split, shard, deal.shard_count) for shard in deal.shards)
 
     def resume(self, path: str) -> dict[str, Any] | None:
-        """Take over a shard from an earlier attempt. Returns its `File`, or None if there is no such shard."""
+        """Take over a shard from an earlier attempt. Returns its `Shard`, or None if there is no such shard."""
         earlier = self._marker(path).resume()
-        return earlier.files[0].model_dump() if earlier else None
+        return earlier.model_dump() if earlier else None
 
     def transform(self, plan: Plan, chunk: Chunk) -> Iterator[Rows]:
         """The features and labels of a chunk's labelled rows, in at least one batch."""
@@ -105,7 +115,7 @@ class Sharding:
             yield rows
 
     def deal(self, deal: _Deal, emit: Emit) -> None:
-        """Transform a chunk, and emit an equal, random part of its rows for each of its shards."""
+        """Transform a chunk, and emit a random part of its rows for each of its shards."""
         plan = load(self.plan_folder)
         schema = self.carried.schema(plan)
         random = np.random.default_rng([self.settings.seed, SPLITS.index(deal.chunk.split), deal.index])
@@ -113,11 +123,10 @@ class Sharding:
         # Dealing goes on from where the chunk before left off, which keeps the shards equal.
         dealt = deal.chunk.first_row
         for rows in self.transform(plan, deal.chunk):
-            order = random.permutation(count(rows))
-            picks = []
-            for receiver in range(receivers):
-                first = (receiver - dealt) % receivers
-                picks.append(np.sort(order[first::receivers]))
+            if task_of(plan.label).grouped_by:
+                picks = groups.dealt(rows[schema.group], receivers)
+            else:
+                picks = _equal_picks(random.permutation(count(rows)), receivers, dealt)
             dealt += count(rows)
 
             # Slicing one table costs far less than making one for each shard.
@@ -130,50 +139,74 @@ class Sharding:
                 start += len(picked)
 
     def write(self, path: str, pieces: Iterator[pa.Table]) -> dict[str, Any]:
-        """Shuffle and write all that was dealt to a shard. Returns its `File`."""
-        fields = self.carried.schema(load(self.plan_folder)).fields
+        """Shuffle and write all that was dealt to a shard. Returns its `Shard`."""
+        schema = self.carried.schema(load(self.plan_folder))
+        fields = schema.fields
         rows = from_table(pa.concat_tables(pieces), fields)
         order = np.random.default_rng([self.settings.seed, *path.encode()]).permutation(count(rows))
+        group_count = None
+        if task_of(schema.label).grouped_by:
+            order, group_count = _with_groups_together(order, rows[schema.group], self.settings.seed)
         batch_size = max(1, _CELLS_WRITTEN_AT_ONCE // cells_per_row(fields))
         batches = (take(rows, order[start : start + batch_size]) for start in range(0, len(order), batch_size))
         with files.open_to_write(files.join(self.attempt.uri, path)) as sink:
             FORMATS[self.settings.format].write(sink, fields, batches)
-        file = File.of(path, sink.written, len(order))
-        self._marker(path).save(Result(files=[file]))
-        return file.model_dump()
+        shard = Shard(files=[File.of(path, sink.written, len(order))], groups=group_count)
+        self._marker(path).save(shard)
+        return shard.model_dump()
 
-    def _marker(self, path: str) -> Marker[Result]:
-        return Marker.of(self.attempt, Result, self.attempt.key, self.plan_digest, path)
+    def _marker(self, path: str) -> Marker[Shard]:
+        return Marker.of(self.attempt, Shard, self.attempt.key, self.plan_digest, path)
 
 
 def write_shards(
     sharding: Sharding, chunks: dict[str, list[Chunk]], beam: Beam, resuming: bool
-) -> tuple[list[File], int]:
+) -> tuple[list[Shard], int]:
     """All shards, and how many of them an earlier attempt had finished. `chunks` count labelled rows."""
     rows_per_shard = _rows_per_shard(sharding, chunks)
+    keeps_groups = bool(task_of(load(sharding.plan_folder).label).grouped_by)
     deals: list[_Deal] = []
     paths: list[str] = []
     for split in SPLITS:
         shard_count = max(1, round(_row_count(chunks[split]) / rows_per_shard))
-        deals += _deals(chunks[split], shard_count)
+        deals += _deals(chunks[split], shard_count, keeps_groups)
         paths += [sharding.path(split, shard, shard_count) for shard in range(shard_count)]
 
     kept = {}
     if resuming:
         resumed = beam.map("keeping finished shards", paths, sharding.resume)
-        kept = {file["path"]: file for file in resumed if file}
+        kept = {path: shard for path, shard in zip(paths, resumed, strict=True) if shard}
         sharding = replace(sharding, finished=frozenset(kept))
         deals = [deal for deal in deals if not sharding.finished.issuperset(sharding.paths(deal))]
     _, written = beam.shuffle("writing shards", deals, sharding.deal, sharding.write, keys=len(paths) - len(kept))
-    files_by_path = kept | written
-    return [File(**files_by_path[path]) for path in paths], len(kept)
+    by_path = kept | written
+    return [Shard(**by_path[path]) for path in paths], len(kept)
 
 
-def _deals(chunks: list[Chunk], shard_count: int) -> Iterator[_Deal]:
-    """The tasks of one split. With many chunks, both they and the shards are taken in turn into separate groups."""
-    groups = min(shard_count, math.ceil(len(chunks) / _MOST_SOURCES))
+def _deals(chunks: list[Chunk], shard_count: int, keeps_groups: bool) -> Iterator[_Deal]:
+    """The tasks of one split. With many chunks, both they and the shards are taken in turn into separate sets.
+
+    Any chunk may hold rows of any group, so with groups each must reach all shards.
+    """
+    sets = 1 if keeps_groups else min(shard_count, math.ceil(len(chunks) / _MOST_SOURCES))
     for index, chunk in enumerate(chunks):
-        yield _Deal(chunk, index, range(index % groups, shard_count, groups), shard_count)
+        yield _Deal(chunk, index, range(index % sets, shard_count, sets), shard_count)
+
+
+def _equal_picks(order: Integers, receivers: int, dealt: int) -> list[Integers]:
+    """The rows for each receiver, given out in turn from `order`, after `dealt` rows have been."""
+    picks = []
+    for receiver in range(receivers):
+        first = (receiver - dealt) % receivers
+        picks.append(np.sort(order[first::receivers]))
+    return picks
+
+
+def _with_groups_together(order: Integers, group_of_row: Integers, seed: int) -> tuple[Integers, int]:
+    """The order with each group's rows next to each other and the groups shuffled, and the number of groups."""
+    distinct, places = np.unique(group_of_row[order], return_inverse=True)
+    turns = np.random.default_rng(seed).permutation(len(distinct))
+    return order[np.argsort(turns[places], kind="stable")], len(distinct)
 
 
 def _rows_per_shard(sharding: Sharding, chunks: dict[str, list[Chunk]]) -> float:

@@ -12,3 +12,4 @@ class Demand(Enum):
 
     OWN_LOSS = "minimise the task's own loss"
     SEVERAL_TARGETS = "give several separate predictions for a row"
+    GROUPS = "learn from the order of the rows within a group"

@@ -32,6 +32,14 @@ class LabelSettings(Extensible):
     def chosen_parts(self) -> Sequence[type[Section]]:
         return [TASK_PLUGINS[self.task].Settings] if self.task else []
 
+    @property
+    def grouped_by(self) -> tuple[str, ...]:
+        """The columns whose values make the task's groups, if it has groups."""
+        if self.task is None:
+            return ()
+        task = TASK_PLUGINS[self.task]
+        return task.group_columns(self.part(task.Settings))
+
     @classmethod
     def expand(cls, value: Any) -> Any:
         if isinstance(value, str | int):

@@ -45,7 +45,7 @@ class Pipeline(Section):
     """Defaults for `--param`. A value given at run time is read as the type of its default."""
     source: SourceSettings
     label: LabelSettings
-    split: SplitSettings = Field(default_factory=SplitSettings)
+    split: SplitSettings = Field(default_factory=SplitSettings, validate_default=True)
     joins: dict[str, JoinSettings] = {}
     """Other tables by name, from which each row gets more columns. Without this section, a run has no join step."""
     features: FeatureSettings = Field(default_factory=FeatureSettings)
@@ -77,6 +77,14 @@ class Pipeline(Section):
             return default_formats(train)
         return checked_formats(train, check(asked))
 
+    @field_validator("split")
+    @classmethod
+    def _keep_groups_whole(cls, split: SplitSettings, info: ValidationInfo) -> SplitSettings:
+        label = info.data.get("label")
+        if label is None or not label.grouped_by:
+            return split
+        return split.keeping_whole(label.grouped_by)
+
     @field_validator("name")
     @classmethod
     def _plain_name(cls, name: str) -> str:
@@ -93,6 +101,8 @@ class Pipeline(Section):
                 raise Problem(("params", name), "a parameter's name has only letters, digits and `_`")
         if self.label.column in self.features.columns:
             raise Problem(("features", "columns", self.label.column), "is the label, so it cannot be a feature")
+        if self.label.column in self.label.grouped_by:
+            raise Problem(("label", "group"), "is the label; name the column that the rows to be put in order share")
         for name in self.joins:
             check_join_name(name)
         try:

@@ -29,7 +29,8 @@ class SplitSettings(Section):
     test: float | str | None = None
     """The share for evaluation (0.1 by default). With `time`, a share of the window or when the split starts."""
     key: Texts = ()
-    """Hash these columns instead of the whole row. Rows with one key stay together."""
+    """Hash these columns instead of the whole row. Rows with one key stay together. By default
+    `label.group`, if there is one."""
     column: Text | None = None
     """A column whose values name the splits."""
     time: Text | None = None
@@ -85,6 +86,17 @@ class SplitSettings(Section):
         """Whether it is a split by time into shares."""
         values = [getattr(self, name) for name in SPLITS if getattr(self, name) is not None]
         return bool(self.time and values) and not any(isinstance(value, str) for value in values)
+
+    def keeping_whole(self, group: tuple[str, ...]) -> Self:
+        """The settings for a label whose groups are made by these columns. A split by hash is by them, or by some."""
+        for index, column in enumerate(self.key):
+            if column not in group:
+                problem = f"{column!r} is not in `label.group`, so a group's rows could land in different splits"
+                remedy = f"leave the key out, or if a group has only one {column!r}, add that column to `label.group`"
+                raise Problem(("key", index), f"{problem}; {remedy}")
+        if self.key or self.column or self.time:
+            return self
+        return self.model_copy(update={"key": group})
 
     def check_params(self, params: Params) -> None:
         """Refuse times that are wrong whatever the data is. A default that is no time may be replaced at run time."""

@@ -32,6 +32,14 @@ class TaskPlugin(Plugin):
         """What it asks of a family and of an export format, given its own `Settings`."""
         return ()
 
+    @classmethod
+    def group_columns(cls, settings: Any) -> tuple[str, ...]:
+        """Given its own `Settings`: the columns whose values make the groups within which it compares rows.
+
+        With any, a group stays whole in the splits, in the batches and in every sample that is measured.
+        """
+        return ()
+
 
 TASK_PLUGINS = Registry("shardline.tasks", "task", TaskPlugin)
 

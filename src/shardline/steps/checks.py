@@ -1,7 +1,8 @@
 """Checking the later steps' settings against a source's columns, before any work starts."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 import pyarrow as pa
 
@@ -35,10 +36,21 @@ def check_columns(pipeline: Pipeline, schema: pa.Schema, unseen: Collection[str]
         plan = reused_plan(pipeline, schema)
     else:
         label = label_fitting.unfitted(pipeline.label.column)
-        unused = [pipeline.split.column, pipeline.label.weight]
+        unused = [pipeline.split.column, pipeline.label.weight, *pipeline.label.grouped_by]
         checked = _worth_checking(pipeline.features, schema, {label.column, *unused})
         plan = design.design(pipeline.features, checked, label, unused, unseen).plan
     check_exportable(pipeline, plan)
+
+
+@contextmanager
+def blaming_group(pipeline: Pipeline) -> Iterator[None]:
+    """Inside, an error about `split.key` is one about `label.group`, if the key was taken from there."""
+    try:
+        yield
+    except SettingError as error:
+        if error.key[:2] == ("split", "key") and pipeline.label.grouped_by:
+            raise SettingError(("label", "group"), error.problem) from None
+        raise
 
 
 def check_label(pipeline: Pipeline, dataset: Dataset) -> None:

@@ -79,8 +79,7 @@ def evaluate(
         evaluation = _with_published(evaluation, criteria, compared)
 
     notices = _notices_of_weights(criteria)
-    if scored.dropped["unsampled"]:
-        notices.append(f"the metrics are of {rows:,} evenly spaced rows of the {split} split")
+    notices += _notices_of_rows_left_out(evaluation, criteria, scored)
     if rows:
         evaluation, more_notices = _in_depth(evaluation, pipeline.evaluate, model, criteria, scored)
         notices += more_notices
@@ -102,8 +101,24 @@ def evaluate(
 
 def _summary(evaluation: Evaluation) -> str:
     rows = counted(evaluation.rows, f"{evaluation.split} row")
+    if evaluation.groups is not None:
+        rows += f" in {counted(evaluation.groups, 'group')}"
     summary = f"{evaluation.metric} {figure(evaluation.metrics[evaluation.metric])} on {rows}"
     return f"{summary}, weighted by {evaluation.weight!r}" if evaluation.weight else summary
+
+
+def _notices_of_rows_left_out(evaluation: Evaluation, criteria: Criteria, scored: ScoredSplit) -> list[str]:
+    notices = []
+    if scored.dropped["unsampled"]:
+        drawn = (
+            f"{evaluation.groups:,} random groups" if evaluation.groups else f"{evaluation.rows:,} evenly spaced rows"
+        )
+        notices.append(f"the metrics are of {drawn} of the {evaluation.split} split")
+    unmeasured = scored.dropped.get("unmeasurable_group")
+    if unmeasured:
+        rows = counted(unmeasured, f"{evaluation.split} row")
+        notices.append(f"the metrics leave out {rows} in groups with {criteria.task.unmeasurable_groups}")
+    return notices
 
 
 def _notices_of_weights(criteria: Criteria) -> list[str]:
@@ -135,6 +150,8 @@ def _measured(model: Model, split: str, criteria: Criteria, scored: ScoredSplit)
         metrics=criteria.measure(scored.truth, scored.predicted),
         baseline=criteria.measure_baseline(scored.truth),
     )
+    if scored.truth.groups is not None:
+        evaluation = evaluation.adding(groups=len(np.unique(scored.truth.groups)))
     return evaluation.adding(parameter=criteria.parameter, weight=criteria.weight)
 
 
@@ -149,6 +166,8 @@ def _on_new_rows(published: PublishedModel, scored: ScoredSplit, beam: Beam) -> 
     is_new = np.ones(len(scored.truth), bool)
     if published.trained_on:
         is_new = ~overlap.seen_in_training(published.trained_on, published.shared_columns, scored.hashes, beam)
+    if scored.truth.groups is not None:  # A group is new only if all its rows are.
+        is_new = ~np.isin(scored.truth.groups, scored.truth.groups[~is_new])
     number = published.version.number
     return gates.Compared(number, scored.truth[is_new], scored.predicted[is_new], scored.published[is_new])
 

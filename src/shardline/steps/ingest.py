@@ -35,7 +35,7 @@ class Ingest(Job):
         """It checks the whole pipeline file against the source's columns. In a file with joins, join does that."""
         super().__init__(pipeline, inputs)
         progress.update("looking at the source")
-        with refusing_changes(pipeline):
+        with refusing_changes(pipeline), checks.blaming_group(pipeline):
             self.reader = Reader.open(pipeline.source, pipeline.params, pipeline.split)
             for name, join in pipeline.joins.items():
                 check_our_names(name, join, self.reader.schema.names)

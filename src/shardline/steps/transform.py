@@ -12,6 +12,7 @@ from shardline.compute.process import call_isolated_if
 from shardline.export.base import format_named
 from shardline.features import design, fitting
 from shardline.features.fitting import Fitted
+from shardline.features.group_survey import survey_groups
 from shardline.features.plan import load
 from shardline.features.survey import Survey, survey_dataset
 from shardline.installation import Extra
@@ -96,8 +97,12 @@ class Transform(Job):
             attempt=attempt,
             fitted_here=not self.pipeline.features.plan,
         )
-        shards, reused_shards = write_shards(sharding, survey.chunks, beam, resuming=reused_plan)
+        written, reused_shards = write_shards(sharding, survey.chunks, beam, resuming=reused_plan)
+        shards = [shard.files[0] for shard in written]
         schema = carried.schema(plan)
+        if self.pipeline.label.grouped_by:
+            group_counts = {shard.files[0].path: shard.groups for shard in written}
+            schema = schema.model_copy(update={"group_counts": group_counts})
         schema_file = attempt.write(SCHEMA, files.to_json(schema.model_dump(exclude_none=True)))
 
         rows, unlabelled = self._account_for_rows(shards, survey)
@@ -130,13 +135,16 @@ class Transform(Job):
         # train would refuse too, but only after all shards are written.
         checks.check_task(pipeline, survey.label)
         able_candidates(survey.label, candidates(pipeline.train, pipeline.export))
-        return survey
+        if not pipeline.label.grouped_by:
+            return survey
+        return replace(survey, notices=[survey_groups(dataset, survey.label, pipeline.label.weight, beam)])
 
     def fit(self, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:
         """The plan to apply: that of `features.plan`, the published model's for a warm start, or a new one."""
         if self.pipeline.features.plan:
             plan = checks.reused_plan(self.pipeline, dataset.schema)
-            return Fitted(plan.changed(label=task_of(plan.label).label_for(survey.label)), [], survey.warnings)
+            label = task_of(plan.label).label_for(survey.label)
+            return Fitted(plan.changed(label=label), list(survey.notices), survey.warnings)
 
         if self.pipeline.features.module:
             fitted = self._fit_with_module(self.pipeline.features.module, dataset, survey, beam)
@@ -146,7 +154,7 @@ class Transform(Job):
         warm_start_notices: list[str] = []
         if self.uses_published() and self.published:
             plan, warm_start_notices = warm_start.plan_to_keep(self.published, plan)
-        notices = [*fitted.notices, *warm_start_notices]
+        notices = [*survey.notices, *fitted.notices, *warm_start_notices]
         return Fitted(plan, notices, [*survey.warnings, *fitted.warnings], fitted.sample)
 
     def leaks(self, fitted: Fitted) -> list[Leak]:
@@ -165,13 +173,17 @@ class Transform(Job):
         return dict(self.inputs["ingest"].manifest.settings["split"])
 
     def _carried(self) -> Carried:
-        """A model that cuts folds must cut them as the splits were cut, so it gets their key or their time."""
+        """A model that cuts folds must cut them as the splits were cut, so it gets their key or their time.
+
+        A label's own groups take the place of the key.
+        """
         pipeline = self.pipeline
+        label = pipeline.label
         models = candidates(pipeline.train, pipeline.export)
         if not any(settings.family.cross_validates for settings in models):
-            return Carried(pipeline.label.weight)
+            return Carried(label.weight, label.grouped_by)
         split = self._split_settings
-        return Carried(pipeline.label.weight, tuple(split.get("key", ())), split.get("time"))
+        return Carried(label.weight, label.grouped_by or tuple(split.get("key", ())), split.get("time"))
 
     def _needs_tensorflow(self) -> bool:
         """Whether the plan has a module. TensorFlow then runs in a child process."""
@@ -181,7 +193,7 @@ class Transform(Job):
 
     def _design(self, dataset: Dataset, survey: Survey, for_module: Sequence[str] = ()) -> design.Design:
         split_column = self._split_settings.get("column")
-        unused = [split_column, self.pipeline.label.weight]
+        unused = [split_column, self.pipeline.label.weight, *self.pipeline.label.grouped_by]
         unseen = self._ingested.unseen
         return design.design(self.pipeline.features, dataset.schema, survey.label, unused, unseen, for_module)
 

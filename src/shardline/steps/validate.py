@@ -6,6 +6,7 @@ from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.errors import InputError
 from shardline.publishing import damage
+from shardline.spec.gates import ColumnLimits, GateSettings
 from shardline.steps.job import Job, Outcome
 from shardline.store import verdict
 from shardline.store.cache import Attempt
@@ -46,7 +47,7 @@ class Validate(Job):
         if self.published and published_profile:
             written.append(attempt.write(PUBLISHED_PROFILE, published_profile.stored()))
             by_time = bool(self.inputs["ingest"].manifest.settings["split"].get("time"))
-            comparison = anomalies.Comparison(published_profile, new_profile, pipeline.gates, unused, by_time)
+            comparison = anomalies.Comparison(published_profile, new_profile, self._gates(), unused, by_time)
             checks += comparison.checks()
             distances = {name: drift.distance for name, drift in comparison.drifts.items()}
             details = details.model_copy(update={"drift": distances, "moving": sorted(comparison.moving)})
@@ -55,6 +56,13 @@ class Validate(Job):
             summary += f"; {profiled.reused_parts:,} of {counted(profiled.parts, 'part')} reused"
         checks += anomalies.suspects(new_profile, unused)
         return Outcome(files=written, summary=summary, details=details, checks=verdict.judged(checks, pipeline))
+
+    def _gates(self) -> GateSettings:
+        """The ids of groups are new every night, so their values are not judged unless a feature reads them."""
+        gates = self.pipeline.gates
+        ids = set(self.pipeline.label.grouped_by) - self.pipeline.features.used_columns
+        free = {name: ColumnLimits(max_drift=1) for name in ids}
+        return gates.model_copy(update={"columns": free | gates.columns})
 
     def _joins(self) -> dict[str, JoinProfile]:
         """Those that the rows have been through."""
@@ -76,6 +84,7 @@ class Validate(Job):
         unused = set(features.exclude)
         if self.pipeline.split.column:
             unused.add(self.pipeline.split.column)
+        unused |= set(self.pipeline.label.grouped_by) - features.used_columns
         for chain in features.add.values():
             unused -= set(chain[0].operands)
         return sorted(unused)

@@ -16,6 +16,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from shardline.lazy import np
 from shardline.registry import PluginError, Registry
 from shardline.spec.tasks import TaskPlugin
 
@@ -66,6 +67,8 @@ class Task(TaskPlugin, ABC):
     """Up to how many distinct values of a numeric column `fit` needs to have listed."""
     takes_sets: ClassVar[bool] = False
     """Whether a row's label is a list of classes, once it is parsed. Such a task takes no other labels."""
+    unmeasurable_groups: ClassVar[str] = ""
+    """For messages, what the groups have that `is_measurable` leaves out."""
     precedence: ClassVar[int | None] = None
     """Where the pipeline file names no task, the highest of those that `suits` the label is taken. With None, the task
     is taken only by name. It is not inherited, so that installing a subclass changes nobody's guess."""
@@ -125,6 +128,25 @@ class Task(TaskPlugin, ABC):
         """A few words that tell this label from another of the same column."""
         return self.name
 
+    # Groups
+
+    @property
+    def grouped_by(self) -> tuple[str, ...]:
+        """The `group_columns` of this label."""
+        return self.group_columns(self.settings)
+
+    def is_measurable(self, truth: Truth) -> Array:
+        """For a task with groups: which rows are in a group that counts in the losses and the metrics."""
+        return np.ones(len(truth), bool)
+
+    def group_loss(self, ops: TrainingOps, logits: Tensor, labels: Tensor, groups: Tensor) -> Tensor:
+        """For a task with groups, in place of `loss`: each row's part of its group's loss, as `[rows, members]`.
+
+        The logits are `[rows, members, logit_count]`, with one member unless the network is an ensemble. `groups` has
+        a number for each row, and the rows of a group are all there, next to each other.
+        """
+        raise NotImplementedError(f"the task {self.name} has groups, and so needs a `group_loss`")
+
     # Target encoding
 
     @property
@@ -166,6 +188,10 @@ class Task(TaskPlugin, ABC):
     @abstractmethod
     def loss_of_scores(self, scores: Array, labels: Array) -> Array:
         """What `loss` would be for a model that gives these scores, so that any two models can be compared."""
+
+    def weighted_losses(self, truth: Truth, scores: Array) -> tuple[Array, Array | None]:
+        """The losses by whose weighted mean models are compared, and their weights. Each is a row's, or a group's."""
+        return self.loss_of_scores(scores, truth.labels), truth.weights
 
     def exact_scores(self, labels: Array) -> Array:
         """The scores of a model that makes no error on these labels, for a family that fits scores directly."""
@@ -226,6 +252,11 @@ class Task(TaskPlugin, ABC):
     def label_weighted_by(self, train: Truth) -> Label:
         """The label with what `baseline` reads of it, such as its mean, taken from these weighted train rows."""
         return self.label
+
+    @property
+    def metric_parameter(self) -> float | None:
+        """A setting on which the metrics depend, such as a cut-off. Figures that differ in it are not compared."""
+        return None
 
     def main_metric(self, class_weighted: bool) -> str:
         """The metric that the gates compare by default."""

@@ -55,6 +55,10 @@ class Curves(BaseModel, defer_build=True):
     quantile_shares: Points | None = None
     """Each predicted quantile, and the share of labels that are no larger than its predictions."""
     by_class: list[ClassResult] | None = None
+    ndcg: Points | None = None
+    """Cut-offs, and the NDCG at each."""
+    ndcg_by_chance: Points | None = None
+    """The same for a random order."""
 
 
 def calibration(predicted: Array, observed: Array, weights: Array | None = None) -> Calibration:

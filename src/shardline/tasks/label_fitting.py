@@ -25,15 +25,26 @@ Summary = dict[str, Any]
 
 _KEY = ("label",)
 _WEIGHT_KEY = ("label", "weight")
+_GROUP_KEY = ("label", "group")
 
 
 def check(settings: LabelSettings, schema: pa.Schema, unseen: Collection[str] = ()) -> None:
-    """Refuse a label or a weight whose column is absent or of the wrong type. `unseen` columns have no type yet."""
+    """Refuse a label, weight or group whose column is absent or of a wrong type. `unseen` columns have no type yet."""
     if settings.column not in schema.names:
         raise SettingError((*_KEY, "column"), unknown("column", settings.column, schema.names))
     _check_type(settings, schema.field(settings.column).type, is_seen=settings.column not in unseen)
     if settings.weight:
         _check_weight(settings.weight, schema, unseen)
+    for column in settings.grouped_by:
+        _check_group(column, schema)
+
+
+def _check_group(column: str, schema: pa.Schema) -> None:
+    if column not in schema.names:
+        raise SettingError(_GROUP_KEY, unknown("column", column, schema.names))
+    arrow_type = schema.field(column).type
+    if _scalar_kind(arrow_type) is None:
+        raise SettingError(_GROUP_KEY, f"column {column!r} is {arrow_type}; a group is named by a number or a text")
 
 
 def _check_type(settings: LabelSettings, arrow_type: pa.DataType, is_seen: bool) -> None:

@@ -29,6 +29,7 @@ LossName = Literal[
     "poisson",
     "gamma",
     "tweedie",
+    "lambdarank",
 ]
 
 _SMALLEST_POSITIVE = 1e-12
@@ -40,7 +41,8 @@ _GAMMA_POWER = 2
 class Loss:
     name: LossName
     parameter: float | None = None
-    """The quantile, Huber's threshold, the fair loss's scale or Tweedie's power. None leaves it to the library."""
+    """The quantile, Huber's threshold, the fair loss's scale, Tweedie's power or the cut-off of lambdarank.
+    None leaves it to the library."""
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,12 @@ class TrainingOps(Ops, Protocol):
     def cross_entropy(self, logits: Tensor, places: Tensor) -> Tensor:
         """Each row's loss, from `[rows, classes]` and the place of each row's class."""
 
+    def sum_in_groups(self, x: Tensor, groups: Tensor) -> Tensor:
+        """For each row of a matrix, the sum of the rows with its number in `groups`. Those lie next to each other."""
+
+    def log_softmax_in_groups(self, x: Tensor, groups: Tensor) -> Tensor:
+        """Of each column of a matrix, over the rows of each such group."""
+
 
 class ServingOps(Ops, Protocol):
     """TensorFlow and ONNX."""

@@ -51,6 +51,16 @@ class Truth:
     def total_weight(self) -> float:
         return float(len(self) if self.weights is None else self.weights.sum())
 
+    def units(self) -> tuple[Array, int]:
+        """What is drawn as one when rows are sampled: each row's group as a number from 0, or else the row's own place.
+
+        Also how many there are.
+        """
+        if self.groups is None:
+            return np.arange(len(self)), len(self)
+        distinct, places = np.unique(self.groups, return_inverse=True)
+        return places, len(distinct)
+
     def mean(self, values: Array) -> float:
         """The weighted mean of a number for each row."""
         return float(np.average(values, weights=self.weights))

@@ -48,7 +48,8 @@ def estimate(
 ) -> Estimate | None:
     """The metric or, given another model's predictions as `reference`, by how much `predicted` is the better.
 
-    `reference_metric` is the same metric at the other model's threshold.
+    `reference_metric` is the same metric at the other model's threshold. Rows that have groups are drawn and left out
+    by whole groups, since those of one group are not independent.
     """
     truth = Truth.of(truth)
 
@@ -61,17 +62,23 @@ def estimate(
             return None
         return metric.sign * (value - reference_value)
 
-    if len(truth) < 2:
+    unit_of_row, units = truth.units()
+    if units < 2:
         return None
     on_all_rows = measure(slice(None))
     if on_all_rows is None:
         return None
 
-    affordable = min(_MOST_ROWS, _MOST_CELLS // predicted[0].size)
-    sample = np.random.default_rng(0).permutation(len(truth))[:affordable]
-    groups = min(_GROUPS, len(sample))
-    without_a_group = [measure(np.delete(sample, slice(group, None, groups))) for group in range(groups)]
+    affordable_rows = min(_MOST_ROWS, _MOST_CELLS // predicted[0].size)
+    drawn = min(units, max(_GROUPS, affordable_rows * units // len(truth)))
+    turn_of_unit = np.empty(units, np.int64)
+    turn_of_unit[np.random.default_rng(0).permutation(units)] = np.arange(units)
+    turn_of_row = turn_of_unit[unit_of_row]
+    sample = np.flatnonzero(turn_of_row < drawn)
+    sample = sample[np.argsort(turn_of_row[sample], kind="stable")]
+    groups = min(_GROUPS, drawn)
+    without_a_group = [measure(sample[turn_of_row[sample] % groups != group]) for group in range(groups)]
     if None in without_a_group:
         return None
-    variance = (groups - 1) * np.var(np.array(without_a_group)) * len(sample) / len(truth)
+    variance = (groups - 1) * np.var(np.array(without_a_group)) * drawn / units
     return Estimate(on_all_rows, float(np.sqrt(variance)), groups)

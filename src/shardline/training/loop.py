@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from shardline import progress
 from shardline.errors import SettingError, ShardlineError
-from shardline.shards.loading import Block, Shards
+from shardline.shards.loading import Block, Shards, extent_of
 from shardline.shards.order import Share
 from shardline.store import files
 from shardline.store.artifact import Artifact
+from shardline.tasks.base import task_of
 from shardline.training import curves
 from shardline.training.assignment import Assignment, Worker
 from shardline.training.checkpoint import WEIGHTS, Arrays, Checkpoint, Position, unpack
@@ -37,6 +38,9 @@ class Trainer(Protocol):
 
     def loss(self, block: Block) -> float:
         """The same sum, without learning. A batch may be empty."""
+
+    def scores(self, block: Block) -> NDArray[np.float32]:
+        """What the model, as it is now, predicts for the rows of a block that has some."""
 
     def total(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """The sum over all processes, each of which must call this."""
@@ -120,6 +124,7 @@ class Loop:
         batch_size = self._assignment.batch_size
         position = self._position
         schedule = position.schedule
+        units = extent_of(self._shards, "train").units
         share = replace(self._share, seed=settings.seed, epoch=schedule.epoch)
         for block in self._shards.blocks("train", batch_size, share, position.step):
             position.loss += self._total_loss(self._trainer.learn(block, schedule.epoch, schedule.learning_rate))
@@ -129,8 +134,8 @@ class Loop:
                 self._save()
             if self._is_overdue():
                 share_done = position.step / self._shards.steps("train", batch_size)
-                return position.loss / (self._shards.rows["train"] * share_done)
-        return position.loss / self._shards.rows["train"]
+                return position.loss / (units * share_done)
+        return position.loss / units
 
     def _is_overdue(self) -> bool:
         """By the clock of any process, so that all stop at the same step."""
@@ -143,11 +148,34 @@ class Loop:
             return None
         batch_size = self._assignment.validation_batch_size
         activity = f"validating epoch {self._position.schedule.epoch}"
+        task = task_of(self._shards.schema.label)
         loss = 0.0
+        weight = 0.0 if task.grouped_by else float(rows)
         for block in self._shards.blocks("validation", batch_size, self._share):
-            loss += self._total_loss(self._trainer.loss(block))
+            if task.grouped_by:
+                local_loss, local_weight = self._loss_of_groups(block)
+                weight += float(self._trainer.total(np.array([local_weight]))[0])
+            else:
+                local_loss = self._trainer.loss(block)
+            loss += self._total_loss(local_loss)
             progress.update(activity, block.step + block.steps, self._shards.steps("validation", batch_size))
-        return loss / rows
+        return loss / weight
+
+    def _loss_of_groups(self, block: Block) -> tuple[float, float]:
+        """The weighted sum of the losses of a block's groups, and the sum of their weights.
+
+        It is the loss by which all families are compared. That follows from an order, so no framework computes it.
+        """
+        if not block.bounds[-1]:
+            return 0, 0
+        schema = self._shards.schema
+        scores = self._trainer.scores(block)
+        if not np.isfinite(scores).all():
+            return math.nan, 0
+        truth = self._assignment.weighting.truth_of(block.rows, schema, "validation")
+        losses, weights = task_of(schema.label).weighted_losses(truth, scores)
+        assert weights is not None
+        return float(losses @ weights), float(weights.sum(dtype=float))
 
     def _total_loss(self, local_loss: float) -> float:
         loss = float(self._trainer.total(np.array([local_loss]))[0])

@@ -6,33 +6,38 @@ import numpy as np
 from pydantic import BaseModel
 
 from shardline.errors import SettingError
-from shardline.shards.order import batch_bounds
+from shardline.shards.order import Extent
 from shardline.training.settings import LoopSettings
+from shardline.wording import counted
 
 # A loss must fall by this share to count as a gain, or a model that is already right would never stop.
 _GAIN = 1e-4
 _STEPS_PER_EPOCH = 128
 _SMALLEST_BATCH = 32
 _LARGEST_BATCH = 1024
-_LEAST_ROWS_PER_DEVICE = 4
+_LEAST_UNITS_PER_DEVICE = 4
 
 
-def batch_size(settings: LoopSettings, devices: int, rows: int) -> int:
-    """The rows of one step. A size that would leave a device with no row in some step is refused."""
-    size = settings.batch_size or _default_batch_size(devices, rows)
-    if rows < devices:
-        raise SettingError(("train", "workers"), f"the train split has {rows} rows, too few for {devices} devices")
-    smallest = np.diff(batch_bounds(rows, size)).min()
+def batch_size(settings: LoopSettings, devices: int, train: Extent) -> int:
+    """The rows of one step. A size that would leave a device with no row, or no group, in some step is refused."""
+    size = settings.batch_size or _default_batch_size(devices, train)
+    unit = "row" if train.groups is None else "group"
+    if train.units < devices:
+        problem = f"the train split has {counted(train.units, unit)}, too few for {devices} devices"
+        raise SettingError(("train", "workers"), problem)
+    smallest = int(np.diff(train.bounds(size)).min())
     if smallest < devices:
-        problem = f"an epoch would end in a batch of {smallest}, too few for {devices} devices"
-        raise SettingError(("train", "batch_size"), f"{problem}; use {2 * devices} or more")
+        held = smallest if train.groups is None else counted(smallest, unit)
+        problem = f"an epoch would end in a batch of {held}, too few for {devices} devices"
+        enough = math.ceil(2 * devices * train.rows_per_unit)
+        raise SettingError(("train", "batch_size"), f"{problem}; use {enough} or more")
     return size
 
 
-def _default_batch_size(devices: int, rows: int) -> int:
-    power_of_two = 2 ** round(math.log2(rows / _STEPS_PER_EPOCH))
+def _default_batch_size(devices: int, train: Extent) -> int:
+    power_of_two = 2 ** round(math.log2(train.rows / _STEPS_PER_EPOCH))
     size = min(_LARGEST_BATCH, max(_SMALLEST_BATCH, power_of_two))
-    return max(size, _LEAST_ROWS_PER_DEVICE * devices)
+    return max(size, math.ceil(_LEAST_UNITS_PER_DEVICE * devices * train.rows_per_unit))
 
 
 class Epoch(BaseModel):

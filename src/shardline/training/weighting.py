@@ -10,6 +10,7 @@ from shardline.shards.loading import Shards
 from shardline.shards.rows import Rows
 from shardline.spec.train import TrainSettings
 from shardline.tasks.label import Label
+from shardline.tasks.truth import Truth
 
 _KEY = ("train", "class_weight")
 _ROWS_AT_ONCE = 4096
@@ -27,6 +28,11 @@ class Weighting(BaseModel, frozen=True):
         if schema.weight:
             weights *= rows[schema.weight]
         return (weights / self.means.get(split, 1)).astype(np.float32)
+
+    def truth_of(self, rows: Rows, schema: Schema, split: str) -> Truth:
+        """The labels of these rows, with their weights in the loss and their groups."""
+        groups = rows[schema.group] if schema.group else None
+        return Truth(rows[schema.label.column], self.of(rows, schema, split), groups)
 
     @classmethod
     def fit(cls, settings: TrainSettings, shards: Shards) -> "Weighting":

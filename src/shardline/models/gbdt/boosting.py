@@ -15,6 +15,7 @@ from shardline.models.fit import Fit
 from shardline.models.gbdt.history import History, side_by_side
 from shardline.models.gbdt.links import Link
 from shardline.models.gbdt.parameters import OPTIONS_KEY, parameters
+from shardline.models.gbdt.queries import MOST_ROWS, Queries
 from shardline.models.gbdt.targets import Target, targets_of
 from shardline.models.matrix.layout import Matrix, Table
 from shardline.models.offers import Stored
@@ -24,6 +25,7 @@ from shardline.tasks.label import Label
 from shardline.tensors.backends.arrow import Array
 from shardline.training.assignment import Assignment
 from shardline.training.checkpoint import Position
+from shardline.wording import counted
 
 TREES = "network/trees.txt"
 _CELLS_PER_THREAD = 1_000_000
@@ -121,10 +123,15 @@ def scores(boosters: Sequence[lightgbm.Booster], values: Array, label: Label, th
 
 
 def _dataset(table: Table, matrix: Matrix, target: Target) -> lightgbm.Dataset:
+    queries = Queries.of(table)
+    if queries.cut_groups:
+        groups = counted(queries.cut_groups, "group")
+        progress.watcher().notice(f"LightGBM ranks up to {MOST_ROWS:,} rows at once, so it gets {groups} in pieces")
     return lightgbm.Dataset(
-        table.values,
-        target.values(table.labels),
-        weight=table.weights,
+        table.values[queries.rows],
+        target.values(table.labels)[queries.rows],
+        weight=None if table.weights is None else table.weights[queries.rows],
+        group=queries.sizes,
         feature_name=matrix.names,
         categorical_feature=matrix.categorical,
     )

@@ -29,7 +29,7 @@ class History:
 
     def __call__(self, state: Any) -> None:
         schedule = self._position.schedule
-        losses = [loss / self._loss_unit for _, _, loss, *_ in state.evaluation_result_list]
+        losses = [self._as_loss(value, rises) for _, _, value, rises, *_ in state.evaluation_result_list]
         if not all(map(math.isfinite, losses)):
             raise SettingError(OPTIONS_KEY, f"the loss became {losses[0]} in round {schedule.epoch}; try a lower rate")
         schedule.note(losses[0], losses[1] if len(losses) > 1 else None)
@@ -37,6 +37,10 @@ class History:
         progress.update(f"{self._title}round {len(schedule.epochs)}, best loss {schedule.best_loss:.4f}")
         if 0 < self._patience <= schedule.epochs_without_gain or time.monotonic() >= self._stop_at:
             raise lightgbm.EarlyStopException(state.iteration, state.evaluation_result_list)
+
+    def _as_loss(self, value: float, is_higher_better: bool) -> float:
+        """The only metric of that kind is NDCG, which is 1 at best."""
+        return 1 - value if is_higher_better else value / self._loss_unit
 
     def final_position(self) -> Position:
         """Without early stopping, the last round counts as the best."""

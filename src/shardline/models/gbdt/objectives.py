@@ -29,6 +29,7 @@ OBJECTIVES = {
     "poisson": Objective("poisson"),
     "gamma": Objective("gamma"),
     "tweedie": Objective("tweedie", "tweedie_variance_power", 1.5),
+    "lambdarank": Objective("lambdarank", "eval_at", 10),
 }
 LOG_LINK = ("poisson", "gamma", "tweedie")
 """Those whose trees add up to the logarithm of the prediction."""

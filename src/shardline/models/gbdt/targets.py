@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from shardline.tasks.losses import Loss
     from shardline.tensors.backends.arrow import Array
 
+# lambdarank learns only from pairs with a row above this rank: LightGBM's default, and what it advises for a cut-off.
+_TRUNCATION = 30
+_RANKS_PAST_CUTOFF = 3
+
 
 @dataclass(frozen=True)
 class Target:
@@ -48,4 +52,6 @@ def _objective_parameters(loss: Loss, label: Label, options: Mapping[str, Any]) 
     parameters |= {key: options[key] for key in objectives.PARAMETERS if key in options}
     if parameters["objective"] == "multiclass":
         parameters["num_class"] = len(label.classes)
+    if parameters["objective"] == "lambdarank" and "lambdarank_truncation_level" not in options:
+        parameters["lambdarank_truncation_level"] = max(_TRUNCATION, parameters["eval_at"] + _RANKS_PAST_CUTOFF)
     return parameters

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from shardline.lazy import np
 from shardline.tasks.base import task_of
 from shardline.tasks.label import Field, Label
+from shardline.tasks.truth import Truth
 
 if TYPE_CHECKING:
     from shardline.shards.loading import Shards
@@ -48,9 +49,9 @@ class Table:
         return task_of(self.label).exact_scores(self.labels)
 
     def loss(self, scores: Array) -> float:
-        """The task's own, as a weighted mean."""
-        row_losses = task_of(self.label).loss_of_scores(scores, self.labels)
-        return float(np.average(row_losses, weights=self.weights))
+        """The task's own, as a weighted mean over the rows, or over the groups if the label has groups."""
+        losses, weights = task_of(self.label).weighted_losses(Truth(self.labels, self.weights, self.groups), scores)
+        return float(np.average(losses, weights=weights))
 
 
 class Part(BaseModel, frozen=True, defer_build=True):

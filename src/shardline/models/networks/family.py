@@ -120,9 +120,10 @@ class NetworkFamily(ModelFamily):
         return f"at epoch {schedule.best_epoch} of {len(schedule.epochs)}, {counted(fit.position.parameters, 'weight')}"
 
     def _batch_size(self, shards: Shards) -> int:
+        from shardline.shards.loading import extent_of
         from shardline.training import schedule
 
-        return schedule.batch_size(self.settings.part(LoopSettings), self.settings.devices, shards.rows["train"])
+        return schedule.batch_size(self.settings.part(LoopSettings), self.settings.devices, extent_of(shards, "train"))
 
 
 class ScaledNetworkFamily(NetworkFamily):

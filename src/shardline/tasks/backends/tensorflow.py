@@ -35,6 +35,13 @@ class TensorFlowOps:
         is_right = tf.one_hot(places, tf.shape(logits)[-1])
         return -tf.reduce_sum(tf.nn.log_softmax(logits) * is_right, axis=-1)
 
+    def sum_in_groups(self, x: Tensor, groups: Tensor) -> Tensor:
+        return _in_groups(tf.math.unsorted_segment_sum, x, groups)
+
+    def log_softmax_in_groups(self, x: Tensor, groups: Tensor) -> Tensor:
+        shifted = x - _in_groups(tf.math.unsorted_segment_max, tf.stop_gradient(x), groups)
+        return shifted - tf.math.log(self.sum_in_groups(tf.exp(shifted), groups))
+
     def constant(self, values: Any, dtype: str) -> Tensor:
         return tf.constant(values, dtype)
 
@@ -49,3 +56,9 @@ class TensorFlowOps:
 
     def take(self, texts: Sequence[str], places: Tensor) -> Tensor:
         return tf.gather(tf.constant(texts), places)
+
+
+def _in_groups(reduce: Any, x: Tensor, groups: Tensor) -> Tensor:
+    """Reduce the rows of each group, and give the result to all of them."""
+    distinct, places = tf.unique(groups)
+    return tf.gather(reduce(x, places, tf.size(distinct)), places)

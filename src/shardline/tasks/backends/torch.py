@@ -55,3 +55,17 @@ class TorchOps:
 
     def cross_entropy(self, logits: Tensor, places: Tensor) -> Tensor:
         return functional.cross_entropy(logits, places, reduction="none")
+
+    def sum_in_groups(self, x: Tensor, groups: Tensor) -> Tensor:
+        return _in_groups("sum", x, groups)
+
+    def log_softmax_in_groups(self, x: Tensor, groups: Tensor) -> Tensor:
+        shifted = x - _in_groups("amax", x.detach(), groups)
+        return shifted - self.sum_in_groups(shifted.exp(), groups).log()
+
+
+def _in_groups(reduction: str, x: Tensor, groups: Tensor) -> Tensor:
+    """Reduce the rows of each group, and give the result to all of them."""
+    _, places = torch.unique_consecutive(groups, return_inverse=True)
+    places = places[:, None].expand_as(x)
+    return torch.zeros_like(x).scatter_reduce(0, places, x, reduction, include_self=False).gather(0, places)

@@ -3,6 +3,7 @@
 They are our own because Keras 3's `fit` fails under MultiWorkerMirroredStrategy.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from shardline.models.networks.keras_backend.network import KerasNetwork, assign, values_of
 from shardline.models.networks.keras_backend.strategy import make_strategy
-from shardline.shards.loading import Block, Shards
+from shardline.shards.loading import Block, Shards, extent_of
 from shardline.tasks.backends.tensorflow import TensorFlowOps
 from shardline.tasks.base import task_of
 from shardline.training.assignment import Assignment, Worker
@@ -21,7 +22,7 @@ from shardline.training.checkpoint import Arrays
 from shardline.training.settings import LoopSettings
 
 Batch = list[Any]
-"""A tensor for each group of features, then the labels, then the rows' weights."""
+"""A tensor for each stack of features, then the labels, the rows' weights, and their groups if the label has any."""
 
 
 class KerasTrainer:
@@ -36,13 +37,15 @@ class KerasTrainer:
         self._replicas = settings.devices_per_worker
         self._schema = shards.schema
         self._task = task_of(shards.schema.label)
-        self._batch_size = min(assignment.batch_size, shards.rows["train"])
+        self._group = shards.schema.group if self._task.grouped_by else None
+        train = extent_of(shards, "train")
+        self._units_per_step = min(train.units_per_step(assignment.batch_size), train.units)
         self._weighting = assignment.weighting
 
         # Features of one type and shape enter the graph as one tensor. Slicing each would take a wide table minutes.
-        self._groups: dict[tuple[str, tuple[int, ...]], list[str]] = {}
+        self._stacks: dict[tuple[str, tuple[int, ...]], list[str]] = {}
         for field in self._schema.inputs:
-            self._groups.setdefault((field.dtype, field.shape), []).append(field.name)
+            self._stacks.setdefault((field.dtype, field.shape), []).append(field.name)
 
         precision = settings.part(LoopSettings).precision
         keras.config.set_dtype_policy(precision)
@@ -59,6 +62,7 @@ class KerasTrainer:
 
         self._learn_block = self._over_block(self._step)
         self._score_block = self._over_block(self._loss)
+        self._predict_graph = tf.function(self._predict, input_signature=[self._stack_specs()], autograph=False)
         self._sum_graph = tf.function(self._sum, input_signature=[tf.TensorSpec([None], tf.float64)], autograph=False)
         self._share_graph = tf.function(lambda: self._strategy.run(self._share_statistics), autograph=False)
 
@@ -71,6 +75,14 @@ class KerasTrainer:
 
     def loss(self, block: Block) -> float:
         return float(self._score_block(self._arrays(block, "validation"), block.bounds))
+
+    def scores(self, block: Block) -> NDArray[np.float32]:
+        stacks = self._stacked(block)
+        parts = []
+        for start, stop in itertools.pairwise(block.bounds.tolist()):
+            if stop > start:
+                parts.append(self._predict_graph([values[start:stop] for values in stacks]).numpy())
+        return np.concatenate(parts)
 
     def total(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         return self._sum_graph(values).numpy() if self._worker.processes > 1 else values
@@ -86,9 +98,35 @@ class KerasTrainer:
         assign(self._state_variables(), optimizer_state)
 
     def _arrays(self, block: Block, split: str) -> Batch:
-        groups = [np.stack([block.rows[name] for name in names], axis=1) for names in self._groups.values()]
         labels = block.rows[self._schema.label.column]
-        return [*groups, labels, self._weighting.of(block.rows, self._schema, split)]
+        arrays = [*self._stacked(block), labels, self._weighting.of(block.rows, self._schema, split)]
+        return [*arrays, block.rows[self._group]] if self._group else arrays
+
+    def _stacked(self, block: Block) -> list[Any]:
+        return [np.stack([block.rows[name] for name in names], axis=1) for names in self._stacks.values()]
+
+    def _stack_specs(self) -> list[Any]:
+        return [tf.TensorSpec((None, len(names), *shape), dtype) for (dtype, shape), names in self._stacks.items()]
+
+    def _unstacked(self, stacks: list[Any]) -> list[Any]:
+        """The features in order."""
+        features: dict[str, Any] = {}
+        for names, values in zip(self._stacks.values(), stacks, strict=True):
+            features.update(zip(names, tf.unstack(values, axis=1), strict=True))
+        return [features[field.name] for field in self._schema.inputs]
+
+    def _predict(self, stacks: list[Any]) -> Any:
+        return self._network.in_tensorflow(*self._unstacked(stacks))
+
+    def _of_local_replica(self, batch: Batch) -> Batch:
+        """Its part of the process's batch. The replicas take the rows in turn, or else the groups."""
+        if self._replicas == 1:
+            return batch
+        if not self._group:
+            return [values[self._local_replica() :: self._replicas] for values in batch]
+        _, turns = tf.unique(batch[-1])
+        is_own = tf.equal(turns % self._replicas, self._local_replica())
+        return [tf.boolean_mask(values, is_own) for values in batch]
 
     def _state_variables(self) -> list[Any]:
         """The optimizer's variables, and those of the model that are not weights, such as dropout's seeds."""
@@ -120,13 +158,12 @@ class KerasTrainer:
         strategy = self._strategy
 
         def on_replica(batch: Batch) -> Any:
-            if self._replicas > 1:
-                batch = [values[self._local_replica() :: self._replicas] for values in batch]
-            return step(batch)
+            return step(self._of_local_replica(batch))
 
         label = self._schema.label.field
-        specs = [tf.TensorSpec((None, len(names), *shape), dtype) for (dtype, shape), names in self._groups.items()]
-        specs += [tf.TensorSpec((None, *label.shape), label.dtype), tf.TensorSpec([None])]
+        specs = [*self._stack_specs(), tf.TensorSpec((None, *label.shape), label.dtype), tf.TensorSpec([None])]
+        if self._group:
+            specs.append(tf.TensorSpec([None], tf.int64))
 
         @tf.function(input_signature=[specs, tf.TensorSpec([None], tf.int64)], autograph=False)
         def run_block(arrays: Batch, bounds: Any) -> Any:
@@ -144,14 +181,16 @@ class KerasTrainer:
 
     def _loss(self, batch: Batch, training: bool = False) -> Any:
         """Weighted, and summed over the rows. An ensemble's members learn apart, and are validated together."""
-        *groups, labels, weights = batch
-        features: dict[str, Any] = {}
-        for names, values in zip(self._groups.values(), groups, strict=True):
-            features.update(zip(names, tf.unstack(values, axis=1), strict=True))
-        logits = self._network.logits([features[field.name] for field in self._schema.inputs], training)
+        stack_count = len(self._stacks)
+        labels, weights, *groups = batch[stack_count:]
+        logits = self._network.logits(self._unstacked(batch[:stack_count]), training)
 
         ops = TensorFlowOps()
         is_ensemble = logits.shape.rank == 3
+        if groups:
+            of_members = logits if is_ensemble else logits[:, None]
+            losses = self._task.group_loss(ops, of_members, labels, groups[0])
+            return tf.reduce_sum(weights * tf.reduce_mean(losses, axis=1))
         if is_ensemble and training:
             members = tf.shape(logits)[1]
             logits = tf.reshape(logits, (-1, self._task.logit_count))
@@ -166,7 +205,7 @@ class KerasTrainer:
         with tf.GradientTape() as tape:
             loss = self._loss(batch, training=True)
             # The optimizer sums the replicas' gradients, so each divides by the size of the global batch.
-            share = loss / self._batch_size
+            share = loss / self._units_per_step
             for penalty in self._model.losses:
                 share += tf.cast(tf.reduce_sum(penalty), tf.float32) / self._strategy.num_replicas_in_sync
             share = self._optimizer.scale_loss(share)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, distributed, nn
 
 from shardline.models.networks.torch_backend.network import TorchNetwork, values_of
-from shardline.shards.loading import Block, Shards
+from shardline.shards.loading import Block, Shards, extent_of
 from shardline.shards.torch_data import batches_of
 from shardline.spec.train import TrainSettings
 from shardline.tasks.backends.torch import TorchOps
@@ -31,6 +31,8 @@ class _Batch(NamedTuple):
     features: list[Tensor]
     labels: Tensor
     weights: Tensor
+    groups: Tensor | None
+    """None unless the label has groups."""
 
 
 class TorchTrainer:
@@ -47,7 +49,8 @@ class TorchTrainer:
         self._schema = shards.schema
         self._task = task_of(shards.schema.label)
         self._ops = TorchOps()
-        self._batch_size = min(assignment.batch_size, shards.rows["train"])
+        train = extent_of(shards, "train")
+        self._units_per_step = min(train.units_per_step(assignment.batch_size), train.units)
         self._weighting = assignment.weighting
 
         self._device = _set_up_device(worker)
@@ -70,7 +73,7 @@ class TorchTrainer:
             loss = self._loss(self._joined, batch)
             self._optimizer.zero_grad()
             # DistributedDataParallel averages the gradients, and the processes' parts may differ in size.
-            self._scaler.scale(loss * (self._worker.processes / self._batch_size)).backward()
+            self._scaler.scale(loss * (self._worker.processes / self._units_per_step)).backward()
             self._scaler.step(self._optimizer)
             self._scaler.update()
             total += loss.detach()
@@ -84,6 +87,17 @@ class TorchTrainer:
         with torch.no_grad():
             batches = self._batches(block, "validation")
             return sum(self._loss(self._local, batch).item() for batch in batches if len(batch.labels))
+
+    def scores(self, block: Block) -> NDArray[np.float32]:
+        self._local.eval()
+        parts = []
+        with torch.no_grad():
+            for batch in self._batches(block, "validation"):
+                if len(batch.labels):
+                    scores = self._task.activate(self._ops, self._logits(self._local, batch))
+                    is_ensemble = scores.ndim == 3
+                    parts.append(scores.mean(1) if is_ensemble else scores)
+        return torch.cat(parts).cpu().numpy()
 
     def total(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         if self._worker.processes == 1:
@@ -120,15 +134,22 @@ class TorchTrainer:
         inputs = self._schema.inputs
         batches = batches_of(block, self._schema, self._device)
         for (features, labels), weights in zip(batches, batch_weights, strict=True):
-            yield _Batch([features[field.name] for field in inputs], labels, weights)
+            groups = features[self._schema.group] if self._schema.group and self._task.grouped_by else None
+            yield _Batch([features[field.name] for field in inputs], labels, weights, groups)
+
+    def _logits(self, module: nn.Module, batch: _Batch) -> Tensor:
+        with torch.autocast(self._device.type, self._half_type, enabled=self._half_type is not None):
+            logits: Tensor = module(*batch.features)
+        return logits
 
     def _loss(self, module: nn.Module, batch: _Batch) -> Tensor:
         """Weighted, and summed over the rows. An ensemble's members learn apart, and are validated together."""
-        features, labels, weights = batch
-        with torch.autocast(self._device.type, self._half_type, enabled=self._half_type is not None):
-            logits = module(*features)
-
+        _, labels, weights, groups = batch
+        logits = self._logits(module, batch)
         is_ensemble = logits.ndim == 3
+        if groups is not None:
+            of_members = logits if is_ensemble else logits[:, None]
+            return weights @ self._task.group_loss(self._ops, of_members, labels, groups).mean(1)
         if is_ensemble and module.training:
             members = logits.shape[1]
             logits = logits.flatten(0, 1)
