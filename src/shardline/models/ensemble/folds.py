@@ -1,0 +1,69 @@
+"""Cutting rows into folds that keep apart what the pipeline's split keeps apart."""
+
+import numpy as np
+
+from shardline.errors import SettingError
+from shardline.models.matrix.layout import Table
+from shardline.tensors.backends.arrow import Array
+from shardline.wording import counted
+
+_KEY = ("train", "folds")
+_ROWS_AT_ONCE = 65_536
+
+
+def assign_folds(table: Table, folds: int, seed: int) -> Array:
+    """Each row's fold, from 0. A unit's rows share one, and each fold has at least one unit.
+
+    A unit is a group if the rows have any, else a moment if they have times, else a set of equal rows. With times,
+    each fold is a stretch of time. Otherwise units are dealt out at random, and each class evenly.
+    """
+    keys, unit_name = _unit_keys(table)
+    _, first_rows, unit_of_row, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    if len(sizes) < folds:
+        problem = f"the train and validation splits have {counted(len(sizes), unit_name)}, too few for {folds} folds"
+        raise SettingError(_KEY, f"{problem}; use fewer, or the model `gbdt`")
+
+    fold_of_unit = np.empty(len(sizes), np.int64)
+    if table.times is not None:
+        order = np.argsort(table.times[first_rows], kind="stable")
+        fold_of_unit[order] = _stretches(sizes[order], folds)
+    else:
+        order = np.random.default_rng(seed).permutation(len(sizes))
+        if table.label.is_one_class:
+            order = order[np.argsort(table.labels[first_rows[order]], kind="stable")]
+        fold_of_unit[order] = np.arange(len(order)) % folds
+    fold_of_row: Array = fold_of_unit[unit_of_row]
+    return fold_of_row
+
+
+def _unit_keys(table: Table) -> tuple[Array, str]:
+    """A number that the rows of a unit share, and what a unit is called."""
+    if table.groups is not None:
+        return table.groups, "distinct key"
+    if table.times is not None:
+        return table.times, "distinct time"
+    return _row_hashes(table), "distinct row"
+
+
+def _row_hashes(table: Table) -> Array:
+    """Of the features and the label. Each is a sum of the row's bits times random odd numbers, which wraps."""
+    labels = table.labels.reshape(len(table), -1).astype(np.float32)
+    width = table.values.shape[1] + labels.shape[1]
+    factors = np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64) | np.uint64(1)
+    hashes = []
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        bits = np.hstack([table.values[rows], labels[rows]]).view(np.uint32)
+        hashes.append(bits.astype(np.uint64) @ factors)
+    return np.concatenate(hashes)
+
+
+def _stretches(sizes: Array, folds: int) -> Array:
+    """The fold of each of some units in order, so that the folds have about as many rows."""
+    rows_through = np.cumsum(sizes)
+    starts = [0]
+    for fold in range(1, folds):
+        even = int(np.searchsorted(rows_through, rows_through[-1] * fold / folds, side="right"))
+        latest = len(sizes) - (folds - fold)  # Each later fold needs a unit too.
+        starts.append(min(max(even, starts[-1] + 1), latest))
+    return np.searchsorted(starts, np.arange(len(sizes)), side="right") - 1

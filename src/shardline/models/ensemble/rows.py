@@ -1,0 +1,115 @@
+"""The rows that an ensemble learns from: the train and validation splits together, with their derived columns."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shardline import progress
+from shardline.models.ensemble.columns import COMBINATIONS, MATRIX, STATISTICS, DerivedColumns, Selection, design
+from shardline.models.ensemble.columns.screening import targets_of
+from shardline.models.ensemble.columns.statistics import FoldSums
+from shardline.models.ensemble.folds import assign_folds
+from shardline.models.ensemble.settings import EnsembleSettings
+from shardline.models.matrix.layout import Matrix, Table
+from shardline.shards.loading import Shards
+from shardline.store import files
+from shardline.tensors.backends.arrow import Array
+from shardline.training.assignment import Assignment
+
+_SHARED_COLUMNS = "columns.npz"
+
+
+@dataclass(frozen=True)
+class Fold:
+    """What one model is fitted on."""
+
+    learnt: Table
+    held_out: Table
+    categories: dict[int, int]
+    """The place of each column that holds ids, and how many ids it has."""
+    first_statistic: int
+    """The columns from this place on are target statistics."""
+
+
+@dataclass(frozen=True)
+class Extras:
+    """The derived columns that a trial may do without. All trials read the statistics of large categories."""
+
+    combinations: bool
+    repeats: bool
+    """The statistics of numbers whose values repeat."""
+    crosses: bool
+
+
+class Rows:
+    def __init__(self, assignment: Assignment) -> None:
+        progress.update("reading the shards")
+        shards = Shards(assignment.shards)
+        matrix = Matrix.in_recipe(assignment.recipe)
+        splits = [matrix.read(shards, split, assignment.weighting) for split in ("train", "validation")]
+        self.table = Table.concatenate(splits)
+        del splits
+        self.train_rows = shards.rows["train"]
+        self.fold_count = assignment.settings.part(EnsembleSettings).folds
+        self.folds = assign_folds(self.table, self.fold_count, assignment.settings.seed)
+        self._categories = {place: int(self.table.values[:, place].max()) + 1 for place in matrix.categorical}
+
+        progress.update("deriving columns")
+        self._targets = targets_of(self.table)
+        self.derived = self._shared_columns(files.join(assignment.folder, _SHARED_COLUMNS))
+        self._sums = self._sums_of(self.derived.statistics.codes)
+
+    @property
+    def available(self) -> Extras:
+        """Which kinds of derived column these rows have any of."""
+        codes = self._sums.codes
+        repeats = any(place not in self._categories for place in codes.places.tolist())
+        return Extras(len(self.derived.combinations) > 0, repeats, len(codes.crosses) > 0)
+
+    def selection(self, extras: Extras) -> Selection:
+        codes = self._sums.codes
+        chosen = [code for code, place in enumerate(codes.places.tolist()) if self._is_chosen(place, extras)]
+        if extras.crosses:
+            chosen += range(len(codes.places), len(codes))
+        statistics = range(self._sums.statistic_count)
+        selection = {
+            MATRIX: list(range(self.table.values.shape[1])),
+            COMBINATIONS: list(range(len(self.derived.combinations))) if extras.combinations else [],
+            STATISTICS: [statistic * len(codes) + code for statistic in statistics for code in chosen],
+        }
+        return {block: places for block, places in selection.items() if places}
+
+    def fold(self, number: int, selection: Selection) -> Fold:
+        """The rows of the other folds and of this one, with the columns of a `selection` of these rows."""
+        blocks = [self.table.values]
+        if COMBINATIONS in selection:
+            blocks.append(self._combinations)
+        first_statistic = sum(block.shape[1] for block in blocks)
+        if STATISTICS in selection:
+            codes = [place for place in selection[STATISTICS] if place < len(self._sums.codes)]
+            blocks.append(self._sums.while_holding_out(number, codes))
+        table = replace(self.table, values=np.hstack(blocks))
+        is_held_out = self.folds == number
+        return Fold(table[~is_held_out], table[is_held_out], self._categories, first_statistic)
+
+    @cached_property
+    def _combinations(self) -> Array:
+        return self.derived.combinations.apply(self.table.values)
+
+    def _is_chosen(self, place: int, extras: Extras) -> bool:
+        if place in self._categories:
+            return self._categories[place] > design.MANY_IDS
+        return extras.repeats
+
+    def _shared_columns(self, uri: str) -> DerivedColumns:
+        """Those of whichever worker or attempt stored them first. Another machine might round to another choice."""
+        if not files.exists(uri):
+            sample = design.Sample.of(self.table.values, self._targets, self._categories)
+            codes = design.codes_of(sample, self.table.values, self.train_rows)
+            derived = DerivedColumns(design.combinations_of(sample), self._sums_of(codes).of_all_rows())
+            files.create(uri, derived.to_bytes())
+        return DerivedColumns.from_bytes(files.read(uri))
+
+    def _sums_of(self, codes: "Codes") -> FoldSums:
+        return FoldSums(codes, self.table.values, self._targets, self.table.weights, self.folds)
