@@ -12,6 +12,7 @@ from support.cluster import NOWHERE, eventually, new_namespace
 from support.training import Gate, Trained, held_settings, launcher, train, write_shards
 
 from shardline import InputError, ShardlineError
+from shardline.store import files
 from shardline.training.launchers.manifests import KINDS
 
 
@@ -79,6 +80,25 @@ def test_a_two_pod_job_survives_the_loss_of_its_launcher_and_of_a_pod(cluster, s
     assert done.losses[-1][1] < 0.5
     done.assert_equal_on(2)
     cluster.assert_no_job(jobs)
+
+
+@pytest.mark.parametrize(("name", "framework"), [case("kubernetes"), case("trainjob")])
+def test_two_pods_share_a_search_that_survives_the_loss_of_one(cluster, shards, root, name, framework):
+    space = {"options": {"learning_rate": {"low": 0.02, "high": 0.3}}}
+    settings = {"model": "gbdt", "search": space, "budget": "2m", "workers": 2, "launcher": name, "restarts": 3}
+    step = f"search-{name}"
+    cluster.start_step(step, shards, root, settings)
+    eventually(lambda: sum("search/trials/" in path for path in files.sizes(root)) > 4, "some trials")
+    cluster.kubectl("delete", "pod", cluster.workers()[1]["metadata"]["name"], "--wait=false")
+    eventually(lambda: not cluster.running(step), "the step to end")
+
+    log = cluster.kubectl("logs", step)
+    assert ("the Job replaces it" if name == "kubernetes" else "starting the workers again") in log
+    (result,) = (json.loads(line) for line in log.splitlines() if line.startswith("{"))
+    trials = files.read_json(f"{result['steps']['train']['uri']}/trials.json")["trials"]
+    assert {trial["worker"] for trial in trials} == {0, 1}
+    assert sum(trial["loss"] is None for trial in trials) <= (1 if name == "kubernetes" else 2)
+    cluster.assert_no_job(KINDS[name].plural)
 
 
 @each_kind

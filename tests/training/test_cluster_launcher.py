@@ -13,7 +13,7 @@ from shardline import progress
 from shardline.doctor import probes, probing
 from shardline.spec.train import TrainSettings
 from shardline.training.assignment import Assignment
-from shardline.training.launchers import launch, reports
+from shardline.training.launchers import launch, reports, watch
 from shardline.training.recipe import Recipe
 
 LOG = "2026-01-01T00:00:01Z progress: epoch 1 (3/9)\nno log yet\n2026-01-01T00:00:02Z hello\n2026-01-01T00:00:03Z ha"
@@ -21,7 +21,7 @@ UNSCHEDULABLE = {"type": "PodScheduled", "status": "False", "reason": "Unschedul
 
 
 class Api(BaseHTTPRequestHandler):
-    """Holds at most one job, whose single pod has the status that the test has set."""
+    """Holds at most one job, whose pods have the statuses of each of `looks` in turn, and then `pod_status`."""
 
     def do_GET(self):
         server = self.server
@@ -30,7 +30,7 @@ class Api(BaseHTTPRequestHandler):
             server.outages -= 1
             self.answer({"message": "upgrading"}, 503)
         elif path.endswith("/pods"):
-            self.answer({"items": [self.pod()] if server.job else []})
+            self.answer({"items": self.pods() if server.job else []})
         elif path.endswith("/log"):
             self.answer(LOG)
         elif path.endswith("/events"):
@@ -45,6 +45,7 @@ class Api(BaseHTTPRequestHandler):
         self.server.created.append(created["kind"])
         if created["kind"] == "Job":
             created["metadata"]["uid"] = str(len(self.server.created))
+            self.server.spec = created["spec"]
             self.server.job = created | {"status": self.server.job_status}
         self.answer(created)
 
@@ -53,9 +54,13 @@ class Api(BaseHTTPRequestHandler):
         self.server.job = None
         self.answer({})
 
-    def pod(self):
-        spec = {"hostname": f"{self.server.job['metadata']['name']}-0"}
-        return {"metadata": {"name": "pod", "uid": "1"}, "spec": spec, "status": self.server.pod_status}
+    def pods(self):
+        statuses = self.server.looks.pop(0) if self.server.looks else [self.server.pod_status]
+        pods = []
+        for number, status in enumerate(statuses):
+            spec = {"hostname": f"{self.server.job['metadata']['name']}-{number}"}
+            pods.append({"metadata": {"name": "pod", "uid": str(number)}, "spec": spec, "status": status})
+        return pods
 
     def answer(self, body, status=200):
         self.send_response(status)
@@ -73,6 +78,7 @@ def api(tmp_path, monkeypatch):
         server.job_status = {}
         server.created = []
         server.outages = 0
+        server.looks = []
         kubeconfig = {
             "current-context": "test",
             "contexts": [{"name": "test", "context": {"cluster": "test"}}],
@@ -95,10 +101,10 @@ def ended(phase="Failed", **terminated):
     return {"phase": phase, "containerStatuses": [{"state": {"terminated": {"exitCode": 1, **terminated}}}]}
 
 
-def train(**settings):
+def train(independent=False, **settings):
     settings = TrainSettings(launcher="kubernetes", kubernetes={"image": "worker:1"}, restarts=1, **settings)
     places = {"shards": "memory://launcher/shards", "folder": "memory://launcher/checkpoints"}
-    launch(Assignment(pipeline="churn", recipe=Recipe(settings=settings), batch_size=8, **places))
+    launch(Assignment(pipeline="churn", recipe=Recipe(settings=settings), independent=independent, **places))
 
 
 def test_a_lost_worker_is_started_again_until_the_restarts_are_spent(api, watcher):
@@ -110,6 +116,27 @@ def test_a_lost_worker_is_started_again_until_the_restarts_are_spent(api, watche
     restart = "worker 0 ran out of memory (`train.kubernetes.memory`); starting the workers again (1 of 1)"
     assert [call.args[0] for call in watcher.notice.call_args_list] == ["worker 0: hello", restart, "worker 0: hello"]
     watcher.update.assert_called_with("epoch 1", 3, 9)
+
+
+def test_independent_workers_outlast_a_lost_one_and_do_not_wait_for_a_pending_one(api, watcher, monkeypatch):
+    monkeypatch.setattr(watch, "_SECONDS_BETWEEN_LOOKS", 0)
+    others = [ended(reason="OOMKilled"), {"phase": "Pending", "conditions": [UNSCHEDULABLE]}]
+    api.looks = [[{"phase": "Running"}, *others]] * 2 + [[ended("Succeeded", exitCode=0), *others]]
+    train(independent=True, workers=3, start_timeout=0.0001)
+    assert api.created == ["Job", "Service"]
+    assert api.spec["backoffLimit"] == 1
+    assert api.job is None
+    losses = [call.args[0] for call in watcher.notice.call_args_list if "hello" not in call.args[0]]
+    cause = "worker 1 ran out of memory (`train.kubernetes.memory`)"
+    assert losses == [f"{cause}; the Job replaces it, and the other workers go on"]
+
+
+def test_independent_workers_fail_once_their_job_has(api):
+    api.pod_status = ended(reason="OOMKilled")
+    api.job_status = {"conditions": [{"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}]}
+    with pytest.raises(shardline.ShardlineError, match="worker 0 ran out of memory"):
+        train(independent=True)
+    assert api.job is None
 
 
 def test_a_workers_own_error_is_raised_at_once(api):

@@ -4,6 +4,7 @@ TensorFlow and PyTorch always run this way. Their log noise stays off the termin
 are done, and what they load cannot lean on anything that the caller's process holds.
 """
 
+import itertools
 import math
 import os
 import pickle
@@ -14,8 +15,9 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -31,6 +33,11 @@ _FORCED_VARIABLES = {"TF_CPP_MIN_LOG_LEVEL": "2", "KERAS_BACKEND": "tensorflow"}
 _DEFAULT_VARIABLES = {"GOMP_SPINCOUNT": "2000"}
 _SECONDS_BETWEEN_CHECKS = 1.0
 _LOG_LINES_SHOWN = 30
+_END_OF_TIME_LIMIT = ContextVar("end_of_time_limit", default=math.inf)
+
+
+class OutOfTimeError(ShardlineError):
+    """Processes were stopped by a `time_limit`."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,16 @@ def call_isolated_if(apart: bool, function: Callable[..., T], *args: Any) -> T:
     return call(function, *args) if apart else function(*args)
 
 
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Inside, a call that is still running this long from now is stopped, and raises an `OutOfTimeError`."""
+    token = _END_OF_TIME_LIMIT.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _END_OF_TIME_LIMIT.reset(token)
+
+
 def call_together(
     function: str,
     calls: Mapping[str, Sequence[Any]],
@@ -63,17 +80,30 @@ def call_together(
     environment: Mapping[str, str] = {},
     patience: Patience | None = None,
     quiet: bool = True,
+    replacements: int = 0,
 ) -> list[Any]:
     """Call a function in several processes, given each one's name and arguments. When one fails, all are stopped.
 
-    The first one's progress is passed on. Unless `quiet`, so is all that they print.
+    The first one's progress is passed on. Unless `quiet`, so is all that they print. A process that dies is
+    started again alone, while the others go on, up to `replacements` times in all.
     """
     messages: queue.SimpleQueue[_Message] = queue.SimpleQueue()
     with ExitStack() as stack:
         children = {name: stack.enter_context(_Child(name, environment, messages, quiet)) for name in calls}
         for name, args in calls.items():
             children[name].send((function, args))
-        results = _wait_for_results(children, messages, patience or Patience(math.inf, math.inf))
+        deaths = itertools.count(1)
+
+        def on_death(name: str) -> None:
+            reason = children[name].exit_reason()
+            death = next(deaths)
+            if death > replacements:
+                raise ShardlineError(reason)
+            progress.watcher().notice(f"{reason.splitlines()[0]}; starting it again ({death} of {replacements})")
+            children[name] = stack.enter_context(_Child(name, environment, messages, quiet))
+            children[name].send((function, calls[name]))
+
+        results = _wait_for_results(list(calls), messages, patience or Patience(math.inf, math.inf), on_death)
         return [results[name] for name in calls]
 
 
@@ -84,7 +114,7 @@ class _Message(NamedTuple):
 
 
 def _wait_for_results(
-    children: Mapping[str, "_Child"], messages: queue.SimpleQueue[_Message], patience: Patience
+    children: Sequence[str], messages: queue.SimpleQueue[_Message], patience: Patience, on_death: Callable[[str], None]
 ) -> dict[str, Any]:
     first_child = next(iter(children), None)
     watchdog = _Watchdog(children, patience)
@@ -96,8 +126,8 @@ def _wait_for_results(
             if kind is Kind.ERROR:
                 raise content
             if kind is Kind.EXIT:
-                raise ShardlineError(children[sender].exit_reason())
-            if kind is Kind.RESULT:
+                on_death(sender)
+            elif kind is Kind.RESULT:
                 results[sender] = content
                 watchdog.finished(sender)
             else:
@@ -126,8 +156,11 @@ class _Watchdog:
     def next_message(self, messages: queue.SimpleQueue[_Message]) -> _Message | None:
         """Wait a short while for a message, and count that time against every child."""
         started = time.monotonic()
+        seconds_left = _END_OF_TIME_LIMIT.get() - started
+        if seconds_left <= 0:
+            raise OutOfTimeError(f"{' and '.join(self._silent_seconds)} ran out of time")
         try:
-            message = messages.get(timeout=_SECONDS_BETWEEN_CHECKS)
+            message = messages.get(timeout=min(_SECONDS_BETWEEN_CHECKS, seconds_left))
         except queue.Empty:
             message = None
         # Time that this process spent suspended, as after Ctrl-Z, is not held against the children.

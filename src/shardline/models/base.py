@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from shardline.models.fit import Fit
     from shardline.models.offers import Predictor, Stored
     from shardline.shards.loading import Shards
+    from shardline.tasks.label import Label
     from shardline.tasks.losses import Loss
     from shardline.training.assignment import Assignment
     from shardline.training.model_spec import ModelSpec
@@ -39,6 +40,9 @@ class ModelFamily(FamilyPlugin, ABC):
 
     def check_installed(self) -> None:
         """Raise an InputError if an optional library that it needs is missing."""
+
+    def check_options(self, recipe: Recipe, label: Label) -> None:
+        """Raise a SettingError for a key of `train.options` that training would refuse. A search asks beforehand."""
 
     def prepare(self, recipe: Recipe, shards: Shards) -> Recipe:
         """Refuse data that it cannot train on, and add to the recipe what it takes from the data beforehand."""

@@ -14,6 +14,7 @@ from shardline.training.recipe import MODEL_KEY, Recipe
 
 if TYPE_CHECKING:
     from shardline.shards.rows import Rows
+    from shardline.tasks.label import Label
     from shardline.tensors.backends.arrow import Array
     from shardline.training.model_spec import ModelSpec
 
@@ -35,6 +36,9 @@ class Custom(NetworkFamily):
     @property
     def module(self) -> str:
         return user_function.file_of(self.settings.model)
+
+    def check_options(self, recipe: Recipe, label: Label) -> None:
+        user_function.check_options(recipe)
 
     def keras_model(self, recipe: Recipe, spec: ModelSpec) -> Any:
         import keras

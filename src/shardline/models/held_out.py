@@ -1,9 +1,14 @@
-"""The labels of the validation split, to set beside `Predictor.validation_scores`."""
+"""The labels of the validation split, to set beside `Predictor.validation_scores`, and the metrics of the two."""
 
+from shardline.models.offers import Predictor
 from shardline.shards.loading import Shards
+from shardline.store.details import Metrics
+from shardline.tasks.base import task_of
 from shardline.tasks.truth import Truth
 
 _ROWS_AT_ONCE = 4096
+# The metrics need all scores in memory at once, which a network's training never does.
+_MOST_SCORES = 20_000_000
 
 
 def validation_truth(shards: Shards) -> Truth:
@@ -15,3 +20,15 @@ def validation_truth(shards: Shards) -> Truth:
         groups = rows[schema.group] if schema.group else None
         parts.append(Truth(rows[schema.label.column].astype(float), weights, groups))
     return Truth.concatenate(parts)
+
+
+def validation_metrics(predictor: Predictor, shards: Shards) -> Metrics:
+    """The task's metrics, of the model as it was trained. None at all for a split that is empty, or too large."""
+    label = shards.schema.label
+    scores_per_row = len(label.classes) or 1
+    if not 0 < shards.rows["validation"] * scores_per_row <= _MOST_SCORES:
+        return {}
+    task = task_of(label)
+    truth = validation_truth(shards)
+    predicted = task.to_predictions(predictor.validation_scores(shards))
+    return {name: metric(truth, predicted) for name, metric in task.metrics.items()}

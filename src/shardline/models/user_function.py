@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+import inspect
 import re
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from shardline.compute import usercode
-from shardline.errors import SettingError
+from shardline.errors import SettingError, unknown
 from shardline.training.recipe import MODEL_KEY, Recipe
 
 if TYPE_CHECKING:
@@ -31,6 +34,32 @@ def file_of(model: str) -> str:
     if "/" not in module:
         module = module.replace(".", "/")
     return f"{module}.py"
+
+
+def check_options(recipe: Recipe) -> None:
+    """Refuse a key of `train.options` that the function, or the scikit-learn class, has no parameter for."""
+    parameters = _parameters(recipe)
+    for name in recipe.settings.options:
+        if parameters is not None and name not in parameters:
+            raise SettingError(("train", "options", name), unknown("parameter", name, parameters))
+
+
+def _parameters(recipe: Recipe) -> list[str] | None:
+    """None if it takes any, or if that cannot be told. The user's module is read and not run, as it may load Keras."""
+    model = recipe.settings.model
+    try:
+        if SKLEARN_CLASS.fullmatch(model):
+            return list(inspect.signature(resolve_name(model)).parameters)
+        statements = ast.parse(recipe.code or "").body
+    except (ImportError, AttributeError, SyntaxError):  # Building the model explains these.
+        return None
+    for statement in reversed(statements):
+        if isinstance(statement, ast.FunctionDef) and statement.name == model.rpartition(":")[2]:
+            arguments = statement.args
+            if arguments.kwarg or statement.decorator_list:
+                return None
+            return [argument.arg for argument in [*arguments.args, *arguments.kwonlyargs]]
+    return None
 
 
 def call(recipe: Recipe, spec: ModelSpec, return_type: type[Any]) -> Any:

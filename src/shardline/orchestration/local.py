@@ -7,7 +7,7 @@ from shardline.orchestration.recording import Recorder
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.graph import Graph, graph_of
 from shardline.steps.result import StepResult
-from shardline.store.details import EvaluateDetails, PublishDetails
+from shardline.store.details import EvaluateDetails, PublishDetails, ValidationMetrics
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,16 @@ class Run:
 
     @property
     def metrics(self) -> dict[str, float | None]:
-        """What evaluate measured, if the run got that far."""
-        result = self._last_result_of("evaluate")
-        return result.manifest.details_as(EvaluateDetails).metrics if result else {}
+        """What evaluate measured, if the run got that far, and then the same on the validation split.
+
+        Those have names like `validation_auc`, and are known after train, or for some families after export.
+        """
+        evaluated = self._last_result_of("evaluate")
+        metrics = evaluated.manifest.details_as(EvaluateDetails).metrics if evaluated else {}
+        for result in self.steps.values():
+            measured = result.manifest.details_as(ValidationMetrics).validation_metrics
+            metrics = metrics | {f"validation_{name}": value for name, value in measured.items()}
+        return metrics
 
     @property
     def published(self) -> str | None:

@@ -22,7 +22,7 @@ RESULT_VERSION = 1
 # Linux allows one argument or variable 128 KiB, and KFP puts the text in one, quoted once more.
 MOST_PIPELINE_BYTES = 100_000
 _MOST_ERROR_CHARACTERS = 600
-_DISPENSABLE_RESULTS = ("notices", "warnings", "baseline", "metrics")
+_DISPENSABLE_RESULTS = ("notices", "warnings", "validation_metrics", "baseline", "metrics")
 _URI_OR_ABSOLUTE_PATH = re.compile(r"(\w+://|/).*")
 # Beside the settings, a packed pipeline lists the plug-ins from outside that it uses.
 _PLUGINS_KEY = "required_plugins"

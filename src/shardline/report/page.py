@@ -17,6 +17,7 @@ from shardline.store import file_names, files, runs
 from shardline.store.artifact import Artifact, Manifest, ancestry
 from shardline.store.details import Details, ExportDetails, IngestDetails, JoinDetails, PublishDetails, ValidateDetails
 from shardline.store.runs import Entry, Journal
+from shardline.store.trial_table import TrialTable
 from shardline.store.verdict import Check, Status
 from shardline.validation.profile import Column, Profile
 from shardline.version import __version__
@@ -111,6 +112,7 @@ def render(journal: Journal) -> bytes:
         columns=_columns(profile, published_profile, manifests["validate"]) if profile else [],
         rejected=_rejected(artifacts.by_step.get("ingest")),
         history=artifacts.document("train", file_names.HISTORY, _History),
+        trials=artifacts.document("train", file_names.TRIALS, TrialTable),
         evaluation=artifacts.document("evaluate", file_names.METRICS, Evaluation),
         version=__version__,
     )

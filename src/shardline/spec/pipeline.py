@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from shardline.errors import Key, SettingError
 from shardline.spec.base import Problem, Section, as_list
@@ -20,6 +28,7 @@ from shardline.spec.params import Param, check_no_secret, fill
 from shardline.spec.predict import PredictSettings
 from shardline.spec.publish import PublishSettings
 from shardline.spec.resources import ResourceSettings
+from shardline.spec.search_checks import check_search
 from shardline.spec.source import SourceSettings
 from shardline.spec.split import SplitSettings
 from shardline.spec.tasks import TASK_PLUGINS
@@ -50,7 +59,7 @@ class Pipeline(Section):
     """Other tables by name, from which each row gets more columns. Without this section, a run has no join step."""
     features: FeatureSettings = Field(default_factory=FeatureSettings)
     shards: ShardSettings = Field(default_factory=ShardSettings)
-    train: TrainSettings = Field(default_factory=TrainSettings)
+    train: Annotated[TrainSettings, AfterValidator(check_search)] = Field(default_factory=TrainSettings)
     export: Annotated[tuple[FormatName, ...], BeforeValidator(as_list), Field(min_length=1, validate_default=True)] = (
         DEFAULT_FORMATS
     )

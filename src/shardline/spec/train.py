@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
@@ -13,6 +13,7 @@ from shardline.spec.base import Problem, Section, Text, as_list
 from shardline.spec.demands import Demand
 from shardline.spec.extensible import Extensible
 from shardline.spec.installed import Examples, OneOf
+from shardline.spec.search import SearchSpace, with_values
 from shardline.spec.tasks import TaskPlugin
 from shardline.spec.units import Duration
 from shardline.spec.workers import WorkerPodSettings
@@ -23,10 +24,10 @@ Framework = Literal["tensorflow", "torch", "sklearn"]
 AUTO = "auto"
 KEYS_OUTSIDE_CACHE_KEY = {"launcher", "kubernetes", "restarts", "checkpoint_every", "start_timeout", "stall_timeout"}
 """The settings that change no result, and so are in no cache key."""
+SEARCH_KEYS = ("search", "budget", "trials")
 
 _DISTRIBUTION_KEYS = ("workers", "gpus_per_worker", "logical_devices", "launcher")
 _WORKER_KEYS = ("workers", "launcher")
-_SEARCH_KEYS = ("budget", "trials")
 _FRAMEWORK_OF_LAUNCHER = {"tfjob": "tensorflow", "pytorchjob": "torch"}
 _FRAMEWORK_ALIASES = {"pytorch": "torch", "keras": "tensorflow", "scikit-learn": "sklearn"}
 # So that a model without a search has the same cache key and recipe as in releases that had none.
@@ -152,12 +153,15 @@ class TrainSettings(Extensible):
     """Go on from the published model and keep its features, for as long as they suit the data."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Seeds the weights, dropout and the order of rows."""
+    search: Annotated[SearchSpace, _LEFT_OUT_IF_EMPTY] = {}
+    """The settings to tune on the validation split, laid out as they are under `train`. Each has a list of choices,
+    or a range like `{low: 0.01, high: 0.3, log: true}`. It needs `budget` or `trials`."""
     budget: Annotated[Duration | None, _LEFT_OUT_IF_EMPTY] = None
     """For `ensemble` or `search`: the wall time of the whole train step."""
     trials: Annotated[Count | None, _LEFT_OUT_IF_EMPTY] = None
     """For `ensemble` or `search`: the most trials. With no `budget` and one worker, each run gives the same model."""
     workers: Count = 1
-    """How many local processes, or pods, train together."""
+    """How many local processes, or pods, train together. In a search, each runs trials of its own."""
     gpus_per_worker: Annotated[int, Field(ge=0)] = 0
     """A worker that finds fewer fails. With 0, training is on the CPU even where there is a GPU. If it is left out, the
     workers in a step's pod share the `gpus` that `resources` gives it."""
@@ -221,7 +225,7 @@ class TrainSettings(Extensible):
     @property
     def has_search(self) -> bool:
         """Whether many settings are tried."""
-        return not self.is_auto and self.family.default_budget is not None
+        return not self.is_auto and (bool(self.search) or self.family.default_budget is not None)
 
     @property
     def search_budget(self) -> float | None:
@@ -247,7 +251,7 @@ class TrainSettings(Extensible):
     def for_family(self, name: str) -> TrainSettings:
         """These settings for a candidate of `auto` or a member of an ensemble, less those that it does not take."""
         family = FAMILY_PLUGINS.named(name)
-        dropped = ["candidates", *self._foreign_keys(family), *_SEARCH_KEYS]
+        dropped = ["candidates", *self._foreign_keys(family), *SEARCH_KEYS]
         if self.has_search:  # Its workers run trials, each of which trains alone.
             dropped += _WORKER_KEYS
         if not family.distributed:
@@ -257,6 +261,11 @@ class TrainSettings(Extensible):
         if not family.warm_starts:
             dropped.append("warm_start")
         return self.without(dropped).model_copy(update={"model": name})
+
+    def for_trial(self, values: Mapping[str, Any]) -> TrainSettings:
+        """The checked settings of one trial of `search`, which has these values for some of the searched keys."""
+        section = dict(self.without([*SEARCH_KEYS, *_WORKER_KEYS]))
+        return TrainSettings.model_validate(with_values(section, values))
 
     def without_effect(self) -> list[str]:
         """The settings that were changed and that the model does not read."""
@@ -288,7 +297,8 @@ class TrainSettings(Extensible):
 
     @property
     def devices(self) -> int:
-        return self.workers * self.devices_per_worker
+        """How many train one model together."""
+        return self.devices_per_worker if self.has_search else self.workers * self.devices_per_worker
 
     @property
     def module(self) -> str | None:

@@ -153,12 +153,14 @@ class Export(Job):
         )
 
     def _settings(self, recipe: Recipe) -> dict[str, Any]:
-        """The sections that the earlier steps read, but for the source. `train` has the family's defaults too."""
+        """The sections that the earlier steps read, but for the source. `train` has defaults and tuned values too."""
         sections: dict[str, Any] = {}
         for artifact in self.inputs.values():
             sections |= artifact.manifest.settings
         del sections["source"]
-        sections["train"] = recipe.document()["settings"] | sections["train"]
+        trained = recipe.document()["settings"]
+        searched = {key.partition(".")[0] for key in sections["train"].get("search", ())}
+        sections["train"] = trained | sections["train"] | {key: trained[key] for key in searched}
         return sections
 
     def _lineage(self, ingested: JoinDetails) -> dict[str, Any]:

@@ -9,21 +9,22 @@ from shardline.compute import process
 from shardline.errors import SettingError
 from shardline.export import writing
 from shardline.export.base import format_named
-from shardline.models import choosing
-from shardline.models.base import family_of
+from shardline.models import choosing, held_out
+from shardline.models.base import family_of, load_model
 from shardline.models.fit import Fit
 from shardline.shards.loading import Shards
 from shardline.spec.export import candidates
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.train import TrainSettings
-from shardline.steps import warm_start
+from shardline.steps import search_notes, warm_start
 from shardline.steps.checks import check_task
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
-from shardline.store.details import TrainDetails
+from shardline.store.details import Metrics, TrainDetails
 from shardline.training.assignment import Assignment
+from shardline.training.model_spec import ModelSpec
 from shardline.training.recipe import MODEL_KEY, Recipe
 from shardline.training.weighting import Weighting
 
@@ -60,13 +61,14 @@ class Train(Job):
         progress.update("choosing" if len(fits) > 1 else "writing")
         fit, standard_error = choosing.choose(list(fits.values()), shards.uri, weighting)
         written = [attempt.write(path, content) for path, content in fit.contents().items()]
+        validation_metrics = _validation_metrics(fit, shards)
         files.remove(attempt.checkpoints)
 
         start = starts[fit.recipe.settings.model]
         notices = [*self._notices(able, fit.recipe), *start.notices]
         if len(fits) > 1:
             notices.append(_comparison(fits, fit, standard_error))
-        return Outcome(
+        outcome = Outcome(
             written,
             self._summary(fit, start, shards),
             rows={split: shards.rows[split] for split in ("train", "validation")},
@@ -78,10 +80,12 @@ class Train(Job):
                 best_loss=fit.position.schedule.best_loss,
                 batch_size=fit.batch_size,
                 parameters=fit.position.parameters,
+                validation_metrics=validation_metrics,
             ),
             notices=notices,
             warnings=[] if shards.rows["validation"] else [_NO_VALIDATION],
         )
+        return search_notes.added(outcome, fit, self.pipeline.train, time.time() - self._started)
 
     def _recipe(self, settings: TrainSettings) -> Recipe:
         return Recipe(settings=settings, code=self._code)
@@ -136,9 +140,10 @@ class Train(Job):
         settings = assignment.settings
         if not settings.has_search:
             return family_of(settings).train(assignment)
-        from shardline.models.search import engine  # Other runs need not wait for Optuna's import.
+        from shardline.models.search import engine, tuning  # Other runs need not wait for Optuna's import.
 
-        return family_of(settings).train(engine.start_clock(assignment, self._started))
+        assignment = engine.start_clock(assignment, self._started)
+        return tuning.tune(assignment) if settings.search else family_of(settings).train(assignment)
 
     def _notices(self, able: list[TrainSettings], kept: Recipe) -> list[str]:
         notices = []
@@ -161,6 +166,13 @@ class Train(Job):
         if start.version:
             summary += f", from version {start.version}"
         return summary
+
+
+def _validation_metrics(fit: Fit, shards: Shards) -> Metrics:
+    """None yet if loading the model would take a process of its own, which export starts anyway."""
+    if family_of(fit.recipe.settings).needs_own_process:
+        return {}
+    return held_out.validation_metrics(load_model(fit.recipe, ModelSpec.of(shards), fit), shards)
 
 
 def _comparison(fits: dict[str, Fit], kept: Fit, standard_error: float | None) -> str:

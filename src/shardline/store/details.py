@@ -119,7 +119,13 @@ class TransformDetails(Details):
     """Those that were not read to fit the label and the features. Every part is read to write the shards."""
 
 
-class TrainDetails(Details):
+class ValidationMetrics(Details):
+    """Of the first step that has the trained model loaded: train, or export if that takes a process of its own."""
+
+    validation_metrics: Metrics = {}
+
+
+class TrainDetails(ValidationMetrics):
     model: str
     """The model that was kept."""
     candidates: dict[str, float]
@@ -140,7 +146,7 @@ class Parity(Details):
     largest_difference: dict[str, float]
 
 
-class ExportDetails(Details):
+class ExportDetails(ValidationMetrics):
     parity: Parity
 
 

@@ -37,9 +37,13 @@ class Assignment(BaseModel, frozen=True):
     first_gpu: int = 0
     """The first of the machine's GPUs that it may use."""
 
-    # A family that the loop trains fills these in before it launches the workers.
+    # Whoever launches the workers fills these in.
+    work: str = "shardline.training.loop:work"
+    """The `module:function` that each worker calls with this assignment and its `Worker`."""
+    independent: bool = False
+    """Whether the workers share nothing but the store, so that each can go on without the others."""
     trainer: str = ""
-    """The `module:function` that makes a `loop.Trainer` of this assignment, a `Worker` and the shards."""
+    """The `module:name` that `work` calls to make what it trains with: a `loop.Trainer`, or a search's objective."""
     learning_rate: float = 0
     batch_size: int = 0
     validation_batch_size: int = 0

@@ -14,6 +14,7 @@ from shardline.spec.base import Problem
 
 if TYPE_CHECKING:
     from shardline.models.fit import Fit
+    from shardline.tasks.label import Label
     from shardline.tasks.losses import Loss
     from shardline.training.assignment import Assignment
     from shardline.training.model_spec import ModelSpec
@@ -54,6 +55,9 @@ class Estimator(MatrixFamily):
 
     def check_installed(self) -> None:
         Extra("sklearn", "skl2onnx").require("`train.framework: sklearn`")
+
+    def check_options(self, recipe: Recipe, label: Label) -> None:
+        user_function.check_options(recipe)
 
     def train(self, assignment: Assignment) -> Fit:
         from shardline.compute import process

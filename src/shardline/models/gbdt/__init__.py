@@ -48,6 +48,12 @@ class Gbdt(MatrixFamily):
             return _BYTES_PER_ROW_AND_CLASS * len(label.classes)
         return 0
 
+    def check_options(self, recipe: Recipe, label: Label) -> None:
+        _import_lightgbm()
+        from shardline.models.gbdt.parameters import parameters
+
+        parameters(self.settings, label, rows=0, validated=True)
+
     def train(self, assignment: Assignment) -> Fit:
         _import_lightgbm()
         from shardline.models.gbdt import boosting

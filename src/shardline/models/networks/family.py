@@ -85,6 +85,7 @@ class NetworkFamily(ModelFamily):
 
         assignment = self.for_workers(assignment, Shards(assignment.shards))
         last = launch(assignment)
+        assert last
         loss = last.position.schedule.best_loss
         assert loss is not None
         return Fit(assignment.recipe, last.position, {WEIGHTS: bytes(pack(last.best))}, loss, assignment.batch_size)

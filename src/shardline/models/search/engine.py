@@ -10,6 +10,7 @@ from shardline.models.search import worker
 from shardline.models.search.objective import Objective
 from shardline.models.search.trials import Trial, TrialStore
 from shardline.training.assignment import Assignment
+from shardline.training.launchers import launch
 from shardline.wording import counted, duration
 
 
@@ -37,7 +38,7 @@ def search(objective: Objective) -> list[Trial]:
     """
     if objective.assignment.started is None:
         objective.assignment = start_clock(objective.assignment, time.time())
-    worker.Searcher(objective, rank=0, threads=cores()).run()
+    _run_workers(objective)
 
     store = TrialStore(objective.assignment.folder)
     trials = [trial for trial in store.ended() if trial.state != "skipped"]
@@ -45,6 +46,19 @@ def search(objective: Objective) -> list[Trial]:
         store.clear()  # The cause may be mended without a change to the settings, as by installing something.
         raise _first_cause(trials)
     return trials
+
+
+def _run_workers(objective: Objective) -> None:
+    assignment = objective.assignment
+    if assignment.settings.workers == 1 and assignment.settings.launcher == "local":
+        worker.Searcher(objective, rank=0, threads=cores()).run()
+        return
+    for_workers = {
+        "work": f"{worker.__name__}:{worker.work.__name__}",
+        "independent": True,
+        "trainer": f"{type(objective).__module__}:{type(objective).__qualname__}",
+    }
+    launch(assignment.model_copy(update=for_workers))
 
 
 def _first_cause(failures: Sequence[Trial]) -> ShardlineError:

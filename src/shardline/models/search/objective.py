@@ -32,16 +32,13 @@ class Allowance:
     """The first of the machine's GPUs that are its own."""
     finished: Sequence[Trial] = ()
     """The trials that have succeeded so far, whose `seconds` help to foresee this one's."""
+    is_required: bool = False
+    """Whether no trial has succeeded and no other is under way. This one must then give a model, however late."""
 
     @property
     def seconds_left(self) -> float:
         """Infinite without a budget."""
         return math.inf if self.deadline is None else self.deadline - time.time()
-
-    @property
-    def is_required(self) -> bool:
-        """Whether there is no model yet. The trial must then give one, however little time is left."""
-        return not self.finished
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ def _row(trial: Trial, weight: float) -> TrialRow:
         loss=trial.loss if trial.succeeded else None,
         seconds=round(trial.seconds, 2),
         ended=round(trial.ended, 2),
+        cut_short=trial.cut_short,
         worker=trial.worker,
         weight=weight,
         failure=str(errors.from_data(trial.error)).partition("\n")[0] if trial.error else None,

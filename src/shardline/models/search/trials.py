@@ -39,6 +39,8 @@ class Trial(Claim, frozen=True):
     seconds: float = 0
     ended: float = 0
     """How many seconds the train step had spent by then, in all its attempts."""
+    cut_short: bool = False
+    """Whether it ran until the deadline, and so may have stopped early."""
     details: dict[str, Any] = {}
     error: dict[str, Any] | None = None
     """Why it failed, as `errors.as_data` gives it."""

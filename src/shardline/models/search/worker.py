@@ -43,12 +43,13 @@ class Searcher:
         skips = 0
         while skips < _MOST_SKIPS_IN_A_ROW:
             ended = self._store.ended()
-            claim = self._next_claim(ended, self._store.under_way())
+            under_way = self._store.under_way()
+            claim = self._next_claim(ended, under_way)
             if claim is None:
                 return
             if not self._store.claim(claim):
                 continue
-            trial = self._try(claim, _succeeded(ended))
+            trial = self._try(claim, _succeeded(ended), under_way)
             self._save(trial)
             # A later entry of the portfolio may be quicker, so each of them gets its chance.
             is_skip = trial.state == "skipped" and trial.number >= len(self._portfolio)
@@ -91,8 +92,15 @@ class Searcher:
         deadline = self._objective.assignment.deadline
         return None if deadline is None else deadline - self._objective.reserve(succeeded)
 
-    def _try(self, claim: Claim, succeeded: Sequence[Trial]) -> Trial:
-        allowance = Allowance(claim.number, self._deadline(succeeded), self._threads, self._first_gpu, succeeded)
+    def _try(self, claim: Claim, succeeded: Sequence[Trial], under_way: Sequence[Claim]) -> Trial:
+        allowance = Allowance(
+            number=claim.number,
+            deadline=self._deadline(succeeded),
+            threads=self._threads,
+            first_gpu=self._first_gpu,
+            finished=succeeded,
+            is_required=not succeeded and not under_way,
+        )
         started = time.monotonic()
         try:
             with progress.watched_by(progress.Labelled(_label(claim, succeeded))):
@@ -103,7 +111,8 @@ class Searcher:
             raise
         except Exception as error:
             trial = _failed(claim, error)
-        return trial.model_copy(update={"seconds": time.monotonic() - started})
+        timing = {"seconds": time.monotonic() - started, "cut_short": allowance.seconds_left <= 0}
+        return trial.model_copy(update=timing)
 
     def _trial_of(self, claim: Claim, result: Result | None) -> Trial:
         if result is None:

@@ -14,20 +14,22 @@ from shardline.wording import counted
 
 
 class Launcher(Protocol):
-    def run(self, assignment: Assignment) -> Checkpoint:
+    def run(self, assignment: Assignment) -> Checkpoint | None:
         """Run all workers once, and return the last checkpoint. However it ends, it leaves none running.
 
         Raises `LostWorkerError` if starting them again may help.
         """
 
 
-def launch(assignment: Assignment) -> Checkpoint:
-    """Run the workers to the end, and return the last checkpoint.
+def launch(assignment: Assignment) -> Checkpoint | None:
+    """Run the workers to the end, and return the last checkpoint. Independent workers have none.
 
-    Neither framework can take a worker back in, so losing one restarts all, from the last checkpoint.
+    Neither framework can take a worker back in, so losing one restarts all, from the last checkpoint. An independent
+    worker is replaced alone, where the launcher can do that.
     """
     launcher = _launcher(assignment.settings.launcher)
     restarts = assignment.settings.restarts
+    has_spent_restarts = assignment.independent and launcher is local  # By the time that it reports a loss.
 
     def announce(state: tenacity.RetryCallState) -> None:
         assert state.outcome
@@ -36,7 +38,7 @@ def launch(assignment: Assignment) -> Checkpoint:
 
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(LostWorkerError),
-        stop=tenacity.stop_after_attempt(1 + restarts),
+        stop=tenacity.stop_after_attempt(1 if has_spent_restarts else 1 + restarts),
         before_sleep=announce,
         reraise=True,
     )

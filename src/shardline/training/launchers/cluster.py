@@ -13,6 +13,7 @@ from shardline.training.assignment import Assignment
 from shardline.training.checkpoint import Checkpoint
 from shardline.training.launchers import manifests, workload
 from shardline.training.launchers.client import JobClient
+from shardline.training.launchers.independent_watch import IndependentWatch
 from shardline.training.launchers.manifests import KINDS, LAUNCH_LABEL, SPEC_ANNOTATION, Workload
 from shardline.training.launchers.processes import LostWorkerError
 from shardline.training.launchers.watch import Watch, condition, is_being_deleted
@@ -21,7 +22,7 @@ from shardline.training.launchers.watch import Watch, condition, is_being_delete
 _OUTAGE_SECONDS = 300
 
 
-def run(assignment: Assignment) -> Checkpoint:
+def run(assignment: Assignment) -> Checkpoint | None:
     settings = assignment.settings
     try:
         client = JobClient(KINDS[settings.launcher], settings.kubernetes.namespace)
@@ -33,7 +34,8 @@ def run(assignment: Assignment) -> Checkpoint:
         client.outage_seconds = _OUTAGE_SECONDS
         if client.kind.is_built_in:
             client.put_service(manifests.headless_service(job))
-        Watch(client, job, settings).wait()
+        watch = IndependentWatch if assignment.independent and client.kind.is_built_in else Watch
+        watch(client, job, settings).wait()
     except LostWorkerError:
         client.delete_job_and_wait(job)
         final = _final_checkpoint(assignment)
@@ -48,7 +50,7 @@ def run(assignment: Assignment) -> Checkpoint:
 
     client.delete_job(job)
     final = _final_checkpoint(assignment)
-    if not final:
+    if not final and not assignment.independent:
         raise ShardlineError(f"the workers finished, but their last checkpoint is not in {assignment.folder}")
     return final
 

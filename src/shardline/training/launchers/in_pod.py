@@ -64,7 +64,8 @@ def main(uri: str, expected_digest: str, *hosts: str) -> int:
             log.start_heartbeat(assignment.settings.stall_timeout)
             worker = _own_number(hosts)
             log.notice(f"started as {hosts[worker]}")
-            _wait_for(hosts, assignment.settings.start_timeout)
+            if not assignment.independent:
+                _wait_for(hosts, assignment.settings.start_timeout)
             run_workers(assignment, [worker], [f"{host}:{PORT}" for host in hosts], quiet=False)
     except ShardlineError as error:
         log.notice(f"error: {error}")

@@ -12,14 +12,12 @@ _HOST = "127.0.0.1"
 _INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
 
 
-def run(assignment: Assignment) -> Checkpoint:
+def run(assignment: Assignment) -> Checkpoint | None:
     count = assignment.settings.workers
     addresses = [f"{_HOST}:{port}" for port in _free_ports(count)]
     # Otherwise they use the address of the machine's name, which on a laptop may lead nowhere.
     environment = {"GLOO_SOCKET_IFNAME": _INTERFACE, "NCCL_SOCKET_IFNAME": _INTERFACE}
-    last = run_workers(assignment, range(count), addresses, environment=environment)
-    assert last
-    return last
+    return run_workers(assignment, range(count), addresses, environment=environment)
 
 
 def _free_ports(count: int) -> list[int]:

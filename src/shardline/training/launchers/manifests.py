@@ -1,6 +1,7 @@
 """The Kubernetes objects that run the workers, as plain data. Each kind of job is one row of `KINDS`.
 
-No kind restarts a pod by itself: a lone new worker could not join the others.
+No kind restarts a pod by itself, since a lone new worker could not join the others. Only a plain Job of independent
+workers does.
 """
 
 import math
@@ -33,6 +34,8 @@ class Workload:
     settings: WorkerPodSettings
     labels: dict[str, str]
     pod: Pod
+    replacements: int = 0
+    """How many lost pods the job may replace, if its kind can be told to."""
 
     @property
     def deadline(self) -> int:
@@ -135,7 +138,7 @@ def _indexed_job(workload: Workload) -> Object:
         "completionMode": "Indexed",
         "completions": workload.replicas,
         "parallelism": workload.replicas,
-        "backoffLimit": 0,
+        "backoffLimit": workload.replacements,
         "activeDeadlineSeconds": workload.deadline,
         "ttlSecondsAfterFinished": _SECONDS_KEPT,
         "template": workload.template("worker", subdomain=workload.name),

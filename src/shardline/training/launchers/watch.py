@@ -98,27 +98,36 @@ class Watch:
         self._workers_by_uid: dict[str, str] = {}
         """The worker of every pod that was ever seen."""
         self._logs: dict[str, _LogTail] = {}
+        self._start_by = time.monotonic() + settings.start_timeout
 
     def wait(self) -> None:
         """Return when the job has succeeded, and raise as soon as it cannot."""
-        start_by = time.monotonic() + self._settings.start_timeout
         while True:
             job = self._current_job()
             pods = self._client.pods(job)
-            started = [pod for pod in pods if not _is_pending(pod)]
-            for pod in started:
-                self._relay_log(pod)
-            if condition(job, "Complete", "Succeeded"):
+            for pod in pods:
+                if not _is_pending(pod):
+                    self._relay_log(pod)
+            if self._has_succeeded(job, pods):
                 return
 
             self._raise_if_failed(pods)
-            if len(started) < self._settings.workers:
-                reasons = self._why_pending(job, pods)
-                progress.update(f"waiting for pods: {reasons[0]}", len(started), self._settings.workers)
-                if time.monotonic() > start_by:
-                    late = f"{self._title} did not start within {self._settings.start_timeout:g} s"
-                    raise ShardlineError(f"{late} (`train.start_timeout`): {'. '.join(reasons)}")
+            self._check_started(job, pods)
             time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    def _has_succeeded(self, job: Object, pods: list[Object]) -> bool:
+        return bool(condition(job, "Complete", "Succeeded"))
+
+    def _check_started(self, job: Object, pods: list[Object]) -> None:
+        """Say what the pods that have not started wait for, and raise once they are late."""
+        started = [pod for pod in pods if not _is_pending(pod)]
+        if len(started) >= self._settings.workers:
+            return
+        reasons = self._why_pending(job, pods)
+        progress.update(f"waiting for pods: {reasons[0]}", len(started), self._settings.workers)
+        if time.monotonic() > self._start_by:
+            late = f"{self._title} did not start within {self._settings.start_timeout:g} s"
+            raise ShardlineError(f"{late} (`train.start_timeout`): {'. '.join(reasons)}")
 
     def _current_job(self) -> Object:
         job = self._client.job(self._name)
@@ -165,10 +174,14 @@ class Watch:
         # One loss brings on others within a moment, and which came first cannot be told.
         deleted = [f"{worker}'s pod was deleted" for uid, worker in self._workers_by_uid.items() if uid not in staying]
         causes = losses[:_MOST_CAUSES] + deleted[:_MOST_CAUSES]
-        if causes:
+        if causes and (failed or not self._outlasts(losses + deleted, pods)):
             raise LostWorkerError(", and ".join(causes))
         if failed:
             raise LostWorkerError(f"{self._title} failed: {failed.get('message')}")
+
+    def _outlasts(self, losses: list[str], pods: list[Object]) -> bool:
+        """Whether the job goes on after these losses."""
+        return False
 
     def _is_overdue(self, job: Object, failed: Object | None) -> bool:
         # The Training Operator gives one reason for all failures, and names the deadline only in the message.
@@ -191,10 +204,13 @@ class Watch:
                 return _error_of_exit(worker, ended)
         if status.get("phase") == "Failed":
             return LostWorkerError(f"{worker}'s pod failed: {status.get('reason')}: {status.get('message')}")
-        log = self._logs.get(pod["metadata"]["uid"])
-        if log and status["phase"] == "Running" and log.silent_seconds > self._settings.stall_timeout:
+        if status.get("phase") == "Running" and self._is_silent(pod):
             return LostWorkerError(f"{worker}'s pod has not answered for {self._settings.stall_timeout:g} s")
         return None
+
+    def _is_silent(self, pod: Object) -> bool:
+        log = self._logs.get(pod["metadata"]["uid"])
+        return log is not None and log.silent_seconds > self._settings.stall_timeout
 
     def _why_pending(self, job: Object, pods: list[Object]) -> list[str]:
         """Each cause once, after the workers that it holds up."""

@@ -46,7 +46,8 @@ def describe(assignment: Assignment, arguments: list[str], launcher_pod: Object 
     hosts = [kind.host(name, worker) for worker in range(train.workers)]
     pod.container["command"] = ["python", "-m", "shardline.training.launchers.in_pod"]
     pod.container["args"] = [specs.unexpanded(argument) for argument in [*arguments, *hosts]]
-    return Workload(name, train.workers, train.kubernetes, settings.labels | _LABELS, pod)
+    replacements = train.restarts if assignment.independent else 0
+    return Workload(name, train.workers, train.kubernetes, settings.labels | _LABELS, pod, replacements)
 
 
 def _inherit(pod: specs.Pod, launcher_spec: Object) -> None:
