@@ -43,7 +43,7 @@ def _as_bytes(value: Any) -> Any:
 def _as_seconds(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    seconds = _amount(value, _SECONDS | {"": 1})
+    seconds = _amount(value, _SECONDS | {"": 1, "ms": 0.001})
     if seconds is None:
         raise ValueError(f"{value!r} is not a duration; write one like 90s, 10m or 6h")
     return seconds

@@ -83,6 +83,11 @@ def constant(value: float) -> Expr:
     return _call("constant", value=float(value))
 
 
+def constants(values: ArrayLike) -> Expr:
+    """A number for each column of the matrix that it is combined with."""
+    return _call("constant", value=np.asarray(values, np.float64))
+
+
 def equal(x: Operand, y: Operand) -> Expr:
     return _call("equal", x, y)
 
@@ -105,7 +110,7 @@ def finite_or_nan(x: Expr) -> Expr:
     return where(abs(x) < LARGEST, x, math.nan)
 
 
-def clip(x: Expr, low: float, high: float) -> Expr:
+def clip(x: Expr, low: Operand, high: Operand) -> Expr:
     """Hold numbers within bounds. NaN stays NaN."""
     return _call("clip", x, low, high)
 

@@ -37,7 +37,7 @@ def select(
                 blends[trial] = Blend(weights, loss((total + its_scores) / step))
         if not blends:
             break
-        pick = min(blends, key=lambda trial: _cost(blends[trial]))  # noqa: B023
+        pick = min(blends, key=lambda trial: _cost(blends[trial]))
         picks[pick] += 1
         total = total + scores[pick]
         if best is None or _cost(blends[pick]) < _cost(best):

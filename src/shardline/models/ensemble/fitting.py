@@ -124,7 +124,9 @@ def _within(max_latency: float, blender: _Blender, stopwatch: Stopwatch) -> Fit:
         estimated = blender.estimated_latency(weights)
         if estimated <= blender.least_latency:
             quickest = _in_words(stopwatch.features + measured)
-            raise SettingError(_LATENCY_KEY, f"the quickest trial alone takes {quickest} a row; raise it, or use `gbdt`")
+            raise SettingError(
+                _LATENCY_KEY, f"the quickest trial alone takes {quickest} a row; raise it, or use `gbdt`"
+            )
         allowed = _LATENCY_MARGIN * estimated * room / measured
 
 

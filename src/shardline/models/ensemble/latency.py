@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import onnxruntime
-from onnx import TensorProto, helper
+from onnx import helper
 
 from shardline.features.plan import Plan
 from shardline.models.ensemble.predictor import EnsemblePredictor

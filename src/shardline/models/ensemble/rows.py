@@ -7,6 +7,7 @@ import numpy as np
 
 from shardline import progress
 from shardline.models.ensemble.columns import COMBINATIONS, MATRIX, STATISTICS, DerivedColumns, Selection, design
+from shardline.models.ensemble.columns.codes import Codes
 from shardline.models.ensemble.columns.screening import targets_of
 from shardline.models.ensemble.columns.statistics import FoldSums
 from shardline.models.ensemble.folds import assign_folds
@@ -111,5 +112,5 @@ class Rows:
             files.create(uri, derived.to_bytes())
         return DerivedColumns.from_bytes(files.read(uri))
 
-    def _sums_of(self, codes: "Codes") -> FoldSums:
+    def _sums_of(self, codes: Codes) -> FoldSums:
         return FoldSums(codes, self.table.values, self._targets, self.table.weights, self.folds)

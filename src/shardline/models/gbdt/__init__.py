@@ -55,19 +55,19 @@ class Gbdt(MatrixFamily):
         parameters(self.settings, label, rows=0, validated=True)
 
     def train(self, assignment: Assignment) -> Fit:
-        _import_lightgbm()
+        import_lightgbm()
         from shardline.models.gbdt import boosting
 
         return boosting.fit(assignment)
 
     def build(self, recipe: Recipe, spec: ModelSpec) -> Predictor:
-        _import_lightgbm()
+        import_lightgbm()
         from shardline.models.gbdt.predictor import TreePredictor
 
         return TreePredictor(recipe, spec)
 
     def warm_start_obstacle(self, earlier: Recipe, stored: Stored) -> str | None:
-        _import_lightgbm()
+        import_lightgbm()
         from shardline.models.gbdt import boosting
 
         if objectives.named_in(earlier.settings.options) != objectives.named_in(self.settings.options):
@@ -84,7 +84,7 @@ class Gbdt(MatrixFamily):
         return f"at round {schedule.best_epoch} of {len(schedule.epochs)}, {fit.position.parameters:,} leaves"
 
 
-def _import_lightgbm() -> None:
+def import_lightgbm() -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # Idle threads that spin for long starve a busy machine.
     try:
         import_module("lightgbm")

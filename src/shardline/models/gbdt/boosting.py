@@ -42,6 +42,7 @@ def fit(assignment: Assignment) -> Fit:
     progress.update("reading the shards")
     splits = ("train", "validation") if validated else ("train",)
     tables = [matrix.read(shards, split, assignment.weighting) for split in splits]
+    note_cut_groups(tables[0])
     useful_threads = math.ceil(tables[0].values.size / _CELLS_PER_THREAD)
     params.setdefault("num_threads", min(assignment.threads or cores(), useful_threads))
 
@@ -75,7 +76,8 @@ def _grow(
     params = dict(params)
     rounds = params.pop("num_iterations")
     patience = params.pop("early_stopping_round")
-    datasets = [_dataset(table, matrix, target) for table in tables]
+    columns = {"feature_name": matrix.names, "categorical_feature": matrix.categorical}
+    datasets = [dataset(table, target, **columns) for table in tables]
     earlier_rounds = 0
     if start:
         earlier_rounds = start.current_iteration()
@@ -122,19 +124,20 @@ def scores(boosters: Sequence[lightgbm.Booster], values: Array, label: Label, th
     return link.scores(link.total(raw_outputs(boosters, values, threads)))
 
 
-def _dataset(table: Table, matrix: Matrix, target: Target) -> lightgbm.Dataset:
+def dataset(table: Table, target: Target, **options: Any) -> lightgbm.Dataset:
+    """`options` are those of `lightgbm.Dataset`."""
     queries = Queries.of(table)
-    if queries.cut_groups:
-        groups = counted(queries.cut_groups, "group")
-        progress.watcher().notice(f"LightGBM ranks up to {MOST_ROWS:,} rows at once, so it gets {groups} in pieces")
+    rows = table[queries.rows]
     return lightgbm.Dataset(
-        table.values[queries.rows],
-        target.values(table.labels)[queries.rows],
-        weight=None if table.weights is None else table.weights[queries.rows],
-        group=queries.sizes,
-        feature_name=matrix.names,
-        categorical_feature=matrix.categorical,
+        rows.values, target.values(rows.labels), weight=rows.weights, group=queries.sizes, **options
     )
+
+
+def note_cut_groups(table: Table) -> None:
+    cut_groups = Queries.of(table).cut_groups
+    if cut_groups:
+        groups = counted(cut_groups, "group")
+        progress.watcher().notice(f"LightGBM ranks up to {MOST_ROWS:,} rows at once, so it gets {groups} in pieces")
 
 
 def shift(booster: lightgbm.Booster, amount: float) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
@@ -44,6 +44,15 @@ class Table:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def __getitem__(self, rows: Array | slice) -> Table:
+        return replace(self, **{name: values[rows] for name, values in self._by_row().items()})
+
+    @classmethod
+    def concatenate(cls, tables: Sequence[Table]) -> Table:
+        """The rows of splits of the same shards."""
+        arrays = [table._by_row() for table in tables]
+        return replace(tables[0], **{name: np.concatenate([of[name] for of in arrays]) for name in arrays[0]})
+
     def targets(self) -> Array:
         """The scores of a model that makes no error: 1 for each row's class, or its standardised value."""
         return task_of(self.label).exact_scores(self.labels)
@@ -52,6 +61,10 @@ class Table:
         """The task's own, as a weighted mean over the rows, or over the groups if the label has groups."""
         losses, weights = task_of(self.label).weighted_losses(Truth(self.labels, self.weights, self.groups), scores)
         return float(np.average(losses, weights=weights))
+
+    def _by_row(self) -> dict[str, Any]:
+        """The fields that hold something for each row."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
 
 class Part(BaseModel, frozen=True, defer_build=True):

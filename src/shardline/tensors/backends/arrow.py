@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from shardline.compute.farmhash import fingerprint
 from shardline.tensors.expr import Expr, evaluate
 
 Array = NDArray[Any]
+
+_ROWS_PER_SLICE = 16_384
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,16 @@ class Text:
 def run(outputs: Sequence[Expr], feeds: Callable[[str], Array | Text]) -> Iterator[Any]:
     """Compute the outputs one at a time. The functions below are this back end's primitives."""
     return evaluate(outputs, sys.modules[__name__], feeds)
+
+
+def run_in_slices(output: Expr, matrix: Array, dtype: DTypeLike | None = None) -> Array:
+    """An expression whose one feed is the matrix, a few rows at a time, so that its steps take little memory."""
+    parts = []
+    for start in range(0, max(1, len(matrix)), _ROWS_PER_SLICE):
+        rows = matrix[start : start + _ROWS_PER_SLICE]
+        (part,) = run([output], lambda _, rows=rows: rows)  # type: ignore[misc]
+        parts.append(np.asarray(part, dtype))
+    return np.concatenate(parts)
 
 
 add = np.add

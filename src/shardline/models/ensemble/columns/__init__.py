@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from shardline.models.ensemble.columns.codes import Codes
 from shardline.models.ensemble.columns.combinations import Combinations
 from shardline.models.ensemble.columns.statistics import TargetStatistics
 from shardline.models.ensemble.stored_arrays import from_arrays, to_arrays
@@ -28,10 +29,12 @@ class DerivedColumns:
     @classmethod
     def from_bytes(cls, content: bytes) -> "DerivedColumns":
         arrays = unpack(content)
-        return cls(from_arrays(Combinations, arrays, COMBINATIONS), from_arrays(TargetStatistics, arrays, STATISTICS))
+        statistics = TargetStatistics(from_arrays(Codes, arrays, "codes"), arrays[STATISTICS])
+        return cls(from_arrays(Combinations, arrays, COMBINATIONS), statistics)
 
     def to_bytes(self) -> bytes:
-        return bytes(pack(to_arrays(self.combinations, COMBINATIONS) | to_arrays(self.statistics, STATISTICS)))
+        arrays = to_arrays(self.combinations, COMBINATIONS) | to_arrays(self.statistics.codes, "codes")
+        return bytes(pack(arrays | {STATISTICS: self.statistics.table}))
 
     def expressions(self, matrix: Expr, selections: Sequence[Selection]) -> list[Expr]:
         """The float32 columns of each selection. A block that none of them reads is not computed."""

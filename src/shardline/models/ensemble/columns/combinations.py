@@ -8,7 +8,7 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from shardline.models.ensemble.columns.screening import Residuals, quantile_cells
 from shardline.tensors import expr
@@ -75,8 +75,6 @@ class Combinations:
 
 def _normal_knots(numbers: Array) -> tuple[Array, Array]:
     """Each column's values at evenly spaced normal scores, and the scores of those values' mean ranks."""
-    from scipy.special import ndtr
-
     shares = ndtr(np.linspace(-_LARGEST_SCORE, _LARGEST_SCORE, _PIECES + 1))
     ordered = np.sort(numbers, axis=0)
     knots = ordered[(shares * len(ordered)).astype(int)]

@@ -10,10 +10,13 @@ from shardline.models.ensemble.columns.combinations import Combinations
 from shardline.models.ensemble.columns.screening import Residuals
 from shardline.tensors.backends.arrow import Array
 
+MANY_IDS = 32
+"""A category with more is read through its target statistics."""
+
 _MOST_SAMPLED_ROWS = 20_000
 _MOST_SAMPLED_CELLS = 4_000_000
-# Trees need no help with a column of fewer values, unless it is crossed.
-FEW_VALUES = 8
+# A number with no more values is neither combined nor taken for a code.
+_FEW_VALUES = 8
 # A number's values repeat if each has this many rows on average.
 _LEAST_ROWS_PER_VALUE = 4
 # These bound the columns of statistics, of which each code has one for each target and one more.
@@ -42,7 +45,7 @@ class Sample:
     def numbers(self) -> list[int]:
         """The places of the numbers that have more than a few values."""
         places = range(len(self.distinct))
-        return [place for place in places if place not in self.categorical and self.distinct[place] > FEW_VALUES]
+        return [place for place in places if place not in self.categorical and self.distinct[place] > _FEW_VALUES]
 
 
 def combinations_of(sample: Sample) -> Combinations:

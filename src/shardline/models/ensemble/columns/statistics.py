@@ -18,14 +18,15 @@ _SMOOTHING = 3
 
 
 @dataclass(frozen=True)
-class TargetStatistics(Codes):
+class TargetStatistics:
     """Its columns are the first statistic of every code, then the second, and so on."""
 
+    codes: Codes
     table: Array
     """float32, as `[slots, statistics]`."""
 
     def expression(self, matrix: Expr) -> Expr:
-        slots = expr.cast(super().expression(matrix), "int64")
+        slots = expr.cast(self.codes.expression(matrix), "int64")
         return expr.concatenate([expr.gather(statistic, slots) for statistic in self.table.T])
 
 
@@ -52,8 +53,7 @@ class FoldSums:
 
     def of_all_rows(self) -> TargetStatistics:
         table = self._statistics(self._totals, self._fold_totals.sum(axis=0))
-        codes = self.codes
-        return TargetStatistics(codes.places, codes.keys, codes.crosses, codes.cross_keys, table.astype(np.float32))
+        return TargetStatistics(self.codes, table.astype(np.float32))
 
     def while_holding_out(self, fold: int, codes: list[int]) -> Array:
         """Some codes' statistics for all rows, as float32 in the order of `TargetStatistics`."""
