@@ -52,6 +52,10 @@ def _metrics(run: Run) -> list[str]:
     lines = [_table_line(f"{details.split} split".ljust(width), list(columns))]
     for metric in details.metrics:
         lines.append(_table_line(metric.ljust(width), [figure(column[metric]) for column in columns.values()]))
+    if details.weight:
+        lines.append(f"rows are weighted by {details.weight!r}")
+    if details.threshold is not None:
+        lines.append(f"the model's label is positive from a probability of {details.threshold}")
     return lines
 
 

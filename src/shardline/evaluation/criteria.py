@@ -1,6 +1,6 @@
 """What a model is measured by: its metrics, the one that the gates compare, and the baseline for each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from shardline.compute.dataset import Dataset
 from shardline.evaluation.labels import TruthColumns
 from shardline.export.description import Description
 from shardline.store.details import Metrics
+from shardline.tasks import thresholds
 from shardline.tasks.base import Task, task_of
 from shardline.tasks.losses import LossMetric, objective_of
 from shardline.tasks.metrics import Metric
@@ -22,6 +23,7 @@ class Criteria:
     task: Task
     """Its baseline is that of the weighted train rows, if they have weights."""
     metrics: dict[str, Metric]
+    """At the model's threshold."""
     name: str
     """Of the metric that the gates compare."""
     objective: LossMetric | None
@@ -48,6 +50,9 @@ class Criteria:
                 metrics = {objective.name: objective.metric, **metrics}
                 name = objective.name
                 best_constant = objective.best_constant(train)
+        if model.decision and model.decision.rule:
+            metrics |= thresholds.metrics_of(model.decision.rule)
+        metrics = {key: metric.at(model.label.threshold) for key, metric in metrics.items()}
         return cls(task, metrics, chosen_metric or name, objective, best_constant, columns.weight)
 
     @property
@@ -61,11 +66,16 @@ class Criteria:
             return self.objective.parameter
         return self.task.metric_parameter
 
+    def at(self, threshold: float | None) -> "Criteria":
+        """For another model, which has this threshold."""
+        return replace(self, metrics={name: metric.at(threshold) for name, metric in self.metrics.items()})
+
     def measure(self, truth: Truth, predicted: Array) -> Metrics:
         return {name: metric(truth, predicted) for name, metric in self.metrics.items()}
 
     def measure_baseline(self, truth: Truth) -> Metrics:
-        return {name: metric(truth, self.baseline(name, len(truth))) for name, metric in self.metrics.items()}
+        """The baseline has no threshold: it names the commonest class."""
+        return {name: metric(truth, self.baseline(name, len(truth))) for name, metric in self.at(None).metrics.items()}
 
     def baseline(self, name: str, rows: int) -> Array:
         """The best predictions by one metric that can be made with no features."""

@@ -30,6 +30,7 @@ class Compared:
     truth: Truth
     predicted: Array
     published: Array
+    published_threshold: float | None = None
 
 
 def thresholds(gates: GateSettings, criteria: Criteria, measured: Metrics) -> Iterator[Check]:
@@ -51,12 +52,13 @@ def beats_baseline(criteria: Criteria, truth: Truth, predicted: Array, strict: b
     metric = criteria.metric
     rows = len(truth)
     baseline = criteria.baseline(name, rows)
-    gain = estimate(metric, truth, predicted, baseline)
+    baseline_metric = metric.at(None)
+    gain = estimate(metric, truth, predicted, baseline, baseline_metric)
     if gain is None:
         return Check.of(False, None, f"{rows:,} rows of these classes are too few to compare {name} on")
 
     of_model = figure(metric(truth, predicted))
-    of_baseline = figure(metric(truth, baseline))
+    of_baseline = figure(baseline_metric(truth, baseline))
     beats = f"{name} {of_model} beats a constant's {of_baseline}"
     if gain.value > gain.margin(_SURE):
         return Check.of(True, None, beats)
@@ -77,8 +79,9 @@ def matches_published(criteria: Criteria, tolerance: float, compared: Compared) 
     """Fails if the model is surely worse than the published one, by more than that share of its metric."""
     metric = criteria.metric
     version = f"version {compared.version}"
-    gain = estimate(metric, compared.truth, compared.predicted, compared.published)
-    of_published = metric(compared.truth, compared.published)
+    published_metric = metric.at(compared.published_threshold)
+    gain = estimate(metric, compared.truth, compared.predicted, compared.published, published_metric)
+    of_published = published_metric(compared.truth, compared.published)
     if gain is None or of_published is None:
         problem = f"only {len(compared.truth):,} test rows are new to {version}, too few to compare"
         return Check.of(False, MODEL, problem)
@@ -111,8 +114,8 @@ def published_declined(criteria: Criteria, compared: Compared, earlier: Evaluati
     rows = len(compared.truth)
     then = earlier.metrics.get(name)
     baseline_then = earlier.baseline.get(name)
-    now = estimate(metric, compared.truth, compared.published)
-    baseline_now = metric(compared.truth, criteria.baseline(name, rows))
+    now = estimate(metric.at(compared.published_threshold), compared.truth, compared.published)
+    baseline_now = metric.at(None)(compared.truth, criteria.baseline(name, rows))
     if then is None or baseline_then is None or now is None or baseline_now is None:
         return
 

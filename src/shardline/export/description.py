@@ -1,15 +1,16 @@
 """`model.json`, and the sample request that lies beside it."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from shardline.export.base import Tensors
 from shardline.models.base import family_of
 from shardline.spec.source import ColumnType
 from shardline.spec.train import TrainSettings, find_family
 from shardline.store.details import Matches, TimeSpan
+from shardline.tasks.decision import Decision
 from shardline.tasks.label import Label
 from shardline.tasks.losses import Loss
 from shardline.tensors.inputs import MISSING_NUMBER, Input
@@ -69,6 +70,8 @@ class Description(BaseModel):
     inputs: tuple[Input, ...]
     missing_number: float = MISSING_NUMBER
     label: Label
+    decision: Decision | None = None
+    """It is inside the formats that take raw rows, so a reader that does not know of it still gets the right label."""
     formats: dict[str, str]
     """The file or folder of each."""
     model: str | None = None
@@ -92,6 +95,11 @@ class Description(BaseModel):
     libraries: dict[str, str]
     lineage: dict[str, Any]
 
+    @model_validator(mode="after")
+    def _give_label_its_decision(self) -> Self:
+        self.label = self.label.deciding_by(self.decision)
+        return self
+
     @property
     def weight_column(self) -> str | None:
         """`label.weight`, as the model was trained."""
@@ -111,7 +119,7 @@ class Description(BaseModel):
     def document(self) -> dict[str, Any]:
         inputs = [input.model_dump(mode="json", exclude_defaults=True) for input in self.inputs]
         columns = [column.model_dump(mode="json", exclude_defaults=True) for column in self.columns]
-        absent = set() if self.joins else {"joins"}
+        absent = {name for name in ("joins", "decision") if not getattr(self, name)}
         return self.model_dump(mode="json", exclude=absent) | {"inputs": inputs, "columns": columns}
 
 

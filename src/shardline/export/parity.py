@@ -11,6 +11,7 @@ from shardline.export.hard_rows import feeds
 from shardline.features.plan import Plan
 from shardline.store.artifact import Artifact
 from shardline.tasks.base import task_of
+from shardline.tasks.decision import Calibrator
 from shardline.tasks.label import Label
 from shardline.tensors.backends.arrow import Array
 
@@ -48,14 +49,16 @@ def as_scores(format: str, outputs: dict[str, Array], label: Label) -> Array:
 
 
 def compare(format: str, scores: Array, expected: Array, tensors: Tensors, label: Label) -> float:
-    """Returns the largest difference from the trainer, unless that is too large."""
+    """Returns the largest difference from the trainer, unless that is too large.
+
+    If the label has a calibration, `scores` must have been through it, and `expected` not.
+    """
     if np.shape(scores) != expected.shape:
         raise GateError(
             f"the {format} export gives scores of the shape {np.shape(scores)}, and the trainer {expected.shape}, "
             "so it was not written"
         )
-    size = np.abs(expected)
-    differences = np.abs(scores - expected) / np.where(size > _FAR_OUT, size, 1)
+    differences = _differences(scores, expected, label.calibrator)
     by_row = np.nan_to_num(differences, nan=np.inf).max(axis=1)
     limit = TOLERANCE + _ROUNDINGS * np.spacing(abs(label.mean)) / label.std
     largest = float(by_row.max())
@@ -69,3 +72,19 @@ def compare(format: str, scores: Array, expected: Array, tensors: Tensors, label
         f"the {format} export differs from the trainer by up to {amount} (limit {limit:.2g}) on "
         f"{(by_row > limit).sum():,} of {len(scores):,} rows, so it was not written. The worst: {worst_row}"
     )
+
+
+def _differences(scores: Array, expected: Array, calibrator: Calibrator | None) -> Array:
+    """In the units of the trainer's scores."""
+    if calibrator:
+        return np.abs(scores - calibrator(expected)) / _steepness(calibrator, expected)
+    size = np.abs(expected)
+    return np.abs(scores - expected) / np.where(size > _FAR_OUT, size, 1)
+
+
+def _steepness(calibrator: Calibrator, scores: Array) -> Array:
+    """For each row, how many times the calibration enlarges a rounding of its scores, but at least 1."""
+    is_likeliest = np.arange(scores.shape[1]) == scores.argmax(axis=1, keepdims=True)
+    nudge = np.where(is_likeliest, TOLERANCE, -TOLERANCE)
+    change = np.abs(calibrator(scores + nudge) - calibrator(scores - nudge))
+    return np.maximum(change.max(axis=1, keepdims=True) / (2 * TOLERANCE), 1)

@@ -2,16 +2,23 @@
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from shardline import progress
 from shardline.errors import SettingError
+from shardline.export import deciding
 from shardline.export.base import ExportFormat, format_named
 from shardline.features.plan import Plan
-from shardline.models.base import blank_model, load_model
+from shardline.models import held_out
+from shardline.models.base import blank_model, family_of, load_model
 from shardline.models.fit import read_recipe
+from shardline.models.offers import Predictor
 from shardline.shards.loading import Shards
+from shardline.spec.decision import DecisionSettings
 from shardline.store.artifact import Artifact
+from shardline.store.details import Metrics
+from shardline.tasks.decision import Decision
 from shardline.tensors.backends.arrow import Array
 from shardline.training.model_spec import ModelSpec
 from shardline.training.recipe import Recipe
@@ -20,16 +27,55 @@ _REHEARSED_ROWS = 3
 _LONGEST_CAUSE = 300
 
 
-def write(transform: Artifact, train: Artifact, formats: Sequence[str], folder: Path, features: list[Array]) -> Array:
-    """Write each format into `folder`. Returns what the trainer's own model gives for `features`."""
-    plan = Plan.of(transform)
+@dataclass(frozen=True)
+class Findings:
+    """What was found out about a model while it was loaded."""
+
+    expected: Array
+    """The trainer's own scores for the features that were given."""
+    decision: Decision | None
+    validation_metrics: Metrics
+    """Empty if the train step has measured them, as it does for a model that it can load in its own process."""
+
+
+def write(
+    transform: Artifact,
+    train: Artifact,
+    formats: Sequence[str],
+    settings: DecisionSettings,
+    folder: Path,
+    features: list[Array],
+) -> Findings:
+    """Fit the decision, and write each format into `folder`."""
+    shards = Shards(transform)
     recipe = read_recipe(train)
     with recipe.blaming():
-        predictor = load_model(recipe, ModelSpec.of(Shards(transform)), train)
+        predictor = load_model(recipe, ModelSpec.of(shards), train)
+    decision, validation_metrics = _on_validation_split(predictor, recipe, shards, settings)
+    plan = Plan.of(transform)
+    plan = plan.changed(label=plan.label.deciding_by(decision))
+    with recipe.blaming():
         for format in map(format_named, formats):
             progress.update(f"writing {format.name}")
             format.write(predictor, plan, folder / format.path)
-        return predictor.predict(features)
+        return Findings(predictor.predict(features), decision, validation_metrics)
+
+
+def _on_validation_split(
+    predictor: Predictor, recipe: Recipe, shards: Shards, settings: DecisionSettings
+) -> tuple[Decision | None, Metrics]:
+    """The decision and `Findings.validation_metrics`, for which the split is scored at most once."""
+    lacks_metrics = family_of(recipe.settings).needs_own_process
+    if settings.key_that_learns is None:
+        with recipe.blaming():
+            metrics = held_out.validation_metrics(predictor, shards) if lacks_metrics else {}
+        return deciding.fixed(settings.threshold), metrics
+
+    progress.update("scoring the validation split")
+    with recipe.blaming():
+        scores = predictor.validation_scores(shards)
+    metrics = held_out.metrics_of_scores(scores, shards) if lacks_metrics else {}
+    return deciding.fit(settings, shards, scores), metrics
 
 
 def score_again(

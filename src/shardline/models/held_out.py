@@ -5,6 +5,7 @@ from shardline.shards.loading import Shards
 from shardline.store.details import Metrics
 from shardline.tasks.base import task_of
 from shardline.tasks.truth import Truth
+from shardline.tensors.backends.arrow import Array
 
 _ROWS_AT_ONCE = 4096
 # The metrics need all scores in memory at once, which a network's training never does.
@@ -24,11 +25,14 @@ def validation_truth(shards: Shards) -> Truth:
 
 def validation_metrics(predictor: Predictor, shards: Shards) -> Metrics:
     """The task's metrics, of the model as it was trained. None at all for a split that is empty, or too large."""
-    label = shards.schema.label
-    scores_per_row = len(label.classes) or 1
+    scores_per_row = len(shards.schema.label.classes) or 1
     if not 0 < shards.rows["validation"] * scores_per_row <= _MOST_SCORES:
         return {}
-    task = task_of(label)
+    return metrics_of_scores(predictor.validation_scores(shards), shards)
+
+
+def metrics_of_scores(validation_scores: Array, shards: Shards) -> Metrics:
+    task = task_of(shards.schema.label)
     truth = validation_truth(shards)
-    predicted = task.to_predictions(predictor.validation_scores(shards))
+    predicted = task.to_predictions(validation_scores)
     return {name: metric(truth, predicted) for name, metric in task.metrics.items()}

@@ -19,6 +19,7 @@ from shardline.errors import Key, SettingError
 from shardline.spec.base import Problem, Section, as_list
 from shardline.spec.beam import BeamSettings
 from shardline.spec.combinations import check_task
+from shardline.spec.decision import DecisionSettings
 from shardline.spec.export import DEFAULT_FORMATS, FormatName, checked_formats, default_formats
 from shardline.spec.features import FeatureSettings, LabelSettings, ShardSettings
 from shardline.spec.gates import EvaluateSettings, GateSettings
@@ -31,7 +32,7 @@ from shardline.spec.resources import ResourceSettings
 from shardline.spec.search_checks import check_search
 from shardline.spec.source import SourceSettings
 from shardline.spec.split import SplitSettings
-from shardline.spec.tasks import TASK_PLUGINS
+from shardline.spec.tasks import TASK_PLUGINS, TaskPlugin
 from shardline.spec.train import TrainSettings
 
 LONGEST_NAME = 63
@@ -60,6 +61,7 @@ class Pipeline(Section):
     features: FeatureSettings = Field(default_factory=FeatureSettings)
     shards: ShardSettings = Field(default_factory=ShardSettings)
     train: Annotated[TrainSettings, AfterValidator(check_search)] = Field(default_factory=TrainSettings)
+    decision: DecisionSettings = Field(default_factory=DecisionSettings)
     export: Annotated[tuple[FormatName, ...], BeforeValidator(as_list), Field(min_length=1, validate_default=True)] = (
         DEFAULT_FORMATS
     )
@@ -123,10 +125,7 @@ class Pipeline(Section):
                 fill(join.source.uri, self.params, ("joins", name, "source", "uri"))
             if self.publish:
                 self.publish.check_params(self.params)
-            if self.label.task:
-                self.gates.check_metrics(self.label.task, self.label.model_extra or {})
-                task = TASK_PLUGINS[self.label.task]
-                check_task(task, self.label.part(task.Settings), self.train, self.export)
+            self._check_task()
             for name in ("source", "publish", "predict"):
                 section = getattr(self, name)
                 if section is not None:
@@ -134,6 +133,21 @@ class Pipeline(Section):
         except SettingError as error:
             raise Problem(error.key, error.problem) from None
         return self
+
+    def _check_task(self) -> None:
+        """Refuse settings that do not suit the task, as far as that is known before the label is read."""
+        if self.label.task:
+            task = TASK_PLUGINS[self.label.task]
+            self._check_keys_for(task)
+            self.decision.check_task(task)
+        else:
+            self.decision.check_some_task(self._check_keys_for)
+        self.decision.check_split(self.split)
+
+    def _check_keys_for(self, task: type[TaskPlugin]) -> None:
+        self.gates.check_metrics(task.name, self.label.model_extra or {})
+        own_settings = self.label.part(task.Settings) if self.label.task else task.Settings.model_construct()
+        check_task(task, own_settings, self.train, self.export)
 
     @property
     def origin(self) -> Origin:

@@ -82,6 +82,15 @@ class SplitSettings(Section):
         return train, validation, test
 
     @property
+    def may_have_validation(self) -> bool:
+        """False if the validation split is empty whatever the data is."""
+        if self.column:
+            return True
+        if self.time and not self._divides_window:
+            return self.validation is not None and self.validation != self.test
+        return not math.isclose(self.shares[1], 0, abs_tol=1e-9)
+
+    @property
     def _divides_window(self) -> bool:
         """Whether it is a split by time into shares."""
         values = [getattr(self, name) for name in SPLITS if getattr(self, name) is not None]

@@ -19,6 +19,10 @@ class TaskPlugin(Plugin):
     """Whether `label.positive` may be set."""
     takes_class_weight: ClassVar[bool] = False
     """Whether `train.class_weight` may be set."""
+    takes_calibration: ClassVar[bool] = False
+    """Whether `decision.calibrate` may be set."""
+    takes_threshold: ClassVar[bool] = False
+    """Whether `decision.threshold` may be set."""
     takes_objective: ClassVar[bool] = True
     """Whether `train.options` may name the loss, or set its parameter."""
 

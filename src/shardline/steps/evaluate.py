@@ -152,7 +152,9 @@ def _measured(model: Model, split: str, criteria: Criteria, scored: ScoredSplit)
     )
     if scored.truth.groups is not None:
         evaluation = evaluation.adding(groups=len(np.unique(scored.truth.groups)))
-    return evaluation.adding(parameter=criteria.parameter, weight=criteria.weight)
+    return evaluation.adding(
+        parameter=criteria.parameter, weight=criteria.weight, threshold=model.description.label.threshold
+    )
 
 
 def _has_learnt(settings: GateSettings, split: str, criteria: Criteria, scored: ScoredSplit) -> Check:
@@ -169,7 +171,8 @@ def _on_new_rows(published: PublishedModel, scored: ScoredSplit, beam: Beam) -> 
     if scored.truth.groups is not None:  # A group is new only if all its rows are.
         is_new = ~np.isin(scored.truth.groups, scored.truth.groups[~is_new])
     number = published.version.number
-    return gates.Compared(number, scored.truth[is_new], scored.predicted[is_new], scored.published[is_new])
+    threshold = published.model.description.label.threshold
+    return gates.Compared(number, scored.truth[is_new], scored.predicted[is_new], scored.published[is_new], threshold)
 
 
 def _beside_published(
@@ -183,7 +186,7 @@ def _beside_published(
 
 
 def _with_published(evaluation: Evaluation, criteria: Criteria, compared: gates.Compared) -> Evaluation:
-    metrics = criteria.measure(compared.truth, compared.published)
+    metrics = criteria.at(compared.published_threshold).measure(compared.truth, compared.published)
     published = PublishedMetrics(version=compared.version, rows=len(compared.truth), metrics=metrics)
     return evaluation.adding(published=published)
 

@@ -12,7 +12,7 @@ from shardline import progress
 from shardline.compute import process
 from shardline.compute.dataset import Dataset
 from shardline.errors import InputError, SettingError
-from shardline.export import parity, writing
+from shardline.export import deciding, parity, writing
 from shardline.export.base import EXPORT_FORMATS, Tensors, format_named
 from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST, Description, RawColumn, sample_request
 from shardline.export.hard_rows import with_hard_rows
@@ -21,6 +21,7 @@ from shardline.features.plan import Plan
 from shardline.models.base import ModelFamily, family_of
 from shardline.models.fit import read_recipe
 from shardline.scoring import background, categories, join_record, record
+from shardline.shards.loading import Shards
 from shardline.spec.combinations import check_formats
 from shardline.spec.export import cannot_give, format_libraries, gives
 from shardline.spec.pipeline import Pipeline
@@ -30,6 +31,7 @@ from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
 from shardline.store.details import ExportDetails, IngestDetails, JoinDetails, Parity
 from shardline.tasks.base import task_of
+from shardline.tasks.decision import Decision
 from shardline.training.recipe import Recipe
 from shardline.wording import joined_with_and
 
@@ -46,6 +48,7 @@ class Export(Job):
         "onnxscript",
         "pyarrow",
         "scikit-learn",
+        "scipy",
         "skl2onnx",
         "tensorflow",
         "tf2onnx",
@@ -64,11 +67,12 @@ class Export(Job):
         task = task_of(plan.label)
         check_formats(type(task), task.settings, self.pipeline.export)
         self._check(family, plan)
+        warnings = deciding.check(self.pipeline.decision, Shards(self.inputs["transform"]))
         real, real_rows = self._real_rows(plan)
         tensors = with_hard_rows(plan, real)
 
         with tempfile.TemporaryDirectory(prefix="shardline-") as folder:
-            proof = self._write_and_prove(family, plan, tensors, Path(folder))
+            proof, findings = self._write_and_prove(family, plan, tensors, Path(folder))
             written = attempt.upload(Path(folder))
 
         # A real row, and the one in which every value is missing.
@@ -80,12 +84,29 @@ class Export(Job):
         for path, content in background.export_files(dataset, plan.inputs, known).items():
             written.append(attempt.write(path, content))
         columns = record.describe_columns(dataset, plan, known)
-        description = self._describe(plan, recipe, proof, columns)
+        description = self._describe(plan, recipe, proof, findings.decision, columns)
         written.append(attempt.write(DESCRIPTION, files.to_json(description.document())))
 
         largest_difference = max(proof.largest_difference.values())
         summary = f"{joined_with_and(self.pipeline.export)} within {largest_difference:.0e} of the trainer"
-        return Outcome(written, summary, details=ExportDetails(parity=proof))
+        notices = []
+        if findings.decision:
+            summary += f"; {findings.decision.describe()}"
+            notices = self._notices_about(findings.decision, recipe)
+            warnings += deciding.warnings_about(findings.decision)
+        details = ExportDetails(parity=proof, validation_metrics=findings.validation_metrics)
+        return Outcome(written, summary, details=details, notices=notices, warnings=warnings)
+
+    def _notices_about(self, decision: Decision, recipe: Recipe) -> list[str]:
+        notices = deciding.achievements(decision)
+        if decision.calibration and decision.threshold is None and recipe.settings.class_weight:
+            notices.append(
+                "calibration undoes `train.class_weight`, so the label no longer favours the weighted classes"
+            )
+        bare = [name for name in self.pipeline.export if not EXPORT_FORMATS[name].takes_raw_rows]
+        if bare:
+            notices.append(f"`decision` is not in {joined_with_and(bare)}: only the formats that take raw rows hold it")
+        return notices
 
     def _check(self, family: ModelFamily, plan: Plan) -> None:
         """The train artifact may be of another model than the pipeline file names."""
@@ -103,7 +124,9 @@ class Export(Job):
         spaced = np.unique(np.linspace(0, len(table) - 1, parity.REAL_ROWS).astype(int))
         return raw_tensors(table.take(spaced), plan.inputs), len(spaced)
 
-    def _write_and_prove(self, family: ModelFamily, plan: Plan, tensors: Tensors, folder: Path) -> Parity:
+    def _write_and_prove(
+        self, family: ModelFamily, plan: Plan, tensors: Tensors, folder: Path
+    ) -> tuple[Parity, writing.Findings]:
         """Write the formats, load each again in another process, and compare its scores with the trainer's."""
         transform = self.inputs["transform"]
         train = self.inputs["train"]
@@ -112,7 +135,9 @@ class Export(Job):
 
         progress.update("starting")
         apart = family.needs_own_process or bool(format_libraries(formats) & _NEVER_IN_THE_STEPS_PROCESS)
-        expected = process.call_isolated_if(apart, writing.write, transform, train, formats, folder, features)
+        settings = self.pipeline.decision
+        findings = process.call_isolated_if(apart, writing.write, transform, train, formats, settings, folder, features)
+        expected = findings.expected
         taking_features = [name for name in formats if not EXPORT_FORMATS[name].takes_raw_rows]
         scores = {}
         if taking_features:
@@ -124,10 +149,14 @@ class Export(Job):
                 differences[name] = parity.compare(name, scores[name], expected, tensors, plan.label)
             else:
                 progress.update(f"checking {name}")
-                differences[name] = parity.check(name, folder, tensors, expected, plan.label)
-        return Parity(rows=len(expected), tolerance=parity.TOLERANCE, largest_difference=differences)
+                differences[name] = parity.check(
+                    name, folder, tensors, expected, plan.label.deciding_by(findings.decision)
+                )
+        return Parity(rows=len(expected), tolerance=parity.TOLERANCE, largest_difference=differences), findings
 
-    def _describe(self, plan: Plan, recipe: Recipe, proof: Parity, columns: tuple[RawColumn, ...]) -> Description:
+    def _describe(
+        self, plan: Plan, recipe: Recipe, proof: Parity, decision: Decision | None, columns: tuple[RawColumn, ...]
+    ) -> Description:
         manifest = self.inputs["ingest"].manifest
         ingested = manifest.details_as(JoinDetails)
         return Description(
@@ -137,6 +166,7 @@ class Export(Job):
             classes=plan.label.classes,
             inputs=plan.inputs,
             label=plan.label,
+            decision=decision,
             formats={name: EXPORT_FORMATS[name].path for name in self.pipeline.export},
             model=recipe.settings.model,
             features=tuple(family_of(recipe.settings).describe_inputs(recipe, plan.shard_schema)),

@@ -7,7 +7,7 @@ from typing import Any
 from shardline import progress
 from shardline.compute import process
 from shardline.errors import SettingError
-from shardline.export import writing
+from shardline.export import deciding, writing
 from shardline.export.base import format_named
 from shardline.models import choosing, held_out
 from shardline.models.base import family_of, load_model
@@ -94,6 +94,7 @@ class Train(Job):
         """Refuse now what would fail only after training."""
         if len(able) > 1 and not shards.rows["validation"]:
             raise SettingError(MODEL_KEY, "auto chooses on the validation split, which is empty; see `split`")
+        deciding.check(self.pipeline.decision, shards)
 
         families = [family_of(settings) for settings in able]
         formats = [format_named(name) for name in self.pipeline.export]

@@ -167,6 +167,8 @@ class EvaluateDetails(Details):
     """The one that the gates compare."""
     weight: str | None = None
     """The column by which the rows were weighted."""
+    threshold: float | None = None
+    """From which probability the model's label is positive, if `decision` set that."""
     metrics: Metrics
     baseline: Metrics
     intervals: dict[str, tuple[float, float] | None] = {}

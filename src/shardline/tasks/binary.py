@@ -9,6 +9,7 @@ from shardline.errors import SettingError, unknown
 from shardline.tasks import curves
 from shardline.tasks.classification import Classification
 from shardline.tasks.curves import Curves
+from shardline.tasks.decision import chosen_places
 from shardline.tasks.losses import Loss
 from shardline.tasks.metrics import ACCURACY, AUC, AVERAGE_PRECISION, F1, LOG_LOSS, PRECISION, RECALL, Metric
 from shardline.tasks.multiclass import Multiclass
@@ -37,6 +38,8 @@ class Binary(Classification):
     }
     losses = (Loss("binary_log_loss"),)
     takes_positive = True
+    takes_calibration = True
+    takes_threshold = True
     precedence = 2
 
     @classmethod
@@ -72,9 +75,12 @@ class Binary(Classification):
     def curves(self, truth: Truth | Array, predictions: Array) -> Curves:
         truth = Truth.of(truth)
         of_positive = predictions[:, 1]
+        chosen = chosen_places(predictions, self.label.threshold)
         return Curves(
             calibration=curves.calibration(of_positive, truth.labels, truth.weights),
             roc=curves.roc(truth.labels, of_positive, truth.weights),
+            precision_recall=curves.precision_recall(truth.labels, of_positive, truth.weights),
+            confusion=curves.confusion(self.label.classes, truth.labels.astype(int), chosen, truth.weights),
         )
 
     def is_comparable(self, other: Label) -> bool:

@@ -9,6 +9,7 @@ from shardline.errors import SettingError
 from shardline.lazy import np, pa
 from shardline.tasks import class_names
 from shardline.tasks.base import Output, Task
+from shardline.tasks.decision import choose, chosen_places
 from shardline.tasks.label import Label
 from shardline.tasks.metrics import AUC, log_losses
 from shardline.tasks.survey import MOST_CLASSES
@@ -108,11 +109,14 @@ class Classification(Task):
         return Output("probabilities", "float32", (len(self.label.classes),)), Output("label", "string")
 
     def serve(self, ops: ServingOps, scores: Tensor) -> dict[str, Tensor]:
-        return {"probabilities": scores, "label": ops.take(self.label.classes, ops.argmax(scores))}
+        calibrator = self.label.calibrator
+        probabilities = ops.cast(calibrator.apply(ops, scores), "float32") if calibrator else scores
+        places = choose(ops, probabilities, self.label.threshold)
+        return {"probabilities": probabilities, "label": ops.take(self.label.classes, places)}
 
     def contradiction(self, outputs: Mapping[str, Array]) -> str | None:
-        likeliest = np.array(self.label.classes, object)[outputs["probabilities"].argmax(axis=1)]
-        if (outputs["label"] != likeliest).any():
+        places = chosen_places(outputs["probabilities"], self.label.threshold)
+        if (outputs["label"] != np.array(self.label.classes, object)[places]).any():
             return "names other classes than its probabilities do"
         return None
 

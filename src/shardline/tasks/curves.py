@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Points = list[tuple[float, float]]
 
-_ROC_POINTS = 200
+_CURVE_POINTS = 200
 _RESIDUAL_POINTS = 600
 _CALIBRATION_GROUPS = 10
 _MOST_CLASSES_SHOWN = 12
@@ -49,6 +49,8 @@ class Curves(BaseModel, defer_build=True):
     calibration: Calibration | None = None
     roc: Points | None = None
     """False and true positive rates."""
+    precision_recall: Points | None = None
+    """Recalls, rising, and their precisions."""
     confusion: Confusion | None = None
     residuals: Points | None = None
     """Predictions, and how far the label lies above each."""
@@ -88,9 +90,25 @@ def roc(is_positive: Array, probability: Array, weights: Array | None = None) ->
         return None
     false_rate, true_rate, _ = roc_curve(is_positive, probability, sample_weight=weights)
     # The sum of the rates rises from 0 to 2 along the curve.
-    places = np.searchsorted(false_rate + true_rate, np.linspace(0, 2, _ROC_POINTS))
+    places = np.searchsorted(false_rate + true_rate, np.linspace(0, 2, _CURVE_POINTS))
     places = np.unique(places.clip(max=len(false_rate) - 1))
     return _points(false_rate[places], true_rate[places])
+
+
+def precision_recall(is_positive: Array, probability: Array, weights: Array | None = None) -> Points | None:
+    """Points at even distances along the precision-recall curve. None if the rows have only one class."""
+    from sklearn.metrics import precision_recall_curve
+
+    if not np.ptp(is_positive):
+        return None
+    precision, recall, _ = precision_recall_curve(is_positive, probability, sample_weight=weights)
+    # scikit-learn ends on a precision of 1 at no recall, which no threshold gives.
+    precision = precision[:-1][::-1]
+    recall = recall[:-1][::-1]
+    distance = np.append(0, np.cumsum(np.hypot(np.diff(recall), np.diff(precision))))
+    places = np.searchsorted(distance, np.linspace(0, distance[-1], _CURVE_POINTS))
+    places = np.unique(places.clip(max=len(recall) - 1))
+    return _points(recall[places], precision[places])
 
 
 def confusion(classes: Sequence[str], actual: Array, chosen: Array, weights: Array | None = None) -> Confusion:

@@ -7,6 +7,8 @@ from typing import Literal
 import pydantic
 from pydantic import BaseModel, JsonValue
 
+from shardline.tasks.decision import Calibrator, Decision
+
 
 class Field(BaseModel, frozen=True):
     """One feature, or the label. Every row has the same shape."""
@@ -50,9 +52,22 @@ class Label(BaseModel, frozen=True):
     """The task's own keys of `label`, in full. `Task.settings` gives them with their types."""
     facts: dict[str, JsonValue] = pydantic.Field(default={}, exclude_if=not_)
     """Whatever else the task has fitted. It changes from night to night, as `counts` does."""
+    decision: Decision | None = pydantic.Field(default=None, exclude=True)
+    """Only the label of an exported model has one, and `model.json` stores it beside the label."""
 
     def __hash__(self) -> int:
         return hash((self.column, self.task, self.classes))
+
+    def deciding_by(self, decision: Decision | None) -> "Label":
+        return self.model_copy(update={"decision": decision})
+
+    @property
+    def calibrator(self) -> Calibrator | None:
+        return self.decision.calibration if self.decision else None
+
+    @property
+    def threshold(self) -> float | None:
+        return self.decision.threshold if self.decision else None
 
     @property
     def is_one_class(self) -> bool:

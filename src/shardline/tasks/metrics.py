@@ -10,11 +10,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from shardline.lazy import np
+from shardline.tasks.decision import chosen_places
 from shardline.tasks.truth import Truth, is_given_truth, takes_truth
 
 if TYPE_CHECKING:
@@ -36,11 +37,18 @@ class Metric:
     bounds: tuple[float, float] = (0, 1)
     compares: bool = True
     """Whether a better value means a better model. If not, it can have a threshold, but cannot be `gates.metric`."""
+    of_chosen_class: bool = False
+    """Whether it heeds only which class is the likeliest. Under a threshold, it gets 1 for the chosen class."""
+    threshold: float | None = None
 
     @classmethod
     def of_loss(cls, function: Callable[[Any, Array], float | None]) -> Metric:
         """A metric that is 0 at best, and has no worst."""
         return cls(function, sign=-1, bounds=(0, math.inf))
+
+    def at(self, threshold: float | None) -> Metric:
+        """The metric for a binary model with this threshold. None is for one that names the likelier class."""
+        return replace(self, threshold=threshold)
 
     @property
     def weighs_rows(self) -> bool:
@@ -58,6 +66,8 @@ class Metric:
         truth = Truth.of(truth)
         if not truth.total_weight:
             return None
+        if self.of_chosen_class and self.threshold is not None:
+            predicted = np.eye(2)[chosen_places(predicted, self.threshold)]
         value = self.function(truth.as_taken_by(self.function), predicted)
         if value is None or not math.isfinite(value):
             return None
@@ -134,6 +144,20 @@ def _of_likeliest_class(function_name: str, truth: Truth, probabilities: Array, 
 
 
 @takes_truth
+def _balanced_accuracy(truth: Truth, probabilities: Array) -> float | None:
+    if not np.ptp(truth.labels):
+        return None
+    return _of_likeliest_class("balanced_accuracy_score", truth, probabilities)
+
+
+@takes_truth
+def _mcc(truth: Truth, probabilities: Array) -> float | None:
+    if not np.ptp(truth.labels):
+        return None
+    return _of_likeliest_class("matthews_corrcoef", truth, probabilities)
+
+
+@takes_truth
 def _rmse(truth: Truth, predicted: Array) -> float:
     from sklearn.metrics import root_mean_squared_error
 
@@ -158,11 +182,13 @@ def _r2(truth: Truth, predicted: Array) -> float | None:
 
 AUC = Metric(_auc)
 AVERAGE_PRECISION = Metric(_average_precision)
-ACCURACY = Metric(_accuracy)
-PRECISION = Metric(partial(_of_likeliest_class, "precision_score", zero_division=0))
-RECALL = Metric(partial(_of_likeliest_class, "recall_score", zero_division=0))
-F1 = Metric(partial(_of_likeliest_class, "f1_score", zero_division=0))
-MACRO_F1 = Metric(partial(_of_likeliest_class, "f1_score", average="macro", zero_division=0))
+ACCURACY = Metric(_accuracy, of_chosen_class=True)
+PRECISION = Metric(partial(_of_likeliest_class, "precision_score", zero_division=0), of_chosen_class=True)
+RECALL = Metric(partial(_of_likeliest_class, "recall_score", zero_division=0), of_chosen_class=True)
+F1 = Metric(partial(_of_likeliest_class, "f1_score", zero_division=0), of_chosen_class=True)
+MACRO_F1 = Metric(partial(_of_likeliest_class, "f1_score", average="macro", zero_division=0), of_chosen_class=True)
+BALANCED_ACCURACY = Metric(_balanced_accuracy, of_chosen_class=True)
+MCC = Metric(_mcc, bounds=(-1, 1), of_chosen_class=True)
 LOG_LOSS = Metric.of_loss(_log_loss)
 RMSE = Metric.of_loss(_rmse)
 MAE = Metric.of_loss(_mae)

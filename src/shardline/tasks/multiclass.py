@@ -29,6 +29,7 @@ class Multiclass(Classification):
         "log_loss": LOG_LOSS,
     }
     losses = (Loss("log_loss"),)
+    takes_calibration = True
     precedence = 1
 
     @classmethod
