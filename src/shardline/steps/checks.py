@@ -81,9 +81,10 @@ def _first_distinct_labels(dataset: Dataset, column: LabelColumn) -> set[str] | 
 
 
 def check_task(pipeline: Pipeline, label: Label) -> None:
-    """Refuse a model or a format that cannot serve a fitted label. Loading could not, if the task was guessed."""
+    """Refuse a model, a format or a decision that cannot serve a fitted label. Loading could not, if the task was guessed."""
     task = task_of(label)
     combinations.check_task(type(task), task.settings, pipeline.train, pipeline.export)
+    pipeline.decision.check_task(type(task))
 
 
 def check_exportable(pipeline: Pipeline, plan: Plan) -> None:

@@ -100,9 +100,7 @@ class Export(Job):
     def _notices_about(self, decision: Decision, recipe: Recipe) -> list[str]:
         notices = deciding.achievements(decision)
         if decision.calibration and decision.threshold is None and recipe.settings.class_weight:
-            notices.append(
-                "calibration undoes `train.class_weight`, so the label no longer favours the weighted classes"
-            )
+            notices.append("calibration undoes `train.class_weight`, so the label no longer favours any class")
         bare = [name for name in self.pipeline.export if not EXPORT_FORMATS[name].takes_raw_rows]
         if bare:
             notices.append(f"`decision` is not in {joined_with_and(bare)}: only the formats that take raw rows hold it")
@@ -143,15 +141,14 @@ class Export(Job):
         if taking_features:
             scores = process.call(writing.score_again, transform, train, taking_features, folder, features)
 
+        deciding_label = plan.label.deciding_by(findings.decision)
         differences = {}
         for name in formats:
             if name in taking_features:
                 differences[name] = parity.compare(name, scores[name], expected, tensors, plan.label)
             else:
                 progress.update(f"checking {name}")
-                differences[name] = parity.check(
-                    name, folder, tensors, expected, plan.label.deciding_by(findings.decision)
-                )
+                differences[name] = parity.check(name, folder, tensors, expected, deciding_label)
         return Parity(rows=len(expected), tolerance=parity.TOLERANCE, largest_difference=differences), findings
 
     def _describe(
