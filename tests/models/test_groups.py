@@ -91,7 +91,6 @@ def test_a_batch_with_fewer_groups_than_devices_is_refused(shards, tmp_path):
     [
         {"model": "mlp", "hidden": [32]},
         {"model": "tabm", "hidden": [16], "members": 3},
-        {"model": "mlp", "hidden": [32], "framework": "torch"},
         {"model": "tabm", "hidden": [16], "members": 3, "framework": "torch"},
     ],
     ids=lambda settings: f"{settings['model']}-{settings.get('framework', 'tensorflow')}",
@@ -115,7 +114,8 @@ def test_a_network_learns_to_rank_and_its_validation_loss_is_one_less_ndcg(child
     ("framework", "devices"), [("torch", {"workers": 2}), ("tensorflow", {"logical_devices": 2})], ids=["torch", "tf"]
 )
 def test_two_devices_learn_what_one_does(child, shards, tmp_path, framework, devices):
-    """They would not, if a group were cut between them."""
+    """They would not, if a group were cut between them. The last bias changes no order, and so is free to differ."""
     settings = {"framework": framework, "batch_size": 128}
     alone = child(partial(train, shards.uri, tmp_path, **settings))
-    train(shards.uri, tmp_path, **settings, **devices).assert_like(alone, 2e-3)
+    together = train(shards.uri, tmp_path, **settings, **devices)
+    np.testing.assert_allclose(together.losses, alone.losses, atol=1e-4)

@@ -47,8 +47,7 @@ def truth_of(task, labels):
     return Truth(labels, groups=np.arange(len(labels)) // 5 if task.grouped_by else None)
 
 
-def losses_in(framework):
-    """For each task without groups, the framework's losses of random logits, and NumPy's of the scores of those."""
+def _tensors_and_ops(framework):
     if framework == "torch":
         from torch import as_tensor
 
@@ -57,7 +56,18 @@ def losses_in(framework):
         from tensorflow import constant as as_tensor
 
         from shardline.tasks.backends.tensorflow import TensorFlowOps as Ops
+    return as_tensor, Ops
 
+
+def group_losses_in(framework, *arrays):
+    """A ranking's, of logits, labels and groups."""
+    as_tensor, Ops = _tensors_and_ops(framework)
+    return fitted("ranking").group_loss(Ops(), *map(as_tensor, arrays)).numpy()
+
+
+def losses_in(framework):
+    """For each task without groups, the framework's losses of random logits, and NumPy's of the scores of those."""
+    as_tensor, Ops = _tensors_and_ops(framework)
     pairs = []
     for name in TASKS:
         task = fitted(name)
