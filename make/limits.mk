@@ -1,4 +1,7 @@
-.PHONY: benchmark-limits
+.PHONY: benchmark-limits benchmark-memory
 
 benchmark-limits: $(INSTALLED) ## Refuse an input past each limit under caps on CPU and memory, and ingest wide tables beside pandas
 	$(BIN)/python benchmarks/limits.py
+
+benchmark-memory: $(INSTALLED) ## Set the peak memory of training trees beside its estimate
+	$(BIN)/python benchmarks/memory.py

@@ -17,7 +17,6 @@ from shardline import InputError, load_trained
 from shardline.features.schema import Label
 from shardline.models.gbdt import boosting, forest_onnx, forest_tensorflow
 from shardline.models.gbdt.forest import Forest
-from shardline.shards import Shards
 from shardline.tasks.base import task_of
 from shardline.tensors.backends.onnx import IR_VERSION, OPSETS, Builder
 
@@ -108,13 +107,6 @@ def test_trees_with_no_split_and_a_table_with_no_validation_rows_still_export(tm
     sections = {"features": {}, "split": {"train": 1, "validation": 0, "test": 0}, "train": {"model": "gbdt"}}
     run = shardline.run(models.pipeline(tmp_path, table=table, export="onnx", **sections), until="export")
     np.testing.assert_allclose(models.predictions(run.model, table[:1]), [[0.75, 0.25]], atol=1e-6)
-
-
-def test_rows_that_cannot_fit_in_memory_are_refused_before_they_are_read(shared):
-    shards = Shards(shardline.run(models.pipeline(shared), until="transform").steps["transform"].uri)
-    shards.rows = shards.rows | {"train": 10**13}
-    with pytest.raises(InputError, match="gbdt holds all rows in memory, which takes over 280,000.0 GB"):
-        models.prepared(shards, model="gbdt")
 
 
 def test_settings_of_the_networks_get_a_notice(shared):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from shardline.registry import Registry
@@ -47,6 +48,13 @@ class ModelFamily(FamilyPlugin, ABC):
     def prepare(self, recipe: Recipe, shards: Shards) -> Recipe:
         """Refuse data that it cannot train on, and add to the recipe what it takes from the data beforehand."""
         return recipe
+
+    def memory_needed(self, schema: Schema, rows: Mapping[str, int], recipe: Recipe | None) -> int:
+        """The bytes that training adds to its process at its peak, given the rows by split. 0 if it streams them.
+
+        `recipe` is what `prepare` gave. Before the shards are written it is None, and the answer is no higher.
+        """
+        return 0
 
     @abstractmethod
     def train(self, assignment: Assignment) -> Fit: ...

@@ -77,6 +77,7 @@ class Pipeline(Section):
     """The text of the user's modules by file name. Loading fills it in, so that it travels with the settings."""
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
+    _trains_here: bool = PrivateAttr(default=False)
 
     @field_validator("export", mode="wrap")
     @classmethod
@@ -157,6 +158,16 @@ class Pipeline(Section):
     def with_origin(self, origin: Origin) -> Self:
         copy = self.model_copy()
         copy._origin = origin
+        return copy
+
+    @property
+    def trains_here(self) -> bool:
+        """Whether the steps before train know that it will run in their process, and so under the same limits."""
+        return self._trains_here
+
+    def training_here(self) -> Self:
+        copy = self.model_copy()
+        copy._trains_here = True
         return copy
 
     @property

@@ -45,6 +45,14 @@ SecretKeys = Annotated[
 ]
 
 
+def memory_in_bytes(memory: str) -> int:
+    """Of a `Memory`, like 8Gi or 500M."""
+    base = 1024 if memory.endswith("i") else 1000
+    amount = memory.removesuffix("i")
+    power = {"M": 2, "G": 3, "T": 4}[amount[-1]]
+    return int(int(amount[:-1]) * base**power)
+
+
 class PodSettings(Section):
     """What a pod gets. `cluster.specs.Pod` turns it into a spec."""
 

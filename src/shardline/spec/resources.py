@@ -25,7 +25,7 @@ class StepResources(PodSettings):
 
 
 class ResourceSettings(StepResources):
-    """What the steps' containers get under Kubeflow and Airflow. A local run ignores it."""
+    """What the steps' containers get under Kubeflow and Airflow. A local run only checks that trees would fit."""
 
     registry: Image = "localhost"
     """Where the default images are: `REGISTRY/shardline-data:TAG` and its like, as `make images` names them."""

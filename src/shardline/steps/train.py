@@ -16,7 +16,7 @@ from shardline.shards.loading import Shards
 from shardline.spec.export import candidates
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.train import TrainSettings
-from shardline.steps import search_notes, warm_start
+from shardline.steps import memory_check, search_notes, warm_start
 from shardline.steps.checks import check_task
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
@@ -49,13 +49,27 @@ class Train(Job):
     def uses_published(self) -> bool:
         return self.pipeline.train.warm_start
 
+    def is_still_valid(self, artifact: Artifact) -> bool:
+        """Memory is in no cache key, so `auto` chooses again once a candidate that it left out for that fits."""
+        trained = artifact.manifest.details.get("candidates", {})
+        if not trained or len(trained) == len(self._candidates):
+            return True
+        shards = Shards(self.inputs["transform"])
+        able = choosing.able_candidates(shards.schema.label, self._candidates)
+        left_out = [self._prepared(settings, shards) for settings in able if settings.model not in trained]
+        return all(memory_check.shortage(self.pipeline, recipe, shards) for recipe in left_out)
+
     def run(self, attempt: Attempt) -> Outcome:
         shards = Shards(self.inputs["transform"])
         check_task(self.pipeline, shards.schema.label)
         able = choosing.able_candidates(shards.schema.label, self._candidates)
         self._check(able, shards)
         weighting = Weighting.fit(self.pipeline.train, shards)
-        starts = {settings.model: self._start(settings, shards) for settings in able}
+        recipes = [self._prepared(settings, shards) for settings in able]
+        too_large = memory_check.shortages(self.pipeline, recipes, shards)
+        starts = {
+            recipe.settings.model: self._start(recipe) for recipe in recipes if recipe.settings.model not in too_large
+        }
 
         fits = self._train_each(starts, shards, weighting, attempt.checkpoints)
         progress.update("choosing" if len(fits) > 1 else "writing")
@@ -66,6 +80,7 @@ class Train(Job):
 
         start = starts[fit.recipe.settings.model]
         notices = [*self._notices(able, fit.recipe), *start.notices]
+        notices += [f"auto left out {model}: it {shortage}" for model, shortage in too_large.items()]
         if len(fits) > 1:
             notices.append(_comparison(fits, fit, standard_error))
         outcome = Outcome(
@@ -90,6 +105,9 @@ class Train(Job):
     def _recipe(self, settings: TrainSettings) -> Recipe:
         return Recipe(settings=settings, code=self._code)
 
+    def _prepared(self, settings: TrainSettings, shards: Shards) -> Recipe:
+        return family_of(settings).prepare(self._recipe(settings), shards)
+
     def _check(self, able: list[TrainSettings], shards: Shards) -> None:
         """Refuse now what would fail only after training."""
         if len(able) > 1 and not shards.rows["validation"]:
@@ -111,8 +129,7 @@ class Train(Job):
             if rehearsed and family.needs_rehearsal:
                 process.call(writing.rehearse, self.inputs["transform"], self._recipe(family.settings), rehearsed)
 
-    def _start(self, settings: TrainSettings, shards: Shards) -> warm_start.Start:
-        recipe = family_of(settings).prepare(self._recipe(settings), shards)
+    def _start(self, recipe: Recipe) -> warm_start.Start:
         published = self.published if self.uses_published() else None
         return warm_start.start(published, recipe, self.inputs["transform"])
 

@@ -22,7 +22,7 @@ from shardline.shards.loading import SCHEMA
 from shardline.shards.writing import Sharding, write_shards
 from shardline.spec.export import candidates
 from shardline.spec.split import SPLITS
-from shardline.steps import checks, warm_start
+from shardline.steps import checks, memory_check, warm_start
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import File, digest
@@ -216,6 +216,10 @@ class Transform(Job):
     def _fit_and_store(self, dataset: Dataset, survey: Survey, beam: Beam, attempt: Attempt) -> StoredPlan:
         fitted = self.fit(dataset, survey, beam)
         plan = fitted.plan
+        able = able_candidates(plan.label, candidates(self.pipeline.train, self.pipeline.export))
+        memory_check.check_ahead(
+            self.pipeline, able, plan.shard_schema, {split: survey.rows(split) for split in SPLITS}
+        )
         all_leaks = self.leaks(fitted)
         leaking = {column for leak in all_leaks for column in leak.columns}
         operand_notices = [

@@ -7,13 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from shardline.errors import InputError
-from shardline.models.gbdt import objectives
+from shardline.models.gbdt import memory, objectives
 from shardline.models.matrix.family import MatrixFamily
 from shardline.models.offers import LightGbmBooster, OnnxGraph, Predictor, Stored, TensorFlowFunction
 from shardline.spec.demands import Demand
 
 if TYPE_CHECKING:
     from shardline.models.fit import Fit
+    from shardline.models.matrix.size import MatrixSize
     from shardline.spec.tasks import TaskPlugin
     from shardline.tasks.label import Label
     from shardline.tasks.losses import Loss
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
 
 # Every warm start adds trees, so without a limit the model would grow slower each night.
 _MOST_ROUNDS = 4000
-# A score and two derivatives.
-_BYTES_PER_ROW_AND_CLASS = 16
 
 
 class Gbdt(MatrixFamily):
@@ -43,13 +42,11 @@ class Gbdt(MatrixFamily):
         if not task.takes_objective:
             objectives.refuse_in(self.settings.options, task.name)
 
-    def working_bytes_per_row(self, label: Label) -> int:
-        if objectives.default(label) == "multiclass":
-            return _BYTES_PER_ROW_AND_CLASS * len(label.classes)
-        return 0
+    def working_bytes(self, size: MatrixSize) -> int:
+        return memory.boosting_bytes(size, self.settings.options)
 
     def check_options(self, recipe: Recipe, label: Label) -> None:
-        _import_lightgbm()
+        import_lightgbm()
         from shardline.models.gbdt.parameters import parameters
 
         parameters(self.settings, label, rows=0, validated=True)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from shardline import progress
-from shardline.errors import SettingError
 from shardline.models.base import ModelFamily
 from shardline.models.matrix.layout import MOST_INDICATORS, Matrix, Table
+from shardline.models.matrix.size import MatrixSize
 from shardline.models.offers import OnnxGraph
-from shardline.training.recipe import MODEL_KEY, Recipe
+from shardline.training.recipe import Recipe
 
 if TYPE_CHECKING:
     from onnx import GraphProto
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
     from shardline.training.assignment import Assignment
     from shardline.training.model_spec import ModelSpec
 
-_BYTES_PER_CELL = 4
+# The family's library, and the shards that are being read.
+_FIXED_BYTES = 150_000_000
 
 
 class MatrixFamily(ModelFamily):
@@ -33,22 +35,20 @@ class MatrixFamily(ModelFamily):
     """Whether a category becomes a column of 0 and 1 for each of its values, or else one column of ids."""
 
     def working_bytes_per_row(self, label: Label) -> int:
-        """The memory that training takes beside the matrix."""
+        """The memory that training takes for each row, beside the matrix."""
         return 0
 
-    def prepare(self, recipe: Recipe, shards: Shards) -> Recipe:
-        from shardline.compute.machine import memory
+    def working_bytes(self, size: MatrixSize) -> int:
+        """The memory that training takes beside the matrix, for a family whose need depends on more than the rows."""
+        return 0
 
-        matrix = Matrix.of(shards, self.one_hot)
-        bytes_per_row = _BYTES_PER_CELL * len(matrix.names) + self.working_bytes_per_row(shards.schema.label)
-        needed = bytes_per_row * (shards.rows["train"] + shards.rows["validation"])
-        if needed > memory():
-            raise SettingError(
-                MODEL_KEY,
-                f"{self.settings.model} holds all rows in memory, which takes over {needed / 1e9:,.1f} GB, and there "
-                f"are {memory() / 1e9:,.1f}; use a network, or with `auto` take it out of `train.candidates`",
-            )
-        return recipe.with_state(matrix=matrix)
+    def memory_needed(self, schema: Schema, rows: Mapping[str, int], recipe: Recipe | None) -> int:
+        size = MatrixSize.of(schema, rows, Matrix.in_recipe(recipe) if recipe else None)
+        by_row = self.working_bytes_per_row(schema.label) * size.all_rows
+        return _FIXED_BYTES + size.matrix_bytes + by_row + self.working_bytes(size)
+
+    def prepare(self, recipe: Recipe, shards: Shards) -> Recipe:
+        return recipe.with_state(matrix=Matrix.of(shards, self.one_hot))
 
     def read_tables(self, assignment: Assignment, shards: Shards) -> tuple[Recipe, Table, Table]:
         """A recipe whose matrix is clipped around the train split, then that split and the validation split."""

@@ -1,0 +1,85 @@
+"""The memory that LightGBM takes to train, beside the matrix.
+
+The terms follow its data structures. benchmarks/memory.py sets their sum beside the real peak.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from shardline.models.gbdt.targets import targets_of
+from shardline.models.matrix.size import BINS_PER_NUMBER, MatrixSize
+
+NAMES = {
+    "num_leaves": ("num_leaves", "num_leaf", "max_leaves", "max_leaf", "max_leaf_nodes"),
+    "max_depth": ("max_depth",),
+    "max_bin": ("max_bin", "max_bins"),
+    "bin_construct_sample_cnt": ("bin_construct_sample_cnt", "subsample_for_bin"),
+    "num_iterations": (
+        *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round", "num_rounds", "nrounds"),
+        *("num_boost_round", "n_estimators", "max_iter"),
+    ),
+}
+"""All names of the parameters that matter here. The transform step's image has no LightGBM to ask."""
+
+_DEFAULT_LEAVES = 31
+_DEFAULT_ROUNDS = 2000
+_DEFAULT_SAMPLED_ROWS = 200_000
+# With many trees a round, the default rounds would refuse most models that do fit, since training stops long before.
+_MOST_TREES_BY_DEFAULT = 20_000
+_DEEPEST = 17
+
+# A binned cell takes a byte, and more while a sparse column is gathered. Some options make a second copy.
+_BYTES_PER_BINNED_CELL = 2.5
+# The bins are found from a sample, as a float64 and an int32 for each cell.
+_BYTES_PER_SAMPLED_CELL = 13
+# Labels and weights in several types, and the rows' places in the bag and in the leaves.
+_BYTES_PER_ROW = 64
+# A score and two derivatives.
+_BYTES_PER_ROW_AND_OUTPUT = 16
+# The scores again, and NumPy's copies of them for the final loss.
+_BYTES_PER_SCORED_ROW_AND_OUTPUT = 40
+# Each leaf has a histogram, with two float64 sums in each bin.
+_BYTES_PER_HISTOGRAM_BIN = 16
+_BYTES_PER_HISTOGRAM_COLUMN = 128
+# A leaf of a grown tree is held in LightGBM, as text in C++ and in Python, and in the booster that is read from that.
+_BYTES_PER_GROWN_LEAF = 700
+
+
+def boosting_bytes(size: MatrixSize, options: Mapping[str, Any]) -> int:
+    """For one training with these `train.options`. A label's boosters are grown one after another."""
+    targets = targets_of(size.label)
+    trees_per_round = max(target.parameters.get("num_class", 1) for target in targets)
+    outputs = trees_per_round * len(targets)
+    leaves = _leaves(options)
+    bin_factor = max(1, _option(options, "max_bin", BINS_PER_NUMBER) / BINS_PER_NUMBER)
+
+    binned = _BYTES_PER_BINNED_CELL * size.all_rows * size.columns * min(2, bin_factor)
+    sampled_rows = min(size.rows, _option(options, "bin_construct_sample_cnt", _DEFAULT_SAMPLED_ROWS))
+    sample = _BYTES_PER_SAMPLED_CELL * sampled_rows * size.columns
+
+    by_row = size.all_rows * (_BYTES_PER_ROW + _BYTES_PER_ROW_AND_OUTPUT * outputs)
+    scored = _BYTES_PER_SCORED_ROW_AND_OUTPUT * (size.validation_rows or size.rows) * outputs
+    histogram = _BYTES_PER_HISTOGRAM_BIN * size.bins * bin_factor + _BYTES_PER_HISTOGRAM_COLUMN * size.columns
+    grown = _BYTES_PER_GROWN_LEAF * leaves * _trees(outputs, options)
+    return int(binned + sample + by_row + scored + histogram * (leaves + 2) + grown)
+
+
+def _leaves(options: Mapping[str, Any]) -> int:
+    leaves = _option(options, "num_leaves", _DEFAULT_LEAVES)
+    return int(min(leaves, 2 ** min(_DEEPEST, _option(options, "max_depth", _DEEPEST))))
+
+
+def _trees(outputs: int, options: Mapping[str, Any]) -> int:
+    rounds = _option(options, "num_iterations", 0)
+    if rounds:
+        return rounds * outputs
+    return min(_DEFAULT_ROUNDS * outputs, _MOST_TREES_BY_DEFAULT)
+
+
+def _option(options: Mapping[str, Any], parameter: str, default: int) -> int:
+    """A value that is not a positive whole number is either refused later, or stands for no limit."""
+    for name in NAMES[parameter]:
+        value = options.get(name)
+        if isinstance(value, int) and value > 0:
+            return value
+    return default

@@ -1,0 +1,139 @@
+"""Models that would not fit in memory say so before they start."""
+
+import json
+import resource
+from functools import partial
+
+import pytest
+from lightgbm.basic import _ConfigAliases
+from support import cli, models
+
+import shardline
+from shardline.compute.free_memory import least_room
+from shardline.compute.machine import cores
+from shardline.models.base import family_of
+from shardline.models.gbdt import memory
+from shardline.models.matrix.layout import Matrix
+from shardline.models.matrix.size import MatrixSize
+from shardline.shards import Shards
+from shardline.spec.pod import memory_in_bytes
+from shardline.tasks.label import Label
+
+# Its histograms alone would take gigabytes.
+HUGE = {"model": "gbdt", "options": {"num_leaves": 100_000, "num_iterations": 1}}
+ESTIMATOR = "sklearn.linear_model.LogisticRegression"
+
+
+def pod(amount):
+    return {"steps": {"train": {"memory": amount}}}
+
+
+def test_a_pod_that_is_too_small_is_refused_before_any_shard_is_written(tmp_path):
+    pipeline = models.pipeline(tmp_path, train=HUGE, resources=pod("1Gi"))
+    with pytest.raises(shardline.InputError) as error:
+        shardline.run(pipeline, until="transform")
+    error.match(r"train.model: gbdt needs about \d\.\d\d GB of memory for \d+ rows of \d features")
+    error.match(r"the room in a pod of 1Gi is 0.92 GB; raise `resources.steps.train.memory`")
+    error.match(r"`source.where`.*`features.exclude`.*network")
+    assert not list(tmp_path.glob("root/transform/*/*/train*"))
+
+
+def test_the_train_step_refuses_too_when_the_shards_are_in_the_cache(shared):
+    transform = shardline.run(models.pipeline(shared), until="transform").steps["transform"]
+    pipeline = models.pipeline(shared, train=HUGE, resources={"memory": "1Gi"})
+    with pytest.raises(shardline.InputError, match=r"gbdt needs about .* in a pod of 1Gi"):
+        shardline.step("train", pipeline, inputs={"transform": transform.uri})
+
+
+def test_only_a_run_that_will_train_here_holds_the_shards_back_for_this_machine(tmp_path):
+    beyond_any_machine = {"model": "gbdt", "options": {"num_leaves": 100_000, "num_iterations": 10**7}}
+    pipeline = models.pipeline(tmp_path, train=beyond_any_machine)
+    with pytest.raises(shardline.InputError, match="gbdt needs about"):
+        shardline.run(pipeline)
+    assert not list(tmp_path.glob("root/transform/*/*/train*"))
+    shardline.run(pipeline, until="transform")
+    assert list(tmp_path.glob("root/transform/*/*/train*"))
+
+
+@pytest.mark.slow
+def test_auto_leaves_out_what_does_not_fit_and_tries_it_once_it_does(shared):
+    def train(amount):
+        auto = {"model": "auto", "candidates": ["gbdt", "linear"], "epochs": 1}
+        pipeline = models.pipeline(shared, train=auto, export="onnx", resources=pod(amount))
+        return shardline.run(pipeline, until="train").steps["train"]
+
+    small = train("320M")
+    assert list(small.manifest.details["candidates"]) == ["linear"]
+    assert any(notice.startswith("auto left out gbdt: it needs about") for notice in small.manifest.notices)
+    assert train("320M").cached
+    assert list(train("2G").manifest.details["candidates"]) == ["gbdt", "linear"]
+    assert train("320M").cached
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "flag"), [(resource.RLIMIT_DATA, "-d"), (resource.RLIMIT_AS, "-v")])
+def test_a_real_limit_refuses_large_trees_and_lets_small_ones_grow(shared, tmp_path, kind, flag):
+    transform = shardline.run(models.pipeline(shared), until="transform").steps["transform"]
+    file = tmp_path / "pipeline.json"
+    file.write_text(json.dumps(models.pipeline(shared, train={"model": "gbdt"}, root=str(tmp_path / "root"))))
+    limit = 1_500_000_000 + 200_000_000 * cores()
+    step = partial(cli.shardline, "step", "train", file, "--input", f"transform={transform.uri}")
+    limited = {"preexec_fn": partial(resource.setrlimit, kind, (limit, limit))}
+
+    refused = step("--set", f"train.options.num_leaves={limit // 1_000_000}", status=2, **limited)
+    assert f"raise `ulimit {flag}`" in " ".join(refused.stderr.split())
+    step(**limited)
+
+
+V2 = {"memory.max": "1000000\n", "memory.current": "700000\n", "memory.stat": "anon 400000\ninactive_file 300000\n"}
+V1 = {
+    "memory.limit_in_bytes": "1000000\n",
+    "memory.usage_in_bytes": "700000\n",
+    "memory.stat": "inactive_file 5\ntotal_inactive_file 300000\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("membership", "folder", "files", "expected"),
+    [
+        ("0::/", "", V2, 600_000),
+        ("0::/jobs/7/task", "jobs/7", V2, 600_000),
+        ("4:memory:/docker/abc\n0::/", "memory", V1, 600_000),
+        ("0::/", "", V2 | {"memory.max": "max\n"}, 2_048_000),
+    ],
+    ids=["container", "a parent's limit", "version 1", "no limit"],
+)
+def test_the_room_is_the_least_limit_less_what_is_in_use(tmp_path, membership, folder, files, expected):
+    (tmp_path / "proc/self").mkdir(parents=True)
+    (tmp_path / "proc/self/cgroup").write_text(membership)
+    (tmp_path / "proc/meminfo").write_text("MemTotal: 9000 kB\nMemAvailable: 2000 kB\n")
+    (tmp_path / "cgroup" / folder).mkdir(parents=True)
+    for name, text in files.items():
+        (tmp_path / "cgroup" / folder / name).write_text(text)
+    assert least_room(tmp_path / "proc", tmp_path / "cgroup").bytes == expected
+
+
+def test_the_size_is_that_of_the_matrix_and_no_larger_before_it_is_laid_out(shared):
+    shards = Shards(shardline.run(models.pipeline(shared), until="transform").steps["transform"].uri)
+    for model in ("gbdt", ESTIMATOR):
+        recipe = models.prepared(shards, model=model)
+        matrix = Matrix.in_recipe(recipe)
+        assert MatrixSize.of(shards.schema, shards.rows, matrix).columns == len(matrix.names)
+        needed = partial(family_of(recipe.settings).memory_needed, shards.schema, shards.rows)
+        assert 0 < needed(None) <= needed(recipe)
+
+
+def test_options_count_under_each_of_lightgbms_names():
+    aliases = _ConfigAliases._get_all_param_aliases()
+    assert {name: set(names) for name, names in memory.NAMES.items()} == {
+        name: set(aliases[name]) for name in memory.NAMES
+    }
+    size = MatrixSize(10_000, 1000, 100, 25_500, Label(column="y", task="regression"))
+    usual = memory.boosting_bytes(size, {})
+    assert memory.boosting_bytes(size, {"max_leaves": 1024}) > 10 * usual
+    assert memory.boosting_bytes(size, {"max_leaves": 1024, "max_depth": 4}) < usual
+    assert memory.boosting_bytes(size, {"num_leaves": "many", "max_depth": -1}) == usual
+
+
+def test_amounts_of_memory_are_read_as_kubernetes_reads_them():
+    assert [memory_in_bytes(text) for text in ("500M", "2Gi", "1T")] == [500_000_000, 2**31, 10**12]
