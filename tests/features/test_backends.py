@@ -48,6 +48,8 @@ FEATURES = {
     "hashed": of("text", {"hash": 7}),
     "frequency": of("text", "frequency"),
     "target": of("text", "target", "zscore"),
+    "words": of("text", "text"),
+    "few_words": of("text", {"text": {"min_count": 1, "top_k": 3, "max_words": 4}}),
     "cross": [{"cross": ["text", "integer", "number"]}],
     "ratio": [{"ratio": ["number", "integer"]}, "log1p"],
     "difference": [{"difference": ["number", "time"]}],

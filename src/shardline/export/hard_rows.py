@@ -1,7 +1,7 @@
 """The rows on which an export is most likely to differ from the trainer."""
 
 from collections.abc import Callable, Iterator
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,18 @@ _MOST_GROUPS = 100
 _UNSEEN_TEXT = "never seen: ü漢\n"
 # A column that is read both as a category and as a number must still parse.
 _UNSEEN_NUMBER = "-987654321"
+# For a column that is cut into words. `{}` stands for a real text, so that known words are among them.
+_HARD_TEXTS = (
+    " \t\r\n\u00a0\u3000",
+    "\n{}\t{}\u00a0{}\u3000{}  ",
+    "({})...{}!?\U0001f600\ufe0f,",
+    "\u0130STANBUL \u0131l\u0131k \u039f\u0394\u039f\u03a3 cafe\u0301 {}",
+    "漢字とかな。ภาษาไทย{}",
+    "a\x00b {}",
+    "." * 300 + "{}",
+    "{} x " * 1500,
+)
+_MOST_CHARACTERS_PUT_IN = 200
 _LARGEST_FLOAT32_BITS = 0x7F7FFFFF
 _BISECTION_STEPS = 32
 
@@ -54,7 +66,7 @@ def _changes(plan: Plan, real: Tensors) -> Iterator[Change]:
     hard_values = {input.name: _hard_values(input) for input in plan.inputs}
     yield {name: values[0] for name, values in hard_values.items()}
 
-    for name, value in _edge_values(plan, real):
+    for name, value in chain(_edge_values(plan, real), _hard_texts(plan, real)):
         hard_values[name].append(value)
     for group in range(_MOST_GROUPS):
         names = list(hard_values)[group::_MOST_GROUPS]
@@ -67,6 +79,15 @@ def _hard_values(input: Input) -> list[object]:
     if input.dtype == "string":
         return ["", _UNSEEN_TEXT if input.element == "text" else _UNSEEN_NUMBER]
     return [np.nan, inputs.MISSING_NUMBER, -1e9, 1e12]
+
+
+def _hard_texts(plan: Plan, real: Tensors) -> Iterator[tuple[str, str]]:
+    """An input's name and a text that is hard to cut into words, for each input that is so cut."""
+    for name in expr.feed_names(value.expr for value in plan.serving.values if value.terms):
+        text = max(real[name], key=len)[:_MOST_CHARACTERS_PUT_IN]
+        yield name, text.upper()
+        for pattern in _HARD_TEXTS:
+            yield name, pattern.replace("{}", text)
 
 
 def _edge_values(plan: Plan, real: Tensors) -> Iterator[tuple[str, float]]:

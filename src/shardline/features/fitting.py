@@ -11,6 +11,7 @@ from shardline.features import crowding
 from shardline.features.design import Design
 from shardline.features.passes import fit_ready_nodes
 from shardline.features.plan import Plan
+from shardline.features.prose import is_prose
 from shardline.features.sampling import Sampler
 from shardline.features.survey import Survey
 
@@ -41,9 +42,10 @@ def fit(design: Design, dataset: Dataset, survey: Survey, max_list_length: int, 
     while plan.training.statistics:
         pass_number += 1
         plan, _ = fit_ready_nodes(plan, dataset, survey, beam, pass_number)
-    plan, identifier_notices = _without_useless_defaults(plan, design, train_rows)
+    prose = [name for name in design.unless_identifier if is_prose(sample[name])]
+    plan, default_notices = _without_useless_defaults(plan, design, train_rows, prose)
 
-    notices = [*design.notices, *list_notices, *spread_notices, *identifier_notices]
+    notices = [*design.notices, *list_notices, *spread_notices, *default_notices]
     if not plan.features and not design.module_args:
         raise SettingError(("features",), "no column is left to be a feature: " + "; ".join(notices))
     pruned = plan.pruned()
@@ -51,6 +53,10 @@ def fit(design: Design, dataset: Dataset, survey: Survey, max_list_length: int, 
     notices += [f"{name!r} has one value throughout the train split" for name in constant]
     warnings = [f"{_singular_subject(empty)} has no value in the train split"] if empty else []
     warnings += crowding.warnings(pruned, sample)
+    for node in pruned.nodes:
+        if node.state:
+            notices += [f"{node.feature_name!r} {notice}" for notice in node.op.notices(node.state)]
+            warnings += [f"{node.feature_name!r} {warning}" for warning in node.op.warnings(node.state)]
     return Fitted(plan, list(dict.fromkeys(notices)), warnings, sample)
 
 
@@ -72,8 +78,8 @@ def _with_list_lengths(plan: Plan, survey: Survey, max_list_length: int) -> tupl
     return plan.changed(inputs=inputs), notices
 
 
-def _without_useless_defaults(plan: Plan, design: Design, train_rows: int) -> tuple[Plan, list[str]]:
-    """The plan without indicators that never vary and without identifiers, and a notice for each identifier."""
+def _without_useless_defaults(plan: Plan, design: Design, train_rows: int, prose: list[str]) -> tuple[Plan, list[str]]:
+    """The plan without indicators that never vary and without identifiers, and notices of identifiers and of prose."""
     states = [node.state or {} for node in plan.nodes]
     features = dict(plan.features)
     notices = []
@@ -85,6 +91,10 @@ def _without_useless_defaults(plan: Plan, design: Design, train_rows: int) -> tu
         if count >= _FEWEST_IDENTIFIERS and states[index]["distinct"] >= _DISTINCT_SHARE_OF_IDENTIFIERS * count:
             del features[name]
             notices.append(f"left out {name!r}: its values hardly ever repeat, like an identifier's")
+        if name in prose:
+            notices.append(
+                f"{name!r} reads like prose; to learn from its words, give it `[text]` in `features.columns`"
+            )
     return plan.changed(features=features), notices
 
 

@@ -92,7 +92,9 @@ class Graph:
             value = self.values[index]
             if value.kind == "id":
                 padding = value.missing if value.padded else None
-                yield Field(name=name, dtype="int64", shape=value.shape, size=value.size, padding=padding)
+                yield Field(
+                    name=name, dtype="int64", shape=value.shape, size=value.size, padding=padding, terms=value.terms
+                )
             else:
                 yield Field(name=name, dtype="float32", shape=value.shape)
         if self._module:

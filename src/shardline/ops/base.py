@@ -50,6 +50,8 @@ class Value:
     """For ids: all are below this."""
     missing: int | None = None
     """For ids: the one that stands for a missing value."""
+    terms: bool = False
+    """For a list of ids: they stand for the words of a text, and for pairs of them."""
 
     def numbers(self, result: Expr, *, whole: bool = False, time: bool = False) -> Value:
         """A result of float64 numbers, with this value's shape."""
@@ -140,6 +142,14 @@ class Op(OpSettings):
     def known_categories(self, state: State) -> pa.ChunkedArray | None:
         """The categories that the state holds, if it holds any. `predict` reports the others as unknown."""
         return None
+
+    def notices(self, state: State) -> list[str]:
+        """What the user should know of the fit. Each text completes a sentence that starts with the feature's name."""
+        return []
+
+    def warnings(self, state: State) -> list[str]:
+        """The same, for what the user should act on."""
+        return []
 
     def why_stale(self, earlier: State, fresh: State, args: Arguments) -> str | None:
         """Why a warm start cannot keep an earlier fit, given today's, or None if it can.

@@ -23,6 +23,8 @@ class Field(BaseModel, frozen=True):
     """For ids: none is below this. It is -1 where tensorflow-transform marks unknown values so."""
     padding: int | None = None
     """For a list of ids: the id that pads it."""
+    terms: bool = pydantic.Field(default=False, exclude_if=not_)
+    """For a list of ids: they stand for the words of a text, and for pairs of them."""
 
     @property
     def width(self) -> int:

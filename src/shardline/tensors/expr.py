@@ -17,6 +17,8 @@ from shardline.lazy import np, pa
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from shardline.tensors.words import Cut
+
 LARGEST = 1e300
 """Numbers of this magnitude or more, infinities among them, count as missing."""
 
@@ -142,6 +144,10 @@ def exp(x: Expr) -> Expr:
     return _call("exp", x)
 
 
+def sqrt(x: Expr) -> Expr:
+    return _call("sqrt", x)
+
+
 def maximum(x: Operand, y: Operand) -> Expr:
     """The larger of two numbers. No NaN allowed."""
     return _call("maximum", x, y)
@@ -168,6 +174,11 @@ def fill_text(text: Expr, value: str) -> Expr:
     return _call("fill_text", text, value=value)
 
 
+def split_words(text: Expr, cuts: Sequence[Cut], length: int) -> Expr:
+    """Texts of shape [batch] as words of shape [batch, length], padded with "". `tensors.words` gives the rules."""
+    return _call("split_words", text, cuts=tuple(cuts), length=length)
+
+
 def lookup(x: Expr, keys: pa.Array, ids: ArrayLike, default: int) -> Expr:
     """`ids[i]` where x is `keys[i]`, else `default`. The keys are distinct strings or int64, at least one."""
     return _call("lookup", x, keys=keys, ids=np.asarray(ids, np.int64), default=default)
@@ -186,6 +197,14 @@ def search_sorted(x: Expr, edges: ArrayLike) -> Expr:
 def gather(table: ArrayLike, ids: Expr) -> Expr:
     """`table[ids]`, for a table of float64."""
     return _call("gather", ids, table=np.asarray(table, np.float64))
+
+
+def sum_rows(table: ArrayLike, ids: Expr) -> Expr:
+    """`table[ids].sum(axis=1)` in float64, for a float32 matrix and ids of shape [batch, n].
+
+    The id 0 is padding, and costs nothing. Its row must hold zeros.
+    """
+    return _call("sum_rows", ids, table=np.asarray(table, np.float32))
 
 
 def interpolate(x: Expr, knots: Sequence[float], heights: Sequence[float]) -> Expr:

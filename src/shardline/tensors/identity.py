@@ -34,7 +34,7 @@ def identity_of(statistic: Statistic, feeds: Mapping[str, Any]) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    if value is None or isinstance(value, str | int | float | np.number):
+    if value is None or isinstance(value, str | bytes | int | float | np.number):
         return repr(value)  # JSON has no NaN.
     if isinstance(value, Mapping):
         return {repr(name): _plain(item) for name, item in value.items()}

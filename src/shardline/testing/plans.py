@@ -85,7 +85,7 @@ def run_in_onnx(plan: Plan, table: pa.Table) -> dict[str, Array]:
     import onnx
     import onnxruntime
 
-    from shardline.tensors.backends.onnx import IR_VERSION, OPSETS, Builder
+    from shardline.tensors.backends.onnx import Builder, model_of
 
     def declare(name: str, dtype: Any, shape: tuple[int, ...]) -> onnx.ValueInfoProto:
         element_type = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
@@ -101,7 +101,7 @@ def run_in_onnx(plan: Plan, table: pa.Table) -> dict[str, Array]:
     graph_inputs = [declare(input.name, tensors[input.name].dtype, input.shape) for input in plan.inputs]
     graph_outputs = [declare(name, field.dtype, field.shape) for name, field in zip(names, fields, strict=True)]
     graph = onnx.helper.make_graph(builder.nodes, "features", graph_inputs, graph_outputs, builder.initializers)
-    model = onnx.helper.make_model(graph, opset_imports=OPSETS, ir_version=IR_VERSION)
+    model = model_of(graph)
     onnx.checker.check_model(model, full_check=True)
     results = onnxruntime.InferenceSession(model.SerializeToString()).run(None, tensors)
     return {field.name: result for field, result in zip(fields, results, strict=True)}

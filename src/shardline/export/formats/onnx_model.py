@@ -32,15 +32,9 @@ class Onnx(ExportFormat):
     def write(self, predictor: OnnxGraph, plan: Plan, path: Path) -> None:
         import onnx
 
-        from shardline.tensors.backends.onnx import IR_VERSION, OPSETS
+        from shardline.tensors.backends.onnx import model_of
 
-        model = onnx.helper.make_model(
-            _graph(predictor, plan),
-            opset_imports=OPSETS,
-            ir_version=IR_VERSION,
-            producer_name="shardline",
-            producer_version=__version__,
-        )
+        model = model_of(_graph(predictor, plan), producer_name="shardline", producer_version=__version__)
         try:
             onnx.checker.check_model(model)  # tf2onnx passes on what it cannot convert, and raises nothing.
         except onnx.checker.ValidationError as error:

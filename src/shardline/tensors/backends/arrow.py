@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from shardline.compute.farmhash import fingerprint
+from shardline.tensors.backends import arrow_words
 from shardline.tensors.expr import Expr, evaluate
+from shardline.tensors.words import Cut
 
 Array = NDArray[Any]
 
@@ -63,6 +65,7 @@ floor = np.floor
 log1p = np.log1p
 sin = np.sin
 exp = np.exp
+sqrt = np.sqrt
 maximum = np.maximum
 
 
@@ -91,6 +94,12 @@ def fill_text(text: Text, value: str) -> Text:
     return Text(text.codes, pc.if_else(pc.equal(text.dictionary, ""), value, text.dictionary))
 
 
+def split_words(text: Text, cuts: Sequence[Cut], length: int) -> Text:
+    used, place_of_row = np.unique(text.codes, return_inverse=True)
+    codes, words = arrow_words.split(text.dictionary.take(used), cuts, length)
+    return Text(codes[place_of_row], words)
+
+
 def lookup(x: Array | Text, keys: pa.Array, ids: Array, default: int) -> Array:
     if isinstance(x, Text):
         return x.map(_find(x.dictionary, keys, ids, default))
@@ -112,6 +121,16 @@ def search_sorted(x: Array, edges: Array) -> Array:
 
 def gather(ids: Array, table: Array) -> Array:
     return table.take(ids, axis=0)
+
+
+def sum_rows(ids: Array, table: Array) -> Array:
+    from scipy.sparse import csr_array
+
+    rows, places = np.nonzero(ids)
+    used, columns = np.unique(ids[rows, places], return_inverse=True)
+    counts = csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(ids), len(used)))
+    sums: Array = counts @ table[used].astype(np.float64)
+    return sums
 
 
 def affine(x: Array, weights: Array, bias: Array) -> Array:

@@ -5,14 +5,26 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from onnx import GraphProto, NodeProto, TensorProto, compose, helper, load_model_from_string, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, compose, helper, load_model_from_string, numpy_helper
 
+from shardline.tensors.backends.onnx_words import Splitter
 from shardline.tensors.expr import Expr, evaluate
+from shardline.tensors.words import Cut
 
 OPSETS = (helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 2))
 IR_VERSION = 8
+# StringSplit and StringConcat came with these. Opset 20 only widens the operators of 18, but for DFT and GridSample.
+_TEXT_OPSETS = (helper.make_opsetid("", 20), *OPSETS[1:])
+_TEXT_IR_VERSION = 9
 
 Name = str
+
+
+def model_of(graph: GraphProto, **fields: Any) -> ModelProto:
+    """A model with the oldest opsets that its operators allow, so that as many runtimes as can be will load it."""
+    if any(node.op_type == "StringSplit" for node in graph.node):
+        return helper.make_model(graph, opset_imports=_TEXT_OPSETS, ir_version=_TEXT_IR_VERSION, **fields)
+    return helper.make_model(graph, opset_imports=OPSETS, ir_version=IR_VERSION, **fields)
 
 
 def _operator(kind: str) -> Callable[..., Name]:
@@ -56,6 +68,7 @@ class Builder:
     floor = _operator("Floor")
     sin = _operator("Sin")
     exp = _operator("Exp")
+    sqrt = _operator("Sqrt")
     maximum = _operator("Max")
     where = _operator("Where")
 
@@ -87,6 +100,9 @@ class Builder:
         empty = self.cast(self.lookup(text, pa.array([""]), np.array([1]), 0), "bool")
         return self.where(empty, self.tensor(np.array(value, object)), text)
 
+    def split_words(self, text: Name, cuts: Sequence[Cut], length: int) -> Name:
+        return Splitter(self, length).split(text, cuts)
+
     def lookup(self, x: Name, keys: pa.Array, ids: Any, default: int) -> Name:
         keys_attribute = "keys_strings" if pa.types.is_string(keys.type) else "keys_int64s"
         table = {keys_attribute: keys.to_pylist(), "values_int64s": ids.tolist(), "default_int64": default}
@@ -99,6 +115,16 @@ class Builder:
 
     def gather(self, ids: Name, table: Any) -> Name:
         return self.node("Gather", self.tensor(table), ids, axis=0)
+
+    def sum_rows(self, ids: Name, table: Any) -> Name:
+        cells = self.node("NonZero", ids)
+        present = self.node("GatherND", ids, self.node("Transpose", cells))
+        addends = self.cast(self.node("Gather", self.tensor(table), present, axis=0), "float64")
+        rows = self._with_last_axis(self.node("Gather", cells, self.tensor(0)))
+        targets = self.node("Expand", rows, self.node("Shape", addends))
+        shape = self.node("Concat", self.node("Shape", ids, end=1), self.tensor([table.shape[1]]), axis=0)
+        zeros = self.node("Expand", self.constant(0), shape)
+        return self.node("ScatterElements", zeros, targets, addends, reduction="add")
 
     def affine(self, x: Name, weights: Any, bias: Any) -> Name:
         return self.add(self.node("MatMul", x, self.tensor(weights)), self.tensor(bias))

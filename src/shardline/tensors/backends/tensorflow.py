@@ -6,7 +6,9 @@ from typing import Any
 import pyarrow as pa
 import tensorflow as tf
 
+from shardline.tensors.backends import tensorflow_words
 from shardline.tensors.expr import Expr, evaluate, ordered
+from shardline.tensors.words import Cut
 
 Tensor = Any
 
@@ -47,6 +49,7 @@ class _Backend:
     log1p = staticmethod(tf.math.log1p)
     sin = staticmethod(tf.sin)
     exp = staticmethod(tf.exp)
+    sqrt = staticmethod(tf.sqrt)
     maximum = staticmethod(tf.maximum)
 
     def __init__(self, outputs: Sequence[Expr]) -> None:
@@ -70,6 +73,9 @@ class _Backend:
     def fill_text(self, text: Tensor, value: str) -> Tensor:
         return tf.where(tf.equal(text, ""), value, text)
 
+    def split_words(self, text: Tensor, cuts: Sequence[Cut], length: int) -> Tensor:
+        return tensorflow_words.split(text, cuts, length)
+
     def lookup(self, x: Tensor, keys: pa.Array, ids: Any, default: int) -> Tensor:
         return self.tables[id(ids)].lookup(x)
 
@@ -82,6 +88,11 @@ class _Backend:
 
     def gather(self, ids: Tensor, table: Any) -> Tensor:
         return tf.gather(tf.constant(table), ids)
+
+    def sum_rows(self, ids: Tensor, table: Any) -> Tensor:
+        cells = tf.where(tf.not_equal(ids, 0))
+        addends = tf.cast(tf.gather(tf.constant(table), tf.gather_nd(ids, cells)), tf.float64)
+        return tf.math.unsorted_segment_sum(addends, cells[:, 0], tf.shape(ids)[0])
 
     def affine(self, x: Tensor, weights: Any, bias: Any) -> Tensor:
         return tf.matmul(x, tf.constant(weights)) + tf.constant(bias)
