@@ -112,7 +112,8 @@ def survey_groups(dataset: Dataset, label: Label, weight: str | None, beam: Beam
 def _check_present(columns: Sequence[str], missing: int) -> None:
     if missing:
         problem = f"{' or '.join(map(repr, columns))} is missing in {counted(missing, 'labelled row')}"
-        raise SettingError(_KEY, f"{problem}; mend it with `source.derive`, or leave those rows out with `source.where`")
+        remedy = "mend it with `source.derive`, or leave those rows out with `source.where`"
+        raise SettingError(_KEY, f"{problem}; {remedy}")
 
 
 def _check_whole(dataset: Dataset, columns: Sequence[str], summaries: Sequence[_Summary]) -> None:
