@@ -171,7 +171,8 @@ class TrainSettings(Extensible):
     """What runs the workers. `kubernetes` is an Indexed Job, which needs no operator. The last three are Kubeflow's."""
     kubernetes: WorkerPodSettings = Field(default_factory=WorkerPodSettings)
     restarts: Annotated[int, Field(ge=0)] = 3
-    """How often all workers start again from the last checkpoint after one is lost, before the step fails."""
+    """How often all workers start again from the last checkpoint after one is lost, before the step fails. In a
+    search, the lost one starts again alone."""
     checkpoint_every: Duration = 300
     """The time between checkpoints within an epoch. There is also one after each epoch."""
     start_timeout: Duration = 900
