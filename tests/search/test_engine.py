@@ -1,6 +1,9 @@
 """The search engine, on objectives that train nothing."""
 
+import json
 import math
+import subprocess
+import sys
 import time
 import uuid
 from pathlib import Path
@@ -15,6 +18,8 @@ from shardline import ShardlineError, progress
 from shardline.errors import SettingError
 from shardline.models.search import engine
 from shardline.models.search.objective import Result
+from shardline.models.search.trials import TrialStore
+from shardline.store.artifact import digest
 
 
 @pytest.fixture
@@ -152,6 +157,20 @@ def test_workers_share_the_trials_and_one_that_is_killed_costs_only_its_own(tmp_
     assert len({process for _, process in runs(tmp_path)}) == 3
     (notice,) = notices()
     assert notice.endswith("was killed by SIGKILL, perhaps for want of memory; starting it again (1 of 3)")
+
+
+@pytest.mark.usefixtures("workers_find_the_objectives")
+def test_a_pod_searches_without_waiting_for_its_peers(tmp_path):
+    timed = engine.start_clock(assignment(tmp_path, trials=4, workers=2, start_timeout=30), time.time())
+    document = engine.for_workers(Bowl(timed)).model_dump(mode="json")
+    (tmp_path / "assignment.json").write_text(json.dumps(document))
+    program = (
+        "import socket, sys; from shardline.training.launchers import in_pod; "
+        "socket.gethostname = lambda: 'localhost'; sys.exit(in_pod.main(*sys.argv[1:]))"
+    )
+    hosts = ["127.0.0.2", "localhost"]  # Nothing answers for the first.
+    subprocess.run([sys.executable, "-c", program, tmp_path / "assignment.json", digest(document), *hosts], check=True)
+    assert [trial.worker for trial in TrialStore(timed.folder).ended()] == [1] * 4
 
 
 @pytest.mark.usefixtures("workers_find_the_objectives")

@@ -38,7 +38,11 @@ def search(objective: Objective) -> list[Trial]:
     """
     if objective.assignment.started is None:
         objective.assignment = start_clock(objective.assignment, time.time())
-    _run_workers(objective)
+    settings = objective.assignment.settings
+    if settings.workers == 1 and settings.launcher == "local":
+        worker.Searcher(objective, rank=0, threads=cores()).run()
+    else:
+        launch(for_workers(objective))
 
     store = TrialStore(objective.assignment.folder)
     trials = [trial for trial in store.ended() if trial.state != "skipped"]
@@ -48,17 +52,14 @@ def search(objective: Objective) -> list[Trial]:
     return trials
 
 
-def _run_workers(objective: Objective) -> None:
-    assignment = objective.assignment
-    if assignment.settings.workers == 1 and assignment.settings.launcher == "local":
-        worker.Searcher(objective, rank=0, threads=cores()).run()
-        return
-    for_workers = {
+def for_workers(objective: Objective) -> Assignment:
+    """The objective's assignment, with all that a launcher needs."""
+    for_launcher = {
         "work": f"{worker.__name__}:{worker.work.__name__}",
         "independent": True,
         "trainer": f"{type(objective).__module__}:{type(objective).__qualname__}",
     }
-    launch(assignment.model_copy(update=for_workers))
+    return objective.assignment.model_copy(update=for_launcher)
 
 
 def _first_cause(failures: Sequence[Trial]) -> ShardlineError:
