@@ -9,7 +9,7 @@ from shardline.ops import one_hot, target
 from shardline.orchestration import transport
 from shardline.spec import limits as settings
 from shardline.tables import limits
-from shardline.tasks import survey
+from shardline.tasks import multilabel, survey
 
 PAGE = Path(__file__).parents[1] / "docs/limits.md"
 UNITS = {"": 1, "MiB": 2**20, "GiB": 2**30}
@@ -37,6 +37,7 @@ ROWS = [
     ("classes", survey.MOST_CLASSES),
     ("gbdt", FAMILIES["gbdt"].most_classes),
     ("estimator", FAMILIES["estimator"].most_classes),
+    ("multilabel", multilabel.MOST_CLASSES),
     ("target", target.MOST_CLASSES),
     ("one_hot", one_hot.WIDEST),
 ]

@@ -68,6 +68,7 @@ def test_a_model_of_ones_own_gives_a_logit_for_each_class(child, tmp_path):
         child(models.run, settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", tickets.LABELS)
 def test_each_booster_goes_on_from_its_published_trees(tmp_path, task):
     train = {"model": "gbdt", "warm_start": True, "options": {"num_iterations": 10, "early_stopping_round": 0}}

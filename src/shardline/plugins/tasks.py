@@ -1,5 +1,6 @@
 """What a task needs. Name its class in the entry point group `shardline.tasks`."""
 
+from shardline.spec.demands import Demand
 from shardline.tasks import metrics
 from shardline.tasks.base import Output, Task, task_of
 from shardline.tasks.classification import Classification
@@ -16,6 +17,7 @@ from shardline.tasks.truth import Truth, takes_truth
 __all__ = [
     "Classification",
     "Curves",
+    "Demand",
     "Label",
     "LabelSurvey",
     "Loss",

@@ -158,6 +158,9 @@ def _changes_for_clients(before: Version, now: Version) -> list[str]:
         notices.append(f"clients of version {before.number} must change the inputs {', '.join(changed)}")
     if old.classes != new.classes:
         notices.append(f"the classes, and so the columns of `probabilities`, differ from version {before.number}'s")
+    elif old.label.settings != new.label.settings:
+        settings = ", ".join(f"`label.{key}`" for key in {**old.label.settings, **new.label.settings})
+        notices.append(f"{settings} changed since version {before.number}, and so may what the outputs mean")
     return notices
 
 

@@ -62,6 +62,8 @@ def problems(old: Profile, new: Profile, columns: Iterable[str]) -> dict[str, st
         cause = "as if labels were in the wrong rows or meant something else"
         return {new.label: f"no longer goes with the other columns as it did, {cause}: {example.describe(new.label)}"}
 
+    if new.columns[new.label].is_set:
+        by_column = [of_class for changes in by_column for of_class in _by_class(changes)]
     texts = {}
     for changes in by_column:
         change = _lost_or_gained(changes)
@@ -81,6 +83,14 @@ def has_signal(profile: Profile, columns: Iterable[str]) -> bool:
         if strongest > _SURE / np.sqrt(sample.labelled):
             return True
     return False
+
+
+def _by_class(changes: list[_Change]) -> list[list[_Change]]:
+    """The classes of a set are labels of their own, so one may change while a stronger one stays as it was."""
+    by_class: dict[str | None, list[_Change]] = {}
+    for change in changes:
+        by_class.setdefault(change.term.label_value, []).append(change)
+    return list(by_class.values())
 
 
 def _strongest_before(changes: list[_Change]) -> _Change:
