@@ -79,4 +79,4 @@ def test_each_booster_goes_on_from_its_published_trees(tmp_path, task):
     first, second = (load_trained(run.model).model for run in nights)
     assert [booster.num_trees() for booster in second] == [20] * 3
     for earlier, later in zip(first, second, strict=True):
-        assert later.get_leaf_output(0, 0) == earlier.get_leaf_output(0, 0)
+        assert later.get_leaf_output(9, 0) == earlier.get_leaf_output(9, 0)

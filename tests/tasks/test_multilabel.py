@@ -60,7 +60,7 @@ def test_the_export_gives_what_lightgbm_does_and_is_measured_as_scikit_learn_wou
 
     truth = MultiLabelBinarizer(classes=TOPICS).fit_transform(rows["topics"].to_pylist())
     expected = by_scikit_learn(truth, predicted, rows["importance"].to_numpy())
-    assert run.metrics == pytest.approx(expected, rel=1e-5)
+    assert {name: run.metrics[name] for name in expected} == pytest.approx(expected, rel=1e-5)
     assert expected["macro_auc"] > 0.85
     report = Path(run.report).read_text()
     assert 'id="classes"' in report

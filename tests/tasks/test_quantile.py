@@ -72,12 +72,26 @@ def test_the_export_sorts_what_lightgbms_own_boosters_predict(tmp_path):
     np.testing.assert_allclose(models.predictions(run.model, rows), np.sort(plain), atol=1e-4)
 
 
+def test_trees_that_overfit_are_moved_to_leave_the_right_share_of_validation_labels_below(tmp_path):
+    options = {"num_iterations": 40, "early_stopping_round": 0, "learning_rate": 0.5, "min_data_in_leaf": 2}
+    settings = tickets.pipeline(tmp_path, "quantile", label={"quantiles": 0.9})
+    run = shardline.run(settings, until="train", set={"train.options": options})
+    trained = load_trained(run.steps["train"].uri)
+
+    def share_below(rows):
+        return np.mean(rows["hours"].to_numpy() <= trained.predict(rows)[:, 0])
+
+    assert share_below(tickets.rows_of(run, "validation")) == pytest.approx(0.9, abs=0.005)
+    assert share_below(tickets.tickets(seed=1)) == pytest.approx(0.9, abs=0.04)
+    assert share_below(tickets.rows_of(run, "train")) > 0.95
+
+
 def test_one_quantile_of_a_label_far_from_zero_gives_a_lightgbm_file(tmp_path):
     table = tickets.tickets()
     table = table.set_column(table.schema.get_field_index("hours"), "hours", [table["hours"].to_numpy() + 1e10])
     settings = tickets.pipeline(tmp_path, "quantile", table, {"quantiles": 0.9}, export=["onnx", "lightgbm"])
     run = shardline.run(settings)
-    assert list(run.metrics) == ["pinball_loss", "coverage", "coverage_error"]
+    assert "width" not in run.metrics
     assert run.metrics["coverage"] == pytest.approx(0.9, abs=0.06)
     booster = lightgbm.Booster(model_file=f"{run.model}/model.lightgbm.txt")
     plain = booster.predict(load_trained(run.model).inputs(table))

@@ -83,18 +83,30 @@ def _grow(
         earlier_rounds = start.current_iteration()
         shift(start, -target.offset)
 
-    loss_unit = tables[0].label.std ** 2 if params["objective"] == "regression" else 1
-    history = History(params["learning_rate"], patience, loss_unit, title, seconds)
+    history = History(params["learning_rate"], patience, _loss_unit(target, tables[0].label), title, seconds)
     try:
         booster = lightgbm.train(params, datasets[0], rounds, datasets, init_model=start, callbacks=[history])
     except LightGBMError as error:
         raise SettingError(OPTIONS_KEY, f"LightGBM says: {str(error).strip()}") from None
-    shift(booster, target.offset)
 
     position = history.final_position()
-    text = booster.model_to_string(earlier_rounds + position.schedule.best_epoch)
+    kept_rounds = earlier_rounds + position.schedule.best_epoch
+    correction = 0.0
+    if target.quantile and len(tables) > 1:
+        validation = tables[1]
+        predicted = booster.predict(validation.values, num_iteration=kept_rounds, num_threads=params["num_threads"])
+        correction = target.correction(target.values(validation.labels) - predicted, validation.weights)
+    shift(booster, target.offset + correction)
+    text = booster.model_to_string(kept_rounds)
     position.parameters = count_leaves(text)
     return text, position
+
+
+def _loss_unit(target: Target, label: Label) -> float:
+    """What turns LightGBM's loss into the task's own, which is of the label in standard deviations."""
+    if target.quantile:
+        return label.std
+    return label.std**2 if target.parameters["objective"] == "regression" else 1
 
 
 def _path(place: int) -> str:

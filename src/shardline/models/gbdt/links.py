@@ -97,8 +97,9 @@ class Link:
             case "logistic":  # The other class gets a logit of 0.
                 logits = builder.multiply(total, builder.tensor(np.array([0, 1], np.float32)))
                 return builder.node("Softmax", logits, axis=1)
-            case "sigmoids":
-                return builder.node("Sigmoid", total)
+            case "sigmoids":  # ONNX Runtime's Sigmoid gives only noise below 1e-7, which would reorder a rare class.
+                odds_against = builder.node("Exp", builder.node("Neg", total))
+                return builder.node("Reciprocal", builder.add(odds_against, builder.tensor(np.float32(1))))
             case "softmax":
                 return builder.node("Softmax", total, axis=1)
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from shardline.lazy import np
 from shardline.models.gbdt import objectives
 from shardline.tasks.base import task_of
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 # lambdarank learns only from pairs with a row above this rank: LightGBM's default, and what it advises for a cut-off.
 _TRUNCATION = 30
 _RANKS_PAST_CUTOFF = 3
+# With fewer held-out rows expected on the far side of a quantile, a correction would be mostly noise.
+_FEWEST_ROWS_BEYOND = 10
 
 
 @dataclass(frozen=True)
@@ -29,20 +32,39 @@ class Target:
     """Which of the label's columns, if the label has a shape."""
     offset: float
     """LightGBM rounds labels to float32. So it learns their distance from this, which is then added to its output."""
+    quantile: float | None = None
+    """The share of labels that must stay below its output, where the task promises that."""
 
     def values(self, labels: Array) -> Array:
         """What LightGBM takes as labels, from those of the shards."""
         own = labels if self.column is None else labels[:, self.column]
         return own - self.offset
 
+    def correction(self, errors: Array, weights: Array | None) -> float:
+        """What to add to the booster's output, given by how much the labels of held-out rows exceed it.
+
+        Trees draw a quantile towards the train rows' own labels, so on new rows their intervals are too narrow. This
+        constant leaves the right share of the held-out labels below, and is also the one with the least loss.
+        """
+        if self.quantile is None or len(errors) * min(self.quantile, 1 - self.quantile) < _FEWEST_ROWS_BEYOND:
+            return 0
+        return float(np.quantile(errors, self.quantile, weights=weights, method="inverted_cdf"))
+
 
 def targets_of(label: Label, options: Mapping[str, Any] = {}) -> list[Target]:
     """In the order of the scores' columns. `options` are those of `train`, which may name another objective."""
+    task = task_of(label)
     targets = []
-    for place, loss in enumerate(task_of(label).target_losses):
+    for place, loss in enumerate(task.target_losses):
         parameters = _objective_parameters(loss, label, options)
         is_shifted = label.double and parameters["objective"] in objectives.SHIFTABLE
-        targets.append(Target(parameters, place if label.shape else None, label.mean if is_shifted else 0.0))
+        target = Target(
+            parameters=parameters,
+            column=place if label.shape else None,
+            offset=label.mean if is_shifted else 0.0,
+            quantile=loss.parameter if loss.name == "quantile" and not task.takes_objective else None,
+        )
+        targets.append(target)
     return targets
 
 
