@@ -77,6 +77,19 @@ def test_published_models_predict_as_they_did(sample):
     np.testing.assert_allclose(saved["probabilities"], onnx["probabilities"], atol=1e-5)
 
 
+def test_a_published_model_is_explained_from_its_train_split(sample):
+    model = sample / "models/churn/1"
+    described = json.loads((model / "model.json").read_text())
+    ingest = described["lineage"]["ingest"]
+    ingest["uri"] = moved(sample, ingest["uri"])
+    (model / "model.json").write_text(json.dumps(described))
+    out = shardline.predict(model, sample / "rows.csv", sample / "now.jsonl", explain=True).uri
+    for row in pyarrow.json.read_json(out).to_pylist():
+        contributions = [value for name, value in row.items() if name.startswith("contribution_")]
+        assert any(contributions)
+        assert row["base_value"] + sum(contributions) == pytest.approx(row["probabilities"][1])
+
+
 @pytest.mark.parametrize("number", [1, 2])
 def test_a_stored_plan_and_weights_export_again(sample, number):
     made = json.loads((sample / f"models/churn/{number}/version.json").read_text())["artifacts"]

@@ -2,7 +2,10 @@
 
 import json
 import resource
+import subprocess
+import sys
 from functools import partial
+from pathlib import Path
 
 import pytest
 from lightgbm.basic import _ConfigAliases
@@ -137,3 +140,11 @@ def test_options_count_under_each_of_lightgbms_names():
 
 def test_amounts_of_memory_are_read_as_kubernetes_reads_them():
     assert [memory_in_bytes(text) for text in ("500M", "2Gi", "1T")] == [500_000_000, 2**31, 10**12]
+
+
+@pytest.mark.slow
+def test_the_estimate_is_not_below_the_real_peak_nor_twice_it():
+    script = Path(__file__).parents[2] / "benchmarks/memory.py"
+    table = subprocess.check_output([sys.executable, script, "--shapes", "leaves"], text=True)
+    peak, estimate = map(float, table.splitlines()[-1].strip("| ").split(" | ")[-2:])
+    assert 1 < peak <= estimate < 2 * peak

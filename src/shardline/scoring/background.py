@@ -1,14 +1,13 @@
 """The rows with which a row is compared, to explain its prediction.
 
-An export is handed to people and servers that may not see the data. So its background is made up: each column is spread
-as in the train split, but is shuffled by itself, and holds only means and the categories that the export lists anyway.
+An export is handed to people and servers that may not see the data. So the rows that it stores are made up, and real
+ones are read only on request, from the artifact that the model was trained on.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pyarrow as pa
 from pydantic import BaseModel
 
 from shardline.compute.dataset import Dataset
@@ -17,23 +16,20 @@ from shardline.export.description import sample_request
 from shardline.export.model import Model, raw_tensors
 from shardline.scoring import record
 from shardline.scoring.categories import Categories
+from shardline.scoring.made_up_rows import ROWS, made_up_rows
 from shardline.store import cache, failures, files
 from shardline.store.documents import parse_document
 from shardline.tensors.backends.arrow import Array
 from shardline.tensors.inputs import LARGEST, Input
 
 BACKGROUND = "background.json"
-ROWS = 32
 MOST_STORED_CELLS = 2_000
 """For a model that takes more values a row, it is made only when it is needed, from the train split."""
 
 _SEED = 0
 _MOST_SAMPLED_ROWS = 16_384
 _MOST_SAMPLED_CELLS = 1_000_000
-_LEAST_ROWS_PER_MEAN = 5
-_LARGEST_WHOLE_NUMBER = 2**53
-# It has no letter and no digit, so that an op which looks for words finds none.
-_STAND_IN = "\ufffd"
+_LEAST_SAMPLED_ROWS = 160
 
 
 class _Stored(BaseModel):
@@ -50,7 +46,7 @@ def export_files(dataset: Dataset, inputs: Sequence[Input], known: Mapping[str, 
     """What an export stores of its background, by path."""
     if cells_per_row(inputs) > MOST_STORED_CELLS:
         return {}
-    stored = _Stored(inputs=sample_request(summarise(dataset, inputs, known))["inputs"])
+    stored = _Stored(inputs=sample_request(_summarise(dataset, inputs, known))["inputs"])
     return {BACKGROUND: files.to_json(stored.model_dump())}
 
 
@@ -60,7 +56,7 @@ def summary_of(model: Model) -> dict[str, Array]:
     path = files.join(model.uri, BACKGROUND)
     if not files.exists(path):
         reason = f"it has no {BACKGROUND}, being of an earlier release or very wide"
-        return summarise(_training_data(model, reason), inputs, record.categories_of(model) or {})
+        return _summarise(_training_data(model, reason), inputs, record.categories_of(model) or {})
 
     stored = parse_document(_Stored, files.read(path), path)
     try:
@@ -74,31 +70,9 @@ def train_rows_of(model: Model, rows: int) -> dict[str, Array]:
     return _sample(_training_data(model, "of `explain.background: train`"), model.description.inputs, rows)
 
 
-def summarise(dataset: Dataset, inputs: Sequence[Input], known: Mapping[str, Categories]) -> dict[str, Array]:
-    """`ROWS` made-up rows. Each place of a list or a tensor counts as a column."""
-    affordable = max(ROWS * _LEAST_ROWS_PER_MEAN, _MOST_SAMPLED_CELLS // cells_per_row(inputs))
-    sample = _sample(dataset, inputs, min(_MOST_SAMPLED_ROWS, affordable))
-    random = np.random.default_rng(_SEED)
-    background = {}
-    for input in inputs:
-        places = sample[input.name].reshape(-1, math.prod(input.shape)).T
-        if input.dtype == "string":
-            spread = _without_unlisted(np.array([_spread_texts(texts) for texts in places]), known.get(input.column))
-        else:
-            spread = np.array([_spread_numbers(numbers) for numbers in places])
-        rows = random.permuted(spread, axis=1).T
-        if input.padded:
-            rows = _with_padding_last(rows)
-        background[input.name] = rows.reshape(ROWS, *input.shape)
-    return background
-
-
-def has_only_stand_ins(values: Array) -> bool:
-    """Whether a column of the background shows nothing of the texts that it held in training."""
-    if values.dtype != object:
-        return False
-    texts = set(values.ravel()) - {""}
-    return bool(texts) and all(text.startswith(_STAND_IN) for text in texts)
+def _summarise(dataset: Dataset, inputs: Sequence[Input], known: Mapping[str, Categories]) -> dict[str, Array]:
+    affordable = max(_LEAST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS // cells_per_row(inputs))
+    return made_up_rows(_sample(dataset, inputs, min(_MOST_SAMPLED_ROWS, affordable)), inputs, known)
 
 
 def _training_data(model: Model, reason: str) -> Dataset:
@@ -129,56 +103,6 @@ def _sample(dataset: Dataset, inputs: Sequence[Input], rows: int) -> dict[str, A
         if len(places):
             parts.append(raw_tensors(chunk.read(columns).take(places), inputs))
     return {input.name: np.concatenate([part[input.name] for part in parts]) for input in inputs}
-
-
-def _spread_numbers(numbers: Array) -> Array:
-    """The means of equal shares of the sorted numbers, so that the column keeps its mean; then its share of NaN."""
-    present = np.sort(numbers[np.abs(numbers) < LARGEST])
-    spread = np.full(ROWS, np.nan)
-    filled = round(ROWS * len(present) / len(numbers))
-    groups = min(filled, len(present) // _LEAST_ROWS_PER_MEAN)
-    if not groups:
-        return spread
-    shares = np.split(present, np.arange(1, groups) * len(present) // groups)
-    # Measured from its least value, a share of equal numbers has exactly that number for its mean.
-    means = np.array([share[0] + (share - share[0]).mean() for share in shares])
-    spread[:filled] = _on_grid_of(present, means)[np.arange(filled) * groups // filled]
-    return spread
-
-
-def _on_grid_of(numbers: Array, means: Array) -> Array:
-    """Rounded to the step between whole numbers, so that a count stays whole, and a date stays at midnight."""
-    are_whole = (numbers == np.round(numbers)) & (np.abs(numbers) < _LARGEST_WHOLE_NUMBER)
-    if not are_whole.all():
-        return means
-    step = np.gcd.reduce(numbers.astype(np.int64)) or 1
-    rounded: Array = np.round(means / step) * step
-    return rounded
-
-
-def _spread_texts(texts: Array) -> Array:
-    """Each text about as often as its share. The commonest come first, so that the rare ones get their joint share."""
-    distinct, counts = np.unique(texts, return_counts=True)
-    commonest_first = np.argsort(-counts, kind="stable")
-    in_order = np.repeat(distinct[commonest_first], counts[commonest_first])
-    middles = (np.arange(ROWS) + 0.5) * len(texts) / ROWS
-    spread: Array = in_order[middles.astype(int)]
-    return spread
-
-
-def _without_unlisted(texts: Array, known: Categories | None) -> Array:
-    """With a stand-in for each text that the export does not list, such as prose, a hashed key or a rare name."""
-    distinct = pa.array(texts.ravel(), pa.string()).unique()
-    is_listed = known.holds(distinct) if known else np.zeros(len(distinct), bool)
-    unlisted = [text for text in distinct.filter(~is_listed).to_pylist() if text]
-    # They differ, so that a hashed column does not fall into a single bucket.
-    stand_ins = {text: _STAND_IN * (place % ROWS + 1) for place, text in enumerate(unlisted)}
-    return np.array([stand_ins.get(text, text) for text in texts.ravel()], object).reshape(texts.shape)
-
-
-def _with_padding_last(lists: Array) -> Array:
-    is_padding = lists == "" if lists.dtype == object else np.isnan(lists)
-    return np.take_along_axis(lists, np.argsort(is_padding, axis=1, kind="stable"), axis=1)
 
 
 def _as_tensor(values: list[object], input: Input) -> Array:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from shardline.errors import SettingError, unknown
 from shardline.export.model import Model
 from shardline.scoring import background
+from shardline.scoring.made_up_rows import ROWS, has_only_stand_ins
 from shardline.scoring.shapley import Mixtures
 from shardline.spec.predict import ExplainSettings
 from shardline.tables.column_names import listed
@@ -65,7 +66,7 @@ class Explainer:
         _check_work(model, settings.effort)
         _check_output(task_of(model.description.label), settings.output)
         if settings.background == "train":
-            return cls(model, settings, background.train_rows_of(model, background.ROWS * settings.effort))
+            return cls(model, settings, background.train_rows_of(model, ROWS * settings.effort))
         return cls(model, settings, background.summary_of(model))
 
     def identity(self) -> Any:
@@ -105,7 +106,7 @@ class Explainer:
             f"contributions are {method}, from up to {len(mixtures):,} predictions a row",
         ]
         inputs = self.model.description.inputs
-        unlisted = [input.column for input in inputs if background.has_only_stand_ins(self.background[input.name])]
+        unlisted = [input.column for input in inputs if has_only_stand_ins(self.background[input.name])]
         if unlisted:
             notices.append(
                 f"the model lists no common value of {listed(unlisted)}, so a row's was compared with unknown ones; "
