@@ -206,17 +206,16 @@ def test_the_background_is_spread_like_the_train_split_and_holds_no_value_of_a_r
     assert set(background["count"]) == set(range(5))
     assert {seconds % 86_400 for seconds in background["day"]} == {0}
     assert all(tags == sorted(tags, key=lambda tag: not tag) for tags in background["tags"])
-    assert "example.com" not in json.dumps(background)
-    assert any("no common value of 'email'" in notice for notice in run.steps["predict"].manifest.notices)
+    # Of the 200 addresses, the export lists only the one in the vocabulary.
+    assert len({email for email in background["email"] if "@" in email}) <= 1
 
 
 def test_real_rows_as_the_background_give_the_train_splits_mean_prediction(run, batch, predict):
     train_rows = f"{run.steps['ingest'].uri}/train"
     mean = np.mean(predict(run.model, train_rows)[0]["value"])
-    scored, done = predict(run.model, batch, set={"explain.background": "train", "explain.effort": 20})
+    scored, _ = predict(run.model, batch, set={"explain.background": "train", "explain.effort": 20})
     assert scored["base_value"][0] == pytest.approx(mean)
     np.testing.assert_allclose(totals(scored), scored["value"], rtol=1e-14)
-    assert not any("no common value" in notice for notice in done.notices)
 
 
 def test_a_model_with_no_background_takes_its_train_split_or_says_that_it_is_gone(
@@ -287,3 +286,23 @@ def test_quantiles_explain_the_median_and_several_labels_the_likeliest(train, ba
     assert set(scored["explained"]) == {"large", "many"}
     likeliest = np.maximum(scored["probability_large"], scored["probability_many"])
     np.testing.assert_allclose(totals(scored), likeliest, atol=1e-7)
+
+
+def test_prose_is_one_column_and_none_of_it_is_stored(train, predict, tmp_path):
+    random = np.random.default_rng(0)
+    is_late = random.random(400) < 0.5
+    remarks = [f"parcel {number} came {'late' if late else 'early'}" for number, late in enumerate(is_late)]
+    table = pa.table({"remark": remarks, "size": random.normal(size=400), "y": 10.0 * is_late + random.random(400)})
+    source = saved(table, tmp_path / "rows.parquet")
+    model = train(source, features={"columns": {"remark": ["text"]}}, train=FEW_ROUNDS).model
+    assert "parcel" not in json.dumps(background_of(model))
+
+    batch = saved(pa.table({"remark": ["it came late", "it came early"], "size": [0, 0]}), tmp_path / "two.parquet")
+    scored, done = predict(model, batch, explain=True)
+    late, early = scored["contribution_remark"]
+    assert late - early == pytest.approx(10, abs=0.5)
+    assert any("no common value of 'remark'" in notice for notice in done.notices)
+
+    scored, done = predict(model, batch, set={"explain.background": "train", "explain.effort": 8})
+    assert scored["contribution_remark"] == pytest.approx([5, -5], abs=1)
+    assert not any("no common value" in notice for notice in done.notices)

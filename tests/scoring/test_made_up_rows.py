@@ -9,9 +9,9 @@ from shardline.scoring.made_up_rows import made_up_rows
 from shardline.tensors.inputs import Input
 
 
-def make_up(known={}, **sample):
+def make_up(known={}, element="text", **sample):
     inputs = [
-        Input(column=name, name=name, dtype="string" if values.dtype == object else "float64", element="float")
+        Input(column=name, name=name, dtype="string" if values.dtype == object else "float64", element=element)
         for name, values in sample.items()
     ]
     return made_up_rows(sample, inputs, known)
@@ -51,3 +51,11 @@ def test_constant_missing_and_infinite_columns_stay_what_a_model_takes_them_for(
     assert set(rows["zero"]) == {0}
     assert np.isnan(rows["none"]).all()
     assert set(rows["blank"]) == {""}
+
+
+def test_unlisted_numbers_that_are_read_as_categories_still_parse():
+    codes = np.random.default_rng(0).integers(10**8, 10**9, 640).astype(str).astype(object)
+    codes[:320] = "7"
+    made_up = make_up({"code": Categories(pa.array(["7"]))}, element="int", code=codes)["code"]
+    assert set(made_up) & set(codes) == {"7"}
+    assert made_up.astype(int).mean() == pytest.approx(codes.astype(int).mean(), rel=0.05)

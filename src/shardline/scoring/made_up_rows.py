@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from shardline.scoring.categories import Categories
 from shardline.tensors.backends.arrow import Array
-from shardline.tensors.inputs import LARGEST, Input
+from shardline.tensors.inputs import LARGEST, Input, as_text
 
 ROWS = 32
 """A power of two, since the groups are made by halving."""
@@ -40,7 +40,7 @@ def made_up_rows(
     for input in inputs:
         if input.dtype == "string":
             texts = np.array([_spread_texts(values) for values in columns[input.name]])
-            spread = _without_unlisted(texts, known.get(input.column))
+            spread = _without_unlisted(texts, columns[input.name], input, known.get(input.column))
         else:
             spread = np.array([_spread_numbers(values) for values in columns[input.name]])
         rows = _arranged(spread, ranks[input.name], groups, random).T
@@ -111,7 +111,7 @@ def _spread_numbers(numbers: Array) -> Array:
     shares = np.split(present, np.arange(1, count) * len(present) // count)
     # Measured from its least value, a share of equal numbers has exactly that number for its mean.
     means = np.array([share[0] + (share - share[0]).mean() for share in shares])
-    spread[:filled] = _on_grid_of(present, means)[np.arange(filled) * count // filled]
+    spread[:filled] = _evenly_spaced(_on_grid_of(present, means), filled)
     return spread
 
 
@@ -128,20 +128,37 @@ def _on_grid_of(numbers: Array, means: Array) -> Array:
 def _spread_texts(texts: Array) -> Array:
     """Each text about as often as its share. The commonest come first, so that the rare ones get their joint share."""
     distinct, places = _by_frequency(texts)
-    in_order = distinct[np.sort(places)]
-    middles = (np.arange(ROWS) + 0.5) * len(texts) / ROWS
-    spread: Array = in_order[middles.astype(int)]
-    return spread
+    return _evenly_spaced(distinct[np.sort(places)], ROWS)
 
 
-def _without_unlisted(texts: Array, known: Categories | None) -> Array:
+def _without_unlisted(spread: Array, sample: Array, input: Input, known: Categories | None) -> Array:
     """With a stand-in for each text that the export does not list, such as prose, a hashed key or a rare name."""
-    distinct = pa.array(texts.ravel(), pa.string()).unique()
-    is_listed = known.holds(distinct) if known else np.zeros(len(distinct), bool)
-    unlisted = [text for text in distinct.filter(~is_listed).to_pylist() if text]
-    # They differ, so that a hashed column does not fall into a single bucket.
-    stand_ins = {text: _STAND_IN * (place % ROWS + 1) for place, text in enumerate(unlisted)}
-    return np.array([stand_ins.get(text, text) for text in texts.ravel()], object).reshape(texts.shape)
+    is_unlisted = _is_unlisted(spread, known)
+    count = int(is_unlisted.sum())
+    if not count:
+        return spread
+    replaced = spread.copy()
+    if input.element == "text":
+        # They differ, so that a hashed column does not fall into a single bucket.
+        replaced[is_unlisted] = [_STAND_IN * (place % ROWS + 1) for place in range(count)]
+    else:  # Numbers that are categories. Another feature may parse them.
+        means = _spread_numbers(sample[_is_unlisted(sample, known)].astype(float))
+        replaced[is_unlisted] = as_text(pa.array(_evenly_spaced(means, count))).to_numpy()
+    return replaced
+
+
+def _is_unlisted(texts: Array, known: Categories | None) -> Array:
+    is_unlisted: Array = texts != ""
+    if known:
+        is_unlisted &= ~known.holds(pa.array(texts.ravel(), pa.string())).reshape(texts.shape)
+    return is_unlisted
+
+
+def _evenly_spaced(values: Array, count: int) -> Array:
+    """The middles of so many equal shares."""
+    middles = (np.arange(count) + 0.5) * len(values) / count
+    chosen: Array = values[middles.astype(int)]
+    return chosen
 
 
 def _with_padding_last(lists: Array) -> Array:
