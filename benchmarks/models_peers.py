@@ -1,7 +1,7 @@
 """Fit one peer of the model benchmark, and save its predictions for the test rows.
 
 This runs in the peers' own environment, which has no Shardline. The folder holds `ROWS`: the features, the part of
-each row, and its label, which is blank in the test rows.
+each row, and its label, which is blank in the test rows. A peer's time includes the import of its library.
 """
 
 import argparse
@@ -100,6 +100,10 @@ def fit_autogluon(problem: Problem) -> Predict:
         num_cpus=THREADS,
         num_gpus=0,
     )
+    # AutoGluon goes on without a model that fails, which would make it a weaker peer unnoticed.
+    for failure in predictor.model_failures().to_dict("records"):
+        if failure["exc_type"] != "TimeLimitExceeded":
+            raise RuntimeError(f"AutoGluon could not fit {failure['model']}:\n{failure['exc_traceback']}")
     predict = predictor.predict if problem.task == "regression" else predictor.predict_proba
     return lambda rows: predict(rows).to_numpy()
 
