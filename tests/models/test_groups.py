@@ -119,3 +119,13 @@ def test_two_devices_learn_what_one_does(child, shards, tmp_path, framework, dev
     alone = child(partial(train, shards.uri, tmp_path, **settings))
     together = train(shards.uri, tmp_path, **settings, **devices)
     np.testing.assert_allclose(together.losses, alone.losses, atol=1e-4)
+
+
+def test_the_target_op_hides_a_whole_groups_labels_from_its_rows(tmp_path):
+    """With folds of single rows, the rows of one query would get different means of the same shopper."""
+    features = {"columns": {"shopper": ["target", "zscore"]}}
+    settings = models.pipeline(tmp_path, table=searches(), label=LABEL, features=features)
+    written = Shards(shardline.run(settings, until="transform").steps["transform"].uri)
+    (rows,) = written.batches("train", written.rows["train"])
+    assert len(set(zip(rows[written.schema.group], rows["shopper"], strict=True))) == written.schema.groups_in("train")
+    assert len(set(rows["shopper"])) == 2 * 5

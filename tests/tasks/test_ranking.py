@@ -236,3 +236,15 @@ def test_data_that_cannot_be_ranked_is_refused(tmp_path, derived, changes, probl
     settings["source"] = {"uri": settings["source"], "derive": {"x": derived}}
     with pytest.raises(InputError, match=problem):
         shardline.run(settings, set=changes, until="transform")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "train",
+    [{"model": "gbdt", "search": {"options": {"num_leaves": [2, 8]}}}, {"model": "ensemble"}],
+    ids=["search", "ensemble"],
+)
+def test_a_search_and_an_ensemble_rank(tmp_path, train):
+    run = shardline.run(pipeline(tmp_path, train=train | {"trials": 2}), until="export")
+    fresh = searches(200, seed=1)
+    assert ndcgs(fresh, scores_of(run.model, fresh)).mean() > 0.88

@@ -61,7 +61,7 @@ def fit_ready_nodes(
     work = _Pass(
         plan_folder=plan.share(beam.scratch),
         nodes=[_Gathered.of(index, statistic, feeds) for index, statistic in statistics.items()],
-        columns=dataset.columns([plan.label.column, *plan.columns]),
+        columns=dataset.columns([plan.label.column, *plan.group_columns, *plan.columns]),
         shares=min(_MOST_SHARES, math.ceil(survey.rows("train") / _ROWS_PER_SHARE)),
         sampler=sampler,
         store=survey.parts.store("fitting", _VERSION, plan.label.column, number, *LabelColumn.of(plan.label).reading),
@@ -86,7 +86,8 @@ def fit_ready_nodes(
 def _feed_identities(plan: Plan) -> dict[str, Any]:
     """Plain data about what each feed makes of a part's rows."""
     of_inputs = {input.name: input.model_dump(mode="json", exclude={"name"}) for input in plan.inputs}
-    return of_inputs | {LABEL_FEED: plan.label.model_dump(mode="json"), DRAW_FEED: DRAW_FEED}
+    draws = [DRAW_FEED, *plan.group_columns] if plan.group_columns else DRAW_FEED
+    return of_inputs | {LABEL_FEED: plan.label.model_dump(mode="json"), DRAW_FEED: draws}
 
 
 @dataclass(frozen=True)
@@ -179,7 +180,8 @@ class _Pass:
 
     def _columns_for(self, statistics: Iterable[Statistic], plan: Plan) -> pa.Schema:
         feeds = set(expr.feed_names(wanted for statistic in statistics for wanted in statistic.of))
-        names = {plan.label.column} | {input.column for input in plan.inputs if input.name in feeds}
+        names = {plan.label.column, *plan.group_columns}
+        names |= {input.column for input in plan.inputs if input.name in feeds}
         return pa.schema(field for field in self.columns if field.name in names)
 
     def merge(self, key: str, tables: Iterator[pa.Table]) -> str:

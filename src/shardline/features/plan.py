@@ -26,6 +26,7 @@ from shardline.spec.ops import INSTALLED_OPS, split_op
 from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.documents import check_format
+from shardline.tasks import groups
 from shardline.tasks.base import task_of
 from shardline.tasks.label import Label
 from shardline.tensors import inputs
@@ -68,6 +69,8 @@ class Plan(BaseModel, frozen=True):
         def feed(name: str) -> Array | Text:
             if name == LABEL_FEED:
                 return task_of(self.label).encode(arrays.whole(table[self.label.column]))
+            if name == DRAW_FEED and self.group_columns:  # A group's rows must not learn of each other's labels.
+                return groups.draws(groups.of_rows(table, self.group_columns), seed=0)
             if name == DRAW_FEED:
                 return _draws(first_row, len(table))
             return inputs.tensor(table, inputs_by_name[name])
@@ -83,6 +86,11 @@ class Plan(BaseModel, frozen=True):
     @property
     def columns(self) -> list[str]:
         return [input.column for input in self.inputs]
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        """Those that make the label's groups, if it has any. They are read only in training."""
+        return task_of(self.label).grouped_by
 
     @cached_property
     def shard_schema(self) -> Schema:

@@ -123,7 +123,7 @@ class Sharding:
         # Dealing goes on from where the chunk before left off, which keeps the shards equal.
         dealt = deal.chunk.first_row
         for rows in self.transform(plan, deal.chunk):
-            if task_of(plan.label).grouped_by:
+            if plan.group_columns:
                 picks = groups.dealt(rows[schema.group], receivers)
             else:
                 picks = _equal_picks(random.permutation(count(rows)), receivers, dealt)
@@ -164,7 +164,7 @@ def write_shards(
 ) -> tuple[list[Shard], int]:
     """All shards, and how many of them an earlier attempt had finished. `chunks` count labelled rows."""
     rows_per_shard = _rows_per_shard(sharding, chunks)
-    keeps_groups = bool(task_of(load(sharding.plan_folder).label).grouped_by)
+    keeps_groups = bool(load(sharding.plan_folder).group_columns)
     deals: list[_Deal] = []
     paths: list[str] = []
     for split in SPLITS:

@@ -8,6 +8,7 @@ from typing import Any
 
 from shardline.models.gbdt.targets import targets_of
 from shardline.models.matrix.size import BINS_PER_NUMBER, MatrixSize
+from shardline.tasks.base import task_of
 
 NAMES = {
     "num_leaves": ("num_leaves", "num_leaf", "max_leaves", "max_leaf", "max_leaf_nodes"),
@@ -28,6 +29,7 @@ _DEFAULT_SAMPLED_ROWS = 200_000
 _MOST_TREES_BY_DEFAULT = 20_000
 _DEEPEST = 17
 
+_BYTES_PER_CELL = 4
 # A binned cell takes a byte, and more while a sparse column is gathered. Some options make a second copy.
 _BYTES_PER_BINNED_CELL = 2.5
 # The bins are found from a sample, as a float64 and an int32 for each cell.
@@ -61,7 +63,9 @@ def boosting_bytes(size: MatrixSize, options: Mapping[str, Any]) -> int:
     scored = _BYTES_PER_SCORED_ROW_AND_OUTPUT * (size.validation_rows or size.rows) * outputs
     histogram = _BYTES_PER_HISTOGRAM_BIN * size.bins * bin_factor + _BYTES_PER_HISTOGRAM_COLUMN * size.columns
     grown = _BYTES_PER_GROWN_LEAF * leaves * _trees(outputs, options)
-    return int(binned + sample + by_row + scored + histogram * (leaves + 2) + grown)
+    # The groups that cannot be ranked are left out of a copy of the matrix.
+    copied = _BYTES_PER_CELL * size.all_rows * size.columns if task_of(size.label).grouped_by else 0
+    return int(copied + binned + sample + by_row + scored + histogram * (leaves + 2) + grown)
 
 
 def _leaves(options: Mapping[str, Any]) -> int:
