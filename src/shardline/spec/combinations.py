@@ -3,7 +3,7 @@
 The check runs when the pipeline file is loaded, if that names the task. A guessed task is checked before training.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import product
 
 from shardline.errors import SettingError
@@ -23,6 +23,15 @@ def check_task(task: type[TaskPlugin], own_settings: Section, train: TrainSettin
     for settings in train.models():
         _check_family(settings.family, task, demands, key="candidates" if train.is_auto else "model")
     check_formats(task, own_settings, formats)
+
+
+def check_ops(op_names: Collection[str], formats: Sequence[str]) -> None:
+    """Raise a SettingError for the first export format that cannot go with one of the features' ops."""
+    for name in formats:
+        for op, reason in FORMAT_PLUGINS[name].refused_ops.items():
+            if op in op_names:
+                problem = f"a {name} file cannot go with the op `{op}`: {reason}"
+                raise SettingError(("export",), f"{problem}; leave it out, and use onnx or savedmodel")
 
 
 def _check_family(family: FamilyPlugin, task: type[TaskPlugin], demands: Sequence[Demand], key: str) -> None:

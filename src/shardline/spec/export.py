@@ -1,6 +1,6 @@
 """The `export` list. A model gives a format if it offers the interface that the format needs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, ClassVar, get_args
 
 from shardline.registry import Plugin, Registry
@@ -20,6 +20,8 @@ class ExportFormatPlugin(Plugin):
     """The model libraries that it is written and loaded with, by the names that import them."""
     fails: ClassVar[frozenset[Demand]] = frozenset()
     """The demands of tasks that it cannot meet. A task that has one of them is refused."""
+    refused_ops: ClassVar[Mapping[str, str]] = {}
+    """The ops that it cannot go with, each with the reason."""
 
 
 FORMAT_PLUGINS = Registry("shardline.export_formats", "export format", ExportFormatPlugin)

@@ -18,7 +18,7 @@ from pydantic import (
 from shardline.errors import Key, SettingError
 from shardline.spec.base import Problem, Section, as_list
 from shardline.spec.beam import BeamSettings
-from shardline.spec.combinations import check_task
+from shardline.spec.combinations import check_ops, check_task
 from shardline.spec.decision import DecisionSettings
 from shardline.spec.export import DEFAULT_FORMATS, FormatName, checked_formats, default_formats
 from shardline.spec.features import FeatureSettings, LabelSettings, ShardSettings
@@ -127,6 +127,7 @@ class Pipeline(Section):
             if self.publish:
                 self.publish.check_params(self.params)
             self._check_task()
+            check_ops(self.features.op_names, self.export)
             for name in ("source", "publish", "predict"):
                 section = getattr(self, name)
                 if section is not None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from shardline.export.base import ExportFormat
 from shardline.models.offers import LightGbmBooster
@@ -20,6 +21,7 @@ class LightGbmText(ExportFormat):
     needs = LightGbmBooster
     libraries = ("lightgbm",)
     fails = frozenset({Demand.SEVERAL_TARGETS})  # A file holds one booster.
+    refused_ops: ClassVar[Mapping[str, str]] = {"text": "it holds only the trees, and not the weights of the words"}
 
     def write(self, predictor: LightGbmBooster, plan: Plan, path: Path) -> None:
         predictor.model.save_model(path)

@@ -71,7 +71,7 @@ class Gbdt(MatrixFamily):
             return "the objective has changed"
         if boosting.load(stored).current_iteration() >= _MOST_ROUNDS:
             return f"it has grown to {_MOST_ROUNDS:,} rounds"
-        return None
+        return super().warm_start_obstacle(earlier, stored)
 
     def trained_loss(self) -> Loss | None:
         return objectives.loss_of(self.settings.options)

@@ -17,6 +17,8 @@ from shardline.models.gbdt.links import Link
 from shardline.models.gbdt.parameters import OPTIONS_KEY, parameters
 from shardline.models.gbdt.queries import MOST_ROWS, Queries
 from shardline.models.gbdt.targets import Target, targets_of
+from shardline.models.gbdt.text_start import TextStart
+from shardline.models.matrix.family import read_train_split
 from shardline.models.matrix.layout import Matrix, Table
 from shardline.models.offers import Stored
 from shardline.shards.loading import Shards
@@ -34,14 +36,13 @@ _CELLS_PER_THREAD = 1_000_000
 def fit(assignment: Assignment) -> Fit:
     shards = Shards(assignment.shards)
     label = shards.schema.label
-    matrix = Matrix.in_recipe(assignment.recipe)
+    text_start = TextStart(Matrix.in_recipe(assignment.recipe), label)
     validated = shards.rows["validation"] > 0
-    params = parameters(assignment.settings, label, shards.rows["train"], validated)
+    params = parameters(assignment.settings, label, shards.rows["train"], validated, text_start.default_parameters)
     targets = targets_of(label, assignment.settings.options)
 
-    progress.update("reading the shards")
-    splits = ("train", "validation") if validated else ("train",)
-    tables = [matrix.read(shards, split, assignment.weighting) for split in splits]
+    matrix, train = read_train_split(assignment, shards)
+    tables = [train, matrix.read(shards, "validation", assignment.weighting)] if validated else [train]
     note_cut_groups(tables[0])
     useful_threads = math.ceil(tables[0].values.size / _CELLS_PER_THREAD)
     params.setdefault("num_threads", min(assignment.threads or cores(), useful_threads))
@@ -58,9 +59,10 @@ def fit(assignment: Assignment) -> Fit:
         positions.append(position)
 
     kept = [lightgbm.Booster(model_str=text) for text in texts]
-    loss = tables[-1].loss(scores(kept, tables[-1].values, label, params["num_threads"]))
+    values = tables[-1].values
+    loss = tables[-1].loss(scores(kept, values, label, params["num_threads"], text_start.logits(values)))
     files = {_path(place): text.encode() for place, text in enumerate(texts)}
-    return Fit(assignment.recipe, side_by_side(positions), files, loss)
+    return Fit(assignment.recipe.with_state(matrix=matrix), side_by_side(positions), files, loss)
 
 
 def _grow(
@@ -77,7 +79,8 @@ def _grow(
     rounds = params.pop("num_iterations")
     patience = params.pop("early_stopping_round")
     columns = {"feature_name": matrix.names, "categorical_feature": matrix.categorical}
-    datasets = [dataset(table, target, **columns) for table in tables]
+    text_start = TextStart(matrix, tables[0].label)
+    datasets = [dataset(table, target, init_score=text_start.init_score(table.values), **columns) for table in tables]
     earlier_rounds = 0
     if start:
         earlier_rounds = start.current_iteration()
@@ -131,9 +134,13 @@ def raw_outputs(boosters: Sequence[lightgbm.Booster], values: Array, threads: in
     return np.hstack(columns)
 
 
-def scores(boosters: Sequence[lightgbm.Booster], values: Array, label: Label, threads: int = 1) -> Array:
+def scores(
+    boosters: Sequence[lightgbm.Booster], values: Array, label: Label, threads: int = 1, start: Array | None = None
+) -> Array:
+    """`start` holds the raw outputs that the trees add to, if they were grown from any."""
     link = Link.of(boosters[0].params["objective"], label)
-    return link.scores(link.total(raw_outputs(boosters, values, threads)))
+    raw = raw_outputs(boosters, values, threads)
+    return link.scores(link.total(raw if start is None else start + raw))
 
 
 def dataset(table: Table, target: Target, **options: Any) -> lightgbm.Dataset:

@@ -1,5 +1,6 @@
 """LightGBM's parameters, from our defaults and `train.options`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 # LightGBM has no public list of its parameters. This one is used within the bound on its version.
@@ -38,15 +39,19 @@ _REFUSED = {
 }
 
 
-def parameters(settings: TrainSettings, label: Label, rows: int, validated: bool) -> dict[str, Any]:
+def parameters(
+    settings: TrainSettings, label: Label, rows: int, validated: bool, defaults: Mapping[str, Any] = {}
+) -> dict[str, Any]:
     """All under their main names, since LightGBM takes an alias in second place.
 
     They are those of the label's first booster. `Target.parameters` holds what differs for the others.
+    `defaults` take the place of the usual ones, and give way to `train.options`.
     """
     params = _DEFAULTS | targets_of(label, settings.options)[0].parameters | {"seed": settings.seed}
     params["min_data_in_leaf"] = min(_ROWS_PER_LEAF, max(1, rows // 10))  # Or a tiny table would get no split at all.
     if not validated:
         params["num_iterations"] = _ROUNDS_WITHOUT_VALIDATION
+    params |= defaults
     params |= _checked_options(settings.options, label)
 
     if params.get("data_sample_strategy") == "goss":

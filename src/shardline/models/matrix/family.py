@@ -10,7 +10,7 @@ from shardline import progress
 from shardline.models.base import ModelFamily
 from shardline.models.matrix.layout import MOST_INDICATORS, Matrix, Table
 from shardline.models.matrix.size import MatrixSize
-from shardline.models.offers import OnnxGraph
+from shardline.models.offers import OnnxGraph, Stored
 from shardline.training.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -26,6 +26,18 @@ if TYPE_CHECKING:
 
 # The family's library, and the shards that are being read.
 _FIXED_BYTES = 150_000_000
+
+
+def read_train_split(assignment: Assignment, shards: Shards) -> tuple[Matrix, Table]:
+    """The recipe's matrix, with the model of any texts fitted, and the train split."""
+    progress.update("reading the shards")
+    matrix = Matrix.in_recipe(assignment.recipe)
+    train = matrix.read(shards, "train", assignment.weighting)
+    if not matrix.text_places:
+        return matrix, train
+    from shardline.models.matrix.text_fitting import with_text_scores
+
+    return with_text_scores(matrix, train, shards, assignment.settings.seed)
 
 
 class MatrixFamily(ModelFamily):
@@ -52,12 +64,15 @@ class MatrixFamily(ModelFamily):
 
     def read_tables(self, assignment: Assignment, shards: Shards) -> tuple[Recipe, Table, Table]:
         """A recipe whose matrix is clipped around the train split, then that split and the validation split."""
-        progress.update("reading the shards")
-        matrix = Matrix.in_recipe(assignment.recipe)
-        train = matrix.read(shards, "train", assignment.weighting)
+        matrix, train = read_train_split(assignment, shards)
         matrix = matrix.clipped_around(train.values)
         validation = matrix.read(shards, "validation", assignment.weighting)
         return assignment.recipe.with_state(matrix=matrix), train, validation
+
+    def warm_start_obstacle(self, earlier: Recipe, stored: Stored) -> str | None:
+        if self.warm_starts and Matrix.in_recipe(earlier).text_places:
+            return "the weights of a text's words are fitted anew each time"
+        return super().warm_start_obstacle(earlier, stored)
 
     def describe_inputs(self, recipe: Recipe, schema: Schema) -> list[dict[str, Any]]:
         return [{"name": name, "dtype": "float32", "shape": []} for name in Matrix.in_recipe(recipe).names]

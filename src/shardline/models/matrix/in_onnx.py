@@ -29,6 +29,9 @@ def _columns(builder: Builder, part: Part, values: Name) -> Name:
     def reshaped(tensor: Name, *row_shape: int) -> Name:
         return builder.node("Reshape", tensor, builder.tensor([-1, *row_shape]))
 
+    if part.text:
+        (scores,) = builder.build([part.text_expression(values)])
+        return scores
     width = part.field.width
     if part.ids is None:
         numbers = builder.cast(reshaped(values, width), "float32")

@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from shardline.models.matrix.layout import Matrix, Part
+from shardline.tensors.backends.tensorflow import Features
 
 Tensor = Any
 
@@ -21,6 +22,9 @@ def fill(matrix: Matrix, features: Sequence[Tensor]) -> Tensor:
 
 def _columns(part: Part, values: Tensor) -> Tensor:
     flat = tf.reshape(values, (-1, part.field.width))
+    if part.text:
+        (scores,) = Features([part.text_expression("ids")])({"ids": flat})
+        return scores
     if part.ids is None:
         numbers = tf.cast(flat, tf.float32)
         return tf.where(tf.abs(numbers) > part.noise, numbers, 0.0)

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import not_
 from typing import TYPE_CHECKING, Any
 
+import pydantic
 from pydantic import BaseModel
 
 from shardline.lazy import np
+from shardline.models.matrix.text_scores import TextScores, text_column_count
 from shardline.tasks.base import task_of
 from shardline.tasks.label import Field, Label
 from shardline.tasks.truth import Truth
+from shardline.tensors import expr
 
 if TYPE_CHECKING:
     from shardline.shards.loading import Shards
@@ -78,6 +82,8 @@ class Part(BaseModel, frozen=True, defer_build=True):
     """How many rarer ids were seen, and have no column."""
     noise: float = 0
     """Numbers no further from 0 than this become 0, and so does NaN, which a tensorflow-transform module can give."""
+    text: TextScores | None = pydantic.Field(default=None, exclude_if=not_)
+    """For the terms of a text: the model whose scores are its columns."""
 
     @classmethod
     def of_values(cls, field: Field, sample: Array) -> Part:
@@ -94,12 +100,33 @@ class Part(BaseModel, frozen=True, defer_build=True):
         # Lists that are all empty keep the padding's column, so that every feature has one.
         return cls(field=field, ids=tuple(kept or ids.tolist()), left_out=len(seen) - len(kept))
 
+    @classmethod
+    def of_text(cls, field: Field, label: Label) -> Part:
+        """Its columns hold 0 until `text_fitting.with_text_scores` has fitted them."""
+        return cls(field=field, text=TextScores(bias=(0,) * text_column_count(label)))
+
+    def text_expression(self, feed: str) -> expr.Expr:
+        """A text's columns in float32, from the feed that holds its feature."""
+        assert self.text
+        assert self.field.size
+        return expr.to_float32(self.text.expression(expr.feed(feed), self.field.size))
+
     @property
     def is_list(self) -> bool:
         return self.field.padding is not None
 
+    @property
+    def holds_ids(self) -> bool:
+        """Whether its columns hold ids as they are."""
+        return bool(self.field.size) and self.ids is None and not self.text
+
     def columns(self, values: Array) -> Array:
+        from shardline.tensors.backends import arrow
+
         flat = values.reshape(-1, self.field.width)
+        if self.text:
+            (scores,) = arrow.run([self.text_expression("ids")], lambda _: flat)
+            return scores
         if self.ids is None:
             return np.where(np.abs(flat) > np.float32(self.noise), flat, 0)
         indicators = flat[:, :, None] == np.array(self.ids)
@@ -108,6 +135,8 @@ class Part(BaseModel, frozen=True, defer_build=True):
         return indicators.reshape(-1, self.field.width * len(self.ids))
 
     def names(self, stem: str) -> list[str]:
+        if self.text:
+            return [f"{stem}.score{place}" for place in range(self.text.columns)]
         places = [f"{stem}.{place}" for place in range(self.field.width)] if self.field.shape else [stem]
         if self.ids is None:
             return places
@@ -123,12 +152,14 @@ class Matrix(BaseModel, frozen=True, defer_build=True):
 
     @classmethod
     def of(cls, shards: Shards, one_hot: bool) -> Matrix:
-        """A list of ids always becomes indicators. Other ids do with `one_hot`."""
+        """A text becomes scores, and any other list of ids indicators. Other ids do with `one_hot`."""
         sample = shards.sample()
         parts = []
         for field in shards.schema.inputs:
             holds_ids = field.size is not None
-            if holds_ids and (one_hot or field.padding is not None):
+            if field.terms:
+                parts.append(Part.of_text(field, shards.schema.label))
+            elif holds_ids and (one_hot or field.padding is not None):
                 parts.append(Part.of_indicators(field, sample[field.name]))
             else:
                 parts.append(Part.of_values(field, sample[field.name]))
@@ -147,7 +178,14 @@ class Matrix(BaseModel, frozen=True, defer_build=True):
     @property
     def categorical(self) -> list[int]:
         """The places of the columns that hold ids."""
-        return [place for place, (_, part) in enumerate(self._columns()) if part.field.size and part.ids is None]
+        return [place for place, (_, part) in enumerate(self._columns()) if part.holds_ids]
+
+    @property
+    def text_places(self) -> list[list[int]]:
+        """For each text, the places of its columns."""
+        owners = [part for _, part in self._columns()]
+        texts = [part for part in self.parts if part.text]
+        return [[place for place, owner in enumerate(owners) if owner is text] for text in texts]
 
     def fill(self, features: Sequence[Array]) -> Array:
         columns = [part.columns(values) for part, values in zip(self.parts, features, strict=True)]

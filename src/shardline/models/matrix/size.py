@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from shardline.models.matrix.text_scores import text_column_count
+
 if TYPE_CHECKING:
     from shardline.features.schema import Schema
     from shardline.models.matrix.layout import Matrix
@@ -33,7 +35,10 @@ class MatrixSize:
         bins = 0
         for place, field in enumerate(schema.inputs):
             part = matrix.parts[place] if matrix else None
-            if part is not None and part.ids is not None:
+            if field.terms:
+                count = text_column_count(schema.label)
+                bins_of_each = BINS_PER_NUMBER
+            elif part is not None and part.ids is not None:
                 count = len(part.names(field.name))
                 bins_of_each = _BINS_PER_INDICATOR
             elif field.padding is not None:

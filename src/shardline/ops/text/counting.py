@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _LENGTH_MARK = "\n"
 PAIR_MARK = " "
 
+_TEXTS_AT_ONCE = 50_000
 _SHORTEST_LENGTH = 32
 _MOST_BYTES_IN_WORD = 100
 _SPELLINGS_PER_WORD = 2
@@ -30,10 +31,14 @@ class TermCounts(Counts):
     max_words: int = 0
 
     def summarise(self, *tensors: Any) -> pa.Table:
+        (texts,) = tensors
+        slices = np.array_split(texts.codes, 1 + len(texts.codes) // _TEXTS_AT_ONCE)
+        return self.merge(pa.concat_tables(self._count(texts.dictionary.take(codes)) for codes in slices))
+
+    def _count(self, texts: pa.Array) -> pa.Table:
         from shardline.tensors.backends.arrow_words import places_in_rows
 
-        (texts,) = tensors
-        lists = pc.split_pattern(cutting.spaced_out(texts.dictionary.take(texts.codes)), " ")
+        lists = pc.split_pattern(cutting.spaced_out(texts), " ")
         pieces = lists.flatten()
         sizes = pc.binary_length(pieces).to_numpy()
         filled = np.flatnonzero(sizes)

@@ -1,0 +1,52 @@
+"""Boosting that starts from the logits of the texts' linear model, so that the trees need only correct those.
+
+From nothing, trees would have to learn that model's sum again in steps, which they do badly for many classes.
+"""
+
+from functools import reduce
+from operator import add
+from typing import Any
+
+from shardline.models.matrix.layout import Matrix
+from shardline.tasks.label import Label
+from shardline.tensors import expr
+from shardline.tensors.backends import arrow
+from shardline.tensors.backends.arrow import Array
+
+# Where the start is already sure of its rows, a leaf has little curvature, and without a penalty it takes a wild step.
+_LEAF_PENALTY = 20
+_PATIENCE_WITH_TEXT_ALONE = 10
+
+
+class TextStart:
+    def __init__(self, matrix: Matrix, label: Label) -> None:
+        self.places = matrix.text_places if label.is_one_class else []
+        """For each text, the columns that hold its logits. Empty where boosting starts as it always does."""
+        self._is_alone = len(self.places) == len(matrix.parts)
+
+    def __bool__(self) -> bool:
+        return bool(self.places)
+
+    @property
+    def default_parameters(self) -> dict[str, Any]:
+        if not self:
+            return {}
+        if self._is_alone:
+            return {"lambda_l2": _LEAF_PENALTY, "early_stopping_round": _PATIENCE_WITH_TEXT_ALONE}
+        return {"lambda_l2": _LEAF_PENALTY}
+
+    def expression(self, feed: str) -> expr.Expr:
+        """The float64 logits `[rows, outputs]`, from the feed that holds the matrix."""
+        values = expr.cast(expr.feed(feed), "float64")
+        return reduce(add, [expr.take_columns(values, places) for places in self.places])
+
+    def logits(self, values: Array) -> Array | None:
+        if not self:
+            return None
+        (logits,) = arrow.run([self.expression("matrix")], lambda _: values)
+        return logits
+
+    def init_score(self, values: Array) -> Array | None:
+        """The logits as LightGBM takes them: flat, class after class."""
+        logits = self.logits(values)
+        return None if logits is None else logits.ravel(order="F")
