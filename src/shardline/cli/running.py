@@ -34,7 +34,11 @@ def init(
     """Write a pipeline file with the schema and features found in a source."""
     with showing_progress("init"):
         path = api.init(source, label, output, set=options.settings(set), force=force)
+    from shardline.steps.proposal_model import ASKING_FOR_MORE
+
     print(f"Wrote {path}. Look it over, then: shardline run {shlex.quote(str(path))}")
+    if ASKING_FOR_MORE in path.read_text(encoding="utf-8"):  # The file says it only where it would work.
+        print(ASKING_FOR_MORE)
 
 
 @app.command()

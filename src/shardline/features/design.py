@@ -22,6 +22,9 @@ from shardline.tensors import expr, inputs
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$|^(index|row_?number|unnamed_1|unnamed: 0)$)|[a-z](Id|ID)$")
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
+EVERY_CATEGORY = Vocabulary(min_count=1, top_k=100_000)
+"""For a model that learns even from a category that is seen once, as one that encodes categories out of fold does."""
+
 _Role = Literal["category", "date", "time", "number"]
 _DEFAULT_OPS: dict[_Role, Op] = {
     "category": Vocabulary(min_count=2, top_k=100_000),
@@ -52,16 +55,18 @@ def design(
     unused: Collection[str | None] = (),
     unseen: Collection[str] = (),
     for_module: Sequence[str] = (),
+    keeps_rare: bool = False,
 ) -> Design:
     """Design the features of a table, and check each op against what it is given.
 
     Columns in `unused` get no feature unless they are listed. Those in `unseen` have had no value to tell their type.
-    The plan also gets a node for each raw column in `for_module`.
+    The plan also gets a node for each raw column in `for_module`. With `keeps_rare`, a category that is not listed
+    gets `EVERY_CATEGORY`.
     """
     _check_column_names(settings, schema)
     schema = _as_integers(schema, settings.used_columns.intersection(unseen))
     builder = NodeBuilder(settings, schema, label.column)
-    defaults = _Defaults(builder, taken={*schema.names, *settings.add})
+    defaults = _Defaults(builder, taken={*schema.names, *settings.add}, keeps_rare=keeps_rare)
     without_default = {label.column, *settings.exclude, *unused}
 
     features: dict[str, int] = {}
@@ -99,12 +104,6 @@ def is_named_like_id(name: str) -> bool:
     return bool(_ID_NAME.search(name))
 
 
-def default_chain(name: str, arrow_type: pa.DataType) -> tuple[Op, ...] | None:
-    """The ops for a column that is not listed, or None if its type has none."""
-    role = _role(name, arrow_type)
-    return None if role is None else (_DEFAULT_OPS[role],)
-
-
 def _role(name: str, arrow_type: pa.DataType) -> _Role | None:
     """What a column that is not listed is taken for."""
     layout = inputs.describe(arrow_type)
@@ -123,7 +122,10 @@ def _role(name: str, arrow_type: pa.DataType) -> _Role | None:
 class _Defaults:
     """Makes the features of the columns that are not listed, and notes what `Design` tells of them."""
 
-    def __init__(self, builder: NodeBuilder, taken: Collection[str]) -> None:
+    def __init__(self, builder: NodeBuilder, taken: Collection[str], keeps_rare: bool) -> None:
+        self._ops = dict(_DEFAULT_OPS)
+        if keeps_rare:
+            self._ops["category"] = EVERY_CATEGORY
         self._builder = builder
         self._taken = taken
         self.unless_identifier: dict[str, int] = {}
@@ -142,7 +144,7 @@ class _Defaults:
             self.notices.append(f"left out {name!r}: there are no features for {column.type}")
             return {}
 
-        features = {name: self._feature(name, _DEFAULT_OPS[role])}
+        features = {name: self._feature(name, self._ops[role])}
         if role == "category":
             self.unless_identifier[name] = features[name]
         if not inputs.is_scalar(column.type):

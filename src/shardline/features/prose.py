@@ -9,7 +9,7 @@ import pyarrow as pa
 from shardline.compute import arrays
 from shardline.ops.text.cutting import UNSPACED_SCRIPTS, script_of
 
-_MOST_ROWS = 10_000
+MOST_ROWS_READ = 10_000
 _MOST_TEXTS_READ = 500
 _MOST_CHARACTERS_READ = 500
 _FEWEST_TEXTS = 20
@@ -31,7 +31,7 @@ def is_prose(column: pa.ChunkedArray) -> bool:
     """Whether a column's values are often new, and are made of several words, some of which recur."""
     if not arrays.is_text(column.type):
         return False
-    counts = Counter(text for text in column[:_MOST_ROWS].to_pylist() if text)
+    counts = Counter(text for text in column[:MOST_ROWS_READ].to_pylist() if text)
     alone = sum(count == 1 for count in counts.values())
     if len(counts) < _FEWEST_TEXTS or alone < _LEAST_SHARE_ALONE * counts.total():
         return False

@@ -8,18 +8,26 @@ from typing import Any
 
 import pyarrow as pa
 
+from shardline.compute import arrays
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.features.plan import Plan
+from shardline.features.prose import MOST_ROWS_READ, is_prose
+from shardline.ops.text import Text
+from shardline.ops.vocabulary import Vocabulary
 from shardline.spec.database import DatabaseSettings
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.split import SPLITS
 from shardline.steps.execution import execute
+from shardline.steps.proposal_model import choose_model
 from shardline.steps.proposal_text import PASSWORD_PLACE, Draft, password_place_of
 from shardline.steps.table import STEPS
 from shardline.steps.transform import Transform
 from shardline.store.artifact import Artifact
 from shardline.store.details import IngestDetails
 from shardline.validation.leaks import Leak
+
+_MOST_UNKNOWN_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -35,12 +43,15 @@ def propose(pipeline: Pipeline, uri: str, folder: Path) -> Proposal:
         ingest, rows = _read(pipeline.model_copy(update={"root": root}))
         ingested = ingest.manifest.details_as(IngestDetails)
         dataset = Dataset.of(rows)
-        transform = Transform(pipeline, {"ingest": rows})
+        prose = _prose_columns(Transform(pipeline, {"ingest": rows}), dataset)
+        transform = Transform(_with_text_features(pipeline, prose), {"ingest": rows})
         beam = Beam(pipeline.beam, f"{root}/_scratch")
-        fitted = transform.fit(dataset, transform.survey(dataset, beam), beam)
+        survey = transform.survey(dataset, beam)
+        fitted = transform.fit(dataset, survey, beam)
         leaks = transform.leaks(fitted)
         excluded = _to_exclude(leaks, pipeline, fitted.plan)
         plan = fitted.plan.without([name for column in excluded for name in fitted.plan.features_of(column)])
+        model = choose_model(pipeline, plan.shard_schema, {split: survey.rows(split) for split in SPLITS})
         used = {*plan.columns, pipeline.label.column}
         unused = [name for name in dataset.schema.names if name not in used]
         unwanted = {*pipeline.features.exclude, *excluded}
@@ -53,6 +64,8 @@ def propose(pipeline: Pipeline, uri: str, folder: Path) -> Proposal:
             join_uris=_join_uris(pipeline, folder, relative=uri != pipeline.source.uri),
             schema=dataset.schema,
             plan=plan,
+            model=model,
+            often_rare=_often_rare(plan, survey.rows("train")) if model.keeps_rare else [],
             unused_columns=unused,
             split_key=next(keys, None),
             excluded_leaks=list(excluded.values()),
@@ -60,7 +73,8 @@ def propose(pipeline: Pipeline, uri: str, folder: Path) -> Proposal:
         )
         text = draft.text()
 
-    notices = list(fitted.notices)
+    notices = [f"{name!r} reads like prose, so it gets the op `text`" for name in prose if name in plan.features]
+    notices += fitted.notices
     notices += [f"left out {column!r}, which gives the label away: {leak.reason}" for column, leak in excluded.items()]
     notices += _password_notices(pipeline)
     return Proposal(text, notices, [*fitted.warnings, *(leak.warning for leak in draft.kept_leaks)])
@@ -72,6 +86,48 @@ def _read(pipeline: Pipeline) -> tuple[Artifact, Artifact]:
     if not pipeline.joins:
         return ingest, ingest
     return ingest, Artifact.open(execute(STEPS["join"], pipeline, {"ingest": ingest.uri}).uri)
+
+
+def _prose_columns(transform: Transform, dataset: Dataset) -> list[str]:
+    """Those that hold prose, among the columns that would get a default feature."""
+    pipeline = transform.pipeline
+    given = pipeline.features
+    if given.plan or given.module:
+        return []
+    settled = {pipeline.label.column, *given.columns, *given.add, *given.exclude, *transform.unused_columns}
+    names = [field.name for field in dataset.schema if arrays.is_text(field.type) and field.name not in settled]
+    if not names:
+        return []
+    rows = _first_train_rows(dataset, names)
+    return [name for name in names if is_prose(rows[name])]
+
+
+def _first_train_rows(dataset: Dataset, names: list[str]) -> pa.Table:
+    """Enough to tell prose by, from as many chunks as that takes."""
+    schema = pa.schema(dict.fromkeys(names, pa.large_string()))
+    tables = [schema.empty_table()]
+    for table in dataset.tables("train", names):
+        tables.append(table[:MOST_ROWS_READ].cast(schema))
+        if sum(map(len, tables)) >= MOST_ROWS_READ:
+            break
+    return pa.concat_tables(tables)
+
+
+def _with_text_features(pipeline: Pipeline, names: list[str]) -> Pipeline:
+    columns = pipeline.features.columns | dict.fromkeys(names, (Text(),))
+    return pipeline.model_copy(update={"features": pipeline.features.model_copy(update={"columns": columns})})
+
+
+def _often_rare(plan: Plan, train_rows: int) -> list[str]:
+    """The features whose vocabulary leaves more than a few of the train rows unknown."""
+    names = []
+    for name, index in plan.features.items():
+        node = plan.nodes[index]
+        if isinstance(node.op, Vocabulary) and node.state and not plan.serving.values[index].shape:
+            unknown_rows = node.state["count"] - node.state["table"]["count"].to_numpy().sum()
+            if unknown_rows > _MOST_UNKNOWN_SHARE * train_rows:
+                names.append(name)
+    return names
 
 
 def _join_uris(pipeline: Pipeline, folder: Path, relative: bool) -> dict[str, str]:

@@ -2,18 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
-from shardline.features import design
+from shardline.features.design import EVERY_CATEGORY
 from shardline.features.plan import Plan
 from shardline.spec.loading import parse_yaml
 from shardline.spec.ops import OpSettings
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.source import SourceSettings
+from shardline.steps.proposal_model import ModelChoice
 from shardline.store.details import IngestDetails
 from shardline.tasks.base import task_of
 from shardline.validation.leaks import Leak
@@ -37,6 +38,9 @@ class Draft:
     join_uris: Mapping[str, str]
     schema: pa.Schema
     plan: Plan
+    model: ModelChoice
+    often_rare: Collection[str]
+    """The categories that are to keep the values that are seen only once."""
     unused_columns: Sequence[str]
     split_key: str | None
     excluded_leaks: Sequence[Leak]
@@ -111,11 +115,12 @@ class Draft:
 
     def _column_chains(self) -> dict[str, list[Any]]:
         given = self.pipeline.features.columns
-        return {
-            field.name: _written(given.get(field.name, design.default_chain(field.name, field.type)))
-            for field in self.schema
-            if field.name in self.plan.features
-        }
+        chains = {}
+        for name in self.schema.names:
+            if name in self.plan.features:
+                op = EVERY_CATEGORY if name in self.often_rare else self.plan.nodes[self.plan.features[name]].op
+                chains[name] = _written(given.get(name, [op]))
+        return chains
 
     def _added_chains(self) -> dict[str, list[Any]]:
         # A run adds a `spread` wherever its data needs one.
@@ -133,11 +138,15 @@ class Draft:
         """Those that the user gave, and the defaults that are most often changed."""
         defaults = {
             "shards": {"format": "tfrecord"},
-            "train": {"model": "mlp", "seed": 0},
+            "train": {"model": self.model.model, "seed": 0},
             "export": list(self.pipeline.export),
         }
         given = self.pipeline.model_dump(mode="json", exclude_unset=True)
-        return _entries(defaults | {name: given[name] for name in given if name not in _WRITTEN_FIRST}, depth=0)
+        sections = defaults | {name: given[name] for name in given if name not in _WRITTEN_FIRST}
+        for name, section in sections.items():
+            if name == "train":
+                yield from (f"# {comment}" for comment in self.model.comments)
+            yield from _entries({name: section}, depth=0)
 
 
 def password_place_of(join: str) -> str:
@@ -153,8 +162,8 @@ def _given(source: SourceSettings, password_place: str) -> dict[str, Any]:
     return given
 
 
-def _written(chain: Sequence[OpSettings] | None) -> list[Any]:
-    return [op.proposed() for op in chain or ()]
+def _written(chain: Sequence[OpSettings]) -> list[Any]:
+    return [op.proposed() for op in chain]
 
 
 def _entries(values: Mapping[str, Any], depth: int) -> Iterator[str]:

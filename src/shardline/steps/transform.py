@@ -54,9 +54,10 @@ class Transform(Job):
 
     def identity(self) -> Any:
         carried = self._carried()
+        identity = self._features_identity()
         if carried.group or carried.time:
-            return [self._features_identity(), {"group": list(carried.group), "time": carried.time}]
-        return self._features_identity()
+            identity = [identity, {"group": list(carried.group), "time": carried.time}]
+        return [identity, "keeps rare categories"] if self._cross_validates else identity
 
     def _features_identity(self) -> Any:
         features = self.pipeline.features
@@ -172,6 +173,16 @@ class Transform(Job):
         """The `split` section by which the rows were divided, which need not be this pipeline file's."""
         return dict(self.inputs["ingest"].manifest.settings["split"])
 
+    @property
+    def _cross_validates(self) -> bool:
+        models = candidates(self.pipeline.train, self.pipeline.export)
+        return any(settings.family.cross_validates for settings in models)
+
+    @property
+    def unused_columns(self) -> list[str | None]:
+        """Those that have another job, and so get no default feature."""
+        return [self._split_settings.get("column"), self.pipeline.label.weight, *self.pipeline.label.grouped_by]
+
     def _carried(self) -> Carried:
         """A model that cuts folds must cut them as the splits were cut, so it gets their key or their time.
 
@@ -179,8 +190,7 @@ class Transform(Job):
         """
         pipeline = self.pipeline
         label = pipeline.label
-        models = candidates(pipeline.train, pipeline.export)
-        if not any(settings.family.cross_validates for settings in models):
+        if not self._cross_validates:
             return Carried(label.weight, label.grouped_by)
         split = self._split_settings
         return Carried(label.weight, label.grouped_by or tuple(split.get("key", ())), split.get("time"))
@@ -192,10 +202,15 @@ class Transform(Job):
         return bool(self.pipeline.features.module)
 
     def _design(self, dataset: Dataset, survey: Survey, for_module: Sequence[str] = ()) -> design.Design:
-        split_column = self._split_settings.get("column")
-        unused = [split_column, self.pipeline.label.weight, *self.pipeline.label.grouped_by]
-        unseen = self._ingested.unseen
-        return design.design(self.pipeline.features, dataset.schema, survey.label, unused, unseen, for_module)
+        return design.design(
+            self.pipeline.features,
+            dataset.schema,
+            survey.label,
+            self.unused_columns,
+            self._ingested.unseen,
+            for_module,
+            keeps_rare=self._cross_validates,
+        )
 
     def _fit_ops(self, designed: design.Design, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:
         return fitting.fit(designed, dataset, survey, self.pipeline.features.max_list_length, beam)
