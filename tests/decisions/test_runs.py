@@ -168,7 +168,8 @@ def test_a_networks_saved_model_and_onnx_file_both_hold_the_decision(folder, lab
     [
         ({"label": "amount", "decision": {"calibrate": True}}, "decision.calibrate: .* task is regression"),
         ({"label": "size", "features": {}, "decision": {"threshold": 0.4}}, "threshold: .* task is multiclass"),
-        ({"split": {"validation": 0.001}, "decision": {"threshold": "f1"}}, "it needs 20 and 3, so hold out more"),
+        ({"split": {"validation": 0.01}, "decision": {"threshold": "f1"}}, "it needs 20 and 3, so hold out more"),
+        ({"split": {"validation": 0.0001}, "decision": {"calibrate": True}}, "validation split, which is empty"),
     ],
 )
 def test_what_only_the_data_shows_is_refused_before_training(tmp_path, sections, problem):

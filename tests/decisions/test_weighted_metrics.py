@@ -6,7 +6,10 @@ import pytest
 from scipy.special import softmax
 from sklearn import metrics as sk
 
+from shardline.evaluation import gates
+from shardline.evaluation.criteria import Criteria
 from shardline.evaluation.labels import TruthColumns
+from shardline.evaluation.results import Evaluation
 from shardline.tasks import uncertainty
 from shardline.tasks.base import task_of
 from shardline.tasks.binary import Binary
@@ -112,3 +115,14 @@ def test_rows_with_a_missing_negative_or_zero_weight_are_counted_apart():
     counts = {cause: rows.sum() for cause, rows in columns.unusable(truth).items()}
     assert counts == {"unlabelled": 1, "unknown_class": 0, "invalid_weight": 3, "zero_weight": 1}
     assert columns.is_usable(truth).tolist() == [True] + [False] * 5
+
+
+@pytest.mark.parametrize(("weight_then", "warnings"), [("w", 1), (None, 0)])
+def test_stored_metrics_show_a_decline_only_if_they_were_weighted_alike(weight_then, warnings):
+    truth, probabilities = classified(2, rows=4000)
+    task = task_of(Label(column="y", task="binary", classes=("no", "yes"), counts=(1, 1)))
+    criteria = Criteria(task, dict(task.metrics), "auc", objective=None, best_constant=None, weight="w")
+    stored = {"metric": "auc", "metrics": {"auc": 0.99}, "baseline": {"auc": 0.5}, "weight": weight_then}
+    earlier = Evaluation(task="binary", split="test", rows=4000, format="onnx", **stored)
+    compared = gates.Compared(1, truth, probabilities, probabilities)
+    assert len(list(gates.published_declined(criteria, compared, earlier))) == warnings

@@ -38,8 +38,10 @@ def test_a_good_night(five_nights, opened):
     page = opened(night.report)
     assert page.title() == "churn: published version 3"
     assert f"{night.metrics['auc']:.4f}" in page.inner_text(".tiles")
-    for chart in ("learning", "roc", "calibration"):
+    for chart in ("learning", "roc", "precision-recall", "calibration"):
         assert page.locator(f"#{chart} polyline").first.bounding_box()["width"] > 100
+    assert page.locator("#precision-recall circle").count() == 1
+    assert page.locator("#confusion td").count() == 4
     assert page.inner_text("#importance td >> nth=0") in ("age", "visits per week")
     assert "onnx" in page.inner_text("#parity")
     assert "drift" in page.inner_text("#profile")

@@ -23,7 +23,7 @@ class LabelSettings(Extensible):
     positive: Text | None = None
     """A binary label's positive class. By default 1, true or yes, or else the class that sorts last."""
     weight: Text | None = None
-    """A column with each row's weight in the loss: a number, 0 or more. It gets no default feature."""
+    """A column with each row's weight in the loss and the metrics: a number, 0 or more. It gets no default feature."""
 
     @classmethod
     def all_parts(cls) -> Sequence[type[Section]]:

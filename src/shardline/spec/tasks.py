@@ -15,6 +15,7 @@ class TaskPlugin(Plugin):
     Settings: ClassVar[type[Section]] = Section
     """The keys that it adds to `label`. A file that has one of them need not name the task."""
     metrics: ClassVar[Mapping[str, Any]]
+    losses: ClassVar[tuple[Any, ...]]
     takes_positive: ClassVar[bool] = False
     """Whether `label.positive` may be set."""
     takes_class_weight: ClassVar[bool] = False

@@ -81,7 +81,7 @@ def _first_distinct_labels(dataset: Dataset, column: LabelColumn) -> set[str] | 
 
 
 def check_task(pipeline: Pipeline, label: Label) -> None:
-    """Refuse a model, a format or a decision that cannot serve a fitted label. Loading could not, if the task was guessed."""
+    """Refuse a model, format or decision that does not suit a fitted label. Loading cannot, if the task is guessed."""
     task = task_of(label)
     combinations.check_task(type(task), task.settings, pipeline.train, pipeline.export)
     pipeline.decision.check_task(type(task))

@@ -41,6 +41,7 @@ class Gbdt(MatrixFamily):
     def check_task(self, task: type[TaskPlugin]) -> None:
         if not task.takes_objective:
             objectives.refuse_in(self.settings.options, task.name)
+        objectives.check_suits(self.settings.options, task)
 
     def working_bytes(self, size: MatrixSize) -> int:
         return memory.boosting_bytes(size, self.settings.options)

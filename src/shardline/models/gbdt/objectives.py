@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from shardline.errors import SettingError
+from shardline.errors import SettingError, unknown
+from shardline.spec.tasks import TaskPlugin
 from shardline.tasks.base import task_of
 from shardline.tasks.label import Label
 from shardline.tasks.losses import Loss, LossName
@@ -46,7 +47,7 @@ _KEYS = ("objective", "objective_type", "app", "application", "loss")
 
 def allowed(label: Label) -> list[str]:
     """Those that suit the label's task, the default first."""
-    objectives = [_BY_LOSS[loss.name] for loss in task_of(label).losses if loss.name in _BY_LOSS]
+    objectives = _of_losses(task_of(label).losses)
     if not objectives:
         raise SettingError(
             ("train", "model"), f"LightGBM has none of the losses of a {label.task} label; use a network"
@@ -73,6 +74,18 @@ def refuse_in(options: Mapping[str, Any], task: str) -> None:
         if key in _KEYS or key in PARAMETERS:
             problem = f"cannot be set: a {task} label decides LightGBM's objective and its parameters; leave it out"
             raise SettingError(("train", "options", key), problem)
+
+
+def check_suits(options: Mapping[str, Any], task: type[TaskPlugin]) -> None:
+    """Refuse options that name an objective which the task does not have."""
+    suited = _of_losses(task.losses)
+    for key, value in options.items():
+        if key in _KEYS and suited and canonical(value) not in suited:
+            raise SettingError(("train", "options", key), unknown(f"{task.name} objective", value, suited))
+
+
+def _of_losses(losses: tuple[Loss, ...]) -> list[str]:
+    return [_BY_LOSS[loss.name] for loss in losses if loss.name in _BY_LOSS]
 
 
 def canonical(spelling: object) -> str:
