@@ -49,6 +49,12 @@ def ready_nodes(plan: Plan) -> list[int]:
     return [index for index in unfitted if index not in waiting]
 
 
+def reads_labels(plan: Plan) -> bool:
+    """Whether an unfitted node's statistic does."""
+    statistics = plan.training.statistics.values()
+    return LABEL_FEED in expr.feed_names(wanted for statistic in statistics for wanted in statistic.of)
+
+
 def fit_ready_nodes(
     plan: Plan, dataset: Dataset, survey: Survey, beam: Beam, number: int, sampler: Sampler | None = None
 ) -> tuple[Plan, pa.Table | None]:

@@ -37,6 +37,7 @@ class Survey:
     parts: Parts
     train_parts: list[Part]
     """Counted as `chunks` are."""
+    validation_parts: list[Part]
     longest: dict[str, int]
     """For each list column, its longest list in the train split."""
     nullable: set[str]
@@ -48,6 +49,11 @@ class Survey:
     def rows(self, split: str) -> int:
         """How many of a split's rows have a label."""
         return sum(chunk.rows for chunk in self.chunks[split])
+
+    def with_validation_in_train(self) -> "Survey":
+        """For fitting features on both splits. It must not be used to write shards."""
+        chunks = self.chunks | {"train": self.chunks["train"] + self.chunks["validation"], "validation": []}
+        return replace(self, chunks=chunks, train_parts=self.train_parts + self.validation_parts, validation_parts=[])
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,7 @@ def survey_dataset(
         chunks=chunks,
         parts=parts,
         train_parts=list(_recounted_parts(parts.by_split["train"], by_split["train"])),
+        validation_parts=list(_recounted_parts(parts.by_split["validation"], by_split["validation"])),
         longest={name: max(result["longest"][name] for result in by_split["train"]) for name in lists},
         nullable={name for result in results for name in result["nullable"]},
         warnings=warnings,

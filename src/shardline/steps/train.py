@@ -98,7 +98,9 @@ class Train(Job):
                 validation_metrics=validation_metrics,
             ),
             notices=notices,
-            warnings=[] if shards.rows["validation"] else [_NO_VALIDATION],
+            warnings=[]
+            if shards.rows["validation"] or fit.recipe.settings.family.cross_validates
+            else [_NO_VALIDATION],
         )
         return search_notes.added(outcome, fit, self.pipeline.train, time.time() - self._started)
 

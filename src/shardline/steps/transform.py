@@ -10,7 +10,7 @@ from shardline.compute.dataset import Dataset
 from shardline.compute.parts import Parts
 from shardline.compute.process import call_isolated_if
 from shardline.export.base import format_named
-from shardline.features import design, fitting
+from shardline.features import design, fitting, passes
 from shardline.features.fitting import Fitted
 from shardline.features.group_survey import survey_groups
 from shardline.features.plan import load
@@ -57,7 +57,7 @@ class Transform(Job):
         identity = self._features_identity()
         if carried.group or carried.time:
             identity = [identity, {"group": list(carried.group), "time": carried.time}]
-        return [identity, "keeps rare categories"] if self._cross_validates else identity
+        return [identity, "for cross-validation"] if self._cross_validates else identity
 
     def _features_identity(self) -> Any:
         features = self.pipeline.features
@@ -175,6 +175,7 @@ class Transform(Job):
 
     @property
     def _cross_validates(self) -> bool:
+        """Whether a model to be trained cuts folds of its own, and so learns from the validation split too."""
         models = candidates(self.pipeline.train, self.pipeline.export)
         return any(settings.family.cross_validates for settings in models)
 
@@ -213,6 +214,10 @@ class Transform(Job):
         )
 
     def _fit_ops(self, designed: design.Design, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:
+        # Such a model needs ids for the validation split's categories. An op that reads labels keeps only those of
+        # the train split from their own rows.
+        if self._cross_validates and not passes.reads_labels(designed.plan):
+            survey = survey.with_validation_in_train()
         return fitting.fit(designed, dataset, survey, self.pipeline.features.max_list_length, beam)
 
     def _fit_with_module(self, module: str, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:

@@ -27,7 +27,7 @@ Row = Mapping[str, Array]
 
 
 class Stopwatch:
-    """The train step has no raw rows. So it times the features on a row of missing values, and the rest on the shards'."""
+    """With no raw rows at hand, it times the features on a row of missing values, and the rest on the shards'."""
 
     def __init__(self, assignment: Assignment) -> None:
         shards = Shards(assignment.shards)

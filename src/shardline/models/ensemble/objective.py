@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 
 from shardline import progress
 from shardline.models.ensemble import space
-from shardline.models.ensemble.columns import Selection
 from shardline.models.ensemble.composition import Member
 from shardline.models.ensemble.learners import LEARNERS
 from shardline.models.ensemble.learners.base import FoldModel, Limits
@@ -63,15 +62,16 @@ class BaggedTrial(Objective):
     def run(self, params: Params, allowance: Allowance) -> Result | None:
         if self._is_too_late(params, allowance):
             return None
-        selection = self.rows.selection(Extras(*(params.get(name, False) for name in space.EXTRAS)))
-        models = self._fit_folds(params, selection, allowance)
+        extras = Extras(*(params.get(name, False) for name in space.EXTRAS))
+        models = self._fit_folds(params, extras, allowance)
 
         scores = np.empty((len(self.rows.table), models[0].held_out_scores.shape[1]), np.float32)
         files = {}
         for fold, model in enumerate(models):
             scores[self.rows.folds == fold] = model.held_out_scores
             files |= {f"fold-{fold}-{place}": part for place, part in enumerate(model.parts)}
-        member = Member(trial=allowance.number, learner=params["learner"], columns=selection, files=tuple(files))
+        columns = self.rows.selection(extras)
+        member = Member(trial=allowance.number, learner=params["learner"], columns=columns, files=tuple(files))
         details = {
             "member": member.model_dump(mode="json"),
             "size": sum(model.size for model in models),
@@ -79,7 +79,7 @@ class BaggedTrial(Objective):
         }
         return Result(self.rows.table.loss(scores), files | {_SCORES: bytes(pack({"scores": scores}))}, details)
 
-    def _fit_folds(self, params: Params, selection: Selection, allowance: Allowance) -> list[FoldModel]:
+    def _fit_folds(self, params: Params, extras: Extras, allowance: Allowance) -> list[FoldModel]:
         folds = self.rows.fold_count
         at_once = folds_at_once(self.rows.table.values.size, folds, allowance.threads)
         threads = allowance.threads // at_once
@@ -93,21 +93,20 @@ class BaggedTrial(Objective):
         # One thread for each product of matrices gives the same weights on any number of cores.
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(at_once) as pool:
             progress.update(params["learner"], 0, folds)
-            for model in pool.map(partial(self._fit_fold, params, selection), range(folds), limits):
+            for model in pool.map(partial(self._fit_fold, params, extras), range(folds), limits):
                 models.append(model)
                 progress.update(params["learner"], len(models), folds)
         return models
 
-    def _fit_fold(self, params: Params, selection: Selection, number: int, limits: Limits) -> FoldModel:
+    def _fit_fold(self, params: Params, extras: Extras, number: int, limits: Limits) -> FoldModel:
         own_params = {name: value for name, value in params.items() if name not in ("learner", *space.EXTRAS)}
-        return LEARNERS[params["learner"]].fit_fold(self.rows.fold(number, selection), own_params, limits)
+        return LEARNERS[params["learner"]].fit_fold(self.rows.fold(number, extras), own_params, limits)
 
     def _is_too_late(self, params: Params, allowance: Allowance) -> bool:
         if allowance.is_required or allowance.seconds_left >= _LEAST_OF_BUDGET * self._budget:
             return False
         alike = [trial for trial in allowance.finished if trial.params["learner"] == params["learner"]]
-        usual_seconds = statistics.median(trial.seconds for trial in alike or allowance.finished)
-        return allowance.seconds_left < usual_seconds / 2
+        return not alike or allowance.seconds_left < statistics.median(trial.seconds for trial in alike) / 2
 
     @cached_property
     def _space(self) -> space.Space:

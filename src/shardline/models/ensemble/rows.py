@@ -1,15 +1,15 @@
 """The rows that an ensemble learns from: the train and validation splits together, with their derived columns."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from shardline import progress
-from shardline.models.ensemble.columns import COMBINATIONS, MATRIX, STATISTICS, DerivedColumns, Selection, design
+from shardline.models.ensemble.columns import COMBINATIONS, COUNTS, MATRIX, MEANS, DerivedColumns, Selection, design
 from shardline.models.ensemble.columns.codes import Codes
+from shardline.models.ensemble.columns.counts import Counts
+from shardline.models.ensemble.columns.means import FoldSums
 from shardline.models.ensemble.columns.screening import targets_of
-from shardline.models.ensemble.columns.statistics import FoldSums
 from shardline.models.ensemble.folds import assign_folds
 from shardline.models.ensemble.settings import EnsembleSettings
 from shardline.models.matrix.layout import Matrix, Table
@@ -30,7 +30,7 @@ class Fold:
     categories: dict[int, int]
     """The place of each column that holds ids, and how many ids it has."""
     first_statistic: int
-    """The columns from this place on are target statistics."""
+    """The columns from this place on are the counts and means of codes."""
 
 
 @dataclass(frozen=True)
@@ -59,46 +59,49 @@ class Rows:
         progress.update("deriving columns")
         self._targets = targets_of(self.table)
         self.derived = self._shared_columns(files.join(assignment.folder, _SHARED_COLUMNS))
-        self._sums = self._sums_of(self.derived.statistics.codes)
+        slots = self.derived.codes.slots(self.table.values)
+        self._sums = self._sums_of(self.derived.codes, slots)
+        has_units = self.table.groups is not None or self.table.times is not None
+        self._fixed_blocks = {
+            MATRIX: self.table.values,
+            COMBINATIONS: self.derived.combinations.apply(self.table.values),
+            COUNTS: self.derived.counts.of_other_rows(slots, self.folds if has_units else None),
+        }
 
     @property
     def available(self) -> Extras:
         """Which kinds of derived column these rows have any of."""
-        codes = self._sums.codes
+        codes = self.derived.codes
         repeats = any(place not in self._categories for place in codes.places.tolist())
         return Extras(len(self.derived.combinations) > 0, repeats, len(codes.crosses) > 0)
 
     def selection(self, extras: Extras) -> Selection:
-        codes = self._sums.codes
-        chosen = [code for code, place in enumerate(codes.places.tolist()) if self._is_chosen(place, extras)]
-        if extras.crosses:
-            chosen += range(len(codes.places), len(codes))
-        statistics = range(self._sums.statistic_count)
+        codes = self._codes(extras)
         selection = {
             MATRIX: list(range(self.table.values.shape[1])),
             COMBINATIONS: list(range(len(self.derived.combinations))) if extras.combinations else [],
-            STATISTICS: [statistic * len(codes) + code for statistic in statistics for code in chosen],
+            COUNTS: self.derived.counts.places(codes),
+            MEANS: self.derived.means.places(codes),
         }
         return {block: places for block, places in selection.items() if places}
 
-    def fold(self, number: int, selection: Selection) -> Fold:
-        """The rows of the other folds and of this one, with the columns of a `selection` of these rows."""
-        blocks = [self.table.values]
-        if COMBINATIONS in selection:
-            blocks.append(self._combinations)
-        first_statistic = sum(block.shape[1] for block in blocks)
-        if STATISTICS in selection:
-            codes = [place for place in selection[STATISTICS] if place < len(self._sums.codes)]
-            blocks.append(self._sums.while_holding_out(number, codes))
-        table = replace(self.table, values=np.hstack(blocks))
+    def fold(self, number: int, extras: Extras) -> Fold:
+        """The rows of the other folds and of this one, with the columns of `selection`."""
+        selection = self.selection(extras)
+        blocks = {name: self._fixed_blocks[name][:, places] for name, places in selection.items() if name != MEANS}
+        blocks[MEANS] = self._sums.while_holding_out(number, self._codes(extras))
+        table = replace(self.table, values=np.hstack(list(blocks.values())))
+        first_statistic = len(selection[MATRIX]) + len(selection.get(COMBINATIONS, ()))
         is_held_out = self.folds == number
         return Fold(table[~is_held_out], table[is_held_out], self._categories, first_statistic)
 
-    @cached_property
-    def _combinations(self) -> Array:
-        return self.derived.combinations.apply(self.table.values)
+    def _codes(self, extras: Extras) -> list[int]:
+        """Those whose statistics a trial reads."""
+        codes = self.derived.codes
+        chosen = [code for code, place in enumerate(codes.places.tolist()) if self._is_read(place, extras)]
+        return [*chosen, *range(len(codes.places), len(codes))] if extras.crosses else chosen
 
-    def _is_chosen(self, place: int, extras: Extras) -> bool:
+    def _is_read(self, place: int, extras: Extras) -> bool:
         if place in self._categories:
             return self._categories[place] > design.MANY_IDS
         return extras.repeats
@@ -107,10 +110,12 @@ class Rows:
         """Those of whichever worker or attempt stored them first. Another machine might round to another choice."""
         if not files.exists(uri):
             sample = design.Sample.of(self.table.values, self._targets, self._categories)
-            codes = design.codes_of(sample, self.table.values, self.train_rows)
-            derived = DerivedColumns(design.combinations_of(sample), self._sums_of(codes).of_all_rows())
+            codes = design.codes_of(sample, self.table.values)
+            slots = codes.slots(self.table.values)
+            means = self._sums_of(codes, slots).of_all_rows()
+            derived = DerivedColumns(design.combinations_of(sample), codes, Counts.fit(codes, slots), means)
             files.create(uri, derived.to_bytes())
         return DerivedColumns.from_bytes(files.read(uri))
 
-    def _sums_of(self, codes: Codes) -> FoldSums:
-        return FoldSums(codes, self.table.values, self._targets, self.table.weights, self.folds)
+    def _sums_of(self, codes: Codes, slots: Array) -> FoldSums:
+        return FoldSums(codes, slots, self._targets, self.table.weights, self.folds)

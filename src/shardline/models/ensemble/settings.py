@@ -14,4 +14,4 @@ class EnsembleSettings(Section):
     folds: Annotated[int, Field(ge=3, le=20)] = 6
     """How many folds the train and validation rows are cut into. Each trial fits a model for each."""
     max_latency: Duration | None = None
-    """The longest that ONNX Runtime may take for one row on one core, like `2ms`. It is measured where training runs."""
+    """The longest that ONNX Runtime may take for one row on one core, like `2ms`. The train step measures it."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from shardline.models.ensemble.columns.codes import Codes
 from shardline.models.ensemble.columns.combinations import Combinations
-from shardline.models.ensemble.columns.statistics import TargetStatistics
+from shardline.models.ensemble.columns.counts import Counts
+from shardline.models.ensemble.columns.means import Means
 from shardline.models.ensemble.stored_arrays import from_arrays, to_arrays
 from shardline.tensors import expr
 from shardline.tensors.expr import Expr
@@ -13,7 +14,8 @@ from shardline.training.checkpoint import pack, unpack
 
 MATRIX = "matrix"
 COMBINATIONS = "combinations"
-STATISTICS = "statistics"
+COUNTS = "counts"
+MEANS = "means"
 
 Selection = Mapping[str, Sequence[int]]
 """The places of some columns in each block. They stand side by side in this order."""
@@ -24,26 +26,31 @@ class DerivedColumns:
     """What all trials share."""
 
     combinations: Combinations
-    statistics: TargetStatistics
+    codes: Codes
+    counts: Counts
+    means: Means
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "DerivedColumns":
         arrays = unpack(content)
-        statistics = TargetStatistics(from_arrays(Codes, arrays, "codes"), arrays[STATISTICS])
-        return cls(from_arrays(Combinations, arrays, COMBINATIONS), statistics)
+        combinations = from_arrays(Combinations, arrays, COMBINATIONS)
+        codes = from_arrays(Codes, arrays, "codes")
+        return cls(combinations, codes, Counts(codes, arrays[COUNTS]), Means(codes, arrays[MEANS]))
 
     def to_bytes(self) -> bytes:
-        arrays = to_arrays(self.combinations, COMBINATIONS) | to_arrays(self.statistics.codes, "codes")
-        return bytes(pack(arrays | {STATISTICS: self.statistics.table}))
+        arrays = to_arrays(self.combinations, COMBINATIONS) | to_arrays(self.codes, "codes")
+        return bytes(pack(arrays | {COUNTS: self.counts.table, MEANS: self.means.table}))
 
     def expressions(self, matrix: Expr, selections: Sequence[Selection]) -> list[Expr]:
         """The float32 columns of each selection. A block that none of them reads is not computed."""
         values = expr.cast(matrix, "float64")
-        derivations = {COMBINATIONS: self.combinations.expression, STATISTICS: self.statistics.expression}
-        wanted = {block for selection in selections for block in selection}
-        blocks = {block: derive(values) for block, derive in derivations.items() if block in wanted}
-        blocks[MATRIX] = values
-
+        slots = expr.cast(self.codes.expression(values), "int64")
+        blocks = {
+            MATRIX: values,
+            COMBINATIONS: self.combinations.expression(values),
+            COUNTS: self.counts.expression(slots),
+            MEANS: self.means.expression(slots),
+        }
         selected = []
         for selection in selections:
             parts = [expr.take_columns(blocks[block], list(places)) for block, places in selection.items()]

@@ -46,18 +46,14 @@ class Codes:
         return 1 + len(self.keys) + len(self.cross_keys)
 
     @classmethod
-    def fit(cls, values: Array, train_rows: int, places: Sequence[int], crossed: Sequence[int]) -> "Codes":
-        """The codes of some columns, and of each pair of those of them that are `crossed`.
-
-        A column's known values are those of the first `train_rows` rows. In later rows, the features have given all
-        new categories one id, which must not pass for one category.
-        """
+    def fit(cls, values: Array, places: Sequence[int], crossed: Sequence[int]) -> "Codes":
+        """The codes of some columns, and of each pair of those of them that are `crossed`."""
         nothing = np.zeros(0, np.int64)
         codes = cls(np.array(places, int), nothing, nothing.reshape(0, 2), nothing)
         if not places:
             return codes
         matrix = expr.cast(expr.feed("matrix"), "float64")
-        keys = arrow.run_in_slices(codes._keys(matrix), values[:train_rows])
+        keys = arrow.run_in_slices(codes._keys(matrix), values)
         codes = replace(codes, keys=np.concatenate([_commonest(column, _MOST_VALUES_OF_COLUMN) for column in keys.T]))
 
         slots = codes.slots(values)

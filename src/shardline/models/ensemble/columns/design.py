@@ -52,7 +52,7 @@ def combinations_of(sample: Sample) -> Combinations:
     return Combinations.fit(sample.values, sample.targets, sample.numbers())
 
 
-def codes_of(sample: Sample, values: Array, train_rows: int) -> Codes:
+def codes_of(sample: Sample, values: Array) -> Codes:
     """The categories and repeating numbers that tell most of the label, and the crosses of the best categories."""
     residuals = Residuals.of(sample.targets)
     most_values = len(sample.values) / _LEAST_ROWS_PER_VALUE
@@ -68,7 +68,7 @@ def codes_of(sample: Sample, values: Array, train_rows: int) -> Codes:
     statistics_per_code = 1 + sample.targets.shape[1]
     places = [*categories, *repeating][: _MOST_SINGLE_STATISTICS // statistics_per_code]
     crossed = categories[: _most_crossed(_MOST_CROSS_STATISTICS // statistics_per_code)]
-    return Codes.fit(values, train_rows, places, crossed)
+    return Codes.fit(values, places, crossed)
 
 
 def _most_crossed(crosses: int) -> int:

@@ -1,6 +1,7 @@
-"""What a perceptron is given: each number as linear pieces between its quantiles, and each small category as 0 and 1."""
+"""A perceptron's inputs: each number as linear pieces between its quantiles, and each small category as 0 and 1."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Inputs:
             pieces.append((place, column.mean() - reach, column.mean() + reach, 2 * _REACH))
             edges = _edges(column, bins)
             if len(edges) > 2:
-                pieces += [(place, low, high, bin_scale) for low, high in zip(edges[:-1], edges[1:], strict=True)]
+                pieces += [(place, low, high, bin_scale) for low, high in pairwise(edges)]
         places, lows, highs, scales = np.array(pieces).reshape(-1, 4).T
 
         tests = [(place, value) for place, ids in categories.items() if ids <= MANY_IDS for value in range(ids)]

@@ -114,7 +114,7 @@ def _grow(fold: Fold, parameters: dict[str, Any], target: Target, limits: Limits
     small_categories = [place for place, ids in fold.categories.items() if ids <= MANY_IDS]
     learnt = boosting.dataset(fold.learnt, target, categorical_feature=small_categories, params=parameters)
     booster = lightgbm.Booster(parameters, learnt)
-    booster.add_valid(boosting.dataset(fold.held_out, target, reference=learnt), "held out")
+    booster.add_valid(boosting.dataset(fold.held_out, target, reference=learnt, params=parameters), "held out")
 
     patience = _PATIENCE / parameters["learning_rate"]
     best_loss = math.inf
