@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
 
 from shardline.errors import GateError, SettingError
-from shardline.export import parity
+from shardline.export import deciding, parity
 from shardline.spec.decision import ThresholdSettings
 from shardline.tasks import calibrating, thresholds
 from shardline.tasks.backends.onnx import add_outputs
@@ -178,6 +178,17 @@ def test_a_precision_that_is_out_of_reach_is_refused_with_one_that_is_not():
 def test_a_recall_that_needs_rows_of_probability_0_is_refused():
     with pytest.raises(SettingError, match=r"the best is 0\.5\."):
         thresholds.choose(ThresholdSettings(min_recall=1), Truth(np.array([0.0, 1, 1])), np.array([0, 0, 0.8]))
+
+
+@pytest.mark.parametrize(("rows", "warning"), [(0, "no validation row"), (12, "may be luck"), (500, "every valid")])
+def test_a_threshold_that_rests_on_few_rows_or_parts_none_gets_a_warning(rows, warning):
+    def warnings(called_positive):
+        validation = {"rows": 500, "rows_called_positive": called_positive}
+        decision = Decision(threshold=0.8, rule=ThresholdSettings(min_precision=0.9), validation=validation)
+        return deciding.warnings_about(decision)
+
+    assert warning in warnings(rows)[0]
+    assert warnings(100) == []
 
 
 def test_a_probability_that_equals_a_fixed_threshold_is_positive():

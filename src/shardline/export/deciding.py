@@ -18,6 +18,7 @@ _LEAST_ROWS = 20
 # Both count the rows that are not of the commonest class, which for a binary label are those of the rarer one.
 _LEAST_RARER_ROWS = 3
 _ENOUGH_RARER_ROWS = 50
+_ENOUGH_ROWS_FOR_PRECISION = 30
 # Beyond these, a random part of the rows is used.
 _MOST_ROWS = 1_000_000
 _MOST_CELLS = 4_000_000
@@ -70,7 +71,7 @@ def fit(settings: DecisionSettings, shards: Shards, validation_scores: Array) ->
         threshold = thresholds.choose(settings.threshold, truth, probabilities[:, 1])
         measured["precision"] = PRECISION.at(threshold)(truth, probabilities)
         measured["recall"] = RECALL.at(threshold)(truth, probabilities)
-        measured["positive_share"] = truth.mean(chosen_places(probabilities, threshold))
+        measured["rows_called_positive"] = int(chosen_places(probabilities, threshold).sum())
     validation = {name: value for name, value in measured.items() if value is not None}
     return Decision(calibration=calibrator, threshold=threshold, rule=settings.threshold, validation=validation)
 
@@ -96,11 +97,18 @@ def achievements(decision: Decision) -> list[str]:
 
 
 def warnings_about(decision: Decision) -> list[str]:
-    share = decision.validation.get("positive_share")
-    if share not in (0, 1):
+    """Of a threshold that parts nothing, or whose precision rests on few rows."""
+    called_positive = decision.validation.get("rows_called_positive")
+    if decision.rule is None or called_positive is None:
         return []
-    rows = "every" if share else "no"
-    return [f"at the threshold {decision.threshold}, {rows} validation row is positive; see `decision.threshold`"]
+    place = f"at the threshold {decision.threshold}"
+    if called_positive in (0, decision.validation["rows"]):
+        rows = "every" if called_positive else "no"
+        return [f"{place}, {rows} validation row is called positive; see `decision.threshold`"]
+    if decision.rule.min_precision and called_positive < _ENOUGH_ROWS_FOR_PRECISION:
+        problem = f"only {called_positive} validation rows are called positive, so their precision may be luck"
+        return [f"{place}, {problem}; ask for less precision, or {_MORE_ROWS}"]
+    return []
 
 
 def _calibrator(settings: DecisionSettings, truth: Truth, scores: Array) -> Calibrator | None:
