@@ -154,6 +154,20 @@ def test_every_shard_format_carries_each_labelled_rows_classes(tmp_path, format)
     np.testing.assert_array_equal(batch["topics"], expected)
 
 
+def test_classes_that_a_split_lacks_get_few_trees_and_are_exported(tmp_path):
+    table = tickets.tickets(600)
+    parts = ["train", "train", "validation", "test"] * 150
+    topics = table["topics"].to_pylist()
+    for row in range(0, 40, 4):
+        topics[row].append("x: only in train")
+    topics[3].append("y: only in test")
+    table = with_topics(table, topics).append_column("part", [parts])
+    settings = tickets.pipeline(tmp_path, "multilabel", table, split={"column": "part"}, train={"model": "gbdt"})
+    run = shardline.run(settings, until="export")
+    assert load_trained(run.model).model[3].num_trees() <= 50
+    assert models.predictions(run.model, table)[:, 4] == pytest.approx(0, abs=1e-12)
+
+
 def test_the_target_op_gives_each_classes_share_in_the_category(tmp_path):
     settings = tickets.pipeline(tmp_path, "multilabel")
     run = shardline.run(settings, until="export", set={"features.columns.queue": [{"target": {"smoothing": 1e-9}}]})

@@ -31,6 +31,9 @@ from shardline.wording import counted
 
 TREES = "network/trees.txt"
 _CELLS_PER_THREAD = 1_000_000
+# The validation loss of a class that no validation row has falls for as long as its probability does, so it cannot
+# tell when to stop.
+_ROUNDS_OF_ABSENT_CLASS = 50
 
 
 def fit(assignment: Assignment) -> Fit:
@@ -81,6 +84,8 @@ def _grow(
     columns = {"feature_name": matrix.names, "categorical_feature": matrix.categorical}
     text_start = TextStart(matrix, tables[0].label)
     datasets = [dataset(table, target, init_score=text_start.init_score(table.values), **columns) for table in tables]
+    if len(tables) > 1 and target.is_absent_from(tables[1].labels):
+        rounds = min(rounds, _ROUNDS_OF_ABSENT_CLASS)
     earlier_rounds = 0
     if start:
         earlier_rounds = start.current_iteration()

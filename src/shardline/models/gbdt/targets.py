@@ -40,6 +40,10 @@ class Target:
         own = labels if self.column is None else labels[:, self.column]
         return own - self.offset
 
+    def is_absent_from(self, labels: Array) -> bool:
+        """Whether it learns one class of a set, and none of these rows has that class."""
+        return self.column is not None and not labels[:, self.column].any()
+
     def correction(self, errors: Array, weights: Array | None) -> float:
         """What to add to the booster's output, given by how much the labels of held-out rows exceed it.
 
