@@ -15,6 +15,7 @@ from shardline import InputError
 from shardline.export.model import Model
 from shardline.shards import Shards, writing
 from shardline.shards.formats import FORMATS
+from shardline.store.artifact import Artifact
 
 TABLE = searches().append_column("row", [np.arange(len(searches()))])
 QUERIES = TABLE["query"].to_numpy()
@@ -22,9 +23,10 @@ QUERIES = TABLE["query"].to_numpy()
 
 def transformed(folder, **shards):
     """From four files, over which each query's rows are spread, into many small shards."""
-    (folder / "source").mkdir()
-    for part in range(4):
-        pq.write_table(TABLE.take(np.arange(part, len(TABLE), 4)), folder / "source" / f"{part}.parquet")
+    if not (folder / "source").exists():
+        (folder / "source").mkdir()
+        for part in range(4):
+            pq.write_table(TABLE.take(np.arange(part, len(TABLE), 4)), folder / "source" / f"{part}.parquet")
     settings = {
         "name": "searches",
         "root": str(folder / "root"),
@@ -80,6 +82,25 @@ def test_groups_are_whole_in_every_format_however_many_chunks_there_are(tmp_path
     assert sorted(itertools.chain(*by_split)) == sorted(set(QUERIES))
 
 
+def test_a_retry_keeps_finished_shards_and_their_counts_of_groups(shards, tmp_path, monkeypatch):
+    write = writing.Sharding.write
+    finished = []
+
+    def failing(sharding, path, pieces):
+        if len(finished) >= 3:
+            raise RuntimeError("the disk is full")
+        finished.append(write(sharding, path, pieces))
+        return finished[-1]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(writing.Sharding, "write", failing)
+        with pytest.raises(Exception, match="the disk is full"):
+            transformed(tmp_path)
+    retried = Artifact.open(transformed(tmp_path))
+    assert retried.manifest.details["reused_shards"] > 0
+    assert Shards(retried).schema == shards.schema
+
+
 def test_a_batch_with_fewer_groups_than_devices_is_refused(shards, tmp_path):
     with pytest.raises(InputError, match=r"a batch of 1 group, too few for 2 devices; use \d\d or more"):
         train(shards.uri, tmp_path, workers=2, batch_size=8)
@@ -106,7 +127,7 @@ def test_a_network_learns_to_rank_and_its_validation_loss_is_one_less_ndcg(child
 
     validation = pq.read_table(f"{run.steps['ingest'].uri}/validation")
     assert run.steps["train"].manifest.details["best_loss"] == pytest.approx(1 - ndcg(validation), abs=1e-3)
-    assert ndcg(searches(200, seed=1)) > 0.9  # A random order has 0.57, and the order by `match` alone 0.83.
+    assert ndcg(searches(200, seed=1)) > 0.9  # A random order has 0.54, and the order by `match` alone 0.87.
 
 
 @pytest.mark.slow

@@ -8,9 +8,10 @@ from contextlib import ExitStack
 from support.training import Gate, Trained, assert_gone, held_settings, launcher, train, write_shards
 
 
-def survives(folder, framework, workers, victims):
+def survives(folder, framework, workers, victims, shards=None, **more):
     """Kill each victim in turn, a worker's number or "launcher". Returns where training resumed."""
-    shards, settings = write_shards(folder, [700, 500]), held_settings(framework, workers=workers)
+    shards = shards or write_shards(folder, [700, 500])
+    settings = held_settings(framework, workers=workers, **more)
     undisturbed, gate = train(shards, folder / "undisturbed", **settings), Gate(folder / "gate")
     with ExitStack() as stack:
 

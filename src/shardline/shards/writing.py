@@ -123,7 +123,7 @@ class Sharding:
         # Dealing goes on from where the chunk before left off, which keeps the shards equal.
         dealt = deal.chunk.first_row
         for rows in self.transform(plan, deal.chunk):
-            if plan.group_columns:
+            if schema.group and plan.group_columns:
                 picks = groups.dealt(rows[schema.group], receivers)
             else:
                 picks = _equal_picks(random.permutation(count(rows)), receivers, dealt)
@@ -145,7 +145,7 @@ class Sharding:
         rows = from_table(pa.concat_tables(pieces), fields)
         order = np.random.default_rng([self.settings.seed, *path.encode()]).permutation(count(rows))
         group_count = None
-        if task_of(schema.label).grouped_by:
+        if schema.group and task_of(schema.label).grouped_by:
             order, group_count = _with_groups_together(order, rows[schema.group], self.settings.seed)
         batch_size = max(1, _CELLS_WRITTEN_AT_ONCE // cells_per_row(fields))
         batches = (take(rows, order[start : start + batch_size]) for start in range(0, len(order), batch_size))

@@ -92,7 +92,7 @@ class RankedGroups:
     def _relevant_in_and_above_tie(self) -> tuple[Array, Array]:
         """For each row, how many relevant rows its tie has, and how many of its group have a higher score."""
         is_relevant = self._relevance > 0
-        before_row = np.cumsum(is_relevant) - is_relevant
+        before_row: Array = np.cumsum(is_relevant) - is_relevant
         rows = np.arange(len(is_relevant))
         above = before_row[rows - self._place_in_tie] - before_row[rows - (self._rank - 1)]
         return self._sum_in_tie(is_relevant), above

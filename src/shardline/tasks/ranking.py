@@ -152,7 +152,7 @@ class Ranking(Task):
         return np.zeros(rows)
 
     @takes_truth
-    def ranks_above_chance(self, truth: Truth, predictions: Array, confidence: float) -> bool:
+    def ranks_above_chance(self, truth: Truth | Array, predictions: Array, confidence: float) -> bool:
         """A permutation test: hardly any random order of each group may reach the model's NDCG."""
         ndcg = self.metrics["ndcg"]
         achieved = ndcg(truth, predictions)
@@ -164,7 +164,8 @@ class Ranking(Task):
         return (as_good + 1) / (orders + 1) < 1 - confidence
 
     @takes_truth
-    def curves(self, truth: Truth, predictions: Array) -> Curves:
+    def curves(self, truth: Truth | Array, predictions: Array) -> Curves:
+        truth = Truth.of(truth)
         by_model = RankedGroups(truth, predictions)
         by_chance = RankedGroups(truth, self.baseline(len(truth)))
         cutoffs = range(1, min(_LAST_CUTOFF_DRAWN, by_model.largest) + 1)
