@@ -219,7 +219,7 @@ def test_the_key_may_be_some_of_the_groups_columns_and_survives_travel():
         ("relevance - 1", {"label.column": "x"}, "whole numbers from 0 to 30.*has the value -1"),
         ("relevance / 2", {"label.column": "x"}, "has the value 0.5"),
         ("match", {"label.column": "x"}, "more than 31 different values"),
-        ("shopper", {"label.column": "x"}, "label.column: ranking needs whole numbers"),
+        ("shopper", {"label.column": "x"}, "label.column: ranking needs whole numbers.*is text, such as"),
         ("1", {"label.group": "qery"}, "label.group: unknown column 'qery'; did you mean 'query'"),
         ("nullif(query, 'q8')", {"label.group": "x"}, r"label.group: 'x' is missing in \d+ labelled rows"),
         ("match", {"label.group": "x"}, "groups in the train split has one row or no relevant row"),

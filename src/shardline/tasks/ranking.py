@@ -12,7 +12,7 @@ from shardline.errors import SettingError
 from shardline.lazy import np
 from shardline.spec.base import Section, Texts
 from shardline.spec.demands import Demand
-from shardline.tasks import class_names, rank_metrics
+from shardline.tasks import rank_metrics
 from shardline.tasks.base import Output, Task
 from shardline.tasks.curves import Curves
 from shardline.tasks.label import Label
@@ -178,7 +178,8 @@ class Ranking(Task):
 def _why_no_relevance(survey: LabelSurvey) -> str | None:
     """What is wrong with the label's values, if anything is."""
     if not survey.is_numeric:
-        return class_names.not_numbers(survey.column, survey.rows_by_value)
+        ((commonest, _),) = survey.rows_by_value.most_common(1)
+        return f"column {survey.column!r} is text, such as {commonest!r}"
     grades = {"false", "true", *map(str, range(_HIGHEST_RELEVANCE + 1))}
     if not survey.is_listed:
         return f"column {survey.column!r} has more than {_HIGHEST_RELEVANCE + 1} different values"
