@@ -7,6 +7,7 @@ from shardline.databases.reading import partitioning
 from shardline.models.base import FAMILIES
 from shardline.ops import one_hot, target
 from shardline.orchestration import transport
+from shardline.scoring import explaining
 from shardline.spec import limits as settings
 from shardline.tables import limits
 from shardline.tasks import multilabel, survey
@@ -40,6 +41,7 @@ ROWS = [
     ("multilabel", multilabel.MOST_CLASSES),
     ("target", target.MOST_CLASSES),
     ("one_hot", one_hot.WIDEST),
+    ("explain", explaining.MOST_WORK),
 ]
 
 

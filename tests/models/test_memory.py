@@ -136,6 +136,8 @@ def test_options_count_under_each_of_lightgbms_names():
     assert memory.boosting_bytes(size, {"max_leaves": 1024}) > 10 * usual
     assert memory.boosting_bytes(size, {"max_leaves": 1024, "max_depth": 4}) < usual
     assert memory.boosting_bytes(size, {"num_leaves": "many", "max_depth": -1}) == usual
+    endless = {"n_estimators": 10**6}
+    assert memory.boosting_bytes(size, endless) < 10**9 < memory.boosting_bytes(size, endless | {"early_stopping": 0})
 
 
 def test_amounts_of_memory_are_read_as_kubernetes_reads_them():

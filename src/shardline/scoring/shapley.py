@@ -1,7 +1,7 @@
 """Shapley values of a row's columns, from a model's answers to mixtures of that row and background rows.
 
-The `shap` package would add Numba and LLVM to every image, and draws its orders from one stream for a whole batch, so
-that a row's result would depend on its place there.
+The `shap` package would add 190 MB of Numba and LLVM to the images, and draws its orders from one stream for a whole
+batch, so that a row's result would depend on its place there.
 """
 
 from collections.abc import Callable

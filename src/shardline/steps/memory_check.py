@@ -52,11 +52,12 @@ def _shortage(
     if not needed:
         return None
     remedies = ["take fewer rows with `source.where`, or fewer columns with `features.exclude`"]
-    rooms = _rooms(pipeline, settings, trains_here)
+    if settings.options:
+        remedies.append("ask for a smaller model in `train.options`")
     if settings.launcher == "local" and settings.workers > 1:
         needed = settings.workers * (needed + PROCESS_BYTES)
         remedies.append(f"lower `train.workers`, as each of the {settings.workers} holds a copy")
-    room = min(rooms, key=lambda room: room.bytes, default=None)
+    room = min(_rooms(pipeline, settings, trains_here), key=lambda room: room.bytes, default=None)
     if room is None or needed <= room.bytes:
         return None
 

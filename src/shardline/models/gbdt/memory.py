@@ -15,6 +15,7 @@ NAMES = {
     "max_depth": ("max_depth",),
     "max_bin": ("max_bin", "max_bins"),
     "bin_construct_sample_cnt": ("bin_construct_sample_cnt", "subsample_for_bin"),
+    "early_stopping_round": ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"),
     "num_iterations": (
         *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round", "num_rounds", "nrounds"),
         *("num_boost_round", "n_estimators", "max_iter"),
@@ -25,13 +26,13 @@ NAMES = {
 _DEFAULT_LEAVES = 31
 _DEFAULT_ROUNDS = 2000
 _DEFAULT_SAMPLED_ROWS = 200_000
-# With many trees a round, the default rounds would refuse most models that do fit, since training stops long before.
-_MOST_TREES_BY_DEFAULT = 20_000
+# To count every round that is allowed would refuse models that do fit, since early stopping ends them long before.
+_MOST_TREES_WITH_EARLY_STOPPING = 20_000
 _DEEPEST = 17
 
 _BYTES_PER_CELL = 4
-# A binned cell takes a byte, and more while a sparse column is gathered. Some options make a second copy.
-_BYTES_PER_BINNED_CELL = 2.5
+# A binned cell takes one byte. A sparse column is first gathered at 8 bytes for each of up to 30% of its cells.
+_BYTES_PER_BINNED_CELL = 3.5
 # The bins are found from a sample, as a float64 and an int32 for each cell.
 _BYTES_PER_SAMPLED_CELL = 13
 # Labels and weights in several types, and the rows' places in the bag and in the leaves.
@@ -74,10 +75,9 @@ def _leaves(options: Mapping[str, Any]) -> int:
 
 
 def _trees(outputs: int, options: Mapping[str, Any]) -> int:
-    rounds = _option(options, "num_iterations", 0)
-    if rounds:
-        return rounds * outputs
-    return min(_DEFAULT_ROUNDS * outputs, _MOST_TREES_BY_DEFAULT)
+    trees = outputs * _option(options, "num_iterations", _DEFAULT_ROUNDS)
+    never_stops_early = any(options.get(name) == 0 for name in NAMES["early_stopping_round"])
+    return trees if never_stops_early else min(trees, _MOST_TREES_WITH_EARLY_STOPPING)
 
 
 def _option(options: Mapping[str, Any], parameter: str, default: int) -> int:
