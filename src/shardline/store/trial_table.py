@@ -17,6 +17,8 @@ class TrialRow(BaseModel, frozen=True, defer_build=True):
     """How many seconds the train step had spent by then, in all its attempts."""
     cut_short: bool
     """Whether it ran until the budget ended, and so may have stopped early."""
+    abandoned: bool
+    """Whether it was given up early, so that its loss is an estimate."""
     worker: int
     weight: float
     """Its share in the model that was kept: 1 for a winner, and its weight in a blend."""

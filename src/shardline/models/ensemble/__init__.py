@@ -5,7 +5,7 @@
 | `folds`, `rows` | the train and validation rows, cut into folds |
 | `columns` | the columns that are derived from the matrix: combinations of numbers, and target statistics |
 | `learners` | fitting one model on one fold, and the bag of a trial's models |
-| `space`, `objective` | the settings to try, and one trial |
+| `space`, `objective`, `abandoning`, `outcomes` | the settings to try, one trial, and what it stores |
 | `blend`, `latency` | which trials to keep, with what weights |
 | `fitting`, `predictor` | the whole training, and the trained model |
 """
@@ -14,6 +14,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from shardline.models.ensemble import memory
 from shardline.models.ensemble.settings import EnsembleSettings
 from shardline.models.gbdt import import_lightgbm
 from shardline.models.matrix.family import MatrixFamily
@@ -23,6 +24,7 @@ from shardline.wording import counted
 
 if TYPE_CHECKING:
     from shardline.models.fit import Fit
+    from shardline.models.matrix.size import MatrixSize
     from shardline.training.assignment import Assignment
     from shardline.training.model_spec import ModelSpec
     from shardline.training.recipe import Recipe
@@ -39,6 +41,11 @@ class Ensemble(MatrixFamily):
     one_hot = False
     needs_own_process = False
     most_classes = 200  # Each fold of each trial grows a tree for each class in each round.
+
+    def working_bytes(self, size: MatrixSize) -> int:
+        from shardline.compute.machine import cores
+
+        return memory.working_bytes(size, self.settings.part(EnsembleSettings).folds, cores())
 
     def train(self, assignment: Assignment) -> Fit:
         import_lightgbm()

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from shardline.tensors.backends.arrow import Array
 
 _STEPS = 24
@@ -22,12 +24,14 @@ class Blend:
 
 
 def select(
-    scores: Mapping[int, Array], loss: Callable[[Array], float], is_allowed: Callable[[Collection[int]], bool]
-) -> Blend | None:
-    """The best blend along the way, of trials that are allowed together. None if none is allowed even alone."""
+    scores: Mapping[int, Array],
+    loss: Callable[[Array], float],
+    is_allowed: Callable[[Collection[int]], bool] = lambda _: True,
+) -> Blend:
+    """The best blend along the way, of trials that are allowed together. At least one must be allowed alone."""
     picks: Counter[int] = Counter()
-    total: Array | float = 0
-    best = None
+    total: Array = np.zeros(1)
+    along_the_way = []
     for step in range(1, _STEPS + 1):
         blends = {}
         for trial, its_scores in scores.items():
@@ -35,14 +39,11 @@ def select(
             if is_allowed(counts):
                 weights = {member: count / step for member, count in counts.items()}
                 blends[trial] = Blend(weights, loss((total + its_scores) / step))
-        if not blends:
-            break
-        pick = min(blends, key=lambda trial: _cost(blends[trial]))
+        pick, best = min(blends.items(), key=lambda item: _cost(item[1]))
         picks[pick] += 1
         total = total + scores[pick]
-        if best is None or _cost(blends[pick]) < _cost(best):
-            best = blends[pick]
-    return best
+        along_the_way.append(best)
+    return min(along_the_way, key=_cost)
 
 
 def _cost(blend: Blend) -> float:

@@ -11,7 +11,8 @@ from shardline.errors import SettingError
 from shardline.models.ensemble import blend
 from shardline.models.ensemble.composition import COMPOSITION, DERIVED_COLUMNS, VALIDATION_SCORES, Composition
 from shardline.models.ensemble.latency import Stopwatch
-from shardline.models.ensemble.objective import BaggedTrial, held_out_scores, member_of
+from shardline.models.ensemble.objective import BaggedTrial
+from shardline.models.ensemble.outcomes import held_out_scores, is_whole, latency_of, member_of, size_of
 from shardline.models.ensemble.rows import Rows
 from shardline.models.ensemble.settings import EnsembleSettings
 from shardline.models.fit import Fit
@@ -46,19 +47,17 @@ def fit(assignment: Assignment) -> Fit:
     blender = _Blender(assignment, objective.rows, trials, len(objective.portfolio()))
     if stopwatch and max_latency:
         return _within(max_latency, blender, stopwatch)
-    weights = blender.weights(math.inf)
-    assert weights
-    return blender.fit_of(weights)
+    return blender.fit_of(blender.weights(math.inf))
 
 
 class _Blender:
     def __init__(self, assignment: Assignment, rows: Rows, trials: Sequence[Trial], portfolio_size: int) -> None:
-        self._recipe = assignment.recipe
+        self._recipe = assignment.recipe.with_state(matrix=rows.matrix)
         self._rows = rows
         self._trials = trials
-        succeeded = sorted((trial for trial in trials if trial.succeeded), key=lambda trial: trial.loss)
+        succeeded = sorted(filter(is_whole, trials), key=lambda trial: trial.loss)
         of_portfolio = [trial for trial in succeeded if trial.number < portfolio_size]
-        quickest = min(succeeded, key=lambda trial: trial.details["latency"])
+        quickest = min(succeeded, key=latency_of)
         self._offered = {trial.number: trial for trial in [*succeeded[:_BEST_TRIALS], *of_portfolio, quickest]}
 
         all_scores = held_out_scores(quickest).size
@@ -66,13 +65,13 @@ class _Blender:
         self._compared = rows.table[is_compared]
         self._scores = {number: held_out_scores(trial)[is_compared] for number, trial in self._offered.items()}
 
-    def weights(self, latency: float) -> dict[int, float] | None:
-        """Those of the best blend whose members' estimated latencies add up to no more than this."""
-        chosen = blend.select(self._scores, self._compared.loss, partial(self._is_allowed, latency))
-        return chosen.weights if chosen else None
+    def weights(self, latency: float) -> dict[int, float]:
+        """Those of the best blend whose members' estimated latencies add up to no more than this, if any do."""
+        is_allowed = partial(self._is_allowed, max(latency, self.least_latency))
+        return blend.select(self._scores, self._compared.loss, is_allowed).weights
 
     def estimated_latency(self, members: Collection[int]) -> float:
-        return float(sum(self._offered[number].details["latency"] for number in members))
+        return sum(latency_of(self._offered[number]) for number in members)
 
     @property
     def least_latency(self) -> float:
@@ -103,7 +102,7 @@ class _Blender:
         return fit
 
     def _size(self, members: Collection[int]) -> int:
-        return sum(self._offered[number].details["size"] for number in members)
+        return sum(size_of(self._offered[number]) for number in members)
 
     def _is_allowed(self, latency: float, members: Collection[int]) -> bool:
         is_small = len(members) == 1 or self._size(members) <= _MOST_SIZE
@@ -115,8 +114,7 @@ def _within(max_latency: float, blender: _Blender, stopwatch: Stopwatch) -> Fit:
     room = max_latency - stopwatch.features
     allowed = room
     while True:
-        weights = blender.weights(max(allowed, blender.least_latency))
-        assert weights
+        weights = blender.weights(allowed)
         progress.update("measuring the latency")
         measured = stopwatch.time(blender.fit_of(weights))
         if measured <= room:

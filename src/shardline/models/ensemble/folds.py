@@ -36,6 +36,11 @@ def assign_folds(table: Table, folds: int, seed: int) -> Array:
     return fold_of_row
 
 
+def has_keys_or_times(table: Table) -> bool:
+    """Whether those decide the folds."""
+    return table.groups is not None or table.times is not None
+
+
 def _unit_keys(table: Table) -> tuple[Array, str]:
     """A number that the rows of a unit share, and what a unit is called."""
     if table.groups is not None:

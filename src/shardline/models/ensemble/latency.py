@@ -15,7 +15,7 @@ from shardline.shards.loading import Shards
 from shardline.store.artifact import Artifact
 from shardline.tensors import expr
 from shardline.tensors.backends.arrow import Array
-from shardline.tensors.backends.onnx import IR_VERSION, OPSETS, Builder, Name
+from shardline.tensors.backends.onnx import OPSETS, Builder, Name, model_of
 from shardline.training.assignment import Assignment
 from shardline.training.model_spec import ModelSpec
 
@@ -67,7 +67,7 @@ def _median_seconds(builder: Builder, outputs: Sequence[Name], rows: Sequence[Ro
         inputs.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(values.dtype), values.shape))
     results = [helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(outputs)]
     graph = helper.make_graph(builder.nodes, "timed", inputs, results, builder.initializers)
-    model = helper.make_model(graph, opset_imports=OPSETS, ir_version=IR_VERSION)
+    model = model_of(graph)
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _LOG_ERRORS_ONLY

@@ -2,30 +2,31 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
 from functools import cached_property, partial
+from threading import Event
 
-import numpy as np
 import optuna
 from threadpoolctl import threadpool_limits
 
 from shardline import progress
 from shardline.models.ensemble import space
-from shardline.models.ensemble.composition import Member
+from shardline.models.ensemble.abandoning import FirstFold
 from shardline.models.ensemble.learners import LEARNERS
 from shardline.models.ensemble.learners.base import FoldModel, Limits
 from shardline.models.ensemble.learners.perceptrons import Perceptrons
-from shardline.models.ensemble.parallelism import folds_at_once
+from shardline.models.ensemble.memory import folds_at_once
+from shardline.models.ensemble.outcomes import is_whole, result_of
 from shardline.models.ensemble.rows import Extras, Rows
 from shardline.models.ensemble.settings import EnsembleSettings
 from shardline.models.gbdt import objectives
 from shardline.models.search.objective import Allowance, Objective, Params, Result
 from shardline.models.search.trials import Trial
-from shardline.tensors.backends.arrow import Array
-from shardline.training.checkpoint import pack, unpack
 
-_SCORES = "held_out_scores.npz"
+_SEEDS = 2**31
 # No trial takes more of the budget than this, but the first, which may be all that there is time for.
 _MOST_OF_BUDGET = 0.2
 _MOST_OF_BUDGET_AT_FIRST = 0.35
@@ -63,50 +64,54 @@ class BaggedTrial(Objective):
         if self._is_too_late(params, allowance):
             return None
         extras = Extras(*(params.get(name, False) for name in space.EXTRAS))
-        models = self._fit_folds(params, extras, allowance)
+        models = []
+        with closing(self._fit_folds(params, extras, allowance)) as fitted:
+            models.append(next(fitted))
+            loss = self._first_fold.hopeless_loss(models[0].held_out_scores, allowance.finished)
+            if loss is not None:
+                return Result(loss, abandoned=True)
+            models += fitted
+        return result_of(allowance.number, params["learner"], self.rows.selection(extras), models, self.rows)
 
-        scores = np.empty((len(self.rows.table), models[0].held_out_scores.shape[1]), np.float32)
-        files = {}
-        for fold, model in enumerate(models):
-            scores[self.rows.folds == fold] = model.held_out_scores
-            files |= {f"fold-{fold}-{place}": part for place, part in enumerate(model.parts)}
-        columns = self.rows.selection(extras)
-        member = Member(trial=allowance.number, learner=params["learner"], columns=columns, files=tuple(files))
-        details = {
-            "member": member.model_dump(mode="json"),
-            "size": sum(model.size for model in models),
-            "latency": sum(model.latency for model in models),
-        }
-        return Result(self.rows.table.loss(scores), files | {_SCORES: bytes(pack({"scores": scores}))}, details)
-
-    def _fit_folds(self, params: Params, extras: Extras, allowance: Allowance) -> list[FoldModel]:
+    def _fit_folds(self, params: Params, extras: Extras, allowance: Allowance) -> Generator[FoldModel, None, None]:
+        """Each fold's model in turn. Closing it stops those that are under way."""
         folds = self.rows.fold_count
         at_once = folds_at_once(self.rows.table.values.size, folds, allowance.threads)
-        threads = allowance.threads // at_once
-        share = _MOST_OF_BUDGET_AT_FIRST if allowance.is_required else _MOST_OF_BUDGET
-        seconds = min(allowance.seconds_left, share * self._budget) / math.ceil(folds / at_once)
-        latency = _MOST_OF_LATENCY * (self._max_latency or math.inf) / folds
-        first_seed = self.assignment.settings.seed + allowance.number * folds
-        limits = [Limits(seconds, threads, latency, (first_seed + fold) % 2**31) for fold in range(folds)]
-
-        models = []
+        share = _MOST_OF_BUDGET if allowance.finished else _MOST_OF_BUDGET_AT_FIRST
+        limits = Limits(
+            seconds=min(allowance.seconds_left, share * self._budget) / math.ceil(folds / at_once),
+            threads=allowance.threads // at_once,
+            latency=_MOST_OF_LATENCY * (self._max_latency or math.inf) / folds,
+            seed=self.assignment.settings.seed + allowance.number * folds,
+            cancelled=Event(),
+        )
         # One thread for each product of matrices gives the same weights on any number of cores.
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(at_once) as pool:
-            progress.update(params["learner"], 0, folds)
-            for model in pool.map(partial(self._fit_fold, params, extras), range(folds), limits):
-                models.append(model)
-                progress.update(params["learner"], len(models), folds)
-        return models
+        with threadpool_limits(1, "blas"):
+            pool = ThreadPoolExecutor(at_once)
+            try:
+                for done, model in enumerate(pool.map(partial(self._fit_fold, params, extras, limits), range(folds))):
+                    progress.update(params["learner"], done + 1, folds)
+                    yield model
+            finally:
+                limits.cancelled.set()
+                pool.shutdown(cancel_futures=True)
 
-    def _fit_fold(self, params: Params, extras: Extras, number: int, limits: Limits) -> FoldModel:
+    def _fit_fold(self, params: Params, extras: Extras, limits: Limits, number: int) -> FoldModel:
         own_params = {name: value for name, value in params.items() if name not in ("learner", *space.EXTRAS)}
-        return LEARNERS[params["learner"]].fit_fold(self.rows.fold(number, extras), own_params, limits)
+        own_limits = replace(limits, seed=(limits.seed + number) % _SEEDS)
+        return LEARNERS[params["learner"]].fit_fold(self.rows.fold(number, extras), own_params, own_limits)
 
     def _is_too_late(self, params: Params, allowance: Allowance) -> bool:
         if allowance.is_required or allowance.seconds_left >= _LEAST_OF_BUDGET * self._budget:
             return False
-        alike = [trial for trial in allowance.finished if trial.params["learner"] == params["learner"]]
+        alike = [
+            trial for trial in allowance.finished if is_whole(trial) and trial.params["learner"] == params["learner"]
+        ]
         return not alike or allowance.seconds_left < statistics.median(trial.seconds for trial in alike) / 2
+
+    @cached_property
+    def _first_fold(self) -> FirstFold:
+        return FirstFold(self.rows)
 
     @cached_property
     def _space(self) -> space.Space:
@@ -139,12 +144,3 @@ class BaggedTrial(Objective):
     @property
     def _max_latency(self) -> float | None:
         return self.assignment.settings.part(EnsembleSettings).max_latency
-
-
-def member_of(trial: Trial) -> Member:
-    return Member.model_validate(trial.details["member"])
-
-
-def held_out_scores(trial: Trial) -> Array:
-    """Each row's, from the model of the fold that held it out."""
-    return unpack(trial.read(_SCORES))["scores"]

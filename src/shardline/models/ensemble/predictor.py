@@ -8,6 +8,8 @@ import numpy as np
 from shardline.models.ensemble.columns import DerivedColumns
 from shardline.models.ensemble.composition import DERIVED_COLUMNS, VALIDATION_SCORES, Composition
 from shardline.models.ensemble.learners import LEARNERS
+from shardline.models.ensemble.learners.base import Bag
+from shardline.models.gbdt.text_start import TextStart
 from shardline.models.matrix.family import MatrixPredictor
 from shardline.models.offers import Stored, TensorFlowFunction
 from shardline.shards.loading import Shards
@@ -23,6 +25,7 @@ class EnsemblePredictor(MatrixPredictor, TensorFlowFunction):
     def load(self, stored: Stored) -> None:
         self._stored = stored
         self._members = Composition.read(stored).members
+        self._text_start = TextStart(self.matrix, self.spec.label)
         self.model = self.scores
 
     def validation_scores(self, shards: Shards) -> Array:
@@ -31,25 +34,32 @@ class EnsemblePredictor(MatrixPredictor, TensorFlowFunction):
 
     def scores(self, values: Array) -> Array:
         inputs = arrow.run(self._inputs("matrix"), lambda _: values)
-        scores = [bag.link.scores(bag.total(columns)) for bag, columns in zip(self._bags, inputs, strict=True)]
+        scores = []
+        for bag, columns in zip(self._bags, inputs, strict=True):
+            scores.append(bag.link.scores(self._text_start.added_to(bag.total(columns), values)))
         return np.average(scores, axis=0, weights=[member.weight for member in self._members])
 
     def add_onnx_scores(self, builder: Any, values: str) -> str:
+        starts = builder.build([expr.to_float32(start) for start in self._starts(values)])
         shares = []
         for member, bag, columns in zip(self._members, self._bags, builder.build(self._inputs(values)), strict=True):
-            scores = bag.link.in_onnx(builder, bag.total_in_onnx(builder, columns))
-            shares.append(builder.multiply(builder.cast(scores, "float64"), builder.constant(member.weight)))
+            total = reduce(builder.add, starts, bag.total_in_onnx(builder, columns))
+            scores = builder.cast(bag.link.in_onnx(builder, total), "float64")
+            shares.append(builder.multiply(scores, builder.constant(member.weight)))
         return str(reduce(builder.add, shares))
 
     def in_tensorflow(self, *features: Any) -> Any:
         import tensorflow as tf
 
         from shardline.models.matrix import in_tensorflow
+        from shardline.tensors.backends.tensorflow import Features
 
-        inputs = self._inputs_in_tensorflow({"matrix": in_tensorflow.fill(self.matrix, features)})
+        feeds = {"matrix": in_tensorflow.fill(self.matrix, features)}
+        starts = Features(self._starts("matrix"))(feeds)
         shares = []
-        for member, bag, columns in zip(self._members, self._bags, inputs, strict=True):
-            shares.append(member.weight * bag.link.in_tensorflow(bag.total_in_tensorflow(columns)))
+        for member, bag, columns in zip(self._members, self._bags, self._inputs_in_tensorflow(feeds), strict=True):
+            total = tf.add_n([bag.total_in_tensorflow(columns), *starts])
+            shares.append(member.weight * bag.link.in_tensorflow(total))
         return tf.add_n(shares)
 
     def tensorflow_variables(self) -> list[Any]:
@@ -57,7 +67,7 @@ class EnsemblePredictor(MatrixPredictor, TensorFlowFunction):
         return list(self._inputs_in_tensorflow.tables)
 
     @cached_property
-    def _bags(self) -> list[Any]:
+    def _bags(self) -> list[Bag]:
         bags = []
         for member in self._members:
             parts = [self._stored.read(member.path(file)) for file in member.files]
@@ -77,3 +87,7 @@ class EnsemblePredictor(MatrixPredictor, TensorFlowFunction):
     def _inputs(self, feed: str) -> list[expr.Expr]:
         """The columns of each member."""
         return self._derived.expressions(expr.feed(feed), [member.columns for member in self._members])
+
+    def _starts(self, feed: str) -> list[expr.Expr]:
+        """The texts' logits, which each member's total is added to, or nothing."""
+        return [self._text_start.expression(feed)] if self._text_start else []

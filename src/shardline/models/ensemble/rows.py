@@ -10,14 +10,17 @@ from shardline.models.ensemble.columns.codes import Codes
 from shardline.models.ensemble.columns.counts import Counts
 from shardline.models.ensemble.columns.means import FoldSums
 from shardline.models.ensemble.columns.screening import targets_of
-from shardline.models.ensemble.folds import assign_folds
+from shardline.models.ensemble.folds import assign_folds, has_keys_or_times
 from shardline.models.ensemble.settings import EnsembleSettings
+from shardline.models.gbdt.text_start import TextStart
 from shardline.models.matrix.layout import Matrix, Table
+from shardline.models.matrix.text_fitting import with_text_scores
 from shardline.shards.loading import Shards
 from shardline.store import files
 from shardline.tensors.backends.arrow import Array
 from shardline.training.assignment import Assignment
 
+_SPLITS = ("train", "validation")
 _SHARED_COLUMNS = "columns.npz"
 
 
@@ -31,6 +34,8 @@ class Fold:
     """The place of each column that holds ids, and how many ids it has."""
     first_statistic: int
     """The columns from this place on are the counts and means of codes."""
+    text_start: TextStart
+    """What a model's total is added to."""
 
 
 @dataclass(frozen=True)
@@ -47,25 +52,22 @@ class Rows:
     def __init__(self, assignment: Assignment) -> None:
         progress.update("reading the shards")
         shards = Shards(assignment.shards)
-        matrix = Matrix.in_recipe(assignment.recipe)
-        splits = [matrix.read(shards, split, assignment.weighting) for split in ("train", "validation")]
-        self.table = Table.concatenate(splits)
-        del splits
+        self.matrix, self.table = _read(assignment, shards)
         self.train_rows = shards.rows["train"]
         self.fold_count = assignment.settings.part(EnsembleSettings).folds
         self.folds = assign_folds(self.table, self.fold_count, assignment.settings.seed)
-        self._categories = {place: int(self.table.values[:, place].max()) + 1 for place in matrix.categorical}
+        self._categories = {place: int(self.table.values[:, place].max()) + 1 for place in self.matrix.categorical}
+        self._text_start = TextStart(self.matrix, self.table.label)
 
         progress.update("deriving columns")
         self._targets = targets_of(self.table)
         self.derived = self._shared_columns(files.join(assignment.folder, _SHARED_COLUMNS))
         slots = self.derived.codes.slots(self.table.values)
         self._sums = self._sums_of(self.derived.codes, slots)
-        has_units = self.table.groups is not None or self.table.times is not None
         self._fixed_blocks = {
             MATRIX: self.table.values,
             COMBINATIONS: self.derived.combinations.apply(self.table.values),
-            COUNTS: self.derived.counts.of_other_rows(slots, self.folds if has_units else None),
+            COUNTS: self.derived.counts.of_other_rows(slots, self.folds if has_keys_or_times(self.table) else None),
         }
 
     @property
@@ -93,7 +95,7 @@ class Rows:
         table = replace(self.table, values=np.hstack(list(blocks.values())))
         first_statistic = len(selection[MATRIX]) + len(selection.get(COMBINATIONS, ()))
         is_held_out = self.folds == number
-        return Fold(table[~is_held_out], table[is_held_out], self._categories, first_statistic)
+        return Fold(table[~is_held_out], table[is_held_out], self._categories, first_statistic, self._text_start)
 
     def _codes(self, extras: Extras) -> list[int]:
         """Those whose statistics a trial reads."""
@@ -119,3 +121,15 @@ class Rows:
 
     def _sums_of(self, codes: Codes, slots: Array) -> FoldSums:
         return FoldSums(codes, slots, self._targets, self.table.weights, self.folds)
+
+
+def _read(assignment: Assignment, shards: Shards) -> tuple[Matrix, Table]:
+    """The matrix with the model of any texts fitted, and its rows."""
+    settings = assignment.settings
+    matrix = Matrix.in_recipe(assignment.recipe)
+    table = Table.concatenate([matrix.read(shards, split, assignment.weighting) for split in _SPLITS])
+    # Other folds depend on which rows are equal, and so on the texts' scores.
+    folds = None
+    if matrix.text_places and has_keys_or_times(table):
+        folds = assign_folds(table, settings.part(EnsembleSettings).folds, settings.seed)
+    return with_text_scores(matrix, table, shards, settings.seed, _SPLITS, folds)

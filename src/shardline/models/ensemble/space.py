@@ -30,7 +30,7 @@ _PERCEPTRONS = {
     "crosses": False,
     "width": 128,
     "depth": 3,
-    "epochs": 24,
+    "steps": 1200,
     "rate": 0.006,
     "dropout": 0.15,
     "weight_decay": 0.1,
@@ -40,17 +40,13 @@ _PERCEPTRONS = {
 # In the order of what each tends to add to those before it, since a short budget reaches only the first few.
 _PORTFOLIO: tuple[Params, ...] = (
     _TREES | {"combinations": True},
-    _TREES | {"repeats": True, "crosses": True, "num_leaves": 16, "feature_fraction": 0.3},
-    _PERCEPTRONS,
-    _TREES
-    | {"combinations": True, "crosses": True, "extra_trees": True, "num_leaves": 48, "min_data_in_leaf": 5}
-    | {"learning_rate": 0.08, "feature_fraction": 0.6},
-    _TREES | {"objective": "tweedie", "min_data_in_leaf": 10, "feature_fraction": 0.7},
-    _TREES
-    | {"repeats": True, "num_leaves": 8, "min_data_in_leaf": 5, "learning_rate": 0.07, "feature_fraction": 0.4}
-    | {"bagging_fraction": 1.0, "max_bin": 1023},
-    _PERCEPTRONS | {"combinations": True, "width": 256, "depth": 2, "epochs": 36, "dropout": 0.1, "bins": 0},
-    _TREES | {"num_leaves": 80, "min_data_in_leaf": 10, "learning_rate": 0.04, "feature_fraction": 0.4},
+    _TREES | {"repeats": True, "crosses": True, "num_leaves": 16, "feature_fraction": 0.4},
+    _PERCEPTRONS | {"combinations": True, "crosses": True, "width": 192, "depth": 2, "dropout": 0.1, "bins": 0},
+    _TREES | {"objective": "tweedie", "crosses": True, "num_leaves": 48, "min_data_in_leaf": 10},
+    _TREES | {"combinations": True, "crosses": True, "extra_trees": True, "num_leaves": 48, "min_data_in_leaf": 5},
+    _PERCEPTRONS | {"bin_scale": 0.7},
+    _TREES | {"combinations": True, "repeats": True, "num_leaves": 8, "min_data_in_leaf": 5, "max_bin": 1023},
+    _TREES | {"combinations": True, "num_leaves": 80, "learning_rate": 0.04, "feature_fraction": 0.3},
 )
 
 
@@ -115,7 +111,7 @@ def _suggest_perceptrons(trial: optuna.Trial) -> Params:
     return {
         "width": trial.suggest_categorical("width", [64, 128, 256]),
         "depth": trial.suggest_int("depth", 2, 4),
-        "epochs": trial.suggest_int("epochs", 8, 80, log=True),
+        "steps": trial.suggest_int("steps", 300, 4000, log=True),
         "rate": trial.suggest_float("rate", 0.002, 0.012, log=True),
         "dropout": trial.suggest_float("dropout", 0, 0.35),
         "weight_decay": trial.suggest_float("weight_decay", 0.02, 0.5, log=True),

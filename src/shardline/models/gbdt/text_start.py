@@ -46,6 +46,11 @@ class TextStart:
         (logits,) = arrow.run([self.expression("matrix")], lambda _: values)
         return logits
 
+    def added_to(self, total: Array, values: Array) -> Array:
+        """The total of a model that was trained from these logits, with them."""
+        logits = self.logits(values)
+        return total if logits is None else total + logits
+
     def init_score(self, values: Array) -> Array | None:
         """The logits as LightGBM takes them: flat, class after class."""
         logits = self.logits(values)

@@ -51,6 +51,8 @@ class Result:
     """They go to the store, and `Trial.read` reads them back."""
     details: dict[str, Any] = field(default_factory=dict)
     """A little plain data, which every worker reads."""
+    abandoned: bool = False
+    """Whether it was given up early. Its loss is then an estimate, and it gives no model."""
 
 
 class Objective(ABC):

@@ -23,6 +23,7 @@ def _row(trial: Trial, weight: float) -> TrialRow:
         seconds=round(trial.seconds, 2),
         ended=round(trial.ended, 2),
         cut_short=trial.cut_short,
+        abandoned=trial.abandoned,
         worker=trial.worker,
         weight=weight,
         failure=str(errors.from_data(trial.error)).partition("\n")[0] if trial.error else None,

@@ -39,6 +39,7 @@ class Trial(Claim, frozen=True):
     seconds: float = 0
     ended: float = 0
     """How many seconds the train step had spent by then, in all its attempts."""
+    abandoned: bool = False
     cut_short: bool = False
     """Whether it ran until the deadline, and so may have stopped early."""
     details: dict[str, Any] = {}

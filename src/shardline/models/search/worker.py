@@ -119,7 +119,7 @@ class Searcher:
             return Trial(**claim.model_dump(), state="skipped")
         if not math.isfinite(result.loss):
             raise SettingError(MODEL_KEY, f"the loss became {result.loss}")
-        trial = Trial(**claim.model_dump(), loss=result.loss, details=result.details)
+        trial = Trial(**claim.model_dump(), loss=result.loss, details=result.details, abandoned=result.abandoned)
         return self._store.write_files(trial, result.files)
 
     def _save(self, trial: Trial) -> None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from threading import Event
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
@@ -25,6 +26,12 @@ class Limits:
     latency: float
     """The estimated seconds that the model may take for a row."""
     seed: int
+    cancelled: Event
+    """Once it is set, the model is no longer wanted."""
+
+    def share(self, share: float) -> Limits:
+        """Those on a part of the model."""
+        return replace(self, seconds=share * self.seconds, latency=share * self.latency)
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class Bag(ABC):
 
     @abstractmethod
     def total(self, values: Array) -> Array:
-        """What `link` turns into scores."""
+        """What `link` turns into scores, once the logits of any texts are added."""
 
     @abstractmethod
     def total_in_onnx(self, builder: Builder, values: Name) -> Name:

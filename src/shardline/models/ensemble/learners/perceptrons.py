@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from shardline.training.checkpoint import pack, unpack
 _OBJECTIVES = ("binary", "multiclass", "regression")
 _LARGEST_BATCH = 256
 _LEAST_STEPS_PER_EPOCH = 16
+# The setting `steps` is for this many rows, and grows with their square root.
+_ROWS_OF_STEPS = 10_000
 _WARM_UP = 0.1
 _SHARE_AFTER_TRAINING = 0.1
 _SECONDS_PER_WEIGHT = 5e-10
@@ -50,7 +53,7 @@ class Perceptrons(Bag):
             values *= scales
 
         training = _Training(fold, learnt, held_out, params, np.random.default_rng(limits.seed))
-        scores = training.run(stop_at)
+        scores = training.run(stop_at, limits.cancelled)
         # The centring and scaling go into the first layer.
         (weights, bias), *later = training.network.layers
         scaled = weights * scales[:, None]
@@ -98,15 +101,16 @@ class _Training:
         self._params = params
         self._random = random
         self._targets = _targets(fold.learnt, self._link)
+        self._starts = fold.text_start.added_to(np.zeros(self._targets.shape), fold.learnt.values).astype(np.float32)
         self._batch_size = max(1, min(_LARGEST_BATCH, len(learnt) // _LEAST_STEPS_PER_EPOCH))
         sizes = [learnt.shape[1], *[params["width"]] * params["depth"], self._targets.shape[1]]
         self.network = Layers(sizes, params["dropout"], random)
 
-    def run(self, stop_at: float) -> Array:
+    def run(self, stop_at: float, cancelled: Event) -> Array:
         """Leaves the network with the weights of its best epoch, and returns their held-out scores."""
         best_loss = math.inf
         best_weights = self.network.weights.copy()
-        for _ in self._epochs(stop_at):
+        for _ in self._epochs(stop_at, cancelled):
             loss = self._fold.held_out.loss(self._held_out_scores())
             if loss < best_loss:
                 best_loss = loss
@@ -114,36 +118,39 @@ class _Training:
         self.network.weights[:] = best_weights
         return self._held_out_scores()
 
-    def _epochs(self, stop_at: float) -> Iterator[None]:
+    def _epochs(self, stop_at: float, cancelled: Event) -> Iterator[None]:
         """Trains, and yields after each epoch and at the end."""
         started = time.monotonic()
         seconds = max(stop_at - started, 1e-3)
         steps_per_epoch = len(self._learnt) // self._batch_size
-        steps = self._params["epochs"] * steps_per_epoch
+        steps = round(self._params["steps"] * math.sqrt(len(self._learnt) / _ROWS_OF_STEPS))
         step = 0
         while step < steps:
             order = self._random.permutation(len(self._learnt))[: steps_per_epoch * self._batch_size]
             for rows in order.reshape(steps_per_epoch, -1):
                 step += 1
                 share_of_time = (time.monotonic() - started) / seconds
-                if share_of_time >= 1:
+                if share_of_time >= 1 or cancelled.is_set():
                     yield
                     return
                 done = max(step / steps, share_of_time)
                 self._step(rows, self._params["rate"] * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)))
+                if step >= steps:
+                    break
             yield
 
     def _step(self, rows: Array, rate: float) -> None:
         activations = self.network.forward(self._learnt[rows], training=True)
-        outputs = self._targets.shape[1]
-        errors = self._link.scores(activations[-1])[:, -outputs:] - self._targets[rows]
+        total = activations[-1] + self._starts[rows]
+        errors = self._link.scores(total)[:, -total.shape[1] :] - self._targets[rows]
         if self._fold.learnt.weights is not None:
             errors *= self._fold.learnt.weights[rows, None]
         gradient = self.network.backward(activations, errors / len(rows))
         self.network.update(gradient, rate, self._params["weight_decay"])
 
     def _held_out_scores(self) -> Array:
-        return self._link.scores(self.network.forward(self._held_out)[-1].astype(float))
+        total = self.network.forward(self._held_out)[-1].astype(float)
+        return self._link.scores(self._fold.text_start.added_to(total, self._fold.held_out.values))
 
 
 def _objective(label: Label) -> str:

@@ -17,6 +17,7 @@ from shardline.models.gbdt import boosting
 from shardline.models.gbdt.forest import Forest
 from shardline.models.gbdt.links import Link
 from shardline.models.gbdt.targets import Target, targets_of
+from shardline.models.matrix.layout import Table
 from shardline.models.search.objective import Params
 from shardline.tasks.label import Label
 from shardline.tensors.backends.arrow import Array
@@ -50,22 +51,27 @@ class Trees(Bag):
     def fit_fold(cls, fold: Fold, params: Params, limits: Limits) -> FoldModel:
         label = fold.learnt.label
         targets = targets_of(label, params)
+        share = limits.share(1 / len(targets))
+        held_out = fold.held_out
         texts = []
         raw_outputs = []
         trees = 0
         for target in targets:
-            share = Limits(limits.seconds / len(targets), limits.threads, limits.latency / len(targets), limits.seed)
             booster, rounds = _grow(fold, _parameters(fold, params, share) | target.parameters, target, share)
-            boosting.shift(booster, target.offset)
+            raw = booster.predict(held_out.values, num_iteration=rounds, raw_score=True, num_threads=share.threads)
+            shift = target.offset
+            if target.quantile:
+                shift += target.correction(target.values(held_out.labels) - raw, held_out.weights)
+            boosting.shift(booster, shift)
             texts.append(_UNUSED_LINES.sub("", booster.model_to_string(rounds)))
-            raw = booster.predict(fold.held_out.values, num_iteration=rounds, raw_score=True, num_threads=share.threads)
-            raw_outputs.append(np.reshape(raw, (len(fold.held_out), -1)))
+            raw_outputs.append(np.reshape(raw, (len(held_out), -1)) + shift)
             trees += rounds * booster.num_model_per_iteration()
 
         link = Link.of(targets[0].parameters["objective"], label)
+        total = link.total(np.hstack(raw_outputs))
         return FoldModel(
             parts=[text.encode() for text in texts],
-            held_out_scores=link.scores(link.total(np.hstack(raw_outputs))),
+            held_out_scores=link.scores(fold.text_start.added_to(total, held_out.values)),
             size=sum(map(boosting.count_leaves, texts)),
             latency=trees * _SECONDS_PER_TREE,
         )
@@ -102,6 +108,7 @@ def _parameters(fold: Fold, params: Params, limits: Limits) -> dict[str, Any]:
     statistics = fold.learnt.values.shape[1] - fold.first_statistic
     parameters = _FIXED | params | {"seed": limits.seed, "num_threads": limits.threads}
     parameters["max_bin_by_feature"] = [params["max_bin"]] * fold.first_statistic + [_BINS_OF_STATISTICS] * statistics
+    parameters["lambda_l2"] += fold.text_start.default_parameters.get("lambda_l2", 0)
     # A tiny table would get no split at all.
     parameters["min_data_in_leaf"] = min(params["min_data_in_leaf"], max(1, len(fold.learnt) // 10))
     return parameters
@@ -112,9 +119,14 @@ def _grow(fold: Fold, parameters: dict[str, Any], target: Target, limits: Limits
     stop_at = time.monotonic() + limits.seconds * (1 - _SHARE_AFTER_GROWING)
     # LightGBM overfits a large category, which is left to its statistics. Its ids still rank it by frequency.
     small_categories = [place for place, ids in fold.categories.items() if ids <= MANY_IDS]
-    learnt = boosting.dataset(fold.learnt, target, categorical_feature=small_categories, params=parameters)
+
+    def dataset(table: Table, **options: Any) -> lightgbm.Dataset:
+        start = fold.text_start.init_score(table.values)
+        return boosting.dataset(table, target, init_score=start, params=parameters, **options)
+
+    learnt = dataset(fold.learnt, categorical_feature=small_categories)
     booster = lightgbm.Booster(parameters, learnt)
-    booster.add_valid(boosting.dataset(fold.held_out, target, reference=learnt, params=parameters), "held out")
+    booster.add_valid(dataset(fold.held_out, reference=learnt), "held out")
 
     patience = _PATIENCE / parameters["learning_rate"]
     best_loss = math.inf
@@ -126,7 +138,7 @@ def _grow(fold: Fold, parameters: dict[str, Any], target: Target, limits: Limits
         if loss < best_loss:
             best_loss = loss
             best_rounds = rounds
-        if rounds - best_rounds >= patience or time.monotonic() >= stop_at:
+        if rounds - best_rounds >= patience or time.monotonic() >= stop_at or limits.cancelled.is_set():
             break
     return booster, best_rounds
 

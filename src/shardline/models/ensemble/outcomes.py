@@ -1,0 +1,56 @@
+"""What an ensemble's trial leaves in the search's store, and reading that back."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shardline.models.ensemble.columns import Selection
+from shardline.models.ensemble.composition import Member
+from shardline.models.ensemble.learners.base import FoldModel
+from shardline.models.ensemble.rows import Rows
+from shardline.models.search.objective import Result
+from shardline.models.search.trials import Trial
+from shardline.tensors.backends.arrow import Array
+from shardline.training.checkpoint import pack, unpack
+
+_SCORES = "held_out_scores.npz"
+
+
+def result_of(number: int, learner: str, columns: Selection, models: Sequence[FoldModel], rows: Rows) -> Result:
+    """That of a trial that has a model for each fold."""
+    scores = np.empty((len(rows.table), models[0].held_out_scores.shape[1]), np.float32)
+    files = {}
+    for fold, model in enumerate(models):
+        scores[rows.folds == fold] = model.held_out_scores
+        files |= {f"fold-{fold}-{place}": part for place, part in enumerate(model.parts)}
+    member = Member(trial=number, learner=learner, columns=columns, files=tuple(files))
+    details = {
+        "member": member.model_dump(mode="json"),
+        "size": sum(model.size for model in models),
+        "latency": sum(model.latency for model in models),
+    }
+    return Result(rows.table.loss(scores), files | {_SCORES: bytes(pack({"scores": scores}))}, details)
+
+
+def is_whole(trial: Trial) -> bool:
+    """Whether it has a model for each fold."""
+    return trial.succeeded and not trial.abandoned
+
+
+def member_of(trial: Trial) -> Member:
+    return Member.model_validate(trial.details["member"])
+
+
+def size_of(trial: Trial) -> int:
+    """Its leaves or weights."""
+    return int(trial.details["size"])
+
+
+def latency_of(trial: Trial) -> float:
+    """An estimate of the seconds that it takes for a row."""
+    return float(trial.details["latency"])
+
+
+def held_out_scores(trial: Trial) -> Array:
+    """Each row's, from the model of the fold that held it out."""
+    return unpack(trial.read(_SCORES))["scores"]
