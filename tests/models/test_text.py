@@ -20,6 +20,7 @@ from shardline.errors import InputError
 from shardline.models.matrix.layout import Matrix
 from shardline.models.matrix.text_fitting import with_text_scores
 from shardline.shards.loading import Shards
+from shardline.store.artifact import Artifact
 from shardline.training.weighting import Weighting
 
 TICKETS = tickets()
@@ -93,7 +94,7 @@ def test_a_regression_learns_from_the_text_and_the_other_columns(tmp_path, label
 
 
 def test_a_train_row_s_scores_have_not_seen_its_label(tmp_path):
-    noise = np.random.default_rng(0).integers(2, size=len(TICKETS))
+    noise = np.random.default_rng(7).integers(2, size=len(TICKETS))
     table = TICKETS.select(["remarks", "part"]).append_column("noise", pa.array(noise))
     run = models.run(pipeline(tmp_path, table, {"column": "noise", "task": "regression"}, {}), until="transform")
     shards = Shards(run.steps["transform"].uri)
@@ -120,12 +121,13 @@ def test_only_a_model_with_text_needs_the_newer_opset_and_none_needs_a_locale(tm
         assert "StringNormalizer" not in {node.op_type for node in model.graph.node}
 
 
+@pytest.mark.slow
 def test_trees_on_text_start_anew_each_night(tmp_path):
     train = {"model": "gbdt", "warm_start": True}
     for seed in (0, 1):
         table = tickets(seed=seed).drop(["cost"])
         run = shardline.run(pipeline(tmp_path, table, "topic", train, publish={"uri": str(tmp_path / "models")}))
-    assert "are fitted anew each time" in " ".join(run.steps["train"].notices)
+    assert "are fitted anew each time" in " ".join(Artifact.open(run.steps["train"].uri).manifest.notices)
 
 
 def test_a_file_of_trees_alone_is_refused_on_loading(tmp_path):

@@ -54,7 +54,7 @@ def test_a_run_leaves_unlisted_prose_out_and_suggests_text(tmp_path):
     settings = {"name": "tickets", "root": str(tmp_path), "source": str(saved(tmp_path, TICKETS)), "label": "topic"}
     transform = shardline.run(settings, until="transform").steps["transform"]
     assert Plan.of(Artifact.open(transform.uri)).columns == ["size"]
-    assert "'remarks' reads like prose" in " ".join(transform.notices)
+    assert "'remarks' reads like prose" in " ".join(Artifact.open(transform.uri).manifest.notices)
     with pytest.raises(InputError, match=r"no column is left.*give it `\[text\]`"):
         shardline.run(settings | {"features": {"exclude": ["size"]}}, until="transform")
 
