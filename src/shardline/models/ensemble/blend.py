@@ -3,6 +3,7 @@
 Each step adds the trial that most lowers the out-of-fold loss of the mean of those added so far.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -12,8 +13,6 @@ import numpy as np
 from shardline.tensors.backends.arrow import Array
 
 _STEPS = 24
-# Each member makes the exports larger and slower, so it must lower the loss by this share.
-_LEAST_GAIN = 3e-4
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,17 @@ class Blend:
 def select(
     scores: Mapping[int, Array],
     loss: Callable[[Array], float],
-    is_allowed: Callable[[Collection[int]], bool] = lambda _: True,
+    penalty: Callable[[Collection[int]], float] = lambda _: 0,
 ) -> Blend:
-    """The best blend along the way, of trials that are allowed together. At least one must be allowed alone."""
+    """The blend along the way whose loss is lowest, once it is raised by its members' penalty.
+
+    A penalty is a share of the loss. It is infinite for trials that may not stand together, and must be finite for at
+    least one trial alone.
+    """
+
+    def penalised(blend: Blend) -> float:
+        return blend.loss * (1 + penalty(blend.weights))
+
     picks: Counter[int] = Counter()
     total: Array = np.zeros(1)
     along_the_way = []
@@ -36,15 +43,11 @@ def select(
         blends = {}
         for trial, its_scores in scores.items():
             counts = picks + Counter([trial])
-            if is_allowed(counts):
+            if math.isfinite(penalty(counts)):
                 weights = {member: count / step for member, count in counts.items()}
                 blends[trial] = Blend(weights, loss((total + its_scores) / step))
-        pick, best = min(blends.items(), key=lambda item: _cost(item[1]))
+        pick, best = min(blends.items(), key=lambda item: penalised(item[1]))
         picks[pick] += 1
         total = total + scores[pick]
         along_the_way.append(best)
-    return min(along_the_way, key=_cost)
-
-
-def _cost(blend: Blend) -> float:
-    return blend.loss * (1 + _LEAST_GAIN * len(blend.weights))
+    return min(along_the_way, key=penalised)

@@ -12,7 +12,7 @@ from shardline.models.ensemble import blend
 from shardline.models.ensemble.composition import COMPOSITION, DERIVED_COLUMNS, VALIDATION_SCORES, Composition
 from shardline.models.ensemble.latency import Stopwatch
 from shardline.models.ensemble.objective import BaggedTrial
-from shardline.models.ensemble.outcomes import held_out_scores, is_whole, latency_of, member_of, size_of
+from shardline.models.ensemble.outcomes import cost_of, held_out_scores, is_whole, member_of
 from shardline.models.ensemble.rows import Rows
 from shardline.models.ensemble.settings import EnsembleSettings
 from shardline.models.fit import Fit
@@ -29,8 +29,10 @@ _LATENCY_KEY = ("train", "max_latency")
 _BEST_TRIALS = 16
 # The blend is chosen on as many folds as hold about this many scores.
 _MOST_SCORES = 400_000
-# The leaves and weights of several members together. A leaf takes about 90 bytes of ONNX.
-_MOST_SIZE = 2_000_000
+# Members make the exports larger and slower. So each, and each of its bytes, must lower the loss by this share.
+_GAIN_PER_MEMBER = 2e-4
+_GAIN_PER_BYTE = 5e-11
+_MOST_BYTES = 100_000_000
 # After a blend has proved too slow, the next aims this far below the limit.
 _LATENCY_MARGIN = 0.9
 
@@ -57,7 +59,7 @@ class _Blender:
         self._trials = trials
         succeeded = sorted(filter(is_whole, trials), key=lambda trial: trial.loss)
         of_portfolio = [trial for trial in succeeded if trial.number < portfolio_size]
-        quickest = min(succeeded, key=latency_of)
+        quickest = min(succeeded, key=lambda trial: cost_of(trial).latency)
         self._offered = {trial.number: trial for trial in [*succeeded[:_BEST_TRIALS], *of_portfolio, quickest]}
 
         all_scores = held_out_scores(quickest).size
@@ -67,11 +69,11 @@ class _Blender:
 
     def weights(self, latency: float) -> dict[int, float]:
         """Those of the best blend whose members' estimated latencies add up to no more than this, if any do."""
-        is_allowed = partial(self._is_allowed, max(latency, self.least_latency))
-        return blend.select(self._scores, self._compared.loss, is_allowed).weights
+        penalty = partial(self._penalty, max(latency, self.least_latency))
+        return blend.select(self._scores, self._compared.loss, penalty).weights
 
     def estimated_latency(self, members: Collection[int]) -> float:
-        return sum(latency_of(self._offered[number]) for number in members)
+        return sum(cost_of(self._offered[number]).latency for number in members)
 
     @property
     def least_latency(self) -> float:
@@ -98,15 +100,15 @@ class _Blender:
         contents[VALIDATION_SCORES] = bytes(pack({"scores": scores[validation]}))
         validation_loss = table[validation].loss(scores[validation]) if len(table[validation]) else None
         fit = Fit.in_one_pass(self._recipe, contents, table.loss(scores), validation_loss)
-        fit.position.parameters = self._size(weights)
+        fit.position.parameters = sum(cost_of(self._offered[number]).parameters for number in weights)
         return fit
 
-    def _size(self, members: Collection[int]) -> int:
-        return sum(size_of(self._offered[number]) for number in members)
-
-    def _is_allowed(self, latency: float, members: Collection[int]) -> bool:
-        is_small = len(members) == 1 or self._size(members) <= _MOST_SIZE
-        return is_small and self.estimated_latency(members) <= latency
+    def _penalty(self, latency: float, members: Collection[int]) -> float:
+        size = sum(cost_of(self._offered[number]).size for number in members)
+        is_too_large = len(members) > 1 and size > _MOST_BYTES
+        if is_too_large or self.estimated_latency(members) > latency:
+            return math.inf
+        return _GAIN_PER_MEMBER * len(members) + _GAIN_PER_BYTE * size
 
 
 def _within(max_latency: float, blender: _Blender, stopwatch: Stopwatch) -> Fit:

@@ -1,12 +1,13 @@
 """What an ensemble's trial leaves in the search's store, and reading that back."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import numpy as np
 
 from shardline.models.ensemble.columns import Selection
 from shardline.models.ensemble.composition import Member
-from shardline.models.ensemble.learners.base import FoldModel
+from shardline.models.ensemble.learners.base import Cost, FoldModel
 from shardline.models.ensemble.rows import Rows
 from shardline.models.search.objective import Result
 from shardline.models.search.trials import Trial
@@ -24,11 +25,8 @@ def result_of(number: int, learner: str, columns: Selection, models: Sequence[Fo
         scores[rows.folds == fold] = model.held_out_scores
         files |= {f"fold-{fold}-{place}": part for place, part in enumerate(model.parts)}
     member = Member(trial=number, learner=learner, columns=columns, files=tuple(files))
-    details = {
-        "member": member.model_dump(mode="json"),
-        "size": sum(model.size for model in models),
-        "latency": sum(model.latency for model in models),
-    }
+    cost = Cost.total([model.cost for model in models])
+    details = {"member": member.model_dump(mode="json"), "cost": asdict(cost)}
     return Result(rows.table.loss(scores), files | {_SCORES: bytes(pack({"scores": scores}))}, details)
 
 
@@ -41,14 +39,8 @@ def member_of(trial: Trial) -> Member:
     return Member.model_validate(trial.details["member"])
 
 
-def size_of(trial: Trial) -> int:
-    """Its leaves or weights."""
-    return int(trial.details["size"])
-
-
-def latency_of(trial: Trial) -> float:
-    """An estimate of the seconds that it takes for a row."""
-    return float(trial.details["latency"])
+def cost_of(trial: Trial) -> Cost:
+    return Cost(**trial.details["cost"])
 
 
 def held_out_scores(trial: Trial) -> Array:

@@ -35,16 +35,16 @@ _PERCEPTRONS = {
     "dropout": 0.15,
     "weight_decay": 0.1,
     "bins": 16,
-    "bin_scale": 0.4,
+    "bin_scale": 0.6,
 }
 # In the order of what each tends to add to those before it, since a short budget reaches only the first few.
 _PORTFOLIO: tuple[Params, ...] = (
     _TREES | {"combinations": True},
     _TREES | {"repeats": True, "crosses": True, "num_leaves": 16, "feature_fraction": 0.4},
     _PERCEPTRONS | {"combinations": True, "crosses": True, "width": 192, "depth": 2, "dropout": 0.1, "bins": 0},
-    _TREES | {"objective": "tweedie", "crosses": True, "num_leaves": 48, "min_data_in_leaf": 10},
+    _TREES | {"objective": "tweedie", "num_leaves": 40, "min_data_in_leaf": 8, "feature_fraction": 0.75},
+    _PERCEPTRONS,
     _TREES | {"combinations": True, "crosses": True, "extra_trees": True, "num_leaves": 48, "min_data_in_leaf": 5},
-    _PERCEPTRONS | {"bin_scale": 0.7},
     _TREES | {"combinations": True, "repeats": True, "num_leaves": 8, "min_data_in_leaf": 5, "max_bin": 1023},
     _TREES | {"combinations": True, "num_leaves": 80, "learning_rate": 0.04, "feature_fraction": 0.3},
 )
@@ -96,7 +96,7 @@ def as_suggested(params: Params) -> Params:
 
 def _suggest_trees(trial: optuna.Trial, pace: float) -> Params:
     return {
-        "learning_rate": trial.suggest_float("learning_rate", 0.02 * pace, 0.09 * pace, log=True),
+        "learning_rate": trial.suggest_float("learning_rate", 0.025 * pace, 0.09 * pace, log=True),
         "num_leaves": trial.suggest_int("num_leaves", 4, 128, log=True),
         "min_data_in_leaf": trial.suggest_int("min_data_in_leaf", 2, 100, log=True),
         "feature_fraction": trial.suggest_float("feature_fraction", 0.15, 0.9),
@@ -109,10 +109,10 @@ def _suggest_trees(trial: optuna.Trial, pace: float) -> Params:
 
 def _suggest_perceptrons(trial: optuna.Trial) -> Params:
     return {
-        "width": trial.suggest_categorical("width", [64, 128, 256]),
+        "width": trial.suggest_categorical("width", [128, 192, 256]),
         "depth": trial.suggest_int("depth", 2, 4),
-        "steps": trial.suggest_int("steps", 300, 4000, log=True),
-        "rate": trial.suggest_float("rate", 0.002, 0.012, log=True),
+        "steps": trial.suggest_int("steps", 600, 4000, log=True),
+        "rate": trial.suggest_float("rate", 0.003, 0.012, log=True),
         "dropout": trial.suggest_float("dropout", 0, 0.35),
         "weight_decay": trial.suggest_float("weight_decay", 0.02, 0.5, log=True),
         "bins": trial.suggest_categorical("bins", [0, 8, 16, 32]),

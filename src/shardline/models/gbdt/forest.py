@@ -127,16 +127,18 @@ def _nodes(tree: Entries, root: int, leaf_values: Array) -> _Nodes:
         return root + np.append(of_splits, of_leaves)
 
     return _Nodes(
-        column=np.pad(_numbers(tree, "split_feature", int), (0, leaves)),
-        threshold=np.pad(_float32_below(_numbers(tree, "threshold", float)), (0, leaves)),
+        column=np.append(_numbers(tree, "split_feature", int), np.zeros(leaves, int)),
+        threshold=np.append(_float32_below(_numbers(tree, "threshold", float)), np.zeros(leaves, np.float32)),
         left=children("left_child"),
         right=children("right_child"),
-        value=np.pad(leaf_values, (splits, 0)),
+        value=np.append(np.zeros(splits), leaf_values),
     )
 
 
 def _sets(tree: Entries) -> dict[int, Array]:
     """The words of each split on ids. Its threshold is the place of its set among those of the tree."""
+    if "cat_boundaries" not in tree:
+        return {}
     thresholds = _numbers(tree, "threshold", float)
     boundaries = _numbers(tree, "cat_boundaries", int)
     words = _numbers(tree, "cat_threshold", np.uint32)

@@ -1,10 +1,10 @@
 """A forest as ONNX's TreeEnsembleRegressor."""
 
-from typing import Any
-
 import numpy as np
+from onnx import AttributeProto, NodeProto
 
 from shardline.models.gbdt.forest import Forest
+from shardline.tensors.backends.arrow import Array
 from shardline.tensors.backends.onnx import Builder, Name
 
 
@@ -17,10 +17,23 @@ def sum_of_trees(builder: Builder, forest: Forest, matrix: Name) -> Name:
     """The total before the link, as float32 `[rows, outputs]`."""
     # With a float64 input the runtime also adds in float64. In float32, a thousand trees would miss parity.
     values = builder.cast(matrix, "float64")
-    return builder.node("TreeEnsembleRegressor", values, domain="ai.onnx.ml", **_attributes(forest))
+    total = builder.node("TreeEnsembleRegressor", values, domain="ai.onnx.ml", n_targets=forest.outputs)
+    for name, array in _attributes(forest).items():
+        _add_list(builder.nodes[-1], name, array)
+    return total
 
 
-def _attributes(forest: Forest) -> dict[str, Any]:
+def _add_list(node: NodeProto, name: str, array: Array) -> None:
+    """ONNX's own helper checks each item's type in Python, which takes seconds for an ensemble's million nodes."""
+    if array.dtype.kind == "S":
+        node.attribute.add(name=name, type=AttributeProto.STRINGS, strings=array.tolist())
+    elif array.dtype.kind == "f":
+        node.attribute.add(name=name, type=AttributeProto.FLOATS, floats=array.tolist())
+    else:
+        node.attribute.add(name=name, type=AttributeProto.INTS, ints=array.tolist())
+
+
+def _attributes(forest: Forest) -> dict[str, Array]:
     """The operator has no test for a set. That becomes a chain of tests for one id, which share their true branch.
 
     So each node of the forest becomes one or more entries, which the operator numbers from 0 in each tree.
@@ -40,15 +53,15 @@ def _attributes(forest: Forest) -> dict[str, Any]:
     tree_start = starts[forest.roots][tree]
     is_leaf = (forest.left == nodes)[node_of]
     values = forest.threshold[node_of]
-    modes = np.where(is_leaf, "LEAF", "BRANCH_LEQ")
+    modes = np.where(is_leaf, b"LEAF", b"BRANCH_LEQ")
     for node, ids in ids_by_node.items():
         values[starts[node] : ends[node]] = ids
-        modes[starts[node] : ends[node]] = "BRANCH_EQ"
+        modes[starts[node] : ends[node]] = b"BRANCH_EQ"
     if_true = starts[forest.left][node_of]
     chain_goes_on = entries + 1 < ends[node_of]
     if_false = np.where(chain_goes_on, entries + 1, starts[forest.right][node_of])
 
-    arrays = {
+    return {
         "nodes_treeids": tree,
         "nodes_nodeids": entries - tree_start,
         "nodes_featureids": forest.column[node_of],
@@ -61,4 +74,3 @@ def _attributes(forest: Forest) -> dict[str, Any]:
         "target_ids": forest.output_of_tree[tree[is_leaf]],
         "target_weights": forest.value[node_of][is_leaf],
     }
-    return {"n_targets": forest.outputs} | {name: array.tolist() for name, array in arrays.items()}

@@ -11,11 +11,11 @@ from shardline.models.ensemble.columns.screening import Residuals
 from shardline.tensors.backends.arrow import Array
 
 MANY_IDS = 32
-"""A category with more is read through its target statistics."""
+"""Trees tell this many values apart by themselves. A category with more is read through its target statistics."""
 
 _MOST_SAMPLED_ROWS = 20_000
 _MOST_SAMPLED_CELLS = 4_000_000
-# A number with no more values is neither combined nor taken for a code.
+# A number with no more values is not combined with others.
 _FEW_VALUES = 8
 # A number's values repeat if each has this many rows on average.
 _LEAST_ROWS_PER_VALUE = 4
@@ -57,7 +57,7 @@ def codes_of(sample: Sample, values: Array) -> Codes:
     residuals = Residuals.of(sample.targets)
     most_values = len(sample.values) / _LEAST_ROWS_PER_VALUE
     categories = [place for place in sample.categorical if sample.distinct[place] > 1]
-    repeating = [place for place in sample.numbers() if sample.distinct[place] <= most_values]
+    repeating = [place for place in sample.numbers() if MANY_IDS < sample.distinct[place] <= most_values]
 
     def gain(place: int) -> float:
         _, cells = np.unique(sample.values[:, place], return_inverse=True)

@@ -35,14 +35,31 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Cost:
+    """What serving a model takes."""
+
+    parameters: int
+    """Its leaves or weights."""
+    size: int
+    """An estimate of its bytes in ONNX."""
+    latency: float
+    """An estimate of the seconds that it takes for a row."""
+
+    @classmethod
+    def total(cls, costs: Sequence[Cost]) -> Cost:
+        return cls(
+            parameters=sum(cost.parameters for cost in costs),
+            size=sum(cost.size for cost in costs),
+            latency=sum(cost.latency for cost in costs),
+        )
+
+
+@dataclass(frozen=True)
 class FoldModel:
     parts: list[bytes]
     """Its files. The models of all folds have as many."""
     held_out_scores: Array
-    size: int
-    """Its leaves or weights."""
-    latency: float
-    """An estimate of the seconds that it takes for a row."""
+    cost: Cost
 
 
 class Bag(ABC):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shardline.models.ensemble.learners.base import Bag, FoldModel, Limits
+from shardline.models.ensemble.learners.base import Bag, Cost, FoldModel, Limits
 from shardline.models.ensemble.learners.layers import Layer, Layers
 from shardline.models.ensemble.learners.perceptron_inputs import Inputs
 from shardline.models.ensemble.rows import Fold
@@ -31,6 +31,7 @@ _LEAST_STEPS_PER_EPOCH = 16
 _ROWS_OF_STEPS = 10_000
 _WARM_UP = 0.1
 _SHARE_AFTER_TRAINING = 0.1
+_BYTES_PER_WEIGHT = 8
 _SECONDS_PER_WEIGHT = 5e-10
 
 
@@ -58,8 +59,9 @@ class Perceptrons(Bag):
         (weights, bias), *later = training.network.layers
         scaled = weights * scales[:, None]
         layers = [(scaled, bias - means @ scaled), *later]
-        size = training.network.weights.size
-        return FoldModel([_to_bytes(inputs, layers)], scores, size, size * _SECONDS_PER_WEIGHT)
+        count = training.network.weights.size
+        cost = Cost(count, count * _BYTES_PER_WEIGHT, count * _SECONDS_PER_WEIGHT)
+        return FoldModel([_to_bytes(inputs, layers)], scores, cost)
 
     def __init__(self, parts: Sequence[bytes], label: Label) -> None:
         self.link = Link.of(_objective(label), label)

@@ -11,7 +11,7 @@ import lightgbm
 import numpy as np
 
 from shardline.models.ensemble.columns.design import MANY_IDS
-from shardline.models.ensemble.learners.base import Bag, FoldModel, Limits
+from shardline.models.ensemble.learners.base import Bag, Cost, FoldModel, Limits
 from shardline.models.ensemble.rows import Fold
 from shardline.models.gbdt import boosting
 from shardline.models.gbdt.forest import Forest
@@ -33,10 +33,11 @@ _FIXED = {
 # Finer bins would let a tree tell a value's folds apart by their means, and from those infer each fold's own labels.
 _BINS_OF_STATISTICS = 31
 _MOST_ROUNDS = 3000
-_MOST_LEAVES = 120_000
+_MOST_LEAVES = 80_000
 _LEAST_ROUNDS_AT_ANY_SIZE = 100
 # Training stops after this many rounds without gain, at a learning rate of 1.
 _PATIENCE = 2.5
+_BYTES_PER_LEAF = 75
 _SECONDS_PER_TREE = 6e-8
 # The share of a fold's time that is kept for writing its trees and scoring the held-out rows.
 _SHARE_AFTER_GROWING = 0.2
@@ -69,11 +70,11 @@ class Trees(Bag):
 
         link = Link.of(targets[0].parameters["objective"], label)
         total = link.total(np.hstack(raw_outputs))
+        leaves = sum(map(boosting.count_leaves, texts))
         return FoldModel(
             parts=[text.encode() for text in texts],
             held_out_scores=link.scores(fold.text_start.added_to(total, held_out.values)),
-            size=sum(map(boosting.count_leaves, texts)),
-            latency=trees * _SECONDS_PER_TREE,
+            cost=Cost(leaves, leaves * _BYTES_PER_LEAF, trees * _SECONDS_PER_TREE),
         )
 
     def __init__(self, parts: Sequence[bytes], label: Label) -> None:
