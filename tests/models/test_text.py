@@ -128,6 +128,7 @@ def test_trees_on_text_start_anew_each_night(tmp_path):
         table = tickets(seed=seed).drop(["cost"])
         run = shardline.run(pipeline(tmp_path, table, "topic", train, publish={"uri": str(tmp_path / "models")}))
     assert "are fitted anew each time" in " ".join(Artifact.open(run.steps["train"].uri).manifest.notices)
+    assert "identifier" not in Artifact.open(run.steps["validate"].uri).manifest.model_dump_json()
 
 
 def test_a_file_of_trees_alone_is_refused_on_loading(tmp_path):

@@ -98,6 +98,12 @@ class FeatureSettings(Section):
         return operands.union(self.columns)
 
     @property
+    def text_columns(self) -> list[str]:
+        """The columns whose words a feature reads."""
+        chains = [*self.columns.items(), *((chain[0].operands[0], chain) for chain in self.add.values())]
+        return sorted({column for column, chain in chains if any(op.reads_words for op in chain)})
+
+    @property
     def op_names(self) -> set[str]:
         """The ops that the chains name."""
         chains = [*self.columns.values(), *self.add.values()]

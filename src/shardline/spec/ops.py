@@ -19,6 +19,8 @@ class OpSettings(Section, Plugin):
     name: ClassVar[str]
     short: ClassVar[str | None] = None
     """The key that `{name: value}` sets."""
+    reads_words: ClassVar[bool] = False
+    """It takes a text apart, so a column whose values never repeat is still of use to it."""
 
     @classmethod
     def expand(cls, value: Any) -> Any:

@@ -28,7 +28,8 @@ class Validate(Job):
         keys = _GATES_OF_THIS_STEP | _GATES_OF_JOINS if self._joins() else _GATES_OF_THIS_STEP
         gates = self.pipeline.gates.model_dump(mode="json", include=keys)
         label = LabelColumn.of(self.pipeline.label)
-        return [label.name, self._unused_columns(), self.pipeline.gated, gates, *label.reading]
+        texts = [{"text": column} for column in self.pipeline.features.text_columns]
+        return [label.name, self._unused_columns(), self.pipeline.gated, gates, *label.reading, *texts]
 
     def uses_published(self) -> bool:
         return True
@@ -54,7 +55,7 @@ class Validate(Job):
             summary += f" and compared with version {self.published.number}"
         if profiled.reused_parts:
             summary += f"; {profiled.reused_parts:,} of {counted(profiled.parts, 'part')} reused"
-        checks += anomalies.suspects(new_profile, unused)
+        checks += anomalies.suspects(new_profile, unused, pipeline.features.text_columns)
         return Outcome(files=written, summary=summary, details=details, checks=verdict.judged(checks, pipeline))
 
     def _gates(self) -> GateSettings:

@@ -186,14 +186,14 @@ class Comparison:
         return Check(status="failed" if is_fatal else "warning", subject=name, text=f"{name!r} {problem}")
 
 
-def suspects(profile: Profile, unused: Collection[str]) -> Iterator[Check]:
-    """A warning for each column that gives the label away or looks like an identifier."""
+def suspects(profile: Profile, unused: Collection[str], texts: Collection[str]) -> Iterator[Check]:
+    """A warning for each column that gives the label away, or looks like an identifier and is none of the `texts`."""
     for name, column in profile.columns.items():
         if name in unused:
             continue
         if (column.tells_label or 0) >= LEAK:
             problem = "all but decides the label by itself, so it may not be known when predicting"
-        elif column.identifier:
+        elif column.identifier and name not in texts:
             problem = "looks like an identifier"
         else:
             continue

@@ -15,7 +15,8 @@ from shardline.tensors.backends.arrow import Array
 
 # Where the start is already sure of its rows, a leaf has little curvature, and without a penalty it takes a wild step.
 _LEAF_PENALTY = 20
-_PATIENCE_WITH_TEXT_ALONE = 10
+# With no other column there is little to correct, and a few small trees find nearly all of it.
+_WITH_TEXT_ALONE = {"num_leaves": 4, "learning_rate": 0.2, "num_iterations": 50, "early_stopping_round": 10}
 
 
 class TextStart:
@@ -31,9 +32,7 @@ class TextStart:
     def default_parameters(self) -> dict[str, Any]:
         if not self:
             return {}
-        if self._is_alone:
-            return {"lambda_l2": _LEAF_PENALTY, "early_stopping_round": _PATIENCE_WITH_TEXT_ALONE}
-        return {"lambda_l2": _LEAF_PENALTY}
+        return {"lambda_l2": _LEAF_PENALTY, **(_WITH_TEXT_ALONE if self._is_alone else {})}
 
     def expression(self, feed: str) -> expr.Expr:
         """The float64 logits `[rows, outputs]`, from the feed that holds the matrix."""

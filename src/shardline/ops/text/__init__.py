@@ -31,6 +31,7 @@ class Text(Op):
     takes = ("text",)
     gives = "id"
     categorical = True
+    reads_words = True
 
     min_count: Annotated[int, Field(ge=1)] = 2
     """Words seen fewer times in the train split are unknown, and such pairs are left out."""
