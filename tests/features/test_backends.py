@@ -49,7 +49,7 @@ FEATURES = {
     "frequency": of("text", "frequency"),
     "target": of("text", "target", "zscore"),
     "words": of("text", "text"),
-    "few_words": of("text", {"text": {"min_count": 1, "top_k": 3, "max_words": 4}}),
+    "few_words": of("text", {"text": {"min_count": 2, "top_k": 3, "max_words": 4}}),
     "cross": [{"cross": ["text", "integer", "number"]}],
     "ratio": [{"ratio": ["number", "integer"]}, "log1p"],
     "difference": [{"difference": ["number", "time"]}],

@@ -73,12 +73,14 @@ def test_words_and_pairs_are_counted_as_scikit_learn_counts_them(fitted):
     draw = random.Random(0)
     pieces = ["good", "Bad", "FILM", "film", "don't", "x2", "Привет", " ", " ", "\n", ", ", "!", "-", "😀", "\xa0"]
     texts = [" ".join("".join(draw.choices(pieces, k=3)) for _ in range(4)) for _ in range(200)]
-    plan = fitted(texts, min_count=1)
+    plan = fitted(texts)
     analyse = CountVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2)).build_analyzer()
     table = state_of(plan)["table"].to_pydict()
-    assert dict(zip(table["term"], table["count"], strict=True)) == Counter(t for text in texts for t in analyse(text))
+    counts = Counter(term for text in texts for term in analyse(text))
+    kept = {term: count for term, count in counts.items() if count > 1 or " " not in term}
+    assert dict(zip(table["term"], table["count"], strict=True)) == kept
     for text in texts[:20]:
-        assert terms_of(plan, text) == analyse(text)
+        assert terms_of(plan, text) == [term for term in analyse(text) if term in kept]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +102,7 @@ def test_a_word_is_known_in_spellings_that_were_never_seen(fitted, seen, unseen)
 
 
 def test_the_spellings_of_a_word_count_together(fitted):
-    plan = fitted(["Good film", "gOOd FILM", "rare"])
+    plan = fitted(["Good film", "gOOd FILM", "rare"], min_count=2)
     assert terms_of(plan, "(gOOd\u3000film) rare") == ["<unknown>", "good", "film", *["<unknown>"] * 2, "good film"]
 
 

@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 from scipy import optimize, sparse, special
@@ -46,10 +45,13 @@ class SparseLinear:
 
     @classmethod
     def fit(cls, blocks: Sequence[sparse.csr_array], table: Table, folds: Array, seed: int) -> "SparseLinear":
+        learners = _best_learners(_Fold(blocks, table, folds == folds.max()), seed)
+        held_out = np.zeros((len(learners), len(blocks), len(table), _score_count(table)), np.float32)
+        for number in np.unique(folds):
+            fold = _Fold(blocks, table, folds == number)
+            held_out[:, :, folds == number] = [fold.scores(learner) for learner in learners]
+
         values = sparse.hstack(blocks, format="csr")
-        learners = _best_learners(values, table, folds == folds.max(), seed)
-        starts = np.cumsum([block.shape[1] for block in blocks])[:-1]
-        held_out = np.array([_out_of_fold(learner, blocks, table, folds) for learner in learners])
         blend = _Blend.fit(held_out.sum(axis=1), table)
         weights = blend.of(np.array([learner(values, table) for learner in learners]))
         scores = blend.of(held_out)
@@ -58,7 +60,38 @@ class SparseLinear:
             weights = np.diff(weights)
             scores = np.diff(scores)
             bias = np.diff(bias)
-        return cls(np.split(weights, starts), list(scores), bias)
+        return cls(_by_block(weights, blocks), list(scores), bias)
+
+
+class _Fold:
+    """Some rows that are held out, and the others."""
+
+    def __init__(self, blocks: Sequence[sparse.csr_array], table: Table, is_held_out: Array) -> None:
+        self.learnt = table[~is_held_out]
+        self.held_out = table[is_held_out]
+        self._learnt_values = sparse.hstack([block[~is_held_out] for block in blocks], format="csr")
+        self._held_out_blocks = [_as_if_new(block[is_held_out], block[~is_held_out]) for block in blocks]
+
+    def scores(self, learner: Learner) -> Array:
+        """Of the held-out rows, as `[blocks, rows, scores]`."""
+        blocks = self._held_out_blocks
+        weights = _by_block(learner(self._learnt_values, self.learnt), blocks)
+        return np.array([block @ own for block, own in zip(blocks, weights, strict=True)])
+
+
+def _as_if_new(rows: sparse.csr_array, learnt: sparse.csr_array) -> sparse.csr_array:
+    """The rows without the columns that `learnt` lacks, and with their norms as before.
+
+    A new row's unknown terms have no weight and take none of its norm, and scores out of fold must be like its scores.
+    """
+    known = sparse.csr_array(rows * (learnt.sum(axis=0) > 0))
+    squares = known.power(2).sum(axis=1)
+    ratios = np.divide(rows.power(2).sum(axis=1), squares, out=np.zeros_like(squares), where=squares > 0)
+    return sparse.csr_array(known * np.sqrt(ratios)[:, None])
+
+
+def _by_block(weights: Array, blocks: Sequence[sparse.csr_array]) -> list[Array]:
+    return np.split(weights, np.cumsum([block.shape[1] for block in blocks])[:-1])
 
 
 @dataclass(frozen=True)
@@ -102,34 +135,19 @@ def _log_loss(parameters: Array, scores: Array, labels: Array, weights: Array) -
     return float(loss), gradient
 
 
-def _best_learners(values: sparse.csr_array, table: Table, is_held_out: Array, seed: int) -> list[Learner]:
-    """With the penalty that does best on one fold."""
+def _best_learners(fold: _Fold, seed: int) -> list[Learner]:
+    """With the penalty that does best on this fold."""
     fixed: list[Learner] = []
     choices: list[Learner] = [partial(_ridge, penalty) for penalty in _RIDGE_PENALTIES]
-    if table.label.is_one_class:
+    if fold.learnt.label.is_one_class:
         fixed = [_naive_bayes]
         choices = [partial(_svm, cost, seed) for cost in _SVM_COSTS]
-
-    def scores_of(learner: Learner) -> Array:
-        scores: Array = values[is_held_out] @ learner(values[~is_held_out], table[~is_held_out])
-        return scores
-
-    fixed_scores = [scores_of(learner) for learner in fixed]
-    losses = [_Blend.fit(np.array([scores_of(choice), *fixed_scores]), table[is_held_out]).loss for choice in choices]
+    fixed_scores = [fold.scores(learner).sum(axis=0) for learner in fixed]
+    losses = []
+    for choice in choices:
+        scores = np.array([fold.scores(choice).sum(axis=0), *fixed_scores])
+        losses.append(_Blend.fit(scores, fold.held_out).loss)
     return [choices[int(np.argmin(losses))], *fixed]
-
-
-def _out_of_fold(learner: Learner, blocks: Sequence[sparse.csr_array], table: Table, folds: Array) -> Array:
-    """As `[blocks, rows, scores]`."""
-    values = sparse.hstack(blocks, format="csr")
-    bounds = np.cumsum([0, *(block.shape[1] for block in blocks)])
-    scores = np.zeros((len(blocks), len(table), _score_count(table)), np.float32)
-    for fold in np.unique(folds):
-        is_held_out = folds == fold
-        weights = learner(values[~is_held_out], table[~is_held_out])
-        for number, (start, stop) in enumerate(pairwise(bounds)):
-            scores[number, is_held_out] = blocks[number][is_held_out] @ weights[start:stop]
-    return scores
 
 
 def _svm(cost: float, seed: int, values: sparse.csr_array, table: Table) -> Array:
@@ -148,12 +166,17 @@ def _svm(cost: float, seed: int, values: sparse.csr_array, table: Table) -> Arra
 
 
 def _naive_bayes(values: sparse.csr_array, table: Table) -> Array:
-    """How much likelier each column is in each class than in the others, as a logarithm."""
+    """How much likelier each column is in each class than in the others, as a logarithm.
+
+    The classes are given equal totals. Otherwise the smoothing would make every rare column speak for the small ones.
+    """
     classes = np.arange(_score_count(table))
-    if not _weights(table).any():
+    totals = np.bincount(table.labels, _weights(table) * values.sum(axis=1), len(classes))
+    if not totals.any():
         return np.zeros((values.shape[1], len(classes)))
+    balance = np.divide(totals.mean(), totals, out=np.zeros_like(totals), where=totals > 0)
     model = MultinomialNB(alpha=_BAYES_SMOOTHING, fit_prior=False)
-    model.partial_fit(values, table.labels, classes, _weights(table))
+    model.partial_fit(values, table.labels, classes, _weights(table) * balance[table.labels])
     weights: Array = (model.feature_log_prob_ - model.feature_log_prob_.mean(axis=0)).T
     return weights
 

@@ -10,6 +10,7 @@ from shardline import progress
 from shardline.models.matrix.layout import Matrix, Table
 from shardline.models.matrix.sparse_linear import SparseLinear
 from shardline.models.matrix.text_scores import TextScores
+from shardline.ops.shared.categories import FIRST_KNOWN_ID
 from shardline.shards.loading import Shards
 from shardline.tasks.label import Field
 from shardline.tensors.backends.arrow import Array
@@ -64,12 +65,12 @@ def with_text_scores(
 
 
 def _term_counts(shards: Shards, splits: Sequence[str], field: Field) -> sparse.csr_array:
-    """How often each row has each id, but for the padding."""
+    """How often each row has each known term. Unknown words are left out: new rows have more than train rows do."""
     counts = []
     for split in splits:
         for block in shards.blocks(split, _ROWS_AT_ONCE) if shards.rows[split] else ():
             ids = block.rows[field.name].reshape(-1, field.width)
-            rows, places = np.nonzero(ids != field.padding)
+            rows, places = np.nonzero(ids >= FIRST_KNOWN_ID)
             cells = (rows.astype(np.int32), ids[rows, places].astype(np.int32))  # liblinear takes no wider indices.
             counts.append(sparse.csr_array((np.ones(len(rows)), cells), shape=(len(ids), field.size)))
     return sparse.vstack(counts, format="csr")

@@ -22,6 +22,8 @@ from shardline.tensors.statistics import Statistic
 
 _MOST_NEW_SHARE = 0.05
 _NO_PAIR = -1
+# Pairs that are seen once would be most of the table.
+_LEAST_COUNT_OF_PAIR = 2
 
 
 class Text(Op):
@@ -33,8 +35,8 @@ class Text(Op):
     categorical = True
     reads_words = True
 
-    min_count: Annotated[int, Field(ge=1)] = 2
-    """Words seen fewer times in the train split are unknown, and such pairs are left out."""
+    min_count: Annotated[int, Field(ge=1)] = 1
+    """Words seen fewer times in the train split are unknown. Such pairs are left out, as are all that are seen once."""
     top_k: Annotated[int, Field(ge=1, le=2**22)] = 100_000
     """Keep this many of the most frequent words, and as many pairs."""
     max_words: Annotated[int, Field(ge=2, le=4096)] = 256
@@ -43,7 +45,8 @@ class Text(Op):
     def statistic(self, args: Arguments) -> Statistic:
         if args.value.shape:
             raise Unsuitable("takes one text a row, not a list; join the list with `source.derive`")
-        return TermCounts([args.value.expr], min_count=self.min_count, top_k=self.top_k, max_words=self.max_words)
+        pair_count = max(_LEAST_COUNT_OF_PAIR, self.min_count)
+        return TermCounts([args.value.expr], min_count=pair_count, top_k=self.top_k, max_words=self.max_words)
 
     def fit(self, summary: pa.Table) -> State:
         totals = Totals.of(summary)
