@@ -71,7 +71,7 @@ def test_trees_are_as_accurate_as_tf_idf_with_logistic_regression(tmp_path, topi
     [
         {"model": "gbdt"},
         {"model": "sklearn.linear_model.LogisticRegression"},
-        {"model": "ensemble", "trials": 2, "folds": 2},
+        {"model": "ensemble", "trials": 2, "folds": 3},
         {"model": "mlp", "hidden": [16], **models.SMALL_NETWORK},
         {"model": "linear", "framework": "torch", **models.SMALL_NETWORK},
     ],
