@@ -37,6 +37,7 @@ ROWS = [
     ("ranges", partitioning.MOST_RANGES),
     ("classes", survey.MOST_CLASSES),
     ("gbdt", FAMILIES["gbdt"].most_classes),
+    ("ensemble", FAMILIES["ensemble"].most_classes),
     ("estimator", FAMILIES["estimator"].most_classes),
     ("multilabel", multilabel.MOST_CLASSES),
     ("target", target.MOST_CLASSES),

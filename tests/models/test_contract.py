@@ -101,6 +101,14 @@ class TestGbdt(BuiltInFamily):
     native = "lightgbm.Booster"
 
 
+class TestEnsemble(InTheChild, ModelFamilyContract):
+    family = FAMILIES["ensemble"]
+    train = {"trials": 3, "folds": 3}
+    tasks = slow_but()
+
+    test_its_onnx_has_standard_operators_only = BuiltInFamily.test_its_onnx_has_standard_operators_only
+
+
 class TestEstimator(BuiltInFamily):
     family = FAMILIES["estimator"]
     native = "sklearn.BaseEstimator"

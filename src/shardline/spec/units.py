@@ -1,6 +1,7 @@
 """Sizes and lengths of time. Every setting that takes one spells it in the same way."""
 
 import re
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any
 
@@ -15,7 +16,7 @@ _LONGEST_SECONDS = 1000 * 365 * _SECONDS["d"]
 _AMOUNT = re.compile(rf"(?P<number>{DIGITS})\s*(?P<unit>[a-z]*)")
 
 
-def _amount(text: str, units: dict[str, int]) -> float | None:
+def _amount(text: str, units: Mapping[str, float]) -> float | None:
     """A number with a unit, in the smallest of `units`. None if the text is no such thing."""
     match = _AMOUNT.fullmatch(text.strip())
     if match is None or match["unit"] not in units:
@@ -43,7 +44,7 @@ def _as_bytes(value: Any) -> Any:
 def _as_seconds(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    seconds = _amount(value, _SECONDS | {"": 1, "ms": 0.001})
+    seconds = _amount(value, {**_SECONDS, "": 1, "ms": 0.001})
     if seconds is None:
         raise ValueError(f"{value!r} is not a duration; write one like 90s, 10m or 6h")
     return seconds

@@ -15,6 +15,7 @@ from shardline.evaluation.scoring import ScoredSplit, score
 from shardline.evaluation.slices import slices_of
 from shardline.export.model import Model
 from shardline.spec.gates import EvaluateSettings, GateSettings
+from shardline.spec.train import FAMILY_PLUGINS
 from shardline.steps.checks import check_judged_columns
 from shardline.steps.job import Job, Outcome
 from shardline.steps.published_model import PublishedModel, open_published
@@ -26,7 +27,6 @@ from shardline.tasks.uncertainty import interval
 from shardline.wording import counted, figure, joined_with_and
 
 _GATES_OF_THIS_STEP = {"accept", "metric", "thresholds", "tolerance"}
-_SPLITS_BY_PREFERENCE = ("test", "validation", "train")
 _DEFAULT_SLICED_COLUMNS = 3
 
 
@@ -60,7 +60,7 @@ def evaluate(
     pipeline = job.pipeline
     ingest = job.inputs["ingest"]
     dataset = Dataset.of(ingest)
-    split = next(split for split in _SPLITS_BY_PREFERENCE if ingest.manifest.rows[split])
+    split = next(split for split in _splits_by_preference(model) if ingest.manifest.rows[split])
     published_model = published.model if published else None
     shared_columns = published.shared_columns if published else []
     scored = score(dataset, split, model, published_model, pipeline.evaluate.slices or (), shared_columns)
@@ -97,6 +97,14 @@ def evaluate(
         checks=verdict.judged(checks, pipeline),
         warnings=warnings,
     )
+
+
+def _splits_by_preference(model: Model) -> tuple[str, ...]:
+    """To a model that has learnt from the validation split, that is no better than the train split."""
+    name = model.description.model
+    if name in FAMILY_PLUGINS and FAMILY_PLUGINS[name].cross_validates:
+        return "test", "train"
+    return "test", "validation", "train"
 
 
 def _summary(evaluation: Evaluation) -> str:

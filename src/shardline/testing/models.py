@@ -137,7 +137,7 @@ def train_and_load(pipeline: dict[str, Any]) -> Trial:
     predictor = load_model(recipe, ModelSpec.of(shards), train)
 
     (rows,) = shards.batches("validation", shards.rows["validation"])
-    scores = predictor.predict([rows[field.name] for field in shards.schema.inputs])
+    scores = predictor.validation_scores(shards)
     offers = family_of(recipe.settings).offers
     return Trial(
         pipeline=pipeline,
