@@ -101,7 +101,7 @@ def evaluate(
 
 def _splits_by_preference(model: Model) -> tuple[str, ...]:
     """To a model that has learnt from the validation split, that is no better than the train split."""
-    name = model.description.model
+    name = model.description.model or ""
     if name in FAMILY_PLUGINS and FAMILY_PLUGINS[name].cross_validates:
         return "test", "train"
     return "test", "validation", "train"

@@ -82,7 +82,7 @@ class _Blender:
 
     def fit_of(self, weights: dict[int, float], latency: float | None = None) -> Fit:
         members = []
-        contents = {}
+        contents: dict[str, bytes] = {}
         scores: Array = np.zeros(1)
         for number, weight in sorted(weights.items()):
             trial = self._offered[number]

@@ -20,7 +20,7 @@ _SCORES = "held_out_scores.npz"
 def result_of(number: int, learner: str, columns: Selection, models: Sequence[FoldModel], rows: Rows) -> Result:
     """That of a trial that has a model for each fold."""
     scores = np.empty((len(rows.table), models[0].held_out_scores.shape[1]), np.float32)
-    files = {}
+    files: dict[str, bytes] = {}
     for fold, model in enumerate(models):
         scores[rows.folds == fold] = model.held_out_scores
         files |= {f"fold-{fold}-{place}": part for place, part in enumerate(model.parts)}

@@ -55,7 +55,8 @@ class Table:
     def concatenate(cls, tables: Sequence[Table]) -> Table:
         """The rows of splits of the same shards."""
         arrays = [table._by_row() for table in tables]
-        return replace(tables[0], **{name: np.concatenate([of[name] for of in arrays]) for name in arrays[0]})
+        joined: dict[str, Any] = {name: np.concatenate([by_row[name] for by_row in arrays]) for name in arrays[0]}
+        return replace(tables[0], **joined)
 
     def targets(self) -> Array:
         """The scores of a model that makes no error: 1 for each row's class, or its standardised value."""

@@ -38,7 +38,7 @@ class Inputs:
         sample = values[:: 1 + len(values) // _MOST_SAMPLED_ROWS].astype(float)
         numbers = [place for place in range(sample.shape[1]) if place not in categories]
         bins = min(bins, _MOST_PIECES // max(1, len(numbers)))
-        pieces = []
+        pieces: list[tuple[int, float, float, float]] = []
         for place in numbers:
             column = sample[:, place]
             reach = _REACH * (column.std() or 1)
