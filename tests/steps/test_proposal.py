@@ -50,6 +50,11 @@ def test_what_the_user_gave_for_a_column_of_prose_stands(tmp_path, features):
     assert chains(pipeline).get("remarks") == features.get("columns", {}).get("remarks")
 
 
+def test_no_text_is_written_beside_an_export_that_cannot_hold_it(tmp_path):
+    pipeline, _ = proposed(tmp_path, TICKETS, train={"model": "gbdt"}, export=["lightgbm"])
+    assert chains(pipeline) == {"size": ["zscore"]}
+
+
 def test_a_run_leaves_unlisted_prose_out_and_suggests_text(tmp_path):
     settings = {"name": "tickets", "root": str(tmp_path), "source": str(saved(tmp_path, TICKETS)), "label": "topic"}
     transform = shardline.run(settings, until="transform").steps["transform"]

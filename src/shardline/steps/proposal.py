@@ -16,6 +16,7 @@ from shardline.features.prose import MOST_ROWS_READ, is_prose
 from shardline.ops.text import Text
 from shardline.ops.vocabulary import Vocabulary
 from shardline.spec.database import DatabaseSettings
+from shardline.spec.export import FORMAT_PLUGINS
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.split import SPLITS
 from shardline.steps.execution import execute
@@ -89,10 +90,12 @@ def _read(pipeline: Pipeline) -> tuple[Artifact, Artifact]:
 
 
 def _prose_columns(transform: Transform, dataset: Dataset) -> list[str]:
-    """Those that hold prose, among the columns that would get a default feature."""
+    """Those that hold prose, among the columns that would get a default feature, if every export takes text."""
     pipeline = transform.pipeline
     given = pipeline.features
     if given.plan or given.module:
+        return []
+    if any(Text.name in FORMAT_PLUGINS[name].refused_ops for name in pipeline.export):
         return []
     settled = {pipeline.label.column, *given.columns, *given.add, *given.exclude, *transform.unused_columns}
     names = [field.name for field in dataset.schema if arrays.is_text(field.type) and field.name not in settled]
