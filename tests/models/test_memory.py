@@ -49,7 +49,7 @@ def test_the_train_step_refuses_too_when_the_shards_are_in_the_cache(shared):
 
 
 def test_only_a_run_that_will_train_here_holds_the_shards_back_for_this_machine(tmp_path):
-    beyond_any_machine = {"model": "gbdt", "options": {"num_leaves": 100_000, "num_iterations": 10**7}}
+    beyond_any_machine = {"model": "gbdt", "options": {"num_iterations": 10**9, "early_stopping_round": 0}}
     pipeline = models.pipeline(tmp_path, train=beyond_any_machine)
     with pytest.raises(shardline.InputError, match="gbdt needs about"):
         shardline.run(pipeline)
@@ -150,3 +150,23 @@ def test_the_estimate_is_not_below_the_real_peak_nor_twice_it():
     table = subprocess.check_output([sys.executable, script, "--shapes", "leaves"], text=True)
     peak, estimate = map(float, table.splitlines()[-1].strip("| ").split(" | ")[-2:])
     assert 1 < peak <= estimate < 2 * peak
+
+
+def test_no_more_leaves_are_counted_than_the_rows_can_fill():
+    small = MatrixSize(800, 100, 10, 2_550, Label(column="y", task="regression"))
+    options = {"num_leaves": 1024, "early_stopping_round": 0}
+    assert memory.boosting_bytes(small, options) < 150_000_000
+    assert memory.boosting_bytes(small, options | {"min_child_samples": 1}) > 10**9
+
+
+def test_large_trees_for_ten_classes_that_stop_early_are_let_into_two_gigabytes():
+    label = Label(column="y", task="multiclass", classes=tuple("abcdefghij"))
+    size = MatrixSize(80_000, 10_000, 20, 5_100, label)
+    assert memory.boosting_bytes(size, {"num_leaves": 255}) < 1.5 * 10**9
+
+
+def test_a_limit_on_the_pool_of_histograms_counts():
+    wide = MatrixSize(10_000, 1000, 2_000, 510_000, Label(column="y", task="regression"))
+    options = {"num_leaves": 500, "num_iterations": 10}
+    assert memory.boosting_bytes(wide, options) > 4 * 10**9
+    assert memory.boosting_bytes(wide, options | {"histogram_pool_size": 256}) < 10**9

@@ -13,6 +13,8 @@ from shardline.tasks.base import task_of
 NAMES = {
     "num_leaves": ("num_leaves", "num_leaf", "max_leaves", "max_leaf", "max_leaf_nodes"),
     "max_depth": ("max_depth",),
+    "min_data_in_leaf": ("min_data_in_leaf", "min_data_per_leaf", "min_data", "min_child_samples", "min_samples_leaf"),
+    "histogram_pool_size": ("histogram_pool_size", "hist_pool_size"),
     "max_bin": ("max_bin", "max_bins"),
     "bin_construct_sample_cnt": ("bin_construct_sample_cnt", "subsample_for_bin"),
     "early_stopping_round": ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"),
@@ -24,9 +26,11 @@ NAMES = {
 """All names of the parameters that matter here. The transform step's image has no LightGBM to ask."""
 
 _DEFAULT_LEAVES = 31
+_DEFAULT_ROWS_PER_LEAF = 20
 _DEFAULT_ROUNDS = 2000
 _DEFAULT_SAMPLED_ROWS = 200_000
 # To count every round that is allowed would refuse models that do fit, since early stopping ends them long before.
+_MOST_ROUNDS_WITH_EARLY_STOPPING = 500
 _MOST_TREES_WITH_EARLY_STOPPING = 20_000
 _DEEPEST = 17
 
@@ -53,7 +57,6 @@ def boosting_bytes(size: MatrixSize, options: Mapping[str, Any]) -> int:
     targets = targets_of(size.label)
     trees_per_round = max(target.parameters.get("num_class", 1) for target in targets)
     outputs = trees_per_round * len(targets)
-    leaves = _leaves(options)
     bin_factor = max(1, _option(options, "max_bin", BINS_PER_NUMBER) / BINS_PER_NUMBER)
 
     binned = _BYTES_PER_BINNED_CELL * size.all_rows * size.columns * min(2, bin_factor)
@@ -62,11 +65,26 @@ def boosting_bytes(size: MatrixSize, options: Mapping[str, Any]) -> int:
 
     by_row = size.all_rows * (_BYTES_PER_ROW + _BYTES_PER_ROW_AND_OUTPUT * outputs)
     scored = _BYTES_PER_SCORED_ROW_AND_OUTPUT * (size.validation_rows or size.rows) * outputs
-    histogram = _BYTES_PER_HISTOGRAM_BIN * size.bins * bin_factor + _BYTES_PER_HISTOGRAM_COLUMN * size.columns
-    grown = _BYTES_PER_GROWN_LEAF * leaves * _trees(outputs, options)
+    grown = _BYTES_PER_GROWN_LEAF * _grown_leaves(size.rows, options) * _trees(outputs, options)
     # The groups that cannot be ranked are left out of a copy of the matrix.
     copied = _BYTES_PER_CELL * size.all_rows * size.columns if task_of(size.label).grouped_by else 0
-    return int(copied + binned + sample + by_row + scored + histogram * (leaves + 2) + grown)
+    return int(copied + binned + sample + by_row + scored + _histogram_bytes(size, bin_factor, options) + grown)
+
+
+def _histogram_bytes(size: MatrixSize, bin_factor: float, options: Mapping[str, Any]) -> float:
+    """LightGBM sets one aside for every leaf that is allowed, as far as `histogram_pool_size` lets it."""
+    histogram = _BYTES_PER_HISTOGRAM_BIN * size.bins * bin_factor + _BYTES_PER_HISTOGRAM_COLUMN * size.columns
+    pool = histogram * _leaves(options)
+    pool_mebibytes = _option(options, "histogram_pool_size", default=0)
+    if pool_mebibytes:
+        pool = min(pool, pool_mebibytes * 2**20)
+    return pool + 2 * histogram
+
+
+def _grown_leaves(rows: int, options: Mapping[str, Any]) -> int:
+    """Of one tree. However many are allowed, each takes its least number of rows."""
+    usual_rows_per_leaf = min(_DEFAULT_ROWS_PER_LEAF, max(1, rows // 10))
+    return min(_leaves(options), max(1, rows // _option(options, "min_data_in_leaf", usual_rows_per_leaf)))
 
 
 def _leaves(options: Mapping[str, Any]) -> int:
@@ -75,9 +93,11 @@ def _leaves(options: Mapping[str, Any]) -> int:
 
 
 def _trees(outputs: int, options: Mapping[str, Any]) -> int:
-    trees = outputs * _option(options, "num_iterations", _DEFAULT_ROUNDS)
+    rounds = _option(options, "num_iterations", _DEFAULT_ROUNDS)
     never_stops_early = any(options.get(name) == 0 for name in NAMES["early_stopping_round"])
-    return trees if never_stops_early else min(trees, _MOST_TREES_WITH_EARLY_STOPPING)
+    if never_stops_early:
+        return outputs * rounds
+    return min(outputs * min(rounds, _MOST_ROUNDS_WITH_EARLY_STOPPING), _MOST_TREES_WITH_EARLY_STOPPING)
 
 
 def _option(options: Mapping[str, Any], parameter: str, default: int) -> int:
