@@ -7,6 +7,7 @@ from support import models
 
 import shardline
 from shardline.models.base import FAMILIES
+from shardline.models.ensemble.folds import assign_folds
 from shardline.models.matrix.layout import Matrix
 from shardline.shards import Shards
 from shardline.shards.formats import FORMATS
@@ -20,7 +21,7 @@ SECTIONS = {"label": "late", "features": {"columns": {"row": []}}, "train": {"mo
 
 
 def transformed(folder, **sections):
-    settings = models.pipeline(folder, table=TABLE, **SECTIONS | sections)
+    settings = models.pipeline(folder, **{"table": TABLE} | SECTIONS | sections)
     return shardline.run(settings, until="transform").steps["transform"]
 
 
@@ -53,3 +54,16 @@ def test_times_are_exact_in_every_format(tmp_path, monkeypatch, format):
     assert len(table) == 350
     assert table.groups is None
     np.testing.assert_array_equal(table.times, TIMES[rows])
+
+
+def test_the_folds_of_a_ranking_follow_a_key_that_holds_several_groups(tmp_path):
+    table = pa.table({"row": ROW, "user": ROW // 16, "query": ROW // 4 % 4, "clicked": ROW % 3 == 0})
+    label = {"column": "clicked", "group": ["user", "query"]}
+    step = transformed(tmp_path, table=table, label=label, split={"key": "user"}, train={"model": "ensemble"})
+    assert [field.name for field in Shards(step.uri).schema.inputs] == ["row"]
+
+    train, rows = train_table(step)
+    folds = assign_folds(train, folds=4, seed=0)
+    users = set(rows // 16)
+    assert len(set(zip(rows // 16, folds, strict=True))) == len(users)
+    assert len(set(train.groups)) == 4 * len(users)

@@ -12,9 +12,11 @@ class Schema(BaseModel, frozen=True):
     features: tuple[Field, ...]
     label: Label
     weight: str | None = None
-    """The entry of `features` that holds the row's weight. Like the next two, it is no input of a model."""
+    """The entry of `features` that holds the row's weight. Like the next three, it is no input of a model."""
     group: str | None = None
     """The entry that holds the row's group: an int64 hash of the values that its rows share."""
+    key: str | None = None
+    """The entry that holds such a hash of `split.key`, where that keeps several of the label's groups together."""
     time: str | None = None
     """The entry that holds the row's time, as int64 microseconds since 1970."""
     group_counts: dict[str, int] | None = None
@@ -23,7 +25,7 @@ class Schema(BaseModel, frozen=True):
 
     @property
     def inputs(self) -> tuple[Field, ...]:
-        carried = (self.weight, self.group, self.time)
+        carried = (self.weight, self.group, self.key, self.time)
         return tuple(field for field in self.features if field.name not in carried)
 
     def groups_in(self, split: str) -> int | None:

@@ -1,4 +1,4 @@
-"""What shards hold of a row beside its features and its label: its weight, its group and its time.
+"""What shards hold of a row beside its features and its label: its weight, its group, its key and its time.
 
 None of them is an input of the model, or a part of the stored plan.
 """
@@ -23,10 +23,11 @@ class Carried:
     weight: str | None = None
     group: tuple[str, ...] = ()
     time: str | None = None
+    key: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[str]:
-        return [column for column in (self.weight, *self.group, self.time) if column]
+        return [column for column in (self.weight, *self.group, *self.key, self.time) if column]
 
     def schema(self, plan: Plan) -> Schema:
         """The plan's schema with a field for each thing that is carried."""
@@ -36,6 +37,8 @@ class Carried:
             fields["weight"] = Field(name=_claim(self.weight, taken), dtype="float32")
         if self.group:
             fields["group"] = Field(name=_claim("group", taken), dtype="int64")
+        if self.key:
+            fields["key"] = Field(name=_claim("key", taken), dtype="int64")
         if self.time:
             fields["time"] = Field(name=_claim("time", taken), dtype="int64")
 
@@ -51,6 +54,8 @@ class Carried:
             rows[schema.weight] = inputs.as_numbers(table[self.weight]).astype(np.float32)
         if schema.group:
             rows[schema.group] = groups.of_rows(table, self.group)
+        if schema.key:
+            rows[schema.key] = groups.of_rows(table, self.key)
         if schema.time:
             rows[schema.time] = times.microseconds(table[self.time])
         return rows

@@ -57,6 +57,8 @@ class Transform(Job):
         identity = self._features_identity()
         if carried.group or carried.time:
             identity = [identity, {"group": list(carried.group), "time": carried.time}]
+        if carried.key:
+            identity = [identity, {"key": list(carried.key)}]
         return [identity, "for cross-validation"] if self._cross_validates else identity
 
     def _features_identity(self) -> Any:
@@ -187,14 +189,16 @@ class Transform(Job):
     def _carried(self) -> Carried:
         """A model that cuts folds must cut them as the splits were cut, so it gets their key or their time.
 
-        A label's own groups take the place of the key.
+        The key is carried as the group, unless the label has groups of its own that are smaller.
         """
         pipeline = self.pipeline
         label = pipeline.label
         if not self._cross_validates:
             return Carried(label.weight, label.grouped_by)
         split = self._split_settings
-        return Carried(label.weight, label.grouped_by or tuple(split.get("key", ())), split.get("time"))
+        key = tuple(split.get("key", ()))
+        group = label.grouped_by or key
+        return Carried(label.weight, group, split.get("time"), key if set(key) < set(group) else ())
 
     def _needs_tensorflow(self) -> bool:
         """Whether the plan has a module. TensorFlow then runs in a child process."""

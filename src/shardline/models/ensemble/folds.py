@@ -14,8 +14,8 @@ _ROWS_AT_ONCE = 65_536
 def assign_folds(table: Table, folds: int, seed: int) -> Array:
     """Each row's fold, from 0. A unit's rows share one, and each fold has at least one unit.
 
-    A unit is a group if the rows have any, else a moment if they have times, else a set of equal rows. With times,
-    each fold is a stretch of time. Otherwise units are dealt out at random, and each class evenly.
+    A unit is a key or a group if the rows have any, else a moment if they have times, else a set of equal rows. With
+    times, each fold is a stretch of time. Otherwise units are dealt out at random, and each class evenly.
     """
     keys, unit_name = _unit_keys(table)
     _, first_rows, unit_of_row, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
@@ -43,8 +43,8 @@ def has_keys_or_times(table: Table) -> bool:
 
 def _unit_keys(table: Table) -> tuple[Array, str]:
     """A number that the rows of a unit share, and what a unit is called."""
-    if table.groups is not None:
-        return table.groups, "distinct key"
+    if table.kept_together is not None:
+        return table.kept_together, "distinct key"
     if table.times is not None:
         return table.times, "distinct time"
     return _row_hashes(table), "distinct row"

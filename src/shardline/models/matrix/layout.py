@@ -44,6 +44,13 @@ class Table:
     """Each row's, as an int64 hash. None if the shards carry none."""
     times: Array | None = None
     """Each row's, as int64 microseconds since 1970. None if the shards carry none."""
+    keys: Array | None = None
+    """Each row's hash of `split.key`, where that keeps several groups together."""
+
+    @property
+    def kept_together(self) -> Array | None:
+        """A number that the rows share which must lie in one fold. None if there are neither keys nor groups."""
+        return self.groups if self.keys is None else self.keys
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -210,7 +217,7 @@ class Matrix(BaseModel, frozen=True, defer_build=True):
         values = np.empty((rows, len(self.names)), np.float32)
         labels = np.empty((rows, *schema.label.shape), schema.label.field.dtype)
         weights = np.empty(rows, np.float32)
-        carried = {name: np.empty(rows, np.int64) for name in (schema.group, schema.time) if name}
+        carried = {name: np.empty(rows, np.int64) for name in (schema.group, schema.key, schema.time) if name}
         start = 0
         for block in shards.blocks(split, _ROWS_AT_ONCE) if rows else ():
             end = start + int(block.bounds[-1])
@@ -222,7 +229,8 @@ class Matrix(BaseModel, frozen=True, defer_build=True):
             start = end
         groups = carried[schema.group] if schema.group else None
         times = carried[schema.time] if schema.time else None
-        return Table(values, labels, weights if weighting.means else None, schema.label, groups, times)
+        keys = carried[schema.key] if schema.key else None
+        return Table(values, labels, weights if weighting.means else None, schema.label, groups, times, keys)
 
     def _columns(self) -> Iterator[tuple[str, Part]]:
         """Each one's name, and the part that it belongs to."""

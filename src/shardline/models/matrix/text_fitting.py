@@ -92,7 +92,7 @@ def _tf_idf(counts: sparse.csr_array, most_terms: int) -> _TfIdf:
 
 
 def _random_folds(table: Table, seed: int) -> Array:
-    units = np.arange(len(table)) if table.groups is None else table.groups
+    units = np.arange(len(table)) if table.kept_together is None else table.kept_together
     distinct, unit_of_row = np.unique(units, return_inverse=True)
     if len(distinct) < _FOLDS:
         unit_of_row = np.arange(len(table))
