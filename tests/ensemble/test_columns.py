@@ -16,6 +16,7 @@ from shardline.tensors.backends import arrow
 from shardline.tensors.backends.onnx import Builder, model_of
 
 ROWS = 600
+ALL_ROWS = np.arange(ROWS)
 SMOOTHING = 3
 COLUMNS_OF_CODES = (["shop"], ["item"], ["shop", "item"])
 
@@ -52,7 +53,7 @@ def smoothed_mean(visible, row, columns):
 
 
 def test_a_mean_is_of_the_folds_that_are_neither_the_rows_own_nor_held_out(frame):
-    means = sums_of(frame).while_holding_out(2, [0, 1, 2])
+    means = sums_of(frame).while_holding_out(2, [0, 1, 2], ALL_ROWS)
     for place, row in frame.head(30).iterrows():
         visible = frame[~frame["fold"].isin([2, row["fold"]])]
         expected = [smoothed_mean(visible, row, columns) for columns in COLUMNS_OF_CODES]
@@ -61,8 +62,8 @@ def test_a_mean_is_of_the_folds_that_are_neither_the_rows_own_nor_held_out(frame
 
 def test_the_held_out_labels_change_no_mean(frame):
     changed = frame.assign(label=frame["label"].where(frame["fold"] != 1, 1000))
-    before = sums_of(frame).while_holding_out(1, [0, 1, 2])
-    np.testing.assert_allclose(sums_of(changed).while_holding_out(1, [0, 1, 2]), before, atol=1e-6)
+    before = sums_of(frame).while_holding_out(1, [0, 1, 2], ALL_ROWS)
+    np.testing.assert_allclose(sums_of(changed).while_holding_out(1, [0, 1, 2], ALL_ROWS), before, atol=1e-6)
 
 
 def test_a_count_is_of_the_other_rows(frame):
@@ -111,6 +112,7 @@ def test_onnx_gives_the_same_bits(frame, derived):
 
     (served,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"matrix": values})
     np.testing.assert_array_equal(served, arrow.run_in_slices(wanted, values))
+    np.testing.assert_array_equal(served[:, :2], derived.combinations.apply(values)[:, :2])
 
 
 def test_the_first_combination_is_the_ratio_that_decides_the_label():

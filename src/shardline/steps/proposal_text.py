@@ -1,7 +1,5 @@
 """The text of the pipeline file that `init` writes, section by section."""
 
-import json
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +8,11 @@ import pyarrow as pa
 
 from shardline.features.design import EVERY_CATEGORY
 from shardline.features.plan import Plan
-from shardline.spec.loading import parse_yaml
 from shardline.spec.ops import OpSettings
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.source import SourceSettings
 from shardline.steps.proposal_model import ModelChoice
+from shardline.steps.yaml_line import on_one_line
 from shardline.store.details import IngestDetails
 from shardline.tasks.base import task_of
 from shardline.validation.leaks import Leak
@@ -22,9 +20,6 @@ from shardline.validation.leaks import Leak
 PASSWORD_PLACE = "DB_PASSWORD"
 
 _WRITTEN_FIRST = {"version", "name", "root", "params", "source", "label", "split", "joins", "features", "code"}
-_PLAIN_TEXT = re.compile(r"[A-Za-z_./][\w./-]*( [\w./-]+)*")
-_OLD_BOOLEANS = ("yes", "no", "on", "off")
-_ESCAPED_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +42,9 @@ class Draft:
     kept_leaks: Sequence[Leak]
 
     def text(self) -> str:
-        lines = ["version: 1", f"name: {_yaml(self.pipeline.name)}"]
+        lines = ["version: 1", f"name: {on_one_line(self.pipeline.name)}"]
         if self.pipeline.params:
-            lines.append(f"params: {_yaml(self.pipeline.params)}")
+            lines.append(f"params: {on_one_line(self.pipeline.params)}")
         lines += [*self._source(), self._label(), *self._split(), *self._joins()]
         lines += [*self._features(), *self._other_sections()]
         return "".join(f"{line}\n" for line in lines)
@@ -67,23 +62,23 @@ class Draft:
         label = {"column": self.plan.label.column, **task_of(self.plan.label).pinned_settings()}
         if self.pipeline.label.weight:
             label["weight"] = self.pipeline.label.weight
-        return f"label: {_yaml(label)}"
+        return f"label: {on_one_line(label)}"
 
     def _split(self) -> Iterator[str]:
         given = self.pipeline.split.model_dump(mode="json", exclude_unset=True)
         if given:
-            yield f"split: {_yaml(given)}"
+            yield f"split: {on_one_line(given)}"
             return
         shares = {"train": 0.8, "validation": 0.1, "test": 0.1}
         if self.split_key is None:
-            yield f"split: {_yaml(shares)}"
+            yield f"split: {on_one_line(shares)}"
             yield "# This hashes the whole row, so a new column moves rows between splits. A `key: COLUMN` avoids that."
         else:
-            yield f"split: {_yaml({**shares, 'key': self.split_key})}"
+            yield f"split: {on_one_line({**shares, 'key': self.split_key})}"
         times = [field for field in self.schema if pa.types.is_timestamp(field.type) or pa.types.is_date(field.type)]
         times = [field for field in times if field.name in self.ingest.columns]
         if times:
-            yield f"# To test on the latest rows: {{time: {_yaml(times[0].name)}, validation: DATE, test: DATE}}"
+            yield f"# To test on the latest rows: {{time: {on_one_line(times[0].name)}, validation: DATE, test: DATE}}"
 
     def _joins(self) -> Iterator[str]:
         if self.pipeline.joins:
@@ -91,7 +86,7 @@ class Draft:
         for name, join in self.pipeline.joins.items():
             source = {"uri": self.join_uris[name], **_given(join.source, password_place_of(name))}
             given = join.model_dump(mode="json", exclude_unset=True, exclude={"source"})
-            yield f"  {_yaml(name)}:"
+            yield f"  {on_one_line(name)}:"
             yield from _entries({"source": source, **given}, depth=2)
 
     def _features(self) -> Iterator[str]:
@@ -168,17 +163,4 @@ def _written(chain: Sequence[OpSettings]) -> list[Any]:
 
 def _entries(values: Mapping[str, Any], depth: int) -> Iterator[str]:
     for key, value in values.items():
-        yield f"{'  ' * depth}{_yaml(key)}: {_yaml(value)}"
-
-
-def _yaml(value: Any) -> str:
-    """The value on one line, quoted only where YAML would misread it."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_yaml(key)}: {_yaml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_yaml, value)) + "]"
-    if not isinstance(value, str):
-        return json.dumps(value)
-    if _PLAIN_TEXT.fullmatch(value) and value.lower() not in _OLD_BOOLEANS and parse_yaml(value, "") == value:
-        return value
-    return _ESCAPED_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
+        yield f"{'  ' * depth}{on_one_line(key)}: {on_one_line(value)}"

@@ -1,13 +1,11 @@
 """What the train step says of a search."""
 
-import math
 from dataclasses import replace
-
-import yaml
 
 from shardline.models.fit import Fit
 from shardline.spec.train import KEYS_OUTSIDE_CACHE_KEY, TrainSettings
 from shardline.steps.job import Outcome
+from shardline.steps.yaml_line import on_one_line
 from shardline.store.file_names import TRIALS
 from shardline.store.trial_table import TrialTable
 from shardline.wording import counted, duration
@@ -58,8 +56,8 @@ def _winner(table: TrialTable, kept: TrainSettings) -> str:
     if first.number == 0 and first.loss is not None:
         comparison += f" against {first.loss:.4f} as written"
     section = kept.model_dump(mode="json", exclude_defaults=True, exclude=KEYS_OUTSIDE_CACHE_KEY)
-    pasted = yaml.safe_dump({"model": kept.model} | section, default_flow_style=True, sort_keys=False, width=math.inf)
-    return f"{comparison}. To train it again without a search, write train: {pasted.strip()}"
+    pasted = on_one_line({"model": kept.model} | section)
+    return f"{comparison}. To train it again without a search, write train: {pasted}"
 
 
 def _mostly_failed(table: TrialTable) -> bool:

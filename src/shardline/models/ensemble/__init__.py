@@ -64,6 +64,9 @@ class Ensemble(MatrixFamily):
 
         composition = Composition.read(fit)
         description = f"out of fold, blending {len(composition.members)} of {counted(composition.trials, 'trial')}"
-        if composition.latency is None:
-            return description
-        return f"{description}, {composition.latency * 1000:.2g} ms a row"
+        if composition.latency is not None:
+            description += f", {composition.latency * 1000:.2g} ms a row"
+        share = max(member.share_of_rows for member in composition.members)
+        if share < 1:
+            description += f"; the budget left each model time for only {share:.0%} of its rows"
+        return description

@@ -25,6 +25,8 @@ class Member(BaseModel, frozen=True):
     """The places of those that it reads in each block, in order."""
     files: tuple[str, ...]
     """The names of its models' files."""
+    share_of_rows: float
+    """Of those that its models might have learnt from. It is below 1 where there was no time for all."""
     weight: float = 1
 
     def path(self, file: str) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import time
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -35,6 +36,9 @@ _LEAST_OF_BUDGET = 0.05
 # At the portfolio's own rates, two cores get through about this many cells for each second of the budget.
 _CELLS_PER_SECOND = 8000
 _FASTEST_PACE = 4
+# A thread fits a model on about this many cells, derived ones included, for each second that it is given.
+_CELLS_PER_THREAD_SECOND = 1_500_000
+_ALWAYS_LEARNT_CELLS = 2_000_000
 # One member may take this share of `max_latency`.
 _MOST_OF_LATENCY = 0.4
 _SECONDS_TO_FINISH = 0.5
@@ -97,9 +101,18 @@ class BaggedTrial(Objective):
                 pool.shutdown(cancel_futures=True)
 
     def _fit_fold(self, params: Params, extras: Extras, limits: Limits, number: int) -> FoldModel:
+        started = time.monotonic()
+        fold = self.rows.fold(number, extras, self._most_learnt(extras, limits))
+        seconds = limits.seconds - (time.monotonic() - started)
         own_params = {name: value for name, value in params.items() if name not in ("learner", *space.EXTRAS)}
-        own_limits = replace(limits, seed=(limits.seed + number) % _SEEDS)
-        return LEARNERS[params["learner"]].fit_fold(self.rows.fold(number, extras), own_params, own_limits)
+        own_limits = replace(limits, seconds=seconds, seed=(limits.seed + number) % _SEEDS)
+        return LEARNERS[params["learner"]].fit_fold(fold, own_params, own_limits)
+
+    def _most_learnt(self, extras: Extras, limits: Limits) -> int:
+        """As many rows as leave a model the time to converge on them."""
+        columns = sum(map(len, self.rows.selection(extras).values()))
+        affordable = _CELLS_PER_THREAD_SECOND * limits.seconds * limits.threads / columns
+        return int(min(len(self.rows.table), max(affordable, _ALWAYS_LEARNT_CELLS / columns)))
 
     def _is_too_late(self, params: Params, allowance: Allowance) -> bool:
         if allowance.is_required or allowance.seconds_left >= _LEAST_OF_BUDGET * self._budget:

@@ -24,7 +24,8 @@ def result_of(number: int, learner: str, columns: Selection, models: Sequence[Fo
     for fold, model in enumerate(models):
         scores[rows.folds == fold] = model.held_out_scores
         files |= {f"fold-{fold}-{place}": part for place, part in enumerate(model.parts)}
-    member = Member(trial=number, learner=learner, columns=columns, files=tuple(files))
+    share = sum(model.rows for model in models) / (len(rows.table) * (len(models) - 1))
+    member = Member(trial=number, learner=learner, columns=columns, files=tuple(files), share_of_rows=share)
     cost = Cost.total([model.cost for model in models])
     details = {"member": member.model_dump(mode="json"), "cost": asdict(cost)}
     return Result(rows.table.loss(scores), files | {_SCORES: bytes(pack({"scores": scores}))}, details)

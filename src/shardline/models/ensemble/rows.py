@@ -61,9 +61,7 @@ class Rows:
 
         progress.update("deriving columns")
         self._targets = targets_of(self.table)
-        self.derived = self._shared_columns(files.join(assignment.folder, _SHARED_COLUMNS))
-        slots = self.derived.codes.slots(self.table.values)
-        self._sums = self._sums_of(self.derived.codes, slots)
+        self.derived, slots, self._sums = self._derive(files.join(assignment.folder, _SHARED_COLUMNS))
         self._fixed_blocks = {
             MATRIX: self.table.values,
             COMBINATIONS: self.derived.combinations.apply(self.table.values),
@@ -87,15 +85,30 @@ class Rows:
         }
         return {block: places for block, places in selection.items() if places}
 
-    def fold(self, number: int, extras: Extras) -> Fold:
-        """The rows of the other folds and of this one, with the columns of `selection`."""
+    def fold(self, number: int, extras: Extras, most_learnt: int) -> Fold:
+        """The rows of the other folds and of this one, with the columns of `selection`.
+
+        Shards are shuffled, so if there are too many rows to learn, any stretch is a fair sample of them.
+        """
+        learnt = np.flatnonzero(self.folds != number)
+        start = max(0, len(learnt) - most_learnt) * number // (self.fold_count - 1)
         selection = self.selection(extras)
-        blocks = {name: self._fixed_blocks[name][:, places] for name, places in selection.items() if name != MEANS}
-        blocks[MEANS] = self._sums.while_holding_out(number, self._codes(extras))
-        table = replace(self.table, values=np.hstack(list(blocks.values())))
-        first_statistic = len(selection[MATRIX]) + len(selection.get(COMBINATIONS, ()))
-        is_held_out = self.folds == number
-        return Fold(table[~is_held_out], table[is_held_out], self._categories, first_statistic, self._text_start)
+        return Fold(
+            learnt=self._table_of(learnt[start : start + most_learnt], number, extras),
+            held_out=self._table_of(np.flatnonzero(self.folds == number), number, extras),
+            categories=self._categories,
+            first_statistic=len(selection[MATRIX]) + len(selection.get(COMBINATIONS, ())),
+            text_start=self._text_start,
+        )
+
+    def _table_of(self, rows: Array, held_out: int, extras: Extras) -> Table:
+        blocks = []
+        for name, places in self.selection(extras).items():
+            if name == MEANS:
+                blocks.append(self._sums.while_holding_out(held_out, self._codes(extras), rows))
+            else:
+                blocks.append(self._fixed_blocks[name][rows].take(places, axis=1))
+        return replace(self.table[rows], values=np.hstack(blocks))
 
     def _codes(self, extras: Extras) -> list[int]:
         """Those whose statistics a trial reads."""
@@ -108,16 +121,24 @@ class Rows:
             return self._categories[place] > design.MANY_IDS
         return extras.repeats
 
-    def _shared_columns(self, uri: str) -> DerivedColumns:
-        """Those of whichever worker or attempt stored them first. Another machine might round to another choice."""
+    def _derive(self, uri: str) -> tuple[DerivedColumns, Array, FoldSums]:
+        """The columns of whichever worker or attempt stored them first, with the rows' slots and their sums.
+
+        All must use the same, and another machine might round its way to another choice.
+        """
         if not files.exists(uri):
             sample = design.Sample.of(self.table.values, self._targets, self._categories)
             codes = design.codes_of(sample, self.table.values)
             slots = codes.slots(self.table.values)
-            means = self._sums_of(codes, slots).of_all_rows()
-            derived = DerivedColumns(design.combinations_of(sample), codes, Counts.fit(codes, slots), means)
-            files.create(uri, derived.to_bytes())
-        return DerivedColumns.from_bytes(files.read(uri))
+            sums = self._sums_of(codes, slots)
+            derived = DerivedColumns(
+                design.combinations_of(sample), codes, Counts.fit(codes, slots), sums.of_all_rows()
+            )
+            if files.create(uri, derived.to_bytes()):
+                return derived, slots, sums
+        derived = DerivedColumns.from_bytes(files.read(uri))
+        slots = derived.codes.slots(self.table.values)
+        return derived, slots, self._sums_of(derived.codes, slots)
 
     def _sums_of(self, codes: Codes, slots: Array) -> FoldSums:
         return FoldSums(codes, slots, self._targets, self.table.weights, self.folds)

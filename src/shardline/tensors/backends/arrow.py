@@ -17,8 +17,6 @@ from shardline.tensors.words import Cut
 
 Array = NDArray[Any]
 
-_ROWS_PER_SLICE = 16_384
-
 
 @dataclass(frozen=True)
 class Text:
@@ -42,11 +40,11 @@ def run(outputs: Sequence[Expr], feeds: Callable[[str], Array | Text]) -> Iterat
     return evaluate(outputs, sys.modules[__name__], feeds)
 
 
-def run_in_slices(output: Expr, matrix: Array, dtype: DTypeLike | None = None) -> Array:
+def run_in_slices(output: Expr, matrix: Array, dtype: DTypeLike | None = None, rows_at_once: int = 4096) -> Array:
     """An expression whose one feed is the matrix, a few rows at a time, so that its steps take little memory."""
     parts = []
-    for start in range(0, max(1, len(matrix)), _ROWS_PER_SLICE):
-        rows = matrix[start : start + _ROWS_PER_SLICE]
+    for start in range(0, max(1, len(matrix)), rows_at_once):
+        rows = matrix[start : start + rows_at_once]
         (part,) = run([output], lambda _, rows=rows: rows)  # type: ignore[misc]
         parts.append(np.asarray(part, dtype))
     return np.concatenate(parts)

@@ -25,6 +25,8 @@ _FARTHEST = 2**24
 _MOST_COLUMNS = 2**10
 _MOST_VALUES_OF_COLUMN = 100_000
 _MOST_VALUES_OF_CROSS = 40_000
+# Each lookup builds its hash table anew.
+_ROWS_PER_LOOKUP = 200_000
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Codes:
         if not len(self):
             return np.zeros((len(matrix), 0), np.int32)
         slots = self.expression(expr.cast(expr.feed("matrix"), "float64"))
-        return arrow.run_in_slices(expr.cast(slots, "int64"), matrix, np.int32)
+        return arrow.run_in_slices(expr.cast(slots, "int64"), matrix, np.int32, _ROWS_PER_LOOKUP)
 
     @property
     def _radix(self) -> int:

@@ -12,7 +12,6 @@ from scipy.special import ndtr, ndtri
 
 from shardline.models.ensemble.columns.screening import Residuals, quantile_cells
 from shardline.tensors import expr
-from shardline.tensors.backends import arrow
 from shardline.tensors.backends.arrow import Array
 from shardline.tensors.expr import Expr
 
@@ -68,9 +67,13 @@ class Combinations:
         return expr.affine(normal, self.factors, np.full(len(self), _OFFSET))
 
     def apply(self, matrix: Array) -> Array:
-        """`expression` in NumPy, as float32."""
-        combined = self.expression(expr.cast(expr.feed("matrix"), "float64"))
-        return arrow.run_in_slices(expr.cast(combined, "float32"), matrix)
+        """What `expression` gives, as float32. NumPy's own interpolation takes a tenth of its time."""
+        combined = np.full((len(self), len(matrix)), _OFFSET, float)
+        for place, knots, scores, factors in zip(self.places, self.knots.T, self.scores.T, self.factors, strict=True):
+            normal = np.interp(matrix[:, place], knots, scores)
+            for combination in np.flatnonzero(factors):
+                combined[combination] += factors[combination] * normal
+        return np.ascontiguousarray(combined.T, np.float32)
 
 
 def _normal_knots(numbers: Array) -> tuple[Array, Array]:

@@ -47,8 +47,9 @@ class FoldSums:
         self._of_folds = np.stack([np.bincount(folds, addend) for addend in addends], axis=1)
         sums = np.zeros((codes.slot_count * fold_count, len(addends)))
         for of_code in slots.T:
+            cells = of_code * fold_count + folds
             for place, addend in enumerate(addends):
-                np.add.at(sums[:, place], of_code * fold_count + folds, addend)
+                np.add.at(sums[:, place], cells, addend)
         self._sums = sums.reshape(codes.slot_count, fold_count, len(addends))
         self._sums[UNKNOWN_SLOT] = 0
         self._totals = self._sums.sum(axis=1)
@@ -56,16 +57,21 @@ class FoldSums:
     def of_all_rows(self) -> Means:
         return Means(self._codes, _smoothed(self._totals, self._of_folds.sum(axis=0)).astype(np.float32))
 
-    def while_holding_out(self, fold: int, codes: list[int]) -> Array:
-        """Some codes' means for all rows, as float32 in the order of `Means`."""
-        is_learnt = (self._folds != fold)[:, None]
-        visible = self._of_folds.sum(axis=0) - self._of_folds[fold] - is_learnt * self._of_folds[self._folds]
-        columns = np.empty((len(visible), visible.shape[1] - 1, len(codes)), np.float32)
-        for place, code in enumerate(codes):
-            slots = self._slots[:, code]
-            sums = self._totals[slots] - self._sums[slots, fold] - is_learnt * self._sums[slots, self._folds]
-            columns[:, :, place] = _smoothed(sums, visible)
-        return columns.reshape(len(visible), -1)
+    def while_holding_out(self, fold: int, codes: list[int], rows: Array) -> Array:
+        """Some codes' means for some rows, as float32 in the order of `Means`."""
+        own_folds = self._folds[rows]
+        slots = self._slots[rows][:, codes]
+        sums = self._totals - self._sums[:, fold]
+        visible = self._of_folds.sum(axis=0) - self._of_folds[fold]
+        columns = np.empty((len(rows), sums.shape[1] - 1, len(codes)), np.float32)
+        for own in np.unique(own_folds):
+            if own == fold:
+                table = _smoothed(sums, visible)
+            else:
+                table = _smoothed(sums - self._sums[:, own], visible - self._of_folds[own])
+            is_in_own = own_folds == own
+            columns[is_in_own] = table[slots[is_in_own]].transpose(0, 2, 1)
+        return columns.reshape(len(rows), -1)
 
 
 def _smoothed(sums: Array, visible: Array) -> Array:

@@ -60,6 +60,8 @@ class FoldModel:
     """Its files. The models of all folds have as many."""
     held_out_scores: Array
     cost: Cost
+    rows: int
+    """How many it has learnt from."""
 
 
 class Bag(ABC):

@@ -61,7 +61,7 @@ class Perceptrons(Bag):
         layers = [(scaled, bias - means @ scaled), *later]
         count = training.network.weights.size
         cost = Cost(count, count * _BYTES_PER_WEIGHT, count * _SECONDS_PER_WEIGHT)
-        return FoldModel([_to_bytes(inputs, layers)], scores, cost)
+        return FoldModel([_to_bytes(inputs, layers)], scores, cost, len(fold.learnt))
 
     def __init__(self, parts: Sequence[bytes], label: Label) -> None:
         self.link = Link.of(_objective(label), label)

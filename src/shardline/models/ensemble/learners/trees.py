@@ -75,6 +75,7 @@ class Trees(Bag):
             parts=[text.encode() for text in texts],
             held_out_scores=link.scores(fold.text_start.added_to(total, held_out.values)),
             cost=Cost(leaves, leaves * _BYTES_PER_LEAF, trees * _SECONDS_PER_TREE),
+            rows=len(fold.learnt),
         )
 
     def __init__(self, parts: Sequence[bytes], label: Label) -> None:
