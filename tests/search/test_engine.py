@@ -19,6 +19,7 @@ from shardline.errors import SettingError
 from shardline.models.search import engine
 from shardline.models.search.objective import Result
 from shardline.models.search.trials import TrialStore
+from shardline.models.search.worker import Searcher
 from shardline.store.artifact import digest
 
 
@@ -146,6 +147,33 @@ def test_damaged_trials_are_run_again(tmp_path):
     again = engine.search(Bowl(assignment(tmp_path, trials=4)))
     assert [number for number, _ in runs(tmp_path)] == [0, 1, 2, 3, 1, 2]
     assert float(again[2].read("model/x")) == again[2].params["x"]
+
+
+def test_a_rerun_without_time_left_repeats_the_only_trial_that_gave_a_model(tmp_path):
+    class FirstIsBest(Bowl):
+        def run(self, params, allowance):
+            return super().run(params, allowance) if allowance.is_required else Result(99, abandoned=True)
+
+    first = engine.search(FirstIsBest(assignment(tmp_path, trials=12)))
+    next(tmp_path.glob("checkpoints/search/files/0-*/model/x")).unlink()
+    with pytest.raises(ShardlineError, match="a rerun repeats that trial"):
+        first[0].read("model/x")
+    late = engine.start_clock(assignment(tmp_path, budget=1), time.time() - 60)
+    again = engine.search(FirstIsBest(late))
+    assert [trial.number for trial in again] == list(range(12))
+    assert again[0].read("model/x") == b"0.0"
+
+
+def test_files_that_another_worker_is_still_writing_are_left_to_it(tmp_path):
+    timed = engine.start_clock(assignment(tmp_path, trials=3), time.time())
+    claim = tmp_path / f"checkpoints/search/claims/{timed.started:.6f}/0.json"
+    trial = tmp_path / "checkpoints/search/trials/0.json"
+    for path in (claim, trial):
+        path.parent.mkdir(parents=True)
+        path.touch()
+    Searcher(Bowl(timed), rank=1, threads=1).run()
+    assert [number for number, _ in runs(tmp_path)] == [1, 2]
+    assert trial.exists()
 
 
 @pytest.mark.usefixtures("workers_find_the_objectives")

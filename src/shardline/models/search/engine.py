@@ -34,7 +34,7 @@ def start_clock(assignment: Assignment, started: float) -> Assignment:
 def search(objective: Objective) -> list[Trial]:
     """Run trials until the budget or their number is spent. Returns those that succeeded or failed, by number.
 
-    At least one has succeeded. A lone local worker is this process, and uses `objective` itself.
+    At least one gives a model. A lone local worker is this process, and uses `objective` itself.
     """
     if objective.assignment.started is None:
         objective.assignment = start_clock(objective.assignment, time.time())
@@ -46,9 +46,9 @@ def search(objective: Objective) -> list[Trial]:
 
     store = TrialStore(objective.assignment.folder)
     trials = [trial for trial in store.ended() if trial.state != "skipped"]
-    if not any(trial.succeeded for trial in trials):
+    if not any(map(objective.gives_model, trials)):
         store.clear()  # The cause may be mended without a change to the settings, as by installing something.
-        raise _first_cause(trials)
+        raise _first_cause([trial for trial in trials if trial.error])
     return trials
 
 

@@ -33,7 +33,7 @@ class Allowance:
     finished: Sequence[Trial] = ()
     """The trials that have succeeded so far, whose `seconds` help to foresee this one's."""
     is_required: bool = False
-    """Whether no trial has succeeded and no other is under way. This one must then give a model, however late."""
+    """Whether no trial gives a model yet and no other is under way. This one must then give a model, however late."""
 
     @property
     def seconds_left(self) -> float:
@@ -86,6 +86,10 @@ class Objective(ABC):
     @abstractmethod
     def run(self, params: Params, allowance: Allowance) -> Result | None:
         """Try the settings, or return None if that cannot finish in time. An error fails this trial alone."""
+
+    def gives_model(self, trial: Trial) -> bool:
+        """Whether the caller can make its model from this trial. The search goes on, however late, until one does."""
+        return trial.succeeded and not trial.abandoned
 
     def reserve(self, finished: Sequence[Trial]) -> float:
         """The seconds of the budget to keep for the caller's work after the search."""

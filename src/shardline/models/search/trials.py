@@ -5,6 +5,7 @@ search/files/N-TOKEN/        the trial's files
 search/trials/N.json         the trial, written last; created only if absent
 
 Claims hold for one launch of the search, so a retry runs again what was under way when the step was killed.
+On a mount without hard links, a worker may see a file of which another has written only a part.
 """
 
 import uuid
@@ -21,6 +22,7 @@ from shardline.store.documents import parse_document
 
 _FOLDER = "search"
 _EXTENSION = ".json"
+_UNKNOWN_WORKER = -1
 
 
 class Claim(BaseModel, frozen=True):
@@ -82,7 +84,9 @@ class TrialStore:
             try:
                 trial = parse_document(Trial, files.read(uri), uri)
             except InputError:
-                files.remove(uri)  # It is damaged, so its number is free again.
+                is_being_written = files.exists(self._claim_uri(number))
+                if not is_being_written:
+                    files.remove(uri)  # It is damaged, so its number is free again.
                 continue
             self._trials[number] = trial.model_copy(update={"folder": self._folder})
         return [self._trials[number] for number in sorted(self._trials)]
@@ -90,8 +94,7 @@ class TrialStore:
     def under_way(self) -> list[Claim]:
         """The claims of this launch whose trials had not ended at the last call of `ended`."""
         numbers = sorted(_numbers_in(self._claims) - self._trials.keys())
-        uris = [self._claim_uri(number) for number in numbers]
-        return [parse_document(Claim, files.read(uri), uri) for uri in uris]
+        return [self._read_claim(number) for number in numbers]
 
     def claim(self, claim: Claim) -> bool:
         """False if another worker took the number first."""
@@ -114,6 +117,13 @@ class TrialStore:
         files.remove(self._folder)
         self._trials.clear()
 
+    def _read_claim(self, number: int) -> Claim:
+        uri = self._claim_uri(number)
+        try:
+            return parse_document(Claim, files.read(uri), uri)
+        except InputError:  # It is being written, so its number is taken.
+            return Claim(number=number, params={}, worker=_UNKNOWN_WORKER)
+
     def _claim_uri(self, number: int) -> str:
         return files.join(self._claims, f"{number}{_EXTENSION}")
 
@@ -123,6 +133,6 @@ def _trial_uri(folder: str, number: int) -> str:
 
 
 def _numbers_in(folder: str) -> set[int]:
-    """A file that is still being written has another name."""
+    """Drafts have other names."""
     stems = [name.removesuffix(_EXTENSION) for name in files.children(folder)]
     return {int(stem) for stem in stems if stem.isdecimal()}

@@ -49,7 +49,7 @@ def tune(assignment: Assignment) -> Fit:
     objective = Tuning(assignment)
     objective.check()
     trials = engine.search(objective)
-    best = min((trial for trial in trials if _FIT in trial.checksums), key=lambda trial: trial.loss)
+    best = min((trial for trial in trials if objective.gives_model(trial)), key=lambda trial: trial.loss)
 
     stored = parse_document(_StoredFit, best.read(_FIT), f"trial {best.number}")
     recipe = stored.recipe.model_copy(update={"settings": assignment.settings.for_trial(best.params)})
@@ -91,6 +91,9 @@ class Tuning(Objective):
         space = self.assignment.settings.search
         return {key: _as_text(value) if space[key].choices else value for key, value in params.items()}
 
+    def gives_model(self, trial: Trial) -> bool:
+        return _FIT in trial.checksums
+
     def reserve(self, finished: Sequence[Trial]) -> float:
         return _RESERVED_SHARE * (self.assignment.settings.budget or 0)
 
@@ -106,7 +109,7 @@ class Tuning(Objective):
         loss = fit.position.schedule.best_loss if self._compares_trained_loss else fit.loss
         assert loss is not None
         result = Result(loss)
-        if any(trial.loss <= loss for trial in allowance.finished if trial.checksums):
+        if any(trial.loss <= loss for trial in allowance.finished if self.gives_model(trial)):
             return result  # It cannot win, so its model is not stored.
         stored = _StoredFit(recipe=fit.recipe, position=fit.position, loss=fit.loss, batch_size=fit.batch_size)
         document = stored.model_dump(mode="json") | {"recipe": fit.recipe.document()}

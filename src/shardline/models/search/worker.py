@@ -15,7 +15,7 @@ from shardline.training.assignment import Assignment, Worker
 from shardline.training.recipe import MODEL_KEY
 
 _MOST_SKIPS_IN_A_ROW = 8
-# With this many failures and no success, the fault is not in the settings that are searched.
+# With this many failures and no model, the fault is not in the settings that are searched.
 _MOST_FAILURES_AT_FIRST = 10
 
 
@@ -81,12 +81,17 @@ class Searcher:
         most_trials = self._objective.assignment.settings.trials
         if most_trials and tried + len(under_way) >= most_trials:
             return True
-        if not succeeded and tried >= _MOST_FAILURES_AT_FIRST:
+        has_model = self._has_model(succeeded)
+        if not has_model and tried - len(succeeded) >= _MOST_FAILURES_AT_FIRST:
             return True
-        if not succeeded and not under_way:  # A budget that is too short still gives a model.
+        if not has_model and not under_way:  # A budget that is too short still gives a model.
             return False
         deadline = self._deadline(succeeded)
         return deadline is not None and time.time() >= deadline
+
+    def _has_model(self, succeeded: Sequence[Trial]) -> bool:
+        """A success is not enough: the only trial that stored a model may have been forgotten as damaged."""
+        return any(map(self._objective.gives_model, succeeded))
 
     def _deadline(self, succeeded: Sequence[Trial]) -> float | None:
         deadline = self._objective.assignment.deadline
@@ -99,7 +104,7 @@ class Searcher:
             threads=self._threads,
             first_gpu=self._first_gpu,
             finished=succeeded,
-            is_required=not succeeded and not under_way,
+            is_required=not self._has_model(succeeded) and not under_way,
         )
         started = time.monotonic()
         try:
