@@ -1,5 +1,7 @@
 """Folds keep apart what the pipeline's split keeps apart."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -44,12 +46,18 @@ def test_folds_by_time_have_as_many_rows():
     assert np.bincount(folds).tolist() == [100] * 6
 
 
-def test_equal_rows_share_a_fold():
-    distinct = np.random.default_rng(0).normal(size=(300, 3)).astype(np.float32)
-    origin = np.arange(900) % 300
-    folds = assign_folds(Table(distinct[origin], np.zeros(900), None, NUMBER), 6, seed=0)
-    assert set(folds_of_each(origin, folds)) == {1}
-    assert np.bincount(folds).tolist() == [150] * 6
+def test_rows_that_are_alike_are_in_every_fold():
+    """Otherwise a fold would hold out a cell's positive rows while its negative ones are learnt."""
+    cell, labels = np.random.default_rng(0).integers(2, size=(2, 900))
+    folds = assign_folds(Table(cell[:, None].astype(np.float32), labels, None, CLASSES), 6, seed=0)
+    assert folds_of_each(2 * cell + labels, folds) == [6] * 4
+
+
+@pytest.mark.parametrize("carried", [{}, {"times": np.arange(600)}])
+def test_each_fold_has_as_many_rows_that_have_weight(carried):
+    weights = (np.arange(600) >= 480).astype(np.float32)
+    folds = assign_folds(replace(table_of(600, **carried), weights=weights), 6, seed=0)
+    assert np.bincount(folds, weights).tolist() == [20] * 6
 
 
 def test_a_rare_class_is_dealt_out_evenly():

@@ -48,6 +48,11 @@ def test_the_train_step_refuses_too_when_the_shards_are_in_the_cache(shared):
         shardline.step("train", pipeline, inputs={"transform": transform.uri})
 
 
+def test_a_local_run_trains_whatever_the_pod_would_have(shared):
+    pipeline = models.pipeline(shared, train={"model": "gbdt"}, resources=pod("100M"))
+    assert shardline.run(pipeline, until="train").steps["train"].manifest.details["model"] == "gbdt"
+
+
 def test_only_a_run_that_will_train_here_holds_the_shards_back_for_this_machine(tmp_path):
     beyond_any_machine = {"model": "gbdt", "options": {"num_iterations": 10**9, "early_stopping_round": 0}}
     pipeline = models.pipeline(tmp_path, train=beyond_any_machine)
@@ -60,10 +65,12 @@ def test_only_a_run_that_will_train_here_holds_the_shards_back_for_this_machine(
 
 @pytest.mark.slow
 def test_auto_leaves_out_what_does_not_fit_and_tries_it_once_it_does(shared):
+    transform = shardline.run(models.pipeline(shared), until="transform").steps["transform"]
+
     def train(amount):
         auto = {"model": "auto", "candidates": ["gbdt", "linear"], "epochs": 1}
         pipeline = models.pipeline(shared, train=auto, export="onnx", resources=pod(amount))
-        return shardline.run(pipeline, until="train").steps["train"]
+        return shardline.step("train", pipeline, inputs={"transform": transform.uri})
 
     small = train("320M")
     assert list(small.manifest.details["candidates"]) == ["linear"]

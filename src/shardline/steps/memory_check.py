@@ -73,6 +73,8 @@ def _rooms(pipeline: Pipeline, settings: TrainSettings, trains_here: bool) -> li
     """Under each limit that is known in this process."""
     if settings.launcher != "local":
         return _room_in_pod(settings.kubernetes.memory, "train.kubernetes.memory")
+    if pipeline.trains_here:  # A local run has no pod, so a file that is sized for a cluster runs on a larger machine.
+        return [least_room()]
     rooms = _room_in_pod(pipeline.resources.of("train").memory, "resources.steps.train.memory")
     if trains_here:
         rooms.append(least_room())

@@ -8,27 +8,28 @@ from shardline.tensors.backends.arrow import Array
 from shardline.wording import counted
 
 _KEY = ("train", "folds")
-_ROWS_AT_ONCE = 65_536
 
 
 def assign_folds(table: Table, folds: int, seed: int) -> Array:
-    """Each row's fold, from 0. A unit's rows share one, and each fold has at least one unit.
+    """Each row's fold, from 0. A unit's rows share one, and each fold has a unit that has some weight.
 
-    A unit is a key or a group if the rows have any, else a moment if they have times, else a set of equal rows. With
-    times, each fold is a stretch of time. Otherwise units are dealt out at random, and each class evenly.
+    A unit is a key or a group if the rows have any, else a moment if they have times, else a row. With times, each fold
+    is a stretch of time. Otherwise units are dealt out at random, and each class evenly.
     """
     keys, unit_name = _unit_keys(table)
-    _, first_rows, unit_of_row, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-    if len(sizes) < folds:
-        problem = f"the train and validation splits have {counted(len(sizes), unit_name)}, too few for {folds} folds"
-        raise SettingError(_KEY, f"{problem}; use fewer, or the model `gbdt`")
+    _, first_rows, unit_of_row = np.unique(keys, return_index=True, return_inverse=True)
+    sizes = np.bincount(unit_of_row, None if table.weights is None else table.weights > 0)
+    weighted = np.flatnonzero(sizes)
+    if len(weighted) < folds:
+        problem = f"the train and validation splits have {counted(len(weighted), unit_name)}, too few for {folds} folds"
+        raise SettingError(_KEY, f"{problem}; use the model `gbdt`")
 
-    fold_of_unit = np.empty(len(sizes), np.int64)
+    fold_of_unit = np.arange(len(sizes)) % folds
     if table.times is not None:
-        order = np.argsort(table.times[first_rows], kind="stable")
+        order = weighted[np.argsort(table.times[first_rows[weighted]], kind="stable")]
         fold_of_unit[order] = _stretches(sizes[order], folds)
     else:
-        order = np.random.default_rng(seed).permutation(len(sizes))
+        order = np.random.default_rng(seed).permutation(weighted)
         if table.label.is_one_class:
             order = order[np.argsort(table.labels[first_rows[order]], kind="stable")]
         fold_of_unit[order] = np.arange(len(order)) % folds
@@ -47,20 +48,7 @@ def _unit_keys(table: Table) -> tuple[Array, str]:
         return table.kept_together, "distinct key"
     if table.times is not None:
         return table.times, "distinct time"
-    return _row_hashes(table), "distinct row"
-
-
-def _row_hashes(table: Table) -> Array:
-    """Of the features and the label. Each is a sum of the row's bits times random odd numbers, which wraps."""
-    labels = table.labels.reshape(len(table), -1).astype(np.float32)
-    width = table.values.shape[1] + labels.shape[1]
-    factors = np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64) | np.uint64(1)
-    hashes = []
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        bits = np.hstack([table.values[rows], labels[rows]]).view(np.uint32)
-        hashes.append(bits.astype(np.uint64) @ factors)
-    return np.concatenate(hashes)
+    return np.arange(len(table)), "row"
 
 
 def _stretches(sizes: Array, folds: int) -> Array:

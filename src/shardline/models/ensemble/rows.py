@@ -19,6 +19,7 @@ from shardline.shards.loading import Shards
 from shardline.store import files
 from shardline.tensors.backends.arrow import Array
 from shardline.training.assignment import Assignment
+from shardline.training.weighting import Weighting
 
 _SPLITS = ("train", "validation")
 _SHARED_COLUMNS = "columns.npz"
@@ -52,10 +53,13 @@ class Rows:
     def __init__(self, assignment: Assignment) -> None:
         progress.update("reading the shards")
         shards = Shards(assignment.shards)
-        self.matrix, self.table = _read(assignment, shards)
+        settings = assignment.settings
+        matrix = Matrix.in_recipe(assignment.recipe)
+        table = _pooled(matrix, shards, assignment.weighting)
         self.train_rows = shards.rows["train"]
-        self.fold_count = assignment.settings.part(EnsembleSettings).folds
-        self.folds = assign_folds(self.table, self.fold_count, assignment.settings.seed)
+        self.fold_count = settings.part(EnsembleSettings).folds
+        self.folds = assign_folds(table, self.fold_count, settings.seed)
+        self.matrix, self.table = with_text_scores(matrix, table, shards, settings.seed, _SPLITS, self.folds)
         self._categories = {place: int(self.table.values[:, place].max()) + 1 for place in self.matrix.categorical}
         self._text_start = TextStart(self.matrix, self.table.label)
 
@@ -144,13 +148,8 @@ class Rows:
         return FoldSums(codes, slots, self._targets, self.table.weights, self.folds)
 
 
-def _read(assignment: Assignment, shards: Shards) -> tuple[Matrix, Table]:
-    """The matrix with the model of any texts fitted, and its rows."""
-    settings = assignment.settings
-    matrix = Matrix.in_recipe(assignment.recipe)
-    table = Table.concatenate([matrix.read(shards, split, assignment.weighting) for split in _SPLITS])
-    # Other folds depend on which rows are equal, and so on the texts' scores.
-    folds = None
-    if matrix.text_places and has_keys_or_times(table):
-        folds = assign_folds(table, settings.part(EnsembleSettings).folds, settings.seed)
-    return with_text_scores(matrix, table, shards, settings.seed, _SPLITS, folds)
+def _pooled(matrix: Matrix, shards: Shards, weighting: Weighting) -> Table:
+    """The rows of both splits. Their weights are on one scale, so a split of heavier rows keeps its greater say."""
+    if weighting.means:
+        weighting = weighting.model_copy(update={"means": dict.fromkeys(_SPLITS, weighting.means["train"])})
+    return Table.concatenate([matrix.read(shards, split, weighting) for split in _SPLITS])
