@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from shardline.spec.loading import parse_yaml
+
 _PLAIN_TEXT = re.compile(r"[A-Za-z_./][\w./-]*( [\w./-]+)*")
 _OLD_BOOLEANS = ("yes", "no", "on", "off")
 _ESCAPED_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff]")
