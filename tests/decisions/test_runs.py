@@ -136,6 +136,12 @@ def test_the_gates_compare_with_the_published_models_own_label(folder, two_night
         run_in(folder, decision={"threshold": 0.93}, **sections)
 
 
+def test_a_low_threshold_does_not_lift_a_useless_model_over_the_baseline(folder):
+    sections = {"features": {"exclude": ["size", "amount"]}, "decision": {"threshold": "f1"}, "gates": {"metric": "f1"}}
+    with pytest.raises(shardline.GateError, match="beats a constant's 0.0000, but its threshold alone may do that"):
+        run_in(folder, **sections)
+
+
 def test_the_report_marks_the_threshold(two_nights):
     threshold = document(two_nights[1].model, "model.json")["decision"]["threshold"]
     page = Path(two_nights[1].report).read_text()

@@ -47,6 +47,7 @@ def beats_baseline(criteria: Criteria, truth: Truth, predicted: Array, strict: b
     """Whether the model is surely better than a constant.
 
     Unless `strict`, a gain that few rows leave in doubt is enough if the model surely ranks them above chance.
+    A low threshold lifts any model's F1 over a constant's, so a gain under a threshold needs that ranking too.
     """
     name = criteria.name
     metric = criteria.metric
@@ -61,10 +62,13 @@ def beats_baseline(criteria: Criteria, truth: Truth, predicted: Array, strict: b
     of_baseline = figure(baseline_metric(truth, baseline))
     beats = f"{name} {of_model} beats a constant's {of_baseline}"
     if gain.value > gain.margin(_SURE):
+        follows_threshold = metric.of_chosen_class and metric.threshold is not None
+        if follows_threshold and not _ranks_above_chance(criteria, truth, predicted, _SURE):
+            problem = f"on {rows:,} rows the model does not clearly rank them above chance"
+            return Check.of(False, None, f"{beats}, but its threshold alone may do that: {problem}")
         return Check.of(True, None, beats)
     may_be_lenient = not strict and gain.value > 0 and rows < _FEW_ROWS
-    ranks_above_chance = criteria.task.ranks_above_chance
-    if may_be_lenient and ranks_above_chance(truth.as_taken_by(ranks_above_chance), predicted, _VERY_SURE):
+    if may_be_lenient and _ranks_above_chance(criteria, truth, predicted, _VERY_SURE):
         return Check.of(True, None, f"{beats}; on {rows:,} rows that is unsure, but it ranks them above chance")
 
     if gain.value > gain.error:
@@ -73,6 +77,11 @@ def beats_baseline(criteria: Criteria, truth: Truth, predicted: Array, strict: b
         remedy = "look at the labels and the features"
     problem = f"{name} {of_model} is, on {rows:,} rows, not clearly better than a constant's {of_baseline}"
     return Check.of(False, None, f"{problem}; {remedy}")
+
+
+def _ranks_above_chance(criteria: Criteria, truth: Truth, predicted: Array, confidence: float) -> bool:
+    ranks_above_chance = criteria.task.ranks_above_chance
+    return ranks_above_chance(truth.as_taken_by(ranks_above_chance), predicted, confidence)
 
 
 def matches_published(criteria: Criteria, tolerance: float, compared: Compared) -> Check:
