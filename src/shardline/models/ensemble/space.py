@@ -46,7 +46,7 @@ _PORTFOLIO: tuple[Params, ...] = (
     _PERCEPTRONS,
     _TREES | {"combinations": True, "crosses": True, "extra_trees": True, "num_leaves": 48, "min_data_in_leaf": 5},
     _TREES | {"combinations": True, "repeats": True, "num_leaves": 8, "min_data_in_leaf": 5, "max_bin": 1023},
-    _TREES | {"combinations": True, "num_leaves": 80, "learning_rate": 0.04, "feature_fraction": 0.3},
+    _TREES | {"num_leaves": 128, "min_data_in_leaf": 10, "feature_fraction": 0.8, "max_bin": 1023},
 )
 
 
