@@ -45,8 +45,6 @@ def test_the_primitives_for_matrices_give_what_numpy_does(run, shape):
         expr.concatenate([x, x * 2]): np.concatenate([values, values * 2], axis=-1),
         expr.take_columns(x, 1): values[:, 1],
         expr.take_columns(x, [2, 0, 2]): values[:, [2, 0, 2]],
-        expr.sum_over(x, 1): values.sum(axis=1),
-        expr.sum_over(x, len(shape) - 1): values.sum(axis=-1),
     }
     for result, wanted in zip(run(list(expected), values), expected.values(), strict=True):
         np.testing.assert_allclose(result, wanted, rtol=1e-12, strict=True)

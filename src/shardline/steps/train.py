@@ -83,6 +83,7 @@ class Train(Job):
         notices += [f"auto left out {model}: it {shortage}" for model, shortage in too_large.items()]
         if len(fits) > 1:
             notices.append(_comparison(fits, fit, standard_error))
+        has_held_out_rows = shards.rows["validation"] or fit.recipe.settings.family.cross_validates
         outcome = Outcome(
             written,
             self._summary(fit, start, shards),
@@ -98,9 +99,7 @@ class Train(Job):
                 validation_metrics=validation_metrics,
             ),
             notices=notices,
-            warnings=[]
-            if shards.rows["validation"] or fit.recipe.settings.family.cross_validates
-            else [_NO_VALIDATION],
+            warnings=[] if has_held_out_rows else [_NO_VALIDATION],
         )
         return search_notes.added(outcome, fit, self.pipeline.train, time.time() - self._started)
 

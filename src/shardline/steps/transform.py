@@ -218,8 +218,10 @@ class Transform(Job):
         )
 
     def _fit_ops(self, designed: design.Design, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:
-        # Such a model needs ids for the validation split's categories. An op that reads labels keeps only those of
-        # the train split from their own rows.
+        """A model that learns from the validation split too needs ids for that split's categories.
+
+        An op that reads labels hides only a train row's own label from it, so it must not be fitted on other rows.
+        """
         if self._cross_validates and not passes.reads_labels(designed.plan):
             survey = survey.with_validation_in_train()
         return fitting.fit(designed, dataset, survey, self.pipeline.features.max_list_length, beam)
@@ -241,9 +243,8 @@ class Transform(Job):
         fitted = self.fit(dataset, survey, beam)
         plan = fitted.plan
         able = able_candidates(plan.label, candidates(self.pipeline.train, self.pipeline.export))
-        memory_check.check_ahead(
-            self.pipeline, able, plan.shard_schema, {split: survey.rows(split) for split in SPLITS}
-        )
+        rows = {split: survey.rows(split) for split in SPLITS}
+        memory_check.check_ahead(self.pipeline, able, plan.shard_schema, rows)
         all_leaks = self.leaks(fitted)
         leaking = {column for leak in all_leaks for column in leak.columns}
         operand_notices = [

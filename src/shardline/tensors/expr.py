@@ -237,11 +237,6 @@ def take_columns(x: Expr, places: int | Sequence[int]) -> Expr:
     return _call("take_columns", x, places=np.asarray(places, np.int64))
 
 
-def sum_over(x: Expr, axis: int) -> Expr:
-    """Add numbers up along a dimension, which is left out. It is counted from the batch's, which is 0."""
-    return _call("sum_over", x, axis=axis)
-
-
 def one_hot(ids: Expr, size: int, skip: int | None = None) -> Expr:
     """float64 of shape [batch, size]. Ids of shape [batch, n] come with `skip`, their padding."""
     return _call("one_hot", ids, size=size, skip=skip)

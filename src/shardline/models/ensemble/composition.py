@@ -16,7 +16,7 @@ DERIVED_COLUMNS = "network/columns.npz"
 VALIDATION_SCORES = "network/validation_scores.npz"
 
 
-class Member(BaseModel, frozen=True):
+class BlendMember(BaseModel, frozen=True):
     """A trial that has a share in the blend."""
 
     trial: int
@@ -36,7 +36,7 @@ class Member(BaseModel, frozen=True):
 
 class Composition(BaseModel, frozen=True):
     format_version: int = 1
-    members: tuple[Member, ...]
+    members: tuple[BlendMember, ...]
     trials: int
     """How many they were chosen from."""
     latency: float | None = None

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import numpy as np
 
 from shardline.models.ensemble.columns import Selection
-from shardline.models.ensemble.composition import Member
+from shardline.models.ensemble.composition import BlendMember
 from shardline.models.ensemble.learners.base import Cost, FoldModel
 from shardline.models.ensemble.rows import Rows
 from shardline.models.search.objective import Result
@@ -25,7 +25,7 @@ def result_of(number: int, learner: str, columns: Selection, models: Sequence[Fo
         scores[rows.folds == fold] = model.held_out_scores
         files |= {f"fold-{fold}-{place}": part for place, part in enumerate(model.parts)}
     share = sum(model.rows for model in models) / (len(rows.table) * (len(models) - 1))
-    member = Member(trial=number, learner=learner, columns=columns, files=tuple(files), share_of_rows=share)
+    member = BlendMember(trial=number, learner=learner, columns=columns, files=tuple(files), share_of_rows=share)
     cost = Cost.total([model.cost for model in models])
     details = {"member": member.model_dump(mode="json"), "cost": asdict(cost)}
     return Result(rows.table.loss(scores), files | {_SCORES: bytes(pack({"scores": scores}))}, details)
@@ -36,8 +36,8 @@ def is_whole(trial: Trial) -> bool:
     return trial.succeeded and not trial.abandoned
 
 
-def member_of(trial: Trial) -> Member:
-    return Member.model_validate(trial.details["member"])
+def member_of(trial: Trial) -> BlendMember:
+    return BlendMember.model_validate(trial.details["member"])
 
 
 def cost_of(trial: Trial) -> Cost:

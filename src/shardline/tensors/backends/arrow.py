@@ -147,10 +147,6 @@ def take_columns(x: Array, places: Array) -> Array:
     return x.take(places, axis=1)
 
 
-def sum_over(x: Array, axis: int) -> Array:
-    return x.sum(axis=axis)
-
-
 def one_hot(ids: Array, size: int, skip: int | None) -> Array:
     hot = np.zeros((len(ids), size))
     ids_by_row = ids[:, None] if skip is None else ids

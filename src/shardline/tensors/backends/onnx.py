@@ -138,9 +138,6 @@ class Builder:
     def take_columns(self, x: Name, places: Any) -> Name:
         return self.node("Gather", x, self.tensor(places), axis=1)
 
-    def sum_over(self, x: Name, axis: int) -> Name:
-        return self.node("ReduceSum", x, self.tensor([axis]), keepdims=0)
-
     def one_hot(self, ids: Name, size: int, skip: int | None) -> Name:
         choices = np.arange(size, dtype=np.int64)
         choices[choices == skip] = -1

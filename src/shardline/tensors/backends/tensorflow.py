@@ -106,9 +106,6 @@ class _Backend:
     def take_columns(self, x: Tensor, places: Any) -> Tensor:
         return tf.gather(x, places, axis=1)
 
-    def sum_over(self, x: Tensor, axis: int) -> Tensor:
-        return tf.reduce_sum(x, axis=axis)
-
     def one_hot(self, ids: Tensor, size: int, skip: int | None) -> Tensor:
         if skip is None:
             return tf.one_hot(ids, size, dtype=tf.float64)
