@@ -43,7 +43,7 @@ def test_the_formats_follow_the_model_and_one_takes_raw_rows(sections, formats):
 @pytest.mark.parametrize(
     ("train", "export", "message"),
     [
-        ({"framework": "torch"}, ["savedmodel", "onnx"], "export: .* savedmodel comes from .*tensorflow` or gbdt"),
+        ({"framework": "torch"}, ["savedmodel", "onnx"], "export: .* savedmodel comes from .* or ensemble or gbdt"),
         ({}, "pt", "pt comes from a network with `framework: torch`"),
         ({"model": "gbdt"}, "tflite", "gbdt gives savedmodel, onnx, lightgbm; tflite comes from"),
         ({"model": "auto"}, "joblib", "joblib comes from a scikit-learn estimator"),
@@ -116,9 +116,10 @@ def test_the_export_step_refuses_a_format_that_its_input_cannot_give(shared):
 
 def test_the_table_in_the_docs_is_the_one_in_the_code():
     lines = Path(__file__).parents[2].joinpath("docs/export-formats.md").read_text().splitlines()
-    rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines if line.count("|") == 8][2:]
-    documented = [{row[0] for row in rows if row[column] == "yes"} for column in range(3, 7)]
-    columns = [{"framework": "tensorflow"}, {"framework": "torch"}, {"model": "gbdt"}, {"model": FOREST}]
+    rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines if line.count("|") == 9][2:]
+    documented = [{row[0] for row in rows if row[column] == "yes"} for column in range(3, 8)]
+    columns = [{"framework": "tensorflow"}, {"framework": "torch"}]
+    columns += [{"model": model} for model in ("gbdt", FOREST, "ensemble")]
     assert documented == [set(models.formats(**train)) for train in columns]
 
 

@@ -103,8 +103,8 @@ def test_a_quantile_objective_is_compared_by_its_own_loss(folder):
     assert min(trial["loss"] for trial in trials_of(run)) == details["best_loss"] != details["candidates"]["gbdt"]
 
 
-def test_trees_that_would_grow_for_hours_stop_with_the_budget(folder):
-    endless = {"num_iterations": 10**9, "early_stopping_round": 0}
+def test_trees_that_would_grow_for_long_stop_with_the_budget(folder):
+    endless = {"num_iterations": 300_000, "num_leaves": 2, "early_stopping_round": 0}
     run = trained(folder, {"model": "gbdt", "options": endless, "search": {"options": SPACE}, "budget": 1})
     assert [trial["cut_short"] for trial in trials_of(run)] == [True]
     assert "train.budget" in run.warnings[-1]
