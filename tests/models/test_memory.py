@@ -72,12 +72,12 @@ def test_auto_leaves_out_what_does_not_fit_and_tries_it_once_it_does(shared):
         pipeline = models.pipeline(shared, train=auto, export="onnx", resources=pod(amount))
         return shardline.step("train", pipeline, inputs={"transform": transform.uri})
 
-    small = train("320M")
+    small = train("300M")
     assert list(small.manifest.details["candidates"]) == ["linear"]
     assert any(notice.startswith("auto left out gbdt: it needs about") for notice in small.manifest.notices)
-    assert train("320M").cached
+    assert train("300M").cached
     assert list(train("2G").manifest.details["candidates"]) == ["gbdt", "linear"]
-    assert train("320M").cached
+    assert train("300M").cached
 
 
 @pytest.mark.slow
@@ -90,7 +90,8 @@ def test_a_real_limit_refuses_large_trees_and_lets_small_ones_grow(shared, tmp_p
     step = partial(cli.shardline, "step", "train", file, "--input", f"transform={transform.uri}")
     limited = {"preexec_fn": partial(resource.setrlimit, kind, (limit, limit))}
 
-    refused = step("--set", f"train.options.num_leaves={limit // 1_000_000}", status=2, **limited)
+    many_trees = f"train.options={{num_iterations: {limit // 10_000}, early_stopping_round: 0}}"
+    refused = step("--set", many_trees, status=2, **limited)
     assert f"raise `ulimit {flag}`" in " ".join(refused.stderr.split())
     step(**limited)
 

@@ -27,6 +27,8 @@ class MatrixSize:
     bins: int
     """The most values that trees tell apart, added up over the columns."""
     label: Label
+    categories: int = 0
+    """How many of the features are one id."""
 
     @classmethod
     def of(cls, schema: Schema, rows: Mapping[str, int], matrix: Matrix | None) -> MatrixSize:
@@ -49,7 +51,8 @@ class MatrixSize:
                 bins_of_each = _bins_of(field, rows["train"])
             columns += count
             bins += count * bins_of_each
-        return cls(rows["train"], rows["validation"], columns, bins, schema.label)
+        categories = sum(field.size is not None and not field.shape for field in schema.inputs)
+        return cls(rows["train"], rows["validation"], columns, bins, schema.label, categories)
 
     @property
     def all_rows(self) -> int:
