@@ -199,13 +199,13 @@ class Task(TaskPlugin, ABC):
 
     # Predicting
 
-    @abstractmethod
     def to_scores(self, predictions: Array) -> Array:
         """The reverse of `to_predictions`."""
+        return predictions
 
-    @abstractmethod
     def to_predictions(self, scores: Array) -> Array:
-        """Probabilities, or values in the label's own units."""
+        """Probabilities, which are the scores themselves. A task of values gives them in the label's own units."""
+        return scores
 
     @property
     @abstractmethod

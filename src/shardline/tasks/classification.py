@@ -98,12 +98,6 @@ class Classification(Task):
         is_its_class: Array = labels[:, None] == np.arange(len(self.label.classes))
         return is_its_class.astype(float)
 
-    def to_scores(self, predictions: Array) -> Array:
-        return predictions
-
-    def to_predictions(self, scores: Array) -> Array:
-        return scores
-
     @property
     def outputs(self) -> tuple[Output, ...]:
         return Output("probabilities", "float32", (len(self.label.classes),)), Output("label", "string")

@@ -157,12 +157,6 @@ class Multilabel(Task):
     def loss_of_scores(self, scores: Array, labels: Array) -> Array:
         return set_metrics.log_losses(labels, scores)
 
-    def to_scores(self, predictions: Array) -> Array:
-        return predictions
-
-    def to_predictions(self, scores: Array) -> Array:
-        return scores
-
     @property
     def outputs(self) -> tuple[Output, ...]:
         return Output("probabilities", "float32", self.label.shape), Output("label", "string", self.label.shape)
