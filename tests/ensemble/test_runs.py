@@ -12,7 +12,7 @@ from support import searches, texts, tickets
 
 import shardline
 from shardline import progress
-from shardline.errors import GateError, InputError
+from shardline.errors import GateError, InputError, ShardlineError
 
 QUICK = {"model": "ensemble", "trials": 2, "folds": 3}
 PARTS = ["train"] * 3 + ["validation", "test"]
@@ -84,16 +84,31 @@ class StopsAtTheSecondTrial(progress.Watcher):
             raise KeyboardInterrupt
 
 
-def test_an_interrupted_search_ends_as_an_unbroken_one(on_requests, tmp_path):
+@pytest.fixture
+def interrupted(tmp_path):
+    """The settings of a search that has stored one trial."""
     settings = pipeline(tmp_path, requests(), "granted")
     with progress.watched_by(StopsAtTheSecondTrial()), pytest.raises(KeyboardInterrupt):
         shardline.run(settings, until="train")
+    return settings
+
+
+def test_an_interrupted_search_ends_as_an_unbroken_one(on_requests, interrupted, tmp_path):
     (first_trial,) = (tmp_path / "root").rglob("search/trials/*.json")
     ended = json.loads(first_trial.read_text())["ended"]
 
-    resumed = shardline.run(settings, until="train")
+    resumed = shardline.run(interrupted, until="train")
     assert stored(resumed, "trials.json")["trials"][0]["ended"] == round(ended, 2)
     assert model_files(resumed) == model_files(on_requests)
+
+
+@pytest.mark.slow
+def test_half_written_columns_are_made_again(on_requests, interrupted, tmp_path):
+    (columns,) = (tmp_path / "root").rglob("columns.npz")
+    columns.write_bytes(columns.read_bytes()[:1000])
+    with pytest.raises(ShardlineError, match=r"columns\.npz is damaged"):
+        shardline.run(interrupted, until="train")
+    assert model_files(shardline.run(interrupted, until="train")) == model_files(on_requests)
 
 
 def visits():

@@ -1,10 +1,13 @@
 """The rows that an ensemble learns from: the train and validation splits together, with their derived columns."""
 
 from dataclasses import dataclass, replace
+from zipfile import BadZipFile
 
 import numpy as np
+import tenacity
 
 from shardline import progress
+from shardline.errors import ShardlineError
 from shardline.models.ensemble.columns import COMBINATIONS, COUNTS, MATRIX, MEANS, DerivedColumns, Selection, design
 from shardline.models.ensemble.columns.codes import Codes
 from shardline.models.ensemble.columns.counts import Counts
@@ -23,6 +26,8 @@ from shardline.training.weighting import Weighting
 
 _SPLITS = ("train", "validation")
 _SHARED_COLUMNS = "columns.npz"
+_UNREADABLE = (BadZipFile, EOFError, ValueError)
+_SECONDS_TO_WRITE = 5
 
 
 @dataclass(frozen=True)
@@ -140,12 +145,26 @@ class Rows:
             )
             if files.create(uri, derived.to_bytes()):
                 return derived, slots, sums
-        derived = DerivedColumns.from_bytes(files.read(uri))
+        derived = _read_shared(uri)
         slots = derived.codes.slots(self.table.values)
         return derived, slots, self._sums_of(derived.codes, slots)
 
     def _sums_of(self, codes: Codes, slots: Array) -> FoldSums:
         return FoldSums(codes, slots, self._targets, self.table.weights, self.folds)
+
+
+def _read_shared(uri: str) -> DerivedColumns:
+    """On a mount without hard links, another worker may still be writing the file, or may have been killed at it."""
+    waiting = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(_UNREADABLE),
+        wait=tenacity.wait_fixed(0.5),
+        stop=tenacity.stop_after_delay(_SECONDS_TO_WRITE),
+    )
+    try:
+        return waiting(lambda: DerivedColumns.from_bytes(files.read(uri)))
+    except tenacity.RetryError as error:
+        files.remove(uri)
+        raise ShardlineError(f"{uri} is damaged; a rerun makes it again, and keeps the trials") from error
 
 
 def _pooled(matrix: Matrix, shards: Shards, weighting: Weighting) -> Table:
