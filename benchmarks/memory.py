@@ -22,6 +22,7 @@ from shardline.steps.memory_check import PROCESS_BYTES
 from shardline.training.recipe import Recipe
 
 FEW_ROUNDS = {"num_iterations": 3}
+VALUES_PER_CODE = 100
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,16 @@ class Shape:
     zeros: float = 0
     """The share of the cells that are 0."""
     options: dict[str, Any] = field(default_factory=dict)
+    codes: int = 0
+    """How many columns of categories there are beside the numbers."""
+    ensemble: dict[str, Any] | None = None
+    """The settings of an ensemble to train in place of `gbdt`."""
+
+    @property
+    def train(self) -> dict[str, Any]:
+        if self.ensemble:
+            return {"model": "ensemble"} | self.ensemble
+        return {"model": "gbdt", "options": FEW_ROUNDS | self.options}
 
 
 SHAPES = {
@@ -45,16 +56,22 @@ SHAPES = {
     "trees": Shape(
         10_000, 4, options={"num_leaves": 1000, "min_data_in_leaf": 2, "num_iterations": 500, "early_stopping_round": 0}
     ),
+    "ensemble": Shape(60_000, 20, codes=12, ensemble={"budget": "1m"}),
+    "hurried-ensemble": Shape(1_000_000, 20, codes=12, ensemble={"budget": "1m"}),
+    "unhurried-ensemble": Shape(400_000, 20, codes=12, ensemble={"trials": 3, "folds": 3}),
 }
 
 
 def write_shards(shape: Shape, folder: Path) -> tuple[dict[str, Any], str]:
-    """The pipeline, and its transform artifact. The columns are one tensor, which is quick to transform."""
+    """The pipeline, and its transform artifact. The numbers are one tensor, which is quick to transform."""
     random = np.random.default_rng(0)
     cells = random.standard_normal(shape.rows * shape.columns, np.float32)
     cells[random.random(len(cells), np.float32) < shape.zeros] = 0
-    labels = random.integers(0, shape.classes, shape.rows).astype(str)
-    table = pa.table({"x": pa.FixedSizeListArray.from_arrays(cells, shape.columns), "y": labels})
+    labels = random.integers(0, shape.classes, shape.rows)
+    table = pa.table({"x": pa.FixedSizeListArray.from_arrays(cells, shape.columns), "y": labels.astype(str)})
+    for number in range(shape.codes):
+        codes = random.integers(0, VALUES_PER_CODE, shape.rows) + labels  # Only codes that tell something are crossed.
+        table = table.append_column(f"code_{number}", [np.char.add("c", codes.astype(str))])
     pq.write_table(table, folder / "rows.parquet", compression="none", use_dictionary=False, row_group_size=50_000)
     pipeline = {
         "name": "memory",
@@ -62,7 +79,7 @@ def write_shards(shape: Shape, folder: Path) -> tuple[dict[str, Any], str]:
         "source": str(folder / "rows.parquet"),
         "label": "y",
         "features": {"columns": {"x": [{"impute": 0}]}},
-        "train": {"model": "gbdt", "options": FEW_ROUNDS | shape.options},
+        "train": shape.train,
     }
     ingest = shardline.step("ingest", pipeline)
     return pipeline, shardline.step("transform", pipeline, inputs={"ingest": ingest.uri}).uri
@@ -95,7 +112,8 @@ def main() -> None:
     for name in parser.parse_args().shapes:
         shape = SHAPES[name]
         peak, estimate = measure(shape)
-        print(f"| {name} | {shape.rows:,} | {shape.columns:,} | {peak / 1e9:.2f} | {estimate / 1e9:.2f} |", flush=True)
+        columns = shape.columns + shape.codes
+        print(f"| {name} | {shape.rows:,} | {columns:,} | {peak / 1e9:.2f} | {estimate / 1e9:.2f} |", flush=True)
         if estimate < peak:
             too_low.append(name)
     if too_low:

@@ -15,6 +15,7 @@ import shardline
 from shardline.compute.free_memory import least_room
 from shardline.compute.machine import cores
 from shardline.models.base import family_of
+from shardline.models.ensemble import memory as ensemble_memory
 from shardline.models.gbdt import memory
 from shardline.models.matrix.layout import Matrix
 from shardline.models.matrix.size import MatrixSize
@@ -178,3 +179,10 @@ def test_a_limit_on_the_pool_of_histograms_counts():
     options = {"num_leaves": 500, "num_iterations": 10}
     assert memory.boosting_bytes(wide, options) > 4 * 10**9
     assert memory.boosting_bytes(wide, options | {"histogram_pool_size": 256}) < 10**9
+
+
+def test_an_ensemble_is_not_charged_for_rows_that_its_budget_leaves_no_time_for():
+    size = MatrixSize(800_000, 100_000, 32, 6_300, Label(column="y", task="regression"), categories=12)
+    needed = partial(ensemble_memory.working_bytes, size, folds=6, threads=2)
+    assert needed(budget=60) < needed(budget=600) < needed(budget=None) == needed(budget=10**6)
+    assert needed(budget=60) < needed(budget=None) / 2

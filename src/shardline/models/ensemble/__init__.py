@@ -6,6 +6,7 @@
 | `columns` | the columns that are derived from the matrix: combinations of numbers, and target statistics |
 | `learners` | fitting one model on one fold, and the bag of a trial's models |
 | `space`, `objective`, `abandoning`, `outcomes` | the settings to try, one trial, and what it stores |
+| `pacing`, `memory` | the time, threads and rows that each fold's model gets, and the memory that they take |
 | `blend`, `latency` | which trials to keep, with what weights |
 | `fitting`, `predictor` | the whole training, and the trained model |
 """
@@ -45,7 +46,8 @@ class Ensemble(MatrixFamily):
     def working_bytes(self, size: MatrixSize) -> int:
         from shardline.compute.machine import cores
 
-        return memory.working_bytes(size, self.settings.part(EnsembleSettings).folds, cores())
+        folds = self.settings.part(EnsembleSettings).folds
+        return memory.working_bytes(size, folds, cores(), self.settings.search_budget)
 
     def train(self, assignment: Assignment) -> Fit:
         import_lightgbm()

@@ -14,12 +14,11 @@ import optuna
 from threadpoolctl import threadpool_limits
 
 from shardline import progress
-from shardline.models.ensemble import space
+from shardline.models.ensemble import pacing, space
 from shardline.models.ensemble.abandoning import FirstFold
 from shardline.models.ensemble.learners import LEARNERS
 from shardline.models.ensemble.learners.base import FoldModel, Limits
 from shardline.models.ensemble.learners.perceptrons import Perceptrons
-from shardline.models.ensemble.memory import folds_at_once
 from shardline.models.ensemble.outcomes import is_whole, result_of
 from shardline.models.ensemble.rows import Extras, Rows
 from shardline.models.ensemble.settings import EnsembleSettings
@@ -28,17 +27,11 @@ from shardline.models.search.objective import Allowance, Objective, Params, Resu
 from shardline.models.search.trials import Trial
 
 _SEEDS = 2**31
-# No trial takes more of the budget than this, but the first, which may be all that there is time for.
-_MOST_OF_BUDGET = 0.2
-_MOST_OF_BUDGET_AT_FIRST = 0.35
 # A trial is skipped if less is left than this share of the budget, and than half of what its kind usually takes.
 _LEAST_OF_BUDGET = 0.05
 # At the portfolio's own rates, two cores get through about this many cells for each second of the budget.
 _CELLS_PER_SECOND = 8000
 _FASTEST_PACE = 4
-# A thread fits a model on about this many cells, derived ones included, for each second that it is given.
-_CELLS_PER_THREAD_SECOND = 1_500_000
-_ALWAYS_LEARNT_CELLS = 2_000_000
 # One member may take this share of `max_latency`.
 _MOST_OF_LATENCY = 0.4
 _SECONDS_TO_FINISH = 0.5
@@ -80,39 +73,40 @@ class BaggedTrial(Objective):
     def _fit_folds(self, params: Params, extras: Extras, allowance: Allowance) -> Generator[FoldModel, None, None]:
         """Each fold's model in turn. Closing it stops those that are under way."""
         folds = self.rows.fold_count
-        at_once = folds_at_once(self.rows.table.values.size, folds, allowance.threads)
-        share = _MOST_OF_BUDGET if allowance.finished else _MOST_OF_BUDGET_AT_FIRST
+        schedule = self._schedule(allowance)
+        columns = sum(map(len, self.rows.selection(extras).values()))
+        most_learnt = schedule.learnt_rows(len(self.rows.table), columns)
         limits = Limits(
-            seconds=min(allowance.seconds_left, share * self._budget) / math.ceil(folds / at_once),
-            threads=allowance.threads // at_once,
+            seconds=schedule.seconds_per_fold,
+            threads=schedule.threads_per_fold,
             latency=_MOST_OF_LATENCY * (self._max_latency or math.inf) / folds,
             seed=self.assignment.settings.seed + allowance.number * folds,
             cancelled=Event(),
         )
+        fit_fold = partial(self._fit_fold, params, extras, limits, most_learnt)
         # One thread for each product of matrices gives the same weights on any number of cores.
         with threadpool_limits(1, "blas"):
-            pool = ThreadPoolExecutor(at_once)
+            pool = ThreadPoolExecutor(schedule.folds_at_once)
             try:
-                for done, model in enumerate(pool.map(partial(self._fit_fold, params, extras, limits), range(folds))):
+                for done, model in enumerate(pool.map(fit_fold, range(folds))):
                     progress.update(params["learner"], done + 1, folds)
                     yield model
             finally:
                 limits.cancelled.set()
                 pool.shutdown(cancel_futures=True)
 
-    def _fit_fold(self, params: Params, extras: Extras, limits: Limits, number: int) -> FoldModel:
+    def _fit_fold(self, params: Params, extras: Extras, limits: Limits, most_learnt: int, number: int) -> FoldModel:
         started = time.monotonic()
-        fold = self.rows.fold(number, extras, self._most_learnt(extras, limits))
+        fold = self.rows.fold(number, extras, most_learnt)
         seconds = limits.seconds - (time.monotonic() - started)
         own_params = {name: value for name, value in params.items() if name not in ("learner", *space.EXTRAS)}
         own_limits = replace(limits, seconds=seconds, seed=(limits.seed + number) % _SEEDS)
         return LEARNERS[params["learner"]].fit_fold(fold, own_params, own_limits)
 
-    def _most_learnt(self, extras: Extras, limits: Limits) -> int:
-        """As many rows as leave a model the time to converge on them."""
-        columns = sum(map(len, self.rows.selection(extras).values()))
-        affordable = _CELLS_PER_THREAD_SECOND * limits.seconds * limits.threads / columns
-        return int(min(len(self.rows.table), max(affordable, _ALWAYS_LEARNT_CELLS / columns)))
+    def _schedule(self, allowance: Allowance) -> pacing.Schedule:
+        share = pacing.MOST_OF_BUDGET if allowance.finished else pacing.MOST_OF_BUDGET_AT_FIRST
+        seconds = min(allowance.seconds_left, share * self._budget)
+        return pacing.Schedule.of(self.rows.table.values.size, self.rows.fold_count, seconds, allowance.threads)
 
     def _is_too_late(self, params: Params, allowance: Allowance) -> bool:
         if allowance.is_required or allowance.seconds_left >= _LEAST_OF_BUDGET * self._budget:
