@@ -82,11 +82,17 @@ def test_a_two_pod_job_survives_the_loss_of_its_launcher_and_of_a_pod(cluster, s
     cluster.assert_no_job(jobs)
 
 
+SEARCHES = {
+    "gbdt": {"model": "gbdt", "search": {"options": {"learning_rate": {"low": 0.02, "high": 0.3}}}},
+    "ensemble": {"model": "ensemble"},
+}
+
+
+@pytest.mark.parametrize("model", SEARCHES)
 @pytest.mark.parametrize(("name", "framework"), [case("kubernetes"), case("trainjob")])
-def test_two_pods_share_a_search_that_survives_the_loss_of_one(cluster, shards, root, name, framework):
-    space = {"options": {"learning_rate": {"low": 0.02, "high": 0.3}}}
-    settings = {"model": "gbdt", "search": space, "budget": "2m", "workers": 2, "launcher": name, "restarts": 3}
-    step = f"search-{name}"
+def test_two_pods_share_a_search_that_survives_the_loss_of_one(cluster, shards, root, name, framework, model):
+    settings = SEARCHES[model] | {"budget": "90s", "workers": 2, "launcher": name, "restarts": 3}
+    step = f"search-{name}-{model}"
     cluster.start_step(step, shards, root, settings)
     eventually(lambda: sum("search/trials/" in path for path in files.sizes(root)) > 4, "some trials")
     cluster.kubectl("delete", "pod", cluster.workers()[1]["metadata"]["name"], "--wait=false")
