@@ -128,3 +128,13 @@ def test_a_number_is_a_code_only_if_it_has_many_values_that_repeat():
     values = np.column_stack(columns).astype(np.float32)
     sample = design.Sample.of(values, random.normal(size=(2000, 1)), categorical=())
     assert design.codes_of(sample, values).places.tolist() == [1]
+
+
+def test_numbers_are_crossed_once_each_if_their_values_tell_what_their_order_does_not():
+    random = np.random.default_rng(0)
+    shop, item, age, noise = random.integers(300, size=(4, 6000))
+    label = random.normal(size=300)[shop] + random.normal(size=300)[item] + age / 100 + random.normal(size=6000)
+    values = np.column_stack([shop, np.sqrt(shop), item, age, noise]).astype(np.float32)
+    codes = design.codes_of(design.Sample.of(values, label[:, None], categorical=()), values)
+    assert codes.crossed == {0, 2}
+    assert sorted(codes.places.tolist()) == [0, 1, 2, 3, 4]

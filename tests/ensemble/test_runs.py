@@ -63,6 +63,17 @@ def test_it_finds_what_only_a_cross_tells(on_requests, tmp_path):
     assert on_requests.metrics["auc"] > trees.metrics["auc"] + 0.02
 
 
+@pytest.mark.slow
+def test_codes_that_are_written_as_numbers_are_crossed_too(tmp_path):
+    random = np.random.default_rng(0)
+    shop, item = random.integers(100, size=(2, 30_000))
+    logits = random.normal(size=100)[shop] + random.normal(size=100)[item]
+    logits += 3 * random.choice([-1, 1], (100, 100))[shop, item]
+    columns = {"shop": 117_000 + shop, "item": 7 * item, "sold": random.logistic(size=30_000) < logits}
+    table = pa.table(columns | {"part": np.resize(PARTS, 30_000)})
+    assert shardline.run(pipeline(tmp_path, table, "sold")).metrics["auc"] > 0.88
+
+
 def test_its_members_are_the_trials_with_a_weight(on_requests):
     members = stored(on_requests, "network/ensemble.json")["members"]
     weights = {trial["number"]: trial["weight"] for trial in stored(on_requests, "trials.json")["trials"]}

@@ -81,7 +81,7 @@ class Rows:
     def available(self) -> Extras:
         """Which kinds of derived column these rows have any of."""
         codes = self.derived.codes
-        repeats = any(place not in self._categories for place in codes.places.tolist())
+        repeats = any(self._is_repeat(place) for place in codes.places.tolist())
         return Extras(len(self.derived.combinations) > 0, repeats, len(codes.crosses) > 0)
 
     def selection(self, extras: Extras) -> Selection:
@@ -128,7 +128,11 @@ class Rows:
     def _is_read(self, place: int, extras: Extras) -> bool:
         if place in self._categories:
             return self._categories[place] > design.MANY_IDS
-        return extras.repeats
+        return extras.repeats or not self._is_repeat(place)
+
+    def _is_repeat(self, place: int) -> bool:
+        """Whether a code is a number that is not taken for a category, as those that are crossed are."""
+        return place not in self._categories and place not in self.derived.codes.crossed
 
     def _derive(self, uri: str) -> tuple[DerivedColumns, Array, FoldSums]:
         """The columns of whichever worker or attempt stored them first, with the rows' slots and their sums.

@@ -47,6 +47,11 @@ class Codes:
     def slot_count(self) -> int:
         return 1 + len(self.keys) + len(self.cross_keys)
 
+    @property
+    def crossed(self) -> set[int]:
+        """The places of the columns that are part of a cross."""
+        return set(self.places[self.crosses.ravel()].tolist())
+
     @classmethod
     def fit(cls, values: Array, places: Sequence[int], crossed: Sequence[int]) -> "Codes":
         """The codes of some columns, and of each pair of those of them that are `crossed`."""

@@ -50,6 +50,10 @@ class Residuals:
     def of(cls, targets: Array) -> "Residuals":
         return cls(np.ascontiguousarray((targets - targets.mean(axis=0)).T))
 
+    @property
+    def squared_error(self) -> float:
+        return float(np.square(self.values).sum())
+
     def gain(self, cells: Array) -> float:
         """How far the squared error falls if each row is predicted by the other rows of its cell."""
         others = np.bincount(cells)[cells] - 1 + _SHRINKAGE
