@@ -81,6 +81,12 @@ def test_its_members_are_the_trials_with_a_weight(on_requests):
     assert sum(weights.values()) == pytest.approx(1)
 
 
+def test_its_report_has_the_trials_in_place_of_learning_curves(on_requests):
+    report = Path(on_requests.report).read_text()
+    assert "Best loss so far" in report
+    assert "Learning curves" not in report
+
+
 def test_the_test_split_changes_nothing(on_requests, tmp_path):
     table = requests()
     is_test = pc.equal(table["part"], "test")
