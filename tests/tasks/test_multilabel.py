@@ -107,6 +107,14 @@ def test_an_empty_list_has_no_class_and_a_null_no_label(values, keys, classes):
     np.testing.assert_allclose(task.baseline(1), 1 / 3)
 
 
+@pytest.mark.parametrize("other", ["Café", "cafe\u0301"])
+def test_classes_that_differ_only_in_spelling_are_told_of(other):
+    task, (warning,) = fit(pa.array([["café", "late"], [other]]))
+    assert len(task.label.classes) == 3
+    assert "has classes that differ only in spelling" in warning
+    assert "late" not in warning
+
+
 def test_a_class_that_the_train_split_lacks_is_told_of_and_one_that_no_split_had_is_unknown():
     task, (warning,) = fit(pa.array([["a"], ["b"]]), test=pa.array([["new"]]))
     assert warning.endswith("that no train row has: 'new'")

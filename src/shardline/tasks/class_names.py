@@ -54,17 +54,35 @@ def _numbers_as_classes(column: str, rows_by_class: Mapping[str, int]) -> str | 
     return f"{numbers:,} different numbers would each be a class, because {not_numbers(column, rows_by_class)}"
 
 
+def respelled_in_sets(column: str, rows_by_class: Mapping[str, int]) -> str | None:
+    """A warning for a label with several classes in a row. Those are often tags, which people type as they like."""
+    groups = _spellings(rows_by_class)
+    if not groups:
+        return None
+    remedy = "Each is learnt apart; to merge them, use `lower`, `nfc_normalize` or `replace` in `source.derive`"
+    return f"{_differing(column, groups)}. {remedy}"
+
+
 def _respelled(column: str, rows_by_class: Mapping[str, int]) -> str | None:
+    groups = _spellings(rows_by_class)
+    if not groups:
+        return None
+    derive = _derive(column, _merging(column, groups, rows_by_class))
+    return f"{_differing(column, groups)}. To make them one, set {derive}"
+
+
+def _spellings(rows_by_class: Mapping[str, int]) -> list[list[str]]:
+    """The names of each class that has several, the commonest class first."""
     spellings: dict[str, list[str]] = {}
     for name in sorted(rows_by_class):
         spellings.setdefault(_plain(name), []).append(name)
     groups = [names for names in spellings.values() if len(names) > 1]
-    if not groups:
-        return None
-    groups.sort(key=lambda names: -sum(rows_by_class[name] for name in names))
+    return sorted(groups, key=lambda names: -sum(rows_by_class[name] for name in names))
+
+
+def _differing(column: str, groups: list[list[str]]) -> str:
     shown = first_few(map(_spelled_out, groups), "; ")
-    derive = _derive(column, _merging(column, groups, rows_by_class))
-    return f"column {column!r} has classes that differ only in spelling ({shown}). To make them one, set {derive}"
+    return f"column {column!r} has classes that differ only in spelling ({shown})"
 
 
 def _merging(column: str, groups: list[list[str]], rows_by_class: Mapping[str, int]) -> str:

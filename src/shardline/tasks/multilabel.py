@@ -103,6 +103,9 @@ class Multilabel(Task):
         label = Label(column=survey.column, task=cls.name, classes=tuple(classes), shape=(len(classes),))
 
         warnings = []
+        respelled = class_names.respelled_in_sets(survey.column, survey.rows_by_value)
+        if respelled:
+            warnings.append(respelled)
         unlearnt = [name for name in classes if not survey.train_rows_by_value[name]]
         if unlearnt:
             names = class_names.first_few(map(repr, unlearnt))
