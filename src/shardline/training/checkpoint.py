@@ -20,6 +20,9 @@ FILE = "checkpoint.npz"
 WEIGHTS = "network/weights.npz"
 """Where a train artifact holds named arrays, as `pack` writes them."""
 
+UNPACK_ERRORS = (zipfile.BadZipFile, ValueError, EOFError)
+"""What `unpack` raises for bytes that are cut short or damaged."""
+
 
 class Position(BaseModel):
     """How far training has come."""
@@ -63,7 +66,7 @@ class Checkpoint:
             arrays = unpack(files.read(uri))
         except FileNotFoundError:
             return None
-        except (zipfile.BadZipFile, ValueError, EOFError):
+        except UNPACK_ERRORS:
             progress.watcher().notice(f"{uri} is damaged, so training starts from the beginning")
             return None
         checkpoint = cls(parse_document(Position, arrays.pop("position").tobytes(), uri))

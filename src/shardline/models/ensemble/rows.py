@@ -1,7 +1,6 @@
 """The rows that an ensemble learns from: the train and validation splits together, with their derived columns."""
 
 from dataclasses import dataclass, replace
-from zipfile import BadZipFile
 
 import numpy as np
 import tenacity
@@ -22,11 +21,11 @@ from shardline.shards.loading import Shards
 from shardline.store import files
 from shardline.tensors.backends.arrow import Array
 from shardline.training.assignment import Assignment
+from shardline.training.checkpoint import UNPACK_ERRORS
 from shardline.training.weighting import Weighting
 
 _SPLITS = ("train", "validation")
 _SHARED_COLUMNS = "columns.npz"
-_UNREADABLE = (BadZipFile, EOFError, ValueError)
 _SECONDS_TO_WRITE = 5
 
 
@@ -160,7 +159,7 @@ class Rows:
 def _read_shared(uri: str) -> DerivedColumns:
     """On a mount without hard links, another worker may still be writing the file, or may have been killed at it."""
     waiting = tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(_UNREADABLE),
+        retry=tenacity.retry_if_exception_type(UNPACK_ERRORS),
         wait=tenacity.wait_fixed(0.5),
         stop=tenacity.stop_after_delay(_SECONDS_TO_WRITE),
     )
