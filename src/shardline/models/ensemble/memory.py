@@ -24,7 +24,7 @@ def working_bytes(size: MatrixSize, folds: int, threads: int, budget: float | No
     """For the trial that reads every derived column and has the most time."""
     wide = _with_derived_columns(size)
     seconds = pacing.MOST_OF_BUDGET_AT_FIRST * (budget or math.inf)
-    schedule = pacing.Schedule.of(size.all_rows * size.columns, folds, seconds, threads)
+    schedule = pacing.FoldSchedule.of(size.all_rows * size.columns, folds, seconds, threads)
     held_out_rows = size.all_rows // folds
     learnt_rows = schedule.learnt_rows(size.all_rows - held_out_rows, wide.columns)
     fold = replace(wide, rows=learnt_rows, validation_rows=held_out_rows)

@@ -103,10 +103,10 @@ class BaggedTrial(Objective):
         own_limits = replace(limits, seconds=seconds, seed=(limits.seed + number) % _SEEDS)
         return LEARNERS[params["learner"]].fit_fold(fold, own_params, own_limits)
 
-    def _schedule(self, allowance: Allowance) -> pacing.Schedule:
+    def _schedule(self, allowance: Allowance) -> pacing.FoldSchedule:
         share = pacing.MOST_OF_BUDGET if allowance.finished else pacing.MOST_OF_BUDGET_AT_FIRST
         seconds = min(allowance.seconds_left, share * self._budget)
-        return pacing.Schedule.of(self.rows.table.values.size, self.rows.fold_count, seconds, allowance.threads)
+        return pacing.FoldSchedule.of(self.rows.table.values.size, self.rows.fold_count, seconds, allowance.threads)
 
     def _is_too_late(self, params: Params, allowance: Allowance) -> bool:
         if allowance.is_required or allowance.seconds_left >= _LEAST_OF_BUDGET * self._budget:

@@ -14,14 +14,14 @@ _ALWAYS_LEARNT_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Schedule:
+class FoldSchedule:
     folds_at_once: int
     seconds_per_fold: float
     """Infinite for a search that has no budget."""
     threads_per_fold: int
 
     @classmethod
-    def of(cls, cells: int, folds: int, seconds: float, threads: int) -> "Schedule":
+    def of(cls, cells: int, folds: int, seconds: float, threads: int) -> "FoldSchedule":
         """For a trial that has these seconds and threads, on a matrix of this many cells."""
         at_once = 1 if cells > _MOST_CELLS_IN_PARALLEL else min(folds, threads)
         return cls(at_once, seconds / math.ceil(folds / at_once), threads // at_once)
