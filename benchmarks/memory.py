@@ -70,7 +70,7 @@ def write_shards(shape: Shape, folder: Path) -> tuple[dict[str, Any], str]:
     labels = random.integers(0, shape.classes, shape.rows)
     table = pa.table({"x": pa.FixedSizeListArray.from_arrays(cells, shape.columns), "y": labels.astype(str)})
     for number in range(shape.codes):
-        codes = random.integers(0, VALUES_PER_CODE, shape.rows) + labels  # Only codes that tell something are crossed.
+        codes = random.integers(0, VALUES_PER_CODE, shape.rows) + labels  # So that the trees have something to learn.
         table = table.append_column(f"code_{number}", [np.char.add("c", codes.astype(str))])
     pq.write_table(table, folder / "rows.parquet", compression="none", use_dictionary=False, row_group_size=50_000)
     pipeline = {
