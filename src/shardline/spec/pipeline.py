@@ -33,6 +33,7 @@ from shardline.spec.search_checks import check_search
 from shardline.spec.source import SourceSettings
 from shardline.spec.split import SplitSettings
 from shardline.spec.tasks import TASK_PLUGINS, TaskPlugin
+from shardline.spec.tracking import TrackingSettings
 from shardline.spec.train import TrainSettings
 
 LONGEST_NAME = 63
@@ -71,6 +72,7 @@ class Pipeline(Section):
     gates: GateSettings = Field(default_factory=GateSettings)
     publish: PublishSettings | None = None
     predict: PredictSettings | None = None
+    tracking: TrackingSettings = Field(default_factory=TrackingSettings)
     beam: BeamSettings = Field(default_factory=BeamSettings)
     resources: ResourceSettings = Field(default_factory=ResourceSettings)
     code: dict[str, str] = {}
