@@ -13,6 +13,7 @@ from shardline.spec import limits, loading, urls
 from shardline.spec.loading import Overrides
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.secrets import located_sections
+from shardline.spec.tracking import MLFLOW_URI
 from shardline.steps.result import StepResult
 from shardline.store import files
 from shardline.store.failures import RefusedError
@@ -51,6 +52,12 @@ def packed(pipeline: Pipeline) -> str:
 def _refuse_typed_secrets(pipeline: Pipeline) -> None:
     """Refuse a secret in the file, since an orchestrator stores what it is handed and shows it with the run."""
     problem = "a secret in the URL is never passed on"
+    if pipeline.tracking.mlflow and pipeline.tracking.mlflow.typed_secrets:
+        remedy = "leave it out here, and give the steps the variable that the database's driver reads, like PGPASSWORD"
+        raise SettingError(MLFLOW_URI, f"{problem}; {remedy}")
+    if MLFLOW_URI in pipeline.files_with_typed_secrets():
+        remedy = "leave it out here, and give the steps MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
+        raise SettingError(MLFLOW_URI, f"{problem}; {remedy}")
     for key, section in located_sections(pipeline).items():
         if section.typed_secrets:
             source_key = key if key[-1] == "source" else (*key, "source")

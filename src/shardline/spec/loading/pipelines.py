@@ -143,6 +143,9 @@ def expand_short_forms(document: dict[str, Any]) -> None:
         join = layout.section_at(document, source_key[:-1])
         if isinstance(join.get("source"), str | int):
             join["source"] = {"uri": join["source"]}
+    tracking = layout.section_at(document, ("tracking",))
+    if isinstance(tracking.get("mlflow"), str):
+        tracking["mlflow"] = {"uri": tracking["mlflow"]}
     predict = layout.section_at(document, ("predict",))
     if isinstance(predict.get("explain"), bool):
         predict["explain"] = {} if predict["explain"] else None
