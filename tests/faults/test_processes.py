@@ -16,7 +16,7 @@ from support.programs import wait_until
 from shardline.steps import table
 
 # The job has no joins. test_joins.py strikes one that has.
-STEPS = [step for step in table.STEPS if step != "join"]
+STEPS = [step for step in table.STEPS if step not in ("join", "monitor")]
 
 # More for the steps that have more file operations.
 KILLS = dict.fromkeys(STEPS, 3) | {"ingest": 14, "validate": 6, "transform": 14, "publish": 6, "predict": 8}

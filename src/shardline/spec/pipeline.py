@@ -24,6 +24,7 @@ from shardline.spec.export import DEFAULT_FORMATS, FormatName, checked_formats, 
 from shardline.spec.features import FeatureSettings, LabelSettings, ShardSettings
 from shardline.spec.gates import EvaluateSettings, GateSettings
 from shardline.spec.joins import JoinSettings, check_join_name
+from shardline.spec.monitor import MonitorSettings
 from shardline.spec.origin import Origin
 from shardline.spec.params import Param, check_no_secret, fill
 from shardline.spec.predict import PredictSettings
@@ -72,6 +73,7 @@ class Pipeline(Section):
     gates: GateSettings = Field(default_factory=GateSettings)
     publish: PublishSettings | None = None
     predict: PredictSettings | None = None
+    monitor: MonitorSettings | None = None
     tracking: TrackingSettings = Field(default_factory=TrackingSettings)
     beam: BeamSettings = Field(default_factory=BeamSettings)
     resources: ResourceSettings = Field(default_factory=ResourceSettings)
@@ -130,7 +132,7 @@ class Pipeline(Section):
                 self.publish.check_params(self.params)
             self._check_task()
             check_ops(self.features.op_names, self.export)
-            for name in ("source", "publish", "predict"):
+            for name in ("source", "publish", "predict", "monitor"):
                 section = getattr(self, name)
                 if section is not None:
                     fill(section.uri, self.params, (name, "uri"))

@@ -76,24 +76,29 @@ Explain = Annotated[
 ]
 
 
-class PredictSettings(Located):
-    """Rows to score with the exported model. Without this section, a run has no predict step."""
+class BatchSettings(Located):
+    """Rows that are read as a model's training rows were."""
 
     uri: Annotated[str, Field(min_length=1)]
     """The source to score. Its columns get the types and the `derive` of the source that the model was trained on."""
     source: dict[str, Any] = {}
     """Keys of the `source` section that differ for this source."""
-    keep: Texts = ()
-    """Columns to pass through, beside the predictions."""
     joins: dict[str, PredictJoin] = {}
     """By join, where its table differs from the one that the model was trained with."""
-    explain: Explain = None
-    """With `true`, or any of its keys, each row also gets its contributions by raw column."""
 
     @field_validator("source")
     @classmethod
     def _no_secret(cls, source: dict[str, Any]) -> dict[str, Any]:
         if "uri" in source:
-            raise Problem(("uri",), "belongs one level up, as `predict.uri`")
+            raise Problem(("uri",), "belongs one level up, beside `source`")
         _check_password(source)
         return source
+
+
+class PredictSettings(BatchSettings):
+    """Rows to score with the exported model. Without this section, a run has no predict step."""
+
+    keep: Texts = ()
+    """Columns to pass through, beside the predictions."""
+    explain: Explain = None
+    """With `true`, or any of its keys, each row also gets its contributions by raw column."""

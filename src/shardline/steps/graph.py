@@ -80,7 +80,7 @@ class Graph:
 
 def graph_of(pipeline: Pipeline, until: str | None = None) -> Graph:
     """The graph of a pipeline file, up to and including `until`."""
-    graph = Graph(_default_node(step, pipeline) for step in STEPS.values())
+    graph = Graph(_default_node(step, pipeline) for step in STEPS.values() if not step.runs_alone)
     if until is not None:  # It may name a step that this pipeline leaves out.
         graph = graph.until(until)
     return Graph(node for node in graph if node.step.applies_to(pipeline))

@@ -48,7 +48,9 @@ class Step:
     """Raise it when the same inputs and settings would give another result."""
     only_with: str | None = None
     """A section without which a run leaves the step out."""
-    source_section: Literal["source", "joins", "predict"] | None = None
+    runs_alone: bool = False
+    """Whether it is no part of a training run, and has a schedule of its own."""
+    source_section: Literal["source", "joins", "predict", "monitor"] | None = None
     """The section that names the sources that it reads, if it reads any."""
     model_work: Literal["train", "export", "score"] | None = None
     """What it does with the model, which decides the libraries that it needs."""
@@ -76,8 +78,8 @@ class Step:
 
     @property
     def is_gate(self) -> bool:
-        """Whether it measures something, and so may stop the run."""
-        return self.output == "metrics"
+        """Whether it measures something within a run, and so may stop that."""
+        return self.output == "metrics" and not self.runs_alone
 
     @property
     def defaults(self) -> dict[str, str]:
@@ -200,6 +202,19 @@ _IN_ORDER = (
         version=2,
         only_with="predict",
         source_section="predict",
+        model_work="score",
+        runs_on_beam=True,
+    ),
+    Step(
+        name="monitor",
+        job="shardline.steps.monitor:Monitor",
+        summary="Compare new rows and their predictions with the published model's, and score it on any labels.",
+        sections=("monitor",),
+        output="metrics",
+        layout="It has the findings in `monitoring.json`, and their report in `report.html`.",
+        only_with="monitor",
+        runs_alone=True,
+        source_section="monitor",
         model_work="score",
         runs_on_beam=True,
     ),

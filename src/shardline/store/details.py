@@ -192,3 +192,17 @@ class PredictDetails(Details):
     joins: dict[str, JoinResult] = {}
     """Those that were run."""
     table: TableVersionDetails | None = None
+
+
+class MonitorDetails(Details):
+    drifted: bool
+    """Whether the rows or the predictions have drifted, or the model does clearly worse on their labels."""
+    reasons: list[str]
+    """A sentence for each such finding."""
+    judged: bool
+    """False if the rows were too few to show drift, or the model has nothing to compare them with."""
+    model: str
+    """The URI of the version or the export that was monitored."""
+    version: int | None
+    metrics: Metrics = {}
+    """On the rows that have a label."""
