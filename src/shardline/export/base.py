@@ -36,6 +36,16 @@ class ExportFormat(ExportFormatPlugin, ABC):
     records_structure: ClassVar[bool] = False
     """Whether it holds a network's layers, which a user's own network may not allow. It is tried before training."""
 
+    @property
+    def stand_in(self) -> str | None:
+        """What runs the file in the check, if that is not the runtime that it is for. It follows "was compared in"."""
+        return None
+
+    def check_installed(self) -> None:
+        """Raise an InputError if something that it is written or loaded with is missing."""
+        if self.extra:
+            self.extra.require(f"`export: {self.name}`")
+
     @abstractmethod
     def write(self, predictor: Any, plan: Plan, path: Path) -> None:
         """`plan` holds the features, for a format that takes raw rows."""

@@ -10,6 +10,7 @@ from shardline.export.base import Tensors, format_named
 from shardline.export.hard_rows import feeds
 from shardline.features.plan import Plan
 from shardline.store.artifact import Artifact
+from shardline.store.details import Parity
 from shardline.tasks.base import task_of
 from shardline.tasks.decision import Calibrator
 from shardline.tasks.label import Label
@@ -72,6 +73,13 @@ def compare(format: str, scores: Array, expected: Array, tensors: Tensors, label
         f"the {format} export differs from the trainer by up to {amount} (limit {limit:.2g}) on "
         f"{(by_row > limit).sum():,} of {len(scores):,} rows, so it was not written. The worst: {worst_row}"
     )
+
+
+def record(rows: int, differences: dict[str, float]) -> Parity:
+    """What the export keeps of the comparison, from each format's largest difference."""
+    formats = map(format_named, differences)
+    stand_ins = {format.name: format.stand_in for format in formats if format.stand_in}
+    return Parity(rows=rows, tolerance=TOLERANCE, largest_difference=differences, stand_ins=stand_ins)
 
 
 def _differences(scores: Array, expected: Array, calibrator: Calibrator | None) -> Array:

@@ -16,6 +16,8 @@ class ExportFormatPlugin(Plugin):
     """The interface that a trained model must offer, such as one of `models.offers`."""
     takes_raw_rows: ClassVar[bool] = False
     """Whether it holds the features. The others take what the shards hold."""
+    suits_scoring: ClassVar[bool] = True
+    """Whether evaluate, predict and serve may score with it, if it takes raw rows."""
     libraries: ClassVar[tuple[str, ...]] = ()
     """The model libraries that it is written and loaded with, by the names that import them."""
     fails: ClassVar[frozenset[Demand]] = frozenset()
@@ -59,9 +61,9 @@ def default_formats(train: TrainSettings) -> tuple[str, ...]:
 
 
 def checked_formats(train: TrainSettings, asked: Sequence[str]) -> tuple[str, ...]:
-    """Each format once. One that takes raw rows is added if none does, because evaluate and predict need it."""
+    """Each format once. One that can score raw rows is added if none can, because evaluate and predict need it."""
     formats = tuple(dict.fromkeys(asked))
-    if not any(FORMAT_PLUGINS[name].takes_raw_rows for name in formats):
+    if not any(_can_score(name) for name in formats):
         formats += (_scoring_format(train),)
     if candidates(train, formats):
         return formats
@@ -78,6 +80,10 @@ def cannot_give(families: Sequence[FamilyPlugin], format: str) -> str:
     given = dict.fromkeys(name for family in families for name in formats_of(family))
     able = [family for family in _installed_families() if gives(family, format)]
     return f"{_titles(families)} gives {', '.join(given) or 'no format'}; {format} comes from {_titles(able)}"
+
+
+def _can_score(format: str) -> bool:
+    return FORMAT_PLUGINS[format].takes_raw_rows and FORMAT_PLUGINS[format].suits_scoring
 
 
 def _scoring_format(train: TrainSettings) -> str:

@@ -89,10 +89,10 @@ class Export(Job):
 
         largest_difference = max(proof.largest_difference.values())
         summary = f"{joined_with_and(self.pipeline.export)} within {largest_difference:.0e} of the trainer"
-        notices = []
+        notices = [f"{name} was compared in {stand_in}" for name, stand_in in proof.stand_ins.items()]
         if findings.decision:
             summary += f"; {findings.decision.describe()}"
-            notices = self._notices_about(findings.decision, recipe)
+            notices += self._notices_about(findings.decision, recipe)
             warnings += deciding.warnings_about(findings.decision)
         details = ExportDetails(parity=proof, validation_metrics=findings.validation_metrics)
         return Outcome(written, summary, details=details, notices=notices, warnings=warnings)
@@ -112,7 +112,9 @@ class Export(Job):
             if not gives(family, name):
                 problem = f"{self.inputs['train'].uri} cannot give it: {cannot_give([family], name)}"
                 raise SettingError(("export",), problem)
-            format_named(name).check_plan(plan)
+            format = format_named(name)
+            format.check_installed()
+            format.check_plan(plan)
 
     def _real_rows(self, plan: Plan) -> tuple[Tensors, int]:
         """Evenly spaced rows of the first table of the test split, and how many they are."""
@@ -149,7 +151,7 @@ class Export(Job):
             else:
                 progress.update(f"checking {name}")
                 differences[name] = parity.check(name, folder, tensors, expected, deciding_label)
-        return Parity(rows=len(expected), tolerance=parity.TOLERANCE, largest_difference=differences), findings
+        return parity.record(len(expected), differences), findings
 
     def _describe(
         self, plan: Plan, recipe: Recipe, proof: Parity, decision: Decision | None, columns: tuple[RawColumn, ...]

@@ -122,8 +122,7 @@ class Train(Job):
             for family in families:
                 family.check_installed()
             for format in formats:
-                if format.extra:
-                    format.extra.require(f"`export: {format.name}`")
+                format.check_installed()
 
         rehearsed = [format.name for format in formats if format.records_structure]
         for family in families:

@@ -144,6 +144,8 @@ class Parity(Details):
     rows: int
     tolerance: float
     largest_difference: dict[str, float]
+    stand_ins: dict[str, str] = {}
+    """For each format that its own runtime did not run: what did."""
 
 
 class ExportDetails(ValidationMetrics):

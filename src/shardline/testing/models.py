@@ -10,6 +10,7 @@ import pytest
 
 from shardline import api
 from shardline.export import parity
+from shardline.export.base import format_named
 from shardline.export.loading import load_trained
 from shardline.export.model import Model
 from shardline.models.base import FAMILIES, ModelFamily, family_of, load_model
@@ -69,9 +70,11 @@ class ModelFamilyContract(parcels.OnParcels):
 
     @classmethod
     def pipeline(cls, folder: Path, task: str) -> dict[str, Any]:
-        """It exports every installed format that the family gives."""
+        """It exports the installed formats that the family gives, but for those that only other systems run."""
         section = cls.train_section(task)
-        return parcels.pipeline(folder, task, train=section, export=formats_of(TrainSettings(**section).family))
+        given = map(format_named, formats_of(TrainSettings(**section).family))
+        names = [format.name for format in given if format.suits_scoring and not format.stand_in]
+        return parcels.pipeline(folder, task, train=section, export=names)
 
     @pytest.fixture(scope="class")
     @classmethod
