@@ -11,7 +11,7 @@ INSTALLED := $(VENV)/.installed
 INSTALL := $(UV) pip install --quiet --python $(VENV) --compile-bytecode --constraint $(PINS)
 # PyTorch is pinned apart, because what it depends on differs between its CPU and CUDA builds.
 LOCKED_EXTRAS := airflow azure bigquery coreml dask delta gcs gguf hdfs iceberg jdbc kubeflow kubernetes litert \
-	mlflow postgresql s3 sklearn snowflake sqlalchemy tft
+	mleap mlflow pmml postgresql s3 sklearn snowflake sqlalchemy tft
 DEVELOPMENT := pyproject.toml $(wildcard requirements/dev*.in) $(addprefix --extra ,$(LOCKED_EXTRAS))
 COMPILE := $(UV) pip compile --quiet --no-header --no-annotate
 LOCK := $(COMPILE) --python-version 3.11
