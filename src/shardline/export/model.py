@@ -68,9 +68,18 @@ class Model:
         return self.score_tensors(raw_tensors(table, self.description.inputs), len(table))
 
     def score_tensors(self, tensors: Mapping[str, Array], rows: int) -> Iterator[dict[str, Array]]:
+        """Like `score`. The process keeps the last two models that were used so."""
         description = self.description
         with _loading:
-            scorer = _load(self.uri, description.formats[self.format], self.format, description.created)
+            scorer = _load_cached(self.uri, description.formats[self.format], self.format, description.created)
+        yield from self.run(scorer, tensors, rows)
+
+    def load(self) -> Scorer:
+        """A runtime of the caller's own, which is in no cache and is freed when it is dropped."""
+        return _load(self.uri, self.description.formats[self.format], self.format)
+
+    def run(self, scorer: Scorer, tensors: Mapping[str, Array], rows: int) -> Iterator[dict[str, Array]]:
+        """The outputs of a loaded runtime, a slice of rows at a time."""
         step = self.rows_per_call
         for start in range(0, rows, step):
             yield scorer({name: values[start : start + step] for name, values in tensors.items()})
@@ -92,8 +101,12 @@ def _is_part_of(file: str, path: str) -> bool:
 
 
 @lru_cache(maxsize=2)
-def _load(uri: str, path: str, format: str, created: str) -> Scorer:
+def _load_cached(uri: str, path: str, format: str, created: str) -> Scorer:
     """`created` only keeps the cache from taking a newer model at the same URI for this one."""
+    return _load(uri, path, format)
+
+
+def _load(uri: str, path: str, format: str) -> Scorer:
     folder = files.local_path(uri)
     if folder:
         return _load_local(folder / path, format, uri)

@@ -72,6 +72,16 @@ def take(table: pa.Table, input: Input, known: Categories | None, respell: bool)
     return tensor, census
 
 
+def spelled_tensor(table: pa.Table, input: Input, known: Categories | None) -> Array | Text:
+    tensor, _ = take(table, input, known, respell=True)
+    return tensor
+
+
+def are_unknown(texts: pa.Array, known: Categories) -> Array:
+    """Which texts are neither missing nor among the known categories."""
+    return ~known.holds(texts) & arrays.mask(pc.not_equal(texts, ""))
+
+
 def _of_text(text: Text, known: Categories | None, respell: bool) -> tuple[Text, Census]:
     entries = text.dictionary
     counts = np.bincount(text.codes.ravel(), minlength=len(entries))
@@ -80,7 +90,7 @@ def _of_text(text: Text, known: Categories | None, respell: bool) -> tuple[Text,
     if known is None:
         return text, census
 
-    is_unknown = ~known.holds(entries) & ~is_missing & (counts > 0)
+    is_unknown = are_unknown(entries, known) & (counts > 0)
     if respell:
         places = np.flatnonzero(is_unknown)
         meant = known.meant_by(entries.take(places))

@@ -16,6 +16,14 @@ from shardline.spec.source import SourceSettings
 from shardline.spec.sql import quoted, texts_in
 
 
+class LackingColumnError(InputError):
+    """The rows lack a column that is needed."""
+
+    column = ""
+    needed_by = ""
+    """The model, a join or a condition, in words."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Wanted:
     """The columns that a model wants of a batch, or a join of its table."""
@@ -175,4 +183,8 @@ def _as_in_training(needs: Needs, name: str, origin: str, is_replaced: bool, in_
 def _lacks(location: str, name: str, needed_by: str, present: Sequence[str]) -> InputError:
     problem = f"{location} lacks a column that {needed_by} needs: {unknown('column', name, present)}"
     example = f"{{{quoted(name, 'duckdb')}: other_name}}"
-    return InputError(f"{problem}\n`source.derive` can make it: {example}, or NULL if it has no value in these rows")
+    remedy = f"`source.derive` can make it: {example}, or NULL if it has no value in these rows"
+    error = LackingColumnError(f"{problem}\n{remedy}")
+    error.column = name
+    error.needed_by = needed_by
+    return error

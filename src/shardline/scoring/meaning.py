@@ -41,6 +41,13 @@ class Meaning:
     def name(self) -> str:
         return self.column.name
 
+    @property
+    def expected(self) -> str:
+        """What a value must be, in words."""
+        column = self.column
+        wanted = "a length of time like 08:30:00" if column.duration else cells.DESCRIPTIONS[column.kind or "date"]
+        return f"a list in which each item is {wanted}" if column.depth else wanted
+
     def declared(self, read_type: pa.DataType) -> str | None:
         """The type to ask of the reader: it alone has a cell's exact text, and knows how the file spells values."""
         kind = self.column.kind
@@ -94,11 +101,8 @@ class Meaning:
     def complaint(self, value: pa.Scalar) -> tuple[str, str]:
         """Why a value is bad, and what to do about it."""
         column = self.column
-        wanted = "a length of time like 08:30:00" if column.duration else cells.DESCRIPTIONS[str(column.kind)]
-        if column.depth:
-            wanted = f"a list in which each item is {wanted}"
         shown = str(python_value(value))[:_LONGEST_VALUE_SHOWN]
-        reason = f"column {column.name!r} has {shown!r}, and in training it was {wanted}"
+        reason = f"column {column.name!r} has {shown!r}, and in training it was {self.expected}"
         if self.reads_epochs(value.type):
             return reason, epochs.remedy(column.name)
         return reason, "convert the column with `source.derive`"

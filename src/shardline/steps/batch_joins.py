@@ -1,7 +1,7 @@
 """Filling in the joined columns that a batch lacks, from the joins' tables as they are now."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -20,7 +20,7 @@ from shardline.scoring.table_window import BatchParams
 from shardline.sources.reader import ALL
 from shardline.spec.joins import JoinSettings
 from shardline.spec.predict import SourceChanges
-from shardline.steps.join_tables import JoinTable, blaming_join, of_join
+from shardline.steps.join_tables import JoinTable, blaming_join, bounded, of_join
 from shardline.steps.joiner import ReadyJoins, Rows, params_of_conditions
 from shardline.store import failures
 from shardline.store.artifact import Artifact
@@ -58,7 +58,7 @@ class BatchJoins:
         self._tables = {}
         for name, columns in to_fill.items():
             settings = join_record.narrowed(name, described.joins[name], columns)
-            self._tables[name] = _Table(name, settings, described, given.get(name, SourceChanges()), params)
+            self._tables[name] = BatchTable(name, settings, described, given.get(name, SourceChanges()), params)
 
     def identity(self) -> Any:
         """All that decides the joined columns, besides the model and the batch."""
@@ -73,7 +73,9 @@ class BatchJoins:
         settings = {name: table.settings for name, table in self._tables.items()}
         ready = ReadyJoins.checked(Rows(batch, [ALL], unseen=()), settings, tables, self._params.values)
         scratch = Attempt(attempt.scratch, "join", attempt.key)
-        with self._telling_of_windows():
+        with ExitStack() as stack:
+            for table in self._tables.values():
+                stack.enter_context(table.telling_of_window())
             joined = ready.run(scratch, beam)
         results = ready.results(joined)
 
@@ -89,18 +91,6 @@ class BatchJoins:
                 warnings += review.warnings()
                 explained |= dict.fromkeys(self._to_fill[name], review.explained_share())
         return Filled(Dataset(scratch.uri, joined.files), tables, results, explained, notices, warnings)
-
-    @contextmanager
-    def _telling_of_windows(self) -> Iterator[None]:
-        """A lookup's key may repeat only because its table is no longer cut at the end of the training window."""
-        try:
-            yield
-        except SettingError as error:
-            for name, table in self._tables.items():
-                if error.key[:2] == ("joins", name) and table.window_notices:
-                    remedy = f"`--param` or `joins.{name}.source` can choose its rows"
-                    raise SettingError(error.key, f"{error.problem}\n{table.window_notices[0]}; {remedy}") from None
-            raise
 
     def _review(self, name: str, result: JoinResult, batch: Dataset) -> JoinReview:
         origin = self._described.lineage["source"]
@@ -129,12 +119,20 @@ def check_join_names(described: Description, given: Mapping[str, SourceChanges])
             raise SettingError(("predict", "joins", name), f"in the model, {unknown('join', name, known)}")
 
 
-class _Table:
+class BatchTable:
     """One join's table. Its errors and remarks name the join."""
 
     def __init__(
-        self, name: str, settings: JoinSettings, described: Description, given: SourceChanges, params: BatchParams
+        self,
+        name: str,
+        settings: JoinSettings,
+        described: Description,
+        given: SourceChanges,
+        params: BatchParams,
+        most_bytes: int | None = None,
     ) -> None:
+        """`most_bytes` is for a table that is to be held in memory."""
+        self._most_bytes = most_bytes
         self.settings = settings
         self.notices: list[str] = []
         self.warnings: list[str] = []
@@ -157,9 +155,22 @@ class _Table:
         with self._explained():
             return layout.borrowing(partial(self._land, root, beam), self._opener.training_spelling)
 
+    @contextmanager
+    def telling_of_window(self) -> Iterator[None]:
+        """A lookup's key may repeat only because its table is no longer cut at the end of the training window."""
+        try:
+            yield
+        except SettingError as error:
+            if error.key[:2] != ("joins", self._name) or not self.window_notices:
+                raise
+            remedy = f"`--param` or `joins.{self._name}.source` can choose its rows"
+            raise SettingError(error.key, f"{error.problem}\n{self.window_notices[0]}; {remedy}") from None
+
     def _open(self, borrowed: dict[str, Any]) -> JoinTable:
         progress.update(f"looking at the table of {self._name}")
         reader = self._opener.open(borrowed).reader
+        if self._most_bytes is not None:
+            reader = bounded(reader, self._most_bytes)
         return JoinTable.of(self._name, self.settings.model_copy(update={"source": reader.settings}), reader)
 
     def _land(self, root: str, beam: Beam, borrowed: dict[str, Any]) -> Artifact:

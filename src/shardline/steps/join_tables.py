@@ -3,22 +3,27 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import Any, Self
 
+import pyarrow as pa
+
 from shardline import progress
+from shardline.compute import arrays
 from shardline.compute.beam import Beam
 from shardline.errors import InputError, SettingError
 from shardline.joins import checking
 from shardline.sources import landing
-from shardline.sources.reader import ALL, Reader
+from shardline.sources.reader import ALL, Reader, Tally
 from shardline.spec.joins import JoinSettings
 from shardline.spec.params import Params
 from shardline.steps.ingest import details_of
 from shardline.store.artifact import Artifact, Manifest
 from shardline.store.cache import Attempt
 from shardline.store.keys import make_key
+from shardline.tables import limits
+from shardline.tables.source import Partition, ReadLog, Source
 from shardline.version import __version__
 from shardline.wording import counted
 
@@ -86,6 +91,32 @@ class JoinTable:
             notices=landed.notices,
             files=landed.files,
         )
+
+
+@dataclass(frozen=True)
+class _BoundedReader(Reader):
+    """It stops as soon as its rows would take more memory than they may."""
+
+    most_bytes: int = 0
+    sizes: list[int] = field(default_factory=list)
+    """Of the tables that it has given."""
+
+    def on(self, source: Source[Any]) -> Reader:
+        return bounded(super().on(source), self.most_bytes)
+
+    def read(self, partition: Partition, log: ReadLog, tally: Tally) -> Iterator[tuple[str, pa.Table]]:
+        for output, table in super().read(partition, log, tally):
+            self.sizes.append(sum(arrays.decoded(column).nbytes for column in table.columns))
+            if sum(self.sizes) > self.most_bytes:
+                problem = f"{self.location} takes over {limits.size(self.most_bytes)} of memory, which is the limit"
+                raise InputError(f"{problem}; leave out its old rows with `source.where`")
+            yield output, table
+
+
+def bounded(reader: Reader, most_bytes: int) -> Reader:
+    """The reader, for a table that is to be held in memory. It must be read within this process."""
+    settings = {member.name: getattr(reader, member.name) for member in fields(Reader)}
+    return _BoundedReader(**settings, most_bytes=most_bytes)
 
 
 @contextmanager

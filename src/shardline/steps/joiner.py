@@ -85,7 +85,7 @@ def params_of_conditions(joins: Sequence[JoinSettings], params: Params) -> Param
     return {name: params[name] for sql in conditions for name in params_in(sql)}
 
 
-def _as_rows(table: Artifact) -> Rows:
+def rows_of_table(table: Artifact) -> Rows:
     return Rows(Dataset.of(table), [ALL], table.manifest.details_as(IngestDetails).unseen)
 
 
@@ -103,7 +103,7 @@ class ReadyJoins:
         cls, ours: Rows, settings: Mapping[str, JoinSettings], tables: Mapping[str, Artifact], params: Params
     ) -> Self:
         """The joins, if they suit the types of our rows and of the landed tables."""
-        theirs = {name: _as_rows(table) for name, table in tables.items()}
+        theirs = {name: rows_of_table(table) for name, table in tables.items()}
         joins = []
         for name, their_rows in theirs.items():
             joins.append(checking.check_join(name, settings[name], params, ours.side, their_rows.side))

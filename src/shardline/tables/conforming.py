@@ -1,5 +1,6 @@
 """Applying `types` and `null_values` to sources that come with types of their own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -106,13 +107,23 @@ class Conformer:
         return cells.convert(text, column)
 
     def _without_null_values(self, values: pa.Array) -> pa.Array:
-        """Numbers that `null_values` lists, such as -999, become missing."""
-        is_numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
-        if not self.settings.null_values or not is_numeric:
+        if not self.settings.null_values:
             return values
-        null_numbers = cells.parse(pa.array(self.settings.null_values), "float", lenient=True).drop_null()
-        is_missing = pc.is_in(values.cast(pa.float64(), safe=False), null_numbers)
-        return pc.if_else(is_missing, pa.scalar(None, values.type), values)
+        return without_numbers(values, null_numbers(self.settings.null_values))
+
+
+def null_numbers(null_values: Sequence[str]) -> pa.Array:
+    """The numbers that `null_values` lists, such as -999."""
+    return cells.parse(pa.array(null_values, pa.string()), "float", lenient=True).drop_null()
+
+
+def without_numbers(values: pa.Array, numbers: pa.Array) -> pa.Array:
+    """The values with a null for each that is one of the numbers."""
+    is_numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+    if not len(numbers) or not is_numeric:
+        return values
+    is_missing = pc.is_in(values.cast(pa.float64(), safe=False), numbers)
+    return pc.if_else(is_missing, pa.scalar(None, values.type), values)
 
 
 def _as_tensor(values: pa.Array, kind: pa.FixedShapeTensorType) -> pa.Array:

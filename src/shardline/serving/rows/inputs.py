@@ -1,0 +1,195 @@
+"""A column as one of the model's input tensors, with a count of the categories that the model does not know."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from itertools import islice
+from types import NoneType
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardline.compute import arrays
+from shardline.errors import InputError
+from shardline.export.model import as_array
+from shardline.scoring import census
+from shardline.scoring.categories import Categories
+from shardline.serving.rows.errors import RowError, renumbering, unexpected
+from shardline.serving.rows.parts import in_order, rows_by
+from shardline.serving.rows.values import ValueReader
+from shardline.tables.row_text import python_value
+from shardline.tensors.backends.arrow import Array, Text
+from shardline.tensors.inputs import Input
+
+MOST_REMEMBERED = 4096
+"""How many distinct values of a column are kept with what they became."""
+
+_LONGEST_REMEMBERED = 100
+_NUMBERS = {int, float, NoneType}
+_TEXTS = {str, NoneType}
+
+
+class Tensor(NamedTuple):
+    values: Array
+    unknown: int = 0
+    """How many of them are categories that the model does not know."""
+
+
+class _Cell(NamedTuple):
+    """What one value became."""
+
+    value: Any
+    is_unknown: bool
+
+
+class _Memory:
+    """Remembers what single values became, since Arrow takes far longer over a few values than a dict does.
+
+    Threads share it without a lock. At worst, they work a value out twice.
+    """
+
+    def __init__(self, dtype: type) -> None:
+        self._dtype = dtype
+        self._cells: dict[Hashable, _Cell] = {}
+
+    def tensor(self, keys: Sequence[Hashable], work_out: Callable[[list[int]], list[_Cell]]) -> Tensor:
+        """`work_out` is given one row for each key that is new."""
+        cells = list(map(self._cells.get, keys))
+        if None in cells:
+            first_rows = [rows[0] for rows in rows_by(keys).values() if cells[rows[0]] is None]
+            with renumbering(first_rows):
+                new = dict(zip((keys[row] for row in first_rows), work_out(first_rows), strict=True))
+            self._remember(new)
+            cells = [cell or new.get(key) or cells[keys.index(key)] for key, cell in zip(keys, cells, strict=True)]
+        values, are_unknown = zip(*cells, strict=True)
+        return Tensor(np.array(values, self._dtype), are_unknown.count(True))
+
+    def _remember(self, new: dict[Hashable, _Cell]) -> None:
+        if len(self._cells) + len(new) > MOST_REMEMBERED:
+            self._cells = {}
+        short = ((key, cell) for key, cell in new.items() if len(str(key)) <= _LONGEST_REMEMBERED)
+        self._cells.update(list(islice(short, MOST_REMEMBERED)))
+
+
+class InputMaker:
+    """Makes one input of a typed column."""
+
+    def __init__(self, input: Input, known: Categories | None) -> None:
+        self.input = input
+        self.known = known
+        self.dtype = object if input.dtype == "string" else np.float64
+        self._memory = _Memory(self.dtype)
+
+    def tensor(self, values: pa.Array) -> Tensor:
+        if self.input.dtype == "string" and values.type == pa.string() and not self.input.shape:
+            return self._memory.tensor(values.to_pylist(), lambda rows: self.cells(values.take(rows)))
+        tensor, are_unknown = self.made_of(values)
+        return Tensor(tensor, int(are_unknown.sum()))
+
+    def cells(self, values: pa.Array) -> list[_Cell]:
+        tensor, are_unknown = self.made_of(values)
+        return list(map(_Cell, tensor.tolist(), are_unknown.tolist()))
+
+    def made_of(self, values: pa.Array) -> tuple[Array, Array]:
+        """The tensor, and which of its cells are unknown categories."""
+        shape = (len(values), *self.input.shape)
+        if self.input.shape and values.null_count:
+            return self._with_missing_rows(values, shape)
+        if self.input.shape and not self.input.padded:
+            self._check_lengths(values)
+        try:
+            tensor = census.spelled_tensor(pa.Table.from_arrays([values], [self.input.column]), self.input, self.known)
+        except InputError:
+            raise self._first_misfit(values) from None
+        if not isinstance(tensor, Text) or self.known is None:
+            return as_array(tensor), np.zeros(shape, bool)
+        return tensor.to_numpy(), tensor.map(census.are_unknown(tensor.dictionary, self.known))
+
+    def _with_missing_rows(self, values: pa.Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
+        """A null stands for a list whose items are all missing."""
+        tensor = np.full(shape, "" if self.input.dtype == "string" else np.nan, self.dtype)
+        are_unknown = np.zeros(shape, bool)
+        present = np.flatnonzero(arrays.mask(values.is_valid()))
+        if len(present):
+            with renumbering(present.tolist()):
+                tensor[present], are_unknown[present] = self.made_of(values.take(present))
+        return tensor, are_unknown
+
+    def _check_lengths(self, values: pa.Array) -> None:
+        """A list must be whole, nested as the input is or flat. Otherwise it would be padded to fit the other rows."""
+        lists = values.storage if isinstance(values, pa.ExtensionArray) else values
+        is_nested = arrays.is_list(lists.type) and arrays.is_list(lists.type.value_type)
+        rows = np.arange(len(values))
+        for length in self.input.shape if is_nested else [math.prod(self.input.shape)]:
+            if not arrays.is_list(lists.type):
+                raise self._misfit(0, values)
+            is_wrong = arrays.mask(pc.not_equal(pc.list_value_length(lists), length))
+            if is_wrong.any():
+                raise self._misfit(int(rows[is_wrong.argmax()]), values)
+            rows = np.repeat(rows[arrays.mask(lists.is_valid())], length)
+            lists = lists.flatten()
+
+    def _first_misfit(self, values: pa.Array) -> RowError:
+        """Arrow does not say which value it could not convert, so halving finds it."""
+        if len(values) == 1:
+            return self._misfit(0, values)
+        half = len(values) // 2
+        try:
+            self.made_of(values[:half])
+            with renumbering(range(half, len(values))):
+                self.made_of(values[half:])
+        except RowError as error:
+            return error
+        return self._misfit(0, values)
+
+    def _misfit(self, row: int, values: pa.Array) -> RowError:
+        expected = "a text" if self.input.dtype == "string" else "a number"
+        if self.input.padded:
+            expected = f"a list in which each item is {expected}"
+        elif self.input.shape:
+            expected = f"a list of shape {list(self.input.shape)} in which each item is {expected}"
+        return unexpected(row, self.input.column, python_value(values[row]), expected)
+
+
+class InputReader:
+    """Makes one input straight of a request's values."""
+
+    def __init__(self, reader: ValueReader, maker: InputMaker) -> None:
+        self.key = reader.key
+        self._reader = reader
+        self._maker = maker
+        self._memory = _Memory(maker.dtype)
+        self._has_shape = bool(maker.input.shape)
+        column = reader.column
+        is_plain_number = column.kind in ("int", "float") and not column.float32 and not len(reader.null_numbers)
+        self._takes_numbers_as_they_are = is_plain_number and maker.input.dtype == "float64"
+
+    def tensor(self, values: Sequence[Any]) -> Tensor:
+        if self._has_shape:
+            return self._lists(values)
+        types = set(map(type, values))
+        if self._takes_numbers_as_they_are and types <= _NUMBERS:
+            with suppress(OverflowError):
+                return Tensor(np.array(values, np.float64))
+        # Python takes 1, 1.0 and true for one key.
+        keys = values if types <= _TEXTS else [(repr(value),) for value in values]
+        return self._memory.tensor(keys, lambda rows: self._cells([values[row] for row in rows]))
+
+    def _cells(self, values: Sequence[Any]) -> list[_Cell]:
+        cells: dict[int, _Cell] = {}
+        for part in self._reader.read(values):
+            with renumbering(part.rows):
+                cells.update(zip(part.rows, self._maker.cells(part.values), strict=True))
+        return [cells[row] for row in range(len(values))]
+
+    def _lists(self, values: Sequence[Any]) -> Tensor:
+        pieces = []
+        unknown = 0
+        for part in self._reader.read(values):
+            with renumbering(part.rows):
+                tensor = self._maker.tensor(part.values)
+            pieces.append((part.rows, tensor.values))
+            unknown += tensor.unknown
+        return Tensor(in_order(pieces), unknown)
