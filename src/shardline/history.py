@@ -48,8 +48,13 @@ def versions(pipeline: PipelineLike, *, set: Overrides = {}) -> list[Version]:
 def rollback(pipeline: PipelineLike, *, to: int | None = None, set: Overrides = {}) -> Version:
     """Serve version `to` again, or else the model before the current one. It comes back under a new number."""
     from shardline.publishing import releases
+    from shardline.tracking import updating
 
-    return releases.roll_back(Repository.of(load(pipeline, set=set)), to)
+    settings = load(pipeline, set=set)
+    version = releases.roll_back(Repository.of(settings), to)
+    if settings.tracking.mlflow:
+        updating.update_registry(settings)
+    return version
 
 
 def lineage(model: Location) -> dict[str, Any]:

@@ -49,6 +49,10 @@ def watcher() -> Watcher:
     return _watcher
 
 
+def is_watched() -> bool:
+    return type(_watcher) is not Watcher
+
+
 def update(activity: str, done: int = 0, total: int = 0) -> None:
     """Report what the current step is doing. A `total` of 0 means that the amount is unknown."""
     _watcher.update(activity, done, total)

@@ -14,7 +14,7 @@ from rich.filesize import decimal
 
 from shardline import history
 from shardline.cli import options
-from shardline.cli.terminal import console, short
+from shardline.cli.terminal import console, short, showing_progress
 from shardline.steps.table import STEPS
 from shardline.store.cleaning import Garbage
 from shardline.store.repository import Version
@@ -140,7 +140,8 @@ def rollback(
     set: options.Set = None,
 ) -> None:
     """Serve an earlier version again. It comes back under a new number."""
-    version = history.rollback(file, to=to, set=options.settings(set))
+    with showing_progress("rollback"):
+        version = history.rollback(file, to=to, set=options.settings(set))
     copy = f", a copy of version {version.restores}" if version.restores else ""
     print(f"Serving version {version.number}{copy}: {short(version.uri)}")
 

@@ -29,6 +29,8 @@ def _check_data(pipeline: Pipeline) -> Iterator[Finding]:
     if pipeline.publish:
         yield data.repository(pipeline)
     yield from SourceChecks(pipeline).all()
+    if pipeline.tracking.mlflow:
+        yield data.tracker(pipeline)
 
 
 def _try_kubeflow(target: Target) -> str:

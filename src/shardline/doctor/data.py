@@ -1,4 +1,4 @@
-"""Checking the root and the model repository, with the credentials of this process."""
+"""Checking the root, the model repository and the tracker, with the credentials of this process."""
 
 import uuid
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from shardline.errors import InputError
 from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
 from shardline.store import failures, files
+from shardline.tracking import updating
 
 _CONTENT = b"Written by `shardline doctor`, which should have removed it again.\n"
 
@@ -22,6 +23,10 @@ def repository(pipeline: Pipeline) -> Finding:
     key = ("publish", "uri")
     uri = fill(pipeline.publish.uri, pipeline.params, key)
     return examine("publish", lambda: _try_store(uri, key))
+
+
+def tracker(pipeline: Pipeline) -> Finding:
+    return examine("MLflow", lambda: updating.check(pipeline))
 
 
 def _try_store(folder: str, key: tuple[str, ...]) -> str:

@@ -72,6 +72,8 @@ def _check(steps: Sequence[Step], gpus: int) -> Iterator[Finding]:
     if any(step.publishes for step in steps):
         yield data.repository(pipeline)
     yield from _check_sources(pipeline, steps)
+    if pipeline.tracking.mlflow:
+        yield data.tracker(pipeline)
     if gpus:
         yield examine("GPUs", lambda: _try_gpus(pipeline, gpus))
 

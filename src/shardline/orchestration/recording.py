@@ -1,4 +1,4 @@
-"""Running a step as part of a run: its result or its error goes into the run's journal, and so into its report."""
+"""Running a step as part of a run: its result or its error goes into the run's journal, report and tracker."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from shardline import progress
 from shardline.errors import GateError, ShardlineError
+from shardline.spec import loading
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.execution import execute
 from shardline.steps.result import StepResult
@@ -22,7 +23,9 @@ class Recorder:
         """Steps that give the same `run` share a journal. None starts a new one."""
         self._pipeline = pipeline
         self._journal = Journal.named(pipeline.root_uri, pipeline.name, run)
-        self._has_entries = False
+        self._is_whole_run = not run
+        self._entries: list[Entry] = []
+        self._has_journal = False
         self.report: str | None = None
         """The report's URI, once it is written."""
         self.page = b""
@@ -33,7 +36,7 @@ class Recorder:
         started = datetime.now(UTC)
         clock = time.monotonic()
 
-        def record(status: Status, text: str, uri: str | None) -> None:
+        def record(status: Status, text: str, uri: str | None = None) -> None:
             entry = Entry(
                 step=node or step.name,
                 status=status,
@@ -43,8 +46,11 @@ class Recorder:
                 uri=uri,
                 params=dict(self._pipeline.params),
             )
-            self._journal.record(entry)
-            self._has_entries = True
+            self._entries.append(entry)
+            # A mistake on a first try should leave no root behind.
+            if status != "failed" or files.exists(self._journal.root):
+                self._journal.record(entry)
+                self._has_journal = True
 
         try:
             result = execute(step, self._pipeline, inputs, node)
@@ -52,26 +58,34 @@ class Recorder:
             with suppress(Exception):  # The store may be what failed.
                 if isinstance(error, GateError):
                     record("refused", str(error), error.uri)
-                elif files.exists(self._journal.root):  # A mistake on a first try should leave no root behind.
-                    record("failed", _safe_to_record(error), None)
+                else:
+                    record("failed", _safe_to_record(error))
             raise
         record("cached" if result.cached else "done", result.manifest.summary, result.uri)
         return result
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """Write the run's report when the block ends, whether or not with an error."""
+        """Write the run's report and update its tracker when the block ends, whether or not with an error."""
         try:
             yield
         except Exception as error:
             self._write_report()
+            self._update_tracker()
             if isinstance(error, ShardlineError):
                 error.report = self.report
             raise
         self._write_report()
+        self._update_tracker()
+
+    def _update_tracker(self) -> None:
+        if self._pipeline.tracking.mlflow and self._entries:
+            from shardline.tracking import updating
+
+            updating.update_run(self._pipeline, self._journal, self._entries, self._is_whole_run)
 
     def _write_report(self) -> None:
-        if not self._has_entries:
+        if not self._has_journal:
             return
         from shardline.report.page import render
 
@@ -81,6 +95,13 @@ class Recorder:
             self.report = self._journal.report
         except Exception as error:  # The work is done, and the caller must still learn that a model was published.
             progress.watcher().notice(f"could not write the report: {type(error).__name__}: {error}")
+
+
+def settings_until(pipeline: Pipeline, until: str | None) -> Pipeline:
+    """The pipeline for an orchestrator's run that stops at `until`, so that the tracker is told when it has ended."""
+    if until is None or pipeline.tracking.mlflow is None:
+        return pipeline
+    return loading.changed(pipeline, {"tracking.mlflow.last_step": until}, {}).with_origin(pipeline.origin)
 
 
 def _safe_to_record(error: Exception) -> str:
