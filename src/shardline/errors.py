@@ -1,6 +1,8 @@
 """The errors that Shardline raises on purpose. Each knows the exit status that it stands for."""
 
 import difflib
+import os
+import traceback
 from collections.abc import Iterable, Mapping
 from importlib import import_module
 from types import ModuleType
@@ -18,6 +20,15 @@ class ShardlineError(Exception):
     exit_status = 1
     report: str | None = None
     """The URI of the report of the run that it ended."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback, so that a notebook gets the message as the command line does."""
+        if os.environ.get("SHARDLINE_DEBUG"):
+            return "".join(traceback.format_exception(self)).splitlines()
+        lines = [f"{type(self).__name__}: {self}"]
+        if self.report:
+            lines.append(f"Report: {self.report}")
+        return lines
 
 
 class InputError(ShardlineError):

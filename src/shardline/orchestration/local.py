@@ -4,13 +4,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from shardline.orchestration.recording import Recorder
+from shardline.report import summary
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.graph import Graph, graph_of
 from shardline.steps.result import StepResult
 from shardline.store.details import EvaluateDetails, PublishDetails, ValidationMetrics
+from shardline.store.file_names import REJECTED
+from shardline.wording import counted, figure
+
+_MOST_WARNINGS_SHOWN = 20
+_STEPS_ABOUT_THE_MODEL = ("export", "evaluate", "publish")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Run:
     """The results of a run's steps, in order."""
 
@@ -55,9 +61,66 @@ class Run:
         steps = {name: result.as_json() for name, result in self.steps.items()}
         return {"steps": steps, "report": self.report, "warnings": self.warnings}
 
+    def __repr__(self) -> str:
+        """Like `<Run churn: published version 3, auc 0.8412, 1 warning>`."""
+        facts = [self._outcome()]
+        evaluation = summary.last_evaluation(result.manifest for result in self.steps.values())
+        if evaluation:
+            facts.append(f"{evaluation.metric} {figure(evaluation.metrics[evaluation.metric])}")
+        if self.warnings:
+            facts.append(counted(len(self.warnings), "warning"))
+        return f"<Run {self._last_result().manifest.pipeline}: {', '.join(facts)}>"
+
+    def _repr_html_(self) -> str:
+        """The summary, which a notebook shows."""
+        from shardline.report.page import templates
+
+        manifests = [result.manifest for result in self.steps.values()]
+        return (
+            templates()
+            .get_template("summary.html")
+            .render(
+                run=self,
+                pipeline=self._last_result().manifest.pipeline,
+                outcome=self._outcome(),
+                rows=summary.row_counts(manifests),
+                evaluation=summary.last_evaluation(manifests),
+                metric_columns=summary.metric_columns,
+                metric_remarks=summary.metric_remarks,
+                places=places_of(self),
+                most_warnings=_MOST_WARNINGS_SHOWN,
+            )
+        )
+
+    def _outcome(self) -> str:
+        published = self._last_result_of("publish")
+        if published:
+            return f"published {published.manifest.summary}"
+        return f"ran to {self._last_result().manifest.step}"
+
+    def _last_result(self) -> StepResult:
+        return list(self.steps.values())[-1]
+
     def _last_result_of(self, step: str) -> StepResult | None:
         results = [result for result in self.steps.values() if result.manifest.step == step]
         return results[-1] if results else None
+
+
+def places_of(run: Run) -> list[tuple[str, str]]:
+    """Where a run's results are, each with its title in a summary."""
+    places = []
+    results = list(run.steps.values())
+    for result in results:
+        if result.manifest.dropped.get("rejected"):
+            places.append(("Rejected", f"{result.uri}/{REJECTED}"))
+    model = run.published or run.model
+    if model:
+        places.append(("Model", model))
+    if not model or results[-1].manifest.step not in _STEPS_ABOUT_THE_MODEL:
+        places.append(("Output", results[-1].uri))
+    if run.report:
+        places.append(("Report", run.report))
+    return places
 
 
 def run(pipeline: Pipeline, until: str | None = None) -> Run:

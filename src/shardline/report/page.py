@@ -95,7 +95,7 @@ def render(journal: Journal) -> bytes:
     manifests = {step: artifact.manifest for step, artifact in artifacts.by_step.items()}
     profile = artifacts.document("validate", file_names.PROFILE, Profile)
     published_profile = artifacts.document("validate", file_names.PUBLISHED_PROFILE, Profile)
-    template = _templates().get_template("page.html")
+    template = templates().get_template("page.html")
     page = template.render(
         journal=journal,
         entries=entries,
@@ -120,16 +120,21 @@ def render(journal: Journal) -> bytes:
 
 
 @cache
-def _templates() -> Environment:
-    templates = Environment(
+def templates() -> Environment:
+    environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"frame": charts.frame, "histograms": charts.histograms, "axis": charts.Axis.over, "zip": zip}
-    templates.filters |= {
+    environment.globals |= {
+        "frame": charts.frame,
+        "histograms": charts.histograms,
+        "axis": charts.Axis.over,
+        "zip": zip,
+    }
+    environment.filters |= {
         "amount": charts.amount,
         "percent": charts.percent,
         "count": "{:,}".format,
@@ -139,7 +144,7 @@ def _templates() -> Environment:
         "share": wording.share,
         "counted": wording.counted,
     }
-    return templates
+    return environment
 
 
 def _checks(manifests: dict[str, Manifest]) -> list[tuple[str, Check]]:
