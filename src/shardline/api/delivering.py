@@ -1,27 +1,42 @@
 """Reading a source and writing rows elsewhere, with no pipeline file."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
-from shardline import installation
-from shardline.api.arguments import Location, as_uri, below_source, with_absolute_paths
+from shardline import installation, progress
+from shardline.api import frames, notebook
+from shardline.api.arguments import Location, ModelLike, as_uri, below_source, model_uri, with_absolute_paths
+from shardline.api.frames import Source
+from shardline.errors import InputError
 from shardline.spec import loading
+from shardline.spec.base import as_list
 from shardline.spec.beam import BeamSettings
 from shardline.spec.loading import Overrides
 from shardline.spec.origin import Origin
-from shardline.spec.params import Param
+from shardline.spec.params import Param, Params
 from shardline.spec.predict import PredictSettings
 from shardline.spec.source import SourceSettings
 from shardline.store import failures
-from shardline.store.repository import model_folder
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from shardline.steps.delivery import Delivered
 
 
+class _Options(TypedDict, total=False):
+    keep: Sequence[str]
+    explain: bool
+    set: Overrides
+    params: Mapping[str, Param]
+    beam: Mapping[str, Any]
+    escape_formulas: bool
+
+
+@notebook.showing_progress("convert")
 @failures.explained()
 def convert(
-    source: Location,
+    source: Source,
     out: Location,
     *,
     set: Overrides = {},
@@ -37,16 +52,23 @@ def convert(
     installation.require_full("convert")
     from shardline.steps import delivery
 
-    settings = loading.section(SourceSettings, {"uri": as_uri(source)}, below_source(set))
     target = delivery.Target(as_uri(out), escape_formulas)
-    return delivery.convert(settings, target, params, loading.section(BeamSettings, {}, beam))
+    runner = _beam_settings(beam, is_in_memory=frames.is_frame(source))
+    with frames.as_files({"source": source}) as given:
+        settings = loading.section(SourceSettings, {"uri": as_uri(given["source"])}, below_source(set))
+        return delivery.convert(settings, target, params, runner)
 
 
+@overload
+def predict(model: ModelLike, source: Source, out: Location, **options: Unpack[_Options]) -> "Delivered": ...
+@overload
+def predict(model: ModelLike, source: Source, out: None = None, **options: Unpack[_Options]) -> Any: ...
+@notebook.showing_progress("predict")
 @failures.explained()
 def predict(
-    model: Location,
-    source: Location,
-    out: Location,
+    model: ModelLike,
+    source: Source,
+    out: Location | None = None,
     *,
     keep: Sequence[str] = (),
     explain: bool = False,
@@ -54,8 +76,11 @@ def predict(
     params: Mapping[str, Param] = {},
     beam: Mapping[str, Any] = {},
     escape_formulas: bool = False,
-) -> "Delivered":
+) -> Any:
     """Score a source with an exported model. The predictions come in source order, beside the columns in `keep`.
+
+    Without `out` they are returned. A frame gives a frame of its library with a row for each of its own, in which a
+    row that was filtered or rejected has missing values. Any other source gives an Arrow table of the scored rows.
 
     `explain` adds each row's contributions by raw column. `set` replaces the source settings that the model recorded,
     and as `joins.NAME.source.KEY` those of a join's table. Any `explain.KEY` in it turns explaining on too. The other
@@ -64,12 +89,55 @@ def predict(
     installation.require_full("predict")
     from shardline.steps import delivery
 
+    folder = model_uri(model)
+    runner = _beam_settings(beam, is_in_memory=out is None or frames.are_in({"source": source, **set}))
+    with frames.as_files(set) as changes:
+        if out is None and frames.is_frame(source):
+            return _predict_frame(folder, source, _request(frames.UNSAVED, keep, explain, changes), params, runner)
+        with frames.as_files({"source": source}) as given:
+            request = _request(given["source"], keep, explain, changes)
+            if out is None:
+                return _predict_table(folder, request, params, runner)
+            return delivery.predict(folder, request, delivery.Target(as_uri(out), escape_formulas), params, runner)
+
+
+def _request(source: Location, keep: Sequence[str], explain: bool, overrides: Overrides) -> PredictSettings:
     changes: dict[str, Any] = {}
-    loading.apply_overrides(changes, below_source(set), Origin())
+    loading.apply_overrides(changes, below_source(overrides), Origin())
     joins = with_absolute_paths(changes.pop("joins", {}))
     explaining = changes.pop("explain", explain)
     request = {"uri": as_uri(source), "source": changes, "keep": keep, "joins": joins, "explain": explaining}
-    settings = loading.section(PredictSettings, request)
-    folder = model_folder(as_uri(model))
-    target = delivery.Target(as_uri(out), escape_formulas)
-    return delivery.predict(folder, settings, target, params, loading.section(BeamSettings, {}, beam))
+    return loading.section(PredictSettings, request)
+
+
+def _predict_table(model: str, request: PredictSettings, params: Params, beam: BeamSettings) -> "pa.Table":
+    from shardline.steps import delivery
+
+    table, notices, warnings = delivery.predict_table(model, request, params, beam)
+    for notice in notices:
+        progress.watcher().notice(frames.without_temporary_paths(notice))
+    for warning in warnings:
+        notebook.warn(frames.without_temporary_paths(warning))
+    return table
+
+
+def _predict_frame(model: str, frame: Any, request: PredictSettings, params: Params, beam: BeamSettings) -> Any:
+    """Each row takes its number through the scoring, by which its prediction finds its way back."""
+    from shardline.tables.frames import alignment, conversion
+
+    rows = frames.to_table(frame)
+    source = dict(request.source)
+    if source.get("select"):
+        source["select"] = [*as_list(source["select"]), alignment.ROW_NUMBER]
+    with frames.as_files({"source": alignment.numbered(rows)}) as given:
+        changes = {"uri": given["source"], "source": source, "keep": (*request.keep, alignment.ROW_NUMBER)}
+        predictions = _predict_table(model, request.model_copy(update=changes), params, beam)
+    return conversion.like(frame, alignment.aligned(predictions, rows, request.keep))
+
+
+def _beam_settings(beam: Mapping[str, Any], is_in_memory: bool) -> BeamSettings:
+    settings = loading.section(BeamSettings, {}, beam)
+    if is_in_memory and not settings.is_local:
+        problem = f"the workers of {settings.runner} cannot reach this process's memory"
+        raise InputError(f"{problem}; leave out `beam`, or give paths for the source and for `out`")
+    return settings

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from shardline import installation
-from shardline.api.arguments import Location, as_uri, with_root
+from shardline.api import frames, notebook
+from shardline.api.arguments import Location, ModelLike, as_uri, model_uri, with_root
 from shardline.orchestration import local
 from shardline.orchestration.local import Run
 from shardline.orchestration.recording import Recorder
@@ -26,11 +27,13 @@ def load(
     """Check a pipeline, given as a file or as the mapping that one would hold.
 
     `set` replaces settings by dotted key, and `params` gives values to the declared parameters. Paths in a file
-    are relative to it, and `root` and the paths in a mapping are relative to the working folder.
+    are relative to it, and `root` and the paths in a mapping are relative to the working folder. A data frame
+    may stand for any source, and is saved in the root.
     """
-    return loading.checked(pipeline, with_root(set, root), params)
+    return _checked(pipeline, with_root(set, root), params)
 
 
+@notebook.showing_progress("run")
 def run(
     pipeline: PipelineLike,
     *,
@@ -43,6 +46,7 @@ def run(
     return local.run(load(pipeline, root=root, set=set, params=params), until)
 
 
+@notebook.showing_progress("step")
 def step(
     name: str,
     pipeline: PipelineLike,
@@ -60,7 +64,7 @@ def step(
     """
     chosen = step_named(name)
     input_uris = {port: as_uri(location) for port, location in inputs.items()}
-    checked = loading.checked(pipeline, with_root(set, root), params, defaults=chosen.defaults)
+    checked = _checked(pipeline, with_root(set, root), params, chosen.defaults)
     recorder = Recorder(checked, run)
     with recorder.reporting():
         result = recorder.execute(chosen, input_uris, node)
@@ -68,9 +72,17 @@ def step(
 
 
 @failures.explained()
-def load_trained(model: Location) -> "Trained":
+def load_trained(model: ModelLike) -> "Trained":
     """A model in the library that trained it, from an export or a published version. It may run your model's code."""
     installation.require_full("load_trained")
     from shardline.export import loading as trained
 
-    return trained.load_trained(as_uri(model))
+    return trained.load_trained(model_uri(model))
+
+
+def _checked(pipeline: PipelineLike, overrides: Overrides, params: Overrides, defaults: Overrides = {}) -> Pipeline:
+    if frames.are_in(pipeline) or frames.are_in(overrides):
+        # Only the checked settings tell where the root is.
+        draft = loading.checked(frames.unsaved(pipeline), frames.unsaved(overrides), params, defaults=defaults)
+        pipeline, overrides = frames.saved([pipeline, overrides], draft.root_uri)
+    return loading.checked(pipeline, overrides, params, defaults=defaults)

@@ -40,7 +40,7 @@ class SourceSettings(Located, Extensible):
 
     uri: Annotated[str, Field(min_length=1)]
     """A file, glob or folder, relative to the pipeline file, any fsspec URI, a database URL, or a Delta Lake or
-    Iceberg table. `{name}` is a parameter."""
+    Iceberg table. `{name}` is a parameter. In Python, also a pandas, Polars or Arrow frame."""
     format: Annotated[str, Examples(_format_names)] | None = None
     """The files' format, where their content does not tell, or a table's: `delta` or `iceberg`."""
     select: Annotated[Texts, Field(min_length=1)] | None = None

@@ -1,11 +1,13 @@
 """`convert` and the `predict` command: work that ends at a place of the user's choosing, not in an artifact."""
 
+import json
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 
 import pyarrow as pa
 
@@ -36,6 +38,7 @@ from shardline.tasks.base import task_of
 
 # In these, a list of probabilities would be one cell of JSON, so each class gets a column.
 _SPREADSHEET_EXTENSIONS = ("csv", "tsv")
+_REJECTED_ROWS_SHOWN = 3
 _Reshape = Callable[[pa.Table], pa.Table]
 
 
@@ -90,7 +93,7 @@ def convert(source: SourceSettings, target: Target, params: Params, beam: BeamSe
     if not source.part(DatabaseSettings).partition:
         source = source.model_copy(update={"fingerprint": "none"})
     reader = Reader.open(source, params)
-    with _temporary_attempt(target, beam) as attempt:
+    with temporary_attempt(target.uri, beam) as attempt:
         landed = landing.land(reader, attempt, Beam(beam, attempt.scratch))
         notices = _deliver(attempt, landed.files, ALL, target)
         return Delivered(target.uri, landed.rows[ALL], landed.dropped, landed.notices + notices)
@@ -103,12 +106,37 @@ def predict(uri: str, request: PredictSettings, target: Target, params: Params, 
     reshape = None
     if target.extension in _SPREADSHEET_EXTENSIONS:
         reshape = partial(with_flat_columns, task=task_of(model.description.label))
-    with _temporary_attempt(target, beam) as attempt:
+    with temporary_attempt(target.uri, beam) as attempt:
         outcome = scoring.run(attempt, beam)
         delivery_notices = _deliver(attempt, outcome.files, PREDICTIONS, target, reshape)
         warnings = _deliver_bad_rows_of_tables(outcome, target)
         notices = [*outcome.notices, *delivery_notices, *warnings]
         return Delivered(target.uri, outcome.rows[PREDICTIONS], outcome.dropped, notices, warnings)
+
+
+def predict_table(
+    uri: str, request: PredictSettings, params: Params, beam: BeamSettings
+) -> tuple[pa.Table, list[str], list[str]]:
+    """The predictions in memory, with notices and warnings. No file stays, so those quote the first rejected rows."""
+    scoring = Scoring(Model.open(uri), request, params, given_params=params)
+    with temporary_attempt(request.uri, beam) as attempt:
+        outcome = scoring.run(attempt, beam)
+        dataset = Dataset(attempt.uri, [file for file in outcome.files if file.path != REJECTED])
+        tables = [table.cast(dataset.schema) for table in dataset.tables(PREDICTIONS, dataset.schema.names)]
+        warnings = list(outcome.warnings)
+        if outcome.dropped["rejected"]:
+            warnings += _first_rejections(attempt)
+    return pa.concat_tables([dataset.schema.empty_table(), *tables]), outcome.notices, warnings
+
+
+def _first_rejections(attempt: Attempt) -> list[str]:
+    descriptions = []
+    with files.open_to_read(files.join(attempt.uri, REJECTED)) as lines:
+        for line in islice(lines, _REJECTED_ROWS_SHOWN):
+            rejection = json.loads(line)
+            (unit,) = rejection.keys() - {"source", "reason", "content"}
+            descriptions.append(f"{rejection['source']}, {unit} {rejection[unit]}: {rejection['reason']}")
+    return descriptions
 
 
 def _deliver_bad_rows_of_tables(outcome: Outcome, target: Target) -> list[str]:
@@ -124,11 +152,11 @@ def _deliver_bad_rows_of_tables(outcome: Outcome, target: Target) -> list[str]:
 
 
 @contextmanager
-def _temporary_attempt(target: Target, beam: BeamSettings) -> Iterator[Attempt]:
-    """An attempt in a root that is gone afterwards. Workers on other machines get one beside the target."""
+def temporary_attempt(beside: str, beam: BeamSettings) -> Iterator[Attempt]:
+    """An attempt in a root that is gone afterwards. Workers on other machines get one next to the URI `beside`."""
     with tempfile.TemporaryDirectory(prefix="shardline-") as root:
         if not beam.is_local:
-            parent = target.uri.rstrip("/").rpartition("/")[0]
+            parent = beside.rstrip("/").rpartition("/")[0]
             root = files.join(parent, f"_shardline-{uuid.uuid4().hex[:8]}")
         try:
             yield Attempt(root, "work", "work")

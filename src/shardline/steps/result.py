@@ -5,7 +5,7 @@ from typing import Any
 
 from shardline.store.artifact import Manifest
 
-_DETAILS_IN_JSON = ("metrics", "baseline", "validation_metrics", "version", "model")
+_DETAILS_IN_JSON = ("metrics", "baseline", "validation_metrics", "version", "model", "drifted", "reasons", "judged")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from shardline.store import cache, files, partitions, runs
+from shardline.store import cache, files, frames, partitions, runs
 from shardline.store.artifact import MANIFEST, Artifact
 from shardline.store.details import PublishDetails
 from shardline.store.keys import KEY_PATTERN
@@ -39,7 +39,7 @@ class _Needed:
 
     attempts: set[str]
     files: set[str]
-    """Those that a needed attempt refers to. The rest of the attempt that holds one may go."""
+    """Those that a needed attempt refers to, or read as its source. The rest of an attempt that holds one may go."""
 
 
 class _FreedSpace:
@@ -70,12 +70,18 @@ class _Group:
 
 
 def find(
-    root: str, before: datetime, repository: Repository | None, versions: int | None, kept: Iterable[str]
+    root: str,
+    before: datetime,
+    repository: Repository | None,
+    versions: int | None,
+    kept: Iterable[str],
+    settings: str = "",
 ) -> list[Garbage]:
     """What has not been written since `before` and is not needed. With `versions`, a repository keeps only that many.
 
     Needed are each pipeline's last run, the runs since `before`, the published versions of every pipeline that has
-    published from this root, the artifacts in `kept`, and all that any of these was made from or refers to.
+    published from this root, the artifacts in `kept`, all that any of these was made from or refers to, and the
+    saved frames that the text of a pipeline's `settings` names.
     """
     contents = _Root(root, before)
     in_repository = list(_in_repository(repository, versions, before)) if repository else []
@@ -88,6 +94,7 @@ def find(
     dropped_versions = {item.uri for item in in_repository}
     wanted += _behind_versions(contents.publications(), repository, dropped_versions)
     needed = _with_ancestors(root, wanted)
+    needed.files.update(frames.named_in(settings))
     for marker in recent_markers:
         needed.files.update(partitions.references(marker))
 
@@ -95,6 +102,7 @@ def find(
         *in_repository,
         *old_runs,
         *contents.unneeded_attempts(needed),
+        *contents.unneeded_frames(needed.files),
         *contents.old_work_folders(),
         *contents.unneeded_markers(needed.attempts),
         *contents.unneeded_cache_entries(needed.attempts),
@@ -171,6 +179,11 @@ class _Root:
             unneeded = attempt.files.keys() - needed.files
             for file in sorted(unneeded, key=lambda file: (file != manifest, file)):  # The manifest goes first.
                 yield self._garbage(file, f"{step} file", [attempt.files[file]])
+
+    def unneeded_frames(self, needed: set[str]) -> Iterator[Garbage]:
+        for path, file in self._files.items():
+            if frames.PATH.fullmatch(path) and path not in needed and file.modified < self._before:
+                yield self._garbage(path, "saved frame", [file])
 
     def old_work_folders(self) -> Iterator[Garbage]:
         for path, folder in self._work_folders.items():
@@ -252,6 +265,7 @@ def _with_ancestors(root: str, artifacts: Iterable[str]) -> _Needed:
         parents = []
         for artifact in _open_all(root, unvisited):
             needed.files.update(artifact.manifest.references)
+            needed.files.update(frames.named_in(artifact.manifest.model_dump_json(include={"settings"})))
             parents += [parent.uri for parent in artifact.manifest.inputs.values()]
             reused_plan = artifact.manifest.settings.get("features", {}).get("plan")
             if reused_plan:

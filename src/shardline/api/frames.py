@@ -1,0 +1,119 @@
+"""Data frames in the place of sources. Each is saved as Parquet, and from then on is a file like any other."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from shardline import installation
+from shardline.api import notebook
+from shardline.api.arguments import Location
+from shardline.errors import InputError
+from shardline.spec import limits
+from shardline.store import failures
+from shardline.store import frames as stored
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+T = TypeVar("T")
+
+UNSAVED = "frame.parquet"
+"""Stands for a frame while the settings around it are checked."""
+
+# The last part of each key that may hold a source, as in `joins.plane.source` or `predict.uri`.
+_KEYS_OF_SOURCES = ("source", "uri", "predict")
+_TEMPORARY = "shardline-frames-"
+
+
+class ArrowStream(Protocol):
+    """What the frames of pandas, Polars and Arrow have in common."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class LazyFrame(Protocol):
+    def collect_schema(self) -> Any: ...
+
+
+Frame = ArrowStream | LazyFrame
+Source = Location | Frame
+
+
+def is_frame(value: object) -> bool:
+    """Also true of a single column, which is refused with its own message when it is read."""
+    return hasattr(type(value), "__arrow_c_stream__") or hasattr(type(value), "collect_schema")
+
+
+def to_table(frame: Frame) -> "pa.Table":
+    """The frame's rows. A reader gives them only once."""
+    installation.require_full("a data frame")
+    from shardline.tables.frames import conversion
+
+    table, warnings = conversion.to_table(frame)
+    for warning in warnings:
+        notebook.warn(warning)
+    return table
+
+
+def unsaved(settings: T) -> T:
+    """The settings with a made-up path for each frame, so that they can be checked before anything is written."""
+    return _replaced(settings, lambda _: UNSAVED)
+
+
+def are_in(settings: object) -> bool:
+    frames: list[Frame] = []
+    _replaced(settings, frames.append)
+    return bool(frames)
+
+
+@failures.explained()
+def saved(settings: Sequence[Any], root: str) -> list[Any]:
+    """Each of some settings with its frames saved in a root, and their URIs in their place."""
+    uris: dict[int, str] = {}
+
+    def save(frame: Frame) -> str:
+        from shardline.tables.frames import conversion
+
+        if id(frame) not in uris:  # A table may be joined to itself.
+            uris[id(frame)] = stored.save(root, conversion.to_parquet(to_table(frame)))
+        return uris[id(frame)]
+
+    return [_replaced(part, save) for part in settings]
+
+
+@contextmanager
+def as_files(settings: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    """The settings with their frames in temporary files, for work that has no root."""
+    if not are_in(settings):
+        yield settings
+        return
+    with tempfile.TemporaryDirectory(prefix=_TEMPORARY) as folder:
+        (with_paths,) = saved([settings], folder)
+        try:
+            yield with_paths
+        except InputError as error:
+            raise InputError(without_temporary_paths(str(error))) from None
+
+
+def without_temporary_paths(message: str) -> str:
+    """A message that speaks of the frame itself, since the user never sees the file that `as_files` makes of it."""
+    folder = re.escape(os.path.join(tempfile.gettempdir(), _TEMPORARY))
+    return re.sub(rf"{folder}\w+/{stored.PATH.pattern}", "the frame", message)
+
+
+def _replaced(value: Any, replacement: Callable[[Frame], object], key: str = "") -> Any:
+    """A copy of nested mappings, with something else for each frame. `key` is the dotted key of `value`."""
+    if isinstance(value, Mapping):
+        if key.count(".") > limits.NESTING:
+            return value  # Loading refuses it.
+        prefix = f"{key}." if key else ""
+        return {name: _replaced(item, replacement, f"{prefix}{name}") for name, item in value.items()}
+    if not is_frame(value):
+        return value
+    if key.rpartition(".")[2] not in _KEYS_OF_SOURCES:
+        problem = f"found a {type(value).__name__}, which can only stand for a source"
+        raise InputError(f"{key or 'the pipeline'}: {problem}, as in {{'source': frame, 'label': 'COLUMN', ...}}")
+    return replacement(value)

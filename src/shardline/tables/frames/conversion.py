@@ -1,0 +1,102 @@
+"""A frame of any library as an Arrow table and as Parquet, and a table as a frame of the caller's library."""
+
+import sys
+from contextlib import closing
+from typing import Any
+
+import pyarrow as pa
+
+from shardline.compute.parquet import TableWriter
+from shardline.errors import InputError
+from shardline.tables import limits
+from shardline.tables.arrow_types import plain_type, without_nan
+from shardline.tables.column_names import distinct, listed
+
+NAME = "the frame"
+"""What messages call it."""
+
+_CELLS_PER_ROW_GROUP = 2**22
+
+
+def to_table(frame: Any) -> tuple[pa.Table, list[str]]:
+    """The frame's columns under distinct names, and warnings of what had to be changed."""
+    warnings: list[str] = []
+    if _is_a(frame, "pandas", "DataFrame"):
+        from shardline.tables.frames import of_pandas
+
+        table, warnings = of_pandas.to_table(frame)
+    elif _is_a(frame, "polars", "LazyFrame"):
+        table = _from_polars(frame.collect())
+    elif _is_a(frame, "polars", "DataFrame"):
+        table = _from_polars(frame)
+    else:
+        table = _from_stream(frame)
+
+    if not table.num_columns:
+        raise InputError(f"{NAME} has no columns")
+    limits.check_schema(NAME, table.schema)
+    names = distinct(table.column_names)
+    made_up = [name for name, given in zip(names, table.column_names, strict=True) if name != given]
+    if made_up:
+        warnings.append(f"{NAME} has columns with a blank or repeated name, which are read as {listed(made_up)}")
+    return table.rename_columns(names), warnings
+
+
+def like(frame: Any, table: pa.Table) -> Any:
+    """A table with a row for each of the frame's, in the frame's library."""
+    if _is_a(frame, "pandas", "DataFrame"):
+        from shardline.tables.frames import of_pandas
+
+        return of_pandas.from_table(table, frame.index)
+    if _is_a(frame, "polars", "DataFrame") or _is_a(frame, "polars", "LazyFrame"):
+        return sys.modules["polars"].from_arrow(table)
+    return table
+
+
+def to_parquet(table: pa.Table) -> pa.Buffer:
+    """The same values give the same bytes, however their library stores them and however they are chunked."""
+    schema = pa.schema((field.name, _stored_type(field.type)) for field in table.schema)
+    rows_per_group = _CELLS_PER_ROW_GROUP // table.num_columns
+    sink = pa.BufferOutputStream()
+    with closing(TableWriter(sink, schema)) as writer:
+        for start in range(0, len(table), rows_per_group):
+            group = table.slice(start, rows_per_group)
+            writer.write(pa.table([_stored(group[field.name], field) for field in schema], schema=schema))
+    return sink.getvalue()
+
+
+def _is_a(value: object, library: str, class_name: str) -> bool:
+    """A library that is not loaded cannot have made the value."""
+    return library in sys.modules and isinstance(value, getattr(sys.modules[library], class_name))
+
+
+def _from_polars(frame: Any) -> pa.Table:
+    polars = sys.modules["polars"]
+    for name, dtype in frame.schema.items():
+        if dtype in (polars.Object, polars.Int128):  # The first would give addresses in memory, and Arrow has neither.
+            raise _cannot_store(name, dtype)
+    return frame.to_arrow()
+
+
+def _from_stream(frame: Any) -> pa.Table:
+    stream = pa.chunked_array(frame)
+    if not pa.types.is_struct(stream.type):
+        kind = type(frame).__name__
+        raise InputError(f"a source is a whole frame, and this {kind} is one column; make a frame of it")
+    return pa.Table.from_arrays(stream.flatten(), [field.name for field in stream.type])
+
+
+def _stored_type(kind: pa.DataType) -> pa.DataType:
+    """A column with no type stays so, since a reader tells that from text."""
+    return kind if pa.types.is_null(kind) else plain_type(kind)
+
+
+def _stored(column: pa.ChunkedArray, field: pa.Field) -> pa.Array:
+    try:
+        return without_nan(column.cast(field.type).combine_chunks())
+    except pa.ArrowException:
+        raise _cannot_store(field.name, column.type) from None
+
+
+def _cannot_store(name: str, kind: object) -> InputError:
+    return InputError(f"column {name!r} of {NAME} is {kind}, which cannot be stored; cast the column, or drop it")
