@@ -7,6 +7,9 @@ from pydantic import Field
 from shardline.spec.pod import Folder, Image, Name, PodSettings
 from shardline.version import __version__
 
+SERVER = "serve"
+"""The name under `resources.steps` for the pod of `shardline serve`, which is no step."""
+
 
 class StepResources(PodSettings):
     """What one step's container gets."""
@@ -33,6 +36,10 @@ class ResourceSettings(StepResources):
     """The default images' tag."""
     steps: dict[str, StepResources] = {}
     """What differs for a step, by its name. Mappings are merged with those above, and the rest is replaced."""
+
+    def image_named(self, kind: str) -> str:
+        """The full name of one of Shardline's images."""
+        return f"{self.registry}/shardline-{kind}:{self.tag}"
 
     def of(self, step: str) -> StepResources:
         """The shared settings, with what differs for this step."""
