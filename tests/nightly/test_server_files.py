@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from google.protobuf import text_format
 from ruamel.yaml import YAML
 from support import cli
@@ -25,8 +26,10 @@ import json, sys, types
 package = sys.modules["kserve"] = types.ModuleType("kserve")  # Its own __init__ imports a whole server.
 package.__path__ = [sys.argv[1]]
 from kserve.api_client import ApiClient
-from kubernetes.client import V1ObjectMeta
-package.models.V1ObjectMeta = V1ObjectMeta
+import kubernetes.client.models
+for name in dir(kubernetes.client.models):
+    if name.startswith("V1") and not hasattr(package.models, name):
+        setattr(package.models, name, getattr(kubernetes.client.models, name))
 client = ApiClient()
 response = types.SimpleNamespace(data=sys.stdin.read())
 print(json.dumps(client.sanitize_for_serialization(client.deserialize(response, "V1beta1InferenceService"))))
@@ -46,9 +49,9 @@ def jobs(tmp_path_factory):
     return job_for
 
 
-def publish(job, uri, **settings):
+def publish(job, uri, server="stock", **settings):
     """Publish the job's model. Returns the step's notices."""
-    return job.run(publish=str(uri), **settings).steps["publish"].manifest.notices
+    return job.run(publish={"uri": str(uri), "server": server}, **settings).steps["publish"].manifest.notices
 
 
 def service(base):
@@ -64,6 +67,11 @@ def base_path(base):
     return config.model_config_list.config[0].base_path
 
 
+def as_kserve_understands(document):
+    command = [sys.executable, "-c", THROUGH_KSERVES_MODEL, pypi("kserve==0.21.0") / "kserve"]
+    return json.loads(subprocess.check_output(command, input=json.dumps(document).encode()))
+
+
 def download(base, folder):
     """Fill a folder as KServe fills /mnt/models in a new pod. Returns the files' paths."""
     python = python_with("kserve-storage==0.20.0")
@@ -76,10 +84,45 @@ def download(base, folder):
 def test_the_inference_service_is_one_that_kserve_knows(jobs, tmp_path, format):
     publish(jobs(format), tmp_path)
     written = service(tmp_path)
-    command = [sys.executable, "-c", THROUGH_KSERVES_MODEL, pypi("kserve==0.21.0") / "kserve"]
-    understood = json.loads(subprocess.check_output(command, input=json.dumps(written).encode()))
+    understood = as_kserve_understands(written)
     assert understood["spec"]["predictor"]["model"].pop("name") == ""  # A default that KServe adds.
     assert understood == written
+
+
+def test_our_own_server_gets_the_repository_and_the_resources_of_its_pod(jobs, tmp_path):
+    base = tmp_path / "$(HOME) models"
+    [notice] = publish(jobs("onnx"), base, server="shardline")
+    assert "a KServe pod cannot read a local folder" in notice
+
+    own = {"memory": "1Gi", "env": {"FLAG": "yes"}, "volumes": {str(tmp_path): "models"}}
+    resources = {
+        "registry": "example.com/ml",
+        "tag": "7",
+        "gpus": 1,
+        "secrets": {"s3": ["KEY"]},
+        "steps": {"serve": own},
+    }
+    publish(jobs("onnx"), base, server="shardline", resources=resources)
+    written = yaml.safe_load(
+        (base / "churn/inferenceservice.yaml").read_text()
+    )  # PyYAML reads 1.1, as Kubernetes does.
+    assert as_kserve_understands(written) == written
+    [container] = written["spec"]["predictor"]["containers"]
+    assert container["image"] == "example.com/ml/shardline-serve:7"
+    assert container["command"][:3] == ["shardline", "serve", f"{tmp_path}/$$(HOME) models/churn"]
+    assert container["resources"] == {"requests": {"memory": "1Gi"}, "limits": {"memory": "1Gi"}}
+    variables = {variable["name"]: variable.get("value") for variable in container["env"]}
+    assert variables == {"FLAG": "yes", "PROTOCOL": "v2", "KEY": None}
+    assert container["volumeMounts"][0]["mountPath"] == str(tmp_path)
+    assert "cannot read" not in (base / "churn/inferenceservice.yaml").read_text()
+
+
+@pytest.mark.slow
+def test_our_own_server_gets_tensorflow_for_a_saved_model(jobs, s3):
+    publish(jobs("savedmodel"), s3, server="shardline")
+    [container] = service(s3)["spec"]["predictor"]["containers"]
+    assert container["image"] == f"localhost/shardline-tensorflow:{shardline.__version__}"
+    assert container["command"][2] == f"{s3}/churn"
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 from shardline.export.description import Description
 from shardline.export.model import SAVED_MODEL_PARTS
-from shardline.publishing import servers
+from shardline.publishing import own_server, servers
 from shardline.publishing.servers import Config
 from shardline.store import files
 from shardline.store.repository import Repository
@@ -40,22 +40,37 @@ def lay_out(repository: Repository, number: int, model: Description) -> None:
 
 
 def inference_service(repository: Repository, number: int, model: Description) -> Config:
-    """The InferenceService: on Triton if there is an ONNX model, and else on TensorFlow Serving."""
-    folder = repository.kserve_folder(number)
-    storage_uri = _storage_uri(repository, number)
-    predictor = {
-        "annotations": {"shardline-version": str(number)},
-        "model": _runtime(model) | {"storageUri": storage_uri or folder},
-    }
+    """The InferenceService, on the server that `publish.server` names."""
+    if repository.server_resources:
+        predictor, caveat = own_server.predictor(repository, repository.server_resources, model)
+    else:
+        predictor, caveat = _stock_predictor(repository, number, model)
     document = {
         "apiVersion": "serving.kserve.io/v1beta1",
         "kind": "InferenceService",
         "metadata": {"name": _service_name(repository.name)},
         "spec": {"predictor": predictor},
     }
+    return Config(_as_yaml(document), caveat)
+
+
+def _as_yaml(document: dict[str, Any]) -> str:
+    """Kubernetes reads YAML 1.1, in which text like `yes` must be quoted. It takes no line that names the version."""
+    yaml = YAML()
+    yaml.version = (1, 1)
     text = StringIO()
-    YAML().dump(document, text)
-    return Config(text.getvalue(), caveat=None if storage_uri else _why_unreachable(repository))
+    yaml.dump(document, text)
+    return text.getvalue().removeprefix("%YAML 1.1\n---\n")
+
+
+def _stock_predictor(repository: Repository, number: int, model: Description) -> tuple[dict[str, Any], str | None]:
+    """Triton if there is an ONNX model, and else TensorFlow Serving. With it, why a pod cannot use it, if so."""
+    storage_uri = _storage_uri(repository, number)
+    predictor = {
+        "annotations": {"shardline-version": str(number)},
+        "model": _runtime(model) | {"storageUri": storage_uri or repository.kserve_folder(number)},
+    }
+    return predictor, None if storage_uri else _why_unreachable(repository)
 
 
 def _runtime(model: Description) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The `publish` section."""
 
 from collections.abc import Collection
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -19,6 +19,9 @@ class PublishSettings(Section):
     end_param: str = DEFAULT_END_PARAM
     """The parameter that holds the time at which a run's data ends, if the pipeline has it. A model whose data ends
     before that of the served one is not published, so a backfill replaces no newer model."""
+    server: Literal["stock", "shardline"] = "stock"
+    """What the InferenceService runs: KServe's Triton or TensorFlow Serving, or `shardline serve`, which also applies
+    `derive` and joins, and follows new versions. That one's pod gets `resources`, and `resources.steps.serve`."""
 
     @classmethod
     def expand(cls, value: Any) -> Any:

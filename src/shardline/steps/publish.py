@@ -43,6 +43,9 @@ class Publish(Job):
             raise refusal
 
     def identity(self) -> Any:
+        resources = self._repository.server_resources
+        if resources:  # The InferenceService holds them.
+            return [self._repository.uri, resources.model_dump(mode="json")]
         volume = self._repository.volume  # The InferenceService names it.
         return [self._repository.uri, volume.claim, volume.folder] if volume else self._repository.uri
 

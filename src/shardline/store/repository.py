@@ -20,6 +20,7 @@ from pydantic import BaseModel
 from shardline.errors import InputError
 from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.resources import ResourceSettings
 from shardline.store import files
 from shardline.store.artifact import Input
 from shardline.store.documents import read_document
@@ -85,6 +86,8 @@ class Repository:
     name: str
     volume: Volume | None = field(default=None, compare=False)
     """The volume that holds the repository, if the pipeline file names one."""
+    server_resources: ResourceSettings | None = field(default=None, compare=False)
+    """The pipeline file's `resources`, if its InferenceService is to run `shardline serve`."""
 
     @classmethod
     def of(cls, pipeline: Pipeline) -> "Repository":
@@ -92,7 +95,8 @@ class Repository:
             raise InputError(f"{pipeline.name} publishes nothing: its pipeline file has no `publish.uri`")
         base = fill(pipeline.publish.uri, pipeline.params, ("publish", "uri")).rstrip("/")
         volume = _volume_holding(files.join(base, pipeline.name), pipeline.resources.of("publish").volumes)
-        return cls(base, pipeline.name, volume)
+        server_resources = pipeline.resources if pipeline.publish.server == "shardline" else None
+        return cls(base, pipeline.name, volume, server_resources)
 
     @classmethod
     def holding(cls, version_uri: str) -> tuple["Repository", int]:
