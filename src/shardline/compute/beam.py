@@ -45,7 +45,8 @@ class Beam:
         Importing Beam takes longer than a few tasks do, so the local runner's threads then work without it.
         """
         is_few = left < total and left <= _MOST_LEFTOVERS
-        return replace(self, in_threads=is_few and self.settings.is_local and not self.settings.options)
+        is_plainly_local = self.settings.is_local and not self.settings.options
+        return replace(self, in_threads=self.in_threads or (is_few and is_plainly_local))
 
     def map(self, activity: str, tasks: Sequence[T], work: Callable[[T], Json]) -> list[Json]:
         """Run `work` on each task. Returns the results in the order of the tasks."""

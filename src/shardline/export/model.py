@@ -93,7 +93,7 @@ def _scoring_format(uri: str, description: Description) -> str:
     raise InputError(f"no installed format can score raw rows with the model in {uri}, which has {formats}")
 
 
-def _is_part_of(file: str, path: str) -> bool:
+def is_part_of(file: str, path: str) -> bool:
     """Whether a file of the model's folder belongs to the format at this path."""
     if path == ".":  # A published version has the SavedModel at its top, beside the other formats.
         return file.partition("/")[0] in SAVED_MODEL_PARTS
@@ -112,7 +112,7 @@ def _load(uri: str, path: str, format: str) -> Scorer:
         return _load_local(folder / path, format, uri)
     with tempfile.TemporaryDirectory(prefix="shardline-") as scratch:
         for name in files.sizes(uri):
-            if _is_part_of(name, path):
+            if is_part_of(name, path):
                 files.copy(files.join(uri, name), files.join(scratch, name))
         return _load_local(Path(scratch, path), format, uri)
 

@@ -36,8 +36,16 @@ class Windows:
 
     def runs(self, width: int) -> tuple[Integers, Integers]:
         """The windows that have a run of this width, and how many of their values the shorter runs hold."""
-        windows = np.flatnonzero((self.counts & width) != 0)
+        windows = ((self.counts & width) != 0).nonzero()[0]
         return windows, self.counts[windows] & (width - 1)
+
+    def packed(self) -> tuple[Integers, "Windows"]:
+        """The places that lie in any window, and the same windows on an array of only those."""
+        previous_ends = np.concatenate(([0], self.ends[:-1]))
+        added = self.ends - np.maximum(self.starts, previous_ends)
+        ends = added.cumsum()
+        places = np.arange(ends[-1]) + (self.ends - ends).repeat(added)
+        return places, Windows(ends - self.counts, ends)
 
 
 def sums(values: Floats, windows: Windows) -> Floats:

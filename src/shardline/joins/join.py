@@ -6,6 +6,7 @@ a row that can match nothing.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def condition_column(sql: str) -> str:
 
 
 def as_times(column: arrays.Column) -> Integers:
-    return np.clip(times.microseconds(column), -FURTHEST, FURTHEST)
+    return times.saturated(times.microseconds(column), FURTHEST)
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,20 @@ class Join:
     added: pa.Schema
     """The columns that our rows get."""
 
-    @property
+    @cached_property
     def delay(self) -> int:
         return microseconds(self.settings.delay)
 
-    @property
+    @cached_property
     def reach(self) -> int:
         """By how many microseconds a row that counts may be older than `at`."""
         return self.settings.reach or NO_LIMIT
+
+    @cached_property
+    def window_lengths(self) -> dict[str, int]:
+        """In microseconds, by the aggregate's name."""
+        overs = {name: aggregate.over for name, aggregate in self.settings.aggregate.items()}
+        return {name: NO_LIMIT if over is None else microseconds(over) for name, over in overs.items()}
 
     @property
     def their_key_columns(self) -> pa.Schema:

@@ -1,7 +1,9 @@
 """The columns by which rows are matched: their common type, their hash, and a number for each distinct key."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +15,8 @@ from shardline.compute.farmhash import U64, fingerprint, scramble
 
 _LARGEST_INTEGER = 2**63
 _MOST_DECIMAL_DIGITS = 76
+_HASHES_PER_SEARCH = 500
+"""About how many values Arrow hashes in the time of one binary search in Python."""
 
 
 def common_type(ours: pa.DataType, theirs: pa.DataType) -> pa.DataType | None:
@@ -53,7 +57,7 @@ def as_key(column: arrays.Column, kind: pa.DataType) -> pa.Array:
         numbers = values.cast(pa.float64(), safe=False)
         fits = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), float(_LARGEST_INTEGER)))
         values = pc.if_else(fits, values, pa.scalar(None, values.type))
-    return values.cast(kind, safe=False)
+    return values if values.type == kind else values.cast(kind, safe=False)
 
 
 def hashes(columns: Sequence[pa.Array]) -> U64:
@@ -75,29 +79,58 @@ def _words(values: pa.Array) -> U64:
 class KeyIndex:
     """Numbers the distinct keys of some rows from 0, in the order in which they first occur."""
 
-    def __init__(self, columns: Sequence[pa.Array]) -> None:
+    def __init__(self, columns: Sequence[pa.Array], is_kept: bool = False) -> None:
+        """An index that `is_kept` takes longer to build, and then finds a few keys in a time that hardly grows."""
         first, *others = [column.dictionary_encode() for column in columns]
-        self._values = [column.dictionary for column in [first, *others]]
+        self._values = [_Values(column.dictionary, is_kept) for column in [first, *others]]
         # A further column is paired with the code of all before it, and the pairs are numbered in their turn.
         self._pairs = []
         numbered = first
         for column in others:
             numbered = _pair(numbered.indices, column.indices, len(column.dictionary)).dictionary_encode()
-            self._pairs.append(numbered.dictionary)
+            self._pairs.append(_Values(numbered.dictionary, is_kept))
         self.count = len(numbered.dictionary)
         self.codes: NDArray[np.int32] = numbered.indices.to_numpy()
         """That of each row."""
 
     def find(self, columns: Sequence[pa.Array]) -> pa.Array:
         """The codes of other rows' keys, with a null for each that is not in the index."""
-        codes, *others = [pc.index_in(column, values) for column, values in zip(columns, self._values, strict=True)]
+        codes, *others = [values.places_of(column) for column, values in zip(columns, self._values, strict=True)]
         for places, values, pairs in zip(others, self._values[1:], self._pairs, strict=True):
-            codes = pc.index_in(_pair(codes, places, len(values)), pairs)
+            codes = pairs.places_of(_pair(codes, places, values.count))
         return codes
 
 
+class _Values:
+    """Distinct values, among which others are looked up."""
+
+    def __init__(self, values: pa.Array, is_kept: bool) -> None:
+        self.count = len(values)
+        self._values = values
+        self._order: NDArray[np.uint64] | None = None
+        if is_kept and values.type in (pa.string(), pa.int64()):
+            self._order = pc.sort_indices(values).to_numpy()
+
+    def places_of(self, wanted: pa.Array) -> pa.Array:
+        """Null for a value that is not there. Arrow hashes all values anew on each call, however few are wanted."""
+        if self._order is None or len(wanted) * _HASHES_PER_SEARCH > self.count:
+            return pc.index_in(wanted, self._values)
+        return pa.array([self._search(self._order, value) for value in wanted.to_pylist()], pa.int32())
+
+    def _search(self, order: NDArray[np.uint64], value: str | int | None) -> int | None:
+        if value is None:
+            return None
+        rank = bisect_left(order, value, key=self._value_at)
+        is_there = rank < self.count and self._value_at(order[rank]) == value
+        return int(order[rank]) if is_there else None
+
+    def _value_at(self, place: np.uint64) -> Any:
+        return self._values[int(place)].as_py()
+
+
 def _pair(first: pa.Array, second: pa.Array, second_count: int) -> pa.Array:
-    return pc.add(pc.multiply(first.cast(pa.int64()), second_count), second)
+    """The count is an int64, and so is the product."""
+    return pc.add(pc.multiply(first, pa.scalar(second_count, pa.int64())), second)
 
 
 def shown(columns: Sequence[pa.Array], row: int) -> str:

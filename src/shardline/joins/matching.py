@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardline.compute import arrays
@@ -12,11 +11,11 @@ from shardline.errors import SettingError
 from shardline.joins import keys
 from shardline.joins.aggregates import AGGREGATES, Frame
 from shardline.joins.folds import Windows
-from shardline.joins.join import AGE, NO_LIMIT, ROW, TIME, Join, condition_column, value_column
+from shardline.joins.join import AGE, ROW, TIME, Join, condition_column, value_column
 from shardline.joins.keys import KeyIndex
 from shardline.joins.nullable import with_missing_tensors_filled
 from shardline.joins.timeline import Integers, Timeline, order_by_key_and_time
-from shardline.spec.joins import AggregateSettings, microseconds
+from shardline.spec.joins import AggregateSettings
 from shardline.wording import joined_with_and
 
 _EXAMPLES = 3
@@ -25,9 +24,12 @@ _EXAMPLES = 3
 class Matcher:
     """Holds some of their rows, prepared and in source order, and matches our prepared rows against them."""
 
-    def __init__(self, join: Join, their_rows: pa.Table) -> None:
+    def __init__(self, join: Join, their_rows: pa.Table, is_kept: bool = False) -> None:
+        """`is_kept` says that it will match a few rows at a time, many times over."""
         self._join = join
-        self._index = KeyIndex(join.keys_of(their_rows))
+        self._schema = result_schema(join)
+        self._empty = self._schema.empty_table()
+        self._index = KeyIndex(join.keys_of(their_rows), is_kept)
         self._timeline: Timeline | None = None
         if join.settings.kind == "lookup":
             _check_unique(join, their_rows, self._index)
@@ -35,60 +37,73 @@ class Matcher:
             self._timeline = Timeline(self._index.codes, their_rows[TIME].to_numpy())
             keyless = their_rows.select(range(len(join.key_types), their_rows.num_columns))
             their_rows = keyless.take(self._timeline.order)
-        self._rows = their_rows.combine_chunks()
+        self._columns = {name: arrays.whole(their_rows[name]) for name in their_rows.column_names}
 
     def match(self, our_rows: pa.Table) -> pa.Table:
         """The `ROW`, the `AGE` and the added columns of our rows whose key is known, in any order."""
         codes = self._index.find(self._join.keys_of(our_rows))
-        known = our_rows.select([ROW, TIME]).append_column("code", codes).drop_null()
-        if not len(known):
-            return result_schema(self._join).empty_table()
-        rows = known[ROW].to_numpy()
+        if codes.null_count == len(codes):
+            return self._empty
+        rows = our_rows[ROW].to_numpy()
+        at = our_rows[TIME].to_numpy()
+        if codes.null_count:
+            is_known = arrays.mask(codes.is_valid())
+            rows = rows[is_known]
+            at = at[is_known]
+            codes = codes.drop_null()
         if self._join.settings.kind == "lookup":
             # No key repeats, so a key's code is the number of its row.
-            return self._results(rows, pa.array(np.zeros(len(rows), np.int64)), self._values_at(known["code"]))
+            return self._results(rows, pa.array(np.zeros(len(rows), np.int64)), self._values_at(codes))
 
         assert self._timeline is not None  # They have rows, since a key is known.
-        at = known[TIME].to_numpy()
-        known_codes = known["code"].to_numpy()
+        known_codes = codes.to_numpy()
         order = order_by_key_and_time(known_codes, at)
         visible = _Visible(self._timeline, known_codes[order], at[order], self._join.delay)
         widest = visible.within(self._join.reach)
-        latest = pa.array(widest.ends - 1, mask=widest.counts == 0)
-        ages = pc.subtract(pa.array(visible.at), arrays.whole(self._rows[TIME]).take(latest))
-        columns = self._aggregates(visible) if self._join.settings.aggregate else self._values_at(latest)
+        is_unmatched = widest.counts == 0
+        latest = widest.ends - 1
+        ages = pa.array(visible.at - self._columns[TIME].to_numpy()[latest], mask=is_unmatched)
+        if self._join.settings.aggregate:
+            columns = self._aggregates(visible)
+        else:
+            columns = self._values_at(pa.array(latest, mask=is_unmatched))
         return self._results(rows[order], ages, columns)
 
     def _results(self, rows: Integers, ages: pa.Array, columns: list[pa.Array]) -> pa.Table:
-        return pa.table([rows, ages, *columns], schema=result_schema(self._join))
+        return pa.Table.from_arrays([pa.array(rows), ages, *columns], schema=self._schema)
 
-    def _values_at(self, places: arrays.Column) -> list[pa.Array]:
-        return [self._rows[value_column(name)].take(places) for name in self._join.values.names]
+    def _values_at(self, places: pa.Array) -> list[pa.Array]:
+        return [self._column(value_column(name), places) for name in self._join.values.names]
 
     def _aggregates(self, visible: "_Visible") -> list[pa.Array]:
         frames: dict[tuple[str | None, ...], Frame] = {}
         columns = []
-        for aggregate in self._join.settings.aggregate.values():
+        for name, aggregate in self._join.settings.aggregate.items():
             rows_read = (aggregate.column, aggregate.where, aggregate.over)
             if rows_read not in frames:
-                frames[rows_read] = self._frame(aggregate, visible)
+                frames[rows_read] = self._frame(aggregate, visible.within(self._join.window_lengths[name]), visible.at)
             with np.errstate(all="ignore"):  # An empty window divides by 0, and infinities may cancel.
                 columns.append(AGGREGATES[aggregate.function].compute(frames[rows_read]))
         return columns
 
-    def _frame(self, aggregate: AggregateSettings, visible: "_Visible") -> Frame:
-        times = self._rows[TIME].to_numpy()
-        values = arrays.whole(self._rows[TIME if aggregate.column is None else value_column(aggregate.column)])
-        windows = visible.within(NO_LIMIT if aggregate.over is None else microseconds(aggregate.over))
+    def _frame(self, aggregate: AggregateSettings, windows: Windows, at: Integers) -> Frame:
+        """It holds only the rows in the windows, so that matching a few rows takes no time for the rest."""
+        places, windows = windows.packed()
+        taken = pa.array(places)
+        times = self._columns[TIME].to_numpy()[places]
+        values = pa.array(times) if aggregate.column is None else self._column(value_column(aggregate.column), taken)
+        if aggregate.where is None and not values.null_count:
+            return Frame(values, times, windows, at)
+
         is_counted = arrays.mask(values.is_valid())
         if aggregate.where is not None:
-            is_counted = is_counted & arrays.mask(self._rows[condition_column(aggregate.where)])
-        if is_counted.all():
-            return Frame(values, times, windows, visible.at)
-
-        counted_before = np.append(0, np.cumsum(is_counted))
+            is_counted = is_counted & arrays.mask(self._column(condition_column(aggregate.where), taken))
+        counted_before = np.concatenate(([0], is_counted.cumsum()))
         among_counted = Windows(counted_before[windows.starts], counted_before[windows.ends])
-        return Frame(values.filter(is_counted), times[is_counted], among_counted, visible.at)
+        return Frame(values.filter(pa.array(is_counted)), times[is_counted], among_counted, at)
+
+    def _column(self, name: str, places: pa.Array) -> pa.Array:
+        return self._columns[name].take(places)
 
 
 @dataclass
@@ -119,14 +134,19 @@ def result_schema(join: Join) -> pa.Schema:
 
 def in_row_order(join: Join, results: pa.Table, first_row: int, count: int) -> pa.Table:
     """The `AGE` and the added columns of each of our rows, from the results of those that have any."""
-    places = np.full(count, -1, np.int32)
-    places[results[ROW].to_numpy() - first_row] = np.arange(len(results), dtype=np.int32)
-    table = results.drop_columns(ROW).combine_chunks().take(pa.array(places, mask=places < 0))
-    table = pa.table([with_missing_tensors_filled(column) for column in table.columns], schema=table.schema)
+    rows = results[ROW].to_numpy() - first_row
+    table = results.drop_columns(ROW)
+    is_in_order = len(rows) == count and (rows[1:] > rows[:-1]).all()
+    if not is_in_order:
+        places = np.full(count, -1, np.int32)
+        places[rows] = np.arange(len(results), dtype=np.int32)
+        table = table.combine_chunks().take(pa.array(places, mask=places < 0))
+
+    columns = [with_missing_tensors_filled(column) for column in table.columns]
     for place, aggregate in enumerate(join.settings.aggregate.values(), 1):
-        if AGGREGATES[aggregate.function].is_count:
-            table = table.set_column(place, table.field(place), table.column(place).fill_null(0))
-    return table
+        if AGGREGATES[aggregate.function].is_count and columns[place].null_count:
+            columns[place] = columns[place].fill_null(0)
+    return pa.Table.from_arrays(columns, schema=table.schema)
 
 
 def _check_unique(join: Join, their_rows: pa.Table, index: KeyIndex) -> None:

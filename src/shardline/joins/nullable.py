@@ -25,7 +25,8 @@ def _field_type(kind: pa.DataType) -> pa.DataType:
 
 def with_missing_tensors_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A missing tensor becomes one of nulls, as it does in ingest."""
-    is_tensor = isinstance(column.type, pa.FixedShapeTensorType) or pa.types.is_fixed_size_list(column.type)
-    if not is_tensor or not column.null_count:
+    if not column.null_count:
+        return column
+    if not isinstance(column.type, pa.FixedShapeTensorType) and not pa.types.is_fixed_size_list(column.type):
         return column
     return pa.chunked_array([without_nan(chunk) for chunk in column.chunks], column.type)

@@ -21,11 +21,13 @@ class Timeline:
 
     def places(self, codes: NDArray[np.int32], times: Integers) -> Integers:
         """For each key and time, the place before which lie the key's earlier rows, and from which lie its others."""
-        return np.searchsorted(self._positions, self._scale.positions(codes, times))
+        return self._positions.searchsorted(self._scale.positions(codes, times))
 
 
 def order_by_key_and_time(codes: NDArray[np.int32], times: Integers) -> Integers:
     """Like `Timeline.order`, but faster, since tied rows come in any order."""
+    if len(codes) == 1:
+        return np.zeros(1, np.int64)
     return np.argsort(_Scale(codes, times).positions(codes, times))
 
 
@@ -57,7 +59,7 @@ class _Scale:
 
     def positions(self, codes: NDArray[np.int32], times: Integers) -> Integers:
         if self._distinct_times is None:
-            ticks = np.clip(times - self._first, 0, self._ticks_per_key - 1)
+            ticks = np.minimum(np.maximum(times - self._first, 0), self._ticks_per_key - 1)
         else:
             ticks = np.searchsorted(self._distinct_times, times)
         return codes.astype(np.int64) * self._ticks_per_key + ticks

@@ -1,21 +1,25 @@
 """The columns in which predictions are written."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from shardline.compute import arrays
-from shardline.scoring.explaining import Explanations
 from shardline.tasks.base import Output, Task
 from shardline.tensors.backends.arrow import Array
+
+if TYPE_CHECKING:  # It needs SciPy, which a server may lack.
+    from shardline.scoring.explaining import Explanations
 
 
 def table(
     kept: Mapping[str, arrays.Column],
     slices: Sequence[Mapping[str, Array]],
     task: Task,
-    explanations: Explanations | None = None,
+    explanations: "Explanations | None" = None,
 ) -> pa.Table:
     """The kept columns, a model's outputs, which come a slice of rows at a time, and then any explanations."""
     outputs = {output.name: _column(output, joined(slices, output.name)) for output in task.written_outputs}
@@ -50,13 +54,13 @@ def _column(output: Output, tensor: Array) -> pa.Array:
     column = pa.array(values, pa.type_for_alias(output.dtype))
     if not output.shape:
         return column
-    lists = pa.FixedSizeListArray.from_arrays(column, int(np.prod(output.shape)))
-    return lists.cast(pa.list_(column.type))
+    offsets = np.arange(0, len(column) + 1, math.prod(output.shape), np.int32)
+    return pa.ListArray.from_arrays(pa.array(offsets), column)
 
 
 def _beside(kept: Mapping[str, arrays.Column], outputs: Mapping[str, pa.Array]) -> pa.Table:
     columns = dict(zip(_free_names(kept, outputs), kept.values(), strict=True))
-    return pa.table(columns | dict(outputs))
+    return pa.Table.from_pydict(columns | dict(outputs))
 
 
 def _free_names(kept: Iterable[str], outputs: Iterable[str]) -> list[str]:

@@ -33,11 +33,17 @@ def microseconds(column: arrays.Column) -> NDArray[np.int64]:
     if pa.types.is_date32(values.type):
         values = values.cast(pa.timestamp("s"))
     unit = _unit(values.type)
-    counts = values.view(pa.int64()).fill_null(0).to_numpy()
+    numbers = values.view(pa.int64())
+    counts = (numbers.fill_null(0) if numbers.null_count else numbers).to_numpy()
     if unit == "ns":
         return counts // 1000
     largest = _LARGEST // _MICROSECONDS[unit]
-    return counts.clip(-largest, largest) * _MICROSECONDS[unit]
+    return saturated(counts, largest) * _MICROSECONDS[unit]
+
+
+def saturated(counts: NDArray[np.int64], largest: int) -> NDArray[np.int64]:
+    """As `np.clip` within ±largest, which takes longer to check its arguments than to clip a few values."""
+    return np.minimum(np.maximum(counts, -largest), largest)
 
 
 def _unit(kind: pa.DataType) -> str:

@@ -1,6 +1,7 @@
 """Raw columns as the tensors that a plan, and so an exported model, takes."""
 
 import keyword
+import math
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -131,7 +132,7 @@ def tensor(table: pa.Table, input: Input) -> Array | Text:
         return as_text(column)
     items = _items(column, input)
     shape = (len(table), *input.shape)
-    if len(items) != np.prod(shape) or pa.types.is_nested(items.type):
+    if len(items) != math.prod(shape) or pa.types.is_nested(items.type):
         raise _wrong_shape(input, items_per_row=len(items) / max(1, len(table)))
     if input.dtype == "string":
         text = as_text(items)
@@ -175,7 +176,9 @@ def as_numbers(column: arrays.Column) -> Array:
     unit = getattr(values.type, "unit", None)
     if unit:
         values = values.view(pa.int64())
-    numbers: Array = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    if values.type != pa.float64():
+        values = values.cast(pa.float64(), safe=False)
+    numbers: Array = values.to_numpy(zero_copy_only=False)
     if unit in (None, "s"):
         return numbers
     return numbers / _UNITS_PER_SECOND[unit]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from types import NoneType
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from shardline.export.model import as_array
 from shardline.scoring import census
 from shardline.scoring.categories import Categories
 from shardline.serving.rows.errors import RowError, renumbering, unexpected
-from shardline.serving.rows.parts import in_order, rows_by
+from shardline.serving.rows.parts import in_order
 from shardline.serving.rows.values import ValueReader
 from shardline.tables.row_text import python_value
 from shardline.tensors.backends.arrow import Array, Text
@@ -29,6 +30,7 @@ MOST_REMEMBERED = 4096
 _LONGEST_REMEMBERED = 100
 _NUMBERS = {int, float, NoneType}
 _TEXTS = {str, NoneType}
+_PLAIN_NUMBERS = (pa.float64(), pa.int64())
 
 
 class Tensor(NamedTuple):
@@ -56,15 +58,23 @@ class _Memory:
 
     def tensor(self, keys: Sequence[Hashable], work_out: Callable[[list[int]], list[_Cell]]) -> Tensor:
         """`work_out` is given one row for each key that is new."""
-        cells = list(map(self._cells.get, keys))
-        if None in cells:
-            first_rows = [rows[0] for rows in rows_by(keys).values() if cells[rows[0]] is None]
-            with renumbering(first_rows):
-                new = dict(zip((keys[row] for row in first_rows), work_out(first_rows), strict=True))
-            self._remember(new)
-            cells = [cell or new.get(key) or cells[keys.index(key)] for key, cell in zip(keys, cells, strict=True)]
-        values, are_unknown = zip(*cells, strict=True)
-        return Tensor(np.array(values, self._dtype), are_unknown.count(True))
+        try:
+            cells = list(map(self._cells.__getitem__, keys))
+        except KeyError:
+            cells = self._with_new_cells(keys, work_out)
+        return Tensor(np.array([cell.value for cell in cells], self._dtype), sum([cell.is_unknown for cell in cells]))
+
+    def _with_new_cells(self, keys: Sequence[Hashable], work_out: Callable[[list[int]], list[_Cell]]) -> list[_Cell]:
+        remembered = self._cells  # Another thread may replace it, but never takes a key out of it.
+        first_rows: dict[Hashable, int] = {}
+        for row, key in enumerate(keys):
+            if key not in remembered:
+                first_rows.setdefault(key, row)
+        rows = list(first_rows.values())
+        with renumbering(rows):
+            new = dict(zip(first_rows, work_out(rows) if rows else [], strict=True))
+        self._remember(new)
+        return [new[key] if key in new else remembered[key] for key in keys]
 
     def _remember(self, new: dict[Hashable, _Cell]) -> None:
         if len(self._cells) + len(new) > MOST_REMEMBERED:
@@ -85,8 +95,20 @@ class InputMaker:
     def tensor(self, values: pa.Array) -> Tensor:
         if self.input.dtype == "string" and values.type == pa.string() and not self.input.shape:
             return self._memory.tensor(values.to_pylist(), lambda rows: self.cells(values.take(rows)))
+        if self.input.dtype == "float64" and values.type in _PLAIN_NUMBERS and not self.input.shape:
+            return Tensor(np.asarray(values.to_numpy(zero_copy_only=False), np.float64))
         tensor, are_unknown = self.made_of(values)
         return Tensor(tensor, int(are_unknown.sum()))
+
+    def as_given(self, tensor: Array) -> Tensor:
+        """A tensor that the caller has made. Nothing in it is respelled."""
+        if self.known is None or self.input.dtype != "string":
+            return Tensor(tensor)
+        return Tensor(tensor, tensor.size - sum(map(self._known_or_missing.__contains__, tensor.ravel().tolist())))
+
+    @cached_property
+    def _known_or_missing(self) -> frozenset[str]:
+        return frozenset(["", *self.known.values.to_pylist()] if self.known else [])
 
     def cells(self, values: pa.Array) -> list[_Cell]:
         tensor, are_unknown = self.made_of(values)
@@ -170,9 +192,22 @@ class InputReader:
         if self._has_shape:
             return self._lists(values)
         types = set(map(type, values))
-        if self._takes_numbers_as_they_are and types <= _NUMBERS:
-            with suppress(OverflowError):
-                return Tensor(np.array(values, np.float64))
+        if self._takes_numbers_as_they_are and not types <= {str}:
+            with suppress(OverflowError):  # An integer beyond every float.
+                return self._numbers(values, types)
+        return self._remembered(values, types)
+
+    def _numbers(self, values: Sequence[Any], types: set[type]) -> Tensor:
+        """Only what is not a number yet, such as a blank, needs reading."""
+        if types <= _NUMBERS:
+            return Tensor(np.array(values, np.float64))
+        numbers = np.array([value if type(value) in _NUMBERS else None for value in values], np.float64)
+        others = [row for row, value in enumerate(values) if type(value) not in _NUMBERS]
+        with renumbering(others):
+            numbers[others] = self._remembered([values[row] for row in others], types - _NUMBERS).values
+        return Tensor(numbers)
+
+    def _remembered(self, values: Sequence[Any], types: set[type]) -> Tensor:
         # Python takes 1, 1.0 and true for one key.
         keys = values if types <= _TEXTS else [(repr(value),) for value in values]
         return self._memory.tensor(keys, lambda rows: self._cells([values[row] for row in rows]))

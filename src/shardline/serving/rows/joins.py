@@ -100,7 +100,7 @@ class TableSource:
         if not artifact.manifest.rows[ALL]:
             warnings.append(f"{self.name}: its table has no rows")
         with table.telling_of_window():
-            matcher = Matcher(join, pa.concat_tables(prepared))
+            matcher = Matcher(join, pa.concat_tables(prepared), is_kept=True)
         return HeldTable(join, matcher, ours.schema, table.notices, warnings)
 
 

@@ -120,7 +120,7 @@ class Layouts:
         self._needs = replace(opener.needs, where=None)  # Every row of a request gets an answer.
         self._params = params
         self._spelling = Spelling.of(self._needs)
-        self._makers = {input.column: InputMaker(input, known.get(input.column)) for input in model.description.inputs}
+        self.makers = {input.column: InputMaker(input, known.get(input.column)) for input in model.description.inputs}
         self._input_readers: dict[tuple[str, str], InputReader] = {}
         self._derivers: dict[tuple[str, ...], Deriver] = {}
         self.of_keys = lru_cache(_MOST_LAYOUTS)(self._make)
@@ -141,7 +141,7 @@ class Layouts:
 
     def _described(self, meaning: Meaning) -> RequestColumn:
         column = meaning.column
-        maker = self._makers.get(column.name)
+        maker = self.makers.get(column.name)
         is_fixed = maker and column.depth and not maker.input.padded
         return RequestColumn(column.name, column.kind, maker.input.shape if is_fixed else (-1,) * column.depth)
 
@@ -163,16 +163,16 @@ class Layouts:
             reader = ValueReader(meaning, chosen.origins[name], self._spelling)
             if meaning.in_sql or name in compared:
                 table_columns[name] = reader
-            if name in self._makers and name not in chosen.derive:
-                direct[name] = (self._makers[name], self._input_reader(meaning, reader))
+            if name in self.makers and name not in chosen.derive:
+                direct[name] = (self.makers[name], self._input_reader(meaning, reader))
 
-        computed = [maker for name, maker in self._makers.items() if name not in direct]
+        computed = [maker for name, maker in self.makers.items() if name not in direct]
         deriver = self._derivers.setdefault(tuple(chosen.derive), Deriver(chosen.derive, self._params))
         return Layout(list(direct.values()), computed, table_columns, deriver, chosen.to_fill)
 
     def _input_reader(self, meaning: Meaning, reader: ValueReader) -> InputReader:
         """Layouts share it, so that what it remembers serves them all."""
-        maker = self._makers[meaning.name]
+        maker = self.makers[meaning.name]
         if reader.key != meaning.name:
             return InputReader(reader, maker)
         identity = (meaning.name, repr(meaning))

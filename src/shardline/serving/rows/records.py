@@ -34,8 +34,8 @@ class Records:
             rows = [dict(self._flattened(number, row, "", 0)) for number, row in enumerate(rows)]
 
         for keys, numbers in rows_by(map(tuple, rows)).items():
-            values = zip(*[rows[number].values() for number in numbers], strict=True)
-            yield numbers, dict(zip(keys, values, strict=True))
+            values = list(chain.from_iterable(rows[number].values() for number in numbers))
+            yield numbers, {key: values[place :: len(keys)] for place, key in enumerate(keys)}
 
     def _flattened(self, number: int, record: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
         if depth > limits.NESTING:

@@ -133,6 +133,14 @@ class RowScorer:
             return self._score_nothing()
         return self._run(layout.prepare(dict(columns), count, self._tables), count)
 
+    def score_tensors(self, tensors: Mapping[str, Array]) -> Scored:
+        """Score the export's own inputs as they are, as any other server would. They must have its names and shapes."""
+        prepared = Prepared()
+        for maker in self._layouts.makers.values():
+            prepared.add(maker, maker.as_given(tensors[maker.input.name]))
+        count = len(next(iter(prepared.tensors.values())))
+        return self._run(prepared, count) if count else self._score_nothing()
+
     def _run(self, prepared: Prepared, count: int) -> Scored:
         slices = list(self.model.run(self._runtime, prepared.tensors, count))
         outputs = slices[0] if len(slices) == 1 else {name: predictions.joined(slices, name) for name in slices[0]}

@@ -19,9 +19,15 @@ if TYPE_CHECKING:
 @contextmanager
 def connect() -> Iterator["Connection"]:
     """A DuckDB that reaches no file and no network, and whose results do not depend on the machine."""
-    with _database().cursor() as connection:
-        connection.execute("SET TimeZone = 'UTC'")
+    with open_connection() as connection:
         yield connection
+
+
+def open_connection() -> "Connection":
+    """Like `connect`, for a caller that keeps it."""
+    connection = _database().cursor()
+    connection.execute("SET TimeZone = 'UTC'")
+    return connection
 
 
 @cache
