@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 from rich.text import Text
 
-from shardline.cli import delivering, doctor, history, orchestrators, running
+from shardline.cli import delivering, doctor, history, orchestrators, running, serving
 from shardline.cli.terminal import console, short
 from shardline.errors import GateError, ShardlineError
 from shardline.spec.urls import redacted
@@ -30,6 +30,7 @@ app = typer.Typer(
 
 app.add_typer(running.app)
 app.add_typer(delivering.app)
+app.add_typer(serving.app)
 app.add_typer(doctor.app)
 app.add_typer(history.app)
 app.add_typer(orchestrators.app)

@@ -1,0 +1,76 @@
+"""Decoding a request's JSON quickly, and finding the cell to blame when that fails."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from shardline.serving.refusals import RequestError
+
+T = TypeVar("T")
+
+Path = tuple[str | int, ...]
+"""The keys and indices that lead to a value."""
+
+DEEPEST_CELL = 8
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _nested(depth: int) -> Any:
+    scalar = bool | int | float | str | None
+    if depth == 0:
+        return scalar
+    inner = _nested(depth - 1)
+    return scalar | list[inner] | dict[str, inner]  # type: ignore[valid-type]
+
+
+Cell: Any = _nested(DEEPEST_CELL)
+"""Any JSON value of bounded depth. As a type, it has the decoder check the depth at no cost."""
+
+
+def decode(body: bytes, decoder: "msgspec.json.Decoder[T]", blame: Callable[[Any], None], form: str) -> T:
+    """The body as the decoder's type, of which `form` is an example.
+
+    The decoder does not say in which column it failed. So a body that it refuses is parsed again, leniently, and
+    shown to `blame`, which raises a RequestError if it finds the place.
+    """
+    try:
+        return decoder.decode(body)
+    except msgspec.ValidationError as error:
+        problem = f"the body has the wrong form ({error})"
+    except (msgspec.DecodeError, UnicodeError) as error:
+        problem = f"the body is not JSON ({error})"
+    except RecursionError:
+        problem = "the body is nested too deeply"
+
+    try:
+        document = json.loads(body.decode(errors="surrogateescape"), parse_int=float)
+    except RecursionError:
+        problem = f"the body is nested too deeply, where a cell may have {DEEPEST_CELL} levels"
+    except ValueError:
+        pass
+    else:
+        blame(document)
+    raise RequestError(f"{problem}; send {form}")
+
+
+def faults(value: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """Where a leniently parsed value is not a `Cell`, and why."""
+    if isinstance(value, float) and math.isnan(value):
+        yield path, "NaN is not JSON; send null for a missing value"
+    elif isinstance(value, float) and math.isinf(value):
+        yield path, "the number is infinite, or too large for 64 bits; send a finite one, or null"
+    elif isinstance(value, str) and _SURROGATE.search(value):
+        yield path, "the text has a lone surrogate, or bytes that are not UTF-8"
+    elif isinstance(value, list | dict) and len(path) == DEEPEST_CELL:
+        yield path, f"the value is nested more than {DEEPEST_CELL} levels deep"
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from faults(item, (*path, index))
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from faults(key, (*path, key))
+            yield from faults(item, (*path, key))
