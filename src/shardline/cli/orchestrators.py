@@ -11,6 +11,7 @@ from shardline.cli.terminal import Terminal
 from shardline.errors import InputError, import_extra
 from shardline.orchestration import required_plugins, step_pods
 from shardline.orchestration.kubeflow import versions
+from shardline.orchestration.recording import settings_until
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.urls import redacted
 from shardline.steps.graph import Graph, graph_of
@@ -46,7 +47,7 @@ def compile_(
     compiler = import_extra("shardline.orchestration.kubeflow.compiler", "compile", "kubeflow")
     graph = graph_of(pipeline, until)
     account = step_pods.service_account(graph, pipeline)
-    compiler.compile_to(output, graph, pipeline, window)
+    compiler.compile_to(output, graph, settings_until(pipeline, until), window)
 
     _warn(graph, pipeline)
     if window and not kfp_version:

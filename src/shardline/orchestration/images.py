@@ -44,16 +44,16 @@ _GPU_FRAMEWORKS = {Need.TENSORFLOW, Need.TORCH}
 
 def default_image(step: Step, pipeline: Pipeline) -> str:
     """The full name of the image that suits the step best."""
-    return _full_name(_best_kind(needs_of(step, pipeline)), pipeline.resources)
+    return pipeline.resources.image_named(_best_kind(needs_of(step, pipeline)))
 
 
 def generic_image(step: Step) -> str:
     """An image for a component that has no pipeline yet. It can run the step for any TensorFlow model."""
-    return _full_name("tensorflow", ResourceSettings()) if step.model_work else smallest_image()
+    return ResourceSettings().image_named("tensorflow") if step.model_work else smallest_image()
 
 
 def smallest_image() -> str:
-    return _full_name(_best_kind(set()), ResourceSettings())
+    return ResourceSettings().image_named(_best_kind(set()))
 
 
 def unmet_needs(step: Step, pipeline: Pipeline) -> str | None:
@@ -80,10 +80,6 @@ def needs_of(step: Step, pipeline: Pipeline) -> set[Need]:
     if step.runs_on_beam and pipeline.beam.is_dataflow:
         needs.add(Need.DATAFLOW)
     return needs
-
-
-def _full_name(kind: str, resources: ResourceSettings) -> str:
-    return f"{resources.registry}/shardline-{kind}:{resources.tag}"
 
 
 def _best_kind(needs: set[Need]) -> str:

@@ -6,18 +6,21 @@ from shardline.errors import SettingError, dotted, unknown
 from shardline.orchestration import gpus, images, step_sources
 from shardline.spec.database import embedded_schemes
 from shardline.spec.pipeline import Pipeline
-from shardline.spec.resources import StepResources
+from shardline.spec.resources import SERVER, StepResources
 from shardline.spec.secrets import looks_secret
 from shardline.steps.graph import Graph, graph_of
 from shardline.steps.table import STEPS, Step
 
+_TRACKER = "tracking.mlflow"
+
 
 def resources_of(step: Step, pipeline: Pipeline) -> StepResources:
     """The step's resources, with its image and GPUs chosen, and its sources' Kubernetes secrets among its own."""
+    known = [*STEPS, SERVER]
     with pipeline.placing_errors():
         for name in pipeline.resources.steps:
-            if name not in STEPS:
-                raise SettingError(("resources", "steps", name), unknown("step", name, STEPS))
+            if name not in known:
+                raise SettingError(("resources", "steps", name), unknown("step", name, known))
 
     resources = pipeline.resources.of(step.name)
     secrets = dict(resources.secrets)
@@ -71,12 +74,16 @@ def unshared_paths(pipeline: Pipeline) -> dict[str, str]:
         uris = {dotted(source.uri_key): source.settings.uri for source in step_sources.read_by(step, pipeline)}
         if step.publishes and pipeline.publish:
             uris["publish.uri"] = pipeline.publish.uri
+        if pipeline.tracking.mlflow:
+            uris[_TRACKER] = pipeline.tracking.mlflow.uri
         unshared |= {key: uri for key, uri in uris.items() if _is_unshared(uri, step, pipeline)}
     return unshared
 
 
 def describe_unshared(key: str, path: str) -> str:
     remedy = "give an s3:// or gs:// URI, or mount it with `resources.volumes`"
+    if key == _TRACKER:
+        remedy = "give the address of an MLflow server"
     return f"{key} is {path} on this machine, which a pod cannot see; {remedy}"
 
 

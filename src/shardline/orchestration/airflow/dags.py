@@ -13,6 +13,7 @@ from shardline.orchestration import form, required_plugins
 from shardline.orchestration import window as windows
 from shardline.orchestration.airflow.base import BaseStepOperator
 from shardline.orchestration.airflow.process import StepOperator
+from shardline.orchestration.recording import settings_until
 from shardline.orchestration.step_pods import resources_of
 from shardline.spec import loading
 from shardline.spec.loading import PipelineLike
@@ -45,7 +46,7 @@ def pipeline_dag(
     A cron string or a timedelta gives each run a data interval, which in Airflow 3 it otherwise would not.
     Runs take turns, so that each model is compared with the one before it and the last to be published is the newest.
     """
-    settings = loading.checked(pipeline)
+    settings = settings_until(loading.checked(pipeline), until)
     defaults: dict[str, Any] = {
         "description": f"Trains {settings.name} with Shardline",
         "tags": ["shardline"],
@@ -72,7 +73,7 @@ def pipeline_group(
 
     With `pods`, each step runs in a pod. `window`, `connections` and `operator_args` go to every operator.
     """
-    settings = loading.checked(pipeline)
+    settings = settings_until(loading.checked(pipeline), until)
     with TaskGroup(group_id or settings.name.replace(".", "_")) as group:
         prefix = f"{group.group_id}_".replace(".", "_")
         arguments = {"window": window, "connections": connections, **operator_args}

@@ -14,6 +14,7 @@ from shardline.orchestration import window as windows
 from shardline.orchestration.kubeflow.components import apply_resources, gate_component, step_component
 from shardline.orchestration.kubeflow.interface import Slot, declare
 from shardline.orchestration.kubeflow.task import PARAM_PREFIX
+from shardline.orchestration.recording import settings_until
 from shardline.orchestration.step_pods import resources_of
 from shardline.spec import loading
 from shardline.spec.loading import PipelineLike
@@ -31,7 +32,7 @@ def pipeline(file: PipelineLike, *, until: str | None = None, window: str | None
     It returns `STEP_uri` for each step, and the exported `model`. With `window`, such as "30d", the parameters
     `start` and `end` are that long a time up to the run's scheduled time.
     """
-    settings = loading.checked(file)
+    settings = settings_until(loading.checked(file), until)
     graph = graph_of(settings, until)
     for warning in required_plugins.warnings_of(graph.steps, settings):
         warnings.warn(warning, stacklevel=2)

@@ -20,6 +20,7 @@ from shardline.errors import InputError, SettingError, ShardlineError
 from shardline.orchestration import window as windows
 from shardline.orchestration.kubeflow import versions
 from shardline.orchestration.kubeflow.compiler import compile_to
+from shardline.orchestration.recording import settings_until
 from shardline.orchestration.step_pods import service_account, unshared_paths
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
@@ -58,7 +59,7 @@ def submit(
 
     with tempfile.TemporaryDirectory(prefix="shardline-") as folder:
         package = Path(folder, "pipeline.yaml")
-        compile_to(package, graph, pipeline, window)
+        compile_to(package, graph, settings_until(pipeline, until), window)
         with _connected(target) as client:
             version = _version(client)
             if version:
