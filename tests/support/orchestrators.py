@@ -77,6 +77,17 @@ class Airflow:
         rows = self.query(f"select task_id, value from xcom {_LAST_RUN} and key = 'result'", dag_id)
         return {task: json.loads(value) for task, value in rows}
 
+    def record_lineage(self):
+        """Turn OpenLineage's listener on. With no transport, as in all other tests, the provider does nothing."""
+        transport = {"type": "file", "log_file_path": str(self.home / "lineage.jsonl"), "append": True}
+        self.variables["AIRFLOW__OPENLINEAGE__TRANSPORT"] = json.dumps(transport)
+        self.variables["AIRFLOW__OPENLINEAGE__EXECUTION_TIMEOUT"] = "300"
+
+    def lineage(self, job, event_type="COMPLETE"):
+        """The events of a job, which is DAG.TASK, the oldest first."""
+        events = [json.loads(line) for line in (self.home / "lineage.jsonl").read_text().splitlines()]
+        return [event for event in events if event["job"]["name"] == job and event["eventType"] == event_type]
+
     def stored(self):
         """All that Airflow keeps: rendered templates, XComs, serialized DAGs and log files."""
         return b"".join(path.read_bytes() for path in self.home.rglob("*") if path.is_file())

@@ -7,11 +7,15 @@ from typing import Any
 from shardline.databases.base import Database, database_for, is_database
 from shardline.errors import Key
 from shardline.spec.database import DatabaseSettings
+from shardline.spec.monitor import MonitorSettings
 from shardline.spec.pipeline import Pipeline
+from shardline.spec.predict import BatchSettings
 from shardline.spec.secrets import SecretReference
 from shardline.spec.source import SourceSettings
 from shardline.spec.urls import scheme
 from shardline.steps.table import NO_SOURCE, STEPS, Step
+
+MAIN_SOURCE = ""
 
 
 @dataclass(frozen=True)
@@ -28,15 +32,19 @@ class Password:
 class StepSource:
     """One source that a step reads."""
 
+    name: str
+    """That of its join, or `MAIN_SOURCE` for the step's own rows."""
     uri_key: Key
     """Where the file gives its URI."""
     settings: SourceSettings
-    """Of a source that predict reads, only `uri` and `format`. The rest is not checked until the model is known."""
+    """Of one that predict or monitor reads, only `uri` and `format`. The rest is checked once the model is known."""
     given_keys: frozenset[str]
     """Those of its keys that may belong to one format or database alone."""
     database: Database | None
     may_be_lakehouse_table: bool
     password: Password | None
+    relation: DatabaseSettings
+    """Has its `query` or its `table`, if it is a database."""
 
 
 def read_by(step: Step, pipeline: Pipeline) -> list[StepSource]:
@@ -45,7 +53,9 @@ def read_by(step: Step, pipeline: Pipeline) -> list[StepSource]:
     if step.source_section == "joins":
         return list(_of_joins(pipeline).values())
     if step.source_section == "predict":
-        return _of_predict(pipeline)
+        return _of_batch(pipeline, "predict", pipeline.predict)
+    if step.source_section == "monitor":
+        return [*_of_batch(pipeline, "monitor", pipeline.monitor), *_of_labels(pipeline.monitor)]
     return []
 
 
@@ -59,35 +69,47 @@ def passwords_of(step: Step, pipeline: Pipeline) -> list[Password]:
 
 
 def _of_joins(pipeline: Pipeline) -> dict[str, StepSource]:
-    return {name: _as_written(("joins", name, "source"), join.source) for name, join in pipeline.joins.items()}
+    return {name: _as_written(("joins", name, "source"), join.source, name) for name, join in pipeline.joins.items()}
 
 
-def _of_predict(pipeline: Pipeline) -> list[StepSource]:
-    """The batch and the joins' tables. Each has the settings of training, but for those that `predict` replaces."""
+def _of_batch(pipeline: Pipeline, section: str, batch: BatchSettings | None) -> list[StepSource]:
+    """The batch and the joins' tables. Each has the settings of training, but for those that the section replaces."""
     trained_on = _as_written(("source",), pipeline.source)
     tables = _of_joins(pipeline)
-    predict = pipeline.predict
-    if predict is None:  # The section may still come, with the settings that a run replaces.
+    if batch is None:  # The section may still come, with the settings that a run replaces.
         return [trained_on, *tables.values()]
 
-    batch = _changed(trained_on, {**predict.source, "uri": predict.uri}, ("predict", "source"), ("predict", "uri"))
-    for name, join in predict.joins.items():
-        key = ("predict", "joins", name, "source")
+    rows = _changed(trained_on, {**batch.source, "uri": batch.uri}, (section, "source"), (section, "uri"))
+    for name, join in batch.joins.items():
+        key = (section, "joins", name, "source")
         # The file of a lone step need not repeat the model's joins.
-        unknown = _as_written(key, SourceSettings(uri=NO_SOURCE["source.uri"]).for_join())
-        tables[name] = _changed(tables.get(name, unknown), join.source.changes, key, (*key, "uri"))
-    return [batch, *tables.values()]
+        tables[name] = _changed(tables.get(name, _unknown(key, name)), join.source.changes, key, (*key, "uri"))
+    return [rows, *tables.values()]
 
 
-def _as_written(key: Key, settings: SourceSettings) -> StepSource:
+def _of_labels(monitor: MonitorSettings | None) -> list[StepSource]:
+    if monitor is None or monitor.labels is None:
+        return []
+    key = ("monitor", "labels", "source")
+    return [_changed(_unknown(key, "monitor.labels"), monitor.labels.source.changes, key, (*key, "uri"))]
+
+
+def _unknown(key: Key, name: str) -> StepSource:
+    """A further table, of which the file has no settings of training."""
+    return _as_written(key, SourceSettings(uri=NO_SOURCE["source.uri"]).for_join(), name)
+
+
+def _as_written(key: Key, settings: SourceSettings, name: str = MAIN_SOURCE) -> StepSource:
     reference = settings.part(DatabaseSettings).password
     return StepSource(
+        name=name,
         uri_key=(*key, "uri"),
         settings=settings,
         given_keys=frozenset(settings.part_keys),
         database=database_for(settings.uri) if is_database(settings.uri, settings) else None,
         may_be_lakehouse_table=settings.names_lakehouse_table,
         password=_password(key, reference, settings) if reference else None,
+        relation=settings.part(DatabaseSettings),
     )
 
 
@@ -100,16 +122,25 @@ def _changed(trained_on: StepSource, changes: Mapping[str, Any], key: Key, uri_k
     password = trained_on.password
     if changes.get("password"):
         password = _password(key, SecretReference.model_validate(changes["password"]), trained_on.settings)
+    database = _database_at(uri, trained_on, changes)
     names_table = settings.names_lakehouse_table or changes.get("version") is not None
     return StepSource(
+        name=trained_on.name,
         uri_key=uri_key if changes.get("uri") else trained_on.uri_key,
         settings=settings,
         given_keys=frozenset(changes),
-        database=_database_at(uri, trained_on, changes),
+        database=database,
         # A bare path does not show that it is a table. It is taken for one if the source of training is.
         may_be_lakehouse_table=names_table or trained_on.may_be_lakehouse_table,
         password=password,
+        relation=_relation(trained_on, changes, is_database=database is not None or uri == trained_on.settings.uri),
     )
+
+
+def _relation(trained_on: StepSource, changes: Mapping[str, Any], is_database: bool) -> DatabaseSettings:
+    if "query" in changes or "table" in changes:
+        return DatabaseSettings.model_construct(query=changes.get("query"), table=changes.get("table"))
+    return trained_on.relation if is_database else DatabaseSettings()
 
 
 def _database_at(uri: str, trained_on: StepSource, changes: Mapping[str, Any]) -> Database | None:

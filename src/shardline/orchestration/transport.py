@@ -8,7 +8,7 @@ from typing import Any
 
 from shardline.cluster.specs import TERMINATION_LOG_BYTES
 from shardline.errors import InputError, SettingError, dotted
-from shardline.orchestration import required_plugins
+from shardline.orchestration import dataset_facts, required_plugins
 from shardline.spec import limits, loading, urls
 from shardline.spec.loading import Overrides
 from shardline.spec.pipeline import Pipeline
@@ -23,7 +23,16 @@ RESULT_VERSION = 1
 # Linux allows one argument or variable 128 KiB, and KFP puts the text in one, quoted once more.
 MOST_PIPELINE_BYTES = 100_000
 _MOST_ERROR_CHARACTERS = 600
-_DISPENSABLE_RESULTS = ("notices", "warnings", "validation_metrics", "baseline", "metrics")
+_DISPENSABLE_RESULTS = (
+    *dataset_facts.KEYS,
+    "notices",
+    "warnings",
+    "validation_metrics",
+    "baseline",
+    "reasons",
+    "metrics",
+    "drifted_columns",
+)
 _URI_OR_ABSOLUTE_PATH = re.compile(r"(\w+://|/).*")
 # Beside the settings, a packed pipeline lists the plug-ins from outside that it uses.
 _PLUGINS_KEY = "required_plugins"
@@ -101,6 +110,7 @@ def encode_result(outcome: StepResult | Exception) -> bytes:
     result: dict[str, Any] = {"format_version": RESULT_VERSION}
     if isinstance(outcome, StepResult):
         result.update(outcome.as_json())
+        result.update(dataset_facts.of(outcome.manifest))
     else:
         result["error"] = urls.redacted(str(outcome))[:_MOST_ERROR_CHARACTERS]
 

@@ -26,7 +26,7 @@ def with_absolute_paths(sql: str, folder: Path, key: Key) -> str:
     prefix = glob.escape(os.path.abspath(folder))
     edits = []
     for table in tree.find_all(exp.Table):
-        for path in _paths(table, sql):
+        for path in paths_in(table, sql):
             if _is_relative(path.name):
                 literal = text_literal(os.path.join(prefix, path.name), "duckdb")
                 edits.append(Edit(path.meta["start"], path.meta["end"] + 1, literal))
@@ -44,7 +44,7 @@ def _is_relative(path: str) -> bool:
     return bool(path) and not path.startswith(("~", "/")) and "://" not in path
 
 
-def _paths(table: exp.Table, sql: str) -> list[exp.Expression]:
+def paths_in(table: exp.Table, sql: str) -> list[exp.Expression]:
     """The paths that a table names, as in `FROM 'a.csv'` and `FROM read_csv(['a.csv', 'b.csv'])`."""
     source = table.this
     if isinstance(source, exp.Identifier):

@@ -5,23 +5,29 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Asset, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
 from shardline.errors import GateError, InputError, dotted, unknown
+from shardline.orchestration import dataset_facts, transport
 from shardline.orchestration import form as forms
-from shardline.orchestration import transport
 from shardline.orchestration import window as windows
 from shardline.orchestration.airflow import credentials
+from shardline.orchestration.drift import drift_verdict
 from shardline.orchestration.step_sources import passwords_of
 from shardline.spec import loading
 from shardline.spec.loading import PipelineLike
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.table import STEPS, Step, step_named
+from shardline.store import files
+from shardline.store.file_names import MONITORING_REPORT
 from shardline.store.runs import Journal
+
+if TYPE_CHECKING:
+    from airflow.providers.openlineage.extractors import OperatorLineage
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,15 @@ class Call:
     """The URI that the run's report will have."""
 
 
+@dataclass
+class _Execution:
+    """What a task keeps for OpenLineage's listener. That may copy all of an operator's fields, so here is no secret."""
+
+    pipeline: Pipeline
+    input_uris: Mapping[str, str]
+    result: Mapping[str, Any]
+
+
 class BaseStepOperator(BaseOperator):
     """Runs one step, and returns its artifact's URI. The XCom `result` has its rows, metrics and report.
 
@@ -51,6 +66,7 @@ class BaseStepOperator(BaseOperator):
     :param form: The DAG's Param for each field of the trigger form.
     :param model: The URI to announce in the events of this task's outlets; by default, its own. (templated)
     :param node: The name under which the run's record lists this task; by default, the step's.
+    :param fail_on_drift: For monitor: whether drift fails the task, with no retry. Its XCom `result` tells either way.
     """
 
     template_fields: Sequence[str] = ("inputs", "settings", "parameters", "model")
@@ -69,6 +85,7 @@ class BaseStepOperator(BaseOperator):
         form: Mapping[str, str] | None = None,
         model: Any = None,
         node: str | None = None,
+        fail_on_drift: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -78,6 +95,8 @@ class BaseStepOperator(BaseOperator):
         self.pipeline = loading.checked(pipeline, defaults=definition.defaults)
         inputs = inputs or {}
         _check_inputs(definition, inputs)
+        if fail_on_drift and not definition.runs_alone:
+            raise InputError(f"`fail_on_drift` is for monitor, and not for {step}; a run's limits are its `gates`")
         if window is not None:
             windows.check(self.pipeline, window, str(settings))
 
@@ -88,17 +107,21 @@ class BaseStepOperator(BaseOperator):
         self.parameters = dict(parameters or {})
         self.model = model
         self.window = window
+        self.fail_on_drift = fail_on_drift
         self.form = dict(form or {})
         self.connections = [connections] if isinstance(connections, str) else list(connections or ())
         self.doc_md = self.doc_md or definition.summary
+        self._execution: _Execution | None = None
 
     def prepare(self, context: Context) -> Call:
         """The command for this run. Its pipeline is checked here, so that a wrong value starts nothing."""
         with without_retry():
             pipeline = self._pipeline_of_run(context)
             run = f"{self.dag_id}-{context['dag_run'].run_id}"
+            input_uris = self._input_uris(context)
+            self._execution = _Execution(pipeline, input_uris, result={})
             arguments = ["step", self.step]
-            arguments += [f"--input={port}={uri}" for port, uri in self._input_uris(context).items()]
+            arguments += [f"--input={port}={uri}" for port, uri in input_uris.items()]
             arguments.append(f"--run={run}")
             if self.node != self.step:
                 arguments.append(f"--node={self.node}")
@@ -122,11 +145,26 @@ class BaseStepOperator(BaseOperator):
         if status != 0 or "uri" not in result:
             raise self._failure(call, status, result.get("error", "see the log above"))
 
-        context["ti"].xcom_push("result", result | {"report": call.report})
+        if self._execution:
+            self._execution.result = result
+        shown = {key: value for key, value in result.items() if key not in dataset_facts.KEYS}
+        report = files.join(result["uri"], MONITORING_REPORT) if STEPS[self.step].runs_alone else call.report
+        context["ti"].xcom_push("result", shown | {"report": report})
+        if self.fail_on_drift and result["drifted"]:
+            raise AirflowFailException(f"{drift_verdict(result.get('reasons', []))}\nReport: {report}")
         for outlet in self.outlets:
             if isinstance(outlet, Asset):
                 context["outlet_events"][outlet].extra = self._announcement(result)
         return str(result["uri"])
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> "OperatorLineage | None":
+        """The step's datasets. OpenLineage's provider asks when the task has ended, well or not, and logs any error."""
+        if self._execution is None:
+            return None
+        from shardline.orchestration.airflow.lineage.events import Datasets
+
+        datasets = Datasets(STEPS[self.step], self._execution.pipeline, self._execution.result)
+        return datasets.lineage(self._execution.input_uris, self.assets)
 
     def _pipeline_of_run(self, context: Context) -> Pipeline:
         """The pipeline with the operator's values, then the form's. The window fills in what neither gives."""
