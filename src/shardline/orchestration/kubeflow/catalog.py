@@ -18,6 +18,8 @@ _INTRODUCTION = "KFP v2 container components. [docs/kubeflow.md](../docs/kubeflo
 _GUIDE = """The task needs the store's credentials.
 [One step in your own pipeline](../../docs/kubeflow.md#one-step-in-your-own-pipeline) shows how to give them, what
 `pipeline` must hold, and how to read the outputs."""
+_MONITOR_GUIDE = """The task needs the store's credentials.
+[Monitoring](../../docs/kubeflow.md#monitoring) shows how to retrain when it finds drift."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,9 @@ def _step_entry(step: Step) -> _Entry:
         'root="s3://bucket/shardline"',
     ]
     arguments += [f'{port.name}={port.name}.outputs["{port.kind}"]' for port in step.ports]
+    if step.runs_alone:
+        arguments[0] = 'model_uri="s3://bucket/models/churn"'
+        arguments.insert(1, 'source="s3://bucket/new-customers/"')
     return _Entry(
         name=step.name,
         summary=step.summary,
@@ -62,7 +67,7 @@ def _step_entry(step: Step) -> _Entry:
         inputs=interface.inputs_of(step),
         example_arguments=arguments,
         outputs=interface.outputs_of(step),
-        guide=_GUIDE,
+        guide=_MONITOR_GUIDE if step.runs_alone else _GUIDE,
     )
 
 

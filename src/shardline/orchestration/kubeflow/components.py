@@ -12,6 +12,7 @@ from shardline.errors import SettingError
 from shardline.orchestration import gpus, images, transport
 from shardline.orchestration.kubeflow import checks
 from shardline.orchestration.kubeflow.interface import GATE_INPUTS, GATE_SUMMARY, Slot, declare, inputs_of, outputs_of
+from shardline.orchestration.kubeflow.task import source_key
 from shardline.orchestration.step_pods import resources_of
 from shardline.orchestration.step_sources import passwords_of
 from shardline.spec import loading
@@ -59,7 +60,7 @@ class StepComponent(ContainerComponent):
             return None
         defaults = self.step.defaults
         if "source" in arguments or "data" in arguments:
-            defaults |= NO_SOURCE
+            defaults[source_key(self.step)] = NO_SOURCE["source.uri"]
         return loading.checked(arguments["pipeline"], defaults=defaults)
 
 

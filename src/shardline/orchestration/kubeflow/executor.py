@@ -41,10 +41,11 @@ class Request:
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"--kfp takes the executor input that KFP makes for a component: {error!r}") from None
 
-    def answer(self, parameters: Mapping[str, str], metadata: Mapping[str, Mapping[str, Any]]) -> None:
+    def answer(self, parameters: Mapping[str, str | bool], metadata: Mapping[str, Mapping[str, Any]]) -> None:
         """Write the output parameters, and the metadata of each output artifact whose files were written."""
         for name, value in parameters.items():
-            files.write(self.parameter_files[name], value.encode())
+            text = value if isinstance(value, str) else json.dumps(value)
+            files.write(self.parameter_files[name], text.encode())
         artifacts = {}
         for name, output in self.outputs.items():
             if name in metadata:

@@ -31,10 +31,25 @@ class Slot:
 GATE_SUMMARY = "Fail unless a step's verdict is that it passed."
 GATE_INPUTS = [Slot("verdict", str, "The output of that name. Make the tasks that it guards run after this one.")]
 
+_MONITOR_INPUTS = [
+    Slot("model", dsl.Model, "In place of the file's `monitor.model`: the output of export.", None),
+    Slot("model_uri", str, "In place of `model`: a repository's folder, or one of its versions.", ""),
+    Slot("source", str, "In place of the file's `monitor.uri`.", ""),
+    Slot("data", dsl.Dataset, "In place of `source`: another task's output.", None),
+]
+_MONITOR_OUTPUTS = [
+    Slot("report", dsl.HTML, "The rows and the predictions, beside those of training."),
+    Slot("drifted", bool, "For `dsl.If`. The task succeeds either way."),
+    Slot("drifted_columns", str, "With commas between them, as a pipeline's `accept` takes them."),
+    Slot("verdict", str, f"`{PASSED}`, or what has drifted. Give this to gate to fail the run on drift."),
+]
+
 
 def inputs_of(step: Step) -> list[Slot]:
+    # Monitor needs no file if it is given the model and the rows.
+    pipeline_default = "{}" if step.runs_alone else REQUIRED
     slots = [
-        Slot("pipeline", str, "The pipeline file: its text, in YAML or JSON, or its URI."),
+        Slot("pipeline", str, "The pipeline file: its text, in YAML or JSON, or its URI.", pipeline_default),
         # KFP's cache key holds the inputs' values but never the data behind them, and a component cannot turn
         # the cache off. It resolves this placeholder in an argument and not in a default, so there is no default.
         Slot("run_id", str, "Pass `dsl.PIPELINE_JOB_ID_PLACEHOLDER`. It keeps KFP's cache from serving stale data."),
@@ -51,6 +66,8 @@ def inputs_of(step: Step) -> list[Slot]:
             Slot("source", str, "In place of the file's `source.uri`.", ""),
             Slot("data", dsl.Dataset, "In place of `source`: another task's output.", None),
         ]
+    if step.runs_alone:
+        slots += _MONITOR_INPUTS
     return [
         *slots,
         Slot("root", str, "A folder in an object store for the step's files. Required unless the file has one.", ""),
@@ -69,8 +86,10 @@ def outputs_of(step: Step) -> list[Slot]:
     slots += [
         Slot("uri", str, f"The artifact's folder in the root. {step.layout}".rstrip()),
         Slot("metrics", dsl.Metrics, "The step's metrics and row counts."),
-        Slot("report", dsl.HTML, "The run's report, up to and including this step."),
     ]
+    if step.runs_alone:
+        return [*slots, *_MONITOR_OUTPUTS]
+    slots.append(Slot("report", dsl.HTML, "The run's report, up to and including this step."))
     if step.is_gate:
         slots.append(Slot("verdict", str, f"`{PASSED}`, or why not. The task succeeds either way: give this to gate."))
     return slots

@@ -11,6 +11,7 @@ from typing import Any
 from shardline import progress
 from shardline.errors import GateError, InputError
 from shardline.orchestration import form, gpus, transport, window
+from shardline.orchestration.drift import drift_verdict
 from shardline.orchestration.kubeflow import checks, retrying, versions
 from shardline.orchestration.kubeflow.executor import KfpArtifact, Request, local_path
 from shardline.orchestration.recording import Recorder
@@ -21,7 +22,8 @@ from shardline.spec.pipeline import Pipeline
 from shardline.steps.table import Step
 from shardline.store import files, pointers
 from shardline.store.artifact import MANIFEST, Artifact
-from shardline.store.details import Details, Metrics
+from shardline.store.details import Details, Metrics, MonitorDetails
+from shardline.store.file_names import MONITORING_REPORT
 
 PASSED = "passed"
 """The verdict of a gate that lets the run go on."""
@@ -46,7 +48,7 @@ def run(step: Step, executor_input: str) -> None:
     """Run the step once, in this process. A gate that says no still succeeds, and gives its reason as the verdict."""
     request = Request.parse(executor_input)
     pipeline = _pipeline(step, request)
-    inputs = _input_uris(step, request)
+    inputs = {port: _input_uri(step, request, port) for port in step.inputs}
     checks.check_root(step, pipeline)
     for warning in warnings_of(step, pipeline):
         progress.watcher().warning(warning)
@@ -66,15 +68,32 @@ def run(step: Step, executor_input: str) -> None:
         progress.watcher().notice(verdict)
 
     artifact = Artifact.open(uri) if uri else None
-    parameters = {"uri": artifact.uri if artifact else ""}
+    parameters: dict[str, str | bool] = {"uri": artifact.uri if artifact else ""}
+    report = recorder.page
     if step.is_gate:
         parameters["verdict"] = verdict
-    request.answer(parameters, _write_artifacts(step, request, artifact, recorder.page))
+    if step.runs_alone and artifact:
+        parameters |= _drift_outputs(artifact.manifest.details_as(MonitorDetails))
+        report = artifact.read(MONITORING_REPORT)
+    request.answer(parameters, _write_artifacts(step, request, artifact, report))
 
 
 def check_verdict(verdict: str) -> None:
     if verdict != PASSED:
         raise GateError(verdict)
+
+
+def source_key(step: Step) -> str:
+    """The setting that a component's input `source` or `data` replaces."""
+    return "monitor.uri" if step.runs_alone else "source.uri"
+
+
+def _drift_outputs(details: MonitorDetails) -> dict[str, str | bool]:
+    return {
+        "drifted": details.drifted,
+        "drifted_columns": ",".join(details.drifted_columns),
+        "verdict": drift_verdict(details.reasons) if details.drifted else PASSED,
+    }
 
 
 def _pipeline(step: Step, request: Request) -> Pipeline:
@@ -84,11 +103,14 @@ def _pipeline(step: Step, request: Request) -> Pipeline:
     checks.refuse_file_name(values["pipeline"])
 
     overrides = dict(values.get("settings") or {})
-    for name, setting in form.SETTINGS.items():
+    keys = {name: setting.key for name, setting in form.SETTINGS.items()} | {"source": source_key(step)}
+    for name, key in keys.items():
         if values.get(name) not in (None, ""):
-            overrides[setting.key] = values[name]
+            overrides[key] = values[name]
     if "data" in request.inputs:
-        overrides["source.uri"] = _location(request.inputs["data"])
+        overrides[source_key(step)] = _location(request.inputs["data"])
+    if values.get("model_uri") or "model" in request.inputs:
+        overrides["monitor.model"] = _input_uri(step, request, "model")
     pipeline = transport.unpacked(values["pipeline"], overrides, defaults=step.defaults)
     return loading.changed(pipeline, {}, _params(pipeline, values))
 
@@ -117,15 +139,12 @@ def _window_up_to(end_text: str | None, length: str, pipeline: Pipeline) -> dict
     return dict(window.params(pipeline, end - window.length(length), end))
 
 
-def _input_uris(step: Step, request: Request) -> dict[str, str]:
-    uris = {}
-    for port in step.inputs:
-        uri = request.values.get(f"{port}_uri")
-        artifact = request.inputs.get(port)
-        if bool(uri) == bool(artifact):
-            raise InputError(f"{step.name} takes exactly one of the inputs `{port}` and `{port}_uri`")
-        uris[port] = _location(artifact) if artifact else str(uri)
-    return uris
+def _input_uri(step: Step, request: Request, name: str) -> str:
+    uri = request.values.get(f"{name}_uri")
+    artifact = request.inputs.get(name)
+    if bool(uri) == bool(artifact):
+        raise InputError(f"{step.name} takes exactly one of the inputs `{name}` and `{name}_uri`")
+    return _location(artifact) if artifact else str(uri)
 
 
 def _location(artifact: KfpArtifact) -> str:
