@@ -42,6 +42,13 @@ class Meaning:
         return self.column.name
 
     @property
+    def missing_texts(self) -> frozenset[str]:
+        """A word like NA is a value if it was one in training, whatever the batch's format makes of it."""
+        if self.column.words is None:
+            return frozenset()
+        return frozenset({"", *cells.MISSING_TEXT} - set(self.column.words))
+
+    @property
     def expected(self) -> str:
         """What a value must be, in words."""
         column = self.column
@@ -127,9 +134,8 @@ class Meaning:
         return pa.types.is_floating(read_type) and (self.column.kind == "float" or not self.in_sql)
 
     def _texts(self, values: pa.DictionaryArray) -> pa.Array:
-        """A word like NA is a value if it was one in training, whatever the batch's format makes of it."""
-        if self.column.words is not None:
-            missing = {"", *cells.MISSING_TEXT} - set(self.column.words)
+        missing = self.missing_texts
+        if missing:
             values = arrays.keep_entries(values, ~arrays.is_among(values.dictionary, tuple(missing)))
         if not self.respells():
             return values

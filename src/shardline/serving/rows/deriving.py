@@ -1,7 +1,8 @@
 """A model's `derive`, on the rows of a request.
 
-DuckDB takes far longer to plan a query than to run it on a few rows. So the expressions run as one query that is kept
-open. They run one by one, as in `predict`, to name a row that fails, and where one query might give other values.
+DuckDB takes far longer to set up a query than to run it on a few rows. So the expressions run as one query, on a
+connection that is kept. They run one by one, as in `predict`, to name a row that fails, and where one query might give
+other values.
 """
 
 from collections.abc import Mapping
@@ -142,16 +143,13 @@ class _Query:
         self._rows = _Rows(given)
         self._connection = open_connection()
         self._connection.register(TABLE, self._rows)
-        self._sql = _nested_sql(expressions, given.names)
-        self._values = {name: value for item in expressions.items for name, value in item.values.items()}
-        self._relation = self._connection.sql(self._sql, params=self._values)
+        values = {name: value for item in expressions.items for name, value in item.values.items()}
+        self._relation = self._connection.sql(_nested_sql(expressions, given.names), params=values)
         self.types = dict(zip(self._relation.columns, map(str, self._relation.types), strict=True))
         """DuckDB's name for the type of each derived column."""
 
     def run(self, table: pa.Table) -> pa.Table:
         self._rows.table = table
-        if self._values:  # A relation that has parameters keeps its first result.
-            return self._connection.sql(self._sql, params=self._values).to_arrow_table()
         return self._relation.to_arrow_table()
 
 

@@ -22,7 +22,7 @@ from shardline.serving.rows.parts import in_order
 from shardline.serving.rows.values import ValueReader
 from shardline.tables.row_text import python_value
 from shardline.tensors.backends.arrow import Array, Text
-from shardline.tensors.inputs import Input
+from shardline.tensors.inputs import Input, as_numbers
 
 MOST_REMEMBERED = 4096
 """How many distinct values of a column are kept with what they became."""
@@ -30,7 +30,6 @@ MOST_REMEMBERED = 4096
 _LONGEST_REMEMBERED = 100
 _NUMBERS = {int, float, NoneType}
 _TEXTS = {str, NoneType}
-_PLAIN_NUMBERS = (pa.float64(), pa.int64())
 
 
 class Tensor(NamedTuple):
@@ -93,10 +92,11 @@ class InputMaker:
         self._memory = _Memory(self.dtype)
 
     def tensor(self, values: pa.Array) -> Tensor:
-        if self.input.dtype == "string" and values.type == pa.string() and not self.input.shape:
-            return self._memory.tensor(values.to_pylist(), lambda rows: self.cells(values.take(rows)))
-        if self.input.dtype == "float64" and values.type in _PLAIN_NUMBERS and not self.input.shape:
-            return Tensor(np.asarray(values.to_numpy(zero_copy_only=False), np.float64))
+        if not self.input.shape:
+            if self.input.dtype == "string" and values.type in (pa.string(), pa.int64()):
+                return self._memory.tensor(values.to_pylist(), lambda rows: self.cells(values.take(rows)))
+            if self.input.dtype == "float64" and pa.types.is_primitive(values.type):
+                return Tensor(as_numbers(values))
         tensor, are_unknown = self.made_of(values)
         return Tensor(tensor, int(are_unknown.sum()))
 

@@ -66,7 +66,8 @@ class ValueReader:
         # Only a value that JSON did not keep as text can have lost its spelling.
         self._meaning_of_text = replace(meaning, compared_with=())
         self._spelling = spelled
-        self._null_texts = frozenset(spelled.null_values)
+        self._stays_text = self.column.kind == "string" and not self.column.depth
+        self._missing_texts = frozenset(spelled.null_values) | (meaning.missing_texts if self._stays_text else set())
         self.null_numbers = conforming.null_numbers(spelled.null_values)
 
     def read(self, values: Sequence[Any]) -> list[Part]:
@@ -84,7 +85,8 @@ class ValueReader:
         """The rows whose values have the same form. The nulls go with the first group."""
         types = set(map(type, values)) - {NoneType}
         is_typed_text = types == {str} and self.column.kind is not None
-        if is_typed_text or types in (set(), {float}, {bool}):
+        are_small_integers = types == {int} and max(map(abs, filter(None, values)), default=0) in _INT64
+        if is_typed_text or are_small_integers or types in (set(), {float}, {bool}):
             return [range(len(values))]
         by_form = rows_by(self._form(row, value) for row, value in enumerate(values))
         nulls = by_form.pop(NoneType, [])
@@ -110,11 +112,13 @@ class ValueReader:
     def _read_alike(self, values: Sequence[Any]) -> pa.Array:
         example = next((value for value in values if value is not None), None)
         is_text = isinstance(example, str)
-        meaning = self._meaning_of_text if is_text else self._meaning
         given = self._as_arrow(values, example)
+        if is_text and self._stays_text:
+            return given
         if isinstance(example, list | dict) and self.column.kind is not None and not self.column.depth:
             raise self._unexpected(values.index(example), values)
 
+        meaning = self._meaning_of_text if is_text else self._meaning
         declared = meaning.declared(given.type)
         if is_text and self.column.kind is None:
             declared = _kind_of_text(example)
@@ -125,10 +129,10 @@ class ValueReader:
         return arrays.decoded(converted.values)
 
     def _as_arrow(self, values: Sequence[Any], example: Any) -> pa.Array:
-        """The values in JSON's own type."""
+        """The values in JSON's own type, with a null for each text that means missing."""
         try:
             if isinstance(example, str):
-                return pa.array(values, pa.string())
+                return pa.array([None if text in self._missing_texts else text for text in values], pa.string())
             shape = shapes.shape_of([example], "the value")
             return without_nan(shapes.build(values, shape))
         except (UnicodeError, pa.ArrowException):
@@ -144,8 +148,6 @@ class ValueReader:
         if given.type != pa.string():
             read = conforming.without_numbers(given, self.null_numbers)
             return read.cast(pa.string()) if declared == "string" else read
-        if self._null_texts:
-            given = pc.if_else(arrays.is_among(given, self._spelling.null_values), None, given)
         if declared in (None, "string"):
             return given
 
@@ -160,7 +162,7 @@ class ValueReader:
         """None unless all the texts are in the same one of the plainest forms."""
         if kind == "float" and self._spelling.decimal != ".":
             return None
-        present = texts.drop_null().to_pylist() if texts.null_count else texts.to_pylist()
+        present = [text for text in texts.to_pylist() if text is not None]
         for pattern, arrow_type in _PLAIN_TEXT.get(kind, ()):
             if all(map(pattern.fullmatch, present)):
                 with suppress(pa.ArrowInvalid):  # The 31st of April, for example.
