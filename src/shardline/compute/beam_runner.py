@@ -1,10 +1,11 @@
 """Running one Beam pipeline to its end on the chosen runner."""
 
 import functools
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
+from unittest import mock
 
 import apache_beam
 import tenacity
@@ -115,8 +116,20 @@ def _submit(runner: Any, options: PipelineOptions, build: Build) -> Any:
         pipeline = apache_beam.Pipeline(runner=runner, options=options)
     except ValueError as error:
         raise errors.SettingError(("beam",), " ".join(str(error).split())) from None
-    build(pipeline)
-    return pipeline.run()
+    with _not_interactive():
+        build(pipeline)
+        return pipeline.run()
+
+
+@contextmanager
+def _not_interactive() -> Iterator[None]:
+    """Keep Beam from taking our pipeline for one that was typed into a notebook. It has no option for that.
+
+    It would import Interactive Beam, which fails with pandas 3, and leave the pipeline's temporary folder behind.
+    """
+    replacements = {"alter_label_if_ipython": lambda transform, value: None, "is_in_ipython": lambda: False}
+    with mock.patch.multiple(apache_beam.pipeline, **replacements):
+        yield
 
 
 def _wait(result: Any) -> str:
