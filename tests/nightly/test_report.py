@@ -1,12 +1,10 @@
 """The report, in a real browser."""
 
 import shutil
-from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
+from support.browser import page_opener
 from support.nightly import HOSTILE, new_job, tonight
-from support.programs import debian
 from support.shop import JOINS, Shop, tables
 
 import shardline
@@ -14,22 +12,7 @@ import shardline
 
 @pytest.fixture(scope="module")
 def opened():
-    """A function that opens a report, and fails if it fetches or runs anything."""
-    if not shutil.which("chromium"):
-        debian("chromium")
-    with sync_playwright() as playwright:
-        # With the page's own policy off, only the escaping stands between a value and a script.
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_context(bypass_csp=True)
-
-        def open_report(path):
-            page, fetched = browser.new_page(), []
-            page.on("request", lambda request: fetched.append(request.url))
-            page.goto(Path(path).as_uri())
-            assert fetched == [Path(path).as_uri()]
-            assert page.locator("script, img, link, iframe").count() == 0
-            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-            return page
-
+    with page_opener() as open_report:
         yield open_report
 
 

@@ -12,10 +12,18 @@ from pydantic import BaseModel
 from shardline import wording
 from shardline.errors import InputError
 from shardline.evaluation.results import Evaluation
-from shardline.report import charts
+from shardline.report import charts, names
 from shardline.store import file_names, files, runs
 from shardline.store.artifact import Artifact, Manifest, ancestry
-from shardline.store.details import Details, ExportDetails, IngestDetails, JoinDetails, PublishDetails, ValidateDetails
+from shardline.store.details import (
+    Details,
+    ExportDetails,
+    IngestDetails,
+    JoinDetails,
+    PublishDetails,
+    TransformDetails,
+    ValidateDetails,
+)
 from shardline.store.runs import Entry, Journal
 from shardline.store.trial_table import TrialTable
 from shardline.store.verdict import Check, Status
@@ -25,7 +33,7 @@ from shardline.version import __version__
 _MOST_REJECTED = 20
 _MOST_REJECTED_BYTES = 2**18
 _MOST_COLUMNS = 300
-_WORST_FIRST = ("failed", "accepted", "warning", None)
+_WORST_FIRST = ("failed", "accepted", "warning", "passed", None)
 
 D = TypeVar("D", bound=Details)
 M = TypeVar("M", bound=BaseModel)
@@ -105,6 +113,7 @@ def render(journal: Journal) -> bytes:
         checks=_checks(manifests),
         ingest=artifacts.details("ingest", IngestDetails),
         join=artifacts.details("join", JoinDetails),
+        transform=artifacts.details("transform", TransformDetails),
         export=artifacts.details("export", ExportDetails),
         publish=artifacts.details("publish", PublishDetails),
         profile=profile,
@@ -141,6 +150,7 @@ def templates() -> Environment:
         "duration": wording.duration,
         "figure": wording.figure,
         "length_of_time": wording.length_of_time,
+        "shown": names.shown,
         "share": wording.share,
         "counted": wording.counted,
     }
@@ -148,11 +158,11 @@ def templates() -> Environment:
 
 
 def _checks(manifests: dict[str, Manifest]) -> list[tuple[str, Check]]:
-    """Each with its step. Those of validate come before those of evaluate."""
+    """Each with its step. The worst come first, and then those of validate before those of evaluate."""
     checks = []
     for step in sorted(manifests, reverse=True):
         checks += [(step, check) for check in manifests[step].checks]
-    return checks
+    return sorted(checks, key=lambda pair: _WORST_FIRST.index(pair[1].status))
 
 
 def _columns(profile: Profile, published_profile: Profile | None, validate: Manifest) -> list[_ColumnRow]:
