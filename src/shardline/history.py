@@ -126,7 +126,7 @@ def clean(
         reused_plans.append(fill(settings.features.plan, settings.params, ("features", "plan")))
 
     before = datetime.now(UTC) - timedelta(days)
-    garbage = cleaning.find(settings.root_uri, before, repository, keep_versions, reused_plans)
+    garbage = cleaning.find(settings.root_uri, before, repository, keep_versions, reused_plans, settings.portable())
     if delete:
         for item in garbage:
             cleaning.remove(item)

@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shardline.compute.parquet import TableWriter
 from shardline.errors import InputError
@@ -55,6 +56,7 @@ def like(frame: Any, table: pa.Table) -> Any:
 
 def to_parquet(table: pa.Table) -> pa.Buffer:
     """The same values give the same bytes, however their library stores them and however they are chunked."""
+    table = pa.table([_expanded(column) for column in table.columns], table.column_names)
     schema = pa.schema((field.name, _stored_type(field.type)) for field in table.schema)
     rows_per_group = _CELLS_PER_ROW_GROUP // table.num_columns
     sink = pa.BufferOutputStream()
@@ -71,10 +73,13 @@ def _is_a(value: object, library: str, class_name: str) -> bool:
 
 
 def _from_polars(frame: Any) -> pa.Table:
-    polars = sys.modules["polars"]
-    for name, dtype in frame.schema.items():
-        if dtype in (polars.Object, polars.Int128):  # The first would give addresses in memory, and Arrow has neither.
-            raise _cannot_store(name, dtype)
+    for column in frame.iter_columns():
+        if column.dtype == sys.modules["polars"].Object:  # It would give addresses in memory.
+            raise _cannot_store(column.name, column.dtype)
+        try:
+            column.clear().to_arrow()
+        except pa.ArrowInvalid:  # As for integers of 128 bits.
+            raise _cannot_store(column.name, column.dtype) from None
     return frame.to_arrow()
 
 
@@ -84,6 +89,10 @@ def _from_stream(frame: Any) -> pa.Table:
         kind = type(frame).__name__
         raise InputError(f"a source is a whole frame, and this {kind} is one column; make a frame of it")
     return pa.Table.from_arrays(stream.flatten(), [field.name for field in stream.type])
+
+
+def _expanded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.run_end_decode(column) if pa.types.is_run_end_encoded(column.type) else column
 
 
 def _stored_type(kind: pa.DataType) -> pa.DataType:

@@ -22,7 +22,8 @@ _KINDS: dict[str, tuple[type, ...]] = {
     "date": (datetime.date,),
     "time": (datetime.time,),
     "duration": (datetime.timedelta, np.timedelta64),
-    "list": (list, tuple, set, np.ndarray),
+    "list": (list, tuple, np.ndarray),
+    "set": (set, frozenset),
     "struct": (dict,),
 }
 
@@ -43,7 +44,7 @@ def to_table(frame: pd.DataFrame) -> tuple[pa.Table, list[str]]:
     warnings = []
     if as_text:
         remedy = "`source.types` can give them a type"
-        warnings.append(f"the values in {listed(as_text)} share no type, and are read as text; {remedy}")
+        warnings.append(f"the values in {listed(as_text)} fit no single column type, and are read as text; {remedy}")
     return pa.Table.from_arrays(columns, names), warnings
 
 
@@ -59,9 +60,10 @@ def from_table(table: pa.Table, index: pd.Index) -> pd.DataFrame:
 def _columns(frame: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
     """A level with no name only numbers the rows, and one with a column's name is taken for a copy of that."""
     names = [_name(label) for label in frame.columns]
+    numbered = frame.index.set_names(range(frame.index.nlevels))  # Else a level that is named 0 passes for the first.
     for level, label in enumerate(frame.index.names):
         if label is not None and _name(label) not in names:
-            yield _name(label), pd.Series(frame.index.get_level_values(level))
+            yield _name(label), pd.Series(numbered.get_level_values(level))
     for place, name in enumerate(names):
         yield name, frame.iloc[:, place]
 
@@ -84,11 +86,13 @@ def _to_array(series: pd.Series) -> pa.Array | None:
         return _to_array(series.dt.start_time)
     if isinstance(dtype, pd.IntervalDtype):
         return _to_text(series)
+    if isinstance(dtype, np.dtype) and not dtype.isnative:
+        return _to_array(series.astype(dtype.newbyteorder()))
     try:
         if pd.api.types.is_object_dtype(dtype):
             return _from_objects(series)
         return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
         return None
 
 
@@ -108,6 +112,8 @@ def _from_objects(series: pd.Series) -> pa.Array | None:
     kinds = {_kind(cell_type) for cell_type in set(map(type, present))}
     if len(kinds) > 1 or None in kinds:
         return None
+    if kinds == {"set"}:  # A set's order changes from one process to the next, and the cache would miss.
+        return pa.array([None if cell is None else sorted(cell) for cell in cells])
     if kinds == {"list"} and any(isinstance(cell, np.ndarray) and cell.ndim > 1 for cell in present):
         return _from_tensors(present).take(pa.array(np.cumsum(~is_missing) - 1, mask=is_missing))
     return pa.array(cells, from_pandas=True)
@@ -125,5 +131,5 @@ def _from_tensors(cells: Any) -> pa.Array:
 
 
 def _to_text(series: pd.Series) -> pa.Array:
-    texts = [str(cell) for cell in series]
+    texts = [str(cell).encode(errors="backslashreplace") for cell in series]
     return pa.array(texts, pa.string(), mask=series.isna().to_numpy())

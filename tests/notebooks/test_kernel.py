@@ -1,0 +1,46 @@
+"""The manual's cells in a Jupyter kernel, which has a running event loop, no terminal and no main file."""
+
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+MANUAL = Path(__file__).parents[2] / "docs/notebooks.md"
+MORE_CELLS = [
+    "for _ in range(2): shardline.predict(run, tumours.head(0))",
+    "shardline.run(file, set={'label': 'targte'})",
+    "import sys; 'tensorflow' in sys.modules",
+]
+
+
+def shown(cell, kind):
+    return "".join(output.get("data", {}).get(kind, "") for output in cell.outputs)
+
+
+def printed(cell):
+    return "".join(output.get("text", "") for output in cell.outputs)
+
+
+@pytest.mark.slow
+def test_the_manual_in_a_kernel(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    sources = [*re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL), *MORE_CELLS]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
+    NotebookClient(notebook, allow_errors=True, resources={"metadata": {"path": tmp_path}}).execute()
+    init, run, predict, empty, mistake, has_tensorflow = notebook.cells
+
+    errors = [output for cell in notebook.cells for output in cell.outputs if output.output_type == "error"]
+    assert errors == mistake.outputs[-1:]
+    message, report = errors[0].traceback
+    assert "did you mean 'target'" in message
+    assert Path(report.removeprefix("Report: ")).exists()
+    assert "note: the frame is saved as .shardline/_frames/" in printed(init)
+    assert re.fullmatch(r"<Run target: ran to evaluate, auc (0\.9|1\.0).*>", shown(run, "text/plain"))
+    assert "savedmodel" in shown(run, "text/html")
+    assert "<th>568</th>" in shown(predict, "text/html")
+    assert printed(empty).count("UserWarning: the frame has no rows") == 2
+    assert list(tmp_path.glob("beam-*")) == []
+    assert shown(has_tensorflow, "text/plain") == "False"
