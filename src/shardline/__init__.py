@@ -10,7 +10,7 @@ from shardline.errors import GateError, InputError, ShardlineError
 from shardline.version import __version__
 
 if TYPE_CHECKING:
-    from shardline.api import convert, init, load, load_trained, predict, run, step
+    from shardline.api import convert, init, load, load_trained, monitor, predict, run, step
     from shardline.history import clean, lineage, rollback, runs, versions
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "lineage",
     "load",
     "load_trained",
+    "monitor",
     "predict",
     "rollback",
     "run",
@@ -33,7 +34,7 @@ __all__ = [
 ]
 
 _FUNCTIONS = {
-    "shardline.api": ("convert", "init", "load", "load_trained", "predict", "run", "step"),
+    "shardline.api": ("convert", "init", "load", "load_trained", "monitor", "predict", "run", "step"),
     "shardline.history": ("clean", "lineage", "rollback", "runs", "versions"),
 }
 

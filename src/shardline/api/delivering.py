@@ -53,7 +53,7 @@ def convert(
     from shardline.steps import delivery
 
     target = delivery.Target(as_uri(out), escape_formulas)
-    runner = _beam_settings(beam, is_in_memory=frames.is_frame(source))
+    runner = beam_settings(beam, is_in_memory=frames.is_frame(source))
     with frames.as_files({"source": source}) as given:
         settings = loading.section(SourceSettings, {"uri": as_uri(given["source"])}, below_source(set))
         return delivery.convert(settings, target, params, runner)
@@ -90,7 +90,7 @@ def predict(
     from shardline.steps import delivery
 
     folder = model_uri(model)
-    runner = _beam_settings(beam, is_in_memory=out is None or frames.are_in({"source": source, **set}))
+    runner = beam_settings(beam, is_in_memory=out is None or frames.are_in({"source": source, **set}))
     with frames.as_files(set) as changes:
         if out is None and frames.is_frame(source):
             return _predict_frame(folder, source, _request(frames.UNSAVED, keep, explain, changes), params, runner)
@@ -135,7 +135,7 @@ def _predict_frame(model: str, frame: Any, request: PredictSettings, params: Par
     return conversion.like(frame, alignment.aligned(predictions, rows, request.keep))
 
 
-def _beam_settings(beam: Mapping[str, Any], is_in_memory: bool) -> BeamSettings:
+def beam_settings(beam: Mapping[str, Any], is_in_memory: bool) -> BeamSettings:
     settings = loading.section(BeamSettings, {}, beam)
     if is_in_memory and not settings.is_local:
         problem = f"the workers of {settings.runner} cannot reach this process's memory"

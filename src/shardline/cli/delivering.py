@@ -1,12 +1,16 @@
-"""The commands that read a source and write rows elsewhere, with no pipeline file."""
+"""The commands that read a source with no pipeline file."""
 
+import json
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from shardline import api
+from shardline.api.monitoring import DEFAULT_REPORT
 from shardline.cli import options
+from shardline.cli.monitoring import print_findings
 from shardline.cli.terminal import Terminal, console, short, showing_progress
+from shardline.errors import GateError
 from shardline.wording import counted
 
 if TYPE_CHECKING:
@@ -22,6 +26,16 @@ SetBatch = Annotated[
     options.Pairs,
     typer.Option("--set", metavar="KEY=VALUE", help="Set a key of source, joins.NAME.source.KEY or explain.KEY."),
 ]
+SetMonitor = Annotated[
+    options.Pairs,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Set a key of source, joins.NAME.source.KEY, labels.source.KEY or gates.KEY."
+    ),
+]
+Labels = Annotated[str | None, typer.Option(metavar="URI", help="A second source, which has the labels and the key.")]
+Key = Annotated[options.Pairs, typer.Option(metavar="COLUMN", help="What names a row in both sources.")]
+Since = Annotated[str | None, typer.Option(metavar="TIME", help="Of a request log, from when: 7d, or 2026-01-31.")]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Of a request log, before when.")]
 
 
 @app.command()
@@ -61,8 +75,35 @@ def predict(
     _print_delivery(done, terminal)
 
 
+@app.command()
+def monitor(
+    model: options.Model,
+    source: options.Source,
+    labels: Labels = None,
+    key: Key = None,
+    since: Since = None,
+    until: Until = None,
+    report: Annotated[str, typer.Option(metavar="FILE", help="Where to write the HTML report.")] = DEFAULT_REPORT,
+    set: SetMonitor = None,
+    param: options.Param = None,
+    beam: options.SetBeam = None,
+    as_json: options.Json = False,
+) -> None:
+    """Compare new rows with a model's own. Ends with status 3 if they have drifted, or the model has got worse."""
+    with showing_progress("monitor"):
+        shared = _shared_arguments(set, param, beam)
+        findings = api.monitor(
+            model, source, labels=labels, key=key or (), since=since, until=until, report=report, **shared
+        )
+    print_findings(findings, console(stderr=as_json))
+    if as_json:
+        print(json.dumps(findings.as_json()))
+    if findings.drifted:
+        raise typer.Exit(GateError.exit_status)
+
+
 def _shared_arguments(set: options.Pairs, param: options.Pairs, beam: options.Pairs) -> dict[str, Any]:
-    """The arguments that `convert` and `predict` share."""
+    """The arguments that these commands share."""
     return {
         "set": options.settings(set),
         "params": options.texts(param, "--param"),

@@ -1,6 +1,8 @@
 """What a model is measured by: its metrics, the one that the gates compare, and the baseline for each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -37,13 +39,20 @@ class Criteria:
     def of(cls, model: Description, chosen_metric: str | None, dataset: Dataset) -> "Criteria":
         """`chosen_metric` is `gates.metric`."""
         columns = TruthColumns.of(model, dataset.schema)
+        return cls.with_baseline_from(model, chosen_metric, columns, partial(_train_truth, dataset, columns))
+
+    @classmethod
+    def with_baseline_from(
+        cls, model: Description, chosen_metric: str | None, columns: TruthColumns, read_truth: Callable[[], Truth]
+    ) -> "Criteria":
+        """`read_truth` is called only for a baseline that the model's label does not record."""
         task = columns.task
         objective = trained_objective(model)
         metrics = dict(task.metrics)
         name = task.main_metric(class_weighted=bool(model.settings.get("train", {}).get("class_weight")))
         best_constant = None
         if objective or columns.weight:
-            train = _train_truth(dataset, columns)
+            train = read_truth()
             if columns.weight and len(train):
                 task = task_of(task.label_weighted_by(train))
             if objective:

@@ -33,6 +33,27 @@ class Compared:
     published_threshold: float | None = None
 
 
+@dataclass(frozen=True)
+class SkillChange:
+    """A model's metric on new rows, beside that on its own held-out rows."""
+
+    then: float
+    now: float
+    baseline_now: float
+    skill_then: float
+    skill_now: float
+    noise: float
+    """The loss of skill that chance may give."""
+
+    @property
+    def is_sure_fall(self) -> bool:
+        return self.skill_then - self.skill_now > self.noise
+
+    @property
+    def is_large_fall(self) -> bool:
+        return self.is_sure_fall and self.skill_then - self.skill_now > _MOST_SKILL_LOST * abs(self.skill_then)
+
+
 def thresholds(gates: GateSettings, criteria: Criteria, measured: Metrics) -> Iterator[Check]:
     """A check for each of `gates.thresholds`."""
     for name, limit in gates.thresholds.items():
@@ -114,28 +135,43 @@ def matches_published(criteria: Criteria, tolerance: float, compared: Compared) 
 
 def published_declined(criteria: Criteria, compared: Compared, earlier: Evaluation) -> Iterator[Check]:
     """A warning if the published model does far worse on tonight's rows than in its own evaluation, `earlier`."""
-    if earlier.parameter != criteria.parameter or earlier.split == "train":
+    if why_not_comparable(criteria, earlier):
         return
-    if earlier.weight != criteria.weight:  # Its stored metrics are of rows that counted otherwise.
-        return
+    change = skill_change(criteria.at(compared.published_threshold), compared.truth, compared.published, earlier)
+    if change and change.skill_then > 0 and change.is_large_fall:
+        yield Check.warning(
+            f"version {compared.version}'s {criteria.name} went from {figure(change.then)} on its own test rows to "
+            f"{figure(change.now)} on tonight's, where a constant has {figure(change.baseline_now)}. Columns may have "
+            "been swapped or changed their meaning; if so, mend the source, and undo a new version with "
+            "`shardline rollback`"
+        )
+
+
+def why_not_comparable(criteria: Criteria, earlier: Evaluation) -> str | None:
+    """Why a model's stored metrics are no measure of it on other rows, if they are not."""
+    if earlier.split == "train":
+        return "the model had no held-out rows"
+    if earlier.parameter != criteria.parameter:
+        return "the model's own metric had another parameter"
+    if earlier.weight != criteria.weight:
+        return "the model's own rows were weighted otherwise"
+    return None
+
+
+def skill_change(criteria: Criteria, truth: Truth, predicted: Array, earlier: Evaluation) -> SkillChange | None:
+    """None if these rows, or those of `earlier`, do not define the metric."""
     name = criteria.name
     metric = criteria.metric
-    rows = len(compared.truth)
+    rows = len(truth)
     then = earlier.metrics.get(name)
     baseline_then = earlier.baseline.get(name)
-    now = estimate(metric.at(compared.published_threshold), compared.truth, compared.published)
-    baseline_now = metric.at(None)(compared.truth, criteria.baseline(name, rows))
+    now = estimate(metric, truth, predicted)
+    baseline_now = metric.at(None)(truth, criteria.baseline(name, rows))
     if then is None or baseline_then is None or now is None or baseline_now is None:
-        return
+        return None
 
     # A loss also moves with the label's spread, so each is taken beside its own night's baseline.
-    skill_then = metric.skill(then, baseline_then)
     skill_now = metric.skill(now.value, baseline_now)
     error_now = abs(metric.skill(now.value + now.error, baseline_now) - skill_now)
     noise = _STANDARD_ERRORS_OF_DECLINE * error_now * (1 + rows / earlier.rows) ** 0.5
-    if skill_then > 0 and skill_then - skill_now > max(_MOST_SKILL_LOST * skill_then, noise):
-        yield Check.warning(
-            f"version {compared.version}'s {name} went from {figure(then)} on its own test rows to {figure(now.value)} "
-            f"on tonight's, where a constant has {figure(baseline_now)}. Columns may have been swapped or changed "
-            "their meaning; if so, mend the source, and undo a new version with `shardline rollback`"
-        )
+    return SkillChange(then, now.value, baseline_now, metric.skill(then, baseline_then), skill_now, noise)

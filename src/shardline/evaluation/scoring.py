@@ -57,7 +57,7 @@ def predictions(model: Model, table: pa.Table) -> Array:
     task = task_of(model.description.label)
     parts = [outputs[task.predictions_name] for outputs in model.score(table)]
     if not parts:
-        return np.empty((0, *_prediction_shape(task)), np.float32)
+        return np.empty((0, *prediction_shape(task)), np.float32)
     return np.concatenate(parts)
 
 
@@ -78,7 +78,7 @@ def score(
 
     chunks = dataset.chunks(split)
     rows = sum(chunk.rows for chunk in chunks)
-    stride = math.ceil(rows * math.prod(_prediction_shape(task)) / _MOST_PREDICTIONS)
+    stride = stride_for(rows, task)
     sample_rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (len(sliced_columns) + cells_per_row(model)) + 1)
     sampled_share = sample_rows * stride / rows
     random = np.random.default_rng(0)
@@ -86,7 +86,7 @@ def score(
     parts = []
     for done, chunk in enumerate(chunks):
         progress.update("scoring", done, len(chunks))
-        table, truth, dropped = _usable_rows(chunk.read(read_schema), truth_columns, stride)
+        table, truth, dropped = usable_rows(chunk.read(read_schema), truth_columns, stride)
         published = np.empty(0)
         if published_model:
             published = task.align(predictions(published_model, table), published_model.description.label)
@@ -106,11 +106,16 @@ def _input_columns(model: Model) -> list[str]:
     return [input.column for input in model.description.inputs]
 
 
-def _prediction_shape(task: Task) -> tuple[int, ...]:
+def prediction_shape(task: Task) -> tuple[int, ...]:
     return next(output.shape for output in task.outputs if output.name == task.predictions_name)
 
 
-def _usable_rows(table: pa.Table, columns: TruthColumns, stride: int) -> tuple[pa.Table, Truth, dict[str, int]]:
+def stride_for(rows: int, task: Task) -> int:
+    """One in how many of these rows is measured."""
+    return math.ceil(rows * math.prod(prediction_shape(task)) / _MOST_PREDICTIONS)
+
+
+def usable_rows(table: pa.Table, columns: TruthColumns, stride: int) -> tuple[pa.Table, Truth, dict[str, int]]:
     """Every `stride`th of the rows that can be measured, their truth, and the others' count by cause.
 
     Of rows that have groups, it takes that share of the groups.

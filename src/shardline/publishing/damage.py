@@ -8,7 +8,7 @@ from shardline.spec.gates import MODEL
 from shardline.spec.pipeline import Pipeline
 from shardline.store import files
 from shardline.store.artifact import Artifact, File
-from shardline.store.file_names import METRICS, PROFILE
+from shardline.store.file_names import METRICS, PREDICTIONS_PROFILE, PROFILE
 from shardline.store.repository import Version
 from shardline.store.verdict import Check, accepting
 
@@ -26,7 +26,7 @@ def damaged_files(version: Version) -> list[str]:
     """Those that differ from the artifacts which they were copied from, as far as these are still there."""
     copied = {path_in_version(file.path): file for file in _files_of(version, "export")}
     copied.pop(DESCRIPTION, None)  # A version has its own, with other paths in it.
-    for step, path in (("validate", PROFILE), ("evaluate", METRICS)):
+    for step, path in (("validate", PROFILE), ("evaluate", METRICS), ("evaluate", PREDICTIONS_PROFILE)):
         copied |= {file.path: file for file in _files_of(version, step) if file.path == path}
     damaged = [path for path, file in copied.items() if not _matches(files.join(version.uri, path), file)]
     if not _is_json(files.join(version.uri, DESCRIPTION)):

@@ -11,7 +11,7 @@ from shardline.publishing import damage, kserve, servers
 from shardline.store import files
 from shardline.store.artifact import Artifact, Input, ancestry
 from shardline.store.details import EvaluateDetails
-from shardline.store.file_names import METRICS, PROFILE
+from shardline.store.file_names import METRICS, PREDICTIONS_PROFILE, PROFILE
 from shardline.store.repository import VERSION, ClaimCheck, Repository, Version
 
 V2_REQUEST = "sample_request_v2.json"
@@ -149,6 +149,9 @@ def _write(artifacts: Mapping[str, Artifact], folder: str) -> None:
         PROFILE: artifacts["validate"].read(PROFILE),
         METRICS: artifacts["evaluate"].read(METRICS),
     }
+    # The evaluate of an earlier release has none.
+    if any(file.path == PREDICTIONS_PROFILE for file in artifacts["evaluate"].manifest.files):
+        documents[PREDICTIONS_PROFILE] = artifacts["evaluate"].read(PREDICTIONS_PROFILE)
     for path, content in documents.items():
         files.write(files.join(folder, path), content)
 

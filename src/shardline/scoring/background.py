@@ -18,6 +18,7 @@ from shardline.scoring import record
 from shardline.scoring.categories import Categories
 from shardline.scoring.made_up_rows import ROWS, made_up_rows
 from shardline.store import cache, failures, files
+from shardline.store.artifact import Artifact
 from shardline.store.documents import parse_document
 from shardline.tensors.backends.arrow import Array
 from shardline.tensors.inputs import LARGEST, Input
@@ -75,14 +76,21 @@ def _summarise(dataset: Dataset, inputs: Sequence[Input], known: Mapping[str, Ca
     return made_up_rows(_sample(dataset, inputs, min(_MOST_SAMPLED_ROWS, affordable)), inputs, known)
 
 
-def _training_data(model: Model, reason: str) -> Dataset:
+def training_rows_of(model: Model) -> Artifact | None:
+    """The artifact that a model was trained on, unless it is gone or out of reach."""
     ingest = model.description.lineage["ingest"]
     try:
         with failures.explained():
             artifact = cache.reopen(ingest["uri"], ingest["digest"])
     except (ShardlineError, OSError):
-        artifact = None
-    if artifact is None or artifact.digest != ingest["digest"]:
+        return None
+    return artifact if artifact.digest == ingest["digest"] else None
+
+
+def _training_data(model: Model, reason: str) -> Dataset:
+    artifact = training_rows_of(model)
+    if artifact is None:
+        ingest = model.description.lineage["ingest"]
         raise InputError(
             f"explaining the model in {model.uri} takes its train split, because {reason}, and {ingest['uri']} is gone "
             "or out of reach; run the model's pipeline again, and explain the model that it exports"

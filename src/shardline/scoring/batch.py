@@ -1,7 +1,7 @@
 """A source of rows to score, read so that each row means what it would have meant in training."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -173,13 +173,16 @@ class Opener:
         return True
 
 
-def batch_opener(model: Model, request: PredictSettings, params: Params, given_params: Collection[str]) -> Opener:
+def batch_opener(
+    model: Model, request: PredictSettings, params: Params, given_params: Collection[str], optional: Sequence[str] = ()
+) -> Opener:
     """`given_params` names the parameters that the caller gave for this batch, rather than for training."""
     described = model.description
     wanted = Wanted(
         columns=[input.column for input in described.inputs],
         numbers={input.column for input in described.inputs if input.dtype == "float64"},
         keep=request.keep,
+        optional=optional,
         label=[described.label.column],
         joins=described.joins,
     )

@@ -1,6 +1,6 @@
 """Scoring the rows of a batch on Beam, a chunk to a file of predictions."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -52,6 +52,8 @@ class ChunkScorer:
     """The columns whose categories are taken as the batch spells them."""
     attempt: Attempt
     explainer: Explainer | None
+    layout: Callable[..., pa.Table] = predictions.table
+    """Makes the table that is written, from the arguments of `predictions.table`."""
 
     def score(self, chunk: Chunk, rows: range, path: str) -> ScoredChunk:
         described = self.model.description
@@ -71,7 +73,7 @@ class ChunkScorer:
         explanations = None
         if self.explainer:
             explanations = self.explainer.explain(tensors, predictions.joined(outputs, task.predictions_name))
-        file = write_predictions(self.attempt, path, predictions.table(kept, outputs, task, explanations))
+        file = write_predictions(self.attempt, path, self.layout(kept, outputs, task, explanations))
         contributions = explanations.absolute_sums() if explanations else {}
         return ScoredChunk(files=[file], censuses=censuses, contributions=contributions)
 

@@ -32,6 +32,8 @@ class Wanted:
     numbers: Collection[str]
     """Those that are taken as numbers, and so need not be whole any more."""
     keep: Sequence[str] = ()
+    optional: Sequence[str] = ()
+    """Read as in training if the rows have them, and else left out."""
     conditions: Sequence[str] = ()
     """SQL that must be able to run on the rows. Its columns are wanted too."""
     label: Sequence[str] = ()
@@ -94,6 +96,7 @@ def choose(needs: Needs, schema: pa.Schema, location: str) -> Columns:
         if name not in available:
             lacking = min(all_derivations.sources([name]) - origins.keys(), default=name)
             raise _lacks(location, lacking, needed_by, schema.names)
+    required |= {name: "the caller" for name in wanted.optional if name in available}
     fillable = [name for join in wanted.joins.values() for name in join.columns]
     for index, name in enumerate(wanted.keep):
         if kept[name] not in {*available, *fillable}:

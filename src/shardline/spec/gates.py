@@ -96,6 +96,10 @@ class GateSettings(Section):
             if name not in joins:
                 raise SettingError(("gates", "joins", name), unknown("join", name, joins))
 
+    def drift_of(self, column: str) -> float:
+        limit = self.columns.get(column, ColumnLimits()).max_drift
+        return self.max_drift if limit is None else limit
+
     def match_fall_of(self, join: str) -> float:
         limit = self.joins.get(join, JoinLimits()).max_match_fall
         return self.max_match_fall if limit is None else limit

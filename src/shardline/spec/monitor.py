@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from shardline.spec.base import Problem, Section, Text, Texts
+from shardline.spec.gates import Share
 from shardline.spec.predict import BatchSettings, SourceChanges
 
 
@@ -28,8 +29,10 @@ class MonitorSettings(BatchSettings):
 
     model: Annotated[str, Field(min_length=1)] | None = None
     """A repository, a version or an export. By default the version that is being served from `publish.uri`."""
+    max_prediction_drift: Share | None = None
+    """How far the predictions may move from those on the model's held-out rows. By default `gates.max_drift`."""
     labels: LateLabels | None = None
     since: Text | None = None
-    """Of a request log, the first day to read: a date, a time like `{end} - 7d`, or a length of time before now."""
+    """Of a request log, from when to read: a date, a time like `{end} - 7d`, or a length of time before now."""
     until: Text | None = None
-    """Of a request log, the time before which the days to read begin. It is written like `since`."""
+    """Of a request log, the time before which to read. It is written like `since`."""

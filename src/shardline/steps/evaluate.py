@@ -10,10 +10,12 @@ from shardline.compute.process import call_isolated_if
 from shardline.evaluation import gates, overlap
 from shardline.evaluation.criteria import Criteria
 from shardline.evaluation.importance import permutation_importance
+from shardline.evaluation.measuring import measured
 from shardline.evaluation.results import Evaluation
 from shardline.evaluation.scoring import ScoredSplit, score
 from shardline.evaluation.slices import slices_of
 from shardline.export.model import Model
+from shardline.monitoring.predictions import profile_of_sample
 from shardline.spec.gates import EvaluateSettings, GateSettings
 from shardline.spec.train import FAMILY_PLUGINS
 from shardline.steps.checks import check_judged_columns
@@ -24,6 +26,7 @@ from shardline.store.cache import Attempt
 from shardline.store.details import PublishedMetrics
 from shardline.store.verdict import Check
 from shardline.tasks.uncertainty import interval
+from shardline.validation.training_rows import clock_of
 from shardline.wording import counted, figure, joined_with_and
 
 _GATES_OF_THIS_STEP = {"accept", "metric", "thresholds", "tolerance"}
@@ -63,11 +66,13 @@ def evaluate(
     split = next(split for split in _splits_by_preference(model) if ingest.manifest.rows[split])
     published_model = published.model if published else None
     shared_columns = published.shared_columns if published else []
-    scored = score(dataset, split, model, published_model, pipeline.evaluate.slices or (), shared_columns)
+    clock = clock_of(ingest)
+    sampled_columns = [*(pipeline.evaluate.slices or ()), *([clock] if clock else [])]
+    scored = score(dataset, split, model, published_model, sampled_columns, shared_columns)
     rows = len(scored.truth)
 
     criteria = Criteria.of(model.description, pipeline.gates.metric, dataset)
-    evaluation = _measured(model, split, criteria, scored)
+    evaluation = measured(model, split, criteria, scored)
     checks = [
         *gates.thresholds(pipeline.gates, criteria, evaluation.metrics),
         *published_checks,
@@ -87,8 +92,12 @@ def evaluate(
     if split != "test":
         warnings.append(f"the test split is empty, so these metrics are of the {split} split and flatter the model")
 
+    predictions = profile_of_sample(scored.sample, criteria.task, clock)
     return Outcome(
-        files=[attempt.write(file_names.METRICS, evaluation.to_json())],
+        files=[
+            attempt.write(file_names.METRICS, evaluation.to_json()),
+            attempt.write(file_names.PREDICTIONS_PROFILE, predictions.stored()),
+        ],
         summary=_summary(evaluation),
         rows={split: rows},
         dropped=scored.dropped,
@@ -146,23 +155,6 @@ def _warnings_of_weights(model: Model, criteria: Criteria, scored: ScoredSplit) 
     if scored.dropped.get("zero_weight") and not len(scored.truth):
         return [f"the weight {column!r} is 0 in every row of the split, so nothing was measured"]
     return []
-
-
-def _measured(model: Model, split: str, criteria: Criteria, scored: ScoredSplit) -> Evaluation:
-    evaluation = Evaluation(
-        task=model.description.task,
-        split=split,
-        rows=len(scored.truth),
-        format=model.format,
-        metric=criteria.name,
-        metrics=criteria.measure(scored.truth, scored.predicted),
-        baseline=criteria.measure_baseline(scored.truth),
-    )
-    if scored.truth.groups is not None:
-        evaluation = evaluation.adding(groups=len(np.unique(scored.truth.groups)))
-    return evaluation.adding(
-        parameter=criteria.parameter, weight=criteria.weight, threshold=model.description.label.threshold
-    )
 
 
 def _has_learnt(settings: GateSettings, split: str, criteria: Criteria, scored: ScoredSplit) -> Check:

@@ -1,10 +1,10 @@
 """predict: score any source with an exported model, on Beam."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +32,7 @@ from shardline.sources.reader import ALL
 from shardline.spec.beam import BeamSettings
 from shardline.spec.params import Params
 from shardline.spec.pipeline import Pipeline
-from shardline.spec.predict import PredictJoin, PredictSettings
+from shardline.spec.predict import BatchSettings, PredictJoin, PredictSettings
 from shardline.steps.batch_joins import BatchJoins, Filled, check_join_names
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
@@ -45,6 +45,8 @@ from shardline.wording import counted
 
 _COUNTS_IN_MANIFEST = {"missing", "unknown", "respelled"}
 
+Request = TypeVar("Request", bound=BatchSettings)
+
 
 class Predict(Job):
     recorded_packages = (*Job.recorded_packages, "onnxruntime", "tensorflow")
@@ -55,7 +57,7 @@ class Predict(Job):
         if pipeline.predict is None:
             raise SettingError(("predict",), "is required for the predict step")
         model = Model.open(inputs["export"].uri)
-        request = _with_typed_secrets(pipeline.predict, pipeline, model)
+        request = with_typed_secrets(pipeline.predict, pipeline, model)
         # A run's parameters hold its training window, so they do not ask for the batch to be narrowed.
         self._scoring = Scoring(model, request, pipeline.params, given_params=())
 
@@ -66,7 +68,7 @@ class Predict(Job):
         return self._scoring.run(attempt, self.pipeline.beam)
 
 
-def _with_typed_secrets(request: PredictSettings, pipeline: Pipeline, model: Model) -> PredictSettings:
+def with_typed_secrets(request: Request, pipeline: Pipeline, model: Model) -> Request:
     """No model records a password that was typed into the URL of a join, but it serves all steps of this process."""
     joins = dict(request.joins)
     for name, recorded in model.description.joins.items():
@@ -77,65 +79,117 @@ def _with_typed_secrets(request: PredictSettings, pipeline: Pipeline, model: Mod
     return request.model_copy(update={"joins": joins})
 
 
+@dataclass(frozen=True)
+class Batch:
+    """A source's rows in an attempt's folder, typed and joined as in training."""
+
+    opened: OpenBatch
+    landed: Landed
+    filled: Filled
+    notices: list[str]
+    warnings: list[str]
+
+    @property
+    def rows(self) -> int:
+        return self.landed.rows[ALL]
+
+    @property
+    def tables(self) -> dict[str, Artifact]:
+        """Those of the joins, as an outcome's further inputs."""
+        return {f"{name} table": table for name, table in self.filled.tables.items()}
+
+
 class Scoring:
     """The work of the step and of the command, which has no pipeline file."""
 
-    def __init__(self, model: Model, request: PredictSettings, params: Params, given_params: Collection[str]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        request: PredictSettings,
+        params: Params,
+        given_params: Collection[str],
+        optional: Sequence[str] = (),
+    ) -> None:
+        """The `optional` columns are read too, if the source has them."""
         self._model = model
         self._explain = request.explain
-        self._opener = batch_opener(model, request, params, given_params)
+        self._opener = batch_opener(model, request, params, given_params, optional)
         self._params = BatchParams(model.description.params, {**model.description.params, **params}, given_params)
         self._table_changes = {name: join.source for name, join in request.joins.items()}
         check_join_names(model.description, self._table_changes)
         self._joins: dict[str, BatchJoins] = {}
 
+    def open(self) -> OpenBatch:
+        return layout.borrowing(self._opener.open, self._opener.training_spelling)
+
     def identity(self) -> Any:
         try:
-            opened = layout.borrowing(self._opener.open, self._opener.training_spelling)
+            opened = self.open()
             batch = [opened.reader.identity, opened.reader.source.fingerprint()]
         except NoRowsError as empty:
             return str(empty)
         return [*batch, self._joins_of(opened).identity()]
 
-    def run(self, attempt: Attempt, settings: BeamSettings) -> Outcome:
+    def run(self, attempt: Attempt, settings: BeamSettings, in_threads: bool = False) -> Outcome:
         explainer = Explainer.of(self._model, self._explain) if self._explain else None
-        beam = Beam(settings, attempt.scratch)
+        beam = Beam(settings, attempt.scratch, in_threads)
         try:
-            opened, landed = layout.borrowing(partial(self._land, attempt, beam), self._opener.training_spelling)
+            batch = self.read(attempt, beam)
         except NoRowsError as empty:
             return self._nothing(attempt, str(empty), explainer)
 
-        filled = self._joins_of(opened).fill(Dataset(attempt.uri, landed.files), attempt, beam)
-        scored, reused = self._score(attempt, beam, opened, filled.dataset, explainer)
-        written = [file for chunk in scored for file in chunk.files]
-        count = sum(file.rows or 0 for file in written)
-        if count != landed.rows[ALL]:
-            raise AssertionError(f"{landed.rows[ALL]} rows gave {count} predictions")
+        scored, reused = self.score(batch, batch.opened.kept, attempt, beam, explainer)
         files.remove(files.join(attempt.uri, ALL))
-        written += [file for file in landed.files if file.path == REJECTED]
+        written = [file for chunk in scored for file in chunk.files]
+        written += [file for file in batch.landed.files if file.path == REJECTED]
 
-        needs = self._opener.needs
-        censuses = {name: Census.total(chunk.censuses[name] for chunk in scored) for name in needs.wanted.columns}
-        notices, warnings = census.remarks(censuses, needs.trained.columns, filled.explained)
+        censuses = census_of(scored)
+        notices, warnings = census.remarks(censuses, self._opener.needs.trained.columns, batch.filled.explained)
         if record.categories_of(self._model) is None:
             notices.append("unknown categories were not counted: the model lists none, and its transform is gone")
-        contributions = _mean_contributions(scored, count)
-        if explainer and count:
+        contributions = _mean_contributions(scored, batch.rows)
+        if explainer and batch.rows:
             notices += explainer.notices(contributions)
 
-        summary = counted(count, "prediction")
-        if landed.reader.source.version:
-            summary += f", from {landed.reader.source.version}"
+        summary = counted(batch.rows, "prediction")
+        if batch.landed.reader.source.version:
+            summary += f", from {batch.landed.reader.source.version}"
         return Outcome(
             files=written,
             summary=summary,
-            rows={PREDICTIONS: count},
-            dropped=landed.dropped,
-            details=_details(landed, filled, censuses, contributions, reused),
-            notices=[*self._opener.window.notices, *opened.notices, *landed.notices, *filled.notices, *notices],
-            warnings=[*opened.warnings, *self._unscored(landed), *filled.warnings, *warnings],
-            more_inputs={f"{name} table": table for name, table in filled.tables.items()},
+            rows={PREDICTIONS: batch.rows},
+            dropped=batch.landed.dropped,
+            details=_details(batch.landed, batch.filled, censuses, contributions, reused),
+            notices=[*batch.notices, *notices],
+            warnings=[*batch.warnings, *warnings],
+            more_inputs=batch.tables,
         )
+
+    def read(self, attempt: Attempt, beam: Beam) -> Batch:
+        opened, landed = layout.borrowing(partial(self._land, attempt, beam), self._opener.training_spelling)
+        filled = self._joins_of(opened).fill(Dataset(attempt.uri, landed.files), attempt, beam)
+        notices = [*self._opener.window.notices, *opened.notices, *landed.notices, *filled.notices]
+        return Batch(opened, landed, filled, notices, [*opened.warnings, *self._unscored(landed), *filled.warnings])
+
+    def score(
+        self,
+        batch: Batch,
+        kept: Mapping[str, str],
+        attempt: Attempt,
+        beam: Beam,
+        explainer: Explainer | None = None,
+        as_table: Callable[..., pa.Table] = predictions.table,
+    ) -> tuple[list[ScoredChunk], int]:
+        """As `score_chunks`. `kept` has the column to pass through under each name."""
+        needs = self._opener.needs
+        rows = batch.filled.dataset
+        columns = rows.columns([*kept.values(), *needs.wanted.columns])
+        scorer = ChunkScorer(self._model, columns, kept, needs.given.literal, attempt, explainer, as_table)
+        scored, reused = score_chunks(scorer, rows, ALL, beam)
+        count = sum(file.rows or 0 for chunk in scored for file in chunk.files)
+        if count != batch.rows:
+            raise AssertionError(f"{batch.rows} rows gave {count} predictions")
+        return scored, reused
 
     def _joins_of(self, opened: OpenBatch) -> BatchJoins:
         """They are made once, so that the tables read are those that the cache key was made of."""
@@ -147,14 +201,6 @@ class Scoring:
     def _land(self, attempt: Attempt, beam: Beam, borrowed: dict[str, Any]) -> tuple[OpenBatch, Landed]:
         opened = self._opener.open(borrowed)
         return opened, landing.land(opened.reader, attempt, beam)
-
-    def _score(
-        self, attempt: Attempt, beam: Beam, opened: OpenBatch, rows: Dataset, explainer: Explainer | None
-    ) -> tuple[list[ScoredChunk], int]:
-        needs = self._opener.needs
-        columns = rows.columns([*opened.kept.values(), *needs.wanted.columns])
-        scorer = ChunkScorer(self._model, columns, opened.kept, needs.given.literal, attempt, explainer)
-        return score_chunks(scorer, rows, ALL, beam)
 
     def _unscored(self, landed: Landed) -> list[str]:
         """Warnings of rows that the caller may expect a prediction for."""
@@ -184,6 +230,11 @@ class Scoring:
             details=PredictDetails(reused_partitions=0, reused_files=0, columns={}),
             warnings=[*self._opener.window.warnings, cause],
         )
+
+
+def census_of(scored: Sequence[ScoredChunk]) -> dict[str, Census]:
+    """By input column."""
+    return {name: Census.total(chunk.censuses[name] for chunk in scored) for name in scored[0].censuses}
 
 
 def _mean_contributions(scored: Sequence[ScoredChunk], rows: int) -> dict[str, float]:

@@ -5,7 +5,17 @@ from typing import Any
 
 from shardline.store.artifact import Manifest
 
-_DETAILS_IN_JSON = ("metrics", "baseline", "validation_metrics", "version", "model", "drifted", "reasons", "judged")
+_DETAILS_IN_JSON = (
+    "metrics",
+    "baseline",
+    "validation_metrics",
+    "version",
+    "model",
+    "drifted",
+    "reasons",
+    "drifted_columns",
+    "judged",
+)
 
 
 @dataclass(frozen=True)

@@ -85,8 +85,10 @@ class Step:
     def defaults(self) -> dict[str, str]:
         """Values for the required settings that it does not use, so that they may be left out when it runs alone."""
         defaults = {}
-        if self.output == "dataset":  # A model is published under the pipeline's name.
+        if self.output == "dataset" or self.runs_alone:  # A model is published under the pipeline's name.
             defaults["name"] = "unnamed"
+        if self.runs_alone:  # It has the label from the model.
+            defaults["label.column"] = "unnamed"
         if self.source_section != "source":
             defaults.update(NO_SOURCE)
         return defaults
@@ -137,7 +139,7 @@ _IN_ORDER = (
         summary="Profile the data, and compare it with the published model's.",
         ports=(_ROWS,),
         output="metrics",
-        version=3,
+        version=4,
         runs_on_beam=True,
     ),
     Step(
@@ -179,7 +181,7 @@ _IN_ORDER = (
         ports=(_ROWS, _EXPORTED_MODEL),
         sections=("evaluate",),
         output="metrics",
-        version=3,
+        version=4,
         model_work="score",
         runs_on_beam=True,
     ),

@@ -3,7 +3,6 @@
 from typing import Any
 
 from shardline.compute.beam import Beam
-from shardline.compute.dataset import Dataset
 from shardline.errors import InputError
 from shardline.publishing import damage
 from shardline.spec.gates import ColumnLimits, GateSettings
@@ -14,9 +13,8 @@ from shardline.store.details import JoinDetails, ValidateDetails
 from shardline.store.file_names import PROFILE, PUBLISHED_PROFILE
 from shardline.store.verdict import Check
 from shardline.tasks.label_column import LabelColumn
-from shardline.validation import anomalies
-from shardline.validation.profile import JoinProfile, Profile
-from shardline.validation.profiling import profile
+from shardline.validation import anomalies, training_rows
+from shardline.validation.profile import Profile
 from shardline.wording import counted
 
 _GATES_OF_THIS_STEP = {"accept", "min_rows", "max_missing_rise", "max_drift", "columns"}
@@ -25,8 +23,7 @@ _GATES_OF_JOINS = {"max_match_fall", "max_age_growth", "joins"}
 
 class Validate(Job):
     def identity(self) -> Any:
-        keys = _GATES_OF_THIS_STEP | _GATES_OF_JOINS if self._joins() else _GATES_OF_THIS_STEP
-        gates = self.pipeline.gates.model_dump(mode="json", include=keys)
+        gates = self.pipeline.gates.model_dump(mode="json", include=self._gate_keys())
         label = LabelColumn.of(self.pipeline.label)
         texts = [{"text": column} for column in self.pipeline.features.text_columns]
         return [label.name, self._unused_columns(), self.pipeline.gated, gates, *label.reading, *texts]
@@ -38,9 +35,10 @@ class Validate(Job):
         pipeline = self.pipeline
         unused = self._unused_columns()
         published_profile, checks = self._published_profile()
-        dataset = Dataset.of(self.inputs["ingest"])
-        profiled = profile(dataset, LabelColumn.of(pipeline.label), Beam(pipeline.beam, attempt.scratch), attempt)
-        new_profile = profiled.profile.model_copy(update={"joins": self._joins()})
+        beam = Beam(pipeline.beam, attempt.scratch)
+        profiled = training_rows.profile_of(self.inputs["ingest"], LabelColumn.of(pipeline.label), beam, attempt)
+        limits = pipeline.gates.model_dump(mode="json", include=self._gate_keys() - {"accept"}, exclude_defaults=True)
+        new_profile = profiled.profile.model_copy(update={"limits": limits})
         written = [attempt.write(PROFILE, new_profile.stored())]
         summary = f"{counted(len(new_profile.columns), 'column')} profiled"
         details = ValidateDetails(parts=profiled.parts, reused_parts=profiled.reused_parts)
@@ -65,10 +63,9 @@ class Validate(Job):
         free = {name: ColumnLimits(max_drift=1) for name in ids}
         return gates.model_copy(update={"columns": free | gates.columns})
 
-    def _joins(self) -> dict[str, JoinProfile]:
-        """Those that the rows have been through."""
-        results = self.inputs["ingest"].manifest.details_as(JoinDetails).joins
-        return {name: JoinProfile.model_validate(result, from_attributes=True) for name, result in results.items()}
+    def _gate_keys(self) -> set[str]:
+        has_joins = bool(self.inputs["ingest"].manifest.details_as(JoinDetails).joins)
+        return _GATES_OF_THIS_STEP | _GATES_OF_JOINS if has_joins else _GATES_OF_THIS_STEP
 
     def _published_profile(self) -> tuple[Profile | None, list[Check]]:
         """The profile of the published model's data, or else a check that says why there is none."""

@@ -201,6 +201,8 @@ class MonitorDetails(Details):
     """Whether the rows or the predictions have drifted, or the model does clearly worse on their labels."""
     reasons: list[str]
     """A sentence for each such finding."""
+    drifted_columns: list[str] = []
+    """The columns and joins among those findings, by the names under which `gates.accept` takes them."""
     judged: bool
     """False if the rows were too few to show drift, or the model has nothing to compare them with."""
     model: str

@@ -1,11 +1,12 @@
 """What is wrong with tonight's data, beside the published model's."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
 from shardline.spec.gates import ROWS, ColumnLimits, GateSettings
 from shardline.store.verdict import Check
 from shardline.validation import drift, drift_wording, duplicates, figures, gross_changes, moving_columns, relations
+from shardline.validation.allowances import Allowance
 from shardline.validation.joins import JoinComparison
 from shardline.validation.profile import Column, Profile
 from shardline.validation.suspects import LEAK
@@ -21,9 +22,16 @@ class Comparison:
     """Tonight's profile beside the published model's. A change in an `unused` column is only a warning."""
 
     def __init__(
-        self, old: Profile, new: Profile, gates: GateSettings, unused: Collection[str], by_time: bool = False
+        self,
+        old: Profile,
+        new: Profile,
+        gates: GateSettings,
+        unused: Collection[str],
+        by_time: bool = False,
+        allowances: Mapping[str, Allowance] = {},
     ) -> None:
-        """`by_time` tells whether the test split holds the newest rows."""
+        """`by_time` tells whether the test split holds the newest rows. `allowances` are by column."""
+        self._allowances = allowances
         self._joins = JoinComparison(old, new, gates, unused, by_time)
         self._old = old
         self._new = new
@@ -35,7 +43,7 @@ class Comparison:
     def drifts(self) -> dict[str, drift.Drift]:
         """Of each column that holds numbers in both profiles, or texts in both."""
         drifts = {name: drift.of_column(self._old.columns[name], self._new.columns[name]) for name in self._shared}
-        return {name: moved for name, moved in drifts.items() if moved}
+        return {name: self._allowance(name).on_values(moved) for name, moved in drifts.items() if moved}
 
     @cached_property
     def moving(self) -> set[str]:
@@ -43,22 +51,36 @@ class Comparison:
         return {name for name in self.drifts if self._moves_on(name)}
 
     def checks(self) -> list[Check]:
-        of_joins = list(self._joins.checks())
-        # A join's failure stands for those of its columns.
-        explained = self._columns_of({check.subject for check in of_joins if check.status == "failed"})
-        of_columns: list[Check] = []
-        for name in self._old.columns:
-            of_columns += self._of_column(name, is_explained=name in explained)
+        of_joins_and_columns = [*self._of_joins, *self._of_columns]
         # A column that was emptied or cut short makes rows alike, and is reported as that.
-        no_column_failed = all(check.status != "failed" for check in [*of_joins, *of_columns])
+        no_column_failed = all(check.status != "failed" for check in of_joins_and_columns)
         checks = [
             *self._of_rows(look_for_copies=no_column_failed),
-            *of_joins,
-            *of_columns,
-            *self._of_relations(changed={*explained, *(check.subject for check in of_columns)}),
+            *of_joins_and_columns,
+            *self._of_relations(changed={*self.explained, *(check.subject for check in self._of_columns)}),
             *self._of_new_columns(),
         ]
         return [self._accepted_with_its_join(check) for check in checks]
+
+    def checks_of_batch(self) -> list[Check]:
+        """Those that hold for any number of rows, and need no label."""
+        return [self._accepted_with_its_join(check) for check in [*self._of_joins, *self._of_columns]]
+
+    @cached_property
+    def explained(self) -> set[str]:
+        """The columns of the joins that failed. A join's failure stands for those of its columns."""
+        return self._columns_of({check.subject for check in self._of_joins if check.status == "failed"})
+
+    @cached_property
+    def _of_joins(self) -> list[Check]:
+        return list(self._joins.checks())
+
+    @cached_property
+    def _of_columns(self) -> list[Check]:
+        return [check for name in self._old.columns for check in self._of_column(name)]
+
+    def _allowance(self, name: str) -> Allowance:
+        return self._allowances.get(name, Allowance())
 
     def _columns_of(self, joins: Collection[str | None]) -> set[str]:
         """Those that any of these joins adds, or added to the published model's data."""
@@ -98,7 +120,7 @@ class Comparison:
         percent, _ = figures.shares_apart(share, limit)
         return Check.of(False, ROWS, f"{rows}, {percent} of {published} (`gates.min_rows` is {limit:g})")
 
-    def _of_column(self, name: str, is_explained: bool) -> Iterator[Check]:
+    def _of_column(self, name: str) -> Iterator[Check]:
         """If its join's check explains the change in its values, only its presence and its type are judged."""
         old = self._old.columns[name]
         new = self._new.columns.get(name)
@@ -111,7 +133,7 @@ class Comparison:
         if both_have_values and _type_family(old) != _type_family(new):
             yield self._failure(name, f"was {old.type} and is now {new.type}")
             return
-        if is_explained:
+        if name in self.explained:
             return
         yield from self._of_missing(name, old, new)
         if name in self.drifts and name not in self.moving:
@@ -122,7 +144,7 @@ class Comparison:
     def _of_classes_per_row(self, name: str, old: Column, new: Column) -> Iterator[Check]:
         """The classes of a label of sets keep their shares of all classes when many rows lose theirs."""
         moved = drift.in_items_per_row(old.whole, new.whole)
-        limit = self._max_drift(name)
+        limit = self._gates.drift_of(name)
         if moved.distance > max(limit, moved.noise):
             before, now = figures.apart(old.whole.items_per_row, new.whole.items_per_row)
             yield self._failure(
@@ -132,20 +154,20 @@ class Comparison:
     def _of_missing(self, name: str, old: Column, new: Column) -> Iterator[Check]:
         column_limit = self._column_limits(name).max_missing_rise
         limit = self._gates.max_missing_rise if column_limit is None else column_limit
-        rise = drift.in_missing(old.whole, new.whole)
+        rise = self._allowance(name).on_missing(drift.in_missing(old.whole, new.whole))
         now, before = figures.shares_apart(new.whole.missing_share, old.whole.missing_share)
         problem = f"has no value in {now} of rows, up from {before}"
         expected_values = (1 - old.whole.missing_share) * min(old.whole.rows, new.whole.rows)
         was_emptied = new.whole.missing_share == 1 and expected_values >= _FEWEST_VALUES
         if rise.distance > max(limit, rise.noise):
             yield self._failure(name, f"{problem} (`max_missing_rise` is {limit:g})")
-        elif was_emptied and limit < 1:
+        elif was_emptied and limit < 1 and rise.distance > self._allowance(name).missing:
             was_allowed_for = column_limit is not None or limit > _DEFAULTS.max_missing_rise
             yield self._failure(name, problem, stops=not was_allowed_for)
 
     def _of_values(self, name: str, old: Column, new: Column) -> Iterator[Check]:
         """Drift, or else a gross change that is too small to count as drift."""
-        limit = self._max_drift(name)
+        limit = self._gates.drift_of(name)
         moved = self.drifts[name]
         if moved.distance > max(limit, moved.noise):
             decimals = 2 if round(moved.distance, 2) > limit else 4
@@ -155,7 +177,8 @@ class Comparison:
                 problem += ". If it moves on every night, give it `max_drift: 1` in `gates.columns`"
             yield self._failure(name, problem)
         elif limit < 1:
-            change = gross_changes.problem(old, new)
+            is_steady = self._allowance(name).is_slight
+            change = gross_changes.problem(old, new) if is_steady else gross_changes.left_its_range(old, new)
             if change:
                 yield self._failure(name, change, stops=not self._has_wider_limit(name))
 
@@ -163,7 +186,7 @@ class Comparison:
         if self._new.label in changed:
             return
         used = [name for name in self._shared if name not in self._unused and name not in self.moving]
-        unchanged = [name for name in used if name not in changed and self._max_drift(name) < 1]
+        unchanged = [name for name in used if name not in changed and self._gates.drift_of(name) < 1]
         problems = relations.problems(self._old, self._new, unchanged)
         # Data with nothing to learn is left to evaluate, whose refusal no setting accepts.
         learnable = bool(problems) and relations.has_signal(self._new, used)
@@ -173,13 +196,9 @@ class Comparison:
     def _column_limits(self, name: str) -> ColumnLimits:
         return self._gates.columns.get(name) or ColumnLimits()
 
-    def _max_drift(self, name: str) -> float:
-        column_limit = self._column_limits(name).max_drift
-        return self._gates.max_drift if column_limit is None else column_limit
-
     def _has_wider_limit(self, name: str) -> bool:
         """Whether the user has said how far the column may move. Then no smaller change in it stops the run."""
-        return self._max_drift(name) > _DEFAULTS.max_drift
+        return self._gates.drift_of(name) > _DEFAULTS.max_drift
 
     def _failure(self, name: str, problem: str, stops: bool = True) -> Check:
         is_fatal = stops and name not in self._unused

@@ -21,6 +21,7 @@ _RESPELLED_SHARE = 0.05
 _SPIKE_SHARE = 0.1
 _FAR_SHARE = 0.03
 _OUT_OF_SCALE_SHARE = 0.01
+_OUTSIDE_SHARE = 0.5
 _STANDARD_ERRORS = 4
 _SPIKE_GROWTH = 4
 # The usual range leaves out this share at each end. Far from it is this many of its widths away.
@@ -49,6 +50,18 @@ def problem(old: Column, new: Column) -> str | None:
         if text:
             return text
     return _other_values(old, new)
+
+
+def left_its_range(old: Column, new: Column) -> str | None:
+    """As `problem`, for rows that may be unlike the earlier ones in any way but this."""
+    if not old.whole.bins or not new.whole.bins:
+        return None
+    low, high = old.whole.span
+    share = _rows_outside(new.whole, low, high) / new.whole.values
+    if share <= _OUTSIDE_SHARE:
+        return _out_of_scale(old.whole, new.whole)
+    earlier = _range(low, high)
+    return f"has {share:.0%} of its values outside the earlier {earlier}; they now run from {_range(*new.whole.span)}"
 
 
 def _other_values(old: Column, new: Column) -> str | None:

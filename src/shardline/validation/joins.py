@@ -148,8 +148,10 @@ def _cause(group: _Group, old: JoinProfile, new: JoinProfile) -> str:
         now = share(group.new.without_key, group.new.rows)
         return f"{now} of them lack {lacking}, up from {share(group.old.without_key, group.old.rows)}"
     wanted = "row" if new.kind == "lookup" else "recent row"
-    size = f"it has {counted(new.their_rows, 'row')}, and had {old.their_rows:,}"
-    return f"they have a key, but its table has no {wanted} for it; {size}"
+    cause = f"they have a key, but its table has no {wanted} for it"
+    if old.their_rows is None or new.their_rows is None:
+        return cause
+    return f"{cause}; it has {counted(new.their_rows, 'row')}, and had {old.their_rows:,}"
 
 
 def _rate(matches: Matches) -> str:

@@ -1,7 +1,7 @@
 """`profile.json`: what is known of each column, small enough to keep beside a published model."""
 
 from operator import not_
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -104,6 +104,13 @@ class Sample(BaseModel):
     correlations: list[Correlation] = []
 
 
+class Swing(BaseModel):
+    """By how much periods of one length differ, as standard deviations of a share of their rows."""
+
+    values: float
+    missing: float
+
+
 class Column(BaseModel):
     type: str
     kind: Kind
@@ -115,6 +122,8 @@ class Column(BaseModel):
     sample: Sample | None = None
     is_set: bool = Field(default=False, exclude_if=not_)
     """Whether it is a label that holds a set of classes in each row."""
+    swings: dict[int, Swing] = Field(default={}, exclude_if=not_)
+    """By the periods' length in days."""
 
 
 class JoinProfile(BaseModel):
@@ -122,7 +131,7 @@ class JoinProfile(BaseModel):
 
     kind: str
     columns: list[str]
-    their_rows: int
+    their_rows: int | None = None
     whole: Matches
     splits: dict[str, Matches]
     last_days: Matches | None = None
@@ -140,6 +149,12 @@ class Profile(BaseModel):
     repeats: Repeats | None = None
     """Of sampled rows, without their identifiers."""
     joins: dict[str, JoinProfile] = {}
+    clock: str | None = None
+    """The column of times by which the rows fall into periods."""
+    periods: dict[int, float] = {}
+    """By their length in days, how many of those the sampled rows fill."""
+    limits: dict[str, Any] = {}
+    """The keys of `gates` that the data was judged by, where they are not the defaults."""
 
     @property
     def joined_columns(self) -> set[str]:

@@ -19,6 +19,7 @@ from shardline.tasks import sets
 from shardline.tasks.label_column import LabelColumn
 from shardline.tensors import inputs
 from shardline.validation import duplicates, sampling, suspects
+from shardline.validation.periods import Periods
 from shardline.validation.profile import Column, Kind, Profile
 from shardline.validation.summaries import PartialSummary, kind_of, packed, unpacked
 
@@ -47,15 +48,18 @@ class Profiled:
     """Those that were not read, since an earlier run had kept all that is needed of them."""
 
 
-def profile(dataset: Dataset, label: LabelColumn, beam: Beam, attempt: Attempt) -> Profiled:
+def profile(
+    dataset: Dataset, label: LabelColumn | None, beam: Beam, attempt: Attempt | None, clock: str | None = None
+) -> Profiled:
+    """Without an attempt, nothing is kept for a later run."""
     parts = Parts(dataset, attempt)
     schema = dataset.schema
     rows_by_split = {split: sum(part.chunk.rows for part in parts.by_split[split]) for split in SPLITS}
     rows = sum(rows_by_split.values())
-    parsed_label = label.read(schema.empty_table())
-    is_set = arrays.is_list(parsed_label.type)
-    store = parts.store("profile", _VERSION, *([label.name, *label.reading] if is_set else []))
-    work = _Pass(schema, label, is_set, rows, rows_by_split["train"], store)
+    label_name = label.name if label else None
+    set_label = label if label and arrays.is_list(label.read(schema.empty_table()).type) else None
+    store = parts.store("profile", _VERSION, *([set_label.name, *set_label.reading] if set_label else []))
+    work = _Pass(schema, label_name, set_label, clock, rows, rows_by_split["train"], store)
     tasks = []
     for split in SPLITS:
         tasks += as_tasks(parts.by_split[split])
@@ -71,11 +75,14 @@ def profile(dataset: Dataset, label: LabelColumn, beam: Beam, attempt: Attempt) 
         from_all_rows = described[field.name]
         from_sample = merged[_SAMPLE]["columns"].get(field.name, {})
         columns[field.name] = Column(type=str(field.type), kind=work.kinds[field.name], **from_all_rows, **from_sample)
-    columns[label.name].is_set = is_set
+    if set_label:
+        columns[set_label.name].is_set = True
     whole = Profile(
         rows=rows,
         columns=columns,
-        label=label.name,
+        label=label_name,
+        clock=clock,
+        periods=merged[_SAMPLE]["periods"],
         repeats=merged[_SAMPLE]["repeats"],
         duplicate_share=merged[_ROW_HASHES]["duplicate_share"],
     )
@@ -87,9 +94,10 @@ class _Pass:
     """The two halves of the shuffle. `merge` gives plain data, which Beam can carry."""
 
     schema: pa.Schema
-    label: LabelColumn
-    is_set: bool
-    """Whether the label holds sets. It is then profiled as lists of texts, however the source spells them."""
+    label: str | None
+    set_label: LabelColumn | None
+    """The label, if it holds sets. It is then profiled as lists of texts, however the source spells them."""
+    clock: str | None
     rows: int
     train_rows: int
     store: SummaryStore
@@ -97,8 +105,8 @@ class _Pass:
     @cached_property
     def kinds(self) -> dict[str, Kind]:
         kinds = {field.name: kind_of(field.type) for field in self.schema}
-        if self.is_set:
-            kinds[self.label.name] = "text"
+        if self.set_label:
+            kinds[self.set_label.name] = "text"
         return kinds
 
     @cached_property
@@ -144,12 +152,12 @@ class _Pass:
     def _read(self, part: Part) -> Summaries:
         """Summarise a part, and keep that. Rows are drawn from every split, since a day moves on into train."""
         table = part.chunk.read(self.schema)
-        if self.is_set:
-            lists = sets.canonical(self.label.read(table))
-            table = table.set_column(table.schema.get_field_index(self.label.name), self.label.name, lists)
+        if self.set_label:
+            lists = sets.canonical(self.set_label.read(table))
+            table = table.set_column(table.schema.get_field_index(self.label), self.label, lists)
         kept = {}
         for block, names in self.blocks.items():
-            kept[block] = packed([PartialSummary.of(table[name], name == self.label.name) for name in names])
+            kept[block] = packed([PartialSummary.of(table[name], name == self.label) for name in names])
 
         scalars = table.select(self._scalars.names)
         hashed_share = HEADROOM * duplicates.kept_share(self.rows)
@@ -163,8 +171,8 @@ class _Pass:
         kept[_DRAWS] = with_note(pa.table({"draw": draws[is_drawn]}), drawn_share)
         # The cast drops the text's dictionaries, which hold the values of the whole part.
         kept[_SAMPLE] = scalars.filter(is_drawn).cast(self._scalars)
-        if self.is_set:
-            kept[_SAMPLE] = kept[_SAMPLE].append_column(self.label.name, table[self.label.name].filter(is_drawn))
+        if self.set_label:
+            kept[_SAMPLE] = kept[_SAMPLE].append_column(self.label, table[self.label].filter(is_drawn))
         if is_worth_keeping(kept, table):
             self.store.save(part, kept)
         return kept
@@ -187,16 +195,17 @@ class _Pass:
     @cached_property
     def _scalars(self) -> pa.Schema:
         scalars = [field for field in self.schema if inputs.is_scalar(field.type)]
-        return pa.schema(field for field in scalars if not (self.is_set and field.name == self.label.name))
+        return pa.schema(field for field in scalars if not (self.set_label and field.name == self.label))
 
     def _describe_sample(self, sample: pa.Table) -> dict[str, Any]:
-        label = arrays.whole(sample[self.label.name])
-        association = suspects.SetAssociation(label) if self.is_set else suspects.Association(label)
+        label = arrays.whole(sample[self.label]) if self.label else pa.nulls(len(sample), pa.float64())
+        association = suspects.SetAssociation(label) if self.set_label else suspects.Association(label)
         correlator = sampling.Correlator(label)
+        periods = Periods(arrays.whole(sample[self.clock]) if self.clock else pa.nulls(len(sample), pa.float64()))
         columns: dict[str, dict[str, Any]] = {}
         keys = []
         for name, column in zip(sample.column_names, sample.columns, strict=True):
-            if name == self.label.name:
+            if name == self.label:
                 continue
             values = arrays.whole(column)
             is_identifier = suspects.is_identifier(values, self.rows)
@@ -205,13 +214,14 @@ class _Pass:
                 "identifier": is_identifier,
                 "tells_label": association.of(values),
                 "sample": described.model_dump(),
+                "swings": {length: swing.model_dump() for length, swing in periods.swings(values).items()},
             }
             if is_identifier or described.unique:
                 keys.append(name)
         _, counts = np.unique(
             duplicates.row_hashes(sample.select(self._scalars.names).drop_columns(keys)), return_counts=True
         )
-        return {"columns": columns, "repeats": sampling.repeats(counts).model_dump()}
+        return {"columns": columns, "repeats": sampling.repeats(counts).model_dump(), "periods": periods.counts()}
 
 
 def _merged_blocks(first: pa.Table, second: pa.Table) -> pa.Table:

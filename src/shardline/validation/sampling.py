@@ -25,7 +25,7 @@ _MOST_CLASSES = 3
 _FEWEST_ROWS = 20
 
 
-class _Ranked:
+class Ranked:
     """A column as its distinct values, ascending, and each row's place among them. A missing value has place -1."""
 
     def __init__(self, values: pa.Array) -> None:
@@ -76,11 +76,11 @@ class Correlator:
             self.labelled = arrays.mask(label.is_valid())
             self._terms = _terms_of_sets(label)
         else:
-            ranked = _Ranked(label)
+            ranked = Ranked(label)
             self.labelled = ranked.present
             self._terms = ranked.terms(_MOST_CLASSES)
 
-    def of(self, column: _Ranked) -> list[Correlation]:
+    def of(self, column: Ranked) -> list[Correlation]:
         rows = column.present & self.labelled
         terms = column.terms(_MOST_VALUES)
         if not terms or not self._terms or rows.sum() < 2 * _FEWEST_ROWS:
@@ -97,13 +97,13 @@ def _terms_of_sets(lists: pa.Array) -> dict[str | None, Array]:
     """Under each of the commonest classes, whether a row has it."""
     terms: dict[str | None, Array] = {}
     for name, has_class in sets.commonest_as_labels(lists, _MOST_CLASSES).items():
-        for ranks in _Ranked(has_class).terms(_MOST_CLASSES).values():
+        for ranks in Ranked(has_class).terms(_MOST_CLASSES).values():
             terms[name[:LONGEST_TEXT]] = ranks
     return terms
 
 
 def describe(values: pa.Array, correlator: Correlator) -> Sample:
-    ranked = _Ranked(values)
+    ranked = Ranked(values)
     steps = np.diff(ranked.places[ranked.present])
     rises = int((steps > 0).sum())
     falls = int((steps < 0).sum())

@@ -25,7 +25,7 @@ class _Sketch(Sketch):
 _SKETCH = _Sketch([])
 _MOMENTS = Moments([])
 _COUNTS = Counts([])
-_KINDS_BY_ELEMENT: dict[str, Kind] = {"text": "text", "time": "time", "date": "time"}
+KINDS_BY_ELEMENT: dict[str, Kind] = {"text": "text", "time": "time", "date": "time"}
 
 
 def kind_of(arrow_type: pa.DataType) -> Kind:
@@ -34,7 +34,7 @@ def kind_of(arrow_type: pa.DataType) -> Kind:
     if described is None:
         return "other"
     element, _, _ = described
-    return _KINDS_BY_ELEMENT.get(element, "number")
+    return KINDS_BY_ELEMENT.get(element, "number")
 
 
 @dataclass(frozen=True)

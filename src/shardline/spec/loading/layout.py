@@ -4,16 +4,20 @@ from typing import Any
 
 from shardline.errors import Key
 
-_SECTIONS_OF_JOINS: tuple[Key, ...] = (("joins",), ("predict", "joins"))
+LABELS_SOURCE: Key = ("monitor", "labels", "source")
+
+_BATCHES = ("predict", "monitor")
+_SOURCES_OF_BATCHES: tuple[Key, ...] = tuple((batch, "source") for batch in _BATCHES)
+_SECTIONS_OF_JOINS: tuple[Key, ...] = (("joins",), *((batch, "joins") for batch in _BATCHES))
 
 
 def source_keys(document: dict[str, Any]) -> list[Key]:
     """The sections that take the keys of a source."""
-    return [("source",), ("predict", "source"), *join_source_keys(document)]
+    return [("source",), *_SOURCES_OF_BATCHES, LABELS_SOURCE, *join_source_keys(document)]
 
 
 def join_source_keys(document: dict[str, Any]) -> list[Key]:
-    """The `source` of each join, and what `predict` replaces of it."""
+    """The `source` of each join, and what a batch replaces of it."""
     return [(*joins, name, "source") for joins in _SECTIONS_OF_JOINS for name in section_at(document, joins)]
 
 
@@ -25,11 +29,11 @@ def is_removable(key: Key) -> bool:
 
 
 def uri_of_source(document: dict[str, Any], key: Key) -> Any:
-    """The URI to which the keys of a source apply. Those under `predict` need not have it beside them."""
-    if key == ("predict", "source"):
-        return section_at(document, ("predict",)).get("uri")
+    """The URI to which the keys of a source apply. Those of a batch need not have it beside them."""
+    if key in _SOURCES_OF_BATCHES:
+        return section_at(document, key[:1]).get("uri")
     uri = section_at(document, key).get("uri")
-    if uri is None and key[0] == "predict":
+    if uri is None and key[0] in _BATCHES:
         return uri_of_source(document, key[1:])
     return uri
 

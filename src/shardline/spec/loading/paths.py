@@ -14,7 +14,15 @@ from shardline.spec.loading import layout
 from shardline.spec.secrets import take_out_secrets
 from shardline.spec.tracking import MLFLOW_URI
 
-_PATH_KEYS: tuple[Key, ...] = (("root",), ("publish", "uri"), ("predict", "uri"), ("features", "plan"), MLFLOW_URI)
+_PATH_KEYS: tuple[Key, ...] = (
+    ("root",),
+    ("publish", "uri"),
+    ("predict", "uri"),
+    ("monitor", "uri"),
+    ("monitor", "model"),
+    ("features", "plan"),
+    MLFLOW_URI,
+)
 _PATH_KEYS_OF_A_SOURCE: tuple[Key, ...] = (("uri",), ("jars",), ("password", "file"))
 _URL_OF_A_PATH = re.compile(r"(?P<scheme>[\w+.-]+):///(?P<path>[^:{].*)")
 _ANY_SCHEME = re.compile(r"[A-Za-z][\w+.-]+:")

@@ -21,7 +21,7 @@ from shardline.spec.secrets import located_sections
 PipelineLike = str | os.PathLike[str] | Mapping[str, Any] | Pipeline
 
 # The key that each section's short form sets: `label: rich` stands for `label: {column: rich}`.
-_SHORT_FORMS = {"source": "uri", "label": "column", "publish": "uri", "predict": "uri"}
+_SHORT_FORMS = {"source": "uri", "label": "column", "publish": "uri", "predict": "uri", "monitor": "uri"}
 
 
 def checked(
@@ -139,10 +139,10 @@ def expand_short_forms(document: dict[str, Any]) -> None:
     for name, key in _SHORT_FORMS.items():
         if isinstance(document.get(name), str | int):
             document[name] = {key: document[name]}
-    for source_key in layout.join_source_keys(document):
-        join = layout.section_at(document, source_key[:-1])
-        if isinstance(join.get("source"), str | int):
-            join["source"] = {"uri": join["source"]}
+    for source_key in [*layout.join_source_keys(document), layout.LABELS_SOURCE]:
+        table = layout.section_at(document, source_key[:-1])
+        if isinstance(table.get("source"), str | int):
+            table["source"] = {"uri": table["source"]}
     tracking = layout.section_at(document, ("tracking",))
     if isinstance(tracking.get("mlflow"), str):
         tracking["mlflow"] = {"uri": tracking["mlflow"]}

@@ -1,0 +1,77 @@
+"""Comparing new rows with a model's own, with no pipeline file."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shardline import installation
+from shardline.api import frames, notebook
+from shardline.api.arguments import Location, ModelLike, as_uri, below_source, model_uri
+from shardline.api.delivering import beam_settings
+from shardline.api.frames import Source
+from shardline.errors import InputError
+from shardline.spec import loading
+from shardline.spec.gates import GateSettings
+from shardline.spec.loading import Overrides
+from shardline.spec.monitor import MonitorSettings
+from shardline.spec.origin import Origin
+from shardline.spec.params import Param
+from shardline.store import failures
+
+if TYPE_CHECKING:
+    from shardline.monitoring.findings import Findings
+
+DEFAULT_REPORT = "monitor.html"
+
+_KEYS_BESIDE_SOURCE = ("joins", "labels", "max_prediction_drift")
+
+
+@notebook.showing_progress("monitor")
+@failures.explained()
+def monitor(
+    model: ModelLike,
+    source: Source,
+    *,
+    labels: Source | None = None,
+    key: str | Sequence[str] = (),
+    since: str | None = None,
+    until: str | None = None,
+    report: Location | None = DEFAULT_REPORT,
+    set: Overrides = {},
+    params: Mapping[str, Param] = {},
+    beam: Mapping[str, Any] = {},
+) -> "Findings":
+    """Compare a source's rows and their predictions with a model's own, and score it on those that have a label.
+
+    Drift raises nothing: the result's `drifted` and `reasons` tell of it. `labels` is a second source, whose rows are
+    matched by `key`. `since` and `until` choose a part of a request log. With `report=None` no HTML is written. `set`
+    is as for `predict`, and also takes `gates.KEY`, `labels.source.KEY` and `max_prediction_drift`.
+    """
+    installation.require_full("monitor")
+    from shardline.steps import monitor_command
+
+    if (labels is None) != (not key):
+        raise InputError("labels from a second source take both `--labels URI` and `--key COLUMN`")
+    folder = model_uri(model)
+    sources = {"source": source, "labels.source": labels}
+    runner = beam_settings(beam, is_in_memory=frames.are_in({**sources, **set}))
+    with frames.as_files(sources) as located, frames.as_files(set) as overrides:
+        section: dict[str, Any] = {"uri": as_uri(located["source"]), "since": since, "until": until}
+        if labels is not None:
+            section["labels"] = {"source": {"uri": as_uri(located["labels.source"])}, "key": key}
+        settings, gates = _settings(section, overrides)
+        report_uri = None if report is None else as_uri(report)
+        return monitor_command.run(folder, settings, gates, params, runner, report_uri, frames.without_temporary_paths)
+
+
+def _settings(section: dict[str, Any], overrides: Overrides) -> tuple[MonitorSettings, GateSettings]:
+    """The sections that a pipeline file in the working folder would have for these arguments."""
+    document: dict[str, Any] = {"monitor": section, "gates": {}}
+    for name, value in below_source(overrides).items():
+        first = name.partition(".")[0]
+        if first != "gates":
+            name = f"monitor.{name}" if first in _KEYS_BESIDE_SOURCE else f"monitor.source.{name}"
+        loading.apply_overrides(document, {name: value}, Origin())
+        loading.expand_short_forms(document)
+    loading.make_absolute(document, Path())
+    return loading.section(MonitorSettings, document["monitor"]), loading.section(GateSettings, document["gates"] or {})

@@ -1,0 +1,98 @@
+"""A model's predictions as a profile, so that those of a batch can be compared with those of its held-out rows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from shardline.compute import arrays
+from shardline.compute.dataset import Dataset
+from shardline.evaluation.scoring import Sample, prediction_shape
+from shardline.scoring.chunks import PREDICTIONS
+from shardline.scoring.predictions import joined
+from shardline.tasks import groups
+from shardline.tasks.base import Task
+from shardline.tensors.backends.arrow import Array
+from shardline.validation.periods import Periods
+from shardline.validation.profile import Column, Profile
+from shardline.validation.summaries import PartialSummary
+
+PREDICTED = "_shardline_predicted"
+"""The column of the scored rows that holds each row's predictions, as a flat list."""
+
+_MOST_PROFILED = 10
+_SAMPLE_ROWS = 100_000
+_SAMPLE_CELLS = 5_000_000
+
+
+def scored_table(
+    kept: Mapping[str, arrays.Column], slices: Sequence[Mapping[str, Array]], task: Task, explanations: None
+) -> pa.Table:
+    """A layout for `ChunkScorer`: the predictions as the metrics take them, and not as people read them."""
+    values = pa.array(joined(slices, task.predictions_name).ravel(), pa.float64())
+    lists = pa.FixedSizeListArray.from_arrays(values, math.prod(prediction_shape(task)))
+    return pa.table({**kept, PREDICTED: lists})
+
+
+def predicted_in(table: pa.Table, task: Task) -> Array:
+    values: Array = arrays.whole(table[PREDICTED]).flatten().to_numpy()
+    return values.reshape(len(table), *prediction_shape(task))
+
+
+def profile_of_sample(sample: Sample, task: Task, clock: str | None) -> Profile:
+    """Of held-out rows. Of many classes, it has those that are predicted most."""
+    columns = _by_name(sample.predicted, task)
+    largest_first = sorted(columns, key=lambda name: -columns[name].sum())
+    periods = Periods(arrays.whole(sample.table[clock])) if clock else None
+    profiled = {}
+    for name in largest_first[:_MOST_PROFILED]:
+        profiled[name] = _column(columns[name])
+        if periods:
+            profiled[name].swings = periods.swings(pa.array(columns[name]))
+    return Profile(rows=len(sample.predicted), columns=profiled, clock=clock)
+
+
+@dataclass(frozen=True)
+class BatchSample:
+    """The predictions for rows that were drawn at random from a batch."""
+
+    task: Task
+    predicted: Array
+    groups: int | None
+    """How many groups those rows are of, if the task has groups and the rows name them."""
+
+    @classmethod
+    def of(cls, scored: Dataset, rows: int, task: Task) -> "BatchSample":
+        share = min(_SAMPLE_ROWS, _SAMPLE_CELLS // math.prod(prediction_shape(task))) / rows
+        grouped_by = task.grouped_by if set(task.grouped_by) <= set(scored.schema.names) else ()
+        random = np.random.default_rng(0)
+        parts = []
+        for table in scored.tables(PREDICTIONS, [PREDICTED, *grouped_by]):
+            parts.append(table.filter(random.random(len(table)) < share).cast(scored.columns(table.column_names)))
+        drawn = pa.concat_tables(parts)
+        group_count = len(np.unique(groups.of_rows(drawn, grouped_by))) if grouped_by else None
+        return cls(task, predicted_in(drawn, task), group_count)
+
+    def columns(self, names: Sequence[str]) -> dict[str, Column]:
+        """Those of a profile, under the names that `profile_of_sample` gave."""
+        by_name = _by_name(self.predicted, self.task)
+        return {name: _column(by_name[name]) for name in names}
+
+
+def _by_name(predicted: Array, task: Task) -> dict[str, Array]:
+    """Each of a row's predictions, under a name like `probability of yes`."""
+    if predicted.ndim == 1:
+        return {task.predictions_name: predicted}
+    matrix = predicted.reshape(len(predicted), math.prod(predicted.shape[1:]))
+    kind = "probability of" if task.label.classes else task.predictions_name
+    names = task.prediction_names or tuple(map(str, range(matrix.shape[1])))
+    # Of two classes, one probability says all.
+    is_implied = len(task.label.classes) == 2 and not task.takes_sets
+    return {f"{kind} {name}": matrix[:, place] for place, name in enumerate(names) if place or not is_implied}
+
+
+def _column(values: Array) -> Column:
+    summary = PartialSummary.of(pa.chunked_array([values.astype(np.float64)])).summary(most_texts=0)
+    return Column(type="double", kind="number", whole=summary, splits={})

@@ -1,0 +1,126 @@
+"""Opening what monitor reads: the rows, as predict does, and any second source of their labels."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import fsspec
+
+from shardline.compute.beam import Beam
+from shardline.compute.dataset import Dataset
+from shardline.databases.base import is_database
+from shardline.errors import NoRowsError, SettingError
+from shardline.export.description import RawColumn
+from shardline.export.model import Model
+from shardline.monitoring import log_window
+from shardline.scoring import layout, record
+from shardline.scoring.batch import Opener
+from shardline.scoring.columns import LackingColumnError, Wanted
+from shardline.scoring.window import AppliedWindow
+from shardline.sources import landing
+from shardline.sources.landing import Landed
+from shardline.spec import urls
+from shardline.spec.monitor import LateLabels, MonitorSettings
+from shardline.spec.params import Params
+from shardline.spec.predict import PredictSettings
+from shardline.steps.predict import Scoring
+from shardline.store import request_log
+from shardline.store.cache import Attempt
+
+_MOST_ABSENT = 20
+_SQL_TYPES = {"string": "VARCHAR", "int": "BIGINT", "float": "DOUBLE", None: "DOUBLE"}
+"""Where SQL has another name than `source.types`."""
+
+
+def is_request_log(uri: str) -> bool:
+    """Only a store with folders is asked. A web server may answer any path, and a database's URL has none."""
+    has_folders = urls.scheme(uri) in {"", *fsspec.available_protocols()} - {"http", "https"}
+    return has_folders and not is_database(uri) and request_log.is_request_log(uri)
+
+
+def batch_request(settings: MonitorSettings, is_log: bool, params: Params) -> PredictSettings:
+    """What predict would be asked for these rows. No `where` of training applies to a log, whose rows were served."""
+    conditions = log_window.conditions(settings, params)
+    source = dict(settings.source)
+    if is_log:
+        if source.get("where"):
+            conditions.append(f"({source['where']})")
+        source["where"] = " AND ".join(conditions) or None
+    elif conditions:
+        problem = "applies to the request log of `shardline serve`; choose the rows of another source with its `where`"
+        raise SettingError(("monitor", "since" if settings.since else "until"), problem)
+    request = PredictSettings(uri=settings.uri, source=source).with_secrets_of(settings)
+    return request.model_copy(update={"joins": settings.joins})
+
+
+def open_rows(
+    model: Model, request: PredictSettings, params: Params, given_params: Collection[str], optional: Sequence[str]
+) -> tuple[Scoring, list[str]]:
+    """The scoring of the rows, and the columns that the source lacks, which it reads as having no value.
+
+    A source that lacks many is some other table, and is refused as predict refuses it.
+    """
+    most_absent = min(_MOST_ABSENT, max(1, len(model.description.inputs) // 2))
+    errors: list[LackingColumnError] = []
+    while True:
+        absent = [error.column for error in errors]
+        scoring = Scoring(model, _with_nulls(request, absent, model), params, given_params, optional)
+        try:
+            scoring.open()
+        except LackingColumnError as error:
+            errors.append(error)
+            if len(errors) > most_absent:
+                raise errors[0] from None
+            continue
+        except NoRowsError:
+            pass
+        return scoring, absent
+
+
+def _with_nulls(request: PredictSettings, absent: Sequence[str], model: Model) -> PredictSettings:
+    if not absent:
+        return request
+    trained = record.source_of(model).columns
+    nulls = {}
+    for name in absent:
+        column = trained.get(name, RawColumn(name=name, kind=None))
+        nulls[name] = f"CAST(NULL AS {_SQL_TYPES.get(column.kind, column.kind)}{'[]' * column.depth})"
+    derive = nulls | (request.source.get("derive") or {})
+    return request.model_copy(update={"source": request.source | {"derive": derive}})
+
+
+class LabelTable:
+    """A table of keys and labels, typed and derived as the training rows were."""
+
+    def __init__(self, model: Model, settings: LateLabels, params: Params) -> None:
+        self.key = settings.key
+        label = model.description.label.column
+        if label in self.key:
+            raise SettingError(("monitor", "labels", "key"), f"{label!r} is the label; name a column of ids")
+        changes = settings.source.changes
+        request = PredictSettings(uri=changes.pop("uri"), source=changes).with_secrets_of(settings.source)
+        wanted = Wanted(columns=[*self.key, label], numbers=())
+        # What chose and named the rows of training says nothing of this table.
+        trained = record.source_of(model)
+        kept = {name: value for name, value in trained.settings.items() if name in ("types", "literal", "derive")}
+        self._opener = Opener(replace(trained, settings=kept), wanted, request, params, AppliedWindow(), is_table=True)
+
+    def identity(self) -> Any:
+        try:
+            reader = layout.borrowing(self._opener.open, self._opener.training_spelling).reader
+        except NoRowsError as empty:
+            return str(empty)
+        return [reader.identity, reader.source.fingerprint()]
+
+    def land(self, attempt: Attempt, beam: Beam) -> tuple[Dataset, Landed] | None:
+        """None if the table is empty."""
+        scratch = Attempt(attempt.scratch, "labels", attempt.key)
+        try:
+            landed = layout.borrowing(partial(self._land, scratch, beam), self._opener.training_spelling)
+        except NoRowsError:
+            return None
+        return Dataset(scratch.uri, landed.files), landed
+
+    def _land(self, attempt: Attempt, beam: Beam, borrowed: dict[str, Any]) -> Landed:
+        return landing.land(self._opener.open(borrowed).reader, attempt, beam)
