@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from shardline.shards.loading import Shards
     from shardline.tensors.backends.arrow import Array
+    from shardline.tensors.expr import Expr
     from shardline.training.model_spec import ModelSpec
 
 _ROWS_AT_ONCE = 1024
@@ -79,6 +80,14 @@ class NamedWeights(Predictor):
     @abstractmethod
     def restore(self, weights: dict[str, Array]) -> None:
         """The reverse of `named_weights`."""
+
+
+class ScalarFormula(Predictor):
+    """Its scores can be written out number by number, for the formats that have no tensors."""
+
+    @abstractmethod
+    def scalar_scores(self, features: list[list[Expr]]) -> list[Expr]:
+        """`predict` for one row, in the primitives of `tensors.scalars`. Each feature comes as a flat list."""
 
 
 class KerasModel(TensorFlowFunction):

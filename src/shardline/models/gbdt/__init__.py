@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from shardline.errors import InputError
 from shardline.models.gbdt import memory, objectives
 from shardline.models.matrix.family import MatrixFamily
-from shardline.models.offers import LightGbmBooster, OnnxGraph, Predictor, Stored, TensorFlowFunction
+from shardline.models.offers import LightGbmBooster, OnnxGraph, Predictor, ScalarFormula, Stored, TensorFlowFunction
 from shardline.spec.demands import Demand
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _MOST_ROUNDS = 4000
 
 class Gbdt(MatrixFamily):
     name = "gbdt"
-    offers = (TensorFlowFunction, OnnxGraph, LightGbmBooster)
+    offers = (TensorFlowFunction, OnnxGraph, LightGbmBooster, ScalarFormula)
     libraries = ("lightgbm",)
     takes_options = True
     warm_starts = True

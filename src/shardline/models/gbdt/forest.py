@@ -1,4 +1,4 @@
-"""LightGBM's trees as flat arrays, from which the ONNX and the TensorFlow form are made."""
+"""LightGBM's trees as flat arrays, from which their form in each export is made."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -108,6 +108,14 @@ class Forest:
             value=np.concatenate([forest.value for forest in forests]),
             sets={start + node: words for forest, start in placed for node, words in forest.sets.items()},
         )
+
+    def roots_of(self, output: int) -> list[int]:
+        """Those of the trees that add to an output."""
+        roots: list[int] = self.roots[self.output_of_tree == output].tolist()
+        return roots
+
+    def is_leaf(self, node: int) -> bool:
+        return bool(self.left[node] == node)
 
     def ids(self, node: int) -> Array:
         """Those in a node's set."""

@@ -1,4 +1,4 @@
-"""From the sums of trees to a task's scores, in NumPy, ONNX and TensorFlow.
+"""From the sums of trees to a task's scores, in NumPy, ONNX and TensorFlow, and number by number.
 
 A booster's raw output is first standardised into a total, `[rows, outputs]`, which is what a `Forest` adds up to.
 Totals of several models may be averaged. The link then turns a total into scores.
@@ -14,6 +14,7 @@ import numpy as np
 from shardline.models.gbdt.objectives import LOG_LINK
 from shardline.tasks.base import task_of
 from shardline.tasks.label import Label
+from shardline.tensors import expr, scalars
 from shardline.tensors.backends.arrow import Array
 
 if TYPE_CHECKING:
@@ -119,6 +120,20 @@ class Link:
                 return tf.sigmoid(total)
             case "softmax":
                 return tf.nn.softmax(total)
+
+    def in_scalars(self, totals: list[expr.Expr]) -> list[expr.Expr]:
+        """Of one row's totals, for a label that needs only one booster."""
+        match self.kind:
+            case "identity":
+                return totals
+            case "log":
+                return [(expr.exp(totals[0]) - 1) * self._mean_in_deviations]
+            case "logistic":
+                return [scalars.sigmoid(-totals[0]), scalars.sigmoid(totals[0])]
+            case "softmax":
+                return scalars.softmax(totals)
+            case "sorted" | "sigmoids":
+                raise NotImplementedError("the formats without tensors refuse a label with several targets")
 
     @property
     def _mean_in_deviations(self) -> float:

@@ -8,13 +8,14 @@ import lightgbm
 from shardline.models.gbdt import boosting
 from shardline.models.gbdt.forest import Forest
 from shardline.models.gbdt.text_start import TextStart
+from shardline.models.matrix import in_scalars
 from shardline.models.matrix.family import MatrixPredictor
-from shardline.models.offers import LightGbmBooster, Stored, TensorFlowFunction
+from shardline.models.offers import LightGbmBooster, ScalarFormula, Stored, TensorFlowFunction
 from shardline.tensors import expr
 from shardline.tensors.backends.arrow import Array
 
 
-class TreePredictor(MatrixPredictor, TensorFlowFunction, LightGbmBooster):
+class TreePredictor(MatrixPredictor, TensorFlowFunction, LightGbmBooster, ScalarFormula):
     """`model` is the booster, or the list of them for a label that needs several."""
 
     def load(self, stored: Stored) -> None:
@@ -47,6 +48,14 @@ class TreePredictor(MatrixPredictor, TensorFlowFunction, LightGbmBooster):
             return forest_tensorflow.scores(self._forest, values)
         (start,) = Features([self.text_start.expression("matrix")])({"matrix": values})
         return self._forest.link.in_tensorflow(start + forest_tensorflow.sum_of_trees(self._forest, values))
+
+    def scalar_scores(self, features: list[list[expr.Expr]]) -> list[expr.Expr]:
+        columns = tuple(in_scalars.fill(self.matrix, features))
+        forest = self._forest
+        totals = [
+            expr.Expr("sum_of_trees", columns, {"forest": forest, "output": output}) for output in range(forest.outputs)
+        ]
+        return forest.link.in_scalars(totals)
 
     @cached_property
     def text_start(self) -> TextStart:

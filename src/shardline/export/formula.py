@@ -1,0 +1,113 @@
+"""A whole model, from a raw row to the task's outputs, with one expression for each number."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shardline.export.base import serves_float32
+from shardline.features.plan import Plan
+from shardline.models.offers import ScalarFormula
+from shardline.tasks.base import Output, task_of
+from shardline.tensors import expr, scalars
+from shardline.tensors.backends.arrow import Array
+from shardline.tensors.expr import Expr
+from shardline.tensors.inputs import Input
+
+
+@dataclass(frozen=True)
+class Formula:
+    """It is made of the primitives of `tensors.scalars`, and of two more.
+
+    `sum_of_trees` takes the columns of a matrix, and gives the total of one `output` of a `forest`.
+    `take` gives the one of its `texts` that is at a place.
+    """
+
+    inputs: dict[str, Input]
+    """By the name of each feed, the input that it is a cell of."""
+    outputs: dict[Output, list[Expr]]
+
+    @classmethod
+    def of(cls, predictor: ScalarFormula, plan: Plan) -> "Formula":
+        inputs = {}
+        feeds = {}
+        for raw in plan.inputs:
+            names = cell_names(raw.name, raw.shape)
+            inputs |= dict.fromkeys(names, raw)
+            feeds[raw.name] = np.array([expr.feed(name) for name in names]).reshape(1, *raw.shape)
+        features = scalars.lower(list(plan.serving.outputs.values()), feeds)
+        scores = np.array([predictor.scalar_scores([list(feature.flat) for feature in features])])
+
+        task = task_of(plan.label)
+        ops = _ServingOps()
+        if serves_float32(task):
+            scores = ops.cast(scores, "float32")
+        served = task.serve(ops, scores)
+        return cls(inputs, {output: list(served[output.name].flat) for output in task.written_outputs})
+
+    @property
+    def results(self) -> list[Expr]:
+        """The cells of all outputs."""
+        return [cell for cells in self.outputs.values() for cell in cells]
+
+    def calls_of(self, primitive: str) -> list[Expr]:
+        return [step for step in expr.ordered(self.results) if step.primitive == primitive]
+
+
+def cell_names(name: str, shape: tuple[int, ...]) -> list[str]:
+    """The name itself for a single value, and `name[0]`, `name[1]`, ... for a list or a tensor, in row-major order."""
+    if not shape:
+        return [name]
+    return [f"{name}[{place}]" for place in range(np.prod(shape))]
+
+
+class _ServingOps:
+    """A task's operations on object arrays of expressions."""
+
+    def cast(self, x: Array, dtype: str) -> Any:
+        return scalars.each(scalars.round_to_float32, x) if dtype == "float32" else x
+
+    def column(self, x: Array, index: int) -> Array:
+        return x[..., index]
+
+    def exp(self, x: Array) -> Any:
+        return scalars.each(expr.exp, x)
+
+    def log(self, x: Array) -> Any:
+        return scalars.each(scalars.log, x)
+
+    def maximum(self, x: Array, y: Array) -> Any:
+        return scalars.each(expr.maximum, x, y)
+
+    def constant(self, values: Any, dtype: str) -> Array:
+        return np.asarray(values, dtype)
+
+    def softmax(self, x: Array) -> Array:
+        return np.array([scalars.softmax(x[0])])
+
+    def row_sums(self, x: Array) -> Array:
+        return np.array([[scalars.total(x[0])]])
+
+    def at_least(self, x: Array, limit: float) -> Any:
+        def reaches_limit(cell: Expr) -> Expr:
+            is_float32 = cell.primitive == "round_to_float32"
+            return 1 - (cell < float(np.float32(limit) if is_float32 else limit))
+
+        return scalars.each(reaches_limit, x)
+
+    def argmax(self, x: Array) -> Array:
+        candidates = [(value, expr.constant(place)) for place, value in enumerate(x[0])]
+        _, place = scalars.reduce_in_pairs(_larger, candidates)
+        return np.array([place])
+
+    def take(self, texts: Sequence[str], places: Array) -> Any:
+        return scalars.each(lambda place: Expr("take", (place,), {"texts": texts}), places)
+
+
+def _larger(first: tuple[Expr, Expr], second: tuple[Expr, Expr]) -> tuple[Expr, Expr]:
+    """Of two values with their places, the larger, or the first if they are equal."""
+    first_value, first_place = first
+    second_value, second_place = second
+    place = first_place + (first_value < second_value) * (second_place - first_place)
+    return expr.maximum(first_value, second_value), place
