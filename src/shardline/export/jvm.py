@@ -14,6 +14,9 @@ from shardline.spec.demands import Demand
 if TYPE_CHECKING:
     from shardline.features.plan import Plan
 
+# A check is over before the optimising compiler has paid for itself. These halve its CPU time.
+_OPTIONS_FOR_A_SHORT_RUN = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+
 
 class JvmFormat(ExportFormat):
     """A process can start one JVM, with one class path. So each check of these formats has a process of its own."""
@@ -29,7 +32,7 @@ class JvmFormat(ExportFormat):
 
     @abstractmethod
     def start_reader(self) -> None:
-        """Start the JVM with the reader's classes, unless it runs. Raise an InputError if they are not there."""
+        """Start the JVM with the reader's classes. Raise an InputError if either is missing."""
 
     def check_installed(self) -> None:
         from shardline.compute import process
@@ -52,13 +55,20 @@ class JvmFormat(ExportFormat):
 
 
 def _start_reader(format: JvmFormat) -> None:
+    format.start_reader()
+
+
+def start_jvm(format: str, class_path: list[str] | None = None) -> None:
+    """Start it, unless it runs. The class path is by default that of CLASSPATH."""
     import jpype
 
+    if jpype.isJVMStarted():
+        return
     try:
-        format.start_reader()
+        jpype.startJVM(*_OPTIONS_FOR_A_SHORT_RUN, classpath=class_path, convertStrings=True)
     except (jpype.JVMNotFoundException, jpype.JVMNotSupportedException, OSError, RuntimeError) as error:
         remedy = "install it (apt install default-jre-headless), or set JAVA_HOME"
-        raise InputError(f"`export: {format.name}` needs Java 11 or later: {remedy} ({error})") from None
+        raise InputError(f"`export: {format}` needs Java 11 or later: {remedy} ({error})") from None
 
 
 def columns_of(tensors: Tensors) -> dict[str, list[Any]]:

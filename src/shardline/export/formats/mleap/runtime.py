@@ -9,13 +9,12 @@ import numpy as np
 
 from shardline.errors import InputError
 from shardline.export.base import Scorer, Tensors
-from shardline.export.jvm import columns_of
+from shardline.export.jvm import columns_of, start_jvm
 from shardline.tensors.backends.arrow import Array
 
 
 def start() -> None:
-    if not jpype.isJVMStarted():
-        jpype.startJVM(convertStrings=True)
+    start_jvm("mleap")
     try:
         _runtime_class("javadsl.ContextBuilder")().createMleapContext()
     except (TypeError, jpype.JException) as error:  # JPype raises the first for a class that it does not find.

@@ -44,9 +44,9 @@ class Pmml(JvmFormat):
         document.write(Formula.of(predictor, plan), plan.label.classes, path)
 
     def start_reader(self) -> None:
-        import jpmml_evaluator
+        from shardline.export.formats.pmml import runtime
 
-        jpmml_evaluator.make_backend("jpype")
+        runtime.start()
 
     def load(self, path: Path) -> Scorer:
         from shardline.export.formats.pmml import runtime

@@ -11,13 +11,19 @@ import pandas as pd
 
 from shardline.errors import GateError
 from shardline.export.base import Scorer, Tensors
-from shardline.export.jvm import columns_of
+from shardline.export.jvm import columns_of, start_jvm
 from shardline.tensors.backends.arrow import Array
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 
 
+def start() -> None:
+    jars = Path(jpmml_evaluator.__file__).parent.rglob("*.jar")
+    start_jvm("pmml", [str(jar) for jar in jars])
+
+
 def load(path: Path) -> Scorer:
+    start()
     return partial(_score, jpmml_evaluator.make_evaluator(path, backend="jpype"))
 
 
