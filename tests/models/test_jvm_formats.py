@@ -38,7 +38,7 @@ EVERY_OP = {
     "price_log": [{"column": PRICE}, {"impute": "median"}, "log1p", "robust"],
     "price_band": [{"column": PRICE}, {"bucketize": [-1, 0, 0.1]}, "one_hot"],
     "ratio": [{"ratio": [PRICE, "2 floors"]}, "minmax"],
-    "gap": [{"difference": [PRICE, "score"]}],
+    "gap": [{"difference": [PRICE, "rating"]}],
     "floor": [{"column": "2 floors"}, "vocabulary"],
     "shop_share": [{"column": "label"}, "frequency"],
     "shop_mean": [{"column": "label"}, "target"],

@@ -49,7 +49,7 @@ def orders(rows=600):
     columns = {
         'price <"€"> & tax': with_nulls(random.normal(size=rows)),
         "label": with_nulls(np.array(SHOPS)[shop]),
-        "score": with_nulls(random.normal(size=rows)),
+        "rating": with_nulls(random.normal(size=rows)),
         "2 floors": with_nulls(random.integers(-2, 4, size=rows)),
         "placed": with_nulls([datetime(1960, 1, 1, tzinfo=UTC) + timedelta(hours=int(hour)) for hour in hours]),
         "gift": with_nulls(random.random(rows) < 0.5),
