@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx
 import pytest
-from support import models
+from support import jvm, models
 
 from shardline.export.base import EXPORT_FORMATS
 from shardline.models.base import FAMILIES
@@ -173,6 +173,22 @@ class TestPt(FormatOfTorch):
 
 class TestPt2(FormatOfTorch):
     format = EXPORT_FORMATS["pt2"]
+
+
+class TestPmml(ExportFormatContract):
+    """Not in the child, which would keep one format's JVM for the next."""
+
+    format = EXPORT_FORMATS["pmml"]
+    train = TREES
+    tasks = ["binary"]
+
+
+class TestMleap(TestPmml):
+    format = EXPORT_FORMATS["mleap"]
+
+    @pytest.fixture(autouse=True)
+    def jars(self, monkeypatch):
+        monkeypatch.setenv("CLASSPATH", jvm.classpath("mleap"))
 
 
 def test_no_model_or_format_is_left_out():

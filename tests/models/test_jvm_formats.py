@@ -2,10 +2,13 @@
 
 import itertools
 import math
+import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 from support import jvm, models
@@ -69,7 +72,7 @@ def format(request):
 def in_reader(format):
     """Calls a function in the process whose JVM has this format's reader."""
     with pytest.MonkeyPatch.context() as patch, models.one_process() as pool:
-        patch.setenv("CLASSPATH", jvm.mleap_classpath())
+        patch.setenv("CLASSPATH", jvm.classpath(format.name))
         yield lambda function, *args: pool.submit(function, *args).result()
 
 
@@ -226,3 +229,28 @@ def test_a_category_that_xml_cannot_hold_is_refused_before_training(tmp_path):
         table.set_column(1, "label", pa.array(["a\x1b", "b"] * (len(table) // 2))), tmp_path / "orders.parquet"
     )
     assert_refused_before_training(pipeline_file(tmp_path, export=["pmml"]), r"column 'label' has the value 'a\\x1b'")
+
+
+@pytest.mark.slow
+def test_the_java_in_the_manual_gives_what_predict_does(format, tmp_path, monkeypatch):
+    random = np.random.default_rng(0)
+    tenure = random.integers(72, size=500)
+    contract = random.choice(["Month-to-month", "One year"], 500)
+    churn = np.where(random.random(500) < 0.3 + 0.4 * (contract != "One year") - tenure / 200, "Yes", "No")
+    customers = {"tenure": tenure, "Contract": contract, "Partner": random.choice(["Yes", "No"], 500), "Churn": churn}
+    pyarrow.csv.write_csv(pa.table(customers), tmp_path / "churn.csv")
+    manual = (Path(__file__).parents[2] / "docs/jvm-formats.md").read_text()
+    (tmp_path / "pipeline.yaml").write_text(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
+    monkeypatch.setenv("CLASSPATH", jvm.classpath(format.name))
+    model = api.run(tmp_path / "pipeline.yaml", set={"export": [format.name]}, until="export").steps["export"].uri
+
+    examples = re.findall(r"```java\n(.*?)```", manual, re.DOTALL)
+    (example,) = [code for code in examples if f"class Score{format.name.title()}" in code]
+    (tmp_path / "Example.java").write_text(example)
+    printed = subprocess.check_output(["java", tmp_path / "Example.java", Path(model, format.path)], text=True)
+    label, probability = printed.split()
+
+    row = pa.table({"tenure": [3], "Contract": ["Month-to-month"], "Partner": pa.nulls(1, pa.string())})
+    (expected,) = Model.open(model).score(row)
+    assert label == expected["label"][0]
+    assert float(probability) == pytest.approx(expected["probabilities"][0, 1], abs=1e-6)

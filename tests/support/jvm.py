@@ -1,7 +1,7 @@
 """Reading the exports for the JVM, and a table that is hard to write into them."""
 
-import os
 from datetime import UTC, datetime, timedelta
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +15,11 @@ CLASSES = ["<b>&amp; \"so\" 'on'", "naïve (漢) [1] 🙂", " two\r\nlines\t"]
 SHOPS = ["a b", " a b", "a  b", "a b\n", "a b\r", "]]>", "<&>", "NaN", "null", "0", "0.0", "é", "e\u0301", "🙂", '\\"']
 
 
-def mleap_classpath():
-    return os.fspath(programs.maven(MLEAP_POM) / "*")
+def classpath(format):
+    """The jars of a format's reader."""
+    if format == "mleap":
+        return str(programs.maven(MLEAP_POM) / "*")
+    return str(Path(find_spec("jpmml_evaluator").origin).with_name("dependencies") / "*")
 
 
 def score(name, path, tensors):
