@@ -40,6 +40,10 @@ class OutOfTimeError(ShardlineError):
     """Processes were stopped by a `time_limit`."""
 
 
+class StalledError(ShardlineError):
+    """Processes were stopped, because their `Patience` ran out."""
+
+
 @dataclass(frozen=True)
 class Patience:
     """How many seconds a process may go without reporting progress."""
@@ -180,7 +184,7 @@ class _Watchdog:
         stalled = [name for name, seconds in self._silent_seconds.items() if seconds > self._allowed_seconds[name]]
         if stalled:
             allowed = self._allowed_seconds[stalled[0]]
-            raise ShardlineError(f"{' and '.join(stalled)} made no progress for {allowed:g} s")
+            raise StalledError(f"{' and '.join(stalled)} made no progress for {allowed:g} s")
 
 
 class _Child:

@@ -21,8 +21,10 @@ NOT_A_REFERENCE = "must say where the secret is, like {env: DB_PASSWORD}"
 
 _DIGEST_CHARACTERS = 8
 _SECRET_OPTION = re.compile(rf"{SECRET_NAME}|[\w.-]*(connection_string|account_key)", re.IGNORECASE)
-# As in JSON, or in a list of NAME=VALUE.
-_SECRET_WITHIN = re.compile(rf"""(?:{SECRET_NAME}|account_?key)["']?\s*[:=]\s*["']?[^\s"',}}]""", re.IGNORECASE)
+# As in JSON, or in a list of NAME=VALUE. A name is tried only from its start, or a long word would take seconds.
+_SECRET_WITHIN = re.compile(
+    rf"""(?:(?<![\w.-]){SECRET_NAME}|account_?key)["']?\s*[:=]\s*["']?[^\s"',}}]""", re.IGNORECASE
+)
 
 
 def looks_secret(name: str, value: str) -> bool:

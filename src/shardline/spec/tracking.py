@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from shardline.spec import urls
 from shardline.spec.base import Section
@@ -48,7 +48,13 @@ class MlflowSettings(Located):
         return alias
 
 
+def _expanded(value: object) -> object:
+    return None if value is None else MlflowSettings.expand(value)
+
+
 class TrackingSettings(Section):
     """Where runs and published versions are also recorded."""
 
-    mlflow: MlflowSettings | None = None
+    mlflow: Annotated[
+        MlflowSettings | None, BeforeValidator(_expanded, json_schema_input_type=str | MlflowSettings | None)
+    ] = None

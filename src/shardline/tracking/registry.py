@@ -45,15 +45,14 @@ class Registry:
                 if version is versions[-1]:
                     raise
                 progress.watcher().notice(f"MLflow: version {version.number} is left out, since {error}")
+        return self._point_alias(repository.current() or versions[-1])
 
-        # Another run may have published and registered meanwhile, and its alias must not be undone.
-        registered = self._registered()
-        for version in [repository.current(), versions[-1]]:
-            copies = _copies_of(version, registered) if version else []
-            if version and copies:
-                self._client.set_registered_model_alias(self._name, self._tracker.alias, copies[0].version)
-                return [f"models:/{self._name}@{self._tracker.alias} is version {version.number}"]
-        return []
+    def _point_alias(self, served: Version) -> list[str]:
+        copies = _copies_of(served, self._registered())
+        if not copies:  # It was published a moment ago, by a run that will register it.
+            return []
+        self._client.set_registered_model_alias(self._name, self._tracker.alias, copies[0].version)
+        return [f"models:/{self._name}@{self._tracker.alias} is version {served.number}"]
 
     def _registered(self) -> list[ModelVersion]:
         """The oldest first."""
@@ -75,14 +74,15 @@ class Registry:
         if version.restores:
             tags["shardline.restores"] = str(version.restores)
         originals = [copy for copy in self._registered() if copy.tags.get(_MODEL_TAG) == version.model]
-        if _copies_of(version, originals):
+        if _copies_of(version, originals):  # Another run came first.
             return
-        if originals:
-            self._client.create_model_version(self._name, originals[0].source, originals[0].run_id or None, tags)
+        if originals:  # A rollback's version shares the files and the run of the one that it restores.
+            run_id = originals[0].run_id or None
+            model_id = originals[0].source.removeprefix("models:/")
         else:
             run_id = self._publishing_run(version, root)
             model_id = self._upload(version, run_id)
-            self._client.create_model_version(self._name, f"models:/{model_id}", run_id, tags, model_id=model_id)
+        self._client.create_model_version(self._name, f"models:/{model_id}", run_id, tags, model_id=model_id)
 
         # MLflow cannot create a version only if it is absent, so runs that overlap may each have created one.
         for duplicate in _copies_of(version, self._registered())[1:]:

@@ -42,7 +42,7 @@ def update_run(pipeline: Pipeline, journal: Journal, own_entries: Sequence[Entry
         repository = Repository.of(pipeline) if pipeline.publish and _updates_registry(run, own_entries) else None
         _update(pipeline, run, repository)
     except Exception as error:  # The steps' work is done, and nothing here may undo or hide it.
-        _warn(error, "nothing is lost: the next run that reaches it registers the versions that it lacks")
+        _warn(error, "a later run will register any version that it lacks")
 
 
 def update_registry(pipeline: Pipeline) -> None:
@@ -50,7 +50,7 @@ def update_registry(pipeline: Pipeline) -> None:
     try:
         _update(pipeline, None, Repository.of(pipeline))
     except Exception as error:
-        _warn(error, "its alias will point at the wrong version until a run reaches it")
+        _warn(error, "its alias stays on the withdrawn version until the next run")
 
 
 def check(pipeline: Pipeline) -> str:
@@ -79,12 +79,15 @@ def _call(pipeline: Pipeline, function: str, *args: Any) -> Any:
     _EXTRA.require("`tracking.mlflow`")
     tracker = Tracker.of(pipeline)
     defaults = {name: value for name, value in _DEFAULT_VARIABLES.items() if name not in os.environ}
-    (result,) = process.call_together(
-        f"shardline.tracking.session:{function}",
-        {tracker.uri: (tracker, *args)},
-        environment=defaults | _FORCED_VARIABLES | _login_variables(tracker.uri, settings.typed_secrets),
-        patience=process.Patience(at_first=_SECONDS_TO_START, later=settings.timeout),
-    )
+    try:
+        (result,) = process.call_together(
+            f"shardline.tracking.session:{function}",
+            {f"the client of {tracker.uri}": (tracker, *args)},
+            environment=defaults | _FORCED_VARIABLES | _login_variables(tracker.uri, settings.typed_secrets),
+            patience=process.Patience(at_first=_SECONDS_TO_START, later=settings.timeout),
+        )
+    except process.StalledError as error:
+        raise ShardlineError(f"{error} (`tracking.mlflow.timeout`)") from None
     return result
 
 

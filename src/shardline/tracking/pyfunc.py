@@ -1,0 +1,67 @@
+"""The loader of a registered model. Every model in a registry names this module, so it must keep its name."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from mlflow.exceptions import MlflowException
+
+from shardline.compute import arrays
+from shardline.errors import InputError
+from shardline.scoring import predictions
+from shardline.serving.rows import RowScorer
+from shardline.spec import loading
+from shardline.spec.base import Section
+from shardline.spec.params import Param
+from shardline.spec.predict import PredictJoin
+from shardline.store.documents import check_format
+from shardline.tables.frames import of_pandas
+from shardline.tables.row_text import json_values
+from shardline.tasks.base import task_of
+
+FORMAT_VERSION = 1
+
+
+class ModelConfig(Section):
+    """MLflow's `model_config`, of which `load_model` can replace any key."""
+
+    format_version: int = FORMAT_VERSION
+    joins: dict[str, PredictJoin] = {}
+    params: dict[str, Param] = {}
+
+
+class FrameScorer:
+    """Scores a frame of raw rows as `predict` does."""
+
+    def __init__(self, scorer: RowScorer) -> None:
+        self._scorer = scorer
+        self._task = task_of(scorer.model.description.label)
+
+    def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
+        table, _ = of_pandas.to_table(frame)
+        columns = {name: _as_json(arrays.whole(table[name])) for name in table.column_names}
+        try:
+            outputs = self._scorer.score_columns(columns).outputs
+        except InputError as error:  # MLflow's server tells its client the message of no other kind.
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+        return of_pandas.from_table(predictions.table({}, [outputs], self._task), frame.index)
+
+
+def _as_json(column: pa.Array) -> list[Any]:
+    """A column's values as a request spells them, in which a length of time is its seconds."""
+    if pa.types.is_duration(column.type):
+        return [None if length is None else length.total_seconds() for length in column.to_pylist()]
+    return json_values(column)
+
+
+def _load_pyfunc(folder: str, model_config: Mapping[str, Any]) -> FrameScorer:
+    """MLflow calls this by its name."""
+    check_format("the registered model", model_config.get("format_version"), FORMAT_VERSION)
+    config = loading.section(ModelConfig, model_config)
+    table_changes = {name: join.source for name, join in config.joins.items()}
+    scorer = RowScorer.open(folder, table_changes, config.params)
+    for warning in scorer.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return FrameScorer(scorer)
