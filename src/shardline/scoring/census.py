@@ -72,11 +72,6 @@ def take(table: pa.Table, input: Input, known: Categories | None, respell: bool)
     return tensor, census
 
 
-def spelled_tensor(table: pa.Table, input: Input, known: Categories | None) -> Array | Text:
-    tensor, _ = take(table, input, known, respell=True)
-    return tensor
-
-
 def are_unknown(texts: pa.Array, known: Categories) -> Array:
     """Which texts are neither missing nor among the known categories."""
     return ~known.holds(texts) & arrays.mask(pc.not_equal(texts, ""))

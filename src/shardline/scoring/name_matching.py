@@ -16,15 +16,20 @@ def match(trained: Iterable[str], batch: Iterable[str]) -> dict[str, str]:
     batch_names = dict.fromkeys(batch)
     matches = {name: name for name in trained_names if name in batch_names}
     candidates = _by_letters(name for name in batch_names if name not in matches)
-    for letters, names in _by_letters(name for name in trained_names if name not in matches).items():
-        if len(names) == 1 and len(candidates[letters]) == 1:
-            matches[names[0]] = candidates[letters][0]
+    for shared, names in _by_letters(name for name in trained_names if name not in matches).items():
+        if len(names) == 1 and len(candidates[shared]) == 1:
+            matches[names[0]] = candidates[shared][0]
     return matches
 
 
 def _by_letters(names: Iterable[str]) -> dict[str, list[str]]:
     groups = defaultdict(list)
     for name in names:
-        folded = unicodedata.normalize("NFKC", name).casefold()
-        groups[re.sub(r"[\s_.\-\ufeff]", "", folded)].append(name)
+        groups[letters(name)].append(name)
     return groups
+
+
+def letters(name: str) -> str:
+    """What two names that match have in common."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_.\-\ufeff]", "", folded)

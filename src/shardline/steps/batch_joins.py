@@ -1,6 +1,6 @@
 """Filling in the joined columns that a batch lacks, from the joins' tables as they are now."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -111,7 +111,7 @@ class BatchJoins:
                 yield f"{name}: took {listed(held)} from the batch; {rest}"
 
 
-def check_join_names(described: Description, given: Mapping[str, SourceChanges]) -> None:
+def check_join_names(described: Description, given: Iterable[str]) -> None:
     """A join that adds no input may be named too, since that can change from one night to the next."""
     known = described.settings.get("joins", {})
     for name in given:
@@ -131,7 +131,7 @@ class BatchTable:
         params: BatchParams,
         most_bytes: int | None = None,
     ) -> None:
-        """`most_bytes` is for a table that is to be held in memory."""
+        """`most_bytes` is for a table that a server is to hold in memory."""
         self._most_bytes = most_bytes
         self.settings = settings
         self.notices: list[str] = []
@@ -187,10 +187,11 @@ class BatchTable:
     def _explained(self) -> Iterator[None]:
         """The caller did not name this table, and may not know that it is read, so an error says what can be done."""
         setting = f"joins.{self._name}.source.uri"
-        remedy = (
-            f"The model fills in columns from this table. To name another, use `--set {setting}=URI`, "
-            f"or `predict.{setting}` in a pipeline file; or put the joined columns in the batch"
-        )
+        remedy = f"The model fills in columns from this table. To name another, use `--set {setting}=URI`"
+        if self._most_bytes is None:
+            remedy += f", or `predict.{setting}` in a pipeline file; or put the joined columns in the batch"
+        else:
+            remedy += f"; or use `--set joins.{self._name}=null`, and put the joined columns in each request"
         try:
             with blaming_join(self._name), failures.explained():
                 yield

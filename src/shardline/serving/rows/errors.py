@@ -31,7 +31,10 @@ def unexpected(row: int, column: str | None, value: Any, expected: str) -> RowEr
 
 def shown(value: Any) -> str:
     """The start of a value as JSON, in characters that any response can carry."""
-    text = as_json(value).encode(errors="backslashreplace").decode()
+    try:
+        text = as_json(value).encode(errors="backslashreplace").decode()
+    except RecursionError:
+        return "a deeply nested value"
     if len(text) > _LONGEST_VALUE_SHOWN:
         return f"{text[:_LONGEST_VALUE_SHOWN]}..."
     return text

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from types import NoneType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -45,6 +45,10 @@ class _Cell(NamedTuple):
     is_unknown: bool
 
 
+def _tensor_of(cells: Sequence[_Cell], dtype: type) -> Tensor:
+    return Tensor(np.array([cell.value for cell in cells], dtype), [cell.is_unknown for cell in cells].count(True))
+
+
 class _Memory:
     """Remembers what single values became, since Arrow takes far longer over a few values than a dict does.
 
@@ -61,7 +65,7 @@ class _Memory:
             cells = list(map(self._cells.__getitem__, keys))
         except KeyError:
             cells = self._with_new_cells(keys, work_out)
-        return Tensor(np.array([cell.value for cell in cells], self._dtype), sum([cell.is_unknown for cell in cells]))
+        return _tensor_of(cells, self._dtype)
 
     def _with_new_cells(self, keys: Sequence[Hashable], work_out: Callable[[list[int]], list[_Cell]]) -> list[_Cell]:
         remembered = self._cells  # Another thread may replace it, but never takes a key out of it.
@@ -121,10 +125,11 @@ class InputMaker:
             return self._with_missing_rows(values, shape)
         if self.input.shape and not self.input.padded:
             self._check_lengths(values)
+        table = pa.Table.from_arrays([values], [self.input.column])
         try:
-            tensor = census.spelled_tensor(pa.Table.from_arrays([values], [self.input.column]), self.input, self.known)
+            tensor, _ = census.take(table, self.input, self.known, respell=True)
         except InputError:
-            raise self._first_misfit(values) from None
+            self._refuse_first_misfit(values)
         if not isinstance(tensor, Text) or self.known is None:
             return as_array(tensor), np.zeros(shape, bool)
         return tensor.to_numpy(), tensor.map(census.are_unknown(tensor.dictionary, self.known))
@@ -153,18 +158,14 @@ class InputMaker:
             rows = np.repeat(rows[arrays.mask(lists.is_valid())], length)
             lists = lists.flatten()
 
-    def _first_misfit(self, values: pa.Array) -> RowError:
+    def _refuse_first_misfit(self, values: pa.Array) -> NoReturn:
         """Arrow does not say which value it could not convert, so halving finds it."""
-        if len(values) == 1:
-            return self._misfit(0, values)
-        half = len(values) // 2
-        try:
+        if len(values) > 1:
+            half = len(values) // 2
             self.made_of(values[:half])
             with renumbering(range(half, len(values))):
                 self.made_of(values[half:])
-        except RowError as error:
-            return error
-        return self._misfit(0, values)
+        raise self._misfit(0, values)
 
     def _misfit(self, row: int, values: pa.Array) -> RowError:
         expected = "a text" if self.input.dtype == "string" else "a number"
@@ -179,9 +180,8 @@ class InputReader:
     """Makes one input straight of a request's values."""
 
     def __init__(self, reader: ValueReader, maker: InputMaker) -> None:
-        self.key = reader.key
+        self.maker = maker
         self._reader = reader
-        self._maker = maker
         self._memory = _Memory(maker.dtype)
         self._has_shape = bool(maker.input.shape)
         column = reader.column
@@ -208,6 +208,8 @@ class InputReader:
         return Tensor(numbers)
 
     def _remembered(self, values: Sequence[Any], types: set[type]) -> Tensor:
+        if list in types or dict in types:  # They may be of any size and depth.
+            return _tensor_of(self._cells(values), self.maker.dtype)
         # Python takes 1, 1.0 and true for one key.
         keys = values if types <= _TEXTS else [(repr(value),) for value in values]
         return self._memory.tensor(keys, lambda rows: self._cells([values[row] for row in rows]))
@@ -216,7 +218,7 @@ class InputReader:
         cells: dict[int, _Cell] = {}
         for part in self._reader.read(values):
             with renumbering(part.rows):
-                cells.update(zip(part.rows, self._maker.cells(part.values), strict=True))
+                cells.update(zip(part.rows, self.maker.cells(part.values), strict=True))
         return [cells[row] for row in range(len(values))]
 
     def _lists(self, values: Sequence[Any]) -> Tensor:
@@ -224,7 +226,7 @@ class InputReader:
         unknown = 0
         for part in self._reader.read(values):
             with renumbering(part.rows):
-                tensor = self._maker.tensor(part.values)
+                tensor = self.maker.tensor(part.values)
             pieces.append((part.rows, tensor.values))
             unknown += tensor.unknown
         return Tensor(in_order(pieces), unknown)

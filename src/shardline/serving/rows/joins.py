@@ -18,6 +18,7 @@ from shardline.joins.join import AGE, Join
 from shardline.joins.matching import Matcher, in_row_order
 from shardline.scoring import join_record
 from shardline.scoring.table_window import BatchParams
+from shardline.serving.rows.errors import RowError
 from shardline.sources.reader import ALL
 from shardline.spec.beam import BeamSettings
 from shardline.spec.joins import JoinSettings
@@ -47,7 +48,10 @@ class HeldTable:
 
     def fill(self, rows: pa.Table) -> tuple[pa.Table, int]:
         """The columns that the join adds to the rows, and how many of the rows it does not match."""
-        ours = self.join.prepare_ours(self._with_whole_keys(rows))
+        try:
+            ours = self.join.prepare_ours(self._with_whole_keys(rows))
+        except pa.ArrowException as error:  # Only a key whose type the model does not record gets here unchecked.
+            raise RowError(0, None, f"the key of the join {self.join.name} does not suit its table: {error}") from None
         added = in_row_order(self.join, self.matcher.match(ours), 0, len(rows))
         return added.drop_columns(AGE), added[AGE].null_count
 

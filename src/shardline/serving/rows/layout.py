@@ -1,7 +1,7 @@
 """How rows that have certain keys become a model's input tensors."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from shardline.serving.rows.records import Columns
 from shardline.serving.rows.values import Spelling, ValueReader
 from shardline.spec.params import Params
 from shardline.spec.predict import PredictSettings
+from shardline.tables.expressions import names_in
 from shardline.tensors.backends.arrow import Array
 
 _REQUEST = "request"
@@ -73,7 +74,9 @@ class Prepared:
 class Layout:
     """Most inputs come straight from a key. Only what `derive` or a join touches is put in a table."""
 
-    direct: Sequence[tuple[InputMaker, InputReader]]
+    keys: Mapping[str, str]
+    """What the rows call each column."""
+    direct: Mapping[str, InputReader]
     computed: Sequence[InputMaker]
     table_columns: Mapping[str, ValueReader]
     deriver: Deriver
@@ -82,12 +85,12 @@ class Layout:
 
     def prepare(self, values: Columns, count: int, tables: Mapping[str, HeldTable]) -> Prepared:
         prepared = self._compute(values, count, tables) if self.computed else Prepared()
-        for maker, reader in self.direct:
-            prepared.add(maker, reader.tensor(values[reader.key]))
+        for name, reader in self.direct.items():
+            prepared.add(reader.maker, reader.tensor(values[self.keys[name]]))
         return prepared
 
     def _compute(self, values: Columns, count: int, tables: Mapping[str, HeldTable]) -> Prepared:
-        parts = {name: reader.read(values[reader.key]) for name, reader in self.table_columns.items()}
+        parts = {name: reader.read(values[self.keys[name]]) for name, reader in self.table_columns.items()}
         groups = []
         for rows, table in uniform_tables(parts, count):
             with renumbering(rows):
@@ -114,20 +117,28 @@ class Layout:
 class Layouts:
     """Finds the layout for a row's keys, by the rules by which `predict` chooses a batch's columns."""
 
-    def __init__(self, model: Model, params: Params) -> None:
+    def __init__(self, model: Model, params: Params, unjoined: Collection[str] = ()) -> None:
+        """`unjoined` names the joins whose columns the rows must bring themselves."""
         opener = batch_opener(model, PredictSettings(uri=_REQUEST), params, given_params=())
         known = record.categories_of(model) or {}
-        self._needs = replace(opener.needs, where=None)  # Every row of a request gets an answer.
+        joins = {name: join for name, join in model.description.joins.items() if name not in unjoined}
+        wanted = replace(opener.needs.wanted, joins=joins)
+        self._needs = replace(opener.needs, wanted=wanted, where=None)  # Every row of a request gets an answer.
         self._params = params
         self._spelling = Spelling.of(self._needs)
         self.makers = {input.column: InputMaker(input, known.get(input.column)) for input in model.description.inputs}
-        self._input_readers: dict[tuple[str, str], InputReader] = {}
+        # Layouts share these, so that what one has remembered or checked serves all.
+        self._input_readers: dict[str, InputReader] = {}
         self._derivers: dict[tuple[str, ...], Deriver] = {}
         self.of_keys = lru_cache(_MOST_LAYOUTS)(self._make)
 
     @property
-    def trained_names(self) -> list[str]:
-        return list(self._needs.trained.columns)
+    def known_names(self) -> list[str]:
+        """The columns of training. A model of the first release does not list those that only `derive` reads."""
+        trained = list(self._needs.trained.columns)
+        if self._needs.trained.knows_words:
+            return trained
+        return trained + [name for sql in self._needs.derive.values() for name in names_in(sql)]
 
     def request_columns(self) -> list[RequestColumn]:
         """Those of the source from which all inputs can be made, in its order."""
@@ -160,22 +171,12 @@ class Layouts:
         table_columns = {}
         for meaning in chosen.meanings:
             name = meaning.name
-            reader = ValueReader(meaning, chosen.origins[name], self._spelling)
+            reader = ValueReader(meaning, self._spelling)
             if meaning.in_sql or name in compared:
                 table_columns[name] = reader
             if name in self.makers and name not in chosen.derive:
-                direct[name] = (self.makers[name], self._input_reader(meaning, reader))
+                direct[name] = self._input_readers.setdefault(repr(meaning), InputReader(reader, self.makers[name]))
 
         computed = [maker for name, maker in self.makers.items() if name not in direct]
         deriver = self._derivers.setdefault(tuple(chosen.derive), Deriver(chosen.derive, self._params))
-        return Layout(list(direct.values()), computed, table_columns, deriver, chosen.to_fill)
-
-    def _input_reader(self, meaning: Meaning, reader: ValueReader) -> InputReader:
-        """Layouts share it, so that what it remembers serves them all."""
-        maker = self.makers[meaning.name]
-        if reader.key != meaning.name:
-            return InputReader(reader, maker)
-        identity = (meaning.name, repr(meaning))
-        if identity not in self._input_readers:
-            self._input_readers[identity] = InputReader(reader, maker)
-        return self._input_readers[identity]
+        return Layout(chosen.origins, direct, computed, table_columns, deriver, chosen.to_fill)

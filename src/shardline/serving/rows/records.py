@@ -1,9 +1,11 @@
 """The rows of a request as columns."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any
 
+from shardline.scoring.name_matching import letters
 from shardline.serving.rows.errors import RowError, unexpected
 from shardline.serving.rows.parts import Rows, rows_by
 from shardline.tables import limits
@@ -15,34 +17,50 @@ Columns = dict[str, Sequence[Any]]
 class Records:
     """Reads rows as the JSON format does: a field of an object within a row is the column `outer.inner`."""
 
-    def __init__(self, trained: Collection[str]) -> None:
-        self._trained = frozenset(trained)
+    def __init__(self, names: Iterable[str]) -> None:
+        """`names` are the columns that a row may usefully have."""
+        self._names = frozenset(names)
+        self._letters = frozenset(map(letters, self._names))
         self._fields: dict[str, list[str]] = {}
-        """For each object in which training had columns, those columns."""
-        for name in trained:
+        """For each object in which there are such columns, those columns."""
+        for name in self._names:
             outer = name.rpartition(".")[0]
             while outer:
                 self._fields.setdefault(outer, []).append(name)
                 outer = outer.rpartition(".")[0]
 
+    def useful_keys(self, keys: Iterable[str]) -> tuple[str, ...]:
+        """Those that may stand for a column, sorted. Rows that differ only in the rest, or in order, are alike."""
+        return tuple(sorted(key for key in keys if key in self._names or letters(key) in self._letters))
+
     def groups(self, rows: Sequence[Any]) -> Iterator[tuple[Rows, Columns]]:
-        """The columns of each group of rows that have the same keys."""
+        """The columns of each group of rows that have the same useful keys."""
         for number, row in enumerate(rows):
             if not isinstance(row, dict):
                 raise unexpected(number, None, row, "an object with a key for each column")
-        if self._fields or dict in set(map(type, chain.from_iterable(map(dict.values, rows)))):
+        by_keys = rows_by(map(tuple, rows))
+        if any(self._has_objects(keys, [rows[number] for number in numbers]) for keys, numbers in by_keys.items()):
             rows = [dict(self._flattened(number, row, "", 0)) for number, row in enumerate(rows)]
+            by_keys = rows_by(map(tuple, rows))
 
-        for keys, numbers in rows_by(map(tuple, rows)).items():
-            values = list(chain.from_iterable(rows[number].values() for number in numbers))
-            yield numbers, {key: values[place :: len(keys)] for place, key in enumerate(keys)}
+        by_useful_keys = defaultdict(list)
+        for keys, numbers in by_keys.items():
+            by_useful_keys[self.useful_keys(keys)] += numbers
+        for keys, numbers in by_useful_keys.items():
+            numbers.sort()
+            members = [rows[number] for number in numbers]
+            yield numbers, {key: list(map(itemgetter(key), members)) for key in keys}
+
+    def _has_objects(self, keys: Sequence[str], rows: Sequence[dict[str, Any]]) -> bool:
+        others = [key for key in keys if key not in self._names]
+        return any(key in self._fields or dict in map(type, map(itemgetter(key), rows)) for key in others)
 
     def _flattened(self, number: int, record: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
         if depth > limits.NESTING:
             raise RowError(number, None, str(limits.too_deep("it")))
         for key, value in record.items():
             name = prefix + key
-            if name in self._trained:
+            if name in self._names:
                 yield name, value
             elif isinstance(value, dict):
                 yield from self._flattened(number, value, f"{name}.", depth + 1)

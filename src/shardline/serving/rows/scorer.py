@@ -1,11 +1,13 @@
 """One model, loaded to score the rows of requests."""
 
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from shardline.errors import InputError
 from shardline.export.model import Model
@@ -19,9 +21,13 @@ from shardline.spec.params import Params
 from shardline.spec.predict import SourceChanges
 from shardline.steps.batch_joins import check_join_names
 from shardline.store import failures
-from shardline.tables.row_text import json_values
+from shardline.tables.row_text import as_json, python_value
 from shardline.tasks.base import Task, task_of
 from shardline.tensors.backends.arrow import Array
+from shardline.tensors.inputs import as_numbers
+
+TableChanges = Mapping[str, SourceChanges | None]
+"""By join, what differs from the table of training. None for no table: the requests then bring the join's columns."""
 
 
 class Scored:
@@ -50,34 +56,45 @@ class Scored:
         joined: list[dict[str, Any]] = [{} for _ in range(self._count)]
         for rows, filled in self._prepared.joined:
             for name, column in filled.items():
-                for row, value in zip(rows, json_values(column), strict=True):
+                for row, value in zip(rows, _json_values(column), strict=True):
                     joined[row][name] = value
         return joined
+
+
+def _json_values(column: pa.Array) -> list[Any]:
+    """In forms that `predict` reads back: a length of time is seconds, and times and decimals are text."""
+    if pa.types.is_duration(column.type):
+        column = pa.array(as_numbers(column), from_pandas=True)
+    is_plain = pa.types.is_integer(column.type) or column.type in (pa.float64(), pa.string(), pa.bool_())
+    values: list[Any] = column.to_pylist() if is_plain else json.loads(as_json(list(map(python_value, column))))
+    return values
 
 
 class RowScorer:
     """Holds a model's runtime and its joins' tables until it is dropped. Any number of threads may score at once."""
 
-    def __init__(self, model: Model, table_changes: Mapping[str, SourceChanges], params: Params) -> None:
+    def __init__(self, model: Model, table_changes: TableChanges, params: Params) -> None:
         described = model.description
         check_join_names(described, table_changes)
         all_params = BatchParams(described.params, {**described.params, **params}, given=params.keys())
         self.model = model
         self._task = task_of(described.label)
         self._runtime = model.load()
-        self._layouts = Layouts(model, all_params.values)
-        self._records = Records(self._layouts.trained_names)
+        changes = {name: table_changes.get(name, SourceChanges()) for name in described.joins}
+        self._layouts = Layouts(model, all_params.values, unjoined=[name for name in changes if changes[name] is None])
+        self._records = Records(self._layouts.known_names)
         self._sources = {
-            name: TableSource(name, described, table_changes.get(name, SourceChanges()), all_params)
-            for name in described.joins
+            name: TableSource(name, described, given, all_params)
+            for name, given in changes.items()
+            if given is not None
         }
         self._tables = {name: source.read() for name, source in self._sources.items()}
         self.columns = self._layouts.request_columns()
         """The raw columns that a request needs."""
 
     @classmethod
-    def open(cls, uri: str, table_changes: Mapping[str, SourceChanges] = {}, params: Params = {}) -> Self:
-        """Load the model in a folder. `table_changes` has, by join, what differs from the table of training."""
+    def open(cls, uri: str, table_changes: TableChanges = {}, params: Params = {}) -> Self:
+        """Load the model in a folder, and the tables of its joins."""
         with failures.explained():
             scorer = cls(Model.open(uri), table_changes, params)
         scorer._warm_up()
@@ -127,7 +144,7 @@ class RowScorer:
         if len(counts) > 1:
             lengths = ", ".join(f"{name!r} has {count:,}" for count, name in counts.items())
             raise InputError(f"all columns need the same number of rows, but {lengths}")
-        layout = self._layouts.of_keys(tuple(columns))
+        layout = self._layouts.of_keys(self._records.useful_keys(columns))
         count = max(counts, default=0)
         if not count:
             return self._score_nothing()

@@ -6,7 +6,7 @@ training holds here, unless the value itself rules it out.
 """
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import NoneType
@@ -58,9 +58,8 @@ class Spelling:
 class ValueReader:
     """Types the values of one column. A value's result depends on no other value."""
 
-    def __init__(self, meaning: Meaning, key: str, spelled: Spelling) -> None:
-        """`key` is what the request calls the column."""
-        self.key = key
+    def __init__(self, meaning: Meaning, spelled: Spelling) -> None:
+        self._name = meaning.name
         self.column = meaning.column
         self._meaning = meaning
         # Only a value that JSON did not keep as text can have lost its spelling.
@@ -88,26 +87,27 @@ class ValueReader:
         are_small_integers = types == {int} and max(map(abs, filter(None, values)), default=0) in _INT64
         if is_typed_text or are_small_integers or types in (set(), {float}, {bool}):
             return [range(len(values))]
-        by_form = rows_by(self._form(row, value) for row, value in enumerate(values))
+        kinds = {} if self.column.kind else _kinds_of_texts(values)
+        by_form = rows_by(self._form(row, value, kinds) for row, value in enumerate(values))
         nulls = by_form.pop(NoneType, [])
         first, *others = by_form.values()
         return [first + nulls, *others]
 
-    def _form(self, row: int, value: Any) -> Hashable:
+    def _form(self, row: int, value: Any, kinds_of_texts: Mapping[str, str]) -> Hashable:
         """What decides the type in which a value is read."""
         form = type(value)
         if form is int and value not in _INT64:
             return "huge"
-        if form is str and self.column.kind is None:
-            return _kind_of_text(value)
-        if form in (NoneType, bool, int, float, str):
+        if form is str:
+            return kinds_of_texts.get(value, "string")
+        if form in (NoneType, bool, int, float):
             return form
         if form not in (list, dict):
-            raise RowError(row, self.key, f"found a {form.__name__}, expected a JSON value")
+            raise RowError(row, self._name, f"found a {form.__name__}, expected a JSON value")
         try:
             return repr(shapes.shape_of([value], "the value"))
         except InputError as error:
-            raise RowError(row, self.key, str(error)) from None
+            raise RowError(row, self._name, str(error)) from None
 
     def _read_alike(self, values: Sequence[Any]) -> pa.Array:
         example = next((value for value in values if value is not None), None)
@@ -120,8 +120,8 @@ class ValueReader:
 
         meaning = self._meaning_of_text if is_text else self._meaning
         declared = meaning.declared(given.type)
-        if is_text and self.column.kind is None:
-            declared = _kind_of_text(example)
+        if isinstance(example, str) and self.column.kind is None:
+            declared = _kinds_of_texts([example]).get(example)
         read = self._as_declared(given, values, declared)
         converted = meaning.convert(read, read.type)
         if converted.bad is not None and converted.bad.any():
@@ -137,7 +137,7 @@ class ValueReader:
             return without_nan(shapes.build(values, shape))
         except (UnicodeError, pa.ArrowException):
             if len(values) == 1:
-                raise RowError(0, self.key, f"found {shown(example)}, which is not valid JSON") from None
+                raise RowError(0, self._name, f"found {shown(example)}, which is not valid JSON") from None
         for row, value in enumerate(values):
             with renumbering([row]):
                 self._as_arrow([value], value)
@@ -176,7 +176,7 @@ class ValueReader:
         if kind in cells.TIMES and day_first is None:
             self._refuse_ambiguous_dates(texts, values)
         column = cells.Column(
-            self.key, kind, "declared", null_values, decimal=self._spelling.decimal, day_first=bool(day_first)
+            self._name, kind, "declared", null_values, decimal=self._spelling.decimal, day_first=bool(day_first)
         )
         first = cells.convert(texts, column)
         if first.bad is None:
@@ -191,15 +191,16 @@ class ValueReader:
         if len(ambiguous):
             row = int(ambiguous[0])
             expected = "a date like 2026-01-31, since training did not show whether the day or the month comes first"
-            raise unexpected(row, self.key, values[row], expected)
+            raise unexpected(row, self._name, values[row], expected)
 
     def _unexpected(self, row: int, values: Sequence[Any]) -> RowError:
-        return unexpected(row, self.key, values[row], self._meaning.expected)
+        return unexpected(row, self._name, values[row], self._meaning.expected)
 
 
-def _kind_of_text(text: str) -> str:
-    """For a column whose type the model does not record. What JSON puts in quotes is text, unless it is a time."""
-    if not _YEAR.search(text):
-        return "string"
-    (kind,) = cells.classify(spelling.plain(pa.array([text.strip().encode(errors="replace")], pa.string()), "."))
-    return str(kind) if kind in cells.TIMES else "string"
+def _kinds_of_texts(values: Sequence[Any]) -> dict[str, str]:
+    """The texts that are dates or times, for a column whose type the model does not record. The others stay text."""
+    texts = [value for value in values if isinstance(value, str) and value.isascii() and _YEAR.search(value)]
+    if not texts:
+        return {}
+    kinds = cells.classify(spelling.plain(pc.utf8_trim_whitespace(pa.array(texts)), ".")).tolist()
+    return {text: kind for text, kind in zip(texts, kinds, strict=True) if kind in cells.TIMES}
