@@ -75,12 +75,12 @@ class _Checked:
     def _passes_on_the_same_types(self) -> bool:
         query = _Query(self._expressions, self._given)
         self._idle.append(query)
-        passed_on = set()
-        made = set()
+        passed_on: set[str] = set()
+        made: set[str] = set()
         for item in self._expressions.items:
             passed_on |= made.intersection(item.reads)
-            made.add(item.column)
-        return all(query.types[str(name)] in _SAME_THROUGH_ARROW for name in passed_on)
+            made.add(str(item.column))
+        return all(query.types[name] in _SAME_THROUGH_ARROW for name in passed_on)
 
     def apply(self, table: pa.Table) -> pa.Table:
         if self._runs_as_one:

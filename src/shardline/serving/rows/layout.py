@@ -100,7 +100,7 @@ class Layout:
     def _compute_table(self, given: pa.Table, tables: Mapping[str, HeldTable]) -> Prepared:
         prepared = Prepared()
         rows = self.deriver.apply(given)
-        filled = {}
+        filled: dict[str, pa.Array] = {}
         for name, wanted in self.to_fill.items():
             added, unmatched = tables[name].fill(rows)
             filled |= {column: arrays.whole(added[column]) for column in wanted}
@@ -153,8 +153,9 @@ class Layouts:
     def _described(self, meaning: Meaning) -> RequestColumn:
         column = meaning.column
         maker = self.makers.get(column.name)
-        is_fixed = maker and column.depth and not maker.input.padded
-        return RequestColumn(column.name, column.kind, maker.input.shape if is_fixed else (-1,) * column.depth)
+        if maker and column.depth and not maker.input.padded:
+            return RequestColumn(column.name, column.kind, maker.input.shape)
+        return RequestColumn(column.name, column.kind, (-1,) * column.depth)
 
     def _choose(self, keys: Sequence[str]) -> columns.Columns:
         try:

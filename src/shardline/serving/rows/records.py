@@ -43,7 +43,7 @@ class Records:
             rows = [dict(self._flattened(number, row, "", 0)) for number, row in enumerate(rows)]
             by_keys = rows_by(map(tuple, rows))
 
-        by_useful_keys = defaultdict(list)
+        by_useful_keys: dict[tuple[str, ...], list[int]] = defaultdict(list)
         for keys, numbers in by_keys.items():
             by_useful_keys[self.useful_keys(keys)] += numbers
         for keys, numbers in by_useful_keys.items():

@@ -6,7 +6,7 @@ training holds here, unless the value itself rules it out.
 """
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import NoneType
@@ -89,11 +89,11 @@ class ValueReader:
             return [range(len(values))]
         kinds = {} if self.column.kind else _kinds_of_texts(values)
         by_form = rows_by(self._form(row, value, kinds) for row, value in enumerate(values))
-        nulls = by_form.pop(NoneType, [])
+        nulls = by_form.pop(NoneType.__name__, [])
         first, *others = by_form.values()
         return [first + nulls, *others]
 
-    def _form(self, row: int, value: Any, kinds_of_texts: Mapping[str, str]) -> Hashable:
+    def _form(self, row: int, value: Any, kinds_of_texts: Mapping[str, str]) -> str:
         """What decides the type in which a value is read."""
         form = type(value)
         if form is int and value not in _INT64:
@@ -101,7 +101,7 @@ class ValueReader:
         if form is str:
             return kinds_of_texts.get(value, "string")
         if form in (NoneType, bool, int, float):
-            return form
+            return form.__name__
         if form not in (list, dict):
             raise RowError(row, self._name, f"found a {form.__name__}, expected a JSON value")
         try:
