@@ -251,7 +251,7 @@ def test_a_limit_that_the_features_alone_pass_is_refused_before_the_search(tmp_p
         ({"gpus_per_worker": 1}, "onnx", "is for networks"),
         ({"folds": 2}, "onnx", "train.folds"),
         ({"search": {"folds": [3, 4]}}, "onnx", "train.search"),
-        ({}, "lightgbm", "ensemble gives savedmodel, onnx"),
+        ({}, "lightgbm", "ensemble gives savedmodel, .*onnx"),
     ],
 )
 def test_what_cannot_work_is_refused_on_loading(train, export, problem):

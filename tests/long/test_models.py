@@ -11,6 +11,7 @@ from support.training import Trained
 
 import shardline
 from shardline import load_trained
+from shardline.export.base import EXPORT_FORMATS
 
 FRAMEWORKS = ["tensorflow", "torch"]
 TABM = {"model": "tabm", "hidden": [8], "members": 3, "dropout": 0, **models.SMALL_NETWORK}
@@ -55,7 +56,8 @@ def test_two_workers_match_one_on_a_weighted_ensemble(tmp_path, framework):
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_an_ensemble_trained_in_16_bits_gives_every_format(tmp_path, framework):
     train = TABM | {"framework": framework, "precision": "mixed_bfloat16"}
-    run = shardline.run(models.pipeline(tmp_path, train=train, export=models.formats(framework=framework)))
+    formats = [name for name in models.formats(framework=framework) if EXPORT_FORMATS[name].suits_scoring]
+    run = shardline.run(models.pipeline(tmp_path, train=train, export=formats))
     assert run.metrics["auc"] > 0.95
     if framework == "tensorflow":
         subprocess.run([sys.executable, "-P", "-c", WITHOUT_SHARDLINE, run.model], check=True)

@@ -45,7 +45,7 @@ def test_the_formats_follow_the_model_and_one_takes_raw_rows(sections, formats):
     [
         ({"framework": "torch"}, ["savedmodel", "onnx"], "export: .* savedmodel comes from .* or ensemble or gbdt"),
         ({}, "pt", "pt comes from a network with `framework: torch`"),
-        ({"model": "gbdt"}, "tflite", "gbdt gives savedmodel, onnx, lightgbm; tflite comes from"),
+        ({"model": "gbdt"}, "tflite", "gbdt gives savedmodel, .*lightgbm.*; tflite comes from"),
         ({"model": "auto"}, "joblib", "joblib comes from a scikit-learn estimator"),
         ({"model": "auto"}, ["keras", "lightgbm"], "none of the candidates of `auto` gives all of keras, lightgbm"),
         ({"model": "gbtd"}, "onnx", "unknown model 'gbtd'; did you mean 'gbdt'?"),
@@ -110,7 +110,7 @@ def test_the_export_step_refuses_a_format_that_its_input_cannot_give(shared):
     trees = models.pipeline(shared, train={"model": "gbdt", "options": {"num_iterations": 2}})
     steps = shardline.run(trees, until="train").steps
     inputs = {name: steps[name].uri for name in ("ingest", "transform", "train")}
-    with pytest.raises(InputError, match="cannot give it: gbdt gives savedmodel, onnx, lightgbm; keras comes from"):
+    with pytest.raises(InputError, match="cannot give it: gbdt gives savedmodel, .*; keras comes from"):
         shardline.step("export", models.pipeline(shared, export="keras"), inputs=inputs)
 
 

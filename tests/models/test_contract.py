@@ -191,6 +191,24 @@ class TestMleap(TestPmml):
         monkeypatch.setenv("CLASSPATH", jvm.classpath("mleap"))
 
 
+class TestCoreMl(FormatOfKeras):
+    format = EXPORT_FORMATS["coreml"]
+
+
+class TestGguf(FormatOfKeras):
+    format = EXPORT_FORMATS["gguf"]
+
+
+class TestTensorRtOnnx(FormatOfKeras):
+    format = EXPORT_FORMATS["tensorrt_onnx"]
+    train = TestCustom.train
+
+
+class TestDlpk(FormatOfTrees):
+    format = EXPORT_FORMATS["dlpk"]
+    excluded = ("carrier", "marks")
+
+
 def test_no_model_or_format_is_left_out():
     suites = [suite for name, suite in globals().items() if name.startswith("Test")]
     of_families = [suite for suite in suites if issubclass(suite, ModelFamilyContract)]

@@ -77,7 +77,7 @@ class TestAFormatOfABuiltInFamily(ExportFormatContract):
 def test_a_family_gets_the_formats_of_what_it_offers():
     assert shardline.load(MINIMAL | {"train": {"model": "plane"}}).export == ("savedmodel", "onnx")
     assert shardline.load(MINIMAL | {"train": {"model": "mean"}}).export == ("onnx",)
-    with pytest.raises(InputError, match="mean gives onnx; trees_as_json comes from gbdt"):
+    with pytest.raises(InputError, match="mean gives .*onnx.*; trees_as_json comes from gbdt"):
         shardline.load(MINIMAL | {"train": {"model": "mean"}, "export": "trees_as_json"})
 
 

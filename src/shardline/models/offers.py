@@ -14,6 +14,7 @@ from shardline.lazy import np
 if TYPE_CHECKING:
     from onnx import GraphProto
 
+    from shardline.models.layer_graph import LayerGraph
     from shardline.shards.loading import Shards
     from shardline.tensors.backends.arrow import Array
     from shardline.tensors.expr import Expr
@@ -88,6 +89,18 @@ class ScalarFormula(Predictor):
     @abstractmethod
     def scalar_scores(self, features: list[list[Expr]]) -> list[Expr]:
         """`predict` for one row, in the primitives of `tensors.scalars`. Each feature comes as a flat list."""
+
+
+class NeuralNetwork(OnnxGraph):
+    """Its graph is a network's layers, and holds no trees."""
+
+
+class PlainLayers(Predictor):
+    """A network whose layers Shardline knows."""
+
+    @abstractmethod
+    def to_layer_graph(self) -> LayerGraph:
+        """`predict` as simple steps, whose inputs are the features by name."""
 
 
 class KerasModel(TensorFlowFunction):

@@ -78,8 +78,16 @@ def checked_formats(train: TrainSettings, asked: Sequence[str]) -> tuple[str, ..
 def cannot_give(families: Sequence[FamilyPlugin], format: str) -> str:
     """Say what these families give instead, and which give the format."""
     given = dict.fromkeys(name for family in families for name in formats_of(family))
-    able = [family for family in _installed_families() if gives(family, format)]
-    return f"{_titles(families)} gives {', '.join(given) or 'no format'}; {format} comes from {_titles(able)}"
+    titles = _either(family.title for family in families)
+    return f"{titles} gives {', '.join(given) or 'no format'}; {format} comes from {_sources_of(format)}"
+
+
+def _sources_of(format: str) -> str:
+    """The families that give it. One goes by its name where others with its title do not give it."""
+    families = _installed_families()
+    able = [family for family in families if gives(family, format)]
+    titles_of_others = {family.title for family in families if not gives(family, format)}
+    return _either(family.name if family.title in titles_of_others else family.title for family in able)
 
 
 def _can_score(format: str) -> bool:
@@ -99,5 +107,5 @@ def _installed_families() -> list[FamilyPlugin]:
     return [family(variant) for family in FAMILY_PLUGINS.values() for variant in settings]
 
 
-def _titles(families: Sequence[FamilyPlugin]) -> str:
-    return " or ".join(dict.fromkeys(family.title for family in families)) or "no installed model"
+def _either(names: Iterable[str]) -> str:
+    return " or ".join(dict.fromkeys(names)) or "no installed model"

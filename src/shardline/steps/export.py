@@ -40,6 +40,8 @@ _NEVER_IN_THE_STEPS_PROCESS = {"tensorflow", "torch"}
 
 class Export(Job):
     recorded_packages = (
+        "coremltools",
+        "gguf",
         "keras",
         "lightgbm",
         "numpy",

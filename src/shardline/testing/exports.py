@@ -1,6 +1,6 @@
 """The contract that every export format must keep."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -34,10 +34,13 @@ class ExportFormatContract(parcels.OnParcels):
     format: ClassVar[type[ExportFormat]]
     train: ClassVar[Mapping[str, Any]]
     """The pipeline file's `train` section, for a model that gives the format."""
+    excluded: ClassVar[Sequence[str]] = ()
+    """The columns that the format cannot take: of `carrier` (a text), `marks` (a list) and `size` (a tensor)."""
 
     def exported(self, call: Callable[..., Any], folder: Path, task: str) -> Path:
         """The folder of the export step's artifact. Tests of your own can pass on these three fixtures."""
         pipeline = parcels.pipeline(folder, task, train=dict(self.train), export=[self.format.name])
+        pipeline["features"]["exclude"] += self.excluded
         return Path(call(export, pipeline))
 
     def test_it_is_installed_under_its_name(self) -> None:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from shardline.models.networks.family import ScaledNetworkFamily
 
 if TYPE_CHECKING:
+    from shardline.models.layer_graph import LayerGraph
+    from shardline.models.networks.weights import LayerWeights
     from shardline.training.model_spec import ModelSpec
     from shardline.training.recipe import Recipe
 
@@ -24,3 +26,8 @@ class Linear(ScaledNetworkFamily):
         from shardline.models.linear.torch_network import LinearModule
 
         return LinearModule(spec, self.scaling(recipe, spec))
+
+    def layer_graph(self, recipe: Recipe, spec: ModelSpec, weights: LayerWeights) -> LayerGraph:
+        from shardline.models.linear.layer_graph import build
+
+        return build(spec, self.scaling(recipe, spec), weights)

@@ -8,6 +8,8 @@ from shardline.models.networks.family import ScaledNetworkFamily
 from shardline.models.networks.settings import LayerSettings
 
 if TYPE_CHECKING:
+    from shardline.models.layer_graph import LayerGraph
+    from shardline.models.networks.weights import LayerWeights
     from shardline.training.model_spec import ModelSpec
     from shardline.training.recipe import Recipe
 
@@ -26,3 +28,8 @@ class Mlp(ScaledNetworkFamily):
         from shardline.models.mlp.torch_network import MlpModule
 
         return MlpModule(spec, self.scaling(recipe, spec), self.settings.part(LayerSettings))
+
+    def layer_graph(self, recipe: Recipe, spec: ModelSpec, weights: LayerWeights) -> LayerGraph:
+        from shardline.models.mlp.layer_graph import build
+
+        return build(spec, self.scaling(recipe, spec), weights)

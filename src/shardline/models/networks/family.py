@@ -11,14 +11,25 @@ from shardline.installation import Extra
 from shardline.models.base import ModelFamily, family_of
 from shardline.models.fit import Fit
 from shardline.models.networks.network import Network
-from shardline.models.offers import KerasModel, NamedWeights, OnnxGraph, Stored, TensorFlowFunction, TorchModule
+from shardline.models.offers import (
+    KerasModel,
+    NamedWeights,
+    NeuralNetwork,
+    OnnxGraph,
+    PlainLayers,
+    Stored,
+    TensorFlowFunction,
+    TorchModule,
+)
 from shardline.spec.base import Problem, Section
 from shardline.spec.demands import Demand
 from shardline.training.settings import LoopSettings
 from shardline.wording import counted
 
 if TYPE_CHECKING:
+    from shardline.models.layer_graph import LayerGraph
     from shardline.models.networks.scaling import Scaling
+    from shardline.models.networks.weights import LayerWeights
     from shardline.shards.loading import Shards
     from shardline.training.assignment import Assignment, Worker
     from shardline.training.loop import Trainer
@@ -60,8 +71,8 @@ class NetworkFamily(ModelFamily):
     @property
     def offers(self) -> tuple[type, ...]:
         if self.in_torch:
-            return OnnxGraph, NamedWeights, TorchModule
-        return TensorFlowFunction, OnnxGraph, KerasModel, NamedWeights
+            return OnnxGraph, NamedWeights, TorchModule, NeuralNetwork
+        return TensorFlowFunction, OnnxGraph, KerasModel, NamedWeights, NeuralNetwork
 
     def check(self) -> None:
         super().check()
@@ -133,6 +144,13 @@ class ScaledNetworkFamily(NetworkFamily):
     The recipe keeps the scaling, because a warm start must read numbers as the earlier network did.
     """
 
+    @abstractmethod
+    def layer_graph(self, recipe: Recipe, spec: ModelSpec, weights: LayerWeights) -> LayerGraph: ...
+
+    @property
+    def offers(self) -> tuple[type, ...]:
+        return *super().offers, PlainLayers
+
     @property
     def bins(self) -> int | None:
         """Into how many pieces the range of each number is cut, if it is."""
@@ -143,6 +161,11 @@ class ScaledNetworkFamily(NetworkFamily):
 
         recipe = super().prepare(recipe, shards)
         return recipe.with_state(scaling=self.scaling(recipe, ModelSpec.of(shards)))
+
+    def build(self, recipe: Recipe, spec: ModelSpec) -> Network:
+        network = super().build(recipe, spec)
+        network.graph_of_weights = partial(self.layer_graph, recipe, spec)
+        return network
 
     def scaling(self, recipe: Recipe, spec: ModelSpec) -> Scaling:
         """The recipe's, or one that is fitted on the sample if it has none."""

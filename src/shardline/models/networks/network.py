@@ -3,16 +3,29 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from shardline.models.offers import NamedWeights, OnnxGraph, Stored
+from shardline.models.offers import NamedWeights, NeuralNetwork, PlainLayers, Stored
 
 if TYPE_CHECKING:
+    from shardline.models.layer_graph import LayerGraph
+    from shardline.models.networks.weights import LayerWeights
     from shardline.shards.rows import Rows
     from shardline.tensors.backends.arrow import Array
 
 
-class Network(OnnxGraph, NamedWeights):
+class Network(NeuralNetwork, NamedWeights, PlainLayers):
+    graph_of_weights: Callable[[LayerWeights], LayerGraph]
+    """Set by a family that offers `PlainLayers`."""
+
+    @abstractmethod
+    def layer_weights(self) -> LayerWeights:
+        """Only for a built-in network."""
+
+    def to_layer_graph(self) -> LayerGraph:
+        return self.graph_of_weights(self.layer_weights())
+
     @abstractmethod
     def call_model(self, rows: Rows) -> Array:
         """What `model` itself returns for its named inputs, in whatever shape."""

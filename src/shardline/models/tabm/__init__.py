@@ -11,6 +11,8 @@ from shardline.models.networks.family import ScaledNetworkFamily
 from shardline.models.tabm.settings import TabMSettings
 
 if TYPE_CHECKING:
+    from shardline.models.layer_graph import LayerGraph
+    from shardline.models.networks.weights import LayerWeights
     from shardline.training.model_spec import ModelSpec
     from shardline.training.recipe import Recipe
 
@@ -33,3 +35,8 @@ class TabM(ScaledNetworkFamily):
         from shardline.models.tabm.torch_network import TabMModule
 
         return TabMModule(spec, self.scaling(recipe, spec), self.settings.part(TabMSettings), self.settings.seed)
+
+    def layer_graph(self, recipe: Recipe, spec: ModelSpec, weights: LayerWeights) -> LayerGraph:
+        from shardline.models.tabm.layer_graph import build
+
+        return build(spec, self.scaling(recipe, spec), weights)

@@ -7,7 +7,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from shardline.models.networks.keras_backend.weights import read_weights
 from shardline.models.networks.network import Network
+from shardline.models.networks.weights import LayerWeights
 from shardline.models.offers import KerasModel
 from shardline.shards.rows import Rows
 from shardline.tasks.backends.tensorflow import TensorFlowOps
@@ -53,6 +55,9 @@ class KerasNetwork(Network, KerasModel):
     def named_weights(self) -> Arrays:
         weights = enumerate(self.model.weights)
         return {f"{index:04d}/{variable.path}": np.array(variable.numpy()) for index, variable in weights}
+
+    def layer_weights(self) -> LayerWeights:
+        return read_weights(self.model, self.spec)
 
     def restore(self, weights: Arrays) -> None:
         assign(self.model.weights, weights)

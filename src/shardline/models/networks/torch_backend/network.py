@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from shardline.errors import SettingError
 from shardline.models.networks.network import Network
+from shardline.models.networks.torch_backend.weights import read_weights
+from shardline.models.networks.weights import LayerWeights
 from shardline.models.offers import TorchModule
 from shardline.shards.rows import Rows
 from shardline.tasks.backends.torch import TorchOps
@@ -89,6 +91,9 @@ class TorchNetwork(Network, TorchModule):
 
     def named_weights(self) -> Arrays:
         return values_of(self.model.state_dict())
+
+    def layer_weights(self) -> LayerWeights:
+        return read_weights(self.model, self.spec)
 
     def restore(self, weights: Arrays) -> None:
         self.model.load_state_dict(tensors_of(weights))
