@@ -67,6 +67,10 @@ def _add_step(step: Step, operands: list[Var]) -> Var:
     return _OPS[step.op](*operands)
 
 
+def _concat(*parts: Var) -> Var:
+    return mb.concat(values=parts, axis=-1)
+
+
 def _parallel_linear(x: Var, weight: Array) -> Var:
     by_layer = mb.transpose(x=x, perm=[1, 0, 2])
     products = mb.matmul(x=by_layer, y=weight, transpose_y=True)
@@ -78,9 +82,9 @@ def _sort(x: Var) -> Var:
     return values
 
 
-_OPS: dict[str, Callable[..., object]] = {
+_OPS: dict[str, Callable[..., Var]] = {
     "lookup": lambda ids, table: mb.gather(x=table, indices=ids, axis=0),
-    "concat": lambda *parts: mb.concat(values=parts, axis=-1),
+    "concat": _concat,
     "add": lambda x, y: mb.add(x=x, y=y),
     "subtract": lambda x, y: mb.sub(x=x, y=y),
     "multiply": lambda x, y: mb.mul(x=x, y=y),
