@@ -1,7 +1,6 @@
 """A `LayerGraph` in MIL, the language of Core ML's programs."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 import coremltools as ct
@@ -12,12 +11,14 @@ from coremltools.converters.mil.mil import Function, Program
 from shardline.models.layer_graph import LayerGraph, Step
 from shardline.tasks.base import task_of
 from shardline.tasks.label import Label
-from shardline.tensors.backends.arrow import Array
 from shardline.version import __version__
 
 MOST_ROWS = 1024
 """In one call. Core ML needs a bound."""
 TARGET = ct.target.iOS15
+
+_UNARY_OPS = {"exp", "sqrt", "tanh", "relu", "sigmoid", "silu"}  # MIL has the same names for them.
+_ARITHMETIC_OPS = {"add": "add", "subtract": "sub", "multiply": "mul", "divide": "real_div"}
 
 Var = Any
 mb: Any = Builder  # It gets a method for each operation only at run time.
@@ -62,43 +63,33 @@ def _program(graph: LayerGraph, inputs: list[Any], output: str) -> Program:
 
 
 def _add_step(step: Step, operands: list[Var]) -> Var:
-    if step.op == "reshape":
-        return mb.reshape(x=operands[0], shape=[-1, *step.shape])
-    return _OPS[step.op](*operands)
+    x = operands[0]
+    if step.op in _UNARY_OPS:
+        return getattr(mb, step.op)(x=x)
+    if step.op in _ARITHMETIC_OPS:
+        return getattr(mb, _ARITHMETIC_OPS[step.op])(x=x, y=operands[1])
 
-
-def _concat(*parts: Var) -> Var:
-    return mb.concat(values=parts, axis=-1)
-
-
-def _parallel_linear(x: Var, weight: Array) -> Var:
-    by_layer = mb.transpose(x=x, perm=[1, 0, 2])
-    products = mb.matmul(x=by_layer, y=weight, transpose_y=True)
-    return mb.transpose(x=products, perm=[1, 0, 2])
-
-
-def _sort(x: Var) -> Var:
-    values, _ = mb.topk(x=x, k=x.shape[-1], axis=-1, ascending=True)
-    return values
-
-
-_OPS: dict[str, Callable[..., Var]] = {
-    "lookup": lambda ids, table: mb.gather(x=table, indices=ids, axis=0),
-    "concat": _concat,
-    "add": lambda x, y: mb.add(x=x, y=y),
-    "subtract": lambda x, y: mb.sub(x=x, y=y),
-    "multiply": lambda x, y: mb.mul(x=x, y=y),
-    "divide": lambda x, y: mb.real_div(x=x, y=y),
-    "clip": lambda x, bounds: mb.clip(x=x, alpha=bounds[0], beta=bounds[1]),
-    "sum": lambda x: mb.reduce_sum(x=x, axes=[1]),
-    "linear": lambda x, weight: mb.linear(x=x, weight=weight),
-    "parallel_linear": _parallel_linear,
-    "exp": lambda x: mb.exp(x=x),
-    "sqrt": lambda x: mb.sqrt(x=x),
-    "tanh": lambda x: mb.tanh(x=x),
-    "relu": lambda x: mb.relu(x=x),
-    "sigmoid": lambda x: mb.sigmoid(x=x),
-    "silu": lambda x: mb.silu(x=x),
-    "softmax": lambda x: mb.softmax(x=x, axis=-1),
-    "sort": _sort,
-}
+    match step.op:
+        case "lookup":
+            return mb.gather(x=operands[1], indices=x, axis=0)
+        case "concat":
+            return mb.concat(values=operands, axis=-1)
+        case "reshape":
+            return mb.reshape(x=x, shape=[-1, *step.shape])
+        case "clip":
+            lowest, highest = operands[1]
+            return mb.clip(x=x, alpha=lowest, beta=highest)
+        case "sum":
+            return mb.reduce_sum(x=x, axes=[1])
+        case "linear":
+            return mb.linear(x=x, weight=operands[1])
+        case "parallel_linear":
+            by_layer = mb.transpose(x=x, perm=[1, 0, 2])
+            products = mb.matmul(x=by_layer, y=operands[1], transpose_y=True)
+            return mb.transpose(x=products, perm=[1, 0, 2])
+        case "softmax":
+            return mb.softmax(x=x, axis=-1)
+        case "sort":
+            values, _ = mb.topk(x=x, k=step.shape[-1], axis=-1, ascending=True)
+            return values
+    raise NotImplementedError(f"no operation of MIL is known for {step.op}")
