@@ -1,22 +1,13 @@
-import os
-import sys
-
 import pytest
-from support.programs import free_port, serving
+from support.mlflow_server import tracking_server
 
 from shardline import progress
 
 
 @pytest.fixture(scope="package")
 def server(tmp_path_factory):
-    """The address of a real MLflow server, which also stores the artifacts."""
-    folder = tmp_path_factory.mktemp("mlflow")
-    port = free_port()
-    command = [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
-    command.append("--backend-store-uri=sqlite:///mlflow.db")
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with serving(command, port, folder / "log", cwd=folder, env=environment):
-        yield f"http://127.0.0.1:{port}"
+    with tracking_server(tmp_path_factory.mktemp("mlflow")) as address:
+        yield address
 
 
 @pytest.fixture

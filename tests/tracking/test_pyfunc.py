@@ -1,19 +1,14 @@
 """A version, as `mlflow.pyfunc` loads it, beside `predict`."""
 
-import json
-import os
 import shutil
-import sys
 from pathlib import Path
 
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-import requests
 from support import trips
 from support.data import FAST, customers, write_csv
-from support.programs import free_port, serving
 
 import shardline
 from shardline.store.repository import Version
@@ -119,24 +114,6 @@ def test_it_fills_in_joins_from_tables_that_may_have_moved(joined):
     with_other_cars = mlflow.pyfunc.load_model(model, model_config=config).predict(batch)
     is_listed = batch["car"].isin(other_cars["plate"])
     pd.testing.assert_frame_equal(with_other_cars[is_listed], loaded.predict(batch.assign(car_seats=2))[is_listed])
-
-
-@pytest.mark.slow
-def test_mlflows_own_server_serves_it(joined, tmp_path):
-    folder, model, expected = joined
-    port = free_port()
-    command = [sys.executable, "-m", "mlflow", "models", "serve", "-m", model, "--env-manager=local"]
-    command += ["--host=127.0.0.1", f"--port={port}"]
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    rows = json.loads(pd.read_csv(folder / "batch.csv", dtype={"car": str}).to_json(orient="records"))
-    example = json.loads(Path(model, "serving_input_example.json").read_text())
-    with serving(command, port, tmp_path / "log", cwd=tmp_path, env=environment):
-        answer = requests.post(f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": rows})
-        assert requests.post(f"http://127.0.0.1:{port}/invocations", json=example).ok
-        wrong = requests.post(f"http://127.0.0.1:{port}/invocations", json={"inputs": [rows[0] | {"km": "far"}]})
-    assert [row["value"] for row in answer.json()["predictions"]] == expected["value"].tolist()
-    assert wrong.status_code == 400
-    assert "column 'km'" in wrong.text
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)

@@ -35,7 +35,7 @@ class Experiment:
         progress.update("reaching MLflow")
         experiment = client.get_experiment_by_name(tracker.experiment)
         if experiment is None:
-            with created_once():
+            with unless_done_already():
                 client.create_experiment(tracker.experiment, tags={"mlflow.experimentKind": "custom_model_development"})
             experiment = client.get_experiment_by_name(tracker.experiment)
         assert experiment
@@ -134,10 +134,10 @@ def _identity(run: RunRecord) -> str:
 
 
 @contextmanager
-def created_once() -> Iterator[None]:
-    """Around the creation of something that may be there already."""
+def unless_done_already() -> Iterator[None]:
+    """Around creating or deleting something, which another run may have done first."""
     try:
         yield
     except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+        if error.error_code not in ("RESOURCE_ALREADY_EXISTS", "RESOURCE_DOES_NOT_EXIST"):
             raise

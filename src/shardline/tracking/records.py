@@ -1,4 +1,4 @@
-"""What the process that talks to MLflow is handed. None of it holds a secret."""
+"""What the process that talks to MLflow is handed. Secrets go apart, in its environment."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from shardline.steps.graph import graph_of
 from shardline.store.runs import Entry, Journal, outcome
 from shardline.tracking.params import as_params
 
+DATABASE_PASSWORD_VARIABLE = "SHARDLINE_TRACKER_PASSWORD"
 _SQLITE = "sqlite:///"
 # These say where and on what a run works, and not what it makes. Their options and variables may hold secrets.
 _SECTIONS_LEFT_OUT = {"version", "beam", "resources", "tracking", "code"}

@@ -12,7 +12,7 @@ from shardline import progress
 from shardline.errors import InputError
 from shardline.store.repository import Repository, Version
 from shardline.store.runs import journals
-from shardline.tracking.experiment import Experiment, created_once
+from shardline.tracking.experiment import Experiment, unless_done_already
 from shardline.tracking.records import RunRecord, Tracker
 
 _NUMBER_TAG = "shardline.version"
@@ -35,7 +35,7 @@ class Registry:
         versions = repository.versions()
         if not versions:
             return []
-        with created_once():
+        with unless_done_already():
             self._client.create_registered_model(self._name)
         for version in self._missed(versions):
             progress.update(f"registering version {version.number} in MLflow")
@@ -86,7 +86,8 @@ class Registry:
 
         # MLflow cannot create a version only if it is absent, so runs that overlap may each have created one.
         for duplicate in _copies_of(version, self._registered())[1:]:
-            self._client.delete_model_version(self._name, duplicate.version)
+            with unless_done_already():
+                self._client.delete_model_version(self._name, duplicate.version)
 
     def _publishing_run(self, version: Version, root: str) -> str | None:
         """MLflow's id for the run that published a version, unless its journal is gone. A missed run is copied now."""

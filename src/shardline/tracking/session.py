@@ -9,12 +9,12 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from shardline import progress
-from shardline.errors import ShardlineError, import_extra
+from shardline.errors import ShardlineError
 from shardline.spec import urls
 from shardline.store import failures
 from shardline.store.repository import Repository
 from shardline.tracking.experiment import Experiment
-from shardline.tracking.records import RunRecord, Tracker
+from shardline.tracking.records import DATABASE_PASSWORD_VARIABLE, RunRecord, Tracker
 from shardline.tracking.registry import Registry
 
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
@@ -39,7 +39,6 @@ def update(tracker: Tracker, run: RunRecord | None, repository: Repository | Non
 def check(tracker: Tracker) -> str:
     file = tracker.sqlite_file
     if file and not file.exists():
-        _require_sqlalchemy()
         return f"the first run will create {file}"
     with _explained(tracker):
         client = _connect(tracker)
@@ -53,26 +52,27 @@ def check(tracker: Tracker) -> str:
 
 def _connect(tracker: Tracker) -> MlflowClient:
     mlflow.clear_active_model()  # The caller's is inherited through a variable, and would be given our metrics.
-    uri = os.environ["MLFLOW_TRACKING_URI"]  # Unlike the tracker's, it has a database's password.
+    uri = os.environ["MLFLOW_TRACKING_URI"]  # Unlike the tracker's, it has any tokens that were typed into it.
     file = tracker.sqlite_file
     if file:
-        _require_sqlalchemy()
         file.parent.mkdir(parents=True, exist_ok=True)
         with chdir(file.parent):  # MLflow puts a database's artifacts in ./mlruns.
             return MlflowClient(uri, registry_uri=uri)
 
     progress.update("reaching MLflow")
     if urls.scheme(uri).partition("+")[0] in _DATABASES:
-        _require_sqlalchemy()
-        import sqlalchemy
-
-        sqlalchemy.create_engine(uri).connect().close()  # MLflow would go on trying for 100 seconds.
+        uri = _log_in_to_database(uri)
+        mlflow.set_tracking_uri(uri)  # The registry makes a client of its own.
     return MlflowClient(uri, registry_uri=uri)
 
 
-def _require_sqlalchemy() -> None:
-    """mlflow-skinny can reach only a server."""
-    import_extra("mlflow.store.tracking.sqlalchemy_store", "a database as `tracking.mlflow`", "mlflow")
+def _log_in_to_database(uri: str) -> str:
+    """Try the login once, since MLflow would go on for 100 seconds. Returns the URI with its password."""
+    import sqlalchemy
+
+    url = sqlalchemy.make_url(uri).set(password=os.environ.get(DATABASE_PASSWORD_VARIABLE) or None)
+    sqlalchemy.create_engine(url).connect().close()
+    return url.render_as_string(hide_password=False)
 
 
 @contextmanager

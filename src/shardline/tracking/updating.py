@@ -8,7 +8,6 @@ import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import quote
 
 from shardline import progress
 from shardline.compute import process
@@ -18,7 +17,7 @@ from shardline.spec import urls
 from shardline.spec.pipeline import Pipeline
 from shardline.store.repository import Repository
 from shardline.store.runs import Entry, Journal
-from shardline.tracking.records import RunRecord, Tracker
+from shardline.tracking.records import DATABASE_PASSWORD_VARIABLE, RunRecord, Tracker
 
 _EXTRA = Extra("mlflow", "mlflow")
 # For importing MLflow and creating a SQLite database, which would be left damaged if that were stopped.
@@ -92,12 +91,10 @@ def _call(pipeline: Pipeline, function: str, *args: Any) -> Any:
 
 
 def _login_variables(uri: str, database_secrets: urls.TypedSecrets | None) -> dict[str, str]:
-    """The secrets that were typed into the URI, in the variables from which MLflow takes them."""
+    """The secrets that were typed into the URI, in the variables from which the child takes them."""
     if database_secrets:
-        whole_uri = database_secrets.restored(uri)
-        if database_secrets.password:
-            whole_uri = whole_uri.replace("@", f":{quote(database_secrets.password, safe='')}@", 1)
-        return {"MLFLOW_TRACKING_URI": whole_uri}
+        password = database_secrets.password or ""
+        return {"MLFLOW_TRACKING_URI": database_secrets.restored(uri), DATABASE_PASSWORD_VARIABLE: password}
     variables = {"MLFLOW_TRACKING_URI": uri}
     login = urls.with_secrets(uri).secrets
     if login and login.user:
