@@ -1,14 +1,15 @@
 """The loader of a registered model. Every model in a registry names this module, so it must keep its name."""
 
+import json
 import warnings
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from mlflow.exceptions import MlflowException
 
-from shardline.compute import arrays
 from shardline.errors import InputError
 from shardline.scoring import predictions
 from shardline.serving.rows import RowScorer
@@ -18,7 +19,6 @@ from shardline.spec.params import Param
 from shardline.spec.predict import PredictJoin
 from shardline.store.documents import check_format
 from shardline.tables.frames import of_pandas
-from shardline.tables.row_text import json_values
 from shardline.tasks.base import task_of
 
 FORMAT_VERSION = 1
@@ -41,7 +41,7 @@ class FrameScorer:
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         table, _ = of_pandas.to_table(frame)
-        columns = {name: _as_json(arrays.whole(table[name])) for name in table.column_names}
+        columns = {name: _as_json(table[name]) for name in table.column_names}
         try:
             outputs = self._scorer.score_columns(columns).outputs
         except InputError as error:  # MLflow's server tells its client the message of no other kind.
@@ -49,11 +49,15 @@ class FrameScorer:
         return of_pandas.from_table(predictions.table({}, [outputs], self._task), frame.index)
 
 
-def _as_json(column: pa.Array) -> list[Any]:
-    """A column's values as a request spells them, in which a length of time is its seconds."""
-    if pa.types.is_duration(column.type):
-        return [None if length is None else length.total_seconds() for length in column.to_pylist()]
-    return json_values(column)
+def _as_json(column: pa.ChunkedArray) -> list[Any]:
+    """A column's values as a request spells them."""
+    values: list[Any] = json.loads(json.dumps(column.to_pylist(), default=_spelled))
+    return values
+
+
+def _spelled(value: object) -> float | str:
+    """What JSON has no type for: a length of time as its seconds, and a time or a decimal as text."""
+    return value.total_seconds() if isinstance(value, timedelta) else str(value)
 
 
 def _load_pyfunc(folder: str, model_config: Mapping[str, Any]) -> FrameScorer:

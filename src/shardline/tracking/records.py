@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.tracking import MLFLOW_URI
+from shardline.spec.train import KEYS_OUTSIDE_CACHE_KEY
 from shardline.steps.graph import graph_of
 from shardline.store.runs import Entry, Journal, outcome
 from shardline.tracking.params import as_params
@@ -15,7 +16,14 @@ from shardline.tracking.params import as_params
 DATABASE_PASSWORD_VARIABLE = "SHARDLINE_TRACKER_PASSWORD"
 _SQLITE = "sqlite:///"
 # These say where and on what a run works, and not what it makes. Their options and variables may hold secrets.
-_SECTIONS_LEFT_OUT = {"version", "beam", "resources", "tracking", "code"}
+_LEFT_OUT: dict[str, Any] = {
+    "version": True,
+    "beam": True,
+    "resources": True,
+    "tracking": True,
+    "code": True,
+    "train": KEYS_OUTSIDE_CACHE_KEY,
+}
 
 
 @dataclass(frozen=True)
@@ -64,7 +72,7 @@ class RunRecord:
         if status == "done" and not is_whole_run and _has_steps_to_come(pipeline, entries):
             # A param cannot be changed, and a later step may be given other settings than this one.
             return cls(journal, entries, has_ended=False)
-        settings = pipeline.model_dump(mode="json", exclude=_SECTIONS_LEFT_OUT)
+        settings = pipeline.model_dump(mode="json", exclude=_LEFT_OUT)
         return cls(journal, entries, has_ended=True, settings=as_params(settings))
 
 
