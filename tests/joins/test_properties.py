@@ -8,7 +8,9 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.joins import added_columns, aggregate_of, elapsed, in_memory, length, run_join, visible_rows
+from support.joins import added_columns, aggregate_of, checked_join, elapsed, in_memory, length, run_join, visible_rows
+
+from shardline.joins.matching import Matcher, in_row_order
 
 # New York's clocks go back an hour within these hours.
 FIRST = datetime(2026, 11, 1, 3, tzinfo=UTC)
@@ -91,6 +93,21 @@ def by_the_step(ours, theirs, join, files):
 def test_matching_follows_the_rules(ours, theirs, join, our_type, their_type):
     actual = in_memory(as_table(ours, our_type), as_table(theirs, their_type), join)
     assert_same(actual, expected_columns(ours, theirs, join))
+
+
+@settings(max_examples=25)
+@given(our_rows, their_rows, joins())
+def test_a_kept_matcher_gives_a_row_alone_the_same_bits_as_among_others(ours, theirs, join):
+    our_table = as_table(ours, TIME_TYPES[0])
+    their_table = as_table(theirs, TIME_TYPES[0])
+    checked = checked_join(our_table, their_table, join)
+    matcher = Matcher(checked, checked.prepare_theirs(their_table), is_kept=True)
+    together = in_memory(our_table, their_table, join)
+    for row in range(len(ours)):
+        alone = in_row_order(checked, matcher.match(checked.prepare_ours(our_table.slice(row, 1))), 0, 1)
+        assert {name: alone[f"j_{name}"][0].as_py() for name in together} == {
+            name: values[row] for name, values in together.items()
+        }
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from support.request_rows import as_requested, predicted_as_json
 from support.trips import CARS, TRIPS, WEATHER, days
 
 from shardline.errors import InputError, ShardlineError
-from shardline.joins.keys import KeyIndex
+from shardline.joins.keys import ABSENT, KeyIndex
 from shardline.serving.rows import RowError, RowScorer, joins
 from shardline.spec.predict import SourceChanges
 
@@ -113,12 +113,13 @@ def test_a_table_beyond_the_limit_is_refused(model, tmp_path, monkeypatch):
         with_cars(model, CARS, tmp_path / "cars.csv")
 
 
+@pytest.mark.parametrize("count", [10, 120_000])
 @pytest.mark.parametrize("spell", [int, "é{}".format])
-def test_a_kept_index_finds_a_few_keys_among_many(spell):
-    numbers = range(9000, 0, -3)
+def test_a_kept_index_finds_a_few_keys_among_any_number(spell, count):
+    numbers = range(3 * count, 0, -3)
     index = KeyIndex([pa.array(map(spell, numbers)), pa.array(number % 2 for number in numbers)], is_kept=True)
-    wanted = [pa.array([spell(9000), spell(3), spell(4), spell(99999), None, spell(6)]), pa.array([0, 1, 0, 1, 0, 1])]
-    assert index.find(wanted).to_pylist() == [0, 2999, None, None, None, None]
+    wanted = [pa.array(map(spell, [3 * count, 3, 4, 999_999, 6, 6])), pa.array([0, 1, 0, 1, 1, 7])]
+    assert index.find(wanted).tolist() == [0, count - 1, ABSENT, ABSENT, ABSENT, ABSENT]
 
 
 def test_scoring_imports_none_of_the_libraries_of_training(model, scorer):

@@ -29,7 +29,8 @@ class Frame:
 
     @cached_property
     def numbers(self) -> Floats:
-        return self.values.cast(pa.float64(), safe=False).to_numpy()
+        values = self.values if self.values.type == pa.float64() else self.values.cast(pa.float64(), safe=False)
+        return values.to_numpy()
 
     @cached_property
     def sums(self) -> Floats:

@@ -29,18 +29,24 @@ class Windows:
     def counts(self) -> Integers:
         return self.ends - self.starts
 
+    @cached_property
+    def run_widths(self) -> int:
+        """Has the bit of each width of which some window has a run."""
+        return int(np.bitwise_or.reduce(self.counts))
+
     def widths(self) -> Iterator[int]:
         """1, 2, 4, ... up to the longest window's count."""
-        longest = int(self.counts.max(initial=0))
-        return (2**power for power in range(longest.bit_length()))
+        return (2**power for power in range(self.run_widths.bit_length()))
 
     def runs(self, width: int) -> tuple[Integers, Integers]:
         """The windows that have a run of this width, and how many of their values the shorter runs hold."""
-        windows = ((self.counts & width) != 0).nonzero()[0]
+        (windows,) = ((self.counts & width) != 0).nonzero()
         return windows, self.counts[windows] & (width - 1)
 
-    def packed(self) -> tuple[Integers, "Windows"]:
+    def packed(self) -> tuple[Integers | slice, "Windows"]:
         """The places that lie in any window, and the same windows on an array of only those."""
+        if len(self.starts) == 1:
+            return slice(int(self.starts[0]), int(self.ends[0])), Windows(np.zeros(1, np.int64), self.counts)
         previous_ends = np.concatenate(([0], self.ends[:-1]))
         added = self.ends - np.maximum(self.starts, previous_ends)
         ends = added.cumsum()
@@ -52,8 +58,9 @@ def sums(values: Floats, windows: Windows) -> Floats:
     totals = np.zeros(len(windows.counts))
     run_sums = values
     for width in windows.widths():
-        chosen, done = windows.runs(width)
-        totals[chosen] += run_sums[windows.starts[chosen] + done]
+        if windows.run_widths & width:
+            chosen, done = windows.runs(width)
+            totals[chosen] += run_sums[windows.starts[chosen] + done]
         run_sums = run_sums[:-width] + run_sums[width:]
     return totals
 

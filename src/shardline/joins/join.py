@@ -131,12 +131,13 @@ class Join:
         if time is not None:
             required.append(table[time])
 
+        rows = pa.Table.from_pydict({**columns, **others})
+        if not any(column.null_count for column in required):
+            return rows
         is_complete = np.ones(len(table), bool)
         for column in required:
-            if column.null_count:
-                is_complete &= arrays.mask(column.is_valid())
-        rows = pa.table({**columns, **others})
-        return rows if is_complete.all() else rows.filter(is_complete)
+            is_complete &= arrays.mask(column.is_valid())
+        return rows.filter(is_complete)
 
 
 def _evaluate(condition: Expression, table: pa.Table) -> pa.Array:

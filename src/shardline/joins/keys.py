@@ -13,8 +13,13 @@ from numpy.typing import NDArray
 from shardline.compute import arrays
 from shardline.compute.farmhash import U64, fingerprint, scramble
 
+Codes = NDArray[np.int32]
+ABSENT = -1
+
 _LARGEST_INTEGER = 2**63
 _MOST_DECIMAL_DIGITS = 76
+_MOST_IN_DICT = 100_000
+"""A dict takes over 100 bytes a key, so more keys are sorted instead."""
 _HASHES_PER_SEARCH = 500
 """About how many values Arrow hashes in the time of one binary search in Python."""
 
@@ -87,14 +92,15 @@ class KeyIndex:
         self._pairs = []
         numbered = first
         for column in others:
-            numbered = _pair(numbered.indices, column.indices, len(column.dictionary)).dictionary_encode()
+            pairs = _pair(numbered.indices.to_numpy(), column.indices.to_numpy(), len(column.dictionary))
+            numbered = pairs.dictionary_encode()
             self._pairs.append(_Values(numbered.dictionary, is_kept))
         self.count = len(numbered.dictionary)
-        self.codes: NDArray[np.int32] = numbered.indices.to_numpy()
+        self.codes: Codes = numbered.indices.to_numpy()
         """That of each row."""
 
-    def find(self, columns: Sequence[pa.Array]) -> pa.Array:
-        """The codes of other rows' keys, with a null for each that is not in the index."""
+    def find(self, columns: Sequence[pa.Array]) -> Codes:
+        """The codes of other rows' keys, with `ABSENT` for each that is not in the index."""
         codes, *others = [values.places_of(column) for column, values in zip(columns, self._values, strict=True)]
         for places, values, pairs in zip(others, self._values[1:], self._pairs, strict=True):
             codes = pairs.places_of(_pair(codes, places, values.count))
@@ -102,35 +108,40 @@ class KeyIndex:
 
 
 class _Values:
-    """Distinct values, among which others are looked up."""
+    """Distinct values, among which others are looked up. Arrow hashes them all anew on each call."""
 
     def __init__(self, values: pa.Array, is_kept: bool) -> None:
         self.count = len(values)
         self._values = values
+        self._places: dict[str | int, int] | None = None
         self._order: NDArray[np.uint64] | None = None
-        if is_kept and values.type in (pa.string(), pa.int64()):
+        if not is_kept or values.type not in (pa.string(), pa.int64()):
+            return
+        if self.count <= _MOST_IN_DICT:
+            self._places = {value: place for place, value in enumerate(values.to_pylist())}
+        else:
             self._order = pc.sort_indices(values).to_numpy()
 
-    def places_of(self, wanted: pa.Array) -> pa.Array:
-        """Null for a value that is not there. Arrow hashes all values anew on each call, however few are wanted."""
-        if self._order is None or len(wanted) * _HASHES_PER_SEARCH > self.count:
-            return pc.index_in(wanted, self._values)
-        return pa.array([self._search(self._order, value) for value in wanted.to_pylist()], pa.int32())
+    def places_of(self, wanted: pa.Array) -> Codes:
+        if self._places is not None:
+            return np.array([self._places.get(value, ABSENT) for value in wanted.to_pylist()], np.int32)
+        if self._order is not None and len(wanted) * _HASHES_PER_SEARCH < self.count:
+            return np.array([self._search(self._order, value) for value in wanted.to_pylist()], np.int32)
+        places: Codes = pc.index_in(wanted, self._values).fill_null(ABSENT).to_numpy()
+        return places
 
-    def _search(self, order: NDArray[np.uint64], value: str | int | None) -> int | None:
-        if value is None:
-            return None
+    def _search(self, order: NDArray[np.uint64], value: str | int) -> int:
         rank = bisect_left(order, value, key=self._value_at)
         is_there = rank < self.count and self._value_at(order[rank]) == value
-        return int(order[rank]) if is_there else None
+        return int(order[rank]) if is_there else ABSENT
 
     def _value_at(self, place: np.uint64) -> Any:
         return self._values[int(place)].as_py()
 
 
-def _pair(first: pa.Array, second: pa.Array, second_count: int) -> pa.Array:
-    """The count is an int64, and so is the product."""
-    return pc.add(pc.multiply(first, pa.scalar(second_count, pa.int64())), second)
+def _pair(first: Codes, second: Codes, second_count: int) -> pa.Array:
+    """A number for two codes. If either is `ABSENT`, it is one that no two present codes have."""
+    return pa.array(first * np.int64(second_count + 1) + second)
 
 
 def shown(columns: Sequence[pa.Array], row: int) -> str:

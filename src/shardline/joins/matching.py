@@ -42,23 +42,19 @@ class Matcher:
     def match(self, our_rows: pa.Table) -> pa.Table:
         """The `ROW`, the `AGE` and the added columns of our rows whose key is known, in any order."""
         codes = self._index.find(self._join.keys_of(our_rows))
-        if codes.null_count == len(codes):
+        (known,) = (codes != keys.ABSENT).nonzero()
+        if not len(known):
             return self._empty
-        rows = our_rows[ROW].to_numpy()
-        at = our_rows[TIME].to_numpy()
-        if codes.null_count:
-            is_known = arrays.mask(codes.is_valid())
-            rows = rows[is_known]
-            at = at[is_known]
-            codes = codes.drop_null()
+        codes = codes[known]
+        rows = arrays.whole(our_rows[ROW]).to_numpy()[known]
         if self._join.settings.kind == "lookup":
             # No key repeats, so a key's code is the number of its row.
-            return self._results(rows, pa.array(np.zeros(len(rows), np.int64)), self._values_at(codes))
+            return self._results(rows, pa.array(np.zeros(len(rows), np.int64)), self._values_at(pa.array(codes)))
 
         assert self._timeline is not None  # They have rows, since a key is known.
-        known_codes = codes.to_numpy()
-        order = order_by_key_and_time(known_codes, at)
-        visible = _Visible(self._timeline, known_codes[order], at[order], self._join.delay)
+        at = arrays.whole(our_rows[TIME]).to_numpy()[known]
+        order = order_by_key_and_time(codes, at)
+        visible = _Visible(self._timeline, codes[order], at[order], self._join.delay)
         widest = visible.within(self._join.reach)
         is_unmatched = widest.counts == 0
         latest = widest.ends - 1
@@ -73,7 +69,7 @@ class Matcher:
         return pa.Table.from_arrays([pa.array(rows), ages, *columns], schema=self._schema)
 
     def _values_at(self, places: pa.Array) -> list[pa.Array]:
-        return [self._column(value_column(name), places) for name in self._join.values.names]
+        return [self._columns[value_column(name)].take(places) for name in self._join.values.names]
 
     def _aggregates(self, visible: "_Visible") -> list[pa.Array]:
         frames: dict[tuple[str | None, ...], Frame] = {}
@@ -89,21 +85,21 @@ class Matcher:
     def _frame(self, aggregate: AggregateSettings, windows: Windows, at: Integers) -> Frame:
         """It holds only the rows in the windows, so that matching a few rows takes no time for the rest."""
         places, windows = windows.packed()
-        taken = pa.array(places)
         times = self._columns[TIME].to_numpy()[places]
-        values = pa.array(times) if aggregate.column is None else self._column(value_column(aggregate.column), taken)
+        values = pa.array(times) if aggregate.column is None else self._column(value_column(aggregate.column), places)
         if aggregate.where is None and not values.null_count:
             return Frame(values, times, windows, at)
 
         is_counted = arrays.mask(values.is_valid())
         if aggregate.where is not None:
-            is_counted = is_counted & arrays.mask(self._column(condition_column(aggregate.where), taken))
+            is_counted = is_counted & arrays.mask(self._column(condition_column(aggregate.where), places))
         counted_before = np.concatenate(([0], is_counted.cumsum()))
         among_counted = Windows(counted_before[windows.starts], counted_before[windows.ends])
         return Frame(values.filter(pa.array(is_counted)), times[is_counted], among_counted, at)
 
-    def _column(self, name: str, places: pa.Array) -> pa.Array:
-        return self._columns[name].take(places)
+    def _column(self, name: str, places: Integers | slice) -> pa.Array:
+        column = self._columns[name]
+        return column[places] if isinstance(places, slice) else column.take(pa.array(places))
 
 
 @dataclass
@@ -134,14 +130,16 @@ def result_schema(join: Join) -> pa.Schema:
 
 def in_row_order(join: Join, results: pa.Table, first_row: int, count: int) -> pa.Table:
     """The `AGE` and the added columns of each of our rows, from the results of those that have any."""
-    rows = results[ROW].to_numpy() - first_row
-    table = results.drop_columns(ROW)
-    is_in_order = len(rows) == count and (rows[1:] > rows[:-1]).all()
+    rows = arrays.whole(results[ROW]).to_numpy() - first_row
+    table = results.remove_column(0)
+    is_in_order = len(rows) == count and (count == 1 or (rows[1:] > rows[:-1]).all())
     if not is_in_order:
         places = np.full(count, -1, np.int32)
         places[rows] = np.arange(len(results), dtype=np.int32)
         table = table.combine_chunks().take(pa.array(places, mask=places < 0))
 
+    if not any(column.null_count for column in table.columns):
+        return table
     columns = [with_missing_tensors_filled(column) for column in table.columns]
     for place, aggregate in enumerate(join.settings.aggregate.values(), 1):
         if AGGREGATES[aggregate.function].is_count and columns[place].null_count:

@@ -47,13 +47,13 @@ class HeldTable:
     warnings: list[str]
 
     def fill(self, rows: pa.Table) -> tuple[pa.Table, int]:
-        """The columns that the join adds to the rows, and how many of the rows it does not match."""
+        """A table with the columns that the join adds, and how many of the rows it does not match."""
         try:
             ours = self.join.prepare_ours(self._with_whole_keys(rows))
         except pa.ArrowException as error:  # Only a key whose type the model does not record gets here unchecked.
             raise RowError(0, None, f"the key of the join {self.join.name} does not suit its table: {error}") from None
         added = in_row_order(self.join, self.matcher.match(ours), 0, len(rows))
-        return added.drop_columns(AGE), added[AGE].null_count
+        return added, added[AGE].null_count
 
     def _with_whole_keys(self, rows: pa.Table) -> pa.Table:
         """A key like 3.5, where training had whole numbers, matches nothing."""
