@@ -1,8 +1,6 @@
 """Pipelines under KFP's own local runner, with a process in place of each container. tests/cluster has real ones."""
 
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 from unittest import mock
@@ -10,12 +8,11 @@ from unittest import mock
 import fsspec
 import pyarrow.parquet as pq
 import pytest
-from kfp import components, dsl, local
-from kfp.local import config, docker_task_handler, status
+from kfp import components, dsl
 from support import cli
 from support.data import churn_pipeline, customers
 from support.joined import calls_join, plans_join
-from support.orchestrators import AWKWARD, REPOSITORY, example, manifest, run_kfp_task, shards
+from support.orchestrators import AWKWARD, REPOSITORY, example, kfp_runner, manifest, run_kfp_task, shards
 from support.stores import gcs_bucket
 
 import shardline
@@ -30,16 +27,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*have no effect in the current 
 
 @pytest.fixture(scope="module")
 def runner(tmp_path_factory):
-    def run(handler):
-        environment = os.environ | handler.env_vars | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-        failed = subprocess.run(handler.full_command, env=environment).returncode
-        return status.Status.FAILURE if failed else status.Status.SUCCESS
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(docker_task_handler.DockerTaskHandler, "run", run)
-        local.init(local.DockerRunner(), pipeline_root=str(folder := tmp_path_factory.mktemp("kfp")))
+    folder = tmp_path_factory.mktemp("kfp")
+    with kfp_runner(folder):
         yield folder
-    config.LocalExecutionConfig.instance = None
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,9 @@ import runpy
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import fsspec
 
@@ -105,6 +106,25 @@ def aws_connection(variables):
 
 def example(name):
     return runpy.run_path(str(REPOSITORY / "pipelines/kubeflow" / name))
+
+
+@contextmanager
+def kfp_runner(folder):
+    """KFP's own local runner, with a process in place of each container."""
+    from kfp import local
+    from kfp.local import config, docker_task_handler, status
+
+    def run(handler):
+        environment = os.environ | handler.env_vars | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        failed = subprocess.run(handler.full_command, env=environment).returncode
+        return status.Status.FAILURE if failed else status.Status.SUCCESS
+
+    with mock.patch.object(docker_task_handler.DockerTaskHandler, "run", run):
+        local.init(local.DockerRunner(), pipeline_root=str(folder))
+        try:
+            yield
+        finally:
+            config.LocalExecutionConfig.instance = None
 
 
 def run_kfp_task(step, folder, inputs={}, **values):
