@@ -7,9 +7,10 @@ BUILD ?= docker build $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) -
 
 # The lists agree with dev.txt, so the images run the versions that the tests ran, and share their layers.
 LOCK_LIKE_DEV = $(LOCK) --python-platform x86_64-manylinux_2_36 --constraint requirements/dev.txt
-DATA_EXTRAS := $(addprefix --extra ,azure dask gcs hdfs postgresql s3)
+SERVE_EXTRAS := $(addprefix --extra ,azure gcs hdfs postgresql s3)
+DATA_EXTRAS := $(SERVE_EXTRAS) --extra dask requirements/image-tracking.in
 ONNX_EXTRAS := $(DATA_EXTRAS) --extra sklearn
-TENSORFLOW_EXTRAS := $(ONNX_EXTRAS) --extra kubernetes --extra litert --extra tft
+TENSORFLOW_EXTRAS := $(ONNX_EXTRAS) $(addprefix --extra ,coreml gguf kubernetes litert tft)
 
 .PHONY: images components test-cluster test-operators test-kubeflow test-scheduler lock-orchestration
 
@@ -22,6 +23,7 @@ lock:: lock-orchestration
 
 lock-orchestration:
 	$(LOCK_LIKE_DEV) requirements/image-build.in -o requirements/image-build.txt
+	$(LOCK_LIKE_DEV) pyproject.toml $(SERVE_EXTRAS) --excludes requirements/without-steps.in -o requirements/image-serve.txt
 	$(LOCK_LIKE_DEV) pyproject.toml $(DATA_EXTRAS) --excludes requirements/without-models.in -o requirements/image-data.txt
 	$(LOCK_LIKE_DEV) pyproject.toml $(ONNX_EXTRAS) --excludes requirements/without-tensorflow.in -o requirements/image-onnx.txt
 	$(LOCK_LIKE_DEV) pyproject.toml $(TENSORFLOW_EXTRAS) -o requirements/image-tensorflow.txt

@@ -8,7 +8,7 @@ AUTOGLUON_PINS := 'autogluon.tabular[catboost,lightgbm,xgboost]==1.6.3' catboost
 lock:: lock-training
 
 lock-training:
-	$(LOCK_LIKE_DEV) pyproject.toml requirements/torch.txt $(DATA_EXTRAS) --extra kubernetes --extra torch --excludes requirements/without-tensorflow.in -o requirements/image-torch.txt
+	$(LOCK_LIKE_DEV) pyproject.toml requirements/torch.txt $(DATA_EXTRAS) $(addprefix --extra ,coreml gguf kubernetes torch) --excludes requirements/without-tensorflow.in -o requirements/image-torch.txt
 
 test-gpu: $(INSTALLED) ## Train on this machine's GPUs; fails where there are none
 	nvidia-smi --list-gpus

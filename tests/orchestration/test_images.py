@@ -30,6 +30,7 @@ def test_a_dockerfile_is_clean_and_ends_as_a_user_other_than_root(file):
         ("image-tensorflow", []),
         ("image-onnx", ["tensorflow"]),
         ("image-data", ["models"]),
+        ("image-serve", ["steps"]),
     ],
 )
 def test_a_pinned_list_has_the_dependencies_at_the_versions_that_are_tested(name, without):

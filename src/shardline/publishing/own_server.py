@@ -18,6 +18,8 @@ _PROTOCOL_VARIABLE = {"PROTOCOL": "v2"}
 _PROBE_SECONDS = 5
 # The port opens only once the model and its joins' tables are loaded.
 _SECONDS_TO_START = 600
+# Requests still arrive for a moment after a pod is told to stop, and SIGTERM closes the port.
+_SECONDS_TO_DRAIN = 5
 
 
 def predictor(repository: Repository, resources: ResourceSettings, model: Description) -> tuple[Object, str | None]:
@@ -39,6 +41,7 @@ def predictor(repository: Repository, resources: ResourceSettings, model: Descri
         "startupProbe": _probe("live") | {"failureThreshold": _SECONDS_TO_START // _PROBE_SECONDS},
         "readinessProbe": _probe("ready"),
         "livenessProbe": _probe("live"),
+        "lifecycle": {"preStop": {"exec": {"command": ["sleep", str(_SECONDS_TO_DRAIN)]}}},
     }
     return {"containers": [container], **pod.spec}, _why_unreachable(repository, given.volumes)
 
