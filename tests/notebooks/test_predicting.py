@@ -76,7 +76,8 @@ def test_a_joins_table_as_a_frame(trained, batch, towns):
 
 
 def test_a_frame_to_a_file(trained, batch, expected, tmp_path):
-    delivered = shardline.predict(trained, batch, tmp_path / "out.parquet")
+    with pytest.warns(UserWarning, match="left out 1 of 41 rows"):
+        delivered = shardline.predict(trained, pd.concat([batch, batch[:1].assign(area=0.0)]), tmp_path / "out.parquet")
     np.testing.assert_array_equal(pq.read_table(delivered.uri)["value"], expected)
 
 

@@ -68,6 +68,13 @@ def test_a_mistake_saves_nothing(tmp_path, pipeline, message):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_settings_that_hold_themselves_are_refused():
+    endless = {}
+    endless.update(a=endless, b=endless)
+    with pytest.raises(shardline.InputError, match="nested more than"):
+        shardline.load({"source": rows(), "features": endless})
+
+
 def test_a_source_a_join_and_a_batch_as_frames(trained):
     assert trained.steps["predict"].rows == {"predictions": 7}
     assert pq.read_metadata(shardline.lineage(trained.model)["source"]["uri"]).num_rows == 600

@@ -98,7 +98,10 @@ def predict(
             request = _request(given["source"], keep, explain, changes)
             if out is None:
                 return _predict_table(folder, request, params, runner)
-            return delivery.predict(folder, request, delivery.Target(as_uri(out), escape_formulas), params, runner)
+            done = delivery.predict(folder, request, delivery.Target(as_uri(out), escape_formulas), params, runner)
+    if frames.is_frame(source):
+        _tell([notice for notice in done.notices if notice not in done.warnings], done.warnings)
+    return done
 
 
 def _request(source: Location, keep: Sequence[str], explain: bool, overrides: Overrides) -> PredictSettings:
@@ -114,11 +117,15 @@ def _predict_table(model: str, request: PredictSettings, params: Params, beam: B
     from shardline.steps import delivery
 
     table, notices, warnings = delivery.predict_table(model, request, params, beam)
+    _tell(notices, warnings)
+    return table
+
+
+def _tell(notices: Sequence[str], warnings: Sequence[str]) -> None:
     for notice in notices:
         progress.watcher().notice(frames.without_temporary_paths(notice))
     for warning in warnings:
         notebook.warn(frames.without_temporary_paths(warning))
-    return table
 
 
 def _predict_frame(model: str, frame: Any, request: PredictSettings, params: Params, beam: BeamSettings) -> Any:

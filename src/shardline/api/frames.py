@@ -60,10 +60,14 @@ def to_table(frame: Frame) -> "pa.Table":
 
 def unsaved(settings: T) -> T:
     """The settings with a made-up path for each frame, so that they can be checked before anything is written."""
-    return _replaced(settings, lambda _: UNSAVED)
+    return _replaced(settings, lambda _: UNSAVED) if are_in(settings) else settings
 
 
 def are_in(settings: object) -> bool:
+    try:
+        limits.check_values("the settings", settings)
+    except InputError:
+        return False  # They may have no end. Loading refuses them, and says where.
     frames: list[Frame] = []
     _replaced(settings, frames.append)
     return bool(frames)
@@ -81,7 +85,7 @@ def saved(settings: Sequence[Any], root: str) -> list[Any]:
             uris[id(frame)] = stored.save(root, conversion.to_parquet(to_table(frame)))
         return uris[id(frame)]
 
-    return [_replaced(part, save) for part in settings]
+    return [_replaced(part, save) if are_in(part) else part for part in settings]
 
 
 @contextmanager
@@ -107,8 +111,6 @@ def without_temporary_paths(message: str) -> str:
 def _replaced(value: Any, replacement: Callable[[Frame], object], key: str = "") -> Any:
     """A copy of nested mappings, with something else for each frame. `key` is the dotted key of `value`."""
     if isinstance(value, Mapping):
-        if key.count(".") > limits.NESTING:
-            return value  # Loading refuses it.
         prefix = f"{key}." if key else ""
         return {name: _replaced(item, replacement, f"{prefix}{name}") for name, item in value.items()}
     if not is_frame(value):

@@ -127,8 +127,10 @@ def _not_interactive() -> Iterator[None]:
 
     It would import Interactive Beam, which fails with pandas 3, and leave the pipeline's temporary folder behind.
     """
-    replacements = {"alter_label_if_ipython": lambda transform, value: None, "is_in_ipython": lambda: False}
-    with mock.patch.multiple(apache_beam.pipeline, **replacements):
+    with (
+        mock.patch("apache_beam.pipeline.alter_label_if_ipython", lambda transform, value: None),
+        mock.patch("apache_beam.pipeline.is_in_ipython", lambda: False),
+    ):
         yield
 
 

@@ -122,8 +122,11 @@ def predict_table(
     with temporary_attempt(request.uri, beam) as attempt:
         outcome = scoring.run(attempt, beam, in_threads=not beam.options)
         dataset = Dataset(attempt.uri, [file for file in outcome.files if file.path != REJECTED])
-        tables = [table.cast(dataset.schema) for table in dataset.tables(PREDICTIONS, dataset.schema.names)]
+        tables = [part.cast(dataset.schema) for part in dataset.tables(PREDICTIONS, dataset.schema.names)]
         warnings = list(outcome.warnings)
+        for table in outcome.more_inputs.values():
+            gone = table.uri_of(REJECTED)
+            warnings = [warning.replace(gone, "a file that is kept only if `out` is given") for warning in warnings]
         if outcome.dropped["rejected"]:
             warnings += _first_rejections(attempt)
     return pa.concat_tables([dataset.schema.empty_table(), *tables]), outcome.notices, warnings
