@@ -53,6 +53,7 @@ def monitor(
     if (labels is None) != (not key):
         raise InputError("labels from a second source take both `--labels URI` and `--key COLUMN`")
     folder = model_uri(model)
+    report_uri = None if report is None else as_uri(report)
     sources = {"source": source, "labels.source": labels}
     runner = beam_settings(beam, is_in_memory=frames.are_in({**sources, **set}))
     with frames.as_files(sources) as located, frames.as_files(set) as overrides:
@@ -60,8 +61,19 @@ def monitor(
         if labels is not None:
             section["labels"] = {"source": {"uri": as_uri(located["labels.source"])}, "key": key}
         settings, gates = _settings(section, overrides)
-        report_uri = None if report is None else as_uri(report)
-        return monitor_command.run(folder, settings, gates, params, runner, report_uri, frames.without_temporary_paths)
+        in_threads = frames.is_frame(source) and not runner.options
+        findings = monitor_command.run(folder, settings, gates, params, runner, report_uri, in_threads)
+    findings = _without_temporary_paths(findings)
+    return monitor_command.write_report(findings, report_uri) if report_uri else findings
+
+
+def _without_temporary_paths(findings: "Findings") -> "Findings":
+    reworded = {
+        "source": frames.without_temporary_paths(findings.source),
+        "notices": [frames.without_temporary_paths(text) for text in findings.notices],
+        "warnings": [frames.without_temporary_paths(text) for text in findings.warnings],
+    }
+    return findings.model_copy(update=reworded)
 
 
 def _settings(section: dict[str, Any], overrides: Overrides) -> tuple[MonitorSettings, GateSettings]:

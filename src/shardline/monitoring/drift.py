@@ -6,6 +6,7 @@ from functools import cached_property
 
 from shardline.export.description import Description
 from shardline.monitoring.findings import ColumnDrift
+from shardline.monitoring.held_out import HeldOut
 from shardline.monitoring.predictions import BatchSample
 from shardline.scoring.census import Census
 from shardline.scoring.derived import Derivations
@@ -17,7 +18,7 @@ from shardline.validation.anomalies import Comparison
 from shardline.validation.profile import Column, Profile
 
 _MOST_UNKNOWN_RISE = 0.05
-_FEWEST_UNKNOWN = 10
+_FEWEST_UNKNOWN = 5
 # Values come in bursts, so a harmless batch has up to this many times the usual share of unknown ones.
 _BURSTINESS = 2
 _DEFAULT_DRIFT = GateSettings().max_drift
@@ -109,7 +110,7 @@ class InputComparison:
         yield Check(status="warning" if is_allowed_for else "failed", subject=name, text=text)
 
 
-def of_predictions(held_out: Profile, observed: Observed, max_drift: float) -> tuple[list[Check], list[ColumnDrift]]:
+def of_predictions(held_out: HeldOut, observed: Observed, max_drift: float) -> tuple[list[Check], list[ColumnDrift]]:
     """At most one check, of the prediction that has drifted most, and each prediction's drift."""
     columns = []
     problems = {}

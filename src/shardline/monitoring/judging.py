@@ -25,6 +25,7 @@ class Judge:
         self._reference = reference
         self._gates = gates
         self._rows = 0
+        self._periods: dict[int, float] = {}
         self._checks: dict[Topic, list[Check]] = {"rows": [], "predictions": [], "labels": []}
         self._columns: list[ColumnDrift] = []
         self._predictions: list[ColumnDrift] = []
@@ -34,6 +35,7 @@ class Judge:
     def compare_rows(self, observed: Observed, absent: Sequence[str]) -> None:
         """`absent` are the columns that the source lacks, and that were read as having no value."""
         self._rows = observed.rows.rows
+        self._periods = observed.rows.periods
         checks = [Check.of(False, name, f"{name!r} is missing from the source") for name in absent]
         self._add("rows", checks, needs_rows=False)
         trained = self._reference.rows
@@ -51,7 +53,7 @@ class Judge:
         held_out = self._reference.predictions
         if held_out is None:
             return
-        if not held_out.rows:
+        if not held_out.columns:
             self.not_compared.append("the predictions: the model had no held-out row with a label")
             return
         limit = self._gates.max_drift if max_drift is None else max_drift
@@ -73,7 +75,8 @@ class Judge:
             return
         measurement = Measurement(self._reference.model.description, labelled, self._reference.evaluation)
         self._performance = measurement.performance()
-        check = measurement.check()
+        held_out = self._reference.predictions
+        check = measurement.check(held_out.harmless_fall(self._periods) if held_out else 0)
         if isinstance(check, Check):
             self._add("labels", [check])
         else:

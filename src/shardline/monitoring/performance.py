@@ -1,7 +1,8 @@
 """Measuring a model on the rows that have a label, beside its own held-out metrics."""
 
+import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -76,8 +77,8 @@ class Measurement:
             held_out=self._held_out.metrics if self._held_out else {},
         )
 
-    def check(self) -> Check | str:
-        """The comparison with the held-out metric, or else why there is none."""
+    def check(self, harmless_fall: float) -> Check | str:
+        """The comparison with the held-out metric, or else why there is none. `harmless_fall` is in skill."""
         truth = self._labelled.truth
         _, units = truth.units()
         measured = counted(units, "labelled row" if truth.groups is None else "labelled group")
@@ -93,11 +94,12 @@ class Measurement:
         if change is None:
             return f"{name} is not defined on these {measured}, or was not on the model's own"
 
+        change = replace(change, noise=math.hypot(change.noise, harmless_fall))
         text = f"{name} is {figure(change.now)} on {measured}, and was {figure(change.then)} on the model's own"
         if change.is_large_fall:
             return Check.of(False, MODEL, f"{text}; a constant has {figure(change.baseline_now)}")
         if change.is_sure_fall:
             return Check(status="warning", subject=MODEL, text=f"{text}: a fall beyond chance, but a small one")
-        if change.skill_now < change.skill_then and change.noise > change.skill_then:
-            return Check.of(True, MODEL, f"{text}; so few labels cannot show even the loss of all its skill")
+        if change.skill_now < change.skill_then / 2:
+            return Check(status="warning", subject=MODEL, text=f"{text}, but the rows or days are too few to be sure")
         return Check.of(True, MODEL, text)

@@ -1,4 +1,4 @@
-"""A model's predictions as a profile, so that those of a batch can be compared with those of its held-out rows."""
+"""A batch's predictions: how they are written, sampled and profiled."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,20 +9,18 @@ import pyarrow as pa
 
 from shardline.compute import arrays
 from shardline.compute.dataset import Dataset
-from shardline.evaluation.scoring import Sample, prediction_shape
+from shardline.evaluation.scoring import prediction_shape
 from shardline.scoring.chunks import PREDICTIONS
 from shardline.scoring.predictions import joined
 from shardline.tasks import groups
 from shardline.tasks.base import Task
 from shardline.tensors.backends.arrow import Array
-from shardline.validation.periods import Periods
-from shardline.validation.profile import Column, Profile
+from shardline.validation.profile import Column
 from shardline.validation.summaries import PartialSummary
 
 PREDICTED = "_shardline_predicted"
 """The column of the scored rows that holds each row's predictions, as a flat list."""
 
-_MOST_PROFILED = 10
 _SAMPLE_ROWS = 100_000
 _SAMPLE_CELLS = 5_000_000
 
@@ -39,19 +37,6 @@ def scored_table(
 def predicted_in(table: pa.Table, task: Task) -> Array:
     values: Array = arrays.whole(table[PREDICTED]).flatten().to_numpy()
     return values.reshape(len(table), *prediction_shape(task))
-
-
-def profile_of_sample(sample: Sample, task: Task, clock: str | None) -> Profile:
-    """Of held-out rows. Of many classes, it has those that are predicted most."""
-    columns = _by_name(sample.predicted, task)
-    largest_first = sorted(columns, key=lambda name: -columns[name].sum())
-    periods = Periods(arrays.whole(sample.table[clock])) if clock else None
-    profiled = {}
-    for name in largest_first[:_MOST_PROFILED]:
-        profiled[name] = _column(columns[name])
-        if periods:
-            profiled[name].swings = periods.swings(pa.array(columns[name]))
-    return Profile(rows=len(sample.predicted), columns=profiled, clock=clock)
 
 
 @dataclass(frozen=True)
@@ -76,12 +61,12 @@ class BatchSample:
         return cls(task, predicted_in(drawn, task), group_count)
 
     def columns(self, names: Sequence[str]) -> dict[str, Column]:
-        """Those of a profile, under the names that `profile_of_sample` gave."""
-        by_name = _by_name(self.predicted, self.task)
-        return {name: _column(by_name[name]) for name in names}
+        """The profiles of these predictions, which are named as in `by_name`."""
+        predictions = by_name(self.predicted, self.task)
+        return {name: column_of(predictions[name]) for name in names}
 
 
-def _by_name(predicted: Array, task: Task) -> dict[str, Array]:
+def by_name(predicted: Array, task: Task) -> dict[str, Array]:
     """Each of a row's predictions, under a name like `probability of yes`."""
     if predicted.ndim == 1:
         return {task.predictions_name: predicted}
@@ -93,6 +78,6 @@ def _by_name(predicted: Array, task: Task) -> dict[str, Array]:
     return {f"{kind} {name}": matrix[:, place] for place, name in enumerate(names) if place or not is_implied}
 
 
-def _column(values: Array) -> Column:
+def column_of(values: Array) -> Column:
     summary = PartialSummary.of(pa.chunked_array([values.astype(np.float64)])).summary(most_texts=0)
     return Column(type="double", kind="number", whole=summary, splits={})

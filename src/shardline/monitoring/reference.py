@@ -19,7 +19,7 @@ from shardline.evaluation.results import Evaluation
 from shardline.evaluation.scoring import score
 from shardline.export.model import Model
 from shardline.monitoring import outline
-from shardline.monitoring.predictions import profile_of_sample
+from shardline.monitoring.held_out import HeldOut
 from shardline.scoring.background import training_rows_of
 from shardline.spec.gates import GateSettings
 from shardline.store import files
@@ -39,7 +39,7 @@ class Reference:
     model: Model
     version: int | None
     rows: Profile | None
-    predictions: Profile | None
+    predictions: HeldOut | None
     evaluation: Evaluation | None
     notices: list[str] = field(default_factory=list)
     not_compared: list[str] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Reference:
             model=model,
             version=version.number if version else None,
             rows=_stored(Profile, model, PROFILE),
-            predictions=_stored(Profile, model, PREDICTIONS_PROFILE),
+            predictions=_stored(HeldOut, model, PREDICTIONS_PROFILE),
             evaluation=_stored(Evaluation, model, METRICS),
         )
 
@@ -118,13 +118,13 @@ class Reference:
         return artifact if artifact and artifact.is_whole() else None
 
 
-def score_again(model: Model, trained_on: Artifact, split: str) -> tuple[Profile, Evaluation]:
+def score_again(model: Model, trained_on: Artifact, split: str) -> tuple[HeldOut, Evaluation]:
     """What evaluate would have stored. It may run in a process of its own."""
     dataset = Dataset.of(trained_on)
     clock = training_rows.clock_of(trained_on)
     scored = score(dataset, split, model, None, [clock] if clock else [], ())
     criteria = Criteria.of(model.description, None, dataset)
-    return profile_of_sample(scored.sample, criteria.task, clock), measured(model, split, criteria, scored)
+    return HeldOut.of(scored.sample, criteria, clock), measured(model, split, criteria, scored)
 
 
 def _stored(document: type[M], model: Model, name: str) -> M | None:

@@ -15,7 +15,7 @@ from shardline.evaluation.results import Evaluation
 from shardline.evaluation.scoring import ScoredSplit, score
 from shardline.evaluation.slices import slices_of
 from shardline.export.model import Model
-from shardline.monitoring.predictions import profile_of_sample
+from shardline.monitoring.held_out import HeldOut
 from shardline.spec.gates import EvaluateSettings, GateSettings
 from shardline.spec.train import FAMILY_PLUGINS
 from shardline.steps.checks import check_judged_columns
@@ -92,11 +92,11 @@ def evaluate(
     if split != "test":
         warnings.append(f"the test split is empty, so these metrics are of the {split} split and flatter the model")
 
-    predictions = profile_of_sample(scored.sample, criteria.task, clock)
+    held_out = HeldOut.of(scored.sample, criteria, clock)
     return Outcome(
         files=[
             attempt.write(file_names.METRICS, evaluation.to_json()),
-            attempt.write(file_names.PREDICTIONS_PROFILE, predictions.stored()),
+            attempt.write(file_names.PREDICTIONS_PROFILE, held_out.model_dump_json().encode()),
         ],
         summary=_summary(evaluation),
         rows={split: rows},

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any
 
 from shardline.compute.beam import Beam
@@ -101,24 +102,25 @@ class Monitoring:
         with _in_this_section():
             self._labels = LabelTable(model, settings.labels, all_params) if settings.labels else None
             request = batch_request(settings, self._is_log, all_params)
-            optional = [*self._measured_columns(), *self._clocks()]
-            self._scoring, self._absent = open_rows(model, request, params, given_params, optional)
+        optional = [*self._measured_columns(), *self._clocks()]
+        self._open_rows = cache(partial(open_rows, model, request, params, given_params, optional))
 
     def identity(self) -> Any:
         with _in_this_section():
-            sources = [self._scoring.identity(), self._labels.identity() if self._labels else None]
+            rows = None if self._is_empty_log() else self._open_rows().scoring.identity()
+            labels = self._labels.identity() if self._labels else None
         model = [self._model.uri, digest(self._model.description.model_dump_json())]
-        return [landing.VERSION, model, sources, self._given_gates.model_dump(mode="json", exclude_unset=True)]
+        return [landing.VERSION, model, rows, labels, self._given_gates.model_dump(mode="json", exclude_unset=True)]
 
     def run(self, attempt: Attempt, beam: Beam) -> tuple[Findings, Batch | None]:
         """The batch is None if the source is empty."""
+        if self._is_empty_log():
+            return self._nothing(f"{self._location} has no request yet"), None
         with _in_this_section():
             try:
-                batch = self._scoring.read(attempt, beam)
+                batch = self._open_rows().scoring.read(attempt, beam)
             except NoRowsError as empty:
-                judge = Judge(self._reference, self._given_gates)
-                judge.warnings.append(str(empty))
-                return judge.findings(self._location, dropped={}), None
+                return self._nothing(str(empty)), None
             if batch.rows:
                 self._reference.complete(beam)
             judge = Judge(self._reference, self._reference.limits_under(self._given_gates))
@@ -128,6 +130,14 @@ class Monitoring:
                 self._compare(batch, judge, attempt, beam)
         return judge.findings(self._location, batch.landed.dropped), batch
 
+    def _is_empty_log(self) -> bool:
+        return self._is_log and not any(name.startswith(request_log.DAY) for name in files.children(self._location))
+
+    def _nothing(self, cause: str) -> Findings:
+        judge = Judge(self._reference, self._given_gates)
+        judge.warnings.append(cause)
+        return judge.findings(self._location, dropped={})
+
     def _compare(self, batch: Batch, judge: Judge, attempt: Attempt, beam: Beam) -> None:
         rows = batch.filled.dataset
         present = rows.schema.names
@@ -135,7 +145,8 @@ class Monitoring:
             if name not in present:
                 raise SettingError(("monitor", "labels", "key"), f"{self._location} has no column {name!r}")
         kept = {name: name for name in self._measured_columns() if name in present}
-        chunks, _ = self._scoring.score(batch, kept, attempt, beam, as_table=scored_table)
+        scoring, absent = self._open_rows()
+        chunks, _ = scoring.score(batch, kept, attempt, beam, as_table=scored_table)
         scored = Dataset(attempt.uri, [file for chunk in chunks for file in chunk.files])
 
         censuses = census_of(chunks)
@@ -145,7 +156,7 @@ class Monitoring:
         profile.joins = join_profiles(batch.filled.results)
         observed = Observed(profile, censuses, BatchSample.of(scored, batch.rows, self._task))
         # A client may leave out a key that has no value, so in a log only the share of missing values tells.
-        judge.compare_rows(observed, absent=() if self._is_log else self._absent)
+        judge.compare_rows(observed, absent=() if self._is_log else absent)
         judge.compare_predictions(observed, self._max_prediction_drift)
         self._compare_labels(scored, batch.rows, judge, attempt, beam)
 

@@ -1,7 +1,5 @@
 """The `monitor` command: the step's work, ending in a report at a place of the user's choosing."""
 
-from collections.abc import Callable
-
 from shardline.compute.beam import Beam
 from shardline.errors import InputError, SettingError, ShardlineError, unknown
 from shardline.export.description import Description
@@ -26,9 +24,9 @@ def run(
     params: Params,
     beam: BeamSettings,
     report: str | None,
-    reword: Callable[[str], str],
+    in_threads: bool,
 ) -> Findings:
-    """`reword` is applied to the texts that may name the source."""
+    """`in_threads` is for few rows, whose work takes less time than Beam does to start."""
     if report is None and not beam.is_local:
         raise InputError(f"the workers of {beam.runner} keep their files beside the report; give `report` a URI")
     if report is not None and not report.endswith(".html"):
@@ -37,18 +35,11 @@ def run(
     _check_gates(gates, model.description)
     monitoring = Monitoring(model, settings, gates, params, given_params=params)
     with temporary_attempt(report or "", beam) as attempt:
-        findings, _ = monitoring.run(attempt, Beam(beam, attempt.scratch))
-
-    reworded = {
-        "source": reword(findings.source),
-        "notices": [reword(text) for text in findings.notices],
-        "warnings": [reword(text) for text in findings.warnings],
-    }
-    findings = findings.model_copy(update=reworded)
-    return findings if report is None else _reported(findings, report)
+        findings, _ = monitoring.run(attempt, Beam(beam, attempt.scratch, in_threads))
+    return findings
 
 
-def _reported(findings: Findings, report: str) -> Findings:
+def write_report(findings: Findings, report: str) -> Findings:
     try:
         with failures.explained():
             files.write(report, render(findings))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import fsspec
 
@@ -54,13 +54,16 @@ def batch_request(settings: MonitorSettings, is_log: bool, params: Params) -> Pr
     return request.model_copy(update={"joins": settings.joins})
 
 
+class OpenRows(NamedTuple):
+    scoring: Scoring
+    absent: list[str]
+    """The columns that the source lacks, and that are read as having no value."""
+
+
 def open_rows(
     model: Model, request: PredictSettings, params: Params, given_params: Collection[str], optional: Sequence[str]
-) -> tuple[Scoring, list[str]]:
-    """The scoring of the rows, and the columns that the source lacks, which it reads as having no value.
-
-    A source that lacks many is some other table, and is refused as predict refuses it.
-    """
+) -> OpenRows:
+    """A source that lacks many columns is some other table, and is refused as predict refuses it."""
     most_absent = min(_MOST_ABSENT, max(1, len(model.description.inputs) // 2))
     errors: list[LackingColumnError] = []
     while True:
@@ -75,7 +78,7 @@ def open_rows(
             continue
         except NoRowsError:
             pass
-        return scoring, absent
+        return OpenRows(scoring, absent)
 
 
 def _with_nulls(request: PredictSettings, absent: Sequence[str], model: Model) -> PredictSettings:

@@ -29,6 +29,8 @@ _TAIL_SHARE = 0.02
 _FAR_WIDTHS = 2
 _OUT_OF_SCALE_WIDTHS = 10
 _FEWEST_OUT_OF_SCALE = 10
+# A record is broken now and then, by a little: by this share of the whole range.
+_MARGIN_OF_RANGE = 0.05
 # A column is mostly one number if that has this share. The others may then drift by _DRIFT_OF_REST.
 _DOMINANT_SHARE = 0.3
 _DRIFT_OF_REST = 0.4
@@ -57,7 +59,8 @@ def left_its_range(old: Column, new: Column) -> str | None:
     if not old.whole.bins or not new.whole.bins:
         return None
     low, high = old.whole.span
-    share = _rows_outside(new.whole, low, high) / new.whole.values
+    margin = _MARGIN_OF_RANGE * (high - low)
+    share = _rows_outside(new.whole, low - margin, high + margin) / new.whole.values
     if share <= _OUTSIDE_SHARE:
         return _out_of_scale(old.whole, new.whole)
     earlier = _range(low, high)

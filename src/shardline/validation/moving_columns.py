@@ -112,11 +112,11 @@ def _numbers_move_on(name: str, old: Summary, new: Summary, sample: Sample) -> b
         is_small_step = abs(new.bins[0].low - old_value) <= max(_MOST_NIGHTS, abs(old_value)) / 10
         return are_whole and (is_named_identifier or is_named_counter or is_small_step)
 
-    are_many = _rows_per_value(sample, old.values) <= _MOST_ROWS_PER_VALUE
+    are_many = _rows_per_value(sample, old.present) <= _MOST_ROWS_PER_VALUE
     if are_whole and is_named_identifier and are_many:
         return _keeps_pace(old, new, _PACE_OF_NAMED)
     is_ordered_identifier = is_named_identifier and sample.ordered
-    has_sign_of_counter = is_named_counter or is_ordered_identifier or _hardly_repeats(name, sample, old.values)
+    has_sign_of_counter = is_named_counter or is_ordered_identifier or _hardly_repeats(name, sample, old.present)
     may_count = (are_many and sample.ordered) or (are_whole and has_sign_of_counter)
     return may_count and _is_even(old) and _is_even(new) and _keeps_pace(old, new, _PACE_OF_UNNAMED)
 
@@ -165,7 +165,7 @@ def _is_even(summary: Summary) -> bool:
 def _keeps_pace(old: Summary, new: Summary, factor: float) -> bool:
     """Whether the range is as wide as it was, or has changed with the number of rows, to within a factor."""
     widening = _width(new) / _width(old)
-    growth = new.values / old.values
+    growth = new.present / old.present
     return min(1, growth) / factor <= widening <= max(1, growth) * factor
 
 

@@ -45,6 +45,11 @@ class Summary(BaseModel):
         return self.missing / self.rows if self.rows else 0
 
     @property
+    def present(self) -> int:
+        """How many rows have a value."""
+        return self.rows - self.missing
+
+    @property
     def values(self) -> int:
         """How many numbers or texts it describes."""
         return sum(bin.rows for bin in self.bins) + sum(count for _, count in self.top) + self.others

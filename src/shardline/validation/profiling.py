@@ -201,7 +201,7 @@ class _Pass:
         label = arrays.whole(sample[self.label]) if self.label else pa.nulls(len(sample), pa.float64())
         association = suspects.SetAssociation(label) if self.set_label else suspects.Association(label)
         correlator = sampling.Correlator(label)
-        periods = Periods(arrays.whole(sample[self.clock]) if self.clock else pa.nulls(len(sample), pa.float64()))
+        periods = Periods(arrays.whole(sample[self.clock]) if self.clock else None)
         columns: dict[str, dict[str, Any]] = {}
         keys = []
         for name, column in zip(sample.column_names, sample.columns, strict=True):
