@@ -67,6 +67,13 @@ def test_a_category_that_the_model_reads_in_another_spelling_is_no_drift(monitor
     assert not monitor(replaced(table, "plan", pc.utf8_normalize(table["plan"], "NFD"))).drifted
 
 
+def test_many_rows_that_cannot_be_read_are_drift(monitor):
+    table = unlabelled()
+    findings = monitor(replaced(table, "age", ["40"] * 700 + ["forty"] * 300), set={"max_bad_rows": 1000})
+    assert findings.reasons[0] == "30.0% of the rows could not be read (`max_missing_rise` is 0.1)"
+    assert "forty" in findings.warnings[-1]
+
+
 def test_what_is_accepted_is_no_drift(monitor):
     findings = monitor(in_months(unlabelled()), set={"gates.accept": "age,model"})
     assert not findings.drifted

@@ -1,5 +1,6 @@
 """The checks that decide whether a model is good enough to serve."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,6 +21,8 @@ _LIKELY = 0.95
 _FEW_ROWS = 1000
 _MOST_SKILL_LOST = 0.25
 _STANDARD_ERRORS_OF_DECLINE = 3
+# From a metric to either end of its 95% interval.
+_ERRORS_TO_END = 2
 
 
 @dataclass(frozen=True)
@@ -172,6 +175,11 @@ def skill_change(criteria: Criteria, truth: Truth, predicted: Array, earlier: Ev
 
     # A loss also moves with the label's spread, so each is taken beside its own night's baseline.
     skill_now = metric.skill(now.value, baseline_now)
+    skill_then = metric.skill(then, baseline_then)
     error_now = abs(metric.skill(now.value + now.error, baseline_now) - skill_now)
-    noise = _STANDARD_ERRORS_OF_DECLINE * error_now * (1 + rows / earlier.rows) ** 0.5
-    return SkillChange(then, now.value, baseline_now, metric.skill(then, baseline_then), skill_now, noise)
+    error_then = error_now * math.sqrt(rows / earlier.rows)
+    interval_then = earlier.intervals.get(name)
+    if interval_then:
+        error_then = max(abs(metric.skill(end, baseline_then) - skill_then) for end in interval_then) / _ERRORS_TO_END
+    noise = _STANDARD_ERRORS_OF_DECLINE * math.hypot(error_now, error_then)
+    return SkillChange(then, now.value, baseline_now, skill_then, skill_now, noise)

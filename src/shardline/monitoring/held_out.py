@@ -32,13 +32,13 @@ class HeldOut(BaseModel):
     format_version: int = 1
     columns: dict[str, Column]
     """Of many classes, those that are predicted most. Empty if no row was held out."""
-    skill_swings: dict[int, SkillSwing]
+    skill_swings: dict[int, SkillSwing] = {}
     """By the periods' length in days."""
 
     @classmethod
     def of(cls, sample: Sample, criteria: Criteria, clock: str | None) -> "HeldOut":
         if not len(sample.truth):
-            return cls(columns={}, skill_swings={})
+            return cls(columns={})
         periods = Periods(arrays.whole(sample.table[clock]) if clock else None)
         predictions = by_name(sample.predicted, criteria.task)
         largest_first = sorted(predictions, key=lambda name: -predictions[name].sum())

@@ -8,9 +8,9 @@ from shardline.monitoring.drift import InputComparison, Observed
 from shardline.monitoring.findings import FEWEST_ROWS, ColumnDrift, Findings, LabelCounts, Performance, Topic
 from shardline.monitoring.performance import Labelled, Measurement
 from shardline.monitoring.reference import Reference
-from shardline.spec.gates import GateSettings
+from shardline.spec.gates import ROWS, GateSettings
 from shardline.store.verdict import Check
-from shardline.wording import counted, joined_with_and
+from shardline.wording import counted, joined_with_and, share
 
 _MOST_NAMED = 5
 
@@ -31,6 +31,14 @@ class Judge:
         self._predictions: list[ColumnDrift] = []
         self._performance: Performance | None = None
         self._label_counts: LabelCounts | None = None
+
+    def count_rejected(self, rejected: int, scored: int) -> None:
+        """A row that cannot be read has lost all its values, so their share has the limit of missing ones."""
+        limit = self._gates.max_missing_rise
+        read = rejected + scored
+        if read >= FEWEST_ROWS and rejected > limit * read:
+            problem = f"{share(rejected, read)} of the rows could not be read (`max_missing_rise` is {limit:g})"
+            self._add("rows", [Check.of(False, ROWS, problem)], needs_rows=False)
 
     def compare_rows(self, observed: Observed, absent: Sequence[str]) -> None:
         """`absent` are the columns that the source lacks, and that were read as having no value."""
@@ -92,7 +100,9 @@ class Judge:
         return Findings(
             drifted=bool(reasons),
             reasons=reasons,
-            drifted_columns=list(dict.fromkeys(str(check.subject) for check in failed["rows"])),
+            drifted_columns=list(
+                dict.fromkeys(str(check.subject) for check in failed["rows"] if check.subject != ROWS)
+            ),
             judged=self._rows >= FEWEST_ROWS and has_reference,
             model=model.uri,
             version=self._reference.version,
@@ -128,14 +138,15 @@ class Judge:
 
     def _notices_of_wide_limits(self) -> list[str]:
         """Say where no drift was found only because the batch is small or short."""
-        wide = [column for column in [*self._predictions, *self._columns] if column.is_limited_by_chance]
+        columns = [*self._predictions, *self._columns]
+        wide = [column for column in columns if column.is_limited_by_chance and column.status is None]
         if not wide or self._rows < FEWEST_ROWS:
             return []
         names = [repr(column.name) for column in wide[:_MOST_NAMED]]
         if len(wide) > _MOST_NAMED:
             names.append(f"{len(wide) - _MOST_NAMED:,} more")
-        cause = "the batch is too small, or of too few days, to show a drift of `max_drift`"
-        return [f"{cause} in {joined_with_and(names)}; the report has the limits that were used"]
+        cause = "the batch, or the model's own sample, is too small or too short"
+        return [f"wider limits were used for {joined_with_and(names)}: {cause} to show less drift"]
 
 
 def _notices_of_keys(counts: LabelCounts) -> list[str]:

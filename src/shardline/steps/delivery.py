@@ -128,11 +128,11 @@ def predict_table(
             gone = table.uri_of(REJECTED)
             warnings = [warning.replace(gone, "a file that is kept only if `out` is given") for warning in warnings]
         if outcome.dropped["rejected"]:
-            warnings += _first_rejections(attempt)
+            warnings += first_rejections(attempt)
     return pa.concat_tables([dataset.schema.empty_table(), *tables]), outcome.notices, warnings
 
 
-def _first_rejections(attempt: Attempt) -> list[str]:
+def first_rejections(attempt: Attempt) -> list[str]:
     descriptions = []
     with files.open_to_read(files.join(attempt.uri, REJECTED)) as lines:
         for line in islice(lines, _REJECTED_ROWS_SHOWN):

@@ -126,6 +126,7 @@ class Monitoring:
             judge = Judge(self._reference, self._reference.limits_under(self._given_gates))
             judge.notices += batch.notices
             judge.warnings += batch.warnings
+            judge.count_rejected(batch.landed.dropped["rejected"], batch.rows)
             if batch.rows:
                 self._compare(batch, judge, attempt, beam)
         return judge.findings(self._location, batch.landed.dropped), batch

@@ -1,5 +1,6 @@
 """Opening what monitor reads: the rows, as predict does, and any second source of their labels."""
 
+import sys
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -46,6 +47,8 @@ def batch_request(settings: MonitorSettings, is_log: bool, params: Params) -> Pr
     if is_log:
         if source.get("where"):
             conditions.append(f"({source['where']})")
+        # Clients may spell a column in ways that are each valid, but do not fit one table.
+        source.setdefault("max_bad_rows", sys.maxsize)
         source["where"] = " AND ".join(conditions) or None
     elif conditions:
         problem = "applies to the request log of `shardline serve`; choose the rows of another source with its `where`"
