@@ -4,6 +4,8 @@ import itertools
 import math
 import re
 import subprocess
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -21,16 +23,10 @@ from shardline.export.formats.mleap import bundle, pipeline
 from shardline.export.formats.pmml import document
 from shardline.export.formula import Formula
 from shardline.export.model import Model, raw_tensors
-from shardline.features.plan import Plan
-from shardline.models.base import load_model
-from shardline.models.fit import read_recipe
-from shardline.shards.loading import Shards
-from shardline.store.artifact import Artifact
 from shardline.tasks.base import Output, task_of
 from shardline.tensors import expr, scalars
 from shardline.tensors.backends import arrow
 from shardline.tensors.inputs import Input
-from shardline.training.model_spec import ModelSpec
 
 PRICE = 'price <"€"> & tax'
 LABELS = ["two", "three", "grade", "amount"]
@@ -71,7 +67,7 @@ def format(request):
 @pytest.fixture(scope="module")
 def in_reader(format):
     """Calls a function in the process whose JVM has this format's reader."""
-    with pytest.MonkeyPatch.context() as patch, models.one_process() as pool:
+    with pytest.MonkeyPatch.context() as patch, ProcessPoolExecutor(1, get_context("spawn")) as pool:
         patch.setenv("CLASSPATH", jvm.classpath(format.name))
         yield lambda function, *args: pool.submit(function, *args).result()
 
@@ -109,12 +105,8 @@ def prices_on_thresholds(booster):
 @pytest.mark.parametrize("model", MODELS)
 def test_it_gives_what_the_trainer_gives_for_awkward_rows(format, in_reader, folder, tmp_path, model):
     steps = api.run(pipeline_file(folder, **MODELS[model]), until="export").steps
-    transform = Artifact.open(steps["transform"].uri)
-    train = Artifact.open(steps["train"].uri)
-    predictor = load_model(read_recipe(train), ModelSpec.of(Shards(transform)), train)
-    label = Model.open(steps["export"].uri).description.label
-    plan = Plan.of(transform).changed(label=label)
-    format.write(predictor, plan, tmp_path / format.path)
+    plan, predictor = jvm.write(format.name, steps, tmp_path / format.path)
+    label = plan.label
 
     prices = np.append(prices_on_thresholds(predictor.model), [np.inf, -np.inf, -0.0])
     assert len(prices) > 20
@@ -133,6 +125,20 @@ def test_it_gives_what_the_trainer_gives_for_awkward_rows(format, in_reader, fol
         assert set(outputs["label"]) == set(label.classes) <= set(jvm.CLASSES)
     if format.name == "pmml":
         in_reader(jvm.check_against_pmml_schema, tmp_path / format.path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("framework", "label", "output"), [("tensorflow", "three", "probabilities"), ("torch", "amount", "value")]
+)
+def test_it_gives_what_a_linear_network_gives(format, in_reader, child, folder, tmp_path, framework, label, output):
+    train = {"model": "linear", "framework": framework, **models.SMALL_NETWORK}
+    path = tmp_path / format.path
+    tensors, expected = child(jvm.write_network, pipeline_file(folder, label, train=train), format.name, path)
+    outputs = in_reader(jvm.score, format.name, path, tensors)
+    np.testing.assert_allclose(outputs[output], expected, rtol=1e-5, atol=1e-5 * expected.std())
+    if format.name == "pmml":
+        in_reader(jvm.check_against_pmml_schema, path)
 
 
 def primitives(x, y, text):
@@ -188,7 +194,7 @@ def test_each_primitive_gives_what_numpy_gives(format, in_reader, tmp_path):
 @pytest.mark.parametrize(
     ("sections", "reason"),
     [
-        ({"train": {"model": "ensemble"}}, "comes from .*gbdt"),
+        ({"train": {"model": "mlp"}}, "comes from gbdt or linear"),
         ({"label": {"column": "amount", "task": "quantile"}}, "cannot give several separate predictions"),
         ({"add": {"hashed": [{"column": "label"}, {"hash": 8}]}}, "the op `hash`"),
         ({"add": {"words": [{"column": "label"}, "text"]}}, "the op `text`"),

@@ -7,7 +7,17 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from shardline import api
+from shardline.export import hard_rows
 from shardline.export.base import format_named
+from shardline.export.model import Model, raw_tensors
+from shardline.features.plan import Plan
+from shardline.models.base import load_model
+from shardline.models.fit import read_recipe
+from shardline.shards.loading import Shards
+from shardline.store.artifact import Artifact
+from shardline.tasks.base import task_of
+from shardline.training.model_spec import ModelSpec
 from support import programs
 
 MLEAP_POM = Path(__file__).with_name("mleap") / "mleap-runtime.xml"
@@ -20,6 +30,24 @@ def classpath(format):
     if format == "mleap":
         return str(programs.maven(MLEAP_POM) / "*")
     return str(Path(find_spec("jpmml_evaluator").origin).with_name("dependencies") / "*")
+
+
+def write(format_name, steps, path):
+    """Write a trained model, and return its plan and its predictor."""
+    transform = Artifact.open(steps["transform"].uri)
+    train = Artifact.open(steps["train"].uri)
+    predictor = load_model(read_recipe(train), ModelSpec.of(Shards(transform)), train)
+    plan = Plan.of(transform).changed(label=Model.open(steps["export"].uri).description.label)
+    format_named(format_name).write(predictor, plan, path)
+    return plan, predictor
+
+
+def write_network(settings, format_name, path):
+    """Returns awkward rows, and the network's own predictions for them."""
+    plan, network = write(format_name, api.run(settings, until="export").steps, path)
+    tensors = hard_rows.with_hard_rows(plan, raw_tensors(orders(50), plan.inputs))
+    scores = network.predict([values for _, values in plan.serving.run(hard_rows.feeds(tensors))])
+    return tensors, task_of(plan.label).to_predictions(scores)
 
 
 def score(name, path, tensors):

@@ -76,6 +76,24 @@ def softmax(logits: Sequence[Expr]) -> list[Expr]:
     return [power / sum_of_powers for power in powers]
 
 
+def is_among(choice: int, ids: Sequence[Expr]) -> Expr:
+    """1 if any of the ids is this one, and else 0."""
+    return reduce_in_pairs(expr.maximum, [expr.equal(cell, choice) for cell in ids])
+
+
+def gather(ids: Array, table: Array) -> Any:
+    """`table[ids]`, for an array of expressions."""
+    if table.ndim == 1:
+        return each(lambda cell: expr.gather(table, cell), ids)
+    columns = [gather(ids, column) for column in table.swapaxes(0, 1)]
+    return np.stack(columns, axis=ids.ndim)
+
+
+def matmul(x: Array, weights: Array) -> Array:
+    """`x @ weights`, for expressions of shape [1, n]."""
+    return np.array([[total(x[0] * column) for column in weights.T]])
+
+
 def _unchanged(primitive: str) -> Any:
     """A method of `_Lowering` for a primitive that means the same for a number as for a tensor."""
     return lambda self, *arrays: each(lambda *args: Expr(primitive, args), *arrays)
@@ -99,6 +117,7 @@ class _Lowering:
     sqrt = _unchanged("sqrt")
     maximum = _unchanged("maximum")
 
+    gather = staticmethod(gather)
     stack = staticmethod(arrow.stack)
     concatenate = staticmethod(arrow.concatenate)
     take_columns = staticmethod(arrow.take_columns)
@@ -128,26 +147,14 @@ class _Lowering:
     def search_sorted(self, x: Array, edges: Array) -> Any:
         return each(lambda cell: _search_sorted(cell, edges), x)
 
-    def gather(self, ids: Array, table: Array) -> Any:
-        if table.ndim == 1:
-            return each(lambda cell: expr.gather(table, cell), ids)
-        columns = [self.gather(ids, column) for column in table.swapaxes(0, 1)]
-        return np.stack(columns, axis=ids.ndim)
-
     def affine(self, x: Array, weights: Array, bias: Array) -> Any:
-        sums = np.array([[total(x[0] * column) for column in weights.T]])
-        return sums + bias
+        return matmul(x, weights) + bias
 
     def one_hot(self, ids: Array, size: int, skip: int | None) -> Any:
         hot = [is_among(choice, list(ids.flat)) for choice in range(size)]
         if skip is not None:
             hot[skip] = expr.constant(0)
         return np.array([hot])
-
-
-def is_among(choice: int, ids: Sequence[Expr]) -> Expr:
-    """1 if any of the ids is this one, and else 0."""
-    return reduce_in_pairs(expr.maximum, [expr.equal(cell, choice) for cell in ids])
 
 
 def _where(condition: Expr, then: Expr, otherwise: Expr) -> Expr:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from shardline.models.networks.family import ScaledNetworkFamily
+from shardline.models.offers import ScalarFormula
 
 if TYPE_CHECKING:
     from shardline.models.layer_graph import LayerGraph
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 class Linear(ScaledNetworkFamily):
     name = "linear"
     default_learning_rate = 0.02
+
+    @property
+    def offers(self) -> tuple[type, ...]:
+        return *super().offers, ScalarFormula
 
     def keras_model(self, recipe: Recipe, spec: ModelSpec) -> Any:
         from shardline.models.linear.keras_network import build

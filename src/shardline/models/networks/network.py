@@ -6,16 +6,17 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from shardline.models.offers import NamedWeights, NeuralNetwork, PlainLayers, Stored
+from shardline.models.offers import NamedWeights, NeuralNetwork, PlainLayers, ScalarFormula, Stored
 
 if TYPE_CHECKING:
     from shardline.models.layer_graph import LayerGraph
     from shardline.models.networks.weights import LayerWeights
     from shardline.shards.rows import Rows
     from shardline.tensors.backends.arrow import Array
+    from shardline.tensors.expr import Expr
 
 
-class Network(NeuralNetwork, NamedWeights, PlainLayers):
+class Network(NeuralNetwork, NamedWeights, PlainLayers, ScalarFormula):
     graph_of_weights: Callable[[LayerWeights], LayerGraph]
     """Set by a family that offers `PlainLayers`."""
 
@@ -25,6 +26,12 @@ class Network(NeuralNetwork, NamedWeights, PlainLayers):
 
     def to_layer_graph(self) -> LayerGraph:
         return self.graph_of_weights(self.layer_weights())
+
+    def scalar_scores(self, features: list[list[Expr]]) -> list[Expr]:
+        """Only for `linear`."""
+        from shardline.models import layer_scalars
+
+        return layer_scalars.scores(self.to_layer_graph(), features)
 
     @abstractmethod
     def call_model(self, rows: Rows) -> Array:

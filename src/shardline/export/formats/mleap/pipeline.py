@@ -197,7 +197,7 @@ class _Pipeline:
         }
         count = self._add("feature_hasher", {"input0": self._column(text)}, hashing)
         coefficients = {"type": "tensor", "double": [-amount], "shape": {"dimensions": [{"size": 1, "name": ""}]}}
-        line = {"coefficients": coefficients, "intercept": {"double": amount}}
+        line: dict[str, Attribute] = {"coefficients": coefficients, "intercept": {"double": amount}}
         return self._add("linear_regression", {"features": count}, line, "prediction")
 
     def _column(self, value: Value) -> str:
