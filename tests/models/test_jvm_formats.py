@@ -21,10 +21,12 @@ from shardline.export import hard_rows
 from shardline.export.base import format_named
 from shardline.export.formats.mleap import bundle, pipeline
 from shardline.export.formats.pmml import document
-from shardline.export.formula import Formula
+from shardline.export.formula import Formula, lowered
 from shardline.export.model import Model, raw_tensors
+from shardline.features.plan import Plan
+from shardline.store.artifact import Artifact
 from shardline.tasks.base import Output, task_of
-from shardline.tensors import expr, scalars
+from shardline.tensors import expr
 from shardline.tensors.backends import arrow
 from shardline.tensors.inputs import Input
 
@@ -49,7 +51,7 @@ EVERY_OP = {
     "tag": [{"column": "tags"}, "one_hot"],
 }
 MODELS = {
-    "every op": {"label": "three", "add": EVERY_OP},
+    "multiclass": {"label": "three"},
     "binary": {"label": "two", "decision": {"calibrate": "isotonic", "threshold": 0.3}},
     "calibrated classes": {"label": "three", "decision": {"calibrate": "sigmoid"}},
     "regression": {"label": "amount"},
@@ -176,19 +178,34 @@ def test_each_primitive_gives_what_numpy_gives(format, in_reader, tmp_path):
     calls = primitives(expr.finite_or_nan(expr.feed("x")), expr.finite_or_nan(expr.feed("y")), expr.feed("text"))
 
     dtypes = {"x": "float64", "y": "float64", "text": "string"}
-    inputs = {name: Input(column=name, name=name, dtype=dtype, element="float") for name, dtype in dtypes.items()}
-    cells = scalars.lower(list(calls.values()), {name: np.array([expr.feed(name)]) for name in inputs})
-    formula = Formula(inputs, {Output("value", "float64", (len(calls),)): [cell.item() for cell in cells]})
+    inputs = [Input(column=name, name=name, dtype=dtype, element="float") for name, dtype in dtypes.items()]
+    assert_equal_to_numpy(format, in_reader, tmp_path / format.path, calls, inputs, tensors, rtol=1e-15)
+
+
+def test_each_op_gives_the_features_that_training_saw(format, in_reader, folder, tmp_path):
+    """A model's scores would not show a feature that its trees do not use."""
+    steps = api.run(pipeline_file(folder, "three", EVERY_OP), until="transform").steps
+    plan = Plan.of(Artifact.open(steps["transform"].uri))
+    tensors = hard_rows.with_hard_rows(plan, raw_tensors(jvm.orders(60), plan.inputs))
     path = tmp_path / format.path
+    assert_equal_to_numpy(format, in_reader, path, plan.serving.outputs, plan.inputs, tensors, rtol=0)
+
+
+def assert_equal_to_numpy(format, in_reader, path, expressions, inputs, tensors, rtol):
+    cells = [cell for tensor in lowered(list(expressions.values()), inputs) for cell in tensor]
+    formula = Formula(inputs, {Output("value", "float64", (len(cells),)): cells})
     if format.name == "pmml":
         document.write(formula, (), path)
+        in_reader(jvm.check_against_pmml_schema, path)
     else:
         bundle.write(pipeline.stages_of(formula), path)
 
-    values = in_reader(jvm.score, format.name, path, tensors)["value"]
-    expected = arrow.run(list(calls.values()), hard_rows.feeds(tensors))
-    for name, actual, wanted in zip(calls, values.T, expected, strict=True):
-        np.testing.assert_allclose(actual, wanted.astype(float), rtol=1e-15, err_msg=name)
+    remaining = in_reader(jvm.score, format.name, path, tensors)["value"]
+    results = arrow.run(list(expressions.values()), hard_rows.feeds(tensors))
+    for name, result in zip(expressions, results, strict=True):
+        expected = result.astype(float).reshape(len(result), -1)
+        actual, remaining = np.hsplit(remaining, [expected.shape[1]])
+        np.testing.assert_allclose(actual, expected, rtol=rtol, err_msg=name)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,27 +25,25 @@ class Formula:
     `take` gives the one of its `texts` that is at a place.
     """
 
-    inputs: dict[str, Input]
-    """By the name of each feed, the input that it is a cell of."""
+    inputs: Sequence[Input]
     outputs: dict[Output, list[Expr]]
 
     @classmethod
     def of(cls, predictor: ScalarFormula, plan: Plan) -> "Formula":
-        inputs = {}
-        feeds = {}
-        for raw in plan.inputs:
-            names = cell_names(raw.name, raw.shape)
-            inputs |= dict.fromkeys(names, raw)
-            feeds[raw.name] = np.array([expr.feed(name) for name in names]).reshape(1, *raw.shape)
-        features = scalars.lower(list(plan.serving.outputs.values()), feeds)
-        scores = np.array([predictor.scalar_scores([list(feature.flat) for feature in features])])
+        features = lowered(list(plan.serving.outputs.values()), plan.inputs)
+        scores = np.array([predictor.scalar_scores(features)])
 
         task = task_of(plan.label)
         ops = _ServingOps()
         if serves_float32(task):
             scores = ops.cast(scores, "float32")
         served = task.serve(ops, scores)
-        return cls(inputs, {output: list(served[output.name].flat) for output in task.written_outputs})
+        return cls(plan.inputs, {output: list(served[output.name].flat) for output in task.written_outputs})
+
+    @cached_property
+    def feeds(self) -> dict[str, Input]:
+        """By the name of each feed, the input that it is a cell of."""
+        return {name: raw for raw in self.inputs for name in cell_names(raw.name, raw.shape)}
 
     @property
     def results(self) -> list[Expr]:
@@ -53,6 +52,15 @@ class Formula:
 
     def calls_of(self, primitive: str) -> list[Expr]:
         return [step for step in expr.ordered(self.results) if step.primitive == primitive]
+
+
+def lowered(tensors: Sequence[Expr], inputs: Sequence[Input]) -> list[list[Expr]]:
+    """The cells of each of some expressions of these inputs."""
+    feeds = {}
+    for raw in inputs:
+        cells = [expr.feed(name) for name in cell_names(raw.name, raw.shape)]
+        feeds[raw.name] = np.array(cells).reshape(1, *raw.shape)
+    return [list(tensor.flat) for tensor in scalars.lower(tensors, feeds)]
 
 
 def cell_names(name: str, shape: tuple[int, ...]) -> list[str]:

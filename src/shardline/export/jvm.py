@@ -72,14 +72,18 @@ def start_jvm(format: str, class_path: list[str] | None = None) -> None:
 
 
 def columns_of(tensors: Tensors) -> dict[str, list[Any]]:
-    """Raw rows as a caller on the JVM has them: a column for each cell of an input, with None for what is missing."""
+    """Raw rows as a caller on the JVM has them, with a column for each cell of an input.
+
+    A caller may spell a missing value as null, or as NaN and "". So that a check tries both, every other row has None.
+    """
     import numpy as np
 
     from shardline.export.formula import cell_names
 
     columns = {}
     for name, values in tensors.items():
-        is_missing = values == "" if values.dtype == object else np.isnan(values)
-        cells = np.where(is_missing, np.array(None), values).reshape(len(values), -1)
+        is_null = values == "" if values.dtype == object else np.isnan(values)
+        is_null[1::2] = False
+        cells = np.where(is_null, np.array(None), values).reshape(len(values), -1)
         columns |= dict(zip(cell_names(name, values.shape[1:]), cells.T.tolist(), strict=True))
     return columns

@@ -31,7 +31,7 @@ def stages_of(formula: Formula) -> list[Stage]:
 
     @cache
     def feed(name: str) -> Value:
-        return name if formula.inputs[name].dtype == "string" else pipeline.parse_number(name)
+        return name if formula.feeds[name].dtype == "string" else pipeline.parse_number(name)
 
     # A pipeline reports each input with the type that its last reader takes, which for these must be text.
     parsed = formula.calls_of("parse_number")

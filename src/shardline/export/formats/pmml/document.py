@@ -41,11 +41,11 @@ def _document(formula: Formula, classes: Sequence[str]) -> Element:
     target = next(iter(data_types))
 
     dictionary = element("DataDictionary", _target_field(target, data_types[target], classes))
-    dictionary.extend(_input_field(name, raw) for name, raw in formula.inputs.items())
+    dictionary.extend(_input_field(name, raw) for name, raw in formula.feeds.items())
     last_model = _last_model(target, sources, data_types, classes, fields.after_trees)
     chain = element(
         "MiningModel",
-        mining_schema(formula.inputs, target),
+        mining_schema(formula.feeds, target),
         element("LocalTransformations", *fields.before_trees),
         segmentation("modelChain", [*fields.tree_models, last_model]),
         functionName=last_model.attrib["functionName"],

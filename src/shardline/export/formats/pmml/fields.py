@@ -109,7 +109,7 @@ class Fields:
 
     def lookup(self, x: Value, ids: Mapping[str | int, int], default: int) -> Value:
         rows = {str(key): str(value) for key, value in ids.items()}
-        if_missing = rows.pop("", str(default))
+        if_missing = rows.get("", str(default))  # Its row never matches, but stays: JPMML refuses an empty table.
         return self._map("lookup", x, rows, "double", defaultValue=str(default), mapMissingTo=if_missing)
 
     def gather(self, place: Value, table: Array) -> Value:
