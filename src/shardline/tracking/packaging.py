@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from mlflow.models import ModelSignature
-from mlflow.types.schema import AnyType, Array, ColSpec, DataType, Schema
+from mlflow.types.schema import AnyType, Array, ColSpec, DataType, Schema, TensorSpec
 
 from shardline.errors import InputError
 from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST, Description
@@ -73,7 +73,7 @@ def _input_schema(columns: list[RequestColumn], description: Description) -> Sch
     Their type is `any`. MLflow would refuse a category for `string`, an integer for `double`, a nullable integer for
     `long` and a time with a zone for `datetime`, and the scorer checks every value anyway.
     """
-    specs = [ColSpec(AnyType(), column.name) for column in columns]
+    specs: list[ColSpec | TensorSpec] = [ColSpec(AnyType(), column.name) for column in columns]
     joined = {name for join in description.joins.values() for name in join.columns}
     for input in description.inputs:
         if input.column in joined:
@@ -82,7 +82,7 @@ def _input_schema(columns: list[RequestColumn], description: Description) -> Sch
 
 
 def _output_schema(description: Description) -> Schema:
-    specs = []
+    specs: list[ColSpec | TensorSpec] = []
     for field in predictions.table({}, [], task_of(description.label)).schema:
         is_list = pa.types.is_list(field.type)
         kind = Array(_OUTPUT_TYPES[field.type.value_type]) if is_list else _OUTPUT_TYPES[field.type]

@@ -21,7 +21,7 @@ _MOST_KEYS_SPELLED_OUT = 200
 
 def as_params(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Each setting that has a value, as text, by its dotted key. A mapping of very many columns stays one value."""
-    params = {}
+    params: dict[str, str] = {}
     for key, value in settings.items():
         name = f"{prefix}{key}"
         if isinstance(value, dict) and len(value) <= _MOST_KEYS_SPELLED_OUT:

@@ -78,7 +78,7 @@ class Registry:
             return
         if originals:  # A rollback's version shares the files and the run of the one that it restores.
             run_id = originals[0].run_id or None
-            model_id = originals[0].source.removeprefix("models:/")
+            model_id = str(originals[0].source).removeprefix("models:/")
         else:
             run_id = self._publishing_run(version, root)
             model_id = self._upload(version, run_id)
