@@ -1,10 +1,15 @@
 """The bounds on a request's size and time, and on how many are in hand."""
 
+import asyncio
 import json
-from concurrent.futures import ThreadPoolExecutor
+import threading
 
 import pytest
 from support.our_server import our_server, reply_on
+
+from shardline.serving.admission import Admission
+from shardline.serving.refusals import RequestError
+from shardline.serving.settings import Limits
 
 
 @pytest.fixture(scope="module")
@@ -56,23 +61,24 @@ def test_endless_headers_end_the_connection(server):
             connection.sendall(b"x" * 50_000_000)
 
 
-def test_health_checks_are_answered_while_a_batch_is_scored(server, rows):
-    body = json.dumps({"rows": rows * 5}).encode()
-    scored_before = server.metric("rows_total")
-    with server.begin_request(len(body)) as connection, ThreadPoolExecutor(1) as pool:
-        connection.sendall(body)
-        batch = pool.submit(reply_on, connection)
-        answered = 0
-        while not batch.done():
-            assert server.ask("/v2/health/live").status == 200
-            answered += 1
-    assert batch.result().status == 200
-    assert server.metric("rows_total") == scored_before + 10_000
-    assert answered > 1
+def test_the_default_limits_let_a_large_batch_in(server, rows, predicted):
+    assert server.predict(rows * 5).json["predictions"] == predicted["2"] * 5
 
 
-def test_a_batch_that_takes_too_long_is_given_up(two_nights, rows, tmp_path):
-    with our_server(tmp_path, two_nights.models, "--timeout", "5ms") as server:
-        reply = server.ask("/predict", {"rows": rows * 5})
-        assert reply.status == 408
-        assert server.metric("rows_total") == 0
+def test_the_loop_goes_on_while_batches_are_scored_and_gives_up_those_that_take_too_long():
+    """The loop is what answers health checks. Work that waits for it could never end if it ran there."""
+    admission = Admission(Limits(body_bytes=10**6, rows=10, seconds=60, requests=10))
+    released = threading.Event()
+    late_work = []
+
+    async def main():
+        now = asyncio.get_running_loop().time()
+        batches = [asyncio.create_task(admission.run(lambda: released.wait(20), 10**6, now + 60)) for _ in range(4)]
+        await asyncio.sleep(0)
+        with pytest.raises(RequestError, match="not scored within") as caught:
+            await admission.run(lambda: late_work.append("done"), 10**6, now + 0.01)
+        released.set()
+        return caught.value.status, await asyncio.gather(*batches)
+
+    assert asyncio.run(main()) == (408, [True] * 4)
+    assert late_work == []

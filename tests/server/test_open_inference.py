@@ -54,6 +54,12 @@ def test_the_published_sample_request_gets_the_exports_own_answer(server, sample
     assert outputs_of(server.ask("/v2/models/churn/versions/2/infer", sample)) == bare
 
 
+def test_null_is_a_missing_value_in_the_exports_tensors(server, sample, bare):
+    """The sample's second row has no values."""
+    inputs = [input | {"data": [input["data"][0], None]} for input in sample["inputs"]]
+    assert outputs_of(server.ask(INFER, {"inputs": inputs})) == bare
+
+
 def test_the_sources_columns_are_derived_and_joined(server, rows, predicted):
     assert outputs_of(server.ask(INFER, {"inputs": as_inputs(rows[:200])})) == as_outputs(predicted["2"][:200])
 
@@ -78,6 +84,7 @@ def test_another_model_or_version_is_not_found(server, sample):
         ({"data": [1, "2"]}, "row 1, column 'age': its datatype is FP64"),
         ({"data": [1, float("nan")]}, "row 1, column 'age': NaN"),
         ({"data": [1, 10**400]}, "row 1, column 'age': the number is too large"),
+        ({"data": [1e308, -(10**400)]}, "row 1, column 'age': the number is too large"),
         ({"data": None}, "column 'age': it needs a list"),
         ({"shape": [2, 2], "data": [[1, 2], [3, 4]]}, "column 'age': its shape is [2, 2], but the model takes [-1]"),
         ({"shape": [3], "data": [1, 2, 3]}, "but that of 'age' is [3]"),

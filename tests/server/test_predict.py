@@ -21,6 +21,11 @@ def test_a_response_names_its_version_and_its_request(server, rows):
     assert len({server.predict(rows[:1]).headers["X-Request-Id"] for _ in range(3)}) == 3
 
 
+def test_an_offer_of_http2_is_passed_over(server, rows, predicted):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABkAAQAoAAAAAIAAAAA"}
+    assert server.predict(rows[:1], offer).json == {"predictions": predicted["2"][:1]}
+
+
 def test_the_curl_line_of_the_start_message_works(server):
     wait_until(lambda: "curl" in server.output, "the start message")
     assert f"Serving churn, version 2, at http://127.0.0.1:{server.port}" in server.output

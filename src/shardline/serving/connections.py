@@ -4,10 +4,12 @@ By itself it waits for a request's headers for ever, and holds any amount of the
 """
 
 import asyncio
+import re
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 _MOST_HEADER_BYTES = 2**16
+_UPGRADE = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
 
 
 def bounded_protocol(seconds: float) -> type[asyncio.Protocol]:
@@ -28,14 +30,13 @@ def bounded_protocol(seconds: float) -> type[asyncio.Protocol]:
 
         def data_received(self, data: bytes) -> None:
             if self._in_headers:
+                if self._header_bytes == 0:
+                    self._start_timer(seconds)
                 self._header_bytes += len(data)
+                data = _without_upgrade(data)
             super().data_received(data)
             if self._header_bytes > _MOST_HEADER_BYTES:
                 self.transport.close()
-
-        def on_message_begin(self) -> None:
-            super().on_message_begin()
-            self._start_timer(seconds)
 
         def on_headers_complete(self) -> None:
             self._in_headers = False
@@ -56,3 +57,10 @@ def bounded_protocol(seconds: float) -> type[asyncio.Protocol]:
                 self._timer.cancel()
 
     return BoundedProtocol
+
+
+def _without_upgrade(data: bytes) -> bytes:
+    """Java's client offers HTTP/2 with its request. The parser would take the body for that protocol, and drop it."""
+    end_of_headers = data.find(b"\r\n\r\n")
+    offer = _UPGRADE.search(data, 0, len(data) if end_of_headers < 0 else end_of_headers + 2)
+    return data[: offer.start()] + data[offer.end() :] if offer else data

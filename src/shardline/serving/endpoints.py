@@ -121,7 +121,8 @@ class Endpoints:
             self._metrics.unknown.labels(served.version, column).inc(count)
         for join, count in answer.scored.unmatched.items():
             self._metrics.unmatched.labels(served.version, join).inc(count)
-        return Response(answer.body, headers={**answer.headers, _ID_HEADER: request_id}, media_type=answer.media_type)
+        headers = answer.headers if answer.request_id else {**answer.headers, _ID_HEADER: request_id}
+        return Response(answer.body, headers=headers, media_type=answer.media_type)
 
     def _answer(
         self, answering: _Answering, served: Served, body: bytes, headers: Mapping[str, str], request_id: str
@@ -165,12 +166,13 @@ def _constant(document: Mapping[str, Any]) -> Callable[[Request], Any]:
     return endpoint
 
 
-async def _refuse(request: Request, error: Any) -> Response:
-    response: Response = error.response()
-    return response
+async def _refuse(request: Request, error: Exception) -> Response:
+    assert isinstance(error, RequestError)
+    return error.response()
 
 
-async def _no_route(request: Request, error: Any) -> Response:
+async def _no_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
     path = request.scope["path"]
     headers = error.headers or {}
     if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:

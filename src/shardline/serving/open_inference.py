@@ -153,13 +153,13 @@ def _write_outputs(scored: Scored, outputs: Mapping[Output, bool]) -> tuple[list
     binary = b""
     for output, as_bytes in outputs.items():
         values = scored.outputs[output.name]
-        tensor = {"name": output.name, "datatype": DATATYPES[output.dtype], "shape": values.shape}
+        tensor: dict[str, Any] = {"name": output.name, "datatype": DATATYPES[output.dtype], "shape": values.shape}
         if as_bytes:
             content = wire_tensors.as_bytes(values, output.dtype)
             tensor["parameters"] = {"binary_data_size": len(content)}
             binary += content
         else:
-            tensor["data"] = wire_tensors.as_list(values, output.dtype)
+            tensor["data"] = wire_tensors.as_list(values)
         tensors.append(tensor)
     return tensors, binary
 

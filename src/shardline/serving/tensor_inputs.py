@@ -4,6 +4,8 @@ The export's own tensors are what Triton takes: typed, derived and joined alread
 as in `/predict`.
 """
 
+import math
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -56,12 +58,19 @@ def _as_input(values: Array, input: Input) -> Array:
         problem = f"its shape is {list(values.shape)}, but the model takes {[-1, *input.shape]}"
         raise RequestError.at(problem, None, input.name)
     if input.dtype == "string":
-        return np.where(np.equal(values, np.array(None)), "", values)
+        return _filled(values, "")
     try:
         return values.astype(np.float64)  # None becomes NaN.
     except OverflowError:
-        row = np.argwhere(np.abs(np.where(np.equal(values, np.array(None)), 0, values)) > LARGEST)[0][0]
+        row = np.argwhere(np.abs(_filled(values, 0)) > sys.float_info.max)[0][0]
         raise RequestError.at("the number is too large for 64 bits", int(row), input.name) from None
+
+
+def _filled(objects: Array, value: Any) -> Array:
+    """With this value in place of None."""
+    if None not in objects.ravel().tolist():  # Much quicker than comparing in NumPy.
+        return objects
+    return np.where(np.equal(objects, np.array(None)), value, objects)
 
 
 def _rows_of(columns: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
@@ -71,14 +80,14 @@ def _rows_of(columns: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
 
 def _cells(tensor: Array, input: Input) -> list[Any]:
     """An input's rows as a JSON source would spell them."""
-    cells: list[Any] = np.frompyfunc(partial(_cell, input=input), 1, 1)(tensor).tolist()
+    cells: list[Any] = np.frompyfunc(lambda value: _cell(value, input), 1, 1)(tensor).tolist()
     return cells
 
 
 def _cell(value: Any, input: Input) -> Any:
     if isinstance(value, str):
         return value or None
-    if not abs(value) <= LARGEST:  # Also NaN.
+    if math.isnan(value) or abs(value) >= LARGEST:
         return None
     if input.element == "bool":
         return bool(value)

@@ -65,24 +65,23 @@ def read(tensor: InputTensor, binary: bytes | None) -> Array:
     if binary is None:
         items = _json_items(tensor)
     elif tensor.datatype == TEXT:
-        items = np.array(_binary_texts(tensor, binary), object)
+        items = _binary_texts(tensor, binary)
     else:
         items = _binary_numbers(tensor, binary)
-    _check_count(tensor, len(items))
     return items.reshape(tensor.shape)
 
 
 def as_bytes(values: Array, dtype: str) -> bytes:
     if dtype != "string":
         return values.astype(_NUMBERS[DATATYPES[dtype]]).tobytes()
-    texts = [text.encode() for text in as_list(values, dtype)]
+    texts = [text.encode() for text in as_list(values)]
     return b"".join(_TEXT_LENGTH.pack(len(text)) + text for text in texts)
 
 
-def as_list(values: Array, dtype: str) -> list[Any]:
+def as_list(values: Array) -> list[Any]:
     items: list[Any] = values.ravel().tolist()
-    if dtype == "string":  # TensorFlow gives bytes.
-        return [item.decode() if isinstance(item, bytes) else item for item in items]
+    if isinstance(items[0], bytes):  # TensorFlow's text.
+        return [item.decode() for item in items]
     return items
 
 
@@ -112,10 +111,11 @@ def _binary_numbers(tensor: InputTensor, binary: bytes) -> Array:
     dtype = np.dtype(_NUMBERS[tensor.datatype])
     if len(binary) % dtype.itemsize:
         raise tensor.error(f"its {len(binary):,} bytes are no whole number of {tensor.datatype} values")
+    _check_count(tensor, len(binary) // dtype.itemsize)
     return np.frombuffer(binary, dtype)
 
 
-def _binary_texts(tensor: InputTensor, binary: bytes) -> list[str]:
+def _binary_texts(tensor: InputTensor, binary: bytes) -> Array:
     """Each text follows its length."""
     count = math.prod(tensor.shape)
     texts: list[str] = []
@@ -128,6 +128,6 @@ def _binary_texts(tensor: InputTensor, binary: bytes) -> list[str]:
             texts.append(binary[start:end].decode())
         except UnicodeDecodeError:
             raise tensor.error("the text is not UTF-8", len(texts)) from None
-    if end != len(binary):
+    if end != len(binary) or len(texts) != count:
         raise tensor.error(f"its {len(binary):,} bytes are not {count:,} texts, each after its length in 4 bytes")
-    return texts
+    return np.array(texts, object)

@@ -37,6 +37,6 @@ def is_request_log(uri: str) -> bool:
 
 
 def begin(uri: str) -> None:
-    """Mark a folder as a request log, unless it is one."""
+    """Mark a folder as a request log, unless it is one. Replicas that race write the same bytes."""
     if not is_request_log(uri):
-        files.create(files.join(uri, MARKER), files.to_json(Marker().model_dump()))
+        files.write(files.join(uri, MARKER), files.to_json(Marker().model_dump()))
