@@ -44,10 +44,10 @@ def folder(tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.parametrize(("rows", "drifted"), [("usual", False), ("older", True)])
 def test_a_kfp_pipeline_with_no_file_branches_on_drift(folder, tmp_path, rows, drifted):
-    # A condition under kfp.local finds a task's output only if that is named `Output`.
-    @dsl.container_component
-    def relay(value: bool, Output: dsl.OutputPath(bool)):
-        return dsl.ContainerSpec("any", ["sh", "-c", 'mkdir -p "${1%/*}"; printf %s "$0" > "$1"'], [value, Output])
+    # A condition under kfp.local finds a task's output only if that has no name.
+    @dsl.component(base_image="any", install_kfp_package=False)
+    def relay(value: bool) -> bool:
+        return value
 
     @dsl.container_component
     def retrain(accept: str):
