@@ -51,6 +51,14 @@ def test_a_bad_flag_is_one_line(tmp_path, flags, problem):
     assert problem in refusal(tmp_path, "--port", 0, *flags)
 
 
+def test_without_its_table_a_join_is_left_to_the_requests(two_nights, rows, predicted, tmp_path):
+    prices = {"basic": 5, "plus": 9, "pro": 20}
+    with our_server(tmp_path, two_nights.models, "--set", "joins.plans=null") as server:
+        assert server.ask("/predict", {"rows": rows[:1]}).json["column"] == "plans_price"
+        reply = server.predict([row | {"plans_price": prices.get(row["plan"])} for row in rows])
+    assert reply.json["predictions"] == predicted["2"]
+
+
 def test_an_export_of_a_regression_gives_values(tmp_path, rows):
     job = new_job(tmp_path, label="spend", features={"exclude": ["tier", "churned"]})
     export = job.run(customers(2000, seed=2), until="export").steps["export"].uri

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import time
 from functools import partial
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+_WHOLE_JOIN = re.compile(r"joins\.[^.]+")
+
 
 def _flag(panel: str, metavar: str, help: str, **bounds: Any) -> Any:
     return typer.Option(metavar=metavar, help=help, rich_help_panel=panel, **bounds)
@@ -35,7 +38,10 @@ def _flag(panel: str, metavar: str, help: str, **bounds: Any) -> Any:
 _versions = partial(_flag, "Versions")
 _log = partial(_flag, "Request log")
 _limit = partial(_flag, "Limits")
-SetTables = Annotated[options.Pairs, typer.Option("--set", metavar="KEY=VALUE", help="Set joins.NAME.source.KEY.")]
+SetTables = Annotated[
+    options.Pairs,
+    typer.Option("--set", metavar="KEY=VALUE", help="Set joins.NAME.source.KEY, or joins.NAME=null for no table."),
+]
 
 
 @app.command()
@@ -47,7 +53,7 @@ def serve(
     set: SetTables = None,
     param: options.Param = None,
     poll: Annotated[str, _versions("TIME", "How often to look for a new version.")] = "5s",
-    refresh: Annotated[str, _versions("TIME", "How often to look for changes in the joins' tables.")] = "1m",
+    refresh: Annotated[str, _versions("TIME", "How often to look for changes in the joins' tables.")] = "5m",
     canary: Annotated[float | None, _versions("SHARE", "Give a new version only this share, like 0.1.")] = None,
     canary_for: Annotated[str | None, _versions("TIME", "Give it all once it is this old.")] = None,
     stable: Annotated[int | None, _versions("N", "The version that gets the rest.", min=1)] = None,
@@ -106,14 +112,18 @@ def _greet(settings: ServeSettings, url: str, ready: "Ready") -> None:
     out.print(f"Try it, with your own values:\n  {shlex.join(['curl', f'{url}/predict', '-d', body])}")
 
 
-def _table_changes(pairs: options.Pairs) -> dict[str, SourceChanges]:
+def _table_changes(pairs: options.Pairs) -> dict[str, SourceChanges | None]:
+    """None for a join whose columns the requests must bring."""
+    overrides = options.settings(pairs)
+    switched_off = [key for key, value in overrides.items() if value is None and _WHOLE_JOIN.fullmatch(key)]
     changes: dict[str, Any] = {}
-    loading.apply_overrides(changes, options.settings(pairs), Origin())
+    loading.apply_overrides(changes, {key: overrides[key] for key in overrides if key not in switched_off}, Origin())
     joins = with_absolute_paths(changes.pop("joins", {}))
     if changes:
-        raise InputError(f"--set {next(iter(changes))}: serve takes only joins.NAME.source.KEY")
+        raise InputError(f"--set {next(iter(changes))}: serve takes only joins.NAME.source.KEY, and joins.NAME=null")
     checked = loading.section(PredictSettings, {"uri": "requests", "joins": joins})
-    return {name: join.source for name, join in checked.joins.items()}
+    tables = {name: join.source for name, join in checked.joins.items()}
+    return tables | {key.removeprefix("joins."): None for key in switched_off}
 
 
 def _canary(share: float | None, length: str | None, stable: int | None) -> Canary | None:

@@ -12,7 +12,7 @@ class ModelSettings:
     """What to serve. Times are in seconds."""
 
     uri: str
-    table_changes: Mapping[str, SourceChanges]
+    table_changes: Mapping[str, SourceChanges | None]
     params: Params
     poll: float
     refresh: float
