@@ -62,6 +62,11 @@ def test_a_day_may_differ_from_all_days_as_the_training_days_did(tmp_path):
     assert drifts["temperature"].drift > 0.4
     assert (drifts["slot"].moves_on, drifts["price"].limit < 0.25) == (True, True)
 
+    week = rentals(range(70, 77))
+    shuffled = week.assign(long=np.random.default_rng(0).permutation(week["long"]))
+    [reason] = shardline.monitor(run, shuffled, report=None).reasons
+    assert reason.startswith("auc is 0.")
+
     in_celsius_and_cents = rentals([70]).eval("temperature = (temperature - 32) / 1.8").eval("price = price * 100")
     assert sorted(shardline.monitor(run, in_celsius_and_cents, report=None).drifted_columns) == ["price", "temperature"]
 

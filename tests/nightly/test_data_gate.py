@@ -18,6 +18,9 @@ ROWS = 4000
 PUBLISHED, TONIGHT = 3, 12
 # What the first release did not store.
 ADDED_TO_PROFILE = {
+    "clock": True,
+    "periods": True,
+    "limits": True,
     "label": True,
     "duplicate_share": True,
     "repeats": True,

@@ -1,6 +1,7 @@
 """`predictions.json`: what evaluate keeps of a model's predictions on its held-out rows, for monitor."""
 
 import math
+import statistics
 from collections.abc import Mapping
 
 import numpy as np
@@ -18,6 +19,8 @@ from shardline.validation.profile import Column
 _MOST_PROFILED = 10
 _FEWEST_ROWS_OF_PERIOD = 100
 _DEVIATIONS = 3
+# Held-out rows span few weeks, so one odd week among them would else excuse the loss of all skill.
+_MOST_LOST_IN_A_WEEK = 0.5
 
 
 class SkillSwing(BaseModel):
@@ -49,12 +52,13 @@ class HeldOut(BaseModel):
         swings = {length: _skill_swing(sample, criteria, of_row) for length, of_row in periods.of_rows.items()}
         return cls(columns=columns, skill_swings={length: swing for length, swing in swings.items() if swing})
 
-    def harmless_fall(self, periods: Mapping[int, float]) -> float:
-        """The skill that a batch may lose by filling only these periods."""
+    def harmless_fall(self, periods: Mapping[int, float], skill: float) -> float:
+        """How much of the model's `skill` a batch may lose by filling only these periods."""
         falls = [0.0]
         for length, swing in self.skill_swings.items():
             count = periods.get(length, 1)
-            falls.append(swing.shortfall / count + _DEVIATIONS * swing.deviation / math.sqrt(count))
+            fall = swing.shortfall / count + _DEVIATIONS * swing.deviation / math.sqrt(count)
+            falls.append(fall if length == 1 else min(fall, _MOST_LOST_IN_A_WEEK * skill))
         return max(falls)
 
 
@@ -68,9 +72,9 @@ def _skill_swing(sample: Sample, criteria: Criteria, period_of_row: Array) -> Sk
     by_chance = _skills(sample, criteria, shuffled[unit_of_row])
     if min(len(skills), len(by_chance)) < FEWEST_PERIODS:
         return None
-    shortfall = max(0, np.mean(by_chance) - np.mean(skills))
-    variance = max(0, np.var(skills, ddof=1) - np.var(by_chance, ddof=1))
-    return SkillSwing(shortfall=float(shortfall), deviation=math.sqrt(variance))
+    shortfall = max(0, statistics.mean(by_chance) - statistics.mean(skills))
+    variance = max(0, statistics.variance(skills) - statistics.variance(by_chance))
+    return SkillSwing(shortfall=shortfall, deviation=math.sqrt(variance))
 
 
 def _skills(sample: Sample, criteria: Criteria, period_of_row: Array) -> list[float]:

@@ -83,8 +83,7 @@ class Judge:
             return
         measurement = Measurement(self._reference.model.description, labelled, self._reference.evaluation)
         self._performance = measurement.performance()
-        held_out = self._reference.predictions
-        check = measurement.check(held_out.harmless_fall(self._periods) if held_out else 0)
+        check = measurement.check(self._reference.predictions, self._periods)
         if isinstance(check, Check):
             self._add("labels", [check])
         else:

@@ -97,10 +97,11 @@ class _Matching:
         with files.open_to_write(files.join(self.folder, path)) as sink, closing(TableWriter(sink, schema)) as writer:
             for table in row_tables:
                 codes = index.find(self._keys(table))
-                is_used[codes.drop_null().to_numpy()] = True
+                has_label = codes != keys.ABSENT
+                is_used[codes[has_label]] = True
                 row_keys = np.union1d(row_keys, keys.hashes(self._keys(table)))
                 rows += len(table)
-                writer.write(table.append_column(self.label, label_of_key.take(codes)).filter(codes.is_valid()))
+                writer.write(table.filter(has_label).append_column(self.label, label_of_key.take(codes[has_label])))
         counts = {
             "repeated": len(labels) - index.count,
             "unmatched": int((~is_used).sum()),

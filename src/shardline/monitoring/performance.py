@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from shardline.evaluation.results import Evaluation
 from shardline.evaluation.scoring import stride_for, usable_rows
 from shardline.export.description import Description
 from shardline.monitoring.findings import FEWEST_ROWS, Performance
+from shardline.monitoring.held_out import HeldOut
 from shardline.monitoring.predictions import PREDICTED, predicted_in
 from shardline.scoring.chunks import PREDICTIONS
 from shardline.spec.gates import MODEL
@@ -77,8 +79,8 @@ class Measurement:
             held_out=self._held_out.metrics if self._held_out else {},
         )
 
-    def check(self, harmless_fall: float) -> Check | str:
-        """The comparison with the held-out metric, or else why there is none. `harmless_fall` is in skill."""
+    def check(self, swings: HeldOut | None, periods: Mapping[int, float]) -> Check | str:
+        """The comparison with the held-out metric, or else why there is none. `periods` are the batch's."""
         truth = self._labelled.truth
         _, units = truth.units()
         measured = counted(units, "labelled row" if truth.groups is None else "labelled group")
@@ -94,7 +96,8 @@ class Measurement:
         if change is None:
             return f"{name} is not defined on these {measured}, or was not on the model's own"
 
-        change = replace(change, noise=math.hypot(change.noise, harmless_fall))
+        if swings:
+            change = replace(change, noise=math.hypot(change.noise, swings.harmless_fall(periods, change.skill_then)))
         text = f"{name} is {figure(change.now)} on {measured}, and was {figure(change.then)} on the model's own"
         if change.is_large_fall:
             return Check.of(False, MODEL, f"{text}; a constant has {figure(change.baseline_now)}")
