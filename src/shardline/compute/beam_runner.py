@@ -128,8 +128,8 @@ def _not_interactive() -> Iterator[None]:
     It would import Interactive Beam, which fails with pandas 3, and leave the pipeline's temporary folder behind.
     """
     with (
-        mock.patch("apache_beam.pipeline.alter_label_if_ipython", lambda transform, value: None),
-        mock.patch("apache_beam.pipeline.is_in_ipython", lambda: False),
+        mock.patch("apache_beam.pipeline.alter_label_if_ipython"),
+        mock.patch("apache_beam.pipeline.is_in_ipython", return_value=False),
     ):
         yield
 

@@ -80,7 +80,7 @@ def columns_of(tensors: Tensors) -> dict[str, list[Any]]:
 
     from shardline.export.formula import cell_names
 
-    columns = {}
+    columns: dict[str, list[Any]] = {}
     for name, values in tensors.items():
         is_null = values == "" if values.dtype == object else np.isnan(values)
         is_null[1::2] = False

@@ -54,7 +54,7 @@ def _column(output: Output, tensor: Array) -> pa.Array:
     column = pa.array(values, pa.type_for_alias(output.dtype))
     if not output.shape:
         return column
-    offsets = np.arange(0, len(column) + 1, math.prod(output.shape), np.int32)
+    offsets = np.arange(0, len(column) + 1, math.prod(output.shape), dtype=np.int32)
     return pa.ListArray.from_arrays(pa.array(offsets), column)
 
 
