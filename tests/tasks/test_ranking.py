@@ -130,6 +130,13 @@ def test_predict_needs_no_group(night, tmp_path):
     np.testing.assert_allclose(pq.read_table(tmp_path / "scored.parquet")["score"], scores_of(run.model, table))
 
 
+def test_a_column_may_be_named_like_the_output(tmp_path):
+    table = searches(100).rename_columns({"price": "score"})
+    model = shardline.run(pipeline(tmp_path, table), until="export").model
+    names = {input.column: input.name for input in Model.open(model).description.inputs}
+    assert names["score"] == "score_1"
+
+
 def test_a_worse_model_is_stopped_and_compared_only_on_groups_new_to_the_published_one(night, tmp_path):
     settings, first = night
     table = pa.concat_tables([searches(800), searches(300, seed=3, first=800)])

@@ -52,10 +52,10 @@ class NodeBuilder:
         as_text = self._layout(column, key).element == "text"
         return self._node(Column(column=column), (), key, as_text)
 
-    def inputs(self) -> tuple[Input, ...]:
-        """The columns that the nodes read, in the schema's order."""
+    def inputs(self, output_names: Sequence[str]) -> tuple[Input, ...]:
+        """The columns that the nodes read, in the schema's order. No tensor is named like an output."""
         columns = [node.op.raw_column for node in self.nodes if node.op.raw_column is not None]
-        tensor_names = inputs.tensor_names(dict.fromkeys(columns))
+        tensor_names = inputs.tensor_names(dict.fromkeys(columns), reserved=output_names)
         read_as_text = {node.op.raw_column for node in self.nodes if node.as_text}
         return tuple(
             self._layout(column, ()).as_input(column, tensor_names[column], as_text=column in read_as_text)

@@ -16,6 +16,7 @@ from shardline.ops.missing import Missing
 from shardline.ops.vocabulary import Vocabulary
 from shardline.ops.zscore import ZScore
 from shardline.spec.features import FeatureSettings
+from shardline.tasks.base import task_of
 from shardline.tasks.label import Label
 from shardline.tensors import expr, inputs
 
@@ -84,7 +85,8 @@ def design(
     if not features and not settings.module:
         raise SettingError(("features",), "no column is left to be a feature")
 
-    plan = Plan(inputs=builder.inputs(), nodes=builder.nodes, features=features, extras=defaults.extras, label=label)
+    raw_inputs = builder.inputs([output.name for output in task_of(label).outputs])
+    plan = Plan(inputs=raw_inputs, nodes=builder.nodes, features=features, extras=defaults.extras, label=label)
     _ = plan.training  # Building the graph is what checks the ops.
     return Design(plan, defaults.unless_identifier, defaults.unless_complete, defaults.notices, module_args)
 

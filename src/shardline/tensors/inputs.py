@@ -99,10 +99,10 @@ def is_scalar(arrow_type: pa.DataType) -> bool:
     return layout is not None and not layout.shape
 
 
-def tensor_names(names: Iterable[str]) -> dict[str, str]:
+def tensor_names(names: Iterable[str], reserved: Iterable[str] = ()) -> dict[str, str]:
     """A distinct name for each, that TensorFlow, ONNX and Python's keyword arguments all accept."""
     chosen: dict[str, str] = {}
-    taken = set(_RESERVED)
+    taken = {*_RESERVED, *map(str.lower, reserved)}
     # Names that need no change have the first choice.
     for original in sorted(names, key=lambda name: not (name.isascii() and name.isidentifier())):
         identifier = _as_identifier(original)
