@@ -8,6 +8,7 @@ from shardline.models.base import FAMILIES
 from shardline.ops import one_hot, target
 from shardline.orchestration import transport
 from shardline.scoring import explaining
+from shardline.serving.rows import joins as served_joins
 from shardline.spec import limits as settings
 from shardline.tables import limits
 from shardline.tasks import multilabel, survey
@@ -43,6 +44,7 @@ ROWS = [
     ("target", target.MOST_CLASSES),
     ("one_hot", one_hot.WIDEST),
     ("explain", explaining.MOST_WORK),
+    ("serve", served_joins.MOST_TABLE_BYTES),
 ]
 
 
