@@ -13,8 +13,10 @@ from support.programs import wait_until
 
 import shardline
 from shardline.serving.choosing import Chooser
+from shardline.serving.following import Follower
 from shardline.serving.metrics import Metrics
-from shardline.serving.settings import Canary
+from shardline.serving.settings import Canary, ModelSettings
+from shardline.store.repository import Version
 
 QUICKLY = ("--poll", "50ms", "--refresh", "100ms")
 
@@ -35,6 +37,12 @@ def add_version(job, number, copy_of, age=timedelta(0), change=None):
     staged.rename(job.models / str(number))
 
 
+def rename_a_class(folder):
+    """Damages a version so that it still loads."""
+    model = folder / "model.onnx"
+    model.write_bytes(model.read_bytes().replace(b"yes", b"yet"))
+
+
 def test_publishing_and_rolling_back_drop_no_request(job, rows, predicted):
     with our_server(job.folder, job.models, *QUICKLY) as server, steady_requests(server, rows[:3]) as replies:
         wait_for_version(replies, "2")
@@ -53,11 +61,6 @@ def test_publishing_and_rolling_back_drop_no_request(job, rows, predicted):
 
 
 def test_a_damaged_version_or_a_lost_repository_leaves_the_old_version_serving(job, rows):
-    def rename_a_class(folder):
-        """The model still loads."""
-        model = folder / "model.onnx"
-        model.write_bytes(model.read_bytes().replace(b"yes", b"yet"))
-
     def wait_for_failures():
         before = server.metric("load_failures_total", of="version")
         wait_until(lambda: server.metric("load_failures_total", of="version") > before + 2, "failures", 60)
@@ -72,9 +75,35 @@ def test_a_damaged_version_or_a_lost_repository_leaves_the_old_version_serving(j
         shutil.copy(job.folder / "away/1/model.onnx", job.folder / "away/3")
         (job.folder / "away").rename(job.models)
         wait_for_version(replies, "3")
-    assert server.output.count("warning: cannot change to version 3, so still serving version 2") == 1
+    assert server.output.count("warning: cannot change to version 3, so serving version 2") == 1
     assert "3/model.onnx is damaged" in server.output
     assert server.output.count("warning: cannot look for a new version") == 1
+
+
+def test_a_server_that_starts_on_a_damaged_version_serves_an_earlier_one_until_it_is_mended(job, rows, predicted):
+    rename_a_class(job.models / "2")
+    with our_server(job.folder, job.models, *QUICKLY) as server:
+        assert server.predict(rows[:1]).json["predictions"] == predicted["1"][:1]
+        shutil.copy(Version.open(str(job.models / "2")).artifacts["export"].uri + "/model.onnx", job.models / "2")
+        wait_until(lambda: server.predict(rows[:1]).version == "2", "version 2", 60)
+    assert server.output.count("warning: cannot change to version 2, so serving version 1") == 1
+
+
+def served_at_start(uri):
+    follower = Follower(ModelSettings(str(uri), {}, {}, poll=5, refresh=300), None, Metrics(shared=False))
+    return [served.version for served in follower.served]
+
+
+def test_no_withdrawn_model_stands_in_at_the_start_and_nothing_for_a_named_version(job):
+    shardline.rollback(job.file)
+    rename_a_class(job.models / "3")
+    assert served_at_start(job.models) == ["1"]
+    with pytest.raises(shardline.InputError, match=r"3/model\.onnx is damaged"):
+        served_at_start(job.models / "3")
+
+    rename_a_class(job.models / "1")
+    with pytest.raises(shardline.InputError, match=r"3/model\.onnx is damaged"):
+        served_at_start(job.models)
 
 
 def test_a_changed_table_is_read_again_and_a_lost_one_is_kept(job, rows):

@@ -3,7 +3,8 @@
 The answer follows from the store and the clock alone, so replicas agree, and a restart changes nothing.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from shardline.errors import InputError
@@ -52,6 +53,19 @@ class Chooser:
                 share = self._canary.share
                 return [Choice(newest.uri, newest, share), Choice(stable.uri, stable, 1 - share)]
         return [Choice(newest.uri, newest)]
+
+    def fallbacks(self, choices: list[Choice]) -> Iterator[Choice]:
+        """The earlier versions, the newest first, without the models that a rollback withdrew."""
+        if not self.follows:
+            return
+        yield from (replace(stable, share=1.0) for stable in choices[1:])
+        oldest_tried = min(int(choice.version) for choice in choices)
+        withdrawn: set[str] = set()
+        for version in self._repository.history():
+            is_earlier = version.number < oldest_tried
+            if is_earlier and version.model not in withdrawn and self._repository.is_whole(version.number):
+                yield Choice(version.uri, version)
+            withdrawn.update(version.withdraws)
 
     @property
     def _repository(self) -> Repository:

@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 import xxhash
 
@@ -24,6 +25,9 @@ from shardline.serving.settings import Canary, ModelSettings
 from shardline.serving.trouble import Trouble, cause
 from shardline.store import files
 from shardline.store.repository import Version
+
+# A fault that all versions share, such as a join's table being gone, should be reported soon.
+_MOST_FALLBACKS = 3
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Served:
 
 class Follower:
     def __init__(self, settings: ModelSettings, canary: Canary | None, metrics: Metrics) -> None:
-        """Load what is to be served now, or raise."""
+        """Load what is to be served now, or else an earlier version, or raise."""
         self._settings = settings
         self._metrics = metrics
         self._chooser = Chooser(settings.uri, canary)
@@ -50,7 +54,13 @@ class Follower:
         self._not_refreshing = Trouble()
         self.served: tuple[Served, ...] = ()
         """The model's version, and then the stable one if there is a canary."""
-        self._serve(self._chooser.choose())
+        choices = self._chooser.choose()
+        try:
+            self._serve(choices)
+        except ShardlineError as error:
+            if not self._fall_back(choices):
+                raise
+            self._report_failure(f"cannot change to version {choices[0].version}", error)
 
     @property
     def follows(self) -> bool:
@@ -76,6 +86,14 @@ class Follower:
             return " and ".join(f"version {one.version} ({100 * one.choice.share:g}%)" for one in served)
         return f"version {served[0].version}" if served[0].choice.record else "the export"
 
+    def _fall_back(self, choices: list[Choice]) -> bool:
+        """Serve an earlier version, as a server that had not been restarted would. Returns whether one loads."""
+        for choice in islice(self._chooser.fallbacks(choices), _MOST_FALLBACKS):
+            with suppress(ShardlineError):
+                self._serve([choice])
+                return True
+        return False
+
     def _keep_following(self) -> None:
         while True:
             time.sleep(self._settings.poll)
@@ -93,8 +111,11 @@ class Follower:
                 gc.collect()  # The command collects so seldom that the old model would stay for long.
             self._not_following.over("the repository can be followed again")
         except Exception as error:  # Whatever went wrong, what is loaded can still answer.
-            self._metrics.load_failures.labels("version").inc()
-            self._not_following.warn(f"{subject}, so still serving {self.describe()}", cause(error))
+            self._report_failure(subject, error)
+
+    def _report_failure(self, subject: str, error: Exception) -> None:
+        self._metrics.load_failures.labels("version").inc()
+        self._not_following.warn(f"{subject}, so serving {self.describe()}", cause(error))
 
     def _serve(self, choices: list[Choice]) -> None:
         self.served = tuple(Served(choice, self._scorer_for(choice)) for choice in choices)
