@@ -53,16 +53,15 @@ def test_a_line_has_the_row_as_sent_its_joined_values_and_its_prediction(log, ro
         served = {"served_request": "batch", "served_row": index, "served_version": "2"}
         added = {"plans_price": prices.get(row["plan"]), "served_prediction": predicted["2"][index]}
         time = datetime.fromisoformat(line.pop("served_at"))
-        assert line == row | served | added
+        assert line == row | served | added | {"served_derived.decade": None}
     assert (log / f"served_on={time.date()}").is_dir()
 
 
 def test_the_log_is_a_source_that_gives_the_same_predictions_again(log, two_nights, tmp_path):
     keep = ["served_prediction.probabilities"]
-    where = {"where": "served_request != 'tensors'"}
-    shardline.predict(two_nights.models, log, tmp_path / "again.parquet", keep=keep, set=where)
+    shardline.predict(two_nights.models, log, tmp_path / "again.parquet", keep=keep)
     again = pq.read_table(tmp_path / "again.parquet")
-    assert len(again) == len(logged(log)) - 2
+    assert len(again) == len(logged(log))
     assert again["probabilities"].to_pylist() == again[keep[0]].to_pylist()
 
 
@@ -78,7 +77,7 @@ def test_monitor_reads_the_log_whatever_one_client_has_sent(two_nights, rows, tm
 
 def test_the_exports_tensors_are_logged_as_columns(log, rows):
     real, missing = lines_of(log, "tensors")
-    assert {missing[name] for name in ("age", "visits per week", "plan", "joined", "decade")} == {None}
+    assert {missing[name] for name in ("age", "visits per week", "plan", "joined", "served_derived.decade")} == {None}
     joined = f"{datetime.fromisoformat(real['joined']):%Y-%m-%d %H:%M:%S}"
     (row,) = [row for row in rows if row["joined"] == joined]
     assert (real["age"], real["plan"]) == (int(row["age"]), row["plan"])

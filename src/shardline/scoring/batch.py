@@ -118,7 +118,7 @@ class Opener:
         if sheet is not None and self._naming.get("sheet", sheet) != sheet:
             warnings.append(f"the sheet {sheet!r} was scored, as there is no {self._naming['sheet']!r}; see `sheet`")
         for name, sql in self.needs.derive.items():
-            if chosen.derive.get(name, sql) != sql:
+            if name in chosen.derive and self.needs.given.derive.get(name, sql) != sql:
                 warnings.append(f"`derive.{name}` took the place of the model's own expression, which is {sql}")
         return warnings
 

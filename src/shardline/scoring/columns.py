@@ -88,7 +88,8 @@ def choose(needs: Needs, schema: pa.Schema, location: str) -> Columns:
     trained_names = {batch_name: trained_name for trained_name, batch_name in matches.items()}
     kept = {name: trained_names.get(name, name) for name in wanted.keep}
 
-    all_derivations = Derivations(derived.merged(needs.derive, needs.given.derive), [*trained, *origins])
+    expressions = derived.merged(derived.preferring_logged(needs.derive, origins), needs.given.derive)
+    all_derivations = Derivations(expressions, [*trained, *origins])
     possible, available = all_derivations.possible_from(origins, needs.trained.settings.get("types", {}))
     to_fill = _to_fill(wanted.joins, {*wanted.columns, *kept.values()} - available)
     required = _required(wanted, to_fill, all_derivations)

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 
+from shardline.spec.sql import quoted
+from shardline.store import request_log
 from shardline.tables.expressions import names_in
 
 
@@ -61,6 +63,17 @@ def merged(recorded: Mapping[str, str], given: Mapping[str, str]) -> dict[str, s
     derived = {name.lower() for name in recorded}
     first = {name: sql for name, sql in given.items() if name not in recorded and not _words(sql) & derived}
     return {**first, **recorded, **given}
+
+
+def preferring_logged(expressions: Mapping[str, str], columns: Collection[str]) -> dict[str, str]:
+    """In a request log, some rows may have brought a derived value in place of what it is derived from."""
+    preferring = dict(expressions)
+    for name, sql in expressions.items():
+        logged = request_log.derived(name)
+        if logged in columns:
+            computed = f"({sql}\n)"  # It may end in a comment.
+            preferring[name] = f"coalesce(try(cast_to_type({quoted(logged, 'duckdb')}, {computed})), {computed})"
+    return preferring
 
 
 @cache

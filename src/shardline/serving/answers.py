@@ -17,5 +17,7 @@ class Answer:
     """Gives the request's rows. Only the log needs them in this form."""
     request_id: str | None = None
     """The one in the request's body."""
+    are_inputs: bool = False
+    """Whether the rows were the export's own tensors."""
     media_type: str = JSON
     headers: Mapping[str, str] = field(default_factory=dict)

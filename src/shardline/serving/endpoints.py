@@ -19,6 +19,7 @@ from shardline.serving import open_inference, predict
 from shardline.serving.admission import Admission
 from shardline.serving.answers import Answer
 from shardline.serving.following import Follower, Served
+from shardline.serving.log_rows import LogRows
 from shardline.serving.log_writer import Entry, LogWriter
 from shardline.serving.metrics import Metrics
 from shardline.serving.refusals import RequestError, UnreadRequestError
@@ -42,6 +43,7 @@ class Endpoints:
         self._admission = Admission(limits)
         self._metrics = metrics
         self._log = log
+        self._log_rows = LogRows()
         self._failing = Trouble()
 
     def application(self) -> Starlette:
@@ -134,8 +136,8 @@ class Endpoints:
             raise RequestError(f"the request's id has {len(request_id):,} characters, and the limit is {_LONGEST_ID}")
         if self._log is None:
             return answer, None
-        pairs = zip(answer.sent_rows(), answer.scored.joined, strict=True)
-        rows = ({**sent, **joined} for sent, joined in pairs)
+        sent_rows = self._log_rows.of(answer.sent_rows(), served.scorer, answer.are_inputs)
+        rows = (sent | joined for sent, joined in zip(sent_rows, answer.scored.joined, strict=True))
         return answer, Entry.of(request_id, served.version, rows, answer.scored.predictions)
 
     def _as_refusal(self, error: Exception) -> RequestError:

@@ -74,7 +74,8 @@ def answer(served: Served, body: bytes, headers: Mapping[str, str], most_rows: i
 
     arrays = _read_inputs(request.inputs, body[json_length:])
     scorer = served.scorer
-    if not parameters.source_columns and tensor_inputs.are_exported_inputs(request.inputs, scorer):
+    are_inputs = not parameters.source_columns and tensor_inputs.are_exported_inputs(request.inputs, scorer)
+    if are_inputs:
         scored, sent_rows = tensor_inputs.score_exported_inputs(arrays, scorer)
     else:
         scored, sent_rows = tensor_inputs.score_source_columns(arrays, scorer)
@@ -84,10 +85,9 @@ def answer(served: Served, body: bytes, headers: Mapping[str, str], most_rows: i
         document["id"] = request.id
     document["outputs"], binary = _write_outputs(scored, outputs)
     text = msgspec.json.encode(document)
-    if not binary:
-        return Answer(text, scored, row_count, sent_rows, request.id, JSON)
-    length = {_JSON_LENGTH: str(len(text))}
-    return Answer(text + binary, scored, row_count, sent_rows, request.id, "application/octet-stream", length)
+    media_type = "application/octet-stream" if binary else JSON
+    length = {_JSON_LENGTH: str(len(text))} if binary else {}
+    return Answer(text + binary, scored, row_count, sent_rows, request.id, are_inputs, media_type, length)
 
 
 def _tensor_metadata(tensor: Input | Output) -> dict[str, Any]:

@@ -12,6 +12,6 @@ scorer            one model, loaded
 
 from shardline.serving.rows.errors import RowError
 from shardline.serving.rows.layout import RequestColumn
-from shardline.serving.rows.scorer import RowScorer, Scored
+from shardline.serving.rows.scorer import RowScorer, Scored, json_values
 
-__all__ = ["RequestColumn", "RowError", "RowScorer", "Scored"]
+__all__ = ["RequestColumn", "RowError", "RowScorer", "Scored", "json_values"]

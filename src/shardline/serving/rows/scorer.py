@@ -12,6 +12,7 @@ import pyarrow as pa
 from shardline.errors import InputError
 from shardline.export.model import Model
 from shardline.scoring import predictions
+from shardline.scoring.derived import Derivations
 from shardline.scoring.table_window import BatchParams
 from shardline.serving.rows.errors import RowError, renumbering
 from shardline.serving.rows.joins import TableSource
@@ -56,12 +57,12 @@ class Scored:
         joined: list[dict[str, Any]] = [{} for _ in range(self._count)]
         for rows, filled in self._prepared.joined:
             for name, column in filled.items():
-                for row, value in zip(rows, _json_values(column), strict=True):
+                for row, value in zip(rows, json_values(column), strict=True):
                     joined[row][name] = value
         return joined
 
 
-def _json_values(column: pa.Array) -> list[Any]:
+def json_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     """In forms that `predict` reads back: a length of time is seconds, and times and decimals are text."""
     if pa.types.is_duration(column.type):
         column = pa.array(as_numbers(column), from_pandas=True)
@@ -82,7 +83,7 @@ class RowScorer:
         self._runtime = model.load()
         changes = {name: table_changes.get(name, SourceChanges()) for name in described.joins}
         self._layouts = Layouts(model, all_params.values, unjoined=[name for name in changes if changes[name] is None])
-        self._records = Records(self._layouts.known_names)
+        self.records = Records(self._layouts.known_names)
         self._sources = {
             name: TableSource(name, described, given, all_params)
             for name, given in changes.items()
@@ -91,6 +92,9 @@ class RowScorer:
         self._tables = {name: source.read() for name, source in self._sources.items()}
         self.columns = self._layouts.request_columns()
         """The raw columns that a request needs."""
+        derivations = Derivations(described.source.get("derive", {}), self.records.names)
+        self.derivations = derivations.needed_for(input.column for input in described.inputs)
+        """The expressions from which inputs are made."""
 
     @classmethod
     def open(cls, uri: str, table_changes: TableChanges = {}, params: Params = {}) -> Self:
@@ -132,7 +136,7 @@ class RowScorer:
             return self._score_nothing()
         tables = self._tables
         groups = []
-        for numbers, columns in self._records.groups(rows):
+        for numbers, columns in self.records.groups(rows):
             with renumbering(numbers):
                 layout = self._layouts.of_keys(tuple(columns))
                 groups.append((numbers, layout.prepare(columns, len(numbers), tables)))
@@ -144,7 +148,7 @@ class RowScorer:
         if len(counts) > 1:
             lengths = ", ".join(f"{name!r} has {count:,}" for count, name in counts.items())
             raise InputError(f"all columns need the same number of rows, but {lengths}")
-        layout = self._layouts.of_keys(self._records.useful_keys(columns))
+        layout = self._layouts.of_keys(self.records.useful_keys(columns))
         count = max(counts, default=0)
         if not count:
             return self._score_nothing()
