@@ -95,6 +95,19 @@ def requests(rows, seed):
     return json.loads(json.dumps(table.to_pylist(), default=str))
 
 
+def test_labels_are_matched_by_a_key_that_only_the_later_requests_have(churn, tmp_path):
+    _, run = churn
+    earlier = requests(5000, 2)
+    later = [row | {"ticket": number} for number, row in enumerate(requests(300, 1))]
+    (tmp_path / "_request_log.json").write_text('{"format_version": 1}')
+    for date, rows in (("2026-01-01", earlier), ("2026-01-02", later)):
+        (tmp_path / f"served_on={date}").mkdir()
+        (tmp_path / f"served_on={date}/rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    labels = pa.table({"ticket": range(300), "churned": customers(300, 1)["churned"]})
+    findings = shardline.monitor(run, tmp_path, labels=labels, key="ticket", report=None)
+    assert (findings.rows, findings.performance.rows) == (5300, 300)
+
+
 def test_a_request_log_is_read_for_the_time_that_is_asked_for(churn, tmp_path):
     _, run = churn
     log = tmp_path / "log"

@@ -67,11 +67,24 @@ def test_a_category_that_the_model_reads_in_another_spelling_is_no_drift(monitor
     assert not monitor(replaced(table, "plan", pc.utf8_normalize(table["plan"], "NFD"))).drifted
 
 
-def test_many_rows_that_cannot_be_read_are_drift(monitor):
+def with_words_for_ages(count):
     table = unlabelled()
-    findings = monitor(replaced(table, "age", ["40"] * 700 + ["forty"] * 300), set={"max_bad_rows": 1000})
-    assert findings.reasons[0] == "30.0% of the rows could not be read (`max_missing_rise` is 0.1)"
-    assert "forty" in findings.warnings[-1]
+    return replaced(table, "age", ["forty"] * count + table["age"][count:].cast("string").to_pylist())
+
+
+@pytest.mark.parametrize(("count", "share"), [(300, "30.0%"), (1000, "100%")])
+def test_many_rows_that_cannot_be_read_are_drift(monitor, count, share):
+    (reason,) = monitor(with_words_for_ages(count)).reasons
+    assert reason.startswith(f"{share} of the rows could not be read (`max_missing_rise` is 0.1)")
+    assert "the frame, row 1: column 'age' has 'forty'" in reason
+
+
+def test_a_few_rows_that_cannot_be_read_are_a_warning_unless_they_are_forbidden(monitor):
+    findings = monitor(with_words_for_ages(3))
+    assert (findings.verdict, findings.rows) == ("no drift", 997)
+    assert "column 'age' has 'forty'" in findings.warnings[-1]
+    with pytest.raises(shardline.InputError, match="forty"):
+        monitor(with_words_for_ages(3), set={"max_bad_rows": 0})
 
 
 def test_what_is_accepted_is_no_drift(monitor):

@@ -20,6 +20,7 @@ from shardline.store import failures
 
 if TYPE_CHECKING:
     from shardline.monitoring.findings import Findings
+    from shardline.store.verdict import Check
 
 DEFAULT_REPORT = "monitor.html"
 
@@ -70,10 +71,16 @@ def monitor(
 def _without_temporary_paths(findings: "Findings") -> "Findings":
     reworded = {
         "source": frames.without_temporary_paths(findings.source),
+        "reasons": [frames.without_temporary_paths(text) for text in findings.reasons],
+        "checks": {topic: list(map(_reworded, checks)) for topic, checks in findings.checks.items()},
         "notices": [frames.without_temporary_paths(text) for text in findings.notices],
         "warnings": [frames.without_temporary_paths(text) for text in findings.warnings],
     }
     return findings.model_copy(update=reworded)
+
+
+def _reworded(check: "Check") -> "Check":
+    return check.model_copy(update={"text": frames.without_temporary_paths(check.text)})
 
 
 def _settings(section: dict[str, Any], overrides: Overrides) -> tuple[MonitorSettings, GateSettings]:

@@ -85,6 +85,9 @@ class Findings(MonitorDetails):
     report: str | None = None
     """The URI of the HTML report."""
 
+    def __repr__(self) -> str:
+        return f"<Findings {self.summary}>"
+
     @property
     def verdict(self) -> str:
         if self.drifted:

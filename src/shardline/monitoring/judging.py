@@ -32,13 +32,15 @@ class Judge:
         self._performance: Performance | None = None
         self._label_counts: LabelCounts | None = None
 
-    def count_rejected(self, rejected: int, scored: int) -> None:
+    def count_rejected(self, rejected: int, scored: int, examples: Sequence[str]) -> None:
         """A row that cannot be read has lost all its values, so their share has the limit of missing ones."""
         limit = self._gates.max_missing_rise
         read = rejected + scored
         if read >= FEWEST_ROWS and rejected > limit * read:
             problem = f"{share(rejected, read)} of the rows could not be read (`max_missing_rise` is {limit:g})"
-            self._add("rows", [Check.of(False, ROWS, problem)], needs_rows=False)
+            self._add("rows", [Check.of(False, ROWS, f"{problem}. The first is in {examples[0]}")], needs_rows=False)
+        else:
+            self.warnings += examples
 
     def compare_rows(self, observed: Observed, absent: Sequence[str]) -> None:
         """`absent` are the columns that the source lacks, and that were read as having no value."""

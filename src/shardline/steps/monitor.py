@@ -22,9 +22,10 @@ from shardline.spec.gates import GateSettings
 from shardline.spec.monitor import MonitorSettings
 from shardline.spec.params import Params, fill
 from shardline.spec.pipeline import Pipeline
+from shardline.steps.batch_scorer import Batch, census_of, with_typed_secrets
+from shardline.steps.delivery import first_rejections
 from shardline.steps.job import Job, Outcome
-from shardline.steps.monitor_sources import LabelTable, batch_request, is_request_log, open_rows
-from shardline.steps.predict import Batch, census_of, with_typed_secrets
+from shardline.steps.monitor_sources import LabelTable, batch_request, is_request_log, open_log, open_rows
 from shardline.store import files, request_log
 from shardline.store.artifact import Artifact, digest
 from shardline.store.cache import Attempt
@@ -103,11 +104,14 @@ class Monitoring:
             self._labels = LabelTable(model, settings.labels, all_params) if settings.labels else None
             request = batch_request(settings, self._is_log, all_params)
         optional = [*self._measured_columns(), *self._clocks()]
-        self._open_rows = cache(partial(open_rows, model, request, params, given_params, optional))
+        opening = partial(open_rows, model, params=params, given_params=given_params, optional=optional)
+        if self._is_log and self._labels:
+            opening = partial(open_log, opening, key=self._labels.key)
+        self._open_rows = cache(partial(opening, request))
 
     def identity(self) -> Any:
         with _in_this_section():
-            rows = None if self._is_empty_log() else self._open_rows().scoring.identity()
+            rows = None if self._is_empty_log() else self._open_rows().scorer.identity()
             labels = self._labels.identity() if self._labels else None
         model = [self._model.uri, digest(self._model.description.model_dump_json())]
         return [landing.VERSION, model, rows, labels, self._given_gates.model_dump(mode="json", exclude_unset=True)]
@@ -118,7 +122,7 @@ class Monitoring:
             return self._nothing(f"{self._location} has no request yet"), None
         with _in_this_section():
             try:
-                batch = self._open_rows().scoring.read(attempt, beam)
+                batch = self._open_rows().scorer.read(attempt, beam)
             except NoRowsError as empty:
                 return self._nothing(str(empty)), None
             if batch.rows:
@@ -126,7 +130,8 @@ class Monitoring:
             judge = Judge(self._reference, self._reference.limits_under(self._given_gates))
             judge.notices += batch.notices
             judge.warnings += batch.warnings
-            judge.count_rejected(batch.landed.dropped["rejected"], batch.rows)
+            if batch.landed.dropped["rejected"]:
+                judge.count_rejected(batch.landed.dropped["rejected"], batch.rows, first_rejections(attempt))
             if batch.rows:
                 self._compare(batch, judge, attempt, beam)
         return judge.findings(self._location, batch.landed.dropped), batch
@@ -146,8 +151,8 @@ class Monitoring:
             if name not in present:
                 raise SettingError(("monitor", "labels", "key"), f"{self._location} has no column {name!r}")
         kept = {name: name for name in self._measured_columns() if name in present}
-        scoring, absent = self._open_rows()
-        chunks, _ = scoring.score(batch, kept, attempt, beam, as_table=scored_table)
+        scorer, absent = self._open_rows()
+        chunks, _ = scorer.score(batch, kept, attempt, beam, as_table=scored_table)
         scored = Dataset(attempt.uri, [file for chunk in chunks for file in chunk.files])
 
         censuses = census_of(chunks)

@@ -10,7 +10,7 @@ from shardline.spec.beam import BeamSettings
 from shardline.spec.gates import GateSettings
 from shardline.spec.monitor import MonitorSettings
 from shardline.spec.params import Params
-from shardline.steps.delivery import first_rejections, temporary_attempt
+from shardline.steps.delivery import temporary_attempt
 from shardline.steps.monitor import Monitoring
 from shardline.store import failures, files
 
@@ -36,8 +36,6 @@ def run(
     monitoring = Monitoring(model, settings, gates, params, given_params=params)
     with temporary_attempt(report or "", beam) as attempt:
         findings, _ = monitoring.run(attempt, Beam(beam, attempt.scratch, in_threads))
-        if findings.dropped.get("rejected"):  # Their file goes with the attempt.
-            findings.warnings.extend(first_rejections(attempt))
     return findings
 
 

@@ -1,7 +1,7 @@
 """Opening what monitor reads: the rows, as predict does, and any second source of their labels."""
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -25,11 +25,13 @@ from shardline.spec import urls
 from shardline.spec.monitor import LateLabels, MonitorSettings
 from shardline.spec.params import Params
 from shardline.spec.predict import PredictSettings
-from shardline.steps.predict import Scoring
+from shardline.steps.batch_scorer import BatchScorer
 from shardline.store import request_log
 from shardline.store.cache import Attempt
 
 _MOST_ABSENT = 20
+_TOLERANT: dict[str, Any] = {"max_bad_rows": sys.maxsize}
+"""Values that stop fitting their column are a finding, and must not end the command with an error."""
 _SQL_TYPES = {"string": "VARCHAR", "int": "BIGINT", "float": "DOUBLE", None: "DOUBLE"}
 """Where SQL has another name than `source.types`."""
 
@@ -43,12 +45,10 @@ def is_request_log(uri: str) -> bool:
 def batch_request(settings: MonitorSettings, is_log: bool, params: Params) -> PredictSettings:
     """What predict would be asked for these rows. No `where` of training applies to a log, whose rows were served."""
     conditions = log_window.conditions(settings, params)
-    source = dict(settings.source)
+    source = _TOLERANT | settings.source
     if is_log:
         if source.get("where"):
             conditions.append(f"({source['where']})")
-        # Clients may spell a column in ways that are each valid, but do not fit one table.
-        source.setdefault("max_bad_rows", sys.maxsize)
         source["where"] = " AND ".join(conditions) or None
     elif conditions:
         problem = "applies to the request log of `shardline serve`; choose the rows of another source with its `where`"
@@ -58,7 +58,7 @@ def batch_request(settings: MonitorSettings, is_log: bool, params: Params) -> Pr
 
 
 class OpenRows(NamedTuple):
-    scoring: Scoring
+    scorer: BatchScorer
     absent: list[str]
     """The columns that the source lacks, and that are read as having no value."""
 
@@ -71,9 +71,9 @@ def open_rows(
     errors: list[LackingColumnError] = []
     while True:
         absent = [error.column for error in errors]
-        scoring = Scoring(model, _with_nulls(request, absent, model), params, given_params, optional)
+        scorer = BatchScorer(model, _with_nulls(request, absent, model), params, given_params, optional)
         try:
-            scoring.open()
+            scorer.open()
         except LackingColumnError as error:
             errors.append(error)
             if len(errors) > most_absent:
@@ -81,7 +81,23 @@ def open_rows(
             continue
         except NoRowsError:
             pass
-        return OpenRows(scoring, absent)
+        return OpenRows(scorer, absent)
+
+
+def open_log(
+    open_request: Callable[[PredictSettings], OpenRows], request: PredictSettings, key: Sequence[str]
+) -> OpenRows:
+    """Clients may have begun to send the labels' `key` after the first lines, from which the columns are taken."""
+    rows = open_request(request)
+    try:
+        present = rows.scorer.open().reader.schema.names
+    except NoRowsError:
+        return rows
+    unseen = {name: "string" for name in key if name not in present}
+    if not unseen:
+        return rows
+    types = unseen | (request.source.get("types") or {})
+    return open_request(request.model_copy(update={"source": request.source | {"types": types}}))
 
 
 def _with_nulls(request: PredictSettings, absent: Sequence[str], model: Model) -> PredictSettings:
@@ -104,7 +120,7 @@ class LabelTable:
         label = model.description.label.column
         if label in self.key:
             raise SettingError(("monitor", "labels", "key"), f"{label!r} is the label; name a column of ids")
-        changes = settings.source.changes
+        changes = _TOLERANT | settings.source.changes
         request = PredictSettings(uri=changes.pop("uri"), source=changes).with_secrets_of(settings.source)
         wanted = Wanted(columns=[*self.key, label], numbers=())
         # What chose and named the rows of training says nothing of this table.

@@ -1,0 +1,154 @@
+"""Reading, joining and scoring a source's rows, for predict and for monitor."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from shardline.compute.beam import Beam
+from shardline.compute.dataset import Dataset
+from shardline.errors import NoRowsError
+from shardline.export.model import Model
+from shardline.scoring import layout, predictions
+from shardline.scoring.batch import OpenBatch, batch_opener
+from shardline.scoring.census import Census
+from shardline.scoring.chunks import (
+    ChunkScorer,
+    ScoredChunk,
+    score_chunks,
+)
+from shardline.scoring.explaining import Explainer
+from shardline.scoring.table_window import BatchParams
+from shardline.sources import landing
+from shardline.sources.landing import Landed
+from shardline.sources.reader import ALL
+from shardline.spec.params import Params
+from shardline.spec.pipeline import Pipeline
+from shardline.spec.predict import BatchSettings, PredictJoin, PredictSettings
+from shardline.steps.batch_joins import BatchJoins, Filled, check_join_names
+from shardline.store.artifact import Artifact, digest
+from shardline.store.cache import Attempt
+from shardline.wording import counted
+
+Request = TypeVar("Request", bound=BatchSettings)
+
+
+def with_typed_secrets(request: Request, pipeline: Pipeline, model: Model) -> Request:
+    """No model records a password that was typed into the URL of a join, but it serves all steps of this process."""
+    joins = dict(request.joins)
+    for name, recorded in model.description.joins.items():
+        given = joins.get(name, PredictJoin()).source
+        if name in pipeline.joins and pipeline.joins[name].source.uri == (given.uri or recorded.source["uri"]):
+            source = given.with_secrets_of(pipeline.joins[name].source)
+            joins[name] = PredictJoin().model_copy(update={"source": source})
+    return request.model_copy(update={"joins": joins})
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A source's rows in an attempt's folder, typed and joined as in training."""
+
+    opened: OpenBatch
+    landed: Landed
+    filled: Filled
+    notices: list[str]
+    warnings: list[str]
+
+    @property
+    def rows(self) -> int:
+        return self.landed.rows[ALL]
+
+    @property
+    def tables(self) -> dict[str, Artifact]:
+        """Those of the joins, as an outcome's further inputs."""
+        return {f"{name} table": table for name, table in self.filled.tables.items()}
+
+
+class BatchScorer:
+    """One model and one source."""
+
+    def __init__(
+        self,
+        model: Model,
+        request: PredictSettings,
+        params: Params,
+        given_params: Collection[str],
+        optional: Sequence[str] = (),
+    ) -> None:
+        """The `optional` columns are read too, if the source has them."""
+        self._model = model
+        self.opener = batch_opener(model, request, params, given_params, optional)
+        self._params = BatchParams(model.description.params, {**model.description.params, **params}, given_params)
+        self._table_changes = {name: join.source for name, join in request.joins.items()}
+        check_join_names(model.description, self._table_changes)
+        self._joins: dict[str, BatchJoins] = {}
+
+    def open(self) -> OpenBatch:
+        return layout.borrowing(self.opener.open, self.opener.training_spelling)
+
+    def identity(self) -> Any:
+        try:
+            opened = self.open()
+            batch = [opened.reader.identity, opened.reader.source.fingerprint()]
+        except NoRowsError as empty:
+            return str(empty)
+        return [*batch, self._joins_of(opened).identity()]
+
+    def read(self, attempt: Attempt, beam: Beam) -> Batch:
+        opened, landed = layout.borrowing(partial(self._land, attempt, beam), self.opener.training_spelling)
+        filled = self._joins_of(opened).fill(Dataset(attempt.uri, landed.files), attempt, beam)
+        notices = [*self.opener.window.notices, *opened.notices, *landed.notices, *filled.notices]
+        return Batch(opened, landed, filled, notices, [*opened.warnings, *self._unscored(landed), *filled.warnings])
+
+    def score(
+        self,
+        batch: Batch,
+        kept: Mapping[str, str],
+        attempt: Attempt,
+        beam: Beam,
+        explainer: Explainer | None = None,
+        as_table: Callable[..., pa.Table] = predictions.table,
+    ) -> tuple[list[ScoredChunk], int]:
+        """As `score_chunks`. `kept` has the column to pass through under each name."""
+        needs = self.opener.needs
+        rows = batch.filled.dataset
+        columns = rows.columns([*kept.values(), *needs.wanted.columns])
+        scorer = ChunkScorer(self._model, columns, kept, needs.given.literal, attempt, explainer, as_table)
+        scored, reused = score_chunks(scorer, rows, ALL, beam)
+        count = sum(file.rows or 0 for chunk in scored for file in chunk.files)
+        if count != batch.rows:
+            raise AssertionError(f"{batch.rows} rows gave {count} predictions")
+        return scored, reused
+
+    def _joins_of(self, opened: OpenBatch) -> BatchJoins:
+        """They are made once, so that the tables read are those that the cache key was made of."""
+        key = digest(opened.to_fill)
+        if key not in self._joins:
+            self._joins[key] = BatchJoins(self._model.description, opened.to_fill, self._table_changes, self._params)
+        return self._joins[key]
+
+    def _land(self, attempt: Attempt, beam: Beam, borrowed: dict[str, Any]) -> tuple[OpenBatch, Landed]:
+        opened = self.opener.open(borrowed)
+        return opened, landing.land(opened.reader, attempt, beam)
+
+    def _unscored(self, landed: Landed) -> list[str]:
+        """Warnings of rows that the caller may expect a prediction for."""
+        warnings = list(self.opener.window.warnings)
+        filtered = landed.dropped["filtered"]
+        rejected = landed.dropped["rejected"]
+        read = landed.rows[ALL] + filtered + rejected
+        if filtered and self.opener.window.unasked_where:
+            cause = f"the `where` of training left out {filtered:,} of {counted(read, 'row')}"
+            warnings.append(f"{cause}: {self.opener.needs.where}; `--set where=null` scores them all")
+        if rejected:
+            warnings.append(f"{rejected:,} of {counted(read, 'row')} could not be read, and got no prediction")
+        if not read:
+            warnings.append(f"{self.opener.location} has no rows")
+        return warnings
+
+
+def census_of(scored: Sequence[ScoredChunk]) -> dict[str, Census]:
+    """By input column."""
+    return {name: Census.total(chunk.censuses[name] for chunk in scored) for name in scored[0].censuses}
