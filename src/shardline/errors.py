@@ -11,6 +11,9 @@ from typing import Any
 Key = tuple[str | int, ...]
 """A setting's path in the pipeline file, like ("features", "columns", "age", 0)."""
 
+INTERNAL_PREFIX = "_shardline_"
+"""Begins the name of a column that Shardline adds for its own use, and that no message offers."""
+
 _MOST_CHOICES_SHOWN = 20
 
 
@@ -91,7 +94,7 @@ def dotted(key: Key) -> str:
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is not one of `known`, with the nearest right name or else the choices."""
-    choices = {choice.lower(): choice for choice in known}
+    choices = {choice.lower(): choice for choice in known if not choice.startswith(INTERNAL_PREFIX)}
     problem = f"unknown {what} {name!r}"
     if not choices:
         return f"{problem}; there are none"

@@ -63,6 +63,24 @@ def test_rows_with_no_prediction_keep_their_places(trained, batch, expected):
     assert "the frame, row 6: column 'area' has 'large'" in said
 
 
+def test_kept_columns_come_back_as_they_were_given(trained, batch):
+    own = {
+        "town": batch["town"].astype(pd.CategoricalDtype(list("zcba"), ordered=True)),
+        "floors": pd.array(range(40), "Int8"),
+        "sold": pd.period_range("2026-01", periods=40, freq="M"),
+        "rooms": [(1, 2)] * 40,
+    }
+    frame = batch.assign(**own).set_axis(pd.CategoricalIndex(list("xy") * 20, name="agent"))
+    result = shardline.predict(trained, frame, keep=["agent", *own])
+    pd.testing.assert_frame_equal(result[list(own)], frame[list(own)])
+    pd.testing.assert_extension_array_equal(result["agent"].array, frame.index.array)
+
+
+def test_a_kept_enum_of_polars_stays_one(trained, batch_file):
+    frame = pl.from_arrow(pq.read_table(batch_file)).cast({"town": pl.Enum(list("zcba"))})
+    assert shardline.predict(trained, frame, keep=["town"])["town"].equals(frame["town"], check_dtypes=True)
+
+
 def test_no_rows_and_no_scored_rows(trained, batch):
     with pytest.warns(UserWarning, match="the frame has no rows"):
         assert shardline.predict(trained, batch[:0]).to_dict("list") == {"value": []}
@@ -84,5 +102,7 @@ def test_a_frame_to_a_file(trained, batch, expected, tmp_path):
 def test_errors_speak_of_the_frame(trained, batch):
     with pytest.raises(shardline.InputError, match=r"^the frame lacks a column that the model needs"):
         shardline.predict(trained, batch.drop(columns="area"))
+    with pytest.raises(shardline.InputError, match=r"unknown column 'zzz'; choose from area, town, plan$"):
+        shardline.predict(trained, batch, set={"types": {"zzz": "int"}})
     with pytest.raises(shardline.InputError, match="cannot reach this process's memory"):
         shardline.predict(trained, batch, beam={"runner": "DaskRunner"})

@@ -139,7 +139,8 @@ def _predict_frame(model: str, frame: Any, request: PredictSettings, params: Par
     with frames.as_files({"source": alignment.numbered(rows)}) as given:
         changes = {"uri": given["source"], "source": source, "keep": (*request.keep, alignment.ROW_NUMBER)}
         predictions = _predict_table(model, request.model_copy(update=changes), params, beam)
-    return conversion.like(frame, alignment.aligned(predictions, rows, request.keep))
+    table = alignment.aligned(predictions, len(rows))
+    return conversion.like(frame, rows, table, alignment.own_columns(rows, request.keep))
 
 
 def beam_settings(beam: Mapping[str, Any], is_in_memory: bool) -> BeamSettings:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from shardline.errors import InputError
+from shardline.errors import INTERNAL_PREFIX, InputError
 
-ROW_NUMBER = "_shardline_row"
+ROW_NUMBER = f"{INTERNAL_PREFIX}row"
 
 
 def numbered(rows: pa.Table) -> pa.Table:
@@ -16,18 +16,18 @@ def numbered(rows: pa.Table) -> pa.Table:
     return rows.append_column(ROW_NUMBER, pa.array(np.arange(len(rows))))
 
 
-def aligned(predictions: pa.Table, rows: pa.Table, keep: Sequence[str]) -> pa.Table:
-    """A row for each of `rows`, from the predictions for `numbered(rows)`, which start with the columns in `keep`.
-
-    Those that `rows` has are taken from there, so that a row with no prediction still has them.
-    """
+def aligned(predictions: pa.Table, count: int) -> pa.Table:
+    """A row for each of `count` numbered rows. One that has no prediction gets missing values."""
     scored = predictions[ROW_NUMBER].cast(pa.int64()).to_numpy()
-    places = np.full(len(rows), -1)
+    places = np.full(count, -1)
     places[scored] = np.arange(len(predictions))
-    table = predictions.drop_columns(ROW_NUMBER).take(pa.array(places, mask=places < 0))
-    for place, name in enumerate(dict.fromkeys(keep)):
-        if name in rows.column_names:
-            # Beside an output of the same name, the kept column has been renamed.
-            field = rows.field(name).with_name(table.column_names[place])
-            table = table.set_column(place, field, rows[name])
-    return table
+    return predictions.drop_columns(ROW_NUMBER).take(pa.array(places, mask=places < 0))
+
+
+def own_columns(rows: pa.Table, keep: Sequence[str]) -> dict[int, int]:
+    """For each kept column that the frame itself has: its place in the predictions, and its place in `rows`.
+
+    The predictions start with the kept columns, but rename one that has the name of an output.
+    """
+    names = rows.column_names
+    return {place: names.index(name) for place, name in enumerate(dict.fromkeys(keep)) if name in names}

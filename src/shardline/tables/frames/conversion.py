@@ -1,6 +1,7 @@
 """A frame of any library as an Arrow table and as Parquet, and a table as a frame of the caller's library."""
 
 import sys
+from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
@@ -43,12 +44,18 @@ def to_table(frame: Any) -> tuple[pa.Table, list[str]]:
     return table.rename_columns(names), warnings
 
 
-def like(frame: Any, table: pa.Table) -> Any:
-    """A table with a row for each of the frame's, in the frame's library."""
+def like(frame: Any, rows: pa.Table, table: pa.Table, own_columns: Mapping[int, int]) -> Any:
+    """A table with a row for each of the frame's, in the frame's library. `rows` is the frame as a table.
+
+    `own_columns` maps places in `table` to places in `rows`. Those columns are taken from the frame as it has them.
+    """
     if _is_a(frame, "pandas", "DataFrame"):
         from shardline.tables.frames import of_pandas
 
-        return of_pandas.from_table(table, frame.index)
+        return of_pandas.with_columns_of(frame, of_pandas.from_table(table, frame.index), own_columns)
+    for place, own_place in own_columns.items():
+        field = rows.field(own_place).with_name(table.column_names[place])
+        table = table.set_column(place, field, rows[own_place])
     if _is_a(frame, "polars", "DataFrame") or _is_a(frame, "polars", "LazyFrame"):
         return sys.modules["polars"].from_arrow(table)
     return table

@@ -1,7 +1,7 @@
 """pandas' frames as Arrow tables, and back. `pa.Table.from_pandas` refuses many frames, and changes others silently."""
 
 import datetime
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -55,6 +55,14 @@ def from_table(table: pa.Table, index: pd.Index) -> pd.DataFrame:
             frame[name] = pd.arrays.ArrowExtensionArray(column)
     frame.index = index
     return frame
+
+
+def with_columns_of(frame: pd.DataFrame, result: pd.DataFrame, places: Mapping[int, int]) -> pd.DataFrame:
+    """Put columns of `frame` into `result`, with their dtypes. `places` maps the result's to those in `to_table`."""
+    columns = [series for _, series in _columns(frame)]
+    for place, own_place in places.items():
+        result[result.columns[place]] = columns[own_place].set_axis(result.index)
+    return result
 
 
 def _columns(frame: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
