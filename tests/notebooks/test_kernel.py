@@ -1,11 +1,15 @@
 """The manual's cells in a Jupyter kernel, which has a running event loop, no terminal and no main file."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import apache_beam
 import nbformat
 import pytest
 from nbclient import NotebookClient
+
+from shardline.compute import beam_ipython
 
 MANUAL = Path(__file__).parents[2] / "docs/notebooks.md"
 MORE_CELLS = [
@@ -44,3 +48,11 @@ def test_the_manual_in_a_kernel(tmp_path, monkeypatch):
     assert printed(empty).count("UserWarning: the frame has no rows") == 2
     assert list(tmp_path.glob("beam-*")) == []
     assert shown(has_tensorflow, "text/plain") == "False"
+
+
+def test_beam_still_notices_ipython_for_the_users_own_pipelines(monkeypatch):
+    monkeypatch.setattr("IPython.get_ipython", object)
+    with beam_ipython.unnoticed(), ThreadPoolExecutor() as other_thread:
+        assert not apache_beam.pipeline.is_in_ipython()
+        assert other_thread.submit(apache_beam.pipeline.is_in_ipython).result()
+    assert apache_beam.pipeline.is_in_ipython()

@@ -1,11 +1,10 @@
 """Running one Beam pipeline to its end on the chosen runner."""
 
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
-from unittest import mock
 
 import apache_beam
 import tenacity
@@ -14,7 +13,7 @@ from apache_beam.runners.portability.portable_runner import PortableRunner
 from apache_beam.runners.runner import PipelineState, create_runner
 
 from shardline import errors, progress
-from shardline.compute import beam_job_server, beam_options
+from shardline.compute import beam_ipython, beam_job_server, beam_options
 from shardline.spec.beam import BeamSettings
 
 Build = Callable[[apache_beam.Pipeline], object]
@@ -116,22 +115,9 @@ def _submit(runner: Any, options: PipelineOptions, build: Build) -> Any:
         pipeline = apache_beam.Pipeline(runner=runner, options=options)
     except ValueError as error:
         raise errors.SettingError(("beam",), " ".join(str(error).split())) from None
-    with _not_interactive():
+    with beam_ipython.unnoticed():
         build(pipeline)
         return pipeline.run()
-
-
-@contextmanager
-def _not_interactive() -> Iterator[None]:
-    """Keep Beam from taking our pipeline for one that was typed into a notebook. It has no option for that.
-
-    It would import Interactive Beam, which fails with pandas 3, and leave the pipeline's temporary folder behind.
-    """
-    with (
-        mock.patch("apache_beam.pipeline.alter_label_if_ipython"),
-        mock.patch("apache_beam.pipeline.is_in_ipython", return_value=False),
-    ):
-        yield
 
 
 def _wait(result: Any) -> str:
