@@ -1,6 +1,9 @@
 """An Airflow DAG that compares each day's orders with the served model's, and retrains when they have drifted.
 
 Use it in place of `returns_nightly`, once that or `make warehouse-demo` has published a first model.
+
+A fault upstream is drift too, and must not be learned. So the task `check` first fails the run for any change that
+is not expected, and a person decides.
 """
 
 from datetime import UTC, date, datetime, timedelta
@@ -26,10 +29,15 @@ ORDERS_OF_THE_DAY = {
     "source": {"partition": {"column": "placed_at", "every": "1d", "start": "{start}", "end": "{end}"}},
 }
 
+# The mix of these follows seasons and campaigns, and the predictions and the metric move with it.
+MAY_SHIFT = ["category", "channel", "discount"]
+# Even they may not go missing, nor have nearly all their values replaced.
+EXPECTED_CHANGES = {"columns": {name: {"max_drift": 0.8} for name in MAY_SHIFT}, "accept": ["model"]}
+
 
 @task
 def decide(result, dag_run=None):
-    """Skip the retraining, or return the columns whose change its gates are to accept."""
+    """Skip the retraining unless there is drift, and the last one was long enough ago."""
     if not result["drifted"]:
         raise AirflowSkipException("monitor found no drift")
 
@@ -39,7 +47,6 @@ def decide(result, dag_run=None):
     if today != last and today - last < LEAST_TIME_BETWEEN_RETRAININGS:
         raise AirflowSkipException(f"the last retraining was on {last}; delete the Variable {LAST_RETRAINING} to go on")
     Variable.set(LAST_RETRAINING, today.isoformat())
-    return result.get("drifted_columns", [])
 
 
 with DAG(
@@ -50,10 +57,18 @@ with DAG(
     tags=["shardline"],
     doc_md=__doc__,
 ) as dag:
+    check = StepOperator(
+        task_id="check",
+        step="monitor",
+        node="check",
+        pipeline=returns,
+        window="1d",
+        settings={"monitor": ORDERS_OF_THE_DAY, "gates": EXPECTED_CHANGES},
+        fail_on_drift=True,
+    )
     monitor = StepOperator(
         task_id="monitor", step="monitor", pipeline=returns, window="1d", settings={"monitor": ORDERS_OF_THE_DAY}
     )
-    drifted_columns = decide(monitor.output["result"])
-    pipeline_group(
-        returns, group_id="retrain", window="90d", operator_args={"settings": {"gates.accept": drifted_columns}}
-    )
+    retrain = pipeline_group(returns, group_id="retrain", window="90d")
+    check >> monitor
+    decide(monitor.output["result"]) >> retrain

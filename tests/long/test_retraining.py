@@ -1,4 +1,4 @@
-"""dags/returns_monitoring.py under Airflow, over days on which the orders first stay as they were, and then change."""
+"""dags/returns_monitoring.py under Airflow, over days on which the orders are steady, then shift, then break."""
 
 import runpy
 import shutil
@@ -15,14 +15,16 @@ DAYS = ("2026-04-02", "2026-04-04", "2026-04-05", "2026-04-11")
 
 @pytest.fixture(scope="module")
 def checkout(tmp_path_factory):
-    """With a first model, and with amounts that are in cents from 3 April on. It trains trees, to save time."""
+    """With a first model. The shops close on 3 April, and amounts are in cents from the 10th. It trains trees."""
     folder = tmp_path_factory.mktemp("checkout")
     (folder / "dags").mkdir()
     shutil.copy(REPOSITORY / f"dags/{DAG}.py", folder / "dags")
     warehouse = folder / "pipelines/data/warehouse.duckdb"
     runpy.run_path(str(REPOSITORY / "pipelines/warehouse_data.py"))["make"](warehouse)
     with duckdb.connect(warehouse) as database:
-        database.execute("UPDATE orders SET amount = amount * 100 WHERE placed_at >= '2026-04-03 00:00:00+00'")
+        database.execute("SET TimeZone = 'UTC'")
+        database.execute("UPDATE orders SET channel = 'web' WHERE channel = 'shop' AND placed_at >= '2026-04-03'")
+        database.execute("UPDATE orders SET amount = amount * 100 WHERE placed_at >= '2026-04-10'")
 
     text = (REPOSITORY / "pipelines/warehouse.yaml").read_text()
     text = text.replace("model: mlp, seed: 0, epochs: 5", "model: gbdt").replace("savedmodel, ", "")
@@ -50,7 +52,8 @@ def days(airflow, checkout):
 
 
 def assert_only_monitor_ran(states):
-    assert {task: state for task, state in states.items() if state != "skipped"} == {"monitor": "success"}
+    not_skipped = {task: state for task, state in states.items() if state != "skipped"}
+    assert not_skipped == {"check": "success", "monitor": "success"}
 
 
 def test_a_day_without_drift_retrains_nothing(days):
@@ -62,35 +65,29 @@ def test_a_day_without_drift_retrains_nothing(days):
 
 def test_the_first_day_with_drift_publishes_a_model_that_has_seen_it(days):
     results, states = days["2026-04-04"]
-    assert results["monitor"]["drifted_columns"] == ["amount"]
+    assert results["monitor"]["drifted_columns"] == ["channel"]
     assert set(states.values()) == {"success"}
     assert manifest(results["retrain.ingest"]["uri"])["details"]["params"]["end"] == "2026-04-04"
     assert results["retrain.publish"]["version"] == 2
 
 
-def test_drift_that_outlasts_the_retraining_starts_no_other_for_a_week(days):
+def test_drift_that_outlasts_the_retraining_starts_no_other_the_next_day(days):
     results, states = days["2026-04-05"]
     assert results["monitor"].items() >= {"drifted": True, "version": 2}.items()
     assert_only_monitor_ran(states)
-    results, _ = days["2026-04-11"]
-    assert results["retrain.publish"]["version"] == 3
 
 
-def test_a_retraining_accepts_the_change_in_the_column_that_drifted(days):
-    results, _ = days["2026-04-11"]
-    checks = manifest(results["retrain.validate"]["uri"])["checks"]
-    assert {check["subject"] for check in checks if check["status"] == "accepted"} == {"amount"}
+def test_a_column_that_broke_upstream_fails_the_run_and_is_not_learned(days):
+    results, states = days["2026-04-11"]
+    assert results["check"]["drifted_columns"] == ["amount"]
+    assert states["check"] == "failed"
+    assert "success" not in states.values()
 
 
 def test_the_lineage_has_the_same_datasets_on_each_day_and_the_version_that_was_monitored(airflow, days, checkout):
-    def names(event):
-        return [dataset["name"] for dataset in event["inputs"] + event["outputs"]]
-
-    for task in days["2026-04-04"][0]:
-        first, *later = airflow.lineage(f"{DAG}.{task}")
-        assert later
-        assert all(names(event) == names(first) != [] for event in later)
-
-    models = [event["inputs"][0] for event in airflow.lineage(f"{DAG}.monitor")]
-    assert {model["name"] for model in models} == {f"{checkout}/pipelines/data/models/returns"}
-    assert [model["facets"]["version"]["datasetVersion"] for model in models] == ["1", "1", "2", "2"]
+    events = airflow.lineage(f"{DAG}.monitor")
+    names = [[dataset["name"] for dataset in event["inputs"] + event["outputs"]] for event in events]
+    assert names == [names[0]] * 3
+    models = [event["inputs"][0] for event in events]
+    assert models[0]["name"] == f"{checkout}/pipelines/data/models/returns"
+    assert [model["facets"]["version"]["datasetVersion"] for model in models] == ["1", "1", "2"]
