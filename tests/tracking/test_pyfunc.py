@@ -1,5 +1,6 @@
 """A version, as `mlflow.pyfunc` loads it, beside `predict`."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -15,13 +16,19 @@ from shardline.store.repository import Version
 from shardline.tracking import packaging
 
 SAMPLES = sorted((Path(__file__).parents[1] / "compatibility/samples").iterdir())
+# What releases have written into users' registries, the newest last. Add to it, and never change or remove one.
+FLAVORS = [
+    {
+        "loader_module": "shardline.tracking.pyfunc",
+        "data": "data/model",
+        "config": {"format_version": 1, "joins": {}, "params": {}},
+    },
+]
+# One for each type of output column. tests/scoring/test_request_models.py compares the scorer on every task.
 LABELS = {
     "binary": {"column": "churned"},
-    "multiclass": {"column": "tier"},
-    "regression": {"column": "spend"},
     "quantile": {"column": "spend", "quantiles": [0.1, 0.9]},
     "multilabel": {"column": "topics"},
-    "ranking": {"column": "stars", "group": "shop"},
 }
 
 
@@ -34,8 +41,6 @@ def shoppers(rows, seed):
     frame["stay"] = pd.to_timedelta(frame["spend"].round() - 4800, unit="h")
     frame["basket"] = [np.array([spend, 1], np.float32) for spend in frame["spend"]]
     frame["topics"] = [[churned, tier] for churned, tier in zip(frame["churned"], frame["tier"], strict=True)]
-    frame["stars"] = frame["tier"].map({"low": 0, "mid": 1, "high": 2})
-    frame["shop"] = [f"shop {row % 60}" for row in range(rows)]
     return frame
 
 
@@ -50,7 +55,7 @@ def published(folder, **settings):
 def trained_for(task, folder):
     shoppers(600, seed=0).to_parquet(folder / "rows.parquet")
     label = LABELS[task] | {"task": task}
-    unused = {"customer_id", "churned", "tier", "spend", "topics", "stars", "shop"} - set(map(str, label.values()))
+    unused = {"customer_id", "churned", "tier", "spend", "topics"} - {label["column"]}
     source = {"uri": str(folder / "rows.parquet"), "derive": {"decade": "age // 10", "month": "month(joined)"}}
     return published(folder, source=source, label=label, features={"exclude": sorted(unused)})
 
@@ -78,6 +83,8 @@ def test_it_equals_predict_however_pandas_holds_the_rows(task, tmp_path):
     assert model.predict(batch[:0]).shape == (0, expected.shape[1])
     with pytest.raises(mlflow.MlflowException, match="row 0, column 'age'"):
         model.predict(batch.assign(age="old"))
+    with pytest.warns(UserWarning, match="most values of 'plan' are categories that the model does not know"):
+        model.predict(batch.assign(plan="new"))
 
 
 @pytest.fixture(scope="module")
@@ -101,12 +108,16 @@ def joined(tmp_path_factory):
     return folder, model, expected
 
 
+@pytest.mark.filterwarnings("error:the join")
 def test_it_fills_in_joins_from_tables_that_may_have_moved(joined):
     folder, model, expected = joined
     batch = pd.read_csv(folder / "batch.csv", dtype={"car": str})
     loaded = mlflow.pyfunc.load_model(model)
     pd.testing.assert_frame_equal(loaded.predict(batch), expected, check_exact=True)
     assert not loaded.predict(batch.assign(car_seats=2)).equals(expected)
+    with pytest.warns(UserWarning, match="has no match for most rows") as caught:
+        loaded.predict(batch.assign(car="unlisted"))
+    assert "the join car " in str(caught[0].message)
 
     other_cars = pd.read_csv(folder / "cars.csv", dtype={"plate": str}).assign(seats=2)
     other_cars.to_parquet(folder / "other.parquet")
@@ -116,16 +127,26 @@ def test_it_fills_in_joins_from_tables_that_may_have_moved(joined):
     pd.testing.assert_frame_equal(with_other_cars[is_listed], loaded.predict(batch.assign(car_seats=2))[is_listed])
 
 
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
-def test_an_earlier_releases_version_can_be_registered(sample, tmp_path):
-    [version] = sample.glob("models/*/2")
-    packaging.save(Version.open(str(version)), tmp_path / "mlflow")
-    found = mlflow.pyfunc.load_model(str(tmp_path / "mlflow")).predict(pd.read_csv(sample / "rows.csv"))
+def assert_predicts_as_its_release_did(folder, sample):
+    found = mlflow.pyfunc.load_model(str(folder)).predict(pd.read_csv(sample / "rows.csv"))
     expected = pd.read_json(sample / "predictions-2.jsonl", lines=True)
     np.testing.assert_allclose(found["probabilities"].tolist(), expected["probabilities"].tolist(), atol=1e-5)
 
 
-def test_a_model_of_a_later_release_is_refused(joined):
-    _, model, _ = joined
-    with pytest.raises(shardline.InputError, match="format version 2"):
-        mlflow.pyfunc.load_model(model, model_config={"format_version": 2})
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
+def test_an_earlier_releases_version_can_be_registered(sample, tmp_path):
+    [version] = sample.glob("models/*/2")
+    packaging.save(Version.open(str(version)), tmp_path / "mlflow")
+    assert_predicts_as_its_release_did(tmp_path / "mlflow", sample)
+    flavor = mlflow.models.Model.load(tmp_path / "mlflow").flavors["python_function"]
+    assert flavor.items() >= FLAVORS[-1].items()
+
+
+@pytest.mark.parametrize("flavor", FLAVORS)
+def test_a_model_that_is_in_a_registry_goes_on_loading(flavor, tmp_path):
+    [version] = SAMPLES[-1].glob("models/*/2")
+    shutil.copytree(version, tmp_path / "data/model")
+    (tmp_path / "MLmodel").write_text(json.dumps({"flavors": {"python_function": flavor}}))
+    assert_predicts_as_its_release_did(tmp_path, SAMPLES[-1])
+    with pytest.raises(shardline.InputError, match="format version 99"):
+        mlflow.pyfunc.load_model(str(tmp_path), model_config={"format_version": 99})

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -11,8 +11,9 @@ import pyarrow as pa
 from mlflow.exceptions import MlflowException
 
 from shardline.errors import InputError
+from shardline.export.description import Description
 from shardline.scoring import predictions
-from shardline.serving.rows import RowScorer
+from shardline.serving.rows import RowScorer, Scored
 from shardline.spec import loading
 from shardline.spec.base import Section
 from shardline.spec.params import Param
@@ -22,6 +23,8 @@ from shardline.tables.frames import of_pandas
 from shardline.tasks.base import task_of
 
 FORMAT_VERSION = 1
+# In the share of rows with an unknown category, or with no match, above that of training.
+_ALARMING_RISE = 0.5
 
 
 class ModelConfig(Section):
@@ -43,10 +46,23 @@ class FrameScorer:
         table, _ = of_pandas.to_table(frame)
         columns = {name: _as_json(table[name]) for name in table.column_names}
         try:
-            outputs = self._scorer.score_columns(columns).outputs
+            scored = self._scorer.score_columns(columns)
         except InputError as error:  # MLflow's server tells its client the message of no other kind.
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        return of_pandas.from_table(predictions.table({}, [outputs], self._task), frame.index)
+        for warning in _warnings(scored, len(frame), self._scorer.model.description):
+            warnings.warn(warning, stacklevel=2)
+        return of_pandas.from_table(predictions.table({}, [scored.outputs], self._task), frame.index)
+
+
+def _warnings(scored: Scored, rows: int, model: Description) -> Iterator[str]:
+    """They hold no count, so that Python gives each once however many requests a server gets."""
+    for column in model.columns:
+        if scored.unknown.get(column.name, 0) > rows * ((column.unknown or 0) + _ALARMING_RISE):
+            yield f"most values of {column.name!r} are categories that the model does not know"
+    for name, join in model.joins.items():
+        usual = 1 - join.matches.matched / max(join.matches.rows, 1)
+        if scored.unmatched.get(name, 0) > rows * (usual + _ALARMING_RISE):
+            yield f"the join {name} has no match for most rows"
 
 
 def _as_json(column: pa.ChunkedArray) -> list[Any]:
