@@ -1,4 +1,4 @@
 .PHONY: test-mlflow
 
-test-mlflow: $(INSTALLED) ## Run a DAG under Airflow with an MLflow server, and serve its model with MLflow
+test-mlflow: $(INSTALLED) ## Run a DAG under Airflow with an MLflow server, serve its model with MLflow, and log in to a server
 	$(PYTEST) tests/long/test_mlflow.py

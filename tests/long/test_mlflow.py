@@ -1,12 +1,13 @@
-"""From a DAG that Airflow runs, through MLflow's tracking server, to MLflow's model server."""
+"""From a DAG that Airflow runs, through MLflow's tracking server, to MLflow's model server; and logins."""
 
 import json
 
 import mlflow
 import pandas as pd
+import pytest
 import requests
 from support.data import FAST, churn_pipeline
-from support.mlflow_server import model_server, tracking_server
+from support.mlflow_server import model_server, server_with_logins, tracking_server
 from support.orchestrators import Airflow
 
 import shardline
@@ -46,3 +47,28 @@ def test_a_dags_tasks_make_one_run_whose_model_mlflow_serves(tmp_path, monkeypat
     assert [row["probabilities"] for row in answer.json()["predictions"]] == probabilities
     assert wrong.status_code == 400
     assert "row 0, column 'age'" in wrong.text
+
+
+def test_an_ordinary_account_logs_in_by_the_uri_or_by_variables(tmp_path, monkeypatch):
+    admin = ("admin", "the-admins-password")
+    account = {"username": "nightly", "password": "a/telltale@password"}
+    for name in ("server", "job"):
+        (tmp_path / name).mkdir()
+    file = churn_pipeline(tmp_path / "job", publish="models", **FAST)
+    with server_with_logins(tmp_path / "server", admin[1]) as server:
+        requests.post(f"{server}/api/2.0/mlflow/users/create", json=account, auth=admin).raise_for_status()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", server)
+
+        with pytest.warns(UserWarning, match="refuses the login"):
+            shardline.run(file, until="ingest", set={"tracking.mlflow": server.replace("//", "//nightly:wrong@")})
+        shardline.run(file, set={"tracking.mlflow": server.replace("//", "//nightly:a%2Ftelltale%40password@")})
+        monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", account["username"])
+        monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", account["password"])
+        shardline.run(file, set={"tracking.mlflow": server})
+
+        client = mlflow.MlflowClient()
+        runs = client.search_runs([client.get_experiment_by_name("churn").experiment_id])
+        assert [run.info.status for run in runs] == ["FINISHED", "FINISHED"]
+        rows = pd.read_csv(tmp_path / "job/customers.csv")
+        assert len(mlflow.pyfunc.load_model("models:/churn@champion").predict(rows)) == len(rows)
+    assert [path for path in tmp_path.rglob("*") if path.is_file() and b"telltale" in path.read_bytes()] == []

@@ -13,16 +13,22 @@ def tracking_server(folder):
     return _mlflow(folder, "server", "--backend-store-uri=sqlite:///mlflow.db")
 
 
+def server_with_logins(folder, admin_password):
+    """A tracking server that asks for a login, of which it has only `admin` at first."""
+    variables = {"MLFLOW_AUTH_ADMIN_PASSWORD": admin_password, "MLFLOW_FLASK_SERVER_SECRET_KEY": "any"}
+    return _mlflow(folder, "server", "--backend-store-uri=sqlite:///mlflow.db", "--app-name=basic-auth", **variables)
+
+
 def model_server(folder, model):
     return _mlflow(folder, "models", "serve", f"--model-uri={model}", "--env-manager=local")
 
 
 @contextmanager
-def _mlflow(folder, *arguments):
+def _mlflow(folder, *arguments, **variables):
     """Gives the server's address."""
     port = free_port()
     command = [sys.executable, "-m", "mlflow", *arguments, "--host=127.0.0.1", f"--port={port}", "--workers=1"]
-    variables = {
+    variables |= {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",  # It starts uvicorn by name.
     }
