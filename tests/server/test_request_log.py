@@ -71,7 +71,7 @@ def test_monitor_reads_the_log_whatever_one_client_has_sent(two_nights, rows, tm
         server.predict(rows)
         for spelling in [*SPELLINGS, {"age": True}]:
             server.predict([rows[0] | spelling])
-    findings = shardline.monitor(two_nights.models, tmp_path / "log")
+    findings = shardline.monitor(two_nights.models, tmp_path / "log", report=None)
     assert (findings.rows, findings.dropped["rejected"]) == (len(rows) + len(SPELLINGS), 1)
 
 
