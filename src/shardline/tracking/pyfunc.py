@@ -1,19 +1,16 @@
 """The loader of a registered model. Every model in a registry names this module, so it must keep its name."""
 
-import json
 import warnings
 from collections.abc import Iterator, Mapping
-from datetime import timedelta
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 from mlflow.exceptions import MlflowException
 
 from shardline.errors import InputError
 from shardline.export.description import Description
 from shardline.scoring import predictions
-from shardline.serving.rows import RowScorer, Scored
+from shardline.serving.rows import RowScorer, Scored, json_values
 from shardline.spec import loading
 from shardline.spec.base import Section
 from shardline.spec.params import Param
@@ -44,7 +41,7 @@ class FrameScorer:
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         table, _ = of_pandas.to_table(frame)
-        columns = {name: _as_json(table[name]) for name in table.column_names}
+        columns = {name: json_values(table[name]) for name in table.column_names}
         try:
             scored = self._scorer.score_columns(columns)
         except InputError as error:  # MLflow's server tells its client the message of no other kind.
@@ -63,17 +60,6 @@ def _warnings(scored: Scored, rows: int, model: Description) -> Iterator[str]:
         usual = 1 - join.matches.matched / max(join.matches.rows, 1)
         if scored.unmatched.get(name, 0) > rows * (usual + _ALARMING_RISE):
             yield f"the join {name} has no match for most rows"
-
-
-def _as_json(column: pa.ChunkedArray) -> list[Any]:
-    """A column's values as a request spells them."""
-    values: list[Any] = json.loads(json.dumps(column.to_pylist(), default=_spelled))
-    return values
-
-
-def _spelled(value: object) -> float | str:
-    """What JSON has no type for: a length of time as its seconds, and a time or a decimal as text."""
-    return value.total_seconds() if isinstance(value, timedelta) else str(value)
 
 
 def _load_pyfunc(folder: str, model_config: Mapping[str, Any]) -> FrameScorer:
