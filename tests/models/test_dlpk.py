@@ -144,3 +144,10 @@ def test_a_column_that_no_band_can_hold_is_refused_before_any_step(tmp_path, exc
     with pytest.raises(InputError, match=problem):
         shardline.run(models.pipeline(tmp_path, features=features, export="dlpk"))
     assert not list(tmp_path.glob("root/**/transform"))
+
+
+def test_a_feature_that_onnx_cannot_compute_is_blamed_on_the_package(tmp_path):
+    features = {"exclude": ["biomass"], "columns": {"soil": [{"hash": 4}]}}
+    pipeline = models.pipeline(tmp_path, table=survey()[0], label="cover", features=features)
+    with pytest.raises(InputError, match="cannot hash text; .* take `dlpk` out of `export`"):
+        shardline.run(pipeline | {"export": ["savedmodel", "dlpk"]})

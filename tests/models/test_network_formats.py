@@ -70,6 +70,16 @@ def test_tensorrts_file_takes_the_features_by_name_in_batches_of_any_size(writte
     assert {input.type.tensor_type.shape.dim[0].dim_param for input in model.graph.input} == {"batch"}
 
 
+def test_tensorrts_file_has_constant_axes_where_its_parser_demands_them(written):
+    graph = onnx.load(written["tensorrt_onnx"].path).graph
+    constants = {tensor.name for tensor in graph.initializer}
+    constants |= {node.output[0] for node in graph.node if node.op_type == "Constant"}
+    for node in graph.node:
+        formal_inputs = onnx.defs.get_schema(node.op_type).inputs
+        axes = {name for name, formal in zip(node.input, formal_inputs, strict=False) if formal.name == "axes"}
+        assert axes <= constants | {""}, node.name
+
+
 @pytest.mark.slow
 def test_a_run_records_what_ran_each_file_and_the_files_describe_the_label(child, shared):
     train = {"model": "mlp", "hidden": [16], **models.SMALL_NETWORK}

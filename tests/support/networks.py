@@ -21,6 +21,7 @@ ROWS = 150
 NUMBERS = (
     Field(name="state", dtype="float32"),  # MIL reserves the word.
     Field(name="add_0", dtype="int64"),  # MIL would give this name to an operation.
+    Field(name="standard_value", dtype="float32"),  # The name of a regression's output.
     Field(name="a_picture_" + "of_a_picture_" * 6, dtype="float32", shape=(2, 3)),
 )
 IDS = (

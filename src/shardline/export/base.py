@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -72,6 +72,14 @@ EXPORT_FORMATS = Registry("shardline.export_formats", "export format", ExportFor
 
 def format_named(name: str) -> ExportFormat:
     return EXPORT_FORMATS.named(name)()
+
+
+def name_of_scores(task: Task, inputs: Collection[str]) -> str:
+    """The output's name in a format that takes features, and that cannot give an input and an output one name."""
+    name = task.scores_name
+    while name in inputs:
+        name += "_output"
+    return name
 
 
 def serves_float32(task: Task) -> bool:

@@ -91,14 +91,14 @@ def design(
     return Design(plan, defaults.unless_identifier, defaults.unless_complete, defaults.notices, module_args)
 
 
-def check_onnx(plan: Plan) -> None:
-    """Refuse a plan that ONNX cannot compute."""
+def check_onnx(plan: Plan, format: str = "onnx") -> None:
+    """Refuse a plan that ONNX cannot compute. `format` is the export format that would hold the ONNX model."""
     if plan.module and plan.module.onnx_problem:
-        remedy = "declare that feature under `features.columns` instead, or take `onnx` out of `export`"
+        remedy = f"declare that feature under `features.columns` instead, or take `{format}` out of `export`"
         raise SettingError(("features", "module"), f"cannot go into ONNX: {plan.module.onnx_problem}; {remedy}")
     for node, value in zip(plan.nodes, plan.serving.values, strict=True):
         if expr.hashes_text([value.expr]):
-            remedy = "use `{vocabulary: {top_k: N}}`, or take `onnx` out of `export`"
+            remedy = f"use `{{vocabulary: {{top_k: N}}}}`, or take `{format}` out of `export`"
             raise SettingError(node.key, f"standard ONNX cannot hash text; {remedy}")
 
 

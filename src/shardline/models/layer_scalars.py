@@ -17,6 +17,7 @@ _OPS: dict[str, Callable[..., Any]] = {
     "concat": lambda *parts: np.concatenate(parts, axis=-1),
     "add": np.add,
     "subtract": np.subtract,
+    "multiply": np.multiply,
     "divide": np.divide,
     "clip": lambda x, bounds: scalars.each(expr.clip, x, *bounds),
     "sum": lambda x: np.array([[scalars.total(column) for column in x[0].T]]),

@@ -1,7 +1,8 @@
 """The network alone as ONNX, from which TensorRT builds an engine on the machine that will serve it.
 
 An engine itself is tied to a platform, a GPU's architecture and TensorRT's version, so a training job cannot write one
-for another machine. `model.onnx` will not do either: TensorRT has no strings, no float64 and nothing of ai.onnx.ml.
+for another machine. `model.onnx` will not do either: TensorRT has no strings and nothing of ai.onnx.ml, and
+rounds float64 to float32.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shardline.errors import SettingError
-from shardline.export.base import ExportFormat
+from shardline.export.base import ExportFormat, name_of_scores
 from shardline.export.formats.onnx_model import Onnx
 from shardline.models.offers import NeuralNetwork
 from shardline.tasks.base import task_of
@@ -69,7 +70,8 @@ class TensorRtOnnx(ExportFormat):
 
     def score(self, path: Path, blank: NeuralNetwork, features: list[Array]) -> Array:
         outputs = Onnx().load(path)(blank.spec.named(features))
-        return outputs[task_of(blank.spec.label).scores_name]
+        (scores,) = outputs.values()
+        return scores
 
 
 def unsupported_operators(model: Any) -> list[str]:
@@ -98,16 +100,16 @@ def _graph(predictor: NeuralNetwork) -> Any:
     from shardline.tensors.backends.onnx import OPSETS, Builder
 
     spec = predictor.spec
-    task = task_of(spec.label)
     builder = Builder()
     named = {field.name: OnnxTensor(builder, field.name, field.dtype) for field in spec.features}
     features = [tensor.name for tensor in spec.in_order(named)]
     (scores,) = builder.splice(predictor.to_onnx(OPSETS[0].version), "network", features)
-    builder.node("Identity", scores, output=task.scores_name)
+    output_name = name_of_scores(task_of(spec.label), named)
+    builder.node("Identity", scores, output=output_name)
 
     types = {"float32": TensorProto.FLOAT, "int64": TensorProto.INT64}
     inputs = []
     for field in spec.features:
         inputs.append(helper.make_tensor_value_info(field.name, types[field.dtype], ["batch", *field.shape]))
-    output = helper.make_tensor_value_info(task.scores_name, TensorProto.FLOAT, ["batch", spec.outputs])
+    output = helper.make_tensor_value_info(output_name, TensorProto.FLOAT, ["batch", spec.outputs])
     return helper.make_graph(builder.nodes, "network", inputs, [output], builder.initializers)

@@ -8,6 +8,7 @@ import numpy as np
 from coremltools.converters.mil import Builder
 from coremltools.converters.mil.mil import Function, Program
 
+from shardline.export.base import name_of_scores
 from shardline.models.layer_graph import LayerGraph, Step
 from shardline.tasks.base import task_of
 from shardline.tasks.label import Label
@@ -31,8 +32,9 @@ def convert(graph: LayerGraph, label: Label) -> Any:
     inputs = []
     for input in graph.inputs:
         inputs.append(ct.TensorType(input.name, (rows, input.width), np.dtype(input.dtype).type))
+    output = name_of_scores(task, [input.name for input in graph.inputs])
     model = ct.convert(
-        _program(graph, inputs, task.scores_name),
+        _program(graph, inputs, output),
         source="milinternal",
         inputs=inputs,
         minimum_deployment_target=TARGET,

@@ -41,13 +41,15 @@ class Dlpk(ExportFormat):
     stand_in = "its own raster function, called by Shardline and not by ArcGIS"
 
     def check_plan(self, plan: Plan) -> None:
+        from shardline.features import design
+
         for input in plan.inputs:
             content = _unfit_content(input)
             if content:
                 problem = f"a dlpk takes each input from a raster's band, and {input.column!r} holds {content}"
                 remedy = "make numbers of it with `derive`, name it in `features.exclude`, or leave out dlpk"
                 raise SettingError(("export",), f"{problem}; {remedy}")
-        Onnx().check_plan(plan)
+        design.check_onnx(plan, self.name)
 
     def write(self, predictor: OnnxGraph, plan: Plan, path: Path) -> None:
         from shardline.export.formats.dlpk import definition
