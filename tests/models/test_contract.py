@@ -176,19 +176,18 @@ class TestPt2(FormatOfTorch):
 
 
 class TestPmml(ExportFormatContract):
-    """Not in the child, which would keep one format's JVM for the next."""
-
     format = EXPORT_FORMATS["pmml"]
     train = TREES
     tasks = ["binary"]
 
+    @pytest.fixture(autouse=True)
+    def reader(self, monkeypatch):
+        """The shared child would not see this variable, so these tests run without it."""
+        monkeypatch.setenv("CLASSPATH", jvm.classpath(self.format.name))
+
 
 class TestMleap(TestPmml):
     format = EXPORT_FORMATS["mleap"]
-
-    @pytest.fixture(autouse=True)
-    def jars(self, monkeypatch):
-        monkeypatch.setenv("CLASSPATH", jvm.classpath("mleap"))
 
 
 class TestCoreMl(FormatOfKeras):

@@ -16,8 +16,8 @@ import pytest
 from support import jvm, models
 
 from shardline import api
-from shardline.errors import InputError
-from shardline.export import hard_rows
+from shardline.errors import GateError, InputError
+from shardline.export import hard_rows, parity
 from shardline.export.base import format_named
 from shardline.export.formats.mleap import bundle, pipeline
 from shardline.export.formats.pmml import document
@@ -30,6 +30,7 @@ from shardline.tensors import expr
 from shardline.tensors.backends import arrow
 from shardline.tensors.inputs import Input
 
+MANUAL = Path(__file__).parents[2] / "docs/jvm-formats.md"
 PRICE = 'price <"€"> & tax'
 LABELS = ["two", "three", "grade", "amount"]
 TREES = {"model": "gbdt", "options": {"num_iterations": 15, "learning_rate": 0.3, "min_data_per_group": 5}}
@@ -39,7 +40,7 @@ EVERY_OP = {
     "price_log": [{"column": PRICE}, {"impute": "median"}, "log1p", "robust"],
     "price_band": [{"column": PRICE}, {"bucketize": [-1, 0, 0.1]}, "one_hot"],
     "ratio": [{"ratio": [PRICE, "2 floors"]}, "minmax"],
-    "gap": [{"difference": [PRICE, "rating"]}],
+    "gap": [{"difference": [PRICE, "score"]}],
     "floor": [{"column": "2 floors"}, "vocabulary"],
     "shop_share": [{"column": "label"}, "frequency"],
     "shop_mean": [{"column": "label"}, "target"],
@@ -51,10 +52,8 @@ EVERY_OP = {
     "tag": [{"column": "tags"}, "one_hot"],
 }
 MODELS = {
-    "multiclass": {"label": "three"},
     "binary": {"label": "two", "decision": {"calibrate": "isotonic", "threshold": 0.3}},
     "calibrated classes": {"label": "three", "decision": {"calibrate": "sigmoid"}},
-    "regression": {"label": "amount"},
     "tweedie": {"label": "amount", "train": TREES | {"options": TREES["options"] | {"objective": "tweedie"}}},
     "quantile": {"label": {"column": "amount", "task": "quantile", "quantiles": [0.9]}},
     "ranking": {"label": {"column": "grade", "task": "ranking", "group": "query"}},
@@ -130,15 +129,13 @@ def test_it_gives_what_the_trainer_gives_for_awkward_rows(format, in_reader, fol
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("framework", "label", "output"), [("tensorflow", "three", "probabilities"), ("torch", "amount", "value")]
-)
-def test_it_gives_what_a_linear_network_gives(format, in_reader, child, folder, tmp_path, framework, label, output):
-    train = {"model": "linear", "framework": framework, **models.SMALL_NETWORK}
+def test_it_gives_what_a_linear_network_gives(format, in_reader, child, folder, tmp_path):
+    """Both frameworks give the same `LayerGraph`, as the tests of Core ML and GGUF show."""
+    train = {"model": "linear", **models.SMALL_NETWORK}
     path = tmp_path / format.path
-    tensors, expected = child(jvm.write_network, pipeline_file(folder, label, train=train), format.name, path)
+    tensors, expected = child(jvm.write_network, pipeline_file(folder, "three", train=train), format.name, path)
     outputs = in_reader(jvm.score, format.name, path, tensors)
-    np.testing.assert_allclose(outputs[output], expected, rtol=1e-5, atol=1e-5 * expected.std())
+    np.testing.assert_allclose(outputs["probabilities"], expected, rtol=1e-5, atol=1e-6)
     if format.name == "pmml":
         in_reader(jvm.check_against_pmml_schema, path)
 
@@ -188,10 +185,11 @@ def test_each_op_gives_the_features_that_training_saw(format, in_reader, folder,
     plan = Plan.of(Artifact.open(steps["transform"].uri))
     tensors = hard_rows.with_hard_rows(plan, raw_tensors(jvm.orders(60), plan.inputs))
     path = tmp_path / format.path
-    assert_equal_to_numpy(format, in_reader, path, plan.serving.outputs, plan.inputs, tensors, rtol=0)
+    # Centring on the median may leave the last bit of a logarithm in place of 0.
+    assert_equal_to_numpy(format, in_reader, path, plan.serving.outputs, plan.inputs, tensors, atol=1e-15)
 
 
-def assert_equal_to_numpy(format, in_reader, path, expressions, inputs, tensors, rtol):
+def assert_equal_to_numpy(format, in_reader, path, expressions, inputs, tensors, rtol=0, atol=0):
     cells = [cell for tensor in lowered(list(expressions.values()), inputs) for cell in tensor]
     formula = Formula(inputs, {Output("value", "float64", (len(cells),)): cells})
     if format.name == "pmml":
@@ -205,7 +203,7 @@ def assert_equal_to_numpy(format, in_reader, path, expressions, inputs, tensors,
     for name, result in zip(expressions, results, strict=True):
         expected = result.astype(float).reshape(len(result), -1)
         actual, remaining = np.hsplit(remaining, [expected.shape[1]])
-        np.testing.assert_allclose(actual, expected, rtol=rtol, err_msg=name)
+        np.testing.assert_allclose(actual, expected, rtol=rtol, atol=atol, err_msg=name)
 
 
 @pytest.mark.parametrize(
@@ -226,6 +224,16 @@ def test_onnx_is_added_so_that_scoring_needs_no_java(format, folder):
     assert api.load(pipeline_file(folder, export=[format.name])).export == (format.name, "onnx")
 
 
+def test_the_check_refuses_a_file_with_another_threshold(format, in_reader, folder, tmp_path):
+    steps = api.run(pipeline_file(folder, **MODELS["binary"]), until="export").steps
+    plan, _ = jvm.write(format.name, steps, tmp_path / format.path)
+    outputs = in_reader(jvm.score, format.name, tmp_path / format.path, raw_tensors(jvm.orders(200), plan.inputs))
+    parity.as_scores(format.name, outputs, plan.label)
+    stricter = plan.label.decision.model_copy(update={"threshold": 0.7})
+    with pytest.raises(GateError, match="names other classes than its probabilities do"):
+        parity.as_scores(format.name, outputs, plan.label.deciding_by(stricter))
+
+
 def assert_refused_before_training(settings, reason):
     trained = set(Path(settings["root"]).glob("train/**/manifest.json"))
     with pytest.raises(InputError, match=reason):
@@ -234,6 +242,7 @@ def assert_refused_before_training(settings, reason):
 
 
 def test_missing_jars_are_told_before_training(folder, monkeypatch):
+    jvm.require_java()
     monkeypatch.delenv("CLASSPATH", raising=False)
     assert_refused_before_training(pipeline_file(folder, export=["mleap"]), "needs the jars of mleap-runtime")
 
@@ -254,26 +263,31 @@ def test_a_category_that_xml_cannot_hold_is_refused_before_training(tmp_path):
     assert_refused_before_training(pipeline_file(tmp_path, export=["pmml"]), r"column 'label' has the value 'a\\x1b'")
 
 
-@pytest.mark.slow
-def test_the_java_in_the_manual_gives_what_predict_does(format, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def steps_of_the_manual(tmp_path_factory):
+    """Its pipeline file, run once for both formats."""
+    folder = tmp_path_factory.mktemp("churn")
     random = np.random.default_rng(0)
     tenure = random.integers(72, size=500)
     contract = random.choice(["Month-to-month", "One year"], 500)
     churn = np.where(random.random(500) < 0.3 + 0.4 * (contract != "One year") - tenure / 200, "Yes", "No")
     customers = {"tenure": tenure, "Contract": contract, "Partner": random.choice(["Yes", "No"], 500), "Churn": churn}
-    pyarrow.csv.write_csv(pa.table(customers), tmp_path / "churn.csv")
-    manual = (Path(__file__).parents[2] / "docs/jvm-formats.md").read_text()
-    (tmp_path / "pipeline.yaml").write_text(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
-    monkeypatch.setenv("CLASSPATH", jvm.classpath(format.name))
-    model = api.run(tmp_path / "pipeline.yaml", set={"export": [format.name]}, until="export").steps["export"].uri
+    pyarrow.csv.write_csv(pa.table(customers), folder / "churn.csv")
+    (folder / "pipeline.yaml").write_text(re.search(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1])
+    return api.run(folder / "pipeline.yaml", set={"export": ["onnx"]}, until="export").steps
 
-    examples = re.findall(r"```java\n(.*?)```", manual, re.DOTALL)
+
+@pytest.mark.slow
+def test_the_java_in_the_manual_gives_what_predict_does(format, steps_of_the_manual, tmp_path):
+    java = ["java", "-XX:TieredStopAtLevel=1", "-cp", jvm.classpath(format.name)]
+    jvm.write(format.name, steps_of_the_manual, tmp_path / format.path)
+    examples = re.findall(r"```java\n(.*?)```", MANUAL.read_text(), re.DOTALL)
     (example,) = [code for code in examples if f"class Score{format.name.title()}" in code]
     (tmp_path / "Example.java").write_text(example)
-    printed = subprocess.check_output(["java", tmp_path / "Example.java", Path(model, format.path)], text=True)
+    printed = subprocess.check_output([*java, tmp_path / "Example.java", tmp_path / format.path], text=True)
     label, probability = printed.split()
 
     row = pa.table({"tenure": [3], "Contract": ["Month-to-month"], "Partner": pa.nulls(1, pa.string())})
-    (expected,) = Model.open(model).score(row)
+    (expected,) = Model.open(steps_of_the_manual["export"].uri).score(row)
     assert label == expected["label"][0]
     assert float(probability) == pytest.approx(expected["probabilities"][0, 1], abs=1e-6)

@@ -1,5 +1,6 @@
 """Reading the exports for the JVM, and a table that is hard to write into them."""
 
+import shutil
 from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,8 +26,14 @@ CLASSES = ["<b>&amp; \"so\" 'on'", "naïve (漢) [1] 🙂", " two\r\nlines\t"]
 SHOPS = ["a b", " a b", "a  b", "a b\n", "a b\r", "]]>", "<&>", "NaN", "null", "0", "0.0", "é", "e\u0301", "🙂", '\\"']
 
 
+def require_java():
+    if not shutil.which("java"):
+        programs.unavailable("the readers of PMML and MLeap need java on the PATH")
+
+
 def classpath(format):
     """The jars of a format's reader."""
+    require_java()
     if format == "mleap":
         return str(programs.maven(MLEAP_POM) / "*")
     return str(Path(find_spec("jpmml_evaluator").origin).with_name("dependencies") / "*")
@@ -80,7 +87,7 @@ def orders(rows=600):
     columns = {
         'price <"€"> & tax': with_nulls(random.normal(size=rows)),
         "label": with_nulls(np.array(SHOPS)[shop]),
-        "rating": with_nulls(random.normal(size=rows)),
+        "score": with_nulls(random.normal(size=rows)),
         "2 floors": with_nulls(random.integers(-2, 4, size=rows)),
         "placed": with_nulls([datetime(1960, 1, 1, tzinfo=UTC) + timedelta(hours=int(hour)) for hour in hours]),
         "gift": with_nulls(random.random(rows) < 0.5),
