@@ -98,6 +98,12 @@ def test_a_run_records_what_ran_each_file_and_the_files_describe_the_label(child
     assert not package["has_float16"]
 
 
+@pytest.mark.slow
+def test_litert_holds_a_linear_model_with_a_tensor_of_ids(child, tmp_path):
+    file = child(networks.write, tmp_path, ["tflite"], "linear", "tensorflow", "regression", "mixed")["tflite"]
+    np.testing.assert_allclose(file.scores, file.expected, rtol=TOLERANCE, atol=TOLERANCE)
+
+
 def test_core_ml_loads_no_second_framework():
     """With both in one process, PyTorch's export to ONNX ends in a segmentation fault."""
     program = "import sys, shardline.export.formats.coreml as it; it.import_coremltools(); print(*sys.modules)"

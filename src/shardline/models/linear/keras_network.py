@@ -28,5 +28,6 @@ def _category_term(ids: parts.Tensor, field: Field, outputs: int) -> parts.Tenso
     if field.padding is not None:
         return ops.sum(coefficients(ids) * parts.present(ids, field), axis=1)
     if field.width > 1:  # Each place of a tensor has coefficients of its own.
-        ids = ids + np.arange(field.width) * size
+        negated_starts = -size * np.arange(field.width)
+        ids = ids - negated_starts  # Keras would add with BiasAdd, which LiteRT lacks for integers.
     return ops.sum(coefficients(ids), axis=1)
