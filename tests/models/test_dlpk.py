@@ -1,6 +1,7 @@
 """The package for ArcGIS. Its raster function is called as Esri documents that ArcGIS calls one."""
 
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -15,6 +16,7 @@ from support import models
 import shardline
 from shardline.errors import InputError
 from shardline.export.formats.dlpk import open_function
+from shardline.export.model import Model
 
 SIDE = 40
 BANDS = ["near infrared", "soil", "wet", "spectrum[0]", "spectrum[1]"]
@@ -126,6 +128,16 @@ def test_the_package_runs_without_shardline_and_names_its_bands(classifier, tmp_
     assert definition["Shardline"]["Bands"] == BANDS
     done = subprocess.run([sys.executable, "-c", WITHOUT_SHARDLINE], cwd=tmp_path, capture_output=True, check=True)
     assert definition["Classes"][int(done.stdout)]["Name"] == "water"
+
+
+def test_scoring_never_runs_the_code_in_the_package(classifier, tmp_path):
+    """Here the format that was to score is a plug-in's, which is not installed."""
+    model = shutil.copytree(classifier, tmp_path / "model")
+    description = json.loads((model / "model.json").read_text())
+    description["formats"] = {"dlpk": "model.dlpk", "theirs": "model.onnx"}
+    (model / "model.json").write_text(json.dumps(description))
+    with pytest.raises(InputError, match="no installed format can score raw rows"):
+        Model.open(str(model))
 
 
 def test_a_wrong_output_or_count_of_bands_is_refused(classifier):

@@ -13,7 +13,7 @@ import pyarrow as pa
 from shardline.errors import InputError, ShardlineError
 from shardline.export.base import EXPORT_FORMATS, Scorer, format_named
 from shardline.export.description import DESCRIPTION, Description
-from shardline.spec.export import SCORING_FORMATS
+from shardline.spec.export import SCORING_FORMATS, can_score
 from shardline.store import files
 from shardline.store.documents import read_document
 from shardline.tensors import inputs
@@ -87,7 +87,7 @@ class Model:
 
 def _scoring_format(uri: str, description: Description) -> str:
     for name in [*SCORING_FORMATS, *description.formats]:
-        if name in description.formats and name in EXPORT_FORMATS and EXPORT_FORMATS[name].takes_raw_rows:
+        if name in description.formats and name in EXPORT_FORMATS and can_score(name):
             return name
     formats = ", ".join(description.formats)
     raise InputError(f"no installed format can score raw rows with the model in {uri}, which has {formats}")

@@ -38,6 +38,11 @@ def gives(family: FamilyPlugin, format: str) -> bool:
     return FORMAT_PLUGINS[format].needs in family.offers
 
 
+def can_score(format: str) -> bool:
+    """Whether evaluate, predict and serve may use it."""
+    return FORMAT_PLUGINS[format].takes_raw_rows and FORMAT_PLUGINS[format].suits_scoring
+
+
 def formats_of(family: FamilyPlugin) -> list[str]:
     """All that it gives, in the order of its offers."""
     return [name for offer in family.offers for name, format in FORMAT_PLUGINS.items() if format.needs is offer]
@@ -63,7 +68,7 @@ def default_formats(train: TrainSettings) -> tuple[str, ...]:
 def checked_formats(train: TrainSettings, asked: Sequence[str]) -> tuple[str, ...]:
     """Each format once. One that can score raw rows is added if none can, because evaluate and predict need it."""
     formats = tuple(dict.fromkeys(asked))
-    if not any(_can_score(name) for name in formats):
+    if not any(can_score(name) for name in formats):
         formats += (_scoring_format(train),)
     if candidates(train, formats):
         return formats
@@ -88,10 +93,6 @@ def _sources_of(format: str) -> str:
     able = [family for family in families if gives(family, format)]
     titles_of_others = {family.title for family in families if not gives(family, format)}
     return _either(family.name if family.title in titles_of_others else family.title for family in able)
-
-
-def _can_score(format: str) -> bool:
-    return FORMAT_PLUGINS[format].takes_raw_rows and FORMAT_PLUGINS[format].suits_scoring
 
 
 def _scoring_format(train: TrainSettings) -> str:
