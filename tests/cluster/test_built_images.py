@@ -18,6 +18,8 @@ MODULES = {
     Need.TENSORFLOW: "tensorflow",
     Need.CUDA: "nvidia",
     Need.TORCH: "torch",
+    Need.NETWORK_WRITERS: "gguf",
+    Need.JPMML: "jpmml_evaluator",
     Need.DATAFLOW: "apache_beam.runners.dataflow.internal.apiclient",
 }
 IMPORTS = """

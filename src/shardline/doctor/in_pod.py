@@ -105,6 +105,8 @@ def _try_image(pipeline: Pipeline, steps: Sequence[Step]) -> str:
             if need in needs and not find_spec(library):
                 remedy = f"use {images.default_image(step, pipeline)}, or build on it"
                 raise InputError(f"it lacks {need}, which {step.name} needs; {remedy}")
+        for format in images.formats_needed_by(step, pipeline):
+            format.check_installed()
     return f"it has Shardline {__version__}"
 
 

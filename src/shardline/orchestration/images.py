@@ -6,6 +6,7 @@ Model families, export formats and databases each say what they need. This modul
 from collections.abc import Iterable
 from enum import StrEnum
 
+from shardline.export.base import ExportFormat, format_named
 from shardline.orchestration import step_sources
 from shardline.orchestration.step_sources import StepSource
 from shardline.spec.export import SCORING_FORMATS, candidates, format_libraries
@@ -23,20 +24,32 @@ class Need(StrEnum):
     CUDA = "NVIDIA's libraries"
     TORCH = "PyTorch"
     DATAFLOW = "the Dataflow client"
+    NETWORK_WRITERS = "coremltools and gguf"
+    JPMML = "the `pmml` extra with Java"
+    MLEAP = "the `mleap` extra with its jars"
 
 
 IMAGES: dict[str, set[Need]] = {
     "data": set(),
     "onnx": {Need.ONNX},
     "databases": {Need.ONNX, Need.DRIVERS},
-    "tensorflow": {Need.ONNX, Need.TENSORFLOW, Need.DATAFLOW},
-    "tensorflow-cuda": {Need.ONNX, Need.TENSORFLOW, Need.DATAFLOW, Need.CUDA},
-    "torch": {Need.ONNX, Need.TORCH, Need.CUDA},
+    "tensorflow": {Need.ONNX, Need.TENSORFLOW, Need.DATAFLOW, Need.NETWORK_WRITERS},
+    "tensorflow-cuda": {Need.ONNX, Need.TENSORFLOW, Need.DATAFLOW, Need.NETWORK_WRITERS, Need.CUDA},
+    "torch": {Need.ONNX, Need.TORCH, Need.NETWORK_WRITERS, Need.CUDA},
 }
 """What each has, from the smallest to the largest."""
 
 LIBRARIES = {"onnxruntime": Need.ONNX, "tensorflow": Need.TENSORFLOW, "torch": Need.TORCH}
 """The need that each library stands for, by the name that imports it. Any step with a model gets the first."""
+
+FORMAT_EXTRAS = {
+    "coreml": Need.NETWORK_WRITERS,
+    "gguf": Need.NETWORK_WRITERS,
+    "litert": Need.TENSORFLOW,
+    "mleap": Need.MLEAP,
+    "pmml": Need.JPMML,
+}
+"""The need that the extra of each export format stands for."""
 
 _EXTRAS_IN_EVERY_IMAGE = ("postgresql",)
 _GPU_FRAMEWORKS = {Need.TENSORFLOW, Need.TORCH}
@@ -73,6 +86,9 @@ def needs_of(step: Step, pipeline: Pipeline) -> set[Need]:
     needs = set()
     if step.model_work:
         needs |= {Need.ONNX} | _model_needs(step, pipeline)
+    for format in formats_needed_by(step, pipeline):
+        if format.extra and format.extra.name in FORMAT_EXTRAS:
+            needs.add(FORMAT_EXTRAS[format.extra.name])
     if step.fits_features and pipeline.features.module:
         needs.add(Need.TENSORFLOW)
     if any(_needs_drivers(source) for source in step_sources.read_by(step, pipeline)):
@@ -80,6 +96,14 @@ def needs_of(step: Step, pipeline: Pipeline) -> set[Need]:
     if step.runs_on_beam and pipeline.beam.is_dataflow:
         needs.add(Need.DATAFLOW)
     return needs
+
+
+def formats_needed_by(step: Step, pipeline: Pipeline) -> list[ExportFormat]:
+    """Those that must be installed for the step. Train asks for them too, unless its workers have their own pods."""
+    trains_in_its_pod = step.trains and pipeline.train.launcher == "local"
+    if step.model_work == "export" or trains_in_its_pod:
+        return [format_named(name) for name in pipeline.export]
+    return []
 
 
 def _best_kind(needs: set[Need]) -> str:
@@ -119,7 +143,7 @@ def _scoring_needs(pipeline: Pipeline) -> set[Need]:
 
 
 def _needs_for(libraries: Iterable[str]) -> set[Need]:
-    """A library that no image has belongs to an outside plug-in, of which `plugins.warnings_of` warns."""
+    """A library that no image has belongs to an outside plug-in, of which `required_plugins.warnings_of` warns."""
     return {LIBRARIES[library] for library in libraries if library in LIBRARIES}
 
 
