@@ -12,6 +12,8 @@ from shardline.store import request_log
 MOST_EXTRA_COLUMNS = 100
 """Of those that the model's source did not have. Each makes the log slower to read, and any client can add them."""
 
+_CONTAINERS = {list, dict}
+
 Row = Mapping[str, Any]
 
 
@@ -28,7 +30,8 @@ class LogRows:
         empty_row |= dict.fromkeys(map(request_log.derived, scorer.derivations.expressions))
         untyped = {column.name for column in scorer.columns if column.kind is None}
         columns_by_keys: dict[tuple[str, ...], dict[str, str]] = {}
-        for row in map(scorer.records.flattened, sent):
+        for given in sent:
+            row = given if _CONTAINERS.isdisjoint(map(type, given.values())) else scorer.records.flattened(given)
             keys = tuple(row)
             if keys not in columns_by_keys:
                 columns_by_keys[keys] = self._columns_for(keys, scorer, are_inputs)
@@ -58,7 +61,7 @@ def _in_columns(row: Row, columns: Mapping[str, str], untyped: Collection[str]) 
         column = columns.get(key)
         if column is None:
             others[key] = value
-        elif _holds_objects(value) and column not in untyped:
+        elif type(value) in _CONTAINERS and _holds_objects(value) and column not in untyped:
             line[column] = _as_text(value)
         else:
             line[column] = value
