@@ -9,7 +9,6 @@ from shardline.compute import process
 from shardline.errors import SettingError
 from shardline.export import deciding, writing
 from shardline.export.base import format_named
-from shardline.features.plan import Plan
 from shardline.models import choosing, held_out
 from shardline.models.base import family_of, load_model
 from shardline.models.fit import Fit
@@ -18,7 +17,7 @@ from shardline.spec.export import candidates
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.train import TrainSettings
 from shardline.steps import memory_check, search_notes, warm_start
-from shardline.steps.checks import check_exportable, check_task
+from shardline.steps.checks import check_task
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact
@@ -115,7 +114,6 @@ class Train(Job):
         if len(able) > 1 and not shards.rows["validation"]:
             raise SettingError(MODEL_KEY, "auto chooses on the validation split, which is empty; see `split`")
         deciding.check(self.pipeline.decision, shards)
-        check_exportable(self.pipeline, Plan.of(self.inputs["transform"]))
 
         families = [family_of(settings) for settings in able]
         formats = [format_named(name) for name in self.pipeline.export]

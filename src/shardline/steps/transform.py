@@ -87,8 +87,7 @@ class Transform(Job):
         marker = Marker.of(attempt, StoredPlan, attempt.key)
         stored, reused_plan = marker.resume_or_make(partial(self._fit_and_store, dataset, survey, beam, attempt))
         plan = load(attempt.uri)
-        if plan.module:
-            checks.check_exportable(self.pipeline, plan)
+        checks.check_exportable(self.pipeline, plan)
 
         carried = self._carried()
         sharding = Sharding(
