@@ -150,7 +150,7 @@ _IN_ORDER = (
         sections=("label", "features", "shards"),
         output="dataset",
         layout="It has the shards in `train/`, `validation/` and `test/`, and the features in `schema.json`.",
-        version=3,
+        version=4,
         fits_features=True,
         runs_on_beam=True,
     ),
