@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -83,7 +84,7 @@ class AggregateSettings(Section):
     def _given_functions(self) -> list[Function]:
         return [function for function in get_args(Function) if getattr(self, function) is not None]
 
-    @property
+    @cached_property
     def function(self) -> Function:
         return self._given_functions()[0]
 
