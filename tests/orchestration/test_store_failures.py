@@ -12,7 +12,7 @@ import pytest
 from support import cli
 from support.data import churn_pipeline
 from support.more_stores import arrow_store, served
-from support.programs import free_port
+from support.programs import free_port, serving
 from support.store_contract import put, refusal
 from support.training import write_shards
 
@@ -49,6 +49,15 @@ def test_a_wrong_or_missing_key_is_refused_wherever_it_is_needed(s3, file, tmp_p
     ):
         assert f"cannot use {s3}" in message
         assert "where credentials are looked for" in message
+
+
+def test_a_web_server_that_sends_no_ranges_is_refused(tmp_path):
+    churn_pipeline(tmp_path, 5000)
+    port = free_port()
+    command = [sys.executable, "-m", "http.server", str(port), "--bind", "127.0.0.1", "--directory", tmp_path]
+    with serving(command, port, tmp_path / "server.log"):
+        message = refusal(shardline.convert, f"http://127.0.0.1:{port}/customers.csv", tmp_path / "out.csv")
+    assert "does not send parts of a file" in message
 
 
 @pytest.mark.parametrize("status", [401, 403])

@@ -45,6 +45,8 @@ _LOGIN_ERRORS = {
 }
 # gcsfs gives a 403 no class of its own, nor paramiko the lack of any key or password.
 _DENIALS_WITHOUT_CLASS = ("Forbidden", "No authentication methods")
+# Nor does fsspec, to a web server that can only send a file from its start.
+_NO_RANGES_WITHOUT_CLASS = "The HTTP server doesn't appear to support range requests"
 _ADDRESS_ERRORS = {"ParamValidationError", "InvalidURL"}
 # The 400s of S3 and Azure that come of a bad connection or of a race.
 _PASSING_BAD_REQUESTS = {"RequestTimeout", "IncompleteBody", "BadDigest", "InvalidPart", "InvalidBlockList"}
@@ -89,6 +91,8 @@ def explained() -> Iterator[None]:
         if isinstance(error, OSError) and error.errno in _NOT_WRITABLE and error.filename:
             problem = f"cannot use {error.filename}: {error.strerror}"
             raise InputError(f"{problem}; get access to it, or choose another place") from error
+        if isinstance(error, ValueError) and str(error).startswith(_NO_RANGES_WITHOUT_CLASS):
+            raise InputError("the web server does not send parts of a file; download it, and name the copy") from None
         if not _is_from_client(error):
             raise
         if _is_denied(error, error):
