@@ -3,10 +3,12 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
+import pydantic_core
 
 from shardline.serving.refusals import RequestError
 
@@ -17,10 +19,11 @@ Path = tuple[str | int, ...]
 
 DEEPEST_CELL = 8
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 
 
 def _nested(depth: int) -> Any:
-    scalar = bool | int | float | str | None
+    scalar = bool | int | _Finite | str | None
     if depth == 0:
         return scalar
     inner = _nested(depth - 1)
@@ -28,23 +31,22 @@ def _nested(depth: int) -> Any:
 
 
 Cell: Any = _nested(DEEPEST_CELL)
-"""Any JSON value of bounded depth. As a type, it has the decoder check the depth at no cost."""
+"""Any JSON value of bounded depth. As a type, it has msgspec check the depth."""
 
 
-def decode(body: bytes, decoder: "msgspec.json.Decoder[T]", blame: Callable[[Any], None], form: str) -> T:
-    """The body as the decoder's type, of which `form` is an example.
+def decode(body: bytes, wanted: type[T], blame: Callable[[Any], None], form: str) -> T:
+    """The body as the wanted type, of which `form` is an example.
 
-    The decoder does not say in which column it failed. So a body that it refuses is parsed again, leniently, and
-    shown to `blame`, which raises a RequestError if it finds the place.
+    Neither library says in which column it failed. So a body that they refuse is parsed again, leniently, and shown
+    to `blame`, which raises a RequestError if it finds the place.
     """
     try:
-        return decoder.decode(body)
+        # msgspec's own parser takes 200 times as long over 1e308, which is how the exports spell a missing number.
+        return msgspec.convert(pydantic_core.from_json(body, allow_inf_nan=False), wanted)
     except msgspec.ValidationError as error:
         problem = f"the body has the wrong form ({error})"
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except ValueError as error:
         problem = f"the body is not JSON ({error})"
-    except RecursionError:
-        problem = "the body is nested too deeply"
 
     try:
         document = json.loads(body.decode(errors="surrogateescape"), parse_int=float)

@@ -48,9 +48,6 @@ class _Request(msgspec.Struct):
     outputs: list[_RequestedOutput] | None = None
 
 
-_decoder = msgspec.json.Decoder(_Request)
-
-
 def model_metadata(served: Served, versions: Sequence[str]) -> dict[str, Any]:
     """The export's own tensors, as Triton would list them. `parameters` names the columns that can stand for them."""
     description = served.scorer.model.description
@@ -66,7 +63,7 @@ def model_metadata(served: Served, versions: Sequence[str]) -> dict[str, Any]:
 
 def answer(served: Served, body: bytes, headers: Mapping[str, str], most_rows: int) -> Answer:
     json_length = _json_length(headers, len(body))
-    request = json_bodies.decode(body[:json_length], _decoder, _blame_item, _FORM)
+    request = json_bodies.decode(body[:json_length], _Request, _blame_item, _FORM)
     parameters = request.parameters or _Parameters()
     outputs = _wanted_outputs(served, request.outputs, parameters.binary_data_output)
     row_count = _row_count(request.inputs)

@@ -18,11 +18,8 @@ class _Request(msgspec.Struct, forbid_unknown_fields=True):
     rows: list[dict[str, Cell]]
 
 
-_decoder = msgspec.json.Decoder(_Request)
-
-
 def answer(served: Served, body: bytes, headers: Mapping[str, str], most_rows: int) -> Answer:
-    rows = json_bodies.decode(body, _decoder, _blame_cell, _FORM).rows
+    rows = json_bodies.decode(body, _Request, _blame_cell, _FORM).rows
     check_row_count(len(rows), most_rows)
     scored = served.scorer.score(rows)
     return Answer(msgspec.json.encode({"predictions": scored.predictions}), scored, len(rows), lambda: rows)
