@@ -17,7 +17,7 @@ variable "gpu_instance_types" {
 variable "images" {
   description = "An image repository is created for each."
   type        = set(string)
-  default     = ["beam-worker", "data", "databases", "onnx", "tensorflow", "tensorflow-cuda", "torch"]
+  default     = ["beam-worker", "data", "databases", "onnx", "serve", "tensorflow", "tensorflow-cuda", "torch"]
 }
 
 variable "bucket" {
