@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from support.training import Gate, Trained, assert_gone, held_settings, launcher, train, write_shards
 
 
-def survives(folder, framework, workers, victims, shards=None, **more):
+def survives(folder, framework, workers, victims, shards=None, tolerance=0, **more):
     """Kill each victim in turn, a worker's number or "launcher". Returns where training resumed."""
     shards = shards or write_shards(folder, [700, 500])
     settings = held_settings(framework, workers=workers, **more)
@@ -34,7 +34,7 @@ def survives(folder, framework, workers, victims, shards=None, **more):
 
     assert step.returncode == 0, err
     resumed = Trained(json.loads(out)["steps"]["train"]["uri"])
-    resumed.assert_like(undisturbed, 0)
+    resumed.assert_like(undisturbed, tolerance)
     resumed.assert_equal_on(workers)
     assert not list((folder / "root/_checkpoints").iterdir())
     return [(place["epoch"], place["step"]) for place in resumed.history["resumed"]]
