@@ -25,6 +25,7 @@ MODULES = {
 IMPORTS = """
 import importlib, json, os, sys
 import adbc_driver_postgresql, distributed, gcsfs, s3fs, shardline.steps.transform
+import mlflow.pyfunc, pandas, shardline.tracking.session
 
 def loads(name):
     try:
