@@ -150,7 +150,7 @@ def _write(artifacts: Mapping[str, Artifact], folder: str) -> None:
         METRICS: artifacts["evaluate"].read(METRICS),
     }
     # The evaluate of an earlier release has none.
-    if any(file.path == PREDICTIONS_PROFILE for file in artifacts["evaluate"].manifest.files):
+    if artifacts["evaluate"].has(PREDICTIONS_PROFILE):
         documents[PREDICTIONS_PROFILE] = artifacts["evaluate"].read(PREDICTIONS_PROFILE)
     for path, content in documents.items():
         files.write(files.join(folder, path), content)

@@ -164,6 +164,10 @@ class Artifact:
     def files_in(self, folder: str) -> list[File]:
         return [file for file in self.manifest.files if file.path.startswith(f"{folder}/")]
 
+    def has(self, path: str) -> bool:
+        """Whether the manifest lists a file."""
+        return path in self._files_by_path
+
     def uri_of(self, path: str) -> str:
         """Where a file's bytes are, which may be in another attempt's folder."""
         listed = self._files_by_path.get(path)

@@ -110,7 +110,7 @@ class RunContents:
         """The artifacts' files that are worth a copy, by name."""
         documents = {}
         for step, name in _DOCUMENTS.items():
-            if step in self._artifacts and _has_file(self._artifacts[step], name):
+            if step in self._artifacts and self._artifacts[step].has(name):
                 documents[name] = self._artifacts[step].read(name)
         return documents
 
@@ -148,21 +148,17 @@ def _prefixed(prefix: str, figures: Mapping[str, float | None]) -> dict[str, flo
 
 def _learning_curves(artifact: Artifact) -> Iterator[tuple[str, int, float | None]]:
     """The name, step and value of each point."""
-    if _has_file(artifact, file_names.HISTORY):
+    if artifact.has(file_names.HISTORY):
         for epoch in json.loads(artifact.read(file_names.HISTORY))["epochs"]:
             for field, name in _CURVES.items():
                 yield name, epoch["epoch"], epoch[field]
 
 
 def _trial_losses(artifact: Artifact) -> Iterator[tuple[str, int, float | None]]:
-    if _has_file(artifact, file_names.TRIALS):
+    if artifact.has(file_names.TRIALS):
         for trial in artifact.document(TrialTable, file_names.TRIALS).trials:
             yield "trial_loss", trial.number, trial.loss
 
 
 def _column_specs(columns: Mapping[str, str]) -> list[dict[str, Any]]:
     return [{"name": name, "type": arrow_type} for name, arrow_type in columns.items()]
-
-
-def _has_file(artifact: Artifact, path: str) -> bool:
-    return any(file.path == path for file in artifact.manifest.files)
