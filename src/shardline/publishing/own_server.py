@@ -8,7 +8,7 @@ from shardline.cluster.specs import Pod, unexpanded, without_empty
 from shardline.export.description import Description
 from shardline.spec.resources import SERVER, ResourceSettings
 from shardline.store import files
-from shardline.store.repository import Repository
+from shardline.store.repository import Repository, volume_holding
 
 # KServe looks for a container of this name, and by default sends requests to this port.
 _CONTAINER_NAME = "kserve-container"
@@ -52,8 +52,7 @@ def _probe(state: str) -> Object:
 
 
 def _why_unreachable(repository: Repository, volumes: dict[str, str]) -> str | None:
-    path = files.local_path(repository.uri)
-    if path is None or any(path.is_relative_to(folder) for folder in volumes):
+    if files.local_path(repository.uri) is None or volume_holding(repository.uri, volumes):
         return None
     return (
         "a KServe pod cannot read a local folder; to use KServe, publish to an object store, "

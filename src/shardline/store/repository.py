@@ -94,7 +94,7 @@ class Repository:
         if pipeline.publish is None:
             raise InputError(f"{pipeline.name} publishes nothing: its pipeline file has no `publish.uri`")
         base = fill(pipeline.publish.uri, pipeline.params, ("publish", "uri")).rstrip("/")
-        volume = _volume_holding(files.join(base, pipeline.name), pipeline.resources.of("publish").volumes)
+        volume = volume_holding(files.join(base, pipeline.name), pipeline.resources.of("publish").volumes)
         server_resources = pipeline.resources if pipeline.publish.server == "shardline" else None
         return cls(base, pipeline.name, volume, server_resources)
 
@@ -225,7 +225,7 @@ class Repository:
         return claim.model_copy(update={"uri": self.folder(number)})
 
 
-def _volume_holding(uri: str, claims: Mapping[str, str]) -> Volume | None:
+def volume_holding(uri: str, claims: Mapping[str, str]) -> Volume | None:
     """The volume that a URI lies on, given the claims by folder. Of nested mounts, that is the innermost."""
     path = files.local_path(uri) if claims else None
     if path is None:
