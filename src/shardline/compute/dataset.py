@@ -104,8 +104,10 @@ class Dataset:
         """For each of the split's files that has rows: its location, and the rows of each of its row groups."""
         if split not in self._group_sizes:
             files = [file for file in self._files if file.path.startswith(f"{split}/") and file.rows]
-            sizes = concurrently(self._read_group_sizes, files)
-            self._group_sizes[split] = list(zip([file.location for file in files], sizes, strict=True))
+            sizes = {file.location: file.row_groups or [] for file in files}
+            unrecorded = [file.location for file in files if file.row_groups is None]
+            sizes.update(zip(unrecorded, concurrently(self._read_group_sizes, unrecorded), strict=True))
+            self._group_sizes[split] = [(file.location, sizes[file.location]) for file in files]
         return self._group_sizes[split]
 
     def _cut(self, split: str, by_file: bool) -> Iterator[Chunk]:
@@ -125,9 +127,9 @@ class Dataset:
                 rows += size
         yield Chunk(self._uri, split, tuple(groups), first_row, rows)
 
-    def _read_group_sizes(self, file: File) -> list[int]:
-        with parquet.opened(self._uri, file.location) as opened:
-            return [opened.metadata.row_group(group).num_rows for group in range(opened.num_row_groups)]
+    def _read_group_sizes(self, location: str) -> list[int]:
+        with parquet.opened(self._uri, location) as file:
+            return parquet.row_group_sizes(file.metadata)
 
 
 def as_tasks(chunks: list[T]) -> list[list[T]]:

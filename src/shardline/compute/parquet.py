@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from shardline.compute import arrays
 from shardline.store import files
-from shardline.store.artifact import DamagedArtifactError, resolve
+from shardline.store.artifact import DamagedArtifactError, File, resolve
 
 _ENCODED = pa.dictionary(pa.int32(), pa.string())
 # Arrow raises a plain OSError for a damaged page, as the store does for a lost connection.
@@ -35,6 +35,7 @@ class TableWriter:
         )
         self._sink = sink
         self._writer: pq.ParquetWriter | None = None
+        self._footers: list[pq.FileMetaData] = []
 
     def write(self, table: pa.Table) -> None:
         self.rows += table.num_rows
@@ -67,6 +68,13 @@ class TableWriter:
         self._flush()
         (self._writer or self._open(self._plain_schema.empty_table())).close()
 
+    def as_file(self, path: str, written: files.Written) -> File:
+        """What a manifest lists of the file, once the writer is closed. It spares later steps the footer."""
+        (footer,) = self._footers
+        file = File.of(path, written, self.rows)
+        file.row_groups = row_group_sizes(footer)
+        return file
+
     def _open(self, first_rows: pa.Table) -> pq.ParquetWriter:
         """Start the file, with the encodings that suit its first rows."""
         schema = self._plain_schema
@@ -83,9 +91,14 @@ class TableWriter:
             use_dictionary=[name for name in schema.names if name not in without_dictionary],
             write_statistics=with_statistics or False,
             write_page_checksum=True,
+            metadata_collector=self._footers,
         )
         writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(schema.serialize().to_pybytes())})
         return writer
+
+
+def row_group_sizes(footer: pq.FileMetaData) -> list[int]:
+    return [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
 
 
 def _hardly_repeating(table: pa.Table) -> Iterator[str]:

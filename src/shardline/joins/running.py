@@ -180,4 +180,4 @@ class _PartWork:
         with files.open_to_write(uri) as sink, closing(TableWriter(sink, self.schema)) as writer:
             for start in range(0, len(table), group_rows):
                 writer.write(table.slice(start, group_rows))
-        return File.of(task.path, sink.written, len(table))
+        return writer.as_file(task.path, sink.written)

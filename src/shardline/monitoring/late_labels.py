@@ -107,7 +107,7 @@ class _Matching:
             "unmatched": int((~is_used).sum()),
             "repeated_rows": rows - len(row_keys),
         }
-        return {"counts": counts, "file": File.of(path, sink.written, writer.rows).model_dump()}
+        return {"counts": counts, "file": writer.as_file(path, sink.written).model_dump()}
 
     def _labels_first(self, tables: Iterator[pa.Table]) -> tuple[pa.Table, Iterator[pa.Table]]:
         """A bucket's labels as one table, and its rows still a table at a time."""

@@ -242,7 +242,7 @@ def _writing(
             writers[output] = stack.enter_context(closing(TableWriter(sink, reader.schema, least_row_group)))
         yield writers, written
     for output, path in paths.items():
-        written[output] = File.of(path, sinks[output].written, writers[output].rows)
+        written[output] = writers[output].as_file(path, sinks[output].written)
 
 
 def _read_partition(reader: Reader, partition: Partition, writers: Mapping[str, TableWriter]) -> _Read:

@@ -58,6 +58,8 @@ class File(BaseModel):
     size: int
     xxh128: str
     rows: int | None = None
+    row_groups: list[int] | None = None
+    """For Parquet that a later step reads: the rows of each row group. The first releases did not record them."""
     stored_at: str | None = None
     """If the file is not in the artifact's folder, the path of its bytes from the root: STEP/KEY/ATTEMPT/PATH."""
 
