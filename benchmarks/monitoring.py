@@ -118,7 +118,7 @@ def reasons(model: str, rows: pd.DataFrame, work: Path) -> list[str]:
     settings = MonitorSettings(uri=str(work / "batch.parquet"))
     monitoring = Monitoring(Model.open(model), settings, GateSettings(), {}, ())
     with temporary_attempt("", BeamSettings()) as attempt:
-        findings, _ = monitoring.run(attempt, Beam(BeamSettings(), attempt.scratch, in_threads=True))
+        findings, _ = monitoring.run(attempt, Beam(BeamSettings(), attempt.scratch))
     return findings.reasons
 
 

@@ -1,4 +1,4 @@
-"""The few tasks that are left of a step run in plain threads, and give what Beam gives."""
+"""Plain threads give what Beam gives."""
 
 import pyarrow as pa
 import pytest
@@ -19,9 +19,9 @@ def gather(key, tables):
     return [table["n"][0].as_py() for table in tables]
 
 
-@pytest.mark.parametrize("in_threads", [False, True])
-def test_a_shuffle_keeps_its_order_and_raises_the_first_failure(in_threads, tmp_path):
-    beam = Beam(BeamSettings(workers=3), str(tmp_path), in_threads)
+@pytest.mark.parametrize("options", [{}, {"direct_num_workers": "3"}], ids=["threads", "beam"])
+def test_a_shuffle_keeps_its_order_and_raises_the_first_failure(options, tmp_path):
+    beam = Beam(BeamSettings(workers=3, options=options), str(tmp_path))
     assert beam.shuffle("s", [5, 2, 1, 4], scatter, gather) == ([50, 20, 10, 40], {"even": [2, 4], "odd": [5, 1]})
     assert beam.map("m", [3, -1], abs) == [3, 1]
     with pytest.raises(InputError, match="-2 is negative"):
@@ -29,14 +29,13 @@ def test_a_shuffle_keeps_its_order_and_raises_the_first_failure(in_threads, tmp_
 
 
 @pytest.mark.parametrize(
-    ("settings", "left", "total", "expected"),
+    ("settings", "expected"),
     [
-        ({}, 1, 30, True),
-        ({}, 20, 30, False),
-        ({}, 3, 3, False),
-        ({"runner": "FlinkRunner"}, 1, 30, False),
-        ({"options": {"direct_running_mode": "multi_processing"}}, 1, 30, False),
+        ({}, True),
+        ({"workers": 2}, True),
+        ({"runner": "FlinkRunner"}, False),
+        ({"options": {"direct_running_mode": "multi_processing"}}, False),
     ],
 )
-def test_only_a_few_leftovers_of_a_plain_local_run_do_without_beam(settings, left, total, expected):
-    assert Beam(BeamSettings(**settings), "scratch").for_leftovers(left, total).in_threads == expected
+def test_only_the_local_runner_with_no_options_does_without_beam(settings, expected):
+    assert BeamSettings(**settings).in_threads == expected

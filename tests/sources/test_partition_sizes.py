@@ -36,9 +36,6 @@ COLUMNS = [
 class InOrder:
     """A runner that does each task in turn. Starting Beam for every reading would take minutes."""
 
-    def for_leftovers(self, left, total):
-        return self
-
     def map(self, activity, tasks, work):
         return [json.loads(json.dumps(work(task))) for task in tasks]
 

@@ -62,8 +62,7 @@ def monitor(
         if labels is not None:
             section["labels"] = {"source": {"uri": as_uri(located["labels.source"])}, "key": key}
         settings, gates = _settings(section, overrides)
-        in_threads = frames.is_frame(source) and not runner.options
-        findings = monitor_command.run(folder, settings, gates, params, runner, report_uri, in_threads)
+        findings = monitor_command.run(folder, settings, gates, params, runner, report_uri)
     findings = _without_temporary_paths(findings)
     return monitor_command.write_report(findings, report_uri) if report_uri else findings
 

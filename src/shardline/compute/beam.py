@@ -9,7 +9,7 @@ import logging
 import sys
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar
@@ -27,7 +27,6 @@ T = TypeVar("T")
 
 _MOST_THREADS = 8
 _MEMORY_PER_THREAD = 700_000_000
-_MOST_LEFTOVERS = 8
 
 
 @dataclass(frozen=True)
@@ -36,17 +35,6 @@ class Beam:
 
     settings: BeamSettings
     scratch: str
-    in_threads: bool = False
-    """Whether maps and shuffles run in plain threads, without starting Beam."""
-
-    def for_leftovers(self, left: int, total: int) -> "Beam":
-        """What to run the rest of a step on, when earlier runs have done all but `left` of its `total` tasks.
-
-        Importing Beam takes longer than a few tasks do, so the local runner's threads then work without it.
-        """
-        is_few = left < total and left <= _MOST_LEFTOVERS
-        is_plainly_local = self.settings.is_local and not self.settings.options
-        return replace(self, in_threads=self.in_threads or (is_few and is_plainly_local))
 
     def map(self, activity: str, tasks: Sequence[T], work: Callable[[T], Json]) -> list[Json]:
         """Run `work` on each task. Returns the results in the order of the tasks."""
@@ -79,7 +67,7 @@ class Beam:
         job = BeamJob(activity, len(tasks) + keys, folder, scatter, gather, requirements)
         try:
             with job.running():
-                if self.in_threads:
+                if self.settings.in_threads:
                     beam_threads.run(job, tasks, self._local_workers())
                 else:
                     self.run_graph(partial(_build, job, tasks))

@@ -19,7 +19,6 @@ from shardline.compute.farmhash import scramble
 from shardline.spec.split import SPLITS
 from shardline.store.artifact import digest
 from shardline.store.cache import Attempt
-from shardline.store.files import concurrently
 from shardline.store.partitions import Marker, Result
 from shardline.wording import counted
 
@@ -159,11 +158,6 @@ class SummaryStore:
         if marker is not None:
             attachment = marker.attach(_ATTACHMENT, _serialised(summaries))
             marker.save(KeptSummaries(attachments=[attachment]))
-
-    def count_new(self, parts: Sequence[Part]) -> int:
-        """How many of the parts have rows, and no summaries that were saved. It does not open those that were."""
-        markers = [self._marker(part) for part in parts if part.chunk.rows]
-        return sum(concurrently(lambda marker: marker is None or marker.peek() is None, markers))
 
     def _marker(self, part: Part) -> Marker[KeptSummaries] | None:
         """An empty part has none, since its name does not tell its columns."""

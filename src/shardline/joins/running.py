@@ -109,7 +109,7 @@ def join_dataset(
 
     earlier = files.concurrently(lambda task: task.marker.resume([task.path]), tasks)
     pending = [task for task in tasks if earlier[task.index] is None]
-    made = _join_parts(pending, routers, dataset, work, beam.for_leftovers(len(pending), len(tasks)))
+    made = _join_parts(pending, routers, dataset, work, beam)
 
     written = []
     parts_by_split: dict[str, list[JoinedPart]] = {split: [] for split in splits}

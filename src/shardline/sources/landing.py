@@ -80,7 +80,7 @@ def _read_until_settled(reader: Reader, attempt: Attempt, beam: Beam, activity: 
 def _run(reader: Reader, tasks: Sequence[ReadTask], beam: Beam, activity: str) -> list[_Done]:
     unread = [task for task in tasks if task.must_read]
     reader.source.prepare([partition for task in unread for partition in task.partitions])
-    results = beam.for_leftovers(len(unread), len(tasks)).map(activity, tasks, partial(run_task, reader))
+    results = beam.map(activity, tasks, partial(run_task, reader))
     return [_Done(task, FinishedTask.model_validate(result)) for task, result in zip(tasks, results, strict=True)]
 
 

@@ -12,7 +12,7 @@ class BeamSettings(Section):
     """Where the data steps run."""
 
     runner: str = "FnApiRunner"
-    """A Beam runner. The default works in threads of the step's own process."""
+    """A Beam runner. The default works in threads of the step's own process, and starts Beam only for `options`."""
     workers: Annotated[int, Field(ge=1)] | None = None
     """Threads for the default runner. By default one per core and per 700 MB of memory, up to 8."""
     options: Annotated[dict[str, Text | list[Text] | SecretReference], Field(repr=False)] = {}
@@ -50,6 +50,11 @@ class BeamSettings(Section):
     @property
     def is_local(self) -> bool:
         return self.runner.lower().startswith("fnapi")
+
+    @property
+    def in_threads(self) -> bool:
+        """Whether plain threads do the work. They give what Beam's local runner gives, and take no time to start."""
+        return self.is_local and not self.options
 
     @property
     def is_dask(self) -> bool:

@@ -120,7 +120,7 @@ def predict_table(
     """The predictions in memory, with notices and warnings. No file stays, so those quote the first rejected rows."""
     scoring = Scoring(Model.open(uri), request, params, given_params=params)
     with temporary_attempt(request.uri, beam) as attempt:
-        outcome = scoring.run(attempt, beam, in_threads=not beam.options)
+        outcome = scoring.run(attempt, beam)
         dataset = Dataset(attempt.uri, [file for file in outcome.files if file.path != REJECTED])
         tables = [part.cast(dataset.schema) for part in dataset.tables(PREDICTIONS, dataset.schema.names)]
         warnings = list(outcome.warnings)

@@ -24,9 +24,7 @@ def run(
     params: Params,
     beam: BeamSettings,
     report: str | None,
-    in_threads: bool,
 ) -> Findings:
-    """`in_threads` is for few rows, whose work takes less time than Beam does to start."""
     if report is None and not beam.is_local:
         raise InputError(f"the workers of {beam.runner} keep their files beside the report; give `report` a URI")
     if report is not None and not report.endswith(".html"):
@@ -35,7 +33,7 @@ def run(
     _check_gates(gates, model.description)
     monitoring = Monitoring(model, settings, gates, params, given_params=params)
     with temporary_attempt(report or "", beam) as attempt:
-        findings, _ = monitoring.run(attempt, Beam(beam, attempt.scratch, in_threads))
+        findings, _ = monitoring.run(attempt, Beam(beam, attempt.scratch))
     return findings
 
 

@@ -72,9 +72,9 @@ class Scoring:
     def identity(self) -> Any:
         return self._scorer.identity()
 
-    def run(self, attempt: Attempt, settings: BeamSettings, in_threads: bool = False) -> Outcome:
+    def run(self, attempt: Attempt, settings: BeamSettings) -> Outcome:
         explainer = Explainer.of(self._model, self._explain) if self._explain else None
-        beam = Beam(settings, attempt.scratch, in_threads)
+        beam = Beam(settings, attempt.scratch)
         try:
             batch = self._scorer.read(attempt, beam)
         except NoRowsError as empty:

@@ -63,7 +63,6 @@ def profile(
     tasks = []
     for split in SPLITS:
         tasks += as_tasks(parts.by_split[split])
-    beam = beam.for_leftovers(work.store.count_new(list(chain.from_iterable(tasks))), parts.count)
     read_by_task, merged = beam.shuffle("profiling", tasks, work.summarise, work.merge, keys=len(work.blocks) + 2)
     parts.record_reads(chain.from_iterable(read_by_task))
 

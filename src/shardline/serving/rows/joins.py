@@ -91,7 +91,7 @@ class TableSource:
 
     def _load(self, table: BatchTable, ours: Side) -> HeldTable:
         with tempfile.TemporaryDirectory(prefix="shardline-") as root:
-            threads = Beam(BeamSettings(workers=1), files.join(root, "scratch"), in_threads=True)
+            threads = Beam(BeamSettings(workers=1), files.join(root, "scratch"))
             artifact = table.land(root, threads)
             theirs = rows_of_table(artifact)
             join = checking.check_join(self.name, table.settings, self.params.values, ours, theirs.side)
