@@ -1,7 +1,7 @@
 """How Shardline writes and reads its own Parquet: text stays dictionary-encoded from end to end."""
 
 import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,9 +23,15 @@ _DISTINCT_SHARE = 0.95
 class TableWriter:
     """Writes tables of a schema whose text columns may come plain or encoded. Readers see plain text."""
 
-    def __init__(self, sink: Any, schema: pa.Schema, gathered: int = 0) -> None:
-        """Each table becomes a row group, or small ones are joined until they come to `gathered` bytes."""
+    def __init__(
+        self, sink: Any, schema: pa.Schema, gathered: int = 0, on_written: Callable[[pa.Table], None] | None = None
+    ) -> None:
+        """Each table becomes a row group, or small ones are joined until they come to `gathered` bytes.
+
+        `on_written` is shown the rows of each row group.
+        """
         self.rows = 0
+        self._on_written = on_written
         self._plain_schema = schema
         self._row_group_bytes = gathered
         self._held: list[pa.Table] = []
@@ -62,7 +68,10 @@ class TableWriter:
                 for field, column in zip(self._encoded_schema, table.columns, strict=True)
             ]
             self._writer = self._writer or self._open(table)
-            self._writer.write_table(pa.table(columns, schema=self._encoded_schema))
+            row_group = pa.table(columns, schema=self._encoded_schema)
+            self._writer.write_table(row_group)
+            if self._on_written:
+                self._on_written(row_group)
 
     def close(self) -> None:
         self._flush()
