@@ -94,7 +94,7 @@ def checksums(run, step):
 @pytest.fixture(autouse=True)
 def small_samples(monkeypatch):
     """So that a few small days have more rows than are sampled."""
-    monkeypatch.setattr("shardline.validation.profiling._SAMPLE_ROWS", 200)
+    monkeypatch.setattr("shardline.validation.part_profile._SAMPLE_ROWS", 200)
     monkeypatch.setattr("shardline.validation.duplicates._KEPT_ROWS", 300)
     monkeypatch.setattr("shardline.features.sampling._MOST_ROWS", 200)
 
@@ -196,7 +196,7 @@ def test_a_window_that_shrinks_below_the_kept_samples_reads_its_train_split_agai
 @pytest.mark.slow
 def test_many_small_files_share_parts_of_which_most_outlast_a_night(tmp_path, monkeypatch):
     monkeypatch.setattr("shardline.compute.parts._MOST_UNBUNDLED_FILES", 10)
-    monkeypatch.setattr("shardline.compute.parts._USUAL_BUNDLE_ROWS", 150)
+    monkeypatch.setattr("shardline.compute.parts.USUAL_BUNDLE_ROWS", 150)
     window = Window(tmp_path, rows=50)
     window.hold(range(40))
     parts = window.run().steps["validate"].manifest.details["parts"]

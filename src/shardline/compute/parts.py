@@ -8,7 +8,7 @@ import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,10 +28,12 @@ Summaries = dict[str, pa.Table]
 HEADROOM = 4
 """A part keeps this many times the sample that is needed of it, so that it still serves a window that has shrunk."""
 
+USUAL_BUNDLE_ROWS = 20_000
+"""A chunk of this many rows is always a part by itself."""
+
 # Each part costs time for every column, however few rows it has. Beyond either limit, small files share a part.
 _MOST_UNBUNDLED_FILES = 128
 _MOST_UNBUNDLED_COLUMNS = 2000
-_USUAL_BUNDLE_ROWS = 20_000
 _ALWAYS_KEPT_BYTES = 4 * 2**20
 _USUAL_COMPRESSION = 2
 _ATTACHMENT = "summaries"
@@ -60,19 +62,15 @@ class Parts:
 
     def __init__(self, dataset: Dataset, attempt: Attempt | None) -> None:
         """Without an attempt, nothing is kept."""
-        self._attempt = attempt
+        self.attempt = attempt
         self.by_split = _parts_by_split(dataset)
         """Each split in source order. An empty split has one empty part."""
         self._with_rows = {part.name for split in SPLITS for part in self.by_split[split] if part.chunk.rows}
-        self._unread = set(self._with_rows)
+        self._reused = set(self._with_rows)
 
-    def store(self, *identity: Any) -> "SummaryStore":
-        """For one pass. `identity` holds all on which its summaries depend, besides the part and their own names."""
-        return SummaryStore(self._attempt, identity)
-
-    def record_reads(self, names: Iterable[str]) -> None:
-        """Note the parts that a pass had to read."""
-        self._unread.difference_update(names)
+    def record_new(self, names: Iterable[str]) -> None:
+        """Note the parts of which a pass could not reuse the summaries."""
+        self._reused.difference_update(names)
 
     @property
     def count(self) -> int:
@@ -80,8 +78,8 @@ class Parts:
 
     @property
     def reused(self) -> int:
-        """How many no pass had to read."""
-        return len(self._unread)
+        """How many were summarised for an earlier run, in every pass."""
+        return len(self._reused)
 
     @property
     def reuse_in_words(self) -> str:
@@ -108,7 +106,7 @@ def _parts_by_split(dataset: Dataset) -> dict[str, list[Part]]:
 
 def _bundles(dataset: Dataset, chunks: Sequence[Chunk]) -> Iterator[list[Chunk]]:
     """Runs of small chunks. Their content decides where a run ends, so one that comes or goes changes only its own."""
-    usual_rows = min(_USUAL_BUNDLE_ROWS, dataset.most_chunk_rows)
+    usual_rows = min(USUAL_BUNDLE_ROWS, dataset.most_chunk_rows)
     bundle: list[Chunk] = []
     bundle_rows = 0
     for chunk in chunks:
@@ -134,6 +132,16 @@ def _joined(neighbours: Sequence[Chunk]) -> Chunk:
 class KeptSummaries(Result):
     """Its one attachment holds the tables."""
 
+    step: str | None = None
+    """The step that made or last used them."""
+
+
+class Kept(NamedTuple):
+    summaries: Summaries
+    """Empty if nothing was saved, or if it is gone or damaged."""
+    is_reused: bool
+    """False if the step that wrote the part has made them, and they serve for the first time."""
+
 
 @dataclass(frozen=True)
 class SummaryStore:
@@ -141,23 +149,29 @@ class SummaryStore:
 
     attempt: Attempt | None
     identity: tuple[Any, ...]
+    """All on which the summaries depend, besides the part and their own names."""
 
-    def load(self, part: Part) -> Summaries:
-        """What was saved last. Empty if nothing was, or if it is gone or damaged."""
+    def load(self, part: Part) -> Kept:
+        """What was saved last."""
         marker = self._marker(part)
-        if marker is None or marker.resume() is None:
-            return {}
+        saved = marker.resume() if marker else None
+        if marker is None or saved is None:
+            return Kept({}, is_reused=False)
         try:
-            return _deserialised(marker.read_attachment(_ATTACHMENT))
+            summaries = _deserialised(marker.read_attachment(_ATTACHMENT))
         except FileNotFoundError:  # It was cleaned away a moment ago.
-            return {}
+            return Kept({}, is_reused=False)
+        is_reused = saved.step in (None, marker.attempt.step)
+        if not is_reused:
+            marker.save(KeptSummaries(attachments=saved.attachments, step=marker.attempt.step))
+        return Kept(summaries, is_reused)
 
     def save(self, part: Part, summaries: Summaries) -> None:
         """Replace what is kept of a part."""
         marker = self._marker(part)
         if marker is not None:
             attachment = marker.attach(_ATTACHMENT, _serialised(summaries))
-            marker.save(KeptSummaries(attachments=[attachment]))
+            marker.save(KeptSummaries(attachments=[attachment], step=marker.attempt.step))
 
     def _marker(self, part: Part) -> Marker[KeptSummaries] | None:
         """An empty part has none, since its name does not tell its columns."""

@@ -34,7 +34,8 @@ def fit(design: Design, dataset: Dataset, survey: Survey, max_list_length: int, 
     """Fit every node. The plan is not pruned, so the indices in `design.module_args` still hold."""
     train_rows = survey.rows("train")
     plan, list_notices = _with_list_lengths(design.plan, survey, max_list_length)
-    sampler = Sampler.of(plan, dataset.columns([plan.label.column, *plan.columns]), train_rows)
+    rows_by_class = dict(zip(plan.label.classes, plan.label.counts, strict=False))  # Sets have classes, and no counts.
+    sampler = Sampler.of(plan, dataset.columns([plan.label.column, *plan.columns]), train_rows, rows_by_class)
     pass_number = 1
     plan, sample = fit_ready_nodes(plan, dataset, survey, beam, pass_number, sampler)
     assert sample is not None

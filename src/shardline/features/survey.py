@@ -10,12 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardline.compute.ahead import NewPart
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Chunk, Dataset
 from shardline.compute.parts import Part, Parts, SummaryStore, note_of, with_note
 from shardline.errors import SettingError
 from shardline.spec.features import LabelSettings
 from shardline.spec.split import SPLITS
+from shardline.store.cache import Attempt
 from shardline.tasks import label_fitting
 from shardline.tasks.label import Label
 from shardline.tasks.label_column import LabelColumn
@@ -77,8 +79,7 @@ def survey_dataset(
     dataset: Dataset, parts: Parts, settings: LabelSettings, beam: Beam, check_nulls_in: Sequence[str] = ()
 ) -> Survey:
     lists = _list_columns(dataset.schema)
-    weight = [settings.weight] if settings.weight else []
-    columns = dataset.columns([settings.column, *weight, *lists, *check_nulls_in])
+    columns = _surveyed_columns(dataset, settings, check_nulls_in)
     by_split = _survey_parts(dataset, parts, settings, columns, beam)
     results = [result for split in SPLITS for result in by_split[split]]
     if settings.weight:
@@ -102,11 +103,33 @@ def survey_dataset(
     )
 
 
+def survey_ahead(settings: LabelSettings, new: NewPart) -> dict[str, int]:
+    """Survey a new part, and keep that. Returns the rows of each of its labels, if those may be classes."""
+    columns = _surveyed_columns(new.dataset, settings)
+    sizes = new.dataset.group_sizes(new.part.chunk.split)
+    task = _Task(new.part, [sizes[group] for group in new.part.chunk.groups])
+    result = _survey_and_keep(settings, _store(settings, columns, new.attempt), task, new.rows.select(columns.names))
+    labels = result["labels"]
+    return dict(labels["classes"]) if labels["listed"] and "sets" not in labels else {}
+
+
 def labelled_rows(chunk: Chunk, columns: pa.Schema, label: Label) -> pa.Table:
     """Read a chunk without the rows that have no label."""
-    table = chunk.read(columns)
-    labelled = is_labelled(LabelColumn.of(label).read(table))
+    return only_labelled(chunk.read(columns), LabelColumn.of(label))
+
+
+def only_labelled(table: pa.Table, label: LabelColumn) -> pa.Table:
+    labelled = is_labelled(label.read(table))
     return table if labelled.all() else table.filter(labelled)
+
+
+def _surveyed_columns(dataset: Dataset, settings: LabelSettings, check_nulls_in: Sequence[str] = ()) -> pa.Schema:
+    weight = [settings.weight] if settings.weight else []
+    return dataset.columns([settings.column, *weight, *_list_columns(dataset.schema), *check_nulls_in])
+
+
+def _store(settings: LabelSettings, columns: pa.Schema, attempt: Attempt | None) -> SummaryStore:
+    return SummaryStore(attempt, ("survey", _VERSION, settings.model_dump(mode="json"), columns.names))
 
 
 def _survey_parts(
@@ -117,41 +140,41 @@ def _survey_parts(
     for split in SPLITS:
         sizes = dataset.group_sizes(split)
         tasks += [_Task(part, [sizes[group] for group in part.chunk.groups]) for part in parts.by_split[split]]
-    store = parts.store("survey", _VERSION, settings.model_dump(mode="json"), columns.names)
+    store = _store(settings, columns, parts.attempt)
     results = beam.map("reading labels", tasks, partial(_resume_or_survey, settings, columns, store))
 
     by_split: dict[str, list[_PartSurvey]] = {split: [] for split in SPLITS}
-    for task, (result, was_read) in zip(tasks, results, strict=True):
+    for task, (result, is_reused) in zip(tasks, results, strict=True):
         by_split[task.part.chunk.split].append(result)
-        if was_read:
-            parts.record_reads([task.part.name])
+        if not is_reused:
+            parts.record_new([task.part.name])
     return by_split
 
 
 def _resume_or_survey(
     settings: LabelSettings, columns: pa.Schema, store: SummaryStore, task: _Task
 ) -> tuple[_PartSurvey, bool]:
-    """A part's survey, and whether the part had to be read."""
-    kept = store.load(task.part)
+    """A part's survey, and whether that is an earlier run's."""
+    kept, is_reused = store.load(task.part)
     if kept:
-        return note_of(kept[_SURVEY]), False
-    result = _survey_part(settings, columns, task)
-    store.save(task.part, {_SURVEY: with_note(pa.table({}), result)})
-    return result, True
+        return note_of(kept[_SURVEY]), is_reused
+    return _survey_and_keep(settings, store, task, task.part.chunk.read(columns)), False
 
 
-def _survey_part(settings: LabelSettings, columns: pa.Schema, task: _Task) -> _PartSurvey:
-    table = task.part.chunk.read(columns)
+def _survey_and_keep(settings: LabelSettings, store: SummaryStore, task: _Task, table: pa.Table) -> _PartSurvey:
     label_values = LabelColumn.of(settings).read(table)
     labelled = is_labelled(label_values)
     bounds = pairwise(accumulate(task.group_sizes, initial=0))
-    return {
+    lists = _list_columns(table.schema)
+    result: _PartSurvey = {
         "labels": label_fitting.summarise(label_values, settings),
         "labelled_by_group": [int(labelled[start:end].sum()) for start, end in bounds],
         "bad_weights": _count_bad_weights(table[settings.weight], label_values) if settings.weight else {},
-        "longest": {name: pc.max(pc.list_value_length(table[name])).as_py() or 0 for name in _list_columns(columns)},
-        "nullable": [name for name in columns.names if name != settings.column and table[name].null_count],
+        "longest": {name: pc.max(pc.list_value_length(table[name])).as_py() or 0 for name in lists},
+        "nullable": [name for name in table.column_names if name != settings.column and table[name].null_count],
     }
+    store.save(task.part, {_SURVEY: with_note(pa.table({}), result)})
+    return result
 
 
 def _list_columns(schema: pa.Schema) -> list[str]:

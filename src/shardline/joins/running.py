@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from shardline.compute.ahead import Ahead, NewFile, Summariser
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Chunk, Dataset, width
 from shardline.compute.parquet import TableWriter
@@ -92,13 +93,16 @@ def join_dataset(
     attempt: Attempt,
     beam: Beam,
     time: str | None = None,
+    summarisers: Sequence[Summariser] = (),
 ) -> Joined:
     """Write each split below the attempt's folder. `joins` has each join with their table.
 
     `time` is the column that tells the newest rows for a lookup, which has no `at`.
     """
-    work = _PartWork(dataset.schema, joined_schema(dataset.schema, [join for join, _ in joins]), time)
-    parts_by_path = _parts_by_path(dataset, splits, work.schema)
+    schema = joined_schema(dataset.schema, [join for join, _ in joins])
+    parts_by_path = _parts_by_path(dataset, splits, schema)
+    file_count = sum(part.split == splits[0] for part in parts_by_path.values())
+    work = _PartWork(dataset.schema, schema, time, Ahead(summarisers, attempt, file_count))
     routers = [Router(join, table, list(parts_by_path.values())) for join, table in joins]
     settings = digest([VERSION, str(work.schema), [join.identity for join, _ in joins], time])
     tasks = []
@@ -155,6 +159,7 @@ class _PartWork:
     our_schema: pa.Schema
     schema: pa.Schema
     time: str | None
+    ahead: Ahead
 
     def join(self, routed: tuple[_PartTask, Sequence[Route]]) -> dict[str, Any]:
         """Write one part's file. Returns a `JoinedPart` as plain data."""
@@ -177,7 +182,13 @@ class _PartWork:
     def _write(self, task: _PartTask, table: pa.Table) -> File:
         group_rows = max(1, min(_ROWS_PER_GROUP, _VALUES_PER_GROUP // _row_width(self.schema)))
         uri = files.join(task.marker.attempt.uri, task.path)
-        with files.open_to_write(uri) as sink, closing(TableWriter(sink, self.schema)) as writer:
+        new_file = NewFile(self.ahead)
+        with (
+            files.open_to_write(uri) as sink,
+            closing(TableWriter(sink, self.schema, on_written=new_file.hold)) as writer,
+        ):
             for start in range(0, len(table), group_rows):
                 writer.write(table.slice(start, group_rows))
-        return writer.as_file(task.path, sink.written)
+        file = writer.as_file(task.path, sink.written)
+        new_file.summarise(file)
+        return file

@@ -130,8 +130,7 @@ def run(pipeline: Pipeline, until: str | None = None) -> Run:
 def run_graph(graph: Graph, pipeline: Pipeline) -> Run:
     """Run the nodes in order. A gate that says no raises, and so stops all that it guards."""
     results: dict[str, StepResult] = {}
-    if any(node.step.trains for node in graph):
-        pipeline = pipeline.training_here()
+    pipeline = pipeline.running_here(step.name for step in graph.steps)
     recorder = Recorder(pipeline, run=None)
     with recorder.reporting():
         for node in graph:

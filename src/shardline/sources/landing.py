@@ -7,6 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
+from shardline.compute.ahead import Ahead, Summariser
 from shardline.compute.beam import Beam
 from shardline.errors import InputError, NoRowsError
 from shardline.sources.landing_tasks import VERSION, FinishedTask, Reading, ReadTask, plan_tasks, run_task
@@ -52,16 +53,20 @@ class _PlacedRejection(NamedTuple):
     rejection: Rejection
 
 
-def land(reader: Reader, attempt: Attempt, beam: Beam, activity: str = "reading") -> Landed:
+def land(
+    reader: Reader, attempt: Attempt, beam: Beam, activity: str = "reading", summarisers: Sequence[Summariser] = ()
+) -> Landed:
     """Write one file per task and output below the attempt's folder, and the rejected rows beside them."""
     try:
-        settled_reader, finished = _read_until_settled(reader, attempt, beam, activity)
+        settled_reader, finished = _read_until_settled(reader, attempt, beam, activity, summarisers)
         return _conclude(settled_reader, attempt, finished)
     finally:
         reader.source.release()
 
 
-def _read_until_settled(reader: Reader, attempt: Attempt, beam: Beam, activity: str) -> tuple[Reader, list[_Done]]:
+def _read_until_settled(
+    reader: Reader, attempt: Attempt, beam: Beam, activity: str, summarisers: Sequence[Summariser]
+) -> tuple[Reader, list[_Done]]:
     """Read all partitions, and again for as long as their observations make detection revise the source."""
     while True:
         tasks = plan_tasks(reader, attempt)
@@ -70,17 +75,18 @@ def _read_until_settled(reader: Reader, attempt: Attempt, beam: Beam, activity: 
         # Markers may disprove the settings already, and then nothing need be read under them.
         revision = revised_source(reader.source, [known for task in tasks for known in task.known_observations])
         if revision is None:
-            finished = _run(reader, tasks, beam, activity)
+            ahead = Ahead(summarisers, attempt, file_count=sum(not task.is_all_filtered for task in tasks))
+            finished = _run(reader, tasks, beam, activity, ahead)
             revision = revised_source(reader.source, [reading.observations for reading in _readings(finished)])
             if revision is None:
                 return reader, finished
         reader = reader.on(revision)
 
 
-def _run(reader: Reader, tasks: Sequence[ReadTask], beam: Beam, activity: str) -> list[_Done]:
+def _run(reader: Reader, tasks: Sequence[ReadTask], beam: Beam, activity: str, ahead: Ahead) -> list[_Done]:
     unread = [task for task in tasks if task.must_read]
     reader.source.prepare([partition for task in unread for partition in task.partitions])
-    results = beam.map(activity, tasks, partial(run_task, reader))
+    results = beam.map(activity, tasks, partial(run_task, reader, ahead))
     return [_Done(task, FinishedTask.model_validate(result)) for task, result in zip(tasks, results, strict=True)]
 
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from shardline.compute.ahead import Ahead, NewFile
 from shardline.compute.parquet import TableWriter
 from shardline.errors import ShardlineError
 from shardline.formats.file_source import FilePart
@@ -173,13 +174,13 @@ def _bundles(partitions: Sequence[Partition], most_bytes: int) -> Iterator[list[
         yield bundle
 
 
-def run_task(reader: Reader, task: ReadTask) -> dict[str, Any]:
+def run_task(reader: Reader, ahead: Ahead, task: ReadTask) -> dict[str, Any]:
     """A `FinishedTask` as plain data."""
-    finished = _reuse(reader, task) or _read_task(reader, task)
+    finished = _reuse(reader, ahead, task) or _read_task(reader, ahead, task)
     return finished.model_dump(mode="json")
 
 
-def _reuse(reader: Reader, task: ReadTask) -> FinishedTask | None:
+def _reuse(reader: Reader, ahead: Ahead, task: ReadTask) -> FinishedTask | None:
     """The task's result without reading the source, if earlier attempts have left enough for it."""
     if task.survey is None:
         return None
@@ -187,7 +188,7 @@ def _reuse(reader: Reader, task: ReadTask) -> FinishedTask | None:
     paths = task.paths(task.placement.ordered(reader.outputs))
     landed = marker.resume(list(paths.values())) if task.earlier else None
     if landed is None and task.is_all_filtered:
-        with _writing(reader, task, paths) as (_, written):
+        with _writing(reader, ahead, task, paths) as (_, written):
             readings = [_all_filtered(reading) for reading in task.survey.readings]
         landed = LandedTask(files=list(written.values()), readings=readings)
     if landed is None:
@@ -200,8 +201,8 @@ def _all_filtered(reading: Reading) -> Reading:
     return reading.model_copy(update={"written": 0, "filtered": reading.filtered + reading.written})
 
 
-def _read_task(reader: Reader, task: ReadTask) -> FinishedTask:
-    with _writing(reader, task, task.paths(reader.outputs)) as (writers, written):
+def _read_task(reader: Reader, ahead: Ahead, task: ReadTask) -> FinishedTask:
+    with _writing(reader, ahead, task, task.paths(reader.outputs)) as (writers, written):
         reads = [_read_partition(reader, partition, writers) for partition in task.partitions]
     readings = [read.reading for read in reads]
 
@@ -228,10 +229,11 @@ def _read_task(reader: Reader, task: ReadTask) -> FinishedTask:
 
 @contextmanager
 def _writing(
-    reader: Reader, task: ReadTask, paths: Mapping[str, str]
+    reader: Reader, ahead: Ahead, task: ReadTask, paths: Mapping[str, str]
 ) -> Iterator[tuple[dict[str, TableWriter], dict[str, File]]]:
     """A writer for each output, and a dict that has each output's file once the block has ended."""
     least_row_group = _BUNDLE_ROW_GROUP if len(task.partitions) > 1 else 0
+    new_files = {output: NewFile(ahead) for output in paths}
     sinks = {}
     writers = {}
     written: dict[str, File] = {}
@@ -239,10 +241,12 @@ def _writing(
         for output, path in paths.items():
             sinks[output] = stack.enter_context(files.open_to_write(files.join(task.survey_marker.attempt.uri, path)))
         for output, sink in sinks.items():
-            writers[output] = stack.enter_context(closing(TableWriter(sink, reader.schema, least_row_group)))
+            writer = TableWriter(sink, reader.schema, least_row_group, on_written=new_files[output].hold)
+            writers[output] = stack.enter_context(closing(writer))
         yield writers, written
     for output, path in paths.items():
         written[output] = writers[output].as_file(path, sinks[output].written)
+        new_files[output].summarise(written[output])
 
 
 def _read_partition(reader: Reader, partition: Partition, writers: Mapping[str, TableWriter]) -> _Read:

@@ -1,7 +1,7 @@
 """The whole pipeline file."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self
 
@@ -81,7 +81,7 @@ class Pipeline(Section):
     """The text of the user's modules by file name. Loading fills it in, so that it travels with the settings."""
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
-    _trains_here: bool = PrivateAttr(default=False)
+    _steps_here: frozenset[str] | None = PrivateAttr(default=None)
 
     @field_validator("export", mode="wrap")
     @classmethod
@@ -168,11 +168,16 @@ class Pipeline(Section):
     @property
     def trains_here(self) -> bool:
         """Whether the steps before train know that it will run in their process, and so under the same limits."""
-        return self._trains_here
+        return self._steps_here is not None and "train" in self._steps_here
 
-    def training_here(self) -> Self:
+    def may_run(self, step: str) -> bool:
+        """False only if the step is known to be no part of this run."""
+        return self._steps_here is None or step in self._steps_here
+
+    def running_here(self, steps: Iterable[str]) -> Self:
+        """For a run of just these steps, all in this process."""
         copy = self.model_copy()
-        copy._trains_here = True
+        copy._steps_here = frozenset(steps)
         return copy
 
     @property

@@ -15,7 +15,7 @@ from shardline.sources import landing
 from shardline.sources.landing import Landed
 from shardline.sources.reader import Reader
 from shardline.spec.pipeline import Pipeline
-from shardline.steps import checks
+from shardline.steps import ahead, checks
 from shardline.steps.job import Job, Outcome
 from shardline.steps.schema_gate import refusing_changes
 from shardline.store.artifact import Artifact, digest
@@ -46,8 +46,11 @@ class Ingest(Job):
         return [landing.VERSION, self.reader.identity, self.reader.source.fingerprint()]
 
     def run(self, attempt: Attempt) -> Outcome:
+        beam = Beam(self.pipeline.beam, attempt.scratch)
+        # In a file with joins, the rows that later steps read are join's.
+        summarisers = [] if self.pipeline.joins else ahead.summarisers(self.pipeline, self.reader.source.unseen)
         with refusing_changes(self.pipeline):
-            landed = landing.land(self.reader, attempt, Beam(self.pipeline.beam, attempt.scratch))
+            landed = landing.land(self.reader, attempt, beam, summarisers=summarisers)
             self._check_rows(landed, Dataset(attempt.uri, landed.files))
         reader = landed.reader
         summary = f"{counted(sum(landed.rows.values()), 'row')}, {counted(len(reader.schema), 'column')}"

@@ -9,7 +9,7 @@ from shardline.errors import SettingError
 from shardline.joins.running import Joined
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.split import SPLITS
-from shardline.steps import checks
+from shardline.steps import ahead, checks
 from shardline.steps.job import Job, Outcome
 from shardline.steps.joiner import Joiner, Rows
 from shardline.steps.schema_gate import refusing_joined_changes
@@ -45,7 +45,7 @@ class JoinJob(Job):
         with refusing_joined_changes(self.pipeline, ready.schema, unseen):
             checks.check_columns(self.pipeline, ready.schema, unseen)
 
-        joined = ready.run(attempt, beam)
+        joined = ready.run(attempt, beam, ahead.summarisers(self.pipeline, unseen))
         if self.pipeline.label.column not in self._ingested.columns:
             checks.check_label(self.pipeline, Dataset(attempt.uri, joined.files))
         rows = self._ingest.manifest.rows

@@ -8,6 +8,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from shardline.compute import arrays
+from shardline.compute.ahead import Summariser
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.joins import checking, running
@@ -123,9 +124,10 @@ class ReadyJoins:
                 names += [joined_name(join.name, column) for column in join.values.names if column in unseen]
         return names
 
-    def run(self, attempt: Attempt, beam: Beam) -> Joined:
+    def run(self, attempt: Attempt, beam: Beam, summarisers: Sequence[Summariser] = ()) -> Joined:
         joins = [(join, self.theirs[join.name].dataset) for join in self.joins]
-        return running.join_dataset(self.ours.dataset, self.ours.splits, joins, attempt, beam, self.ours.time)
+        ours = self.ours
+        return running.join_dataset(ours.dataset, ours.splits, joins, attempt, beam, ours.time, summarisers)
 
     def results(self, joined: Joined) -> dict[str, JoinResult]:
         results = {}

@@ -83,6 +83,7 @@ def propose(pipeline: Pipeline, uri: str, folder: Path) -> Proposal:
 
 def _read(pipeline: Pipeline) -> tuple[Artifact, Artifact]:
     """The artifact of ingest, and that whose rows a run would train on: the same, or else that of join."""
+    pipeline = pipeline.running_here(["ingest", "join"])
     ingest = Artifact.open(execute(STEPS["ingest"], pipeline, {}).uri)
     if not pipeline.joins:
         return ingest, ingest

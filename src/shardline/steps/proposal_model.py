@@ -61,7 +61,7 @@ def _obstacle(model: str, pipeline: Pipeline, schema: Schema, rows: Mapping[str,
     except InputError as error:
         return f"{model} cannot be trained ({' '.join(str(error).split())})"
     try:
-        memory_check.check_ahead(pipeline.training_here(), [settings], schema, rows)
+        memory_check.check_ahead(pipeline.running_here(["train"]), [settings], schema, rows)
     except InputError:
         return f"{model} would not fit in memory"
     return None

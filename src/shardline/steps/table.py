@@ -139,7 +139,7 @@ _IN_ORDER = (
         summary="Profile the data, and compare it with the published model's.",
         ports=(_ROWS,),
         output="metrics",
-        version=4,
+        version=5,
         runs_on_beam=True,
     ),
     Step(

@@ -23,6 +23,7 @@ from shardline.shards.writing import Sharding, write_shards
 from shardline.spec.export import candidates
 from shardline.spec.split import SPLITS
 from shardline.steps import checks, memory_check, warm_start
+from shardline.steps.ahead import cross_validates
 from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import File, digest
@@ -176,9 +177,7 @@ class Transform(Job):
 
     @property
     def _cross_validates(self) -> bool:
-        """Whether a model to be trained cuts folds of its own, and so learns from the validation split too."""
-        models = candidates(self.pipeline.train, self.pipeline.export)
-        return any(settings.family.cross_validates for settings in models)
+        return cross_validates(self.pipeline)
 
     @property
     def unused_columns(self) -> list[str | None]:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.features import design
-from shardline.features.passes import ready_nodes
+from shardline.features.part_statistics import ready_nodes
 from shardline.features.plan import Plan
 from shardline.spec.features import FeatureSettings
 from shardline.tasks.label import Label
@@ -41,9 +41,9 @@ def fit_in_memory(
     bounds = [0, *sorted(min(cut, len(table)) for cut in cuts), len(table)]
     while plan.training.statistics:
         states = {}
-        for index in ready_nodes(plan):
-            summary = _gather(plan.training.statistics[index], plan, table, bounds)
-            states[index] = plan.nodes[index].op.fit(summary)
+        for node in ready_nodes(plan):
+            summary = _gather(plan.training.statistics[node.index], plan, table, bounds)
+            states[node.index] = plan.nodes[node.index].op.fit(summary)
         plan = plan.with_states(states)
     return plan
 
