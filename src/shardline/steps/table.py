@@ -171,7 +171,7 @@ _IN_ORDER = (
         ports=(_ROWS, _SHARDS, _TRAINED_MODEL),
         sections=("name", "decision", "export"),
         output="model",
-        version=2,
+        version=3,
         model_work="export",
     ),
     Step(

@@ -248,7 +248,7 @@ def run_module(module: Any, args: Sequence[Expr]) -> Expr:
 
 
 def output(outputs: Expr, index: int) -> Expr:
-    """One of the outputs of `run_module`."""
+    """One of the results of a primitive that has several, such as `run_module`."""
     return _call("output", outputs, index=index)
 
 

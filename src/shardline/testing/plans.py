@@ -16,6 +16,7 @@ from shardline.tasks.label import Label
 from shardline.tensors import expr, inputs
 from shardline.tensors.backends import arrow
 from shardline.tensors.backends.arrow import Array, Text
+from shardline.tensors.stacking import stacked
 from shardline.tensors.statistics import Statistic
 
 BINARY_LABEL = Label(column="y", task="binary", classes=("0", "1"), counts=(1, 1))
@@ -73,7 +74,7 @@ def run_in_tensorflow(plan: Plan, table: pa.Table) -> dict[str, Array]:
     from shardline.tensors.backends.tensorflow import Features
 
     outputs = plan.serving.outputs
-    features = Features(list(outputs.values()))
+    features = Features(stacked(outputs.values(), plan.inputs))
     specs = {input.name: tf.TensorSpec((None, *input.shape), input.dtype) for input in plan.inputs}
     function = tf.function(features.__call__, input_signature=[specs], autograph=False)
     results = function(_raw_tensors(plan, table))
@@ -97,7 +98,7 @@ def run_in_onnx(plan: Plan, table: pa.Table) -> dict[str, Array]:
         return {}
     tensors = _raw_tensors(plan, table)
     builder = Builder()
-    names = builder.build([outputs[field.name] for field in fields])
+    names = builder.build(stacked([outputs[field.name] for field in fields], plan.inputs))
     graph_inputs = [declare(input.name, tensors[input.name].dtype, input.shape) for input in plan.inputs]
     graph_outputs = [declare(name, field.dtype, field.shape) for name, field in zip(names, fields, strict=True)]
     graph = onnx.helper.make_graph(builder.nodes, "features", graph_inputs, graph_outputs, builder.initializers)

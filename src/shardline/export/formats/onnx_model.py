@@ -58,10 +58,11 @@ def _graph(predictor: OnnxGraph, plan: Plan) -> Any:
 
     from shardline.tasks.backends.onnx import add_outputs
     from shardline.tensors.backends.onnx import OPSETS, Builder
+    from shardline.tensors.stacking import stacked
 
     task = task_of(plan.label)
     builder = Builder()
-    features = builder.build(list(plan.serving.outputs.values()))
+    features = builder.build(stacked(plan.serving.outputs.values(), plan.inputs))
     (scores,) = builder.splice(predictor.to_onnx(OPSETS[0].version), "network", features)
     if serves_float32(task):
         scores = builder.cast(scores, "float32")

@@ -1,6 +1,7 @@
 """The primitives as standard ONNX operators."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,13 @@ class Builder:
         output = output or name
         self.nodes.append(helper.make_node(kind, inputs, [output], name, **attributes))
         return output
+
+    def node_of_several(self, kind: str, *inputs: Name, outputs: int, **attributes: Any) -> list[Name]:
+        """Add an operator that has this many outputs, and return them."""
+        name = f"features/{kind}_{len(self.nodes)}"
+        names = [f"{name}_{index}" for index in range(outputs)]
+        self.nodes.append(helper.make_node(kind, inputs, names, name, **attributes))
+        return names
 
     def tensor(self, value: Any) -> Name:
         """Add a constant."""
@@ -150,6 +158,23 @@ class Builder:
     def output(self, outputs: list[Name], index: int) -> Name:
         return outputs[index]
 
+    # The primitives of `tensors.stacking`
+
+    def stack_columns(self, *columns: Name) -> Name:
+        return self.node("Concat", *(self.node("Unsqueeze", column, self._first_axis) for column in columns), axis=0)
+
+    def pick_columns(self, matrix: Name, places: Any) -> Name:
+        return self.node("Gather", matrix, self.tensor(places), axis=0)
+
+    def split_columns(self, matrix: Name, count: int) -> list[Name]:
+        return self.node_of_several("Split", matrix, outputs=count, axis=0, num_outputs=count)
+
+    def column_of(self, parts: list[Name], index: int) -> Name:
+        return self.node("Squeeze", parts[index], self._first_axis)
+
+    def lookup_each(self, *columns: Name, lookups: Sequence[Mapping[str, Any]]) -> list[Name]:
+        return [self.lookup(column, **attrs) for column, attrs in zip(columns, lookups, strict=True)]
+
     def splice(self, graph: GraphProto, name: str, args: Sequence[Name]) -> list[Name]:
         """Add a whole graph, whose inputs are feature_0, feature_1, ..., and return its outputs."""
         graph = compose.add_prefix_graph(graph, f"{name}/")
@@ -158,6 +183,10 @@ class Builder:
         self.nodes += graph.node
         self.initializers += graph.initializer
         return [output.name for output in graph.output]
+
+    @cached_property
+    def _first_axis(self) -> Name:
+        return self.tensor([0])
 
     def _with_last_axis(self, x: Name) -> Name:
         return self.node("Unsqueeze", x, self.tensor([-1]))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
@@ -33,6 +34,22 @@ def _table(keys: pa.Array, ids: Any, default: int) -> Any:
     return tf.lookup.StaticHashTable(pairs, default)
 
 
+def _shared_table(lookups: Sequence[Mapping[str, Any]]) -> Any:
+    """One table for several columns, since a SavedModel traces and loads three functions for each that it has.
+
+    Its keys are texts, each of which begins with its column's prefix. The lookups have the same default.
+    """
+    keys = []
+    for prefix, attrs in zip(_prefixes(len(lookups)), lookups, strict=True):
+        keys += [f"{prefix}{key}" for key in attrs["keys"].to_pylist()]
+    ids = np.concatenate([attrs["ids"] for attrs in lookups])
+    return _table(pa.array(keys, pa.string()), ids, lookups[0]["default"])
+
+
+def _prefixes(columns: int) -> list[str]:
+    return [f"{place}:" for place in range(columns)]
+
+
 class _Backend:
     """The primitives, with the lookup tables for some outputs."""
 
@@ -55,8 +72,12 @@ class _Backend:
     def __init__(self, outputs: Sequence[Expr]) -> None:
         self.outputs = outputs
         # Tables must exist before a function is traced. Each lookup has an `ids` array of its own.
-        lookups = [expr.attrs for expr in ordered(outputs) if expr.primitive == "lookup"]
-        self.tables = {id(attrs["ids"]): _table(**attrs) for attrs in lookups}
+        self.tables = {}
+        for call in ordered(outputs):
+            if call.primitive == "lookup":
+                self.tables[id(call.attrs["ids"])] = _table(**call.attrs)
+            elif call.primitive == "lookup_each":
+                self.tables[id(call.attrs["lookups"])] = _shared_table(**call.attrs)
 
     def constant(self, value: float) -> Tensor:
         return tf.constant(value, tf.float64)
@@ -117,3 +138,24 @@ class _Backend:
 
     def output(self, outputs: list[Tensor], index: int) -> Tensor:
         return outputs[index]
+
+    # The primitives of `tensors.stacking`
+
+    def stack_columns(self, *columns: Tensor) -> Tensor:
+        return tf.stack(columns)
+
+    def pick_columns(self, matrix: Tensor, places: Any) -> Tensor:
+        return tf.gather(matrix, places)
+
+    def split_columns(self, matrix: Tensor, count: int) -> list[Tensor]:
+        return list(tf.unstack(matrix, count))
+
+    def column_of(self, parts: list[Tensor], index: int) -> Tensor:
+        return parts[index]
+
+    def lookup_each(self, *columns: Tensor, lookups: Sequence[Mapping[str, Any]]) -> list[Tensor]:
+        matrix = tf.stack(columns)
+        texts = matrix if matrix.dtype == tf.string else tf.as_string(matrix)
+        prefixes = tf.constant(_prefixes(len(columns)), shape=(len(columns), 1))
+        ids = self.tables[id(lookups)].lookup(prefixes + texts)
+        return list(tf.unstack(ids, len(columns)))

@@ -14,10 +14,11 @@ from shardline.tasks.backends.tensorflow import TensorFlowOps
 from shardline.tasks.base import task_of
 from shardline.tensors.backends.arrow import Array
 from shardline.tensors.backends.tensorflow import Features
+from shardline.tensors.stacking import stacked
 
 
 def write(predictor: TensorFlowFunction, plan: Plan, path: Path) -> None:
-    features = Features(list(plan.serving.outputs.values()))
+    features = Features(stacked(plan.serving.outputs.values(), plan.inputs))
     task = task_of(plan.label)
 
     def serve(raw: dict[str, Any]) -> dict[str, Any]:
