@@ -6,9 +6,12 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from shardline.errors import SettingError
 from shardline.models.offers import NamedWeights, NeuralNetwork, PlainLayers, ScalarFormula, Stored
 
 if TYPE_CHECKING:
+    from onnx import GraphProto
+
     from shardline.models.layer_graph import LayerGraph
     from shardline.models.networks.weights import LayerWeights
     from shardline.shards.rows import Rows
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Network(NeuralNetwork, NamedWeights, PlainLayers, ScalarFormula):
-    graph_of_weights: Callable[[LayerWeights], LayerGraph]
+    graph_of_weights: Callable[[LayerWeights], LayerGraph] | None = None
     """Set by a family that offers `PlainLayers`."""
 
     @abstractmethod
@@ -25,7 +28,23 @@ class Network(NeuralNetwork, NamedWeights, PlainLayers, ScalarFormula):
         """Only for a built-in network."""
 
     def to_layer_graph(self) -> LayerGraph:
+        assert self.graph_of_weights
         return self.graph_of_weights(self.layer_weights())
+
+    def to_onnx(self, opset: int) -> GraphProto:
+        from shardline.models import layer_onnx
+
+        if self.graph_of_weights is None:
+            return self.convert_to_onnx(opset)
+        try:
+            layers = self.to_layer_graph()
+        except SettingError:  # A plug-in's task may make its scores with an operation that only the frameworks have.
+            return self.convert_to_onnx(opset)
+        return layer_onnx.to_onnx(layers, self.spec)
+
+    @abstractmethod
+    def convert_to_onnx(self, opset: int) -> GraphProto:
+        """`to_onnx` by the framework's converter, for layers that Shardline does not know."""
 
     def scalar_scores(self, features: list[list[Expr]]) -> list[Expr]:
         """Only for `linear`."""

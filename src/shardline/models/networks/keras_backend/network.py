@@ -62,7 +62,7 @@ class KerasNetwork(Network, KerasModel):
     def restore(self, weights: Arrays) -> None:
         assign(self.model.weights, weights)
 
-    def to_onnx(self, opset: int) -> Any:
+    def convert_to_onnx(self, opset: int) -> Any:
         import tf2onnx
 
         fields = enumerate(self.spec.features)

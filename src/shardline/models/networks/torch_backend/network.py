@@ -104,7 +104,7 @@ class TorchNetwork(Network, TorchModule):
         shapes = {name: {0: batch} for name in example}
         return torch.export.export(_ScoresByName(self._scores, self.spec), (example,), dynamic_shapes=(shapes,))
 
-    def to_onnx(self, opset: int) -> Any:
+    def convert_to_onnx(self, opset: int) -> Any:
         example = tuple(map(torch.tensor, self._example()))
         batch = torch.export.Dim("batch")
         try:
