@@ -110,6 +110,8 @@ def misreading_remark(character: str, encoding: str) -> str:
 
 def _foreign_words(file: SourceFile) -> list[bytes]:
     """The first distinct words that are not ASCII. None if UTF-8 is among them: the others are then damage."""
+    if file.is_known_ascii:
+        return []
     words: list[bytes] = []
     for chunk in _chunks(file):
         if chunk.isascii():

@@ -2,13 +2,14 @@
 
 import codecs
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from shardline.detection import notices
 from shardline.detection.delimiter import WHITESPACE, first_rows, guess_delimiter
-from shardline.detection.encoding import detect_encoding
+from shardline.detection.encoding import Encoding, detect_encoding
+from shardline.detection.rows import is_value
 from shardline.detection.table_start import Heading, find_heading
 from shardline.errors import InputError
 from shardline.source_files.decoding import UTF_8, as_utf8, open_text, undecodable
@@ -36,16 +37,60 @@ class DetectedDialect:
     remarks: list[str]
     last_line: str | None
     """The start of the last line that holds anything, if the file is so short that all of it was seen."""
+    plain_header: bytes | None
+    """The first line, if that is the header, the rows follow it, and there is nothing to remark."""
 
 
-def detect_dialect(file: SourceFile, given: DelimitedSettings, null_values: Collection[str]) -> DetectedDialect | None:
-    """None for a file with nothing in it."""
+def detect_dialect(
+    file: SourceFile, given: DelimitedSettings, null_values: Collection[str], first: DetectedDialect | None = None
+) -> DetectedDialect | None:
+    """None for a file with nothing in it. `first` is what was detected of the source's first file."""
     if _PICKLE.match(file.head):
         raise InputError(f"{file} is a pickle, which is never loaded because it can run code; save it as Parquet")
     encoding = detect_encoding(file, given.encoding)
     raw_lines, is_whole = _head(file, encoding.name)
     if not raw_lines:
         return None
+    if first and _is_like(first, raw_lines, encoding, given):
+        return _as_first(first, raw_lines, is_whole)
+    return _guess(file, raw_lines, is_whole, encoding, given, null_values)
+
+
+def _is_like(first: DetectedDialect, raw_lines: Sequence[bytes], encoding: Encoding, given: DelimitedSettings) -> bool:
+    """Whether a file has the header of the first, above a row that cannot be one of units."""
+    dialect = first.dialect
+    if raw_lines[0] != first.plain_header or encoding != Encoding(dialect.encoding):
+        return False
+    if given.units_row is False or len(raw_lines) == 1:
+        return True
+    line = _decoded(raw_lines[1], dialect.encoding)
+    if line.count('"') % 2:  # It is only the start of a row.
+        return False
+    rows = first_rows([line], 0, first.answers["delimiter"])
+    return bool(rows) and any(map(is_value, rows[0].cells))
+
+
+def _as_first(first: DetectedDialect, raw_lines: Sequence[bytes], is_whole: bool) -> DetectedDialect:
+    dialect = first.dialect
+    last_line = None
+    if is_whole:
+        from_the_end = (_decoded(line, dialect.encoding) for line in reversed(raw_lines))
+        last_line = _first_filled(from_the_end, _filler(dialect.delimiter))
+    return DetectedDialect(dialect, first.answers, [], last_line, first.plain_header)
+
+
+def _decoded(line: bytes, encoding: str) -> str:
+    return as_utf8(line, encoding).decode(errors="replace")
+
+
+def _guess(
+    file: SourceFile,
+    raw_lines: Sequence[bytes],
+    is_whole: bool,
+    encoding: Encoding,
+    given: DelimitedSettings,
+    null_values: Collection[str],
+) -> DetectedDialect | None:
     mark_size = len(codecs.BOM_UTF8) if raw_lines[0].startswith(codecs.BOM_UTF8) else 0
     utf8_lines = [raw_lines[0][mark_size:], *raw_lines[1:]]
     if encoding.name != UTF_8:
@@ -62,7 +107,7 @@ def detect_dialect(file: SourceFile, given: DelimitedSettings, null_values: Coll
     _check_header(file, utf8_lines, heading, encoding.name)
 
     character = " " if delimiter == WHITESPACE else delimiter
-    filler = f" \t\r\n{character}"
+    filler = _filler(character)
     titles = [line.strip() for line in lines[: heading.top] if line.strip(filler)]
     size_above = sum(map(len, raw_lines[: heading.first_row]))
     dialect = Dialect(
@@ -82,7 +127,9 @@ def detect_dialect(file: SourceFile, given: DelimitedSettings, null_values: Coll
         "skip_lines": heading.top,
     }
     remarks = _remarks(heading, titles, encoding.remark, dialect, given)
-    return DetectedDialect(dialect, answers, remarks, _last_line(lines, filler) if is_whole else None)
+    last_line = _first_filled(reversed(lines), filler) if is_whole else None
+    is_plain = heading.has_header and heading.first_row == 1 and not remarks and not given.units_row
+    return DetectedDialect(dialect, answers, remarks, last_line, raw_lines[0] if is_plain else None)
 
 
 def _delimiter_and_top(lines: Sequence[str], given: DelimitedSettings) -> tuple[str, int]:
@@ -108,8 +155,14 @@ def _remarks(
     return remarks
 
 
-def _last_line(lines: Sequence[str], filler: str) -> str:
-    for line in reversed(lines):
+def _filler(delimiter: str) -> str:
+    """The characters of a line that holds nothing."""
+    return f" \t\r\n{delimiter}"
+
+
+def _first_filled(lines: Iterable[str], filler: str) -> str:
+    """The start of the first line that holds anything."""
+    for line in lines:
         if line.strip(filler):
             return line.lstrip(filler)[:LINE_START]
     return ""

@@ -60,18 +60,19 @@ class TextDetection(Detection):
     @classmethod
     def detect(cls, files: Sequence[SourceFile], given: SourceSettings, sampler: TextSampler) -> Self:
         text_settings = given.part(DelimitedSettings)
-        dialects = concurrently(lambda file: detect_dialect(file, text_settings, given.null_values), files)
+        first = detect_dialect(files[0], text_settings, given.null_values)
+        others = concurrently(lambda file: detect_dialect(file, text_settings, given.null_values, first), files[1:])
         filled: dict[SourceFile, DetectedDialect] = {}
         remarks = []
-        for file, detected in zip(files, dialects, strict=True):
+        for file, detected in zip(files, [first, *others], strict=True):
             if detected is None:
                 remarks.append((file, "is empty"))
             else:
                 filled[file] = detected
                 remarks += [(file, remark) for remark in detected.remarks]
         if not filled:
-            others = ", like all the other files" if len(files) > 1 else ""
-            raise NoRowsError(f"{files[0]} is empty{others}")
+            likewise = ", like all the other files" if len(files) > 1 else ""
+            raise NoRowsError(f"{files[0]} is empty{likewise}")
         names = _shared_names(filled, given)
 
         def settle(file: SourceFile) -> TextFile:
@@ -142,7 +143,8 @@ def _shared_names(dialects: Mapping[SourceFile, DetectedDialect], given: SourceS
     check_named_columns(given, first.dialect.names)
     names = selected(given, first.dialect.names)
     for file, detected in dialects.items():
-        check_same_columns(file, selected(given, detected.dialect.names), first_file, names)
+        if detected.dialect.names != first.dialect.names:
+            check_same_columns(file, selected(given, detected.dialect.names), first_file, names)
     return names
 
 

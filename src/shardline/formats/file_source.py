@@ -11,6 +11,8 @@ from shardline.store.files import concurrently
 from shardline.tables.source import P, Partition, Source
 
 CELLS_PER_BATCH = 5_000_000
+SMALL_FILE = 2**20
+"""Files of fewer bytes may share a task, and be read as one."""
 
 
 @dataclass(frozen=True, kw_only=True)

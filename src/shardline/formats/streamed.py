@@ -5,7 +5,7 @@ import io
 import struct
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import numpy as np
@@ -99,6 +99,7 @@ class FileReader:
 
     @contextmanager
     def _opened(self, file: SourceFile) -> Iterator[IO[bytes]]:
+        file = replace(file, stored=None)  # A library may need a real file, with a name or a descriptor.
         if self.seeks or not file.compression:
             with file.open_seekable() as stream:
                 yield stream

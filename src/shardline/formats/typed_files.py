@@ -3,13 +3,14 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import pyarrow as pa
 
 from shardline.errors import InputError
 from shardline.formats.file_source import CELLS_PER_BATCH, FileSource, Span
+from shardline.formats.joining import JoinedRows, join_batches
 from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
@@ -18,7 +19,7 @@ from shardline.tables import limits, times
 from shardline.tables.arrow_types import plain_type, schema_from_text, schema_text
 from shardline.tables.column_names import check_distinct, check_named_columns, check_same_columns, selected
 from shardline.tables.conforming import Conformer
-from shardline.tables.source import Batch, DetectedSource, Observations, ReadLog
+from shardline.tables.source import Batch, DetectedSource, Joined, Observations, ReadLog
 
 WIDER_TYPES = "types"
 """The observation that a partition needs wider types than the source has, as `schema_text`."""
@@ -45,19 +46,23 @@ class TypedFiles(FileSource[Span], DetectedSource[Span]):
 
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
         super().__init__(files, settings)
-        surveyed = self.surveyed()
-        layouts = dict(zip(surveyed, concurrently(self._checked_layout, surveyed), strict=True))
+        layouts = self._layouts(self.surveyed())
+        if not any(layout.sizes for layout in layouts.values()):
+            layouts |= self._layouts([file for file in self.files if file not in layouts])
         self._sizes = {file: layout.sizes for file, layout in layouts.items()}
 
         # Writers often leave an empty part with a made-up schema.
-        with_rows = [file for file in surveyed if layouts[file].sizes] or [surveyed[0]]
+        with_rows = [file for file, layout in layouts.items() if layout.sizes] or [self.files[0]]
         first_layout = layouts[with_rows[0]]
+        self._first_stored_schema = first_layout.schema
         self._first_name = str(with_rows[0])
         self.notices = first_layout.notices
-        check_named_columns(settings, first_layout.schema.names)
-        native = self._selected(first_layout.schema)
+        first_checked = _checked(with_rows[0], self._first_stored_schema)
+        check_named_columns(settings, first_checked.names)
+        native = self._selected(first_checked)
         for file in with_rows:
-            native = self._unified(native, file, layouts[file].schema)
+            if layouts[file].schema != self._first_stored_schema:
+                native = self._unified(native, file, _checked(file, layouts[file].schema))
         self.set_native(native)
 
     @abstractmethod
@@ -85,14 +90,19 @@ class TypedFiles(FileSource[Span], DetectedSource[Span]):
         return [span for file in self.files for span in Span.cut(file, self._starts(file), identity)]
 
     def read(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
-        for batch in self.batches(partition, log):
-            self._check_times(partition.file, batch.table)
+        batches = [partition.batch] if isinstance(partition, JoinedRows) else self._checked_batches(partition, log)
+        for batch in batches:
             for start in range(0, len(batch.table), self.rows_per_batch):
                 yield self._conformer.conform(_slice(batch, start, self.rows_per_batch), log)
         partition.file.check_unchanged()
 
+    def joined(self, partitions: Sequence[Span], limit: int) -> Iterator[Joined]:
+        return join_batches(partitions, self._checked_batches, limit)
+
     def fits(self, file: SourceFile, schema: pa.Schema, log: ReadLog) -> bool:
         """Whether `native` holds the schema's types, and all earlier ones. If not, the partition is read again."""
+        if schema == self._first_stored_schema and WIDER_TYPES not in log.observations:
+            return True
         known = self.native
         if WIDER_TYPES in log.observations:
             known = schema_from_text(log.observations[WIDER_TYPES])
@@ -157,16 +167,22 @@ class TypedFiles(FileSource[Span], DetectedSource[Span]):
             filled += size
         return starts
 
+    def _checked_batches(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
+        for batch in self.batches(partition, log):
+            self._check_times(partition.file, batch.table)
+            yield batch
+
     def _check_times(self, file: SourceFile, table: pa.Table) -> None:
         """Refuse times that a cast would wrap round. A time that keeps its type is safe, however far out it is."""
         stored = table.schema
+        if stored == self.schema:
+            return
         for field in self.schema:
             if stored.field(field.name).type != field.type:
                 times.check_range(file, field.name, table[field.name])
 
-    def _checked_layout(self, file: SourceFile) -> Layout:
-        layout = self.layout(file)
-        return replace(layout, schema=_checked(file, layout.schema))
+    def _layouts(self, files: Sequence[SourceFile]) -> dict[SourceFile, Layout]:
+        return dict(zip(files, concurrently(self.layout, files), strict=True))
 
     def _selected(self, schema: pa.Schema) -> pa.Schema:
         return pa.schema(schema.field(name) for name in selected(self.settings, schema.names))

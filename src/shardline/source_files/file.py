@@ -1,14 +1,17 @@
 """One file of a source, which opens as its content whether or not it is compressed."""
 
+import io
 import re
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import IO, Any, Literal, cast
+from typing import IO, Any, Literal, NamedTuple, cast
+
+import xxhash
 
 from shardline.errors import InputError, SettingError
 from shardline.source_files.compression import CODECS, Unpacked, Watched, measure
@@ -19,8 +22,16 @@ from shardline.tables import limits
 _COMPRESSION_SUFFIX = r"\.(gz|gzip|bz2|xz|zst|zstd|lz4)$"
 _MAGIC_SIZE = 16
 _COPY_BLOCK = 2**22
+_SCAN_BLOCK = 2**18
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _ZIP_ENCRYPTED_FLAG = 1
+
+
+class _Scan(NamedTuple):
+    """What one pass over a file's stored bytes shows."""
+
+    checksum: str
+    is_ascii: bool
 
 
 @dataclass(frozen=True)
@@ -43,16 +54,23 @@ class SourceFile:
     """A format that only happens to be an archive."""
     head: bytes = field(default=b"", repr=False, compare=False)
     """The first 1,024 bytes of the content."""
+    stored: bytes | None = field(default=None, repr=False, compare=False)
+    """All bytes at `uri`, if they are in memory. They are not sent to the workers."""
+    scans: dict[str, _Scan] = field(default_factory=dict, repr=False, compare=False)
+    """By `uri`. The members of an archive share it. Python 3.11's `cached_property` would scan one file at a time."""
 
     @classmethod
-    def from_info(cls, uri: str, info: dict[str, Any]) -> "SourceFile":
+    def from_info(cls, uri: str, info: dict[str, Any], folders: tuple[str, ...] = ()) -> "SourceFile":
         """From what fsspec tells of the file."""
         if info["size"] is None:
             problem = f"the server does not tell the size of {uri}, so it cannot be split; download it first"
             raise SettingError(("source", "uri"), problem)
         tag = files.tag_in(info)
         stamp = tag or info.get("mtime") or files.modified(info)
-        return cls(uri, info["size"], str(stamp), tagged=tag is not None)
+        return cls(uri, info["size"], str(stamp), tagged=tag is not None, folders=folders)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"stored": None}
 
     def __str__(self) -> str:
         return f"{self.uri}/{self.member}" if self.member else self.uri
@@ -72,32 +90,64 @@ class SourceFile:
         """That of the content, in lower case and without the dot: `csv` for `a.CSV.gz`."""
         return extension_of(self.member or self.uri)
 
-    @cached_property
+    @property
     def fingerprint(self) -> list[Any]:
         """Changes with the content. Times can be set and copied, so a file with no content tag is read in full."""
-        return [str(self), self.size, self.stamp if self.tagged else files.checksum(self.uri)]
+        return [str(self), self.size, self.stamp if self.tagged else self._scan().checksum]
+
+    @property
+    def is_known_ascii(self) -> bool:
+        """Whether the pass that `fingerprint` needs shows the content to be ASCII."""
+        return not self.tagged and not self.compression and self._scan().is_ascii
+
+    def _scan(self) -> _Scan:
+        if self.uri not in self.scans:
+            hasher = xxhash.xxh3_128()
+            is_ascii = True
+            with files.reaching(self.uri), self._open_stored() as stream:
+                for block in iter(lambda: stream.read(_SCAN_BLOCK), b""):
+                    hasher.update(block)
+                    is_ascii = is_ascii and block.isascii()
+            self.scans[self.uri] = _Scan(hasher.hexdigest(), is_ascii)
+        return self.scans[self.uri]
 
     @cached_property
     def _unpacked_size(self) -> int:
         """Asking for it refuses a compressed file that is past the limit."""
-        with files.open_to_read(self.uri) as source:
+        with self._open_stored() as source:
             return measure(source, str(self.compression), str(self), self.size)
+
+    def in_memory(self) -> "SourceFile":
+        """The same file, read from its store for the last time."""
+        with self._open_stored() as stream:
+            return replace(self, stored=stream.read())
+
+    def content_within(self, most_bytes: int) -> bytes | None:
+        """The whole content, decompressed, or None if there is more of it."""
+        content = self.stored
+        if content is None or self.compression:
+            with self.open() as stream:
+                content = stream.read(most_bytes + 1)
+        return content if len(content) <= most_bytes else None
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The content, decompressed."""
-        try:
-            with ExitStack() as stack:
-                source = stack.enter_context(files.open_to_read(self.uri))
-                if self.member:
-                    archive = stack.enter_context(self.archive(source))
-                    stream = stack.enter_context(archive.open(self.member))
+        with self._open_stored() as source:
+            if self.member:
+                with self.archive(source) as archive, archive.open(self.member) as stream:
                     yield cast(IO[bytes], Unpacked(stream, str(self), self.size))
-                elif self.compression:
-                    stream = stack.enter_context(CODECS[self.compression].open(source))
+            elif self.compression:
+                with CODECS[self.compression].open(source) as stream:
                     yield cast(IO[bytes], Watched(stream, str(self), self.size, source, lambda: self._unpacked_size))
-                else:
-                    yield source
+            else:
+                yield source
+
+    @contextmanager
+    def _open_stored(self) -> Iterator[IO[bytes]]:
+        try:
+            with files.open_to_read(self.uri) if self.stored is None else io.BytesIO(self.stored) as stream:
+                yield stream
         except zipfile.BadZipFile as error:
             raise InputError(f"{self} is damaged or cut short: {error}") from None
         except RefusedError as error:
@@ -136,6 +186,17 @@ class SourceFile:
             current = SourceFile.from_info(self.uri, fs.info(path))
         if current.size != self.size or current.stamp != self.stamp:
             raise OSError(f"{self.uri} changed while it was being read")
+
+
+class JoinedFile(SourceFile):
+    """The lines of several files, in memory and under the name of the first."""
+
+    @classmethod
+    def of(cls, first: SourceFile, content: bytes) -> "JoinedFile":
+        return cls(str(first), len(content), first.stamp, first.tagged, first.folders, stored=content)
+
+    def check_unchanged(self) -> None:
+        """Its files were checked when they were read."""
 
 
 def extension_of(path: str) -> str:

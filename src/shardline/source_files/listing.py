@@ -16,6 +16,8 @@ from shardline.store.failures import RefusedError
 
 _KEY = ("source", "uri")
 _HEAD_SIZE = 1024
+_LARGEST_HELD_FILE = 2**18
+_MOST_HELD_BYTES = 64 * 2**20
 _ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 _XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
 
@@ -39,8 +41,23 @@ def find_files(uri: str) -> list[SourceFile]:
 
 
 def with_heads_and_members(unopened: Sequence[SourceFile]) -> list[SourceFile]:
-    """The files with their first bytes, and the members of archives in their place."""
-    return [file for contents in files.concurrently(_look_into, unopened) for file in contents]
+    """The files with their first bytes, and the members of archives in their place.
+
+    The first small files stay in memory, so that one read serves their checksum, detection and their rows.
+    """
+    is_held = []
+    held_bytes = 0
+    for file in unopened:
+        is_small = 0 < file.size <= _LARGEST_HELD_FILE and not file.member
+        if is_small:
+            held_bytes += file.size
+        is_held.append(is_small and held_bytes <= _MOST_HELD_BYTES)
+
+    def look_into(index: int) -> list[SourceFile]:
+        file = unopened[index]
+        return _look_into(file.in_memory() if is_held[index] else file)
+
+    return [file for contents in files.concurrently(look_into, range(len(unopened))) for file in contents]
 
 
 def path_below(uri: str, file: str) -> str:
@@ -62,7 +79,7 @@ def _find_on_store(uri: str) -> list[SourceFile]:
         raise SettingError(_KEY, str(error)) from None
     except PermissionError as error:
         raise SettingError(_KEY, f"cannot list {error.filename or uri}: {error.strerror or error}") from None
-    return [replace(SourceFile.from_info(entry.uri, entry.info), folders=entry.folders) for entry in entries]
+    return [SourceFile.from_info(entry.uri, entry.info, entry.folders) for entry in entries]
 
 
 def _find_members(pattern: str, archives: str) -> list[SourceFile]:
@@ -80,11 +97,10 @@ def _find_members(pattern: str, archives: str) -> list[SourceFile]:
 
 def _look_into(file: SourceFile) -> list[SourceFile]:
     file = _with_head(file)
+    codec = None if file.compression else codec_of(file.head)
     # A TFRecord file starts with a length, which may look like any codec's signature.
-    if not file.compression and not is_tfrecord(file.head):
-        codec = codec_of(file.head)
-        if codec:
-            file = _with_head(replace(file, compression=codec))
+    if codec and not is_tfrecord(file.head):
+        file = _with_head(replace(file, compression=codec))
     if file.head.startswith(_XLS_SIGNATURE):
         return [replace(file, container="workbook")]
     if file.head.startswith(_ZIP_SIGNATURES):
@@ -119,6 +135,8 @@ def _is_workbook(member_names: Sequence[str]) -> bool:
 
 
 def _with_head(file: SourceFile) -> SourceFile:
+    if file.stored is not None and not file.compression:
+        return replace(file, head=file.stored[:_HEAD_SIZE])
     with file.open() as stream:  # Opening reports a file that may not be read.
         if file.compression or isinstance(stream, encoded.StoredBytes):
             head = stream.read(_HEAD_SIZE)

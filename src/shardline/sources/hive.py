@@ -4,7 +4,7 @@ pyarrow.dataset reads `k=007` as the number 7, and dates, floats, booleans and 3
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -20,7 +20,7 @@ from shardline.spec.source import SourceSettings
 from shardline.tables import cells
 from shardline.tables.column_names import selected
 from shardline.tables.pushdown import Condition
-from shardline.tables.source import Batch, ReadLog, Source, WrappingSource
+from shardline.tables.source import Batch, Joined, ReadLog, Source, WrappingSource
 from shardline.wording import counted
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -111,6 +111,13 @@ def _without_keys(settings: SourceSettings, keys: Sequence[str]) -> SourceSettin
     return settings.model_copy(update={"types": types, "literal": literal, "select": select})
 
 
+@dataclass(frozen=True, kw_only=True)
+class _AcrossFolders(FilePart):
+    """Files that are read as one, though their folders may give them different values."""
+
+    joined: Joined
+
+
 class _WithFolderColumns(WrappingSource[FilePart]):
     def __init__(self, inner: Source[FilePart], columns: Sequence[cells.Column], unopened_files: int) -> None:
         super().__init__(inner)
@@ -124,12 +131,21 @@ class _WithFolderColumns(WrappingSource[FilePart]):
     def around(self, inner: Source[FilePart]) -> Source[FilePart]:
         return _WithFolderColumns(inner, self._columns, self._unopened_files)
 
+    def joined(self, partitions: Sequence[FilePart], limit: int) -> Iterator[Joined]:
+        for joined in self.inner.joined(partitions, limit):
+            first = joined.members[0]
+            across = _AcrossFolders(origin=first.origin, identity=None, file=first.file, joined=joined)
+            yield replace(joined, partition=across)
+
     def read(self, partition: FilePart, log: ReadLog) -> Iterator[Batch]:
-        texts = _folder_values(partition.file)
-        values = {column.name: _typed(pa.array([texts[column.name]], pa.string()), column) for column in self._columns}
-        for batch in self.inner.read(partition, log):
+        joined = partition.joined if isinstance(partition, _AcrossFolders) else Joined.alone(partition)
+        folders = [_folder_values(member.file) for member in joined.members]
+        values = {}
+        for column in self._columns:
+            values[column.name] = _typed(pa.array([texts[column.name] for texts in folders], pa.string()), column)
+        for batch in self.inner.read(joined.partition, log):
             table = batch.table
-            first_for_every_row = np.zeros(len(table), np.int32)
-            for name, value in values.items():
-                table = table.append_column(name, value.take(first_for_every_row))
+            members = joined.members_at(batch.positions()) if len(folders) > 1 else np.zeros(len(table), np.int64)
+            for name, by_member in values.items():
+                table = table.append_column(name, by_member.take(members))
             yield Batch(table, batch.positions)

@@ -7,7 +7,7 @@ the window. Its result is stored under the placement that follows from those.
 import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
@@ -15,8 +15,8 @@ from pydantic import BaseModel
 
 from shardline.compute.ahead import Ahead, NewFile
 from shardline.compute.parquet import TableWriter
-from shardline.errors import ShardlineError
-from shardline.formats.file_source import FilePart
+from shardline.errors import InputError, ShardlineError
+from shardline.formats.file_source import SMALL_FILE, FilePart
 from shardline.sources.placement import Placement, Ranges, place
 from shardline.sources.reader import Reader, Tally
 from shardline.spec.params import Param
@@ -26,15 +26,16 @@ from shardline.store.cache import Attempt
 from shardline.store.file_names import REJECTED
 from shardline.store.files import concurrently
 from shardline.store.partitions import Marker, Result
-from shardline.tables.source import Observations, Partition, ReadLog, ReadStopped, Rejection
+from shardline.tables.source import Joined, Observations, Partition, ReadLog, ReadStopped, Rejection
 
 VERSION = 4
 """Raise it when the same partition and settings would land differently."""
 
 # Beyond this many partitions, small files share a task, its output files and its marker.
 _MOST_UNBUNDLED = 256
-_SMALL_FILE = 2**20
 _USUAL_BUNDLE = 64
+_TINY_FILE = 2**14
+_USUAL_BUNDLE_OF_TINY_FILES = 1024
 _BUNDLE_ROW_GROUP = 2**23
 
 
@@ -51,6 +52,20 @@ class Reading(BaseModel):
     observations: Observations
     stopped: bool
     """Whether it had too many bad rows to be read to its end."""
+
+    @classmethod
+    def of(cls, log: ReadLog, written: int, filtered: int) -> "Reading":
+        return cls(
+            written=written,
+            filtered=filtered,
+            rejected=len(log.rejections),
+            blank=log.blank,
+            empty=log.empty,
+            skipped=log.skipped,
+            extent=log.extent,
+            observations=log.observations,
+            stopped=False,
+        )
 
 
 class Survey(Result):
@@ -154,18 +169,19 @@ def _with_earlier_result(task: ReadTask) -> ReadTask:
 def _bundles(partitions: Sequence[Partition], most_bytes: int) -> Iterator[list[Partition]]:
     """The partitions of each task. Later steps pay for every file that ingest writes, however few rows it holds.
 
-    A bundle ends at a partition whose name hashes to a multiple of `_USUAL_BUNDLE`, and not at a count. So a file that
+    A bundle ends at a partition whose name hashes to a multiple of the usual length, and not at a count. So a file that
     comes or goes changes only one bundle.
     """
     bundle: list[Partition] = []
     bundle_size = 0
     for partition in partitions:
-        size = partition.file.size if isinstance(partition, FilePart) else _SMALL_FILE
+        size = partition.file.size if isinstance(partition, FilePart) else SMALL_FILE
         bundle.append(partition)
         bundle_size += size
-        may_share = len(partitions) > _MOST_UNBUNDLED and size < _SMALL_FILE
+        may_share = len(partitions) > _MOST_UNBUNDLED and size < SMALL_FILE
         is_full = bundle_size >= most_bytes
-        is_boundary = int(digest(partition.origin), 16) % _USUAL_BUNDLE == 0
+        usual_length = _USUAL_BUNDLE_OF_TINY_FILES if size < _TINY_FILE else _USUAL_BUNDLE
+        is_boundary = int(digest(partition.origin), 16) % usual_length == 0
         if not may_share or is_full or is_boundary:
             yield bundle
             bundle = []
@@ -203,7 +219,7 @@ def _all_filtered(reading: Reading) -> Reading:
 
 def _read_task(reader: Reader, ahead: Ahead, task: ReadTask) -> FinishedTask:
     with _writing(reader, ahead, task, task.paths(reader.outputs)) as (writers, written):
-        reads = [_read_partition(reader, partition, writers) for partition in task.partitions]
+        reads = [read for joined in reader.joined(task.partitions) for read in _read_joined(reader, joined, writers)]
     readings = [read.reading for read in reads]
 
     ranges = None
@@ -249,28 +265,36 @@ def _writing(
         new_files[output].summarise(written[output])
 
 
-def _read_partition(reader: Reader, partition: Partition, writers: Mapping[str, TableWriter]) -> _Read:
+def _read_joined(reader: Reader, joined: Joined, writers: Mapping[str, TableWriter]) -> list[_Read]:
+    """A read for each member. The rows that were written and filtered all count as the first one's."""
     log = ReadLog(reader.settings.max_bad_rows)
     tally = Tally()
     rows_before = sum(writer.rows for writer in writers.values())
     is_stopped = False
     try:
-        for output, table in reader.read(partition, log, tally):
+        for output, table in reader.read(joined.partition, log, tally):
             writers[output].write(table)
     except ReadStopped:
         is_stopped = True
+    except InputError:
+        _raise_error_of_member(reader, joined)
+        raise
     written = sum(writer.rows for writer in writers.values()) - rows_before
     if not is_stopped and tally.passed != written + tally.filtered + tally.rejected:
-        raise ShardlineError(f"the rows of {partition.origin} do not add up: {tally}, {written} written")
-    reading = Reading(
-        written=written,
-        filtered=tally.filtered,
-        rejected=len(log.rejections),
-        blank=log.blank,
-        empty=log.empty,
-        skipped=log.skipped,
-        extent=log.extent,
-        observations=log.observations,
-        stopped=is_stopped,
-    )
-    return _Read(reading, tally, log)
+        raise ShardlineError(f"the rows of {joined.partition.origin} do not add up: {tally}, {written} written")
+
+    first_log, *other_logs = joined.share_out(log)
+    reads = [_Read(Reading.of(first_log, written, tally.filtered), tally, first_log)]
+    reads += [_Read(Reading.of(other, written=0, filtered=0), Tally(), other) for other in other_logs]
+    reads[-1].reading.stopped = is_stopped
+    return reads
+
+
+def _raise_error_of_member(reader: Reader, joined: Joined) -> None:
+    """An error in joined files names the first of them, so they are read one by one to find whose it is."""
+    if len(joined.members) == 1:
+        return
+    for member in joined.members:
+        with suppress(ReadStopped):
+            for _ in reader.read(member, ReadLog(reader.settings.max_bad_rows), Tally()):
+                pass

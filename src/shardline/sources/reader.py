@@ -1,6 +1,6 @@
 """A source with its `derive`, `where` and split: everything that turns a partition into raw rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -14,7 +14,7 @@ from shardline.spec.params import Param, Params, fill
 from shardline.spec.source import SourceSettings
 from shardline.spec.split import SPLITS, SplitSettings
 from shardline.tables.expressions import Expressions
-from shardline.tables.source import Partition, ReadLog, Source
+from shardline.tables.source import Joined, Partition, ReadLog, Source
 from shardline.tables.splitting import Splitter
 from shardline.tables.window import Window
 
@@ -106,6 +106,12 @@ class Reader:
             [(column.name, str(column.type)) for column in self.schema],
             self.splitter.identity if self.splitter else None,
         ]
+
+    def joined(self, partitions: Sequence[Partition]) -> Iterator[Joined]:
+        """The partitions of one task, with those joined that can be read as one."""
+        if len(partitions) == 1:
+            return map(Joined.alone, partitions)
+        return self.source.joined(partitions, self.settings.max_bad_rows)
 
     def read(self, partition: Partition, log: ReadLog, tally: Tally) -> Iterator[tuple[str, pa.Table]]:
         """The partition's raw rows by output, in source order within each."""

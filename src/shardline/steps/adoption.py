@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +16,7 @@ from shardline.spec.source import SourceSettings
 from shardline.spec.split import SPLITS, SplitSettings
 from shardline.steps.ingest import Ingest
 from shardline.store.artifact import MANIFEST, Artifact
-from shardline.tables.source import Partition, ReadLog
+from shardline.tables.source import Joined, Partition, ReadLog
 
 # What of the `source` section says how to treat rows, rather than where they are or how they are encoded.
 _KEPT = {"types", "derive", "where", "max_bad_rows", "partition_size"}
@@ -76,6 +77,10 @@ class _FolderReader(Reader):
     @property
     def lasting_identity(self) -> Any:
         return [super().lasting_identity, "split by the folders of", self.settings.uri]
+
+    def joined(self, partitions: Sequence[Partition]) -> Iterator[Joined]:
+        for _, of_split in groupby(partitions, lambda partition: _folder(self.settings.uri, partition.origin)):
+            yield from super().joined(list(of_split))
 
     def read(self, partition: Partition, log: ReadLog, tally: Tally) -> Iterator[tuple[str, pa.Table]]:
         split = _folder(self.settings.uri, partition.origin)

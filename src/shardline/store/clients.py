@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 
 import fsspec
 from fsspec import AbstractFileSystem
+from fsspec.implementations.local import LocalFileSystem
 
 from shardline.errors import InputError, missing_extra, unknown
 from shardline.spec import urls
@@ -25,6 +26,7 @@ _EXTRAS = {
     "webhdfs": "hdfs",
 }
 _AZURE_ACCOUNT = re.compile(r"([^/@]+)\.(?:dfs|blob)\.core\.windows\.net")
+_DISK = LocalFileSystem()
 
 _kept_clients: set[AbstractFileSystem] = set()
 """Never freed, because a forked process hangs if it closes its parent's gRPC channel or Java connection."""
@@ -36,7 +38,7 @@ _forked = False
 def locate(uri: str) -> tuple[AbstractFileSystem, str]:
     """The client for a URI, and the path by which that client knows it."""
     if "://" not in uri:
-        return fsspec.filesystem("file"), os.path.abspath(uri)
+        return _DISK, os.path.abspath(uri)
     chain = [urls.with_secrets(link) for link in urls.links(uri)]
     for url in chain:
         _check_scheme(url.shown)

@@ -12,6 +12,7 @@ _partitions/KEY.json  the marker: a result, and the attempt that made it or last
 _partitions/KEY.NAME  an attachment: data that belongs to the result and to no artifact
 """
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -102,8 +103,8 @@ class Marker(Generic[R]):
     def save(self, result: R) -> None:
         """Record a result whose files are all written. Results for one key are equally good, so the last one stays."""
         partition = {"folder": self.attempt.folder, "tags": self._tags(result), **result.model_dump(mode="json")}
-        content = files.to_json({"format_version": _FORMAT_VERSION, "partition": partition})
-        files.write(self._uri(_MARKER_EXTENSION), content)
+        marker = {"format_version": _FORMAT_VERSION, "partition": partition}
+        files.write(self._uri(_MARKER_EXTENSION), json.dumps(marker).encode())  # Indenting takes ten times as long.
 
     def attach(self, name: str, data: Any) -> File:
         """Store bytes beside the marker. List what is returned in the result's `attachments`."""

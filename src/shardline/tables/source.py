@@ -6,7 +6,8 @@ rows of another is a `WrappingSource`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
@@ -114,6 +115,44 @@ class ReadLog:
             raise ReadStopped
 
 
+@dataclass(frozen=True)
+class Joined:
+    """Neighbouring partitions that are read as one. Its positions run on from each member into the next."""
+
+    partition: Any
+    """What `Source.read` takes in their place."""
+    members: Sequence[Any]
+    logs: Sequence[ReadLog]
+    """What joining has shown of each member. Its `extent` is the number of positions that are the member's."""
+
+    @classmethod
+    def alone(cls, partition: Partition) -> "Joined":
+        return cls(partition, [partition], [])
+
+    @cached_property
+    def _starts(self) -> Positions:
+        return np.cumsum([0, *(log.extent for log in self.logs[:-1])])
+
+    def members_at(self, positions: Positions) -> Positions:
+        """For each position, the index of the member that it lies in."""
+        return np.searchsorted(self._starts, positions, side="right") - 1
+
+    def share_out(self, log: ReadLog) -> Sequence[ReadLog]:
+        """The members' logs, given that of the read. Each gets its own rejected rows, and the first gets all else."""
+        if not self.logs:
+            return [log]
+        positions = np.array([rejection.position for rejection in log.rejections], np.int64)
+        for rejection, member in zip(log.rejections, self.members_at(positions), strict=True):
+            position = rejection.position - int(self._starts[member])
+            self.logs[member].rejections.append(replace(rejection, position=position))
+        first = self.logs[0]
+        first.blank += log.blank
+        first.empty += log.empty
+        first.skipped += log.skipped
+        first.observations |= log.observations
+        return self.logs
+
+
 P = TypeVar("P", bound=Partition)
 
 
@@ -144,6 +183,10 @@ class Source(ABC, Generic[P]):
     @abstractmethod
     def read(self, partition: P, log: ReadLog) -> Iterator[Batch]:
         """The partition's rows in source order, in bounded memory."""
+
+    def joined(self, partitions: Sequence[P], limit: int) -> Iterator[Joined]:
+        """Some small partitions in order, with those joined that can be read as one. `limit` is that of a `ReadLog`."""
+        return map(Joined.alone, partitions)
 
     def narrow(self, condition: "Condition") -> None:
         """Learn what `where` asks, to leave rows unread that cannot meet it.
@@ -227,6 +270,9 @@ class WrappingSource(DetectedSource[P]):
 
     def read(self, partition: P, log: ReadLog) -> Iterator[Batch]:
         return self.inner.read(partition, log)
+
+    def joined(self, partitions: Sequence[P], limit: int) -> Iterator[Joined]:
+        return self.inner.joined(partitions, limit)
 
     def narrow(self, condition: "Condition") -> None:
         self.inner.narrow(condition)

@@ -39,6 +39,8 @@ class ByteRange(FilePart):
     end: int | None
     footer_lines: int
     """How many lines to skip at the end of the file, not counting blank ones."""
+    footer_is_known: bool = True
+    """False while it is only assumed that there are none."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from shardline.formats.file_source import Span
 from shardline.source_files.file import SourceFile
 from shardline.tables.layouts import Encodings
 from shardline.tables.shapes import Shape
-from shardline.tables.source import ReadLog
+from shardline.tables.source import Joined, ReadLog
 
 
 @dataclass(frozen=True)
@@ -37,3 +37,7 @@ class RecordParser(ABC):
     def can_split(self, file: SourceFile) -> bool:
         """Whether a partition can start anywhere in the file."""
         return False
+
+    def joined(self, spans: Sequence[Span]) -> Iterator[Joined]:
+        """As `Source.joined`."""
+        return map(Joined.alone, spans)

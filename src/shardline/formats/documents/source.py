@@ -13,7 +13,7 @@ from shardline.formats.documents.reader import DocumentReader
 from shardline.formats.file_source import Span
 from shardline.source_files.file import SourceFile
 from shardline.store.artifact import digest
-from shardline.tables.source import Batch, ReadLog, ReadStopped
+from shardline.tables.source import Batch, Joined, ReadLog, ReadStopped
 
 SAMPLE = 2**20
 _SAMPLE_FILES = 100
@@ -38,6 +38,9 @@ class DocumentSource(DetectedFiles[DocumentDetection, Span]):
 
     def read(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
         return self._reader.read(partition, log)
+
+    def joined(self, partitions: Sequence[Span], limit: int) -> Iterator[Joined]:
+        return self._parser.joined(partitions)
 
     def _starts(self, file: SourceFile) -> list[int]:
         if not self._parser.can_split(file):

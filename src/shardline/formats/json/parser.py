@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -12,15 +12,16 @@ import pyarrow.json
 from shardline.compute import arrays
 from shardline.formats.documents.parser import RecordParser, Records
 from shardline.formats.file_source import Span
+from shardline.formats.joining import MOST_BYTES, Piece, join_lines
 from shardline.formats.json import tables
 from shardline.formats.json.lines import line_blocks
 from shardline.formats.json.values import ValueStream, check_object_sizes, parse_line
-from shardline.source_files.decoding import as_utf8, is_bytewise, open_decoded, open_text, undecodable
+from shardline.source_files.decoding import UTF_8, as_utf8, is_bytewise, open_decoded, open_text, undecodable
 from shardline.source_files.file import SourceFile
 from shardline.tables import limits, shapes
 from shardline.tables.row_text import as_json
 from shardline.tables.shapes import Shape
-from shardline.tables.source import ReadLog, Rejection
+from shardline.tables.source import Joined, ReadLog, Rejection
 
 _MOST_RECORDS_AT_ONCE = 50_000
 
@@ -47,6 +48,21 @@ class JsonLinesParser(RecordParser):
                     yield self._parse_each(data.split(b"\n"), positions.start, span.file, log)
                 else:
                     yield Records(objects, positions)
+
+    def joined(self, spans: Sequence[Span]) -> Iterator[Joined]:
+        return join_lines(spans, self._piece_of, lambda members, file: replace(members[0], file=file))
+
+    def _piece_of(self, span: Span) -> Piece | None:
+        encoding = self.encodings.of(span.file)
+        if span.start or span.end is not None or not is_bytewise(encoding):
+            return None
+        content = span.file.content_within(MOST_BYTES)
+        if content is None:
+            return None
+        data = content.removeprefix(codecs.BOM_UTF8) if encoding.startswith(UTF_8) else content
+        if not data.endswith(b"\n"):
+            data += b"\n"
+        return Piece.of_lines(data, data.count(b"\n"), encoding)
 
     def _parse_each(self, lines: Sequence[bytes], top: int, file: SourceFile, log: ReadLog) -> Records:
         objects = []

@@ -60,6 +60,13 @@ class PetastormSource(ParquetSource):
         untyped = [field.with_type(pa.null()) if field.name in self._encoded else field for field in self.native]
         self.set_native(_with_types_of(self._first_cells(), pa.schema(untyped)))
 
+    def surveyed(self) -> Sequence[SourceFile]:
+        return self.files
+
+    def fits(self, file: SourceFile, schema: pa.Schema, log: ReadLog) -> bool:
+        """The survey has seen to the stored types, and `batches` sees to those of the decoded cells."""
+        return True
+
     @property
     def rows_per_batch(self) -> int:
         tensors = [kind for kind in self.native.types if isinstance(kind, pa.FixedShapeTensorType)]

@@ -19,6 +19,8 @@ from shardline.tables.pushdown import Bounds, Condition
 from shardline.tables.source import Batch, Observations, ReadLog
 
 _RULED_OUT = "ruled_out"
+_MOST_FULLY_SURVEYED = 256
+_SAMPLE_FILES = 16
 
 
 class _Footer(NamedTuple):
@@ -33,12 +35,19 @@ class ParquetSource(TypedFiles):
     _ruled_out_files: Mapping[SourceFile, int] = {}
     """With their numbers of rows."""
 
+    def surveyed(self) -> Sequence[SourceFile]:
+        """Of many files, only the first few and those that must be cut. `where` needs the footers of all."""
+        if len(self.files) <= _MOST_FULLY_SURVEYED or self.settings.where is not None:
+            return self.files
+        large = [file for file in self.files[_SAMPLE_FILES:] if file.size > self.settings.partition_size]
+        return [*self.files[:_SAMPLE_FILES], *large]
+
     def layout(self, file: SourceFile) -> Layout:
         with opened(file) as parquet:
             sizes.check_footer(file, parquet.metadata)
-            groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
-            if not any(group.num_rows for group in groups):
+            if not _has_rows(parquet.metadata):
                 return Layout(parquet.schema_arrow, [])
+            groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
             return Layout(parquet.schema_arrow, [group.total_byte_size for group in groups])
 
     def narrow(self, condition: Condition) -> None:
@@ -52,6 +61,8 @@ class ParquetSource(TypedFiles):
 
     def batches(self, partition: Span, log: ReadLog) -> Iterator[Batch]:
         with opened(partition.file) as parquet:
+            if not self._is_readable(partition.file, parquet, log):
+                return
             groups = partition.among(parquet.num_row_groups)
             is_needed = dict(zip(groups, self._may_match(parquet, groups, log), strict=True))
             for needed, run in itertools.groupby(groups, is_needed.get):
@@ -67,6 +78,11 @@ class ParquetSource(TypedFiles):
         rows = self.ruled_out + sum(report.get(_RULED_OUT, 0) for report in observations)
         notices = [f"`where` ruled out {rows:,} rows by the files' statistics, unread"] if rows else []
         return notices + int96.notices(observations)
+
+    def _is_readable(self, file: SourceFile, parquet: pq.ParquetFile, log: ReadLog) -> bool:
+        """Whether a file has rows, of types that `native` holds. It may not have been surveyed."""
+        sizes.check_footer(file, parquet.metadata)
+        return _has_rows(parquet.metadata) and self.fits(file, parquet.schema_arrow, log)
 
     def _files_ruled_out(self, condition: Condition) -> dict[SourceFile, int]:
         names = condition.compared(self.schema.names)
@@ -118,8 +134,17 @@ class ParquetSource(TypedFiles):
             yield next_rows(pa.Table.from_batches([rows]), log)
 
 
+def _has_rows(metadata: pq.FileMetaData) -> bool:
+    return any(metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))
+
+
 @contextmanager
 def opened(file: SourceFile) -> Iterator[pq.ParquetFile]:
     with file.open_seekable() as stream, blaming(file, "Parquet"):
-        # In nanoseconds, the default, times outside 1677 to 2262 wrap round.
-        yield pq.ParquetFile(stream, coerce_int96_timestamp_unit="us", page_checksum_verification=True)
+        is_in_memory = file.stored is not None and not file.compression
+        yield pq.ParquetFile(
+            pa.BufferReader(file.stored) if is_in_memory else stream,
+            pre_buffer=not is_in_memory,
+            coerce_int96_timestamp_unit="us",  # In nanoseconds, the default, times outside 1677 to 2262 wrap round.
+            page_checksum_verification=True,
+        )

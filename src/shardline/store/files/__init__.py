@@ -1,8 +1,9 @@
 """Files at any fsspec URI. A file that is written here appears whole or not at all."""
 
 from shardline.store.files.folders import Listed, children, listing, modified, remove, sizes
-from shardline.store.files.locations import concurrently, exists, join, local_path, locate, reaching
+from shardline.store.files.locations import exists, join, local_path, locate, reaching
 from shardline.store.files.reading import checksum, open_to_read, read, read_json, size, tag, tag_in
+from shardline.store.files.threads import concurrently
 from shardline.store.files.writing import Writer, Written, copy, create, link, open_to_write, share, to_json, write
 
 __all__ = [

@@ -1,21 +1,13 @@
 """From a URI to the place that it names, and whether anything is there."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TypeVar
 
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from shardline.spec import urls
 from shardline.store import clients, failures
-
-A = TypeVar("A")
-B = TypeVar("B")
-
-_REQUESTS_AT_ONCE = 16
 
 
 def join(uri: str, *parts: str) -> str:
@@ -58,12 +50,6 @@ def path_exists(fs: AbstractFileSystem, path: str, guard: AbstractContextManager
     except (FileNotFoundError, NotADirectoryError):
         return False
     return True
-
-
-def concurrently(work: Callable[[A], B], items: Sequence[A]) -> list[B]:
-    """Map in threads, for small reads whose cost is the wait."""
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        return list(pool.map(work, items))
 
 
 def _is_local(uri: str) -> bool:
