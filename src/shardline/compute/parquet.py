@@ -111,11 +111,13 @@ def row_group_sizes(footer: pq.FileMetaData) -> list[int]:
 
 
 def _hardly_repeating(table: pa.Table) -> Iterator[str]:
-    """The columns of floats and times for which a dictionary would save no room, and take five times as long."""
+    """The floats, decimals and times for which a dictionary would save no room, and take several times as long."""
     if len(table) < _FEWEST_ROWS_SAMPLED:
         return
     for name, column in zip(table.column_names, table.columns, strict=True):
-        if pa.types.is_floating(column.type) or pa.types.is_timestamp(column.type):
+        kind = column.type
+        is_decimal = pa.types.is_decimal128(kind) or pa.types.is_decimal256(kind)  # `unique` takes no narrower one.
+        if pa.types.is_floating(kind) or is_decimal or pa.types.is_timestamp(kind):
             sample = column[:_SAMPLE_ROWS].drop_null()
             if len(sample.unique()) > _DISTINCT_SHARE * len(sample):
                 yield name
