@@ -37,6 +37,11 @@ VACUUM (FREEZE, ANALYZE) events_{rows};
 """
 
 
+def cpu_seconds():
+    """Of this process and of its children, such as Java's compiler."""
+    return sum(os.times()[:4])
+
+
 def measure(job):
     """In the child."""
     import adbc_driver_postgresql.dbapi as adbc
@@ -45,11 +50,8 @@ def measure(job):
     if "source" in job:
         import shardline.steps.ingest  # noqa: F401
         from shardline import api
-        from shardline.compute.beam import import_beam
-
-        import_beam()
     with tempfile.TemporaryDirectory() as folder:
-        wall, cpu = time.perf_counter(), time.process_time()
+        wall, cpu = time.perf_counter(), cpu_seconds()
         if "source" in job:
             rows = sum(api.run(job, root=folder, until="ingest").steps["ingest"].rows.values())
         else:
@@ -59,7 +61,7 @@ def measure(job):
                     for batch in reader:
                         writer.write_batch(batch)
             rows = pq.read_metadata(f"{folder}/out.parquet").num_rows
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        wall, cpu = time.perf_counter() - wall, cpu_seconds() - cpu
     return {"rows": rows, "wall": wall, "cpu": cpu, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
 
 

@@ -28,6 +28,8 @@ _TYPES = {
 _KINDS = {arrow_type: kind for kind, arrow_type in _TYPES.items()}
 _EXACT_NUMBERS = ("numeric", "decimal", "decfloat")
 _MICROSECONDS_PER_DAY = 86_400_000_000
+# Java grows its arrays anew for each result, and its collector copies them. The decoder joins small batches.
+_JAVA_BATCH_BYTES = BATCH_BYTES // 4
 
 
 def raw_batches(result: Any, columns: Sequence[Column]) -> Iterator[RawBatch]:
@@ -39,7 +41,7 @@ def raw_batches(result: Any, columns: Sequence[Column]) -> Iterator[RawBatch]:
         kinds.append(_kind(column.fetched_type, is_exact))
 
     reader = jvm.batches_class()(result, kinds)
-    while reader.next(BATCH_BYTES):
+    while reader.next(_JAVA_BATCH_BYTES):
         arrays = []
         lost = {}
         for column, kind, cells in zip(columns, kinds, reader.columns, strict=True):

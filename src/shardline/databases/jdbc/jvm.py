@@ -5,6 +5,7 @@ import faulthandler
 import glob
 import os
 import shutil
+import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +26,10 @@ _OPTIONS = (
     "-Xms128m",
     "-Xmn64m",
 )
+# Compiling is over before the JVM's optimiser has paid for itself.
+_COMPILER = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-m", "jdk.compiler/com.sun.tools.javac.Main")
+_COMPILER_LOG = "javac.log"
+_SOURCE = Path(__file__).with_name("Batches.java")
 _NEEDS_JAVA = (
     "a jdbc: URL needs a JDK, version 11 or later: install one (apt install default-jdk-headless) or set JAVA_HOME"
 )
@@ -44,7 +49,9 @@ def driver_for(url: str, jars: Sequence[str], shown_url: str) -> Any:
     Each set of jars has a class loader of its own, so one process can read through any number of drivers.
     """
     with _lock:
-        _compiled()
+        if not jpype.isJVMStarted():
+            _start_jvm()
+        _compilation()
         paths = tuple(_jar_files(jars))
         loader = _loader(paths)
     jpype.JClass("java.lang.Thread").currentThread().setContextClassLoader(loader)
@@ -83,20 +90,38 @@ def _start_jvm() -> None:
 
 
 @cache
-def _compiled() -> Any:
-    """Start the JVM and compile Batches.java. That takes about a second, and spares the package a binary."""
-    if not jpype.isJVMStarted():
-        _start_jvm()
-    compiler = jpype.JClass("javax.tools.ToolProvider").getSystemJavaCompiler()
-    if compiler is None:
+def _compilation() -> subprocess.Popen[bytes]:
+    """Start to compile Batches.java, which spares the package a binary.
+
+    In a process of its own that takes half the CPU time that it would in this JVM, and goes on while a driver connects.
+    """
+    if jpype.JClass("java.lang.ModuleLayer").boot().findModule("jdk.compiler").isEmpty():
         raise InputError(f"{_NEEDS_JAVA} (this Java has no compiler)")
-    source = str(Path(__file__).with_name("Batches.java"))
-    status = compiler.run(
-        None, None, None, "-proc:none", "-classpath", _temporary_folder(), "-d", _temporary_folder(), source
-    )
+    java_home = str(jpype.JClass("java.lang.System").getProperty("java.home"))
+    folder = _temporary_folder()
+    command = [os.path.join(java_home, "bin", "java"), *_COMPILER, "-proc:none", "-cp", folder, "-d", folder]
+    # Those options are for the JVM that runs the driver. An agent among them may hold a port.
+    environment = {name: value for name, value in os.environ.items() if name != "JAVA_TOOL_OPTIONS"}
+    with open(os.path.join(folder, _COMPILER_LOG), "wb") as log:
+        compiler = subprocess.Popen([*command, str(_SOURCE)], stdout=log, stderr=log, env=environment)
+    atexit.register(_stop, compiler)
+    return compiler
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    process.wait()
+
+
+@cache
+def _compiled() -> Any:
+    folder = _temporary_folder()
+    status = _compilation().wait()
     if status != 0:
-        raise ShardlineError(f"could not compile {source}")
-    return jpype.JClass("Batches", loader=_loader((_temporary_folder(),)))
+        output = Path(folder, _COMPILER_LOG).read_text(errors="replace")
+        _compilation.cache_clear()  # It may have been interrupted, so the next read tries again.
+        raise ShardlineError(f"could not compile {_SOURCE} (status {status}): {' '.join(output.split())}")
+    return jpype.JClass("Batches", loader=_loader((folder,)))
 
 
 @cache
