@@ -44,6 +44,15 @@ def test_only_the_partition_that_changed_is_read_again(shop, tmp_path):
     assert ids(step) == sorted([5, *range(-2, 20), *range(21, 40)])
 
 
+@only(*POSTGRESQL)
+def test_bigints_that_the_server_hashes_alike_are_told_apart(shop, tmp_path):
+    shop.execute("ALTER TABLE orders ADD serial_number bigserial")
+    for column in ("n", "serial_number"):
+        for value in (1, 2**32, -1, 2**32 - 1):
+            shop.execute(f"UPDATE orders SET {column} = {value} WHERE id = 5")
+            assert not shop.ingest(tmp_path, table="orders").cached, (column, value)
+
+
 def test_a_nightly_run_reads_only_the_new_day(shop, tmp_path):
     assert read_anew(shop.ingest(tmp_path, night(7), table="orders", partition=NIGHTLY)) == 6 + 1
     # Were a closed day read again, or even checked, this would show.
@@ -116,6 +125,18 @@ def test_other_fingerprints(shop, tmp_path):
     shop.execute("INSERT INTO orders (id, label) VALUES (40, 1)")
     assert ids(shop.ingest(tmp_path, **newest))[-1] == 40
     assert [read_anew(shop.ingest(tmp_path, table="orders", fingerprint="none")) for _ in range(2)] == [1, 1]
+
+
+@only(*POSTGRESQL)
+@pytest.mark.parametrize(
+    "value", ["paid", "sha256(CAST(paid AS text)::bytea)", "date_part('epoch', paid)", "ROW(paid)"]
+)
+def test_a_fingerprint_of_any_type_tells_a_microsecond(shop, tmp_path, value):
+    settings = {"table": "orders", "fingerprint": f"SELECT {value} FROM orders WHERE id = 5"}
+    shop.ingest(tmp_path, **settings)
+    assert shop.ingest(tmp_path, **settings).cached
+    shop.execute("UPDATE orders SET paid = paid + INTERVAL '1 microsecond'")
+    assert not shop.ingest(tmp_path, **settings).cached
 
 
 @only(*ENGINES)

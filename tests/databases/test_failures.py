@@ -60,6 +60,17 @@ def test_an_unknown_database_is_the_users_to_fix(shop, tmp_path):
     assert "Exception" not in str(raised.value)
 
 
+@only("postgresql")
+def test_a_server_that_calls_itself_redshift_is_given_the_right_url(shop, tmp_path):
+    shop.execute(
+        """CREATE SCHEMA IF NOT EXISTS amazon; CREATE OR REPLACE FUNCTION amazon.version() RETURNS text
+        RETURN 'PostgreSQL 8.0.2 on i686-pc-linux-gnu, Redshift 1.0'"""
+    )
+    redshift = replace(shop, uri=f"{shop.uri}?options=-csearch_path%3Damazon,pg_catalog")
+    with pytest.raises(InputError, match="is Redshift, which takes a redshift://"):
+        redshift.ingest(tmp_path, table="orders")
+
+
 @only(*SERVERS)
 def test_a_server_that_is_down_is_worth_a_retry(route, tmp_path):
     closed = replace(route, uri=re.sub(r":\d+/", f":{free_port()}/", route.uri))

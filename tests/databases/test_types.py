@@ -67,6 +67,32 @@ def test_postgresql_types_without_an_arrow_twin(route, tmp_path):
     ]
 
 
+@only("postgresql")
+def test_postgresql_types_of_the_users_own_are_text_whatever_their_names(route, tmp_path):
+    route.execute(
+        """DROP SCHEMA IF EXISTS numerics CASCADE; CREATE SCHEMA numerics;
+        CREATE TYPE numerics.pair AS (a int, b text); CREATE DOMAIN numerics.year AS int"""
+    )
+    query = """SELECT n % 2 AS label, (1, 'x')::numerics.pair AS pair, ARRAY[(1, 'x')::numerics.pair] AS pairs,
+        1999::numerics.year AS year, ARRAY[1999::numerics.year] AS years, ARRAY[int4range(1, 3)] AS spans
+        FROM generate_series(1, 9) n"""
+    rows = pa.concat_tables(read_splits(route.ingest(tmp_path, query=query).uri).values())
+    assert rows.drop_columns("label").to_pylist()[0] == {
+        "pair": "(1,x)",
+        "pairs": ["(1,x)"],
+        "year": 1999,
+        "years": ["1999"],
+        "spans": '{"[1,3)"}',
+    }
+
+
+@only(*POSTGRESQL)
+def test_a_numeric_as_text_is_spelled_as_the_server_spells_it(route, tmp_path):
+    texts = ["0.00000001", "1.50", "100000000000000000000", "NaN", "-Infinity"]
+    query = f"SELECT CAST(n AS numeric) AS n FROM unnest(ARRAY{texts}) n"
+    assert route.convert(tmp_path, query=query, types={"n": "string"})[0]["n"].to_pylist() == texts
+
+
 @only(*POSTGRESQL)
 def test_losses_are_counted(route, tmp_path):
     query = """SELECT n::numeric AS n, i::interval AS i, a::int[] AS a FROM (VALUES

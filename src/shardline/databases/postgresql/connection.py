@@ -16,6 +16,7 @@ from shardline.databases.postgresql.dialect import PostgreSQLDialect, signed_sca
 from shardline.databases.sql.columns import Column
 from shardline.databases.sql.ranges import BOUND_NAMES
 from shardline.databases.sql.statements import Statement, Value, select_no_rows
+from shardline.errors import InputError
 
 _DEFAULT_OPTIONS = {
     "fallback_application_name": "shardline",
@@ -24,9 +25,20 @@ _DEFAULT_OPTIONS = {
     "connect_timeout": "30",
     "keepalives_idle": "60",
 }
+# Otherwise the driver reads the columns of every table in the database, for each connection.
+_BUILT_IN_TYPES = {"adbc.postgresql.type_resolver_mode": "builtin"}
 _NO_COPY = {"adbc.postgresql.use_copy": "false"}
 _STREAMING = {"adbc.postgresql.batch_size_hint_bytes": str(BATCH_BYTES)}
 _TYPE_MODIFIER_OFFSET = 4
+
+_UNNAMED_TYPE = re.compile(r"unnamed<oid:(\d+)>")
+# With its schema, an enum called `year` cannot pass for the standard type. An array of ranges is read as one text.
+_TYPE_NAME = """
+SELECT format('%s.%s%s', typnamespace::regnamespace, typname, CASE WHEN oid <> wanted THEN '[]' END)
+FROM pg_catalog.pg_type, CAST(CAST($1 AS text) AS oid) AS wanted
+WHERE oid = wanted OR (typarray = wanted AND typtype <> 'r' AND typreceive::oid <> 0)
+ORDER BY oid = wanted
+"""
 
 # Failures to connect have no SQLSTATE.
 _REFUSED = re.compile(
@@ -45,7 +57,12 @@ class PostgreSQLConnection(AdbcConnection):
             options["password"] = password
         added = "&".join(f"{name}={quote(value, safe='')}" for name, value in options.items())
         separator = "&" if "?" in url else "?"
-        self.open_database(adbc_driver_postgresql.connect(f"{url}{separator}{added}"))
+        self.open_database(adbc_driver_postgresql.connect(f"{url}{separator}{added}", _BUILT_IN_TYPES))
+        try:
+            self._refuse_redshift()
+        except BaseException:
+            self.close()
+            raise
         self._connection.set_autocommit(False)
 
     def describe(self, relation: Statement) -> list[Column]:
@@ -69,16 +86,28 @@ class PostgreSQLConnection(AdbcConnection):
         if failure is None:
             return None
         message = _NOISE.sub("", failure.message)
-        if "typarray" in message:  # The driver's own query of the catalog has failed.
-            return Failure("this looks like Redshift, which takes a redshift:// or jdbc:redshift: URL", lasting=True)
         if not error.sqlstate:
             return Failure(" ".join(message.split()), lasting=_REFUSED.search(message) is not None)
         return Failure(message, failure.lasting)
 
+    def _refuse_redshift(self) -> None:
+        [version] = self._first_column("SELECT version()")
+        if "Redshift" in version:
+            raise InputError(f"{self.url} is Redshift, which takes a redshift:// or jdbc:redshift: URL")
+
     def _sql_types(self, query: Statement) -> list[tuple[str, str]]:
         """The name and the type of each column."""
         with self.result(self._without_parameters(query), options=_NO_COPY) as reader:
-            return [(field.name, _sql_type(field)) for field in reader.schema]
+            schema = reader.schema
+        return [(field.name, self._type_name(field)) for field in schema]
+
+    def _type_name(self, field: pa.Field) -> str:
+        """The driver names the types that are built in, and the catalog the others."""
+        sql_type = _sql_type(field)
+        unnamed = _UNNAMED_TYPE.fullmatch(sql_type)
+        if unnamed is None:
+            return sql_type
+        return self._first_column(_TYPE_NAME, [unnamed[1]])[0]
 
     def _without_parameters(self, statement: Statement) -> str:
         """SQL that reads each value from a setting of the transaction, to which it was bound.

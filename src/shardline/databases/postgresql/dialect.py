@@ -1,5 +1,6 @@
 """PostgreSQL's SQL and types, for its own driver and for JDBC."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,7 +15,18 @@ _SETTINGS = (
     "SET LOCAL synchronize_seqscans = off",  # Or a scan may start in the middle of a table.
     "SET LOCAL idle_in_transaction_session_timeout = 0",  # The session that holds the snapshot only waits.
 )
-_JDBC_PROPERTIES = {"stringtype": "unspecified", "ApplicationName": "shardline", "tcpKeepAlive": "true"}
+_JDBC_PROPERTIES = {
+    "stringtype": "unspecified",
+    "ApplicationName": "shardline",
+    "tcpKeepAlive": "true",
+    # Integers, floats and times come in binary from a statement's first run, and are neither printed nor parsed.
+    # Other types stay text, since the driver spells them otherwise than the server does, and bytes not at all.
+    "prepareThreshold": "-1",
+    "binaryTransfer": "false",
+    "binaryTransferEnable": "INT2,INT4,INT8,FLOAT4,FLOAT8,DATE,TIMESTAMP,TIMESTAMPTZ",
+}
+_NUMERIC = re.compile(r"numeric(\(.*\))?")
+_BIGINTS = ("int8", "bigserial")
 _SCALE_BITS = 11
 _LARGEST_SCALE = 1000
 
@@ -43,23 +55,28 @@ class PostgreSQLDialect(ServerDialect):
 
         is_array = sql_type.endswith("[]")
         text_type = pa.list_(pa.string()) if is_array else pa.string()
+        as_text = "CAST({} AS text[])" if is_array else "CAST({} AS text)"
         probe = Probe("array_ndims({}) > 1", DIMENSIONS) if is_array else None
         arrow_type = types.from_sql(sql_type)
         if arrow_type is None:
-            cast = "CAST({} AS text[])" if is_array else "CAST({} AS text)"
-            return Column(name, text_type, sql_type, cast=cast, probe=probe)
-        fetch_as = text_type if sql_type.startswith("numeric") else None
-        return Column(name, arrow_type, sql_type, fetch_as=fetch_as, probe=probe)
+            return Column(name, text_type, sql_type, cast=as_text, probe=probe)
+        if _NUMERIC.fullmatch(sql_type.removesuffix("[]")):
+            # The server prints one as fast as it packs one. The ADBC driver takes as long as for eight other cells.
+            return Column(name, arrow_type, sql_type, cast=as_text, fetch_as=text_type, probe=probe)
+        return Column(name, arrow_type, sql_type, probe=probe)
 
     def checksum(self, columns: Sequence[Column]) -> str:
         cells = ", ".join(self._hashable(column) for column in columns)
-        return f"sum(hashtextextended(CAST(hash_record_extended(ROW({cells}), 0) AS text), 0))"
+        # The hash of a record is linear in its cells. As the seed of another hash, all its 64 bits are mixed.
+        return f"sum(hashint4extended(0, hash_record_extended(ROW({cells}), 0)))"
 
     def _hashable(self, column: Column) -> str:
         # The server's hash of a numeric leaves out the sign, json has none, and a collation may ignore case.
         name = self.quote(column.name)
-        if column.sql_type.startswith("numeric") and not pa.types.is_list(column.type):
+        if _NUMERIC.fullmatch(column.sql_type):
             return f"{name}, {name} < 0"
+        if column.sql_type in _BIGINTS:
+            return f"{name}, {name} >> 32"  # Its hash folds the two halves into one, so 1 would pass for 2 ** 32.
         has_exact_hash = pa.types.is_primitive(column.type) or column.sql_type in ("uuid", "bytea")
         if has_exact_hash and column.fetch_as is None:
             return name
