@@ -48,12 +48,23 @@ class _Parent(progress.Watcher):
             self._channel.flush()
 
 
+def command_to_serve(module: str) -> list[str]:
+    """The command line that calls a module's `serve`, with the working folder kept off the import path."""
+    return [sys.executable, "-P", "-c", f"from {module} import serve; serve()"]
+
+
+def follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and on Linux die with it, even while native code holds the interpreter's lock."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
 def serve() -> None:
     parent = _Parent(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What libraries print must not end up among the messages.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
-    if sys.platform == "linux":  # The thread below cannot act while native code holds the interpreter's lock.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    follow_parent()
+    startup.claim_child()
 
     with startup.collection_paused():
         name, args = pickle.load(sys.stdin.buffer)

@@ -1,7 +1,8 @@
-"""Calling a function in a fresh Python process.
+"""Calling a function in a Python process of its own.
 
 TensorFlow and PyTorch always run this way. Their log noise stays off the terminal, their memory goes back when they
-are done, and what they load cannot lean on anything that the caller's process holds.
+are done, and what they load cannot lean on anything that the caller's process holds. The process is a fresh
+one, or else a fork of one that has only imported TensorFlow: see `forks`.
 """
 
 import itertools
@@ -11,7 +12,6 @@ import pickle
 import queue
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -19,18 +19,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 from shardline import progress
-from shardline.compute import child
+from shardline.compute import child, forks, startup
 from shardline.compute.child import Kind
 from shardline.errors import ShardlineError
 
 T = TypeVar("T")
 
 _FORCED_VARIABLES = {"TF_CPP_MIN_LOG_LEVEL": "2", "KERAS_BACKEND": "tensorflow"}
-# PyTorch's idle threads otherwise spin so long that, on a busy machine, they take the cores from the working ones.
-_DEFAULT_VARIABLES = {"GOMP_SPINCOUNT": "2000"}
+_NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 _SECONDS_BETWEEN_CHECKS = 1.0
 _LOG_LINES_SHOWN = 30
 _END_OF_TIME_LIMIT = ContextVar("end_of_time_limit", default=math.inf)
@@ -52,19 +51,20 @@ class Patience:
     later: float
 
 
-def call(function: Callable[..., T] | str, *args: Any) -> T:
+def call(function: Callable[..., T] | str, *args: Any, library: forks.Library | None = None) -> T:
     """Call a module-level function, or a `module:name` that the caller must not import.
 
     It sees no GPU, whose TF32 arithmetic is too coarse for what must match an export. Only a network's workers do.
+    `library` is as for `call_together`.
     """
     name = function if isinstance(function, str) else f"{function.__module__}:{function.__name__}"
-    (result,) = call_together(name, {f"the process that ran {name}": args}, environment={"CUDA_VISIBLE_DEVICES": ""})
+    (result,) = call_together(name, {f"the process that ran {name}": args}, environment=_NO_GPU, library=library)
     return result
 
 
-def call_isolated_if(apart: bool, function: Callable[..., T], *args: Any) -> T:
-    """Call a function in a process of its own if `apart`, and else here: for work that loads TensorFlow sometimes."""
-    return call(function, *args) if apart else function(*args)
+def call_isolated_if(needs_tensorflow: bool, function: Callable[..., T], *args: Any) -> T:
+    """Call a function in a process of its own if it must, and else here: for work that loads TensorFlow sometimes."""
+    return call(function, *args, library="tensorflow") if needs_tensorflow else function(*args)
 
 
 @contextmanager
@@ -85,15 +85,23 @@ def call_together(
     patience: Patience | None = None,
     quiet: bool = True,
     replacements: int = 0,
+    library: forks.Library | None = None,
 ) -> list[Any]:
     """Call a function in several processes, given each one's name and arguments. When one fails, all are stopped.
 
     The first one's progress is passed on. Unless `quiet`, so is all that they print. A process that dies is
     started again alone, while the others go on, up to `replacements` times in all.
+
+    `library` names one that the function is sure to import, and uses without a GPU. Inside `forks.sharing_imports`, a
+    process may then start with that done, so `environment` must hold nothing that the import or the loader reads.
     """
     messages: queue.SimpleQueue[_Message] = queue.SimpleQueue()
     with ExitStack() as stack:
-        children = {name: stack.enter_context(_Child(name, environment, messages, quiet)) for name in calls}
+
+        def start(name: str) -> _Child:
+            return stack.enter_context(_Child(name, environment, messages, quiet, library))
+
+        children = {name: start(name) for name in calls}
         for name, args in calls.items():
             children[name].send((function, args))
         deaths = itertools.count(1)
@@ -104,7 +112,7 @@ def call_together(
             if death > replacements:
                 raise ShardlineError(reason)
             progress.watcher().notice(f"{reason.splitlines()[0]}; starting it again ({death} of {replacements})")
-            children[name] = stack.enter_context(_Child(name, environment, messages, quiet))
+            children[name] = start(name)
             children[name].send((function, calls[name]))
 
         results = _wait_for_results(list(calls), messages, patience or Patience(math.inf, math.inf), on_death)
@@ -187,22 +195,34 @@ class _Watchdog:
             raise StalledError(f"{' and '.join(stalled)} made no progress for {allowed:g} s")
 
 
+def _start(
+    own_variables: Mapping[str, str], log: IO[bytes] | None, library: forks.Library | None
+) -> subprocess.Popen[bytes] | forks.Fork:
+    variables = {**startup.SHORT_SPINS, **os.environ, **_FORCED_VARIABLES}
+    server = forks.idle_server()
+    if library and server:
+        return server.fork(library, variables | _NO_GPU, own_variables, log)
+    command = child.command_to_serve(child.__name__)
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, env={**variables, **own_variables})
+
+
 class _Child:
     """A running process, whose messages a thread puts in a queue. Leaving the `with` block kills it."""
 
     def __init__(
-        self, name: str, environment: Mapping[str, str], messages: queue.SimpleQueue[_Message], quiet: bool
+        self,
+        name: str,
+        environment: Mapping[str, str],
+        messages: queue.SimpleQueue[_Message],
+        quiet: bool,
+        library: forks.Library | None,
     ) -> None:
         self._name = name
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in __exit__)
         self._scratch = tempfile.TemporaryDirectory(prefix="shardline-")  # It is killed, so it cannot tidy up.
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"import {child.__name__} as child; child.serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log if quiet and not os.environ.get("SHARDLINE_DEBUG") else None,
-            env={**_DEFAULT_VARIABLES, **os.environ, **_FORCED_VARIABLES, "TMPDIR": self._scratch.name, **environment},
-        )
+        log = self._log if quiet and not os.environ.get("SHARDLINE_DEBUG") else None
+        self._process = _start({"TMPDIR": self._scratch.name, **environment}, log, library)
         self._listener = threading.Thread(target=self._listen, args=(messages,), daemon=True)
         self._listener.start()
 

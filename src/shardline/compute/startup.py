@@ -3,8 +3,8 @@
 import gc
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 # Beam tries to import each of these, and does without any that is missing. A local run uses none.
 _BEAMS_CLIENTS = (
@@ -14,6 +14,12 @@ _BEAMS_CLIENTS = (
     "google.cloud.dataflow",
     "pymongo",
 )
+
+SHORT_SPINS = {"GOMP_SPINCOUNT": "2000", "OPENBLAS_THREAD_TIMEOUT": "20"}
+"""Idle threads otherwise spin so long that, on a busy machine, they take the cores from the working ones.
+
+OpenMP counts turns of a loop. OpenBLAS waits for 2 to this power in cycles, and does so from the moment it is loaded.
+"""
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 _MILLISECONDS_BEFORE_PURGE = 5000
@@ -29,6 +35,14 @@ def claim_process() -> None:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     # Arrow's allocator would hand each batch's memory back to the system just before the next needs it.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", str(_MILLISECONDS_BEFORE_PURGE))
+    for name, value in SHORT_SPINS.items():
+        os.environ.setdefault(name, value)
+
+
+def claim_child() -> None:
+    """Declare that the process is one that we started."""
+    global _claimed
+    _claimed = True
 
 
 @contextmanager
@@ -46,12 +60,20 @@ def collection_paused() -> Iterator[None]:
 
 
 @contextmanager
-def beams_clients_hidden() -> Iterator[None]:
-    """Let Beam import as if its cloud extras were not installed, which halves the time."""
-    hidden = [name for name in _BEAMS_CLIENTS if _claimed and name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+def hidden(modules: Iterable[str]) -> Iterator[None]:
+    """Around the import of a library that loads these if it can: those not yet imported seem not to be installed.
+
+    The library lacks them for good, so nothing is hidden in a process that is the user's.
+    """
+    names = [name for name in modules if _claimed and name not in sys.modules]
+    sys.modules.update(dict.fromkeys(names))  # type: ignore[arg-type]
     try:
         yield
     finally:
-        for name in hidden:
+        for name in names:
             del sys.modules[name]
+
+
+def beams_clients_hidden() -> AbstractContextManager[None]:
+    """Let Beam import as if its cloud extras were not installed, which halves the time."""
+    return hidden(_BEAMS_CLIENTS)

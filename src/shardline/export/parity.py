@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shardline.compute import process
+from shardline.compute import forks, process
 from shardline.errors import GateError
 from shardline.export.base import Tensors, format_named
 from shardline.export.hard_rows import feeds
@@ -31,8 +31,9 @@ def features(transform: Artifact, tensors: Tensors) -> list[Array]:
 
 
 def check(format: str, folder: Path, tensors: Tensors, expected: Array, label: Label) -> float:
-    """Load a format that takes raw rows in a fresh process, and `compare` it."""
-    outputs = process.call(score, format, folder, tensors)
+    """Load a format that takes raw rows in a process of its own, and `compare` it."""
+    library = forks.shared_library(format_named(format).libraries)
+    outputs = process.call(score, format, folder, tensors, library=library)
     return compare(format, as_scores(format, outputs, label), expected, tensors, label)
 
 

@@ -17,7 +17,6 @@ from shardline.models.offers import Predictor
 from shardline.shards.loading import Shards
 from shardline.spec.decision import DecisionSettings
 from shardline.store.artifact import Artifact
-from shardline.store.details import Metrics
 from shardline.tasks.decision import Decision
 from shardline.tensors.backends.arrow import Array
 from shardline.training.model_spec import ModelSpec
@@ -34,8 +33,8 @@ class Findings:
     expected: Array
     """The trainer's own scores for the features that were given."""
     decision: Decision | None
-    validation_metrics: Metrics
-    """Empty if the train step has measured them, as it does for a model that it can load in its own process."""
+    validation_scores: Array | None
+    """For the step to measure. None if train has done that, as it does for a model that it can load in its process."""
 
 
 def write(
@@ -51,31 +50,32 @@ def write(
     recipe = read_recipe(train)
     with recipe.blaming():
         predictor = load_model(recipe, ModelSpec.of(shards), train)
-    decision, validation_metrics = _on_validation_split(predictor, recipe, shards, settings)
+    decision, validation_scores = _on_validation_split(predictor, recipe, shards, settings)
     plan = Plan.of(transform)
     plan = plan.changed(label=plan.label.deciding_by(decision))
     with recipe.blaming():
         for format in map(format_named, formats):
             progress.update(f"writing {format.name}")
             format.write(predictor, plan, folder / format.path)
-        return Findings(predictor.predict(features), decision, validation_metrics)
+        return Findings(predictor.predict(features), decision, validation_scores)
 
 
 def _on_validation_split(
     predictor: Predictor, recipe: Recipe, shards: Shards, settings: DecisionSettings
-) -> tuple[Decision | None, Metrics]:
-    """The decision and `Findings.validation_metrics`, for which the split is scored at most once."""
+) -> tuple[Decision | None, Array | None]:
+    """The decision and `Findings.validation_scores`, for which the split is scored at most once."""
     lacks_metrics = family_of(recipe.settings).needs_own_process
     if settings.key_that_learns is None:
+        decision = deciding.fixed(settings.threshold)
+        if not lacks_metrics or not held_out.can_measure(shards):
+            return decision, None
         with recipe.blaming():
-            metrics = held_out.validation_metrics(predictor, shards) if lacks_metrics else {}
-        return deciding.fixed(settings.threshold), metrics
+            return decision, predictor.validation_scores(shards)
 
     progress.update("scoring the validation split")
     with recipe.blaming():
         scores = predictor.validation_scores(shards)
-    metrics = held_out.metrics_of_scores(scores, shards) if lacks_metrics else {}
-    return deciding.fit(settings, shards, scores), metrics
+    return deciding.fit(settings, shards, scores), scores if lacks_metrics else None
 
 
 def score_again(

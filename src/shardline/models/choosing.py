@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shardline.compute import process
+from shardline.compute import forks, process
 from shardline.errors import SettingError
 from shardline.models.base import family_of, load_model
 from shardline.models.fit import Fit
@@ -49,7 +49,8 @@ def choose(fits: Sequence[Fit], shards_uri: str, weighting: Weighting) -> tuple[
     best = min(fits, key=lambda fit: fit.loss)
     if best is first:
         return first, None
-    error = process.call(standard_error, first, best, shards_uri, weighting)
+    libraries = {*first.recipe.settings.family.libraries, *best.recipe.settings.family.libraries}
+    error = process.call(standard_error, first, best, shards_uri, weighting, library=forks.shared_library(libraries))
     if first.loss - best.loss > error:
         return best, error
     return first, error

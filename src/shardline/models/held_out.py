@@ -23,10 +23,15 @@ def validation_truth(shards: Shards) -> Truth:
     return Truth.concatenate(parts)
 
 
+def can_measure(shards: Shards) -> bool:
+    """Whether the validation split has rows, and few enough for their scores to be held."""
+    scores_per_row = len(shards.schema.label.classes) or 1
+    return 0 < shards.rows["validation"] * scores_per_row <= _MOST_SCORES
+
+
 def validation_metrics(predictor: Predictor, shards: Shards) -> Metrics:
     """The task's metrics, of the model as it was trained. None at all for a split that is empty, or too large."""
-    scores_per_row = len(shards.schema.label.classes) or 1
-    if not 0 < shards.rows["validation"] * scores_per_row <= _MOST_SCORES:
+    if not can_measure(shards):
         return {}
     return metrics_of_scores(predictor.validation_scores(shards), shards)
 

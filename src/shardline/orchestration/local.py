@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from shardline.compute import forks
 from shardline.orchestration.recording import Recorder
 from shardline.report import summary
 from shardline.spec.pipeline import Pipeline
@@ -132,7 +133,7 @@ def run_graph(graph: Graph, pipeline: Pipeline) -> Run:
     results: dict[str, StepResult] = {}
     pipeline = pipeline.running_here(step.name for step in graph.steps)
     recorder = Recorder(pipeline, run=None)
-    with recorder.reporting():
+    with recorder.reporting(), forks.sharing_imports():
         for node in graph:
             inputs = {port: results[producer].uri for port, producer in node.inputs.items()}
             results[node.name] = recorder.execute(node.step, inputs, node.name)

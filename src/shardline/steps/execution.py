@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from shardline import installation, progress
+from shardline.compute import forks
 from shardline.errors import GateError, InputError, unknown
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.train import KEYS_OUTSIDE_CACHE_KEY
@@ -23,7 +24,7 @@ from shardline.store.keys import make_key
 def execute(step: Step, pipeline: Pipeline, input_uris: Mapping[str, str], node: str | None = None) -> StepResult:
     """Run a step on the artifacts at `input_uris`. Progress shows it as `node`, or else by the step's name."""
     installation.require_full(step.name)
-    with failures.explained():
+    with failures.explained(), forks.sharing_imports():
         with pipeline.placing_errors():
             inputs = _open_inputs(step, pipeline, input_uris)
         return _execute(step, pipeline, inputs, node or step.name)

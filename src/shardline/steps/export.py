@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shardline import progress
-from shardline.compute import process
+from shardline.compute import forks, process
 from shardline.compute.dataset import Dataset
 from shardline.errors import InputError, SettingError
 from shardline.export import deciding, parity, writing
@@ -18,6 +18,7 @@ from shardline.export.description import DESCRIPTION, SAMPLE_REQUEST, Descriptio
 from shardline.export.hard_rows import with_hard_rows
 from shardline.export.model import raw_tensors
 from shardline.features.plan import Plan
+from shardline.models import held_out
 from shardline.models.base import ModelFamily, family_of
 from shardline.models.fit import read_recipe
 from shardline.scoring import background, categories, join_record, record
@@ -29,7 +30,7 @@ from shardline.steps.job import Job, Outcome
 from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
-from shardline.store.details import ExportDetails, IngestDetails, JoinDetails, Parity
+from shardline.store.details import ExportDetails, IngestDetails, JoinDetails, Metrics, Parity
 from shardline.tasks.base import task_of
 from shardline.tasks.decision import Decision
 from shardline.training.recipe import Recipe
@@ -96,8 +97,14 @@ class Export(Job):
             summary += f"; {findings.decision.describe()}"
             notices += self._notices_about(findings.decision, recipe)
             warnings += deciding.warnings_about(findings.decision)
-        details = ExportDetails(parity=proof, validation_metrics=findings.validation_metrics)
+        details = ExportDetails(parity=proof, validation_metrics=self._validation_metrics(findings))
         return Outcome(written, summary, details=details, notices=notices, warnings=warnings)
+
+    def _validation_metrics(self, findings: writing.Findings) -> Metrics:
+        """Measured here, so that a run imports scikit-learn into one process only."""
+        if findings.validation_scores is None:
+            return {}
+        return held_out.metrics_of_scores(findings.validation_scores, Shards(self.inputs["transform"]))
 
     def _notices_about(self, decision: Decision, recipe: Recipe) -> list[str]:
         notices = deciding.achievements(decision)
@@ -136,14 +143,19 @@ class Export(Job):
         features = process.call_isolated_if(plan.module is not None, parity.features, transform, tensors)
 
         progress.update("starting")
-        apart = family.needs_own_process or bool(format_libraries(formats) & _NEVER_IN_THE_STEPS_PROCESS)
-        settings = self.pipeline.decision
-        findings = process.call_isolated_if(apart, writing.write, transform, train, formats, settings, folder, features)
+        library = forks.shared_library({*family.libraries, *format_libraries(formats)})
+        arguments = (transform, train, formats, self.pipeline.decision, folder, features)
+        if family.needs_own_process or format_libraries(formats) & _NEVER_IN_THE_STEPS_PROCESS:
+            findings = process.call(writing.write, *arguments, library=library)
+        else:
+            findings = writing.write(*arguments)
         expected = findings.expected
         taking_features = [name for name in formats if not EXPORT_FORMATS[name].takes_raw_rows]
         scores = {}
         if taking_features:
-            scores = process.call(writing.score_again, transform, train, taking_features, folder, features)
+            scores = process.call(
+                writing.score_again, transform, train, taking_features, folder, features, library=library
+            )
 
         deciding_label = plan.label.deciding_by(findings.decision)
         differences = {}

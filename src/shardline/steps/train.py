@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from shardline import progress
-from shardline.compute import process
+from shardline.compute import forks, process
 from shardline.errors import SettingError
 from shardline.export import deciding, writing
 from shardline.export.base import format_named
@@ -13,7 +13,7 @@ from shardline.models import choosing, held_out
 from shardline.models.base import family_of, load_model
 from shardline.models.fit import Fit
 from shardline.shards.loading import Shards
-from shardline.spec.export import candidates
+from shardline.spec.export import candidates, format_libraries
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.train import TrainSettings
 from shardline.steps import memory_check, search_notes, warm_start
@@ -127,7 +127,9 @@ class Train(Job):
         rehearsed = [format.name for format in formats if format.records_structure]
         for family in families:
             if rehearsed and family.needs_rehearsal:
-                process.call(writing.rehearse, self.inputs["transform"], self._recipe(family.settings), rehearsed)
+                recipe = self._recipe(family.settings)
+                library = forks.shared_library({*family.libraries, *format_libraries(rehearsed)})
+                process.call(writing.rehearse, self.inputs["transform"], recipe, rehearsed, library=library)
 
     def _start(self, recipe: Recipe) -> warm_start.Start:
         published = self.published if self.uses_published() else None

@@ -28,6 +28,7 @@ def run_workers(
     calls = {name: (assignment, worker) for name, worker in _processes(assignment, workers, addresses).items()}
     # A trial may be silent for long. If it has workers of its own, those are watched.
     patience = None if assignment.independent else process.Patience(settings.start_timeout, settings.stall_timeout)
+    is_keras_on_cpu = settings.framework == "tensorflow" and not settings.gpus_per_worker and not assignment.independent
     try:
         results = process.call_together(
             assignment.work,
@@ -36,6 +37,7 @@ def run_workers(
             patience=patience,
             quiet=quiet,
             replacements=settings.restarts if assignment.independent else 0,
+            library="keras" if is_keras_on_cpu else None,
         )
     except ShardlineError as error:
         if type(error) is ShardlineError:  # Its subclasses name causes that a restart would not mend.
