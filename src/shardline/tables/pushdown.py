@@ -51,10 +51,10 @@ class Condition:
     @classmethod
     def of(cls, settings: SourceSettings, params: Params) -> "Condition | None":
         """None if there is no `where`, or none that can be taken apart."""
-        import duckdb
-
         if settings.where is None:
             return None
+        import duckdb
+
         check_length(settings.where, _KEY)
         sql, values = bind(settings.where, params, _KEY, "${}".format)
         with connect() as connection:

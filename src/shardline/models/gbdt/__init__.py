@@ -6,6 +6,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from shardline.compute import startup
 from shardline.errors import InputError
 from shardline.models.gbdt import memory, objectives
 from shardline.models.matrix.family import MatrixFamily
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 # Every warm start adds trees, so without a limit the model would grow slower each night.
 _MOST_ROUNDS = 4000
+# LightGBM imports these for its estimators and for data frames, which takes most of its time. It is given arrays.
+_UNUSED_IMPORTS = ("sklearn", "pandas")
 
 
 class Gbdt(MatrixFamily):
@@ -83,9 +86,10 @@ class Gbdt(MatrixFamily):
 
 
 def import_lightgbm() -> None:
-    os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # Idle threads that spin for long starve a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", startup.SHORT_SPINS["GOMP_SPINCOUNT"])
     try:
-        import_module("lightgbm")
+        with startup.hidden(_UNUSED_IMPORTS):
+            import_module("lightgbm")
     except OSError as error:
         remedy = "it needs OpenMP: `apt-get install libgomp1`, or `brew install libomp`"
         raise InputError(f"LightGBM does not load ({str(error).splitlines()[0]}); {remedy}") from None
