@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from shardline import installation, progress
 from shardline.api import frames, notebook
-from shardline.api.arguments import Location, ModelLike, as_uri, below_source, model_uri, with_absolute_paths
+from shardline.api.arguments import Location, ModelLike, as_uri, below_source, model_uri
+from shardline.api.batch_settings import batch_document, beam_settings
 from shardline.api.frames import Source
-from shardline.errors import InputError
 from shardline.spec import loading
 from shardline.spec.base import as_list
 from shardline.spec.beam import BeamSettings
 from shardline.spec.loading import Overrides
-from shardline.spec.origin import Origin
 from shardline.spec.params import Param, Params
 from shardline.spec.predict import PredictSettings
 from shardline.spec.source import SourceSettings
@@ -105,12 +104,11 @@ def predict(
 
 
 def _request(source: Location, keep: Sequence[str], explain: bool, overrides: Overrides) -> PredictSettings:
-    changes: dict[str, Any] = {}
-    loading.apply_overrides(changes, below_source(overrides), Origin())
-    joins = with_absolute_paths(changes.pop("joins", {}))
-    explaining = changes.pop("explain", explain)
-    request = {"uri": as_uri(source), "source": changes, "keep": keep, "joins": joins, "explain": explaining}
-    return loading.section(PredictSettings, request)
+    uri = as_uri(source)
+    section = {"uri": uri, "keep": keep, "explain": explain}
+    document = batch_document("predict", section, overrides, own_keys=("joins", "explain"))
+    # With the slash that a folder's name may end in, by which it is told from `out`.
+    return loading.section(PredictSettings, document["predict"] | {"uri": uri})
 
 
 def _predict_table(model: str, request: PredictSettings, params: Params, beam: BeamSettings) -> "pa.Table":
@@ -141,11 +139,3 @@ def _predict_frame(model: str, frame: Any, request: PredictSettings, params: Par
         predictions = _predict_table(model, request.model_copy(update=changes), params, beam)
     table = alignment.aligned(predictions, len(rows))
     return conversion.like(frame, rows, table, alignment.own_columns(rows, request.keep))
-
-
-def beam_settings(beam: Mapping[str, Any], is_in_memory: bool) -> BeamSettings:
-    settings = loading.section(BeamSettings, {}, beam)
-    if is_in_memory and not settings.is_local:
-        problem = f"the workers of {settings.runner} cannot reach this process's memory"
-        raise InputError(f"{problem}; leave out `beam`, or give paths for the source and for `out`")
-    return settings

@@ -1,20 +1,18 @@
 """Comparing new rows with a model's own, with no pipeline file."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shardline import installation
 from shardline.api import frames, notebook
-from shardline.api.arguments import Location, ModelLike, as_uri, below_source, model_uri
-from shardline.api.delivering import beam_settings
+from shardline.api.arguments import Location, ModelLike, as_uri, model_uri
+from shardline.api.batch_settings import batch_document, beam_settings
 from shardline.api.frames import Source
 from shardline.errors import InputError
 from shardline.spec import loading
 from shardline.spec.gates import GateSettings
 from shardline.spec.loading import Overrides
 from shardline.spec.monitor import MonitorSettings
-from shardline.spec.origin import Origin
 from shardline.spec.params import Param
 from shardline.store import failures
 
@@ -23,8 +21,6 @@ if TYPE_CHECKING:
     from shardline.store.verdict import Check
 
 DEFAULT_REPORT = "monitor.html"
-
-_KEYS_BESIDE_SOURCE = ("joins", "labels", "max_prediction_drift")
 
 
 @notebook.showing_progress("monitor")
@@ -83,13 +79,8 @@ def _reworded(check: "Check") -> "Check":
 
 
 def _settings(section: dict[str, Any], overrides: Overrides) -> tuple[MonitorSettings, GateSettings]:
-    """The sections that a pipeline file in the working folder would have for these arguments."""
-    document: dict[str, Any] = {"monitor": section, "gates": {}}
-    for name, value in below_source(overrides).items():
-        first = name.partition(".")[0]
-        if first != "gates":
-            name = f"monitor.{name}" if first in _KEYS_BESIDE_SOURCE else f"monitor.source.{name}"
-        loading.apply_overrides(document, {name: value}, Origin())
-        loading.expand_short_forms(document)
-    loading.make_absolute(document, Path())
-    return loading.section(MonitorSettings, document["monitor"]), loading.section(GateSettings, document["gates"] or {})
+    own_keys = ("joins", "labels", "max_prediction_drift")
+    document = batch_document("monitor", section, overrides, own_keys, other_sections=("gates",))
+    settings = loading.section(MonitorSettings, document["monitor"])
+    gates = loading.section(GateSettings, document.get("gates") or {})
+    return settings, gates
