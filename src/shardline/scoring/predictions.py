@@ -11,7 +11,7 @@ from shardline.compute import arrays
 from shardline.tasks.base import Output, Task
 from shardline.tensors.backends.arrow import Array
 
-if TYPE_CHECKING:  # It needs SciPy, which a server may lack.
+if TYPE_CHECKING:  # A server explains nothing, and need not import it.
     from shardline.scoring.explaining import Explanations
 
 

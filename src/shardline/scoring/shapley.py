@@ -4,11 +4,11 @@ The `shap` package would add 190 MB of Numba and LLVM to the images, and draws i
 batch, so that a row's result would depend on its place there.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import comb
 
 from shardline.tensors.backends.arrow import Array
 
@@ -68,7 +68,8 @@ def _all_subsets(columns: int, background_rows: int) -> Mixtures:
     bits = 2 ** np.arange(columns)
     own = (subsets[:, None] & bits) > 0
     without = np.array([subsets[~own[:, column]] for column in range(columns)])
-    weights = 1 / (columns * comb(columns - 1, own.sum(axis=1)[without]))
+    subsets_of_size = np.array([math.comb(columns - 1, size) for size in range(columns)])
+    weights = 1 / (columns * subsets_of_size[own.sum(axis=1)[without]])
     before = np.hstack([without + row * len(subsets) for row in range(background_rows)])
     return Mixtures(
         background=np.repeat(np.arange(background_rows), len(subsets)),
