@@ -187,10 +187,22 @@ def test_a_predict_section_adds_a_cached_step(file, steps):
     assert result.rows == {"predictions": 50}
 
 
-@pytest.mark.parametrize(("failing", "reused"), [("predictions/", (1, 0)), ("manifest.json", (0, 1))])
-def test_a_retry_of_predict_keeps_what_was_finished(file, steps, monkeypatch, failing, reused):
-    rows, replace = customers(50, seed=len(failing)), os.replace
-    settings = {"predict": {"uri": str(write_csv(rows, file.parent / "retried.csv")), "keep": "customer_id"}}
+@pytest.mark.parametrize(
+    ("failing", "partition_size", "reused"),
+    [
+        ("predictions/", "1KB", (1, 0)),
+        ("manifest.json", "1KB", (0, 1)),
+        ("predictions/", "1MB", (0, 0)),
+        ("manifest.json", "1MB", (1, 1)),
+    ],
+)
+def test_a_retry_of_predict_keeps_what_was_finished(file, steps, monkeypatch, failing, partition_size, reused):
+    """A row group that is much larger than `partition_size` is landed first. Any other is scored as it is read."""
+    rows = customers(50, seed=len(failing))
+    replace = os.replace
+    batch = file.parent / f"retried-{partition_size}.parquet"
+    pq.write_table(rows, batch)
+    settings = {"predict": {"uri": str(batch), "keep": "customer_id", "source": {"partition_size": partition_size}}}
 
     def refuse(source, target):
         if "/predict/" in str(target) and failing in str(target):

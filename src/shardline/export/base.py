@@ -12,6 +12,8 @@ from shardline.registry import Registry
 from shardline.spec.export import ExportFormatPlugin
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from shardline.features.plan import Plan
     from shardline.tasks.base import Task
     from shardline.tensors.backends.arrow import Array
@@ -65,6 +67,18 @@ class ExportFormat(ExportFormatPlugin, ABC):
     def may_refuse_plans(self) -> bool:
         """Whether the format has a `check_plan` of its own."""
         return type(self).check_plan is not ExportFormat.check_plan
+
+
+class BatchFormat(ExportFormat):
+    """A format that takes raw rows, and whose runtime can be set up for scoring many."""
+
+    @abstractmethod
+    def load_with_threads(self, path: Path, threads: int) -> Scorer:
+        """As `load`, for a runtime that uses so many threads in each call."""
+
+    @abstractmethod
+    def text_array(self, texts: pa.Array) -> Array:
+        """The texts as the kind of array that the runtime reads fastest."""
 
 
 EXPORT_FORMATS = Registry("shardline.export_formats", "export format", ExportFormat)  # type: ignore[type-abstract]

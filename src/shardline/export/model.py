@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardline.errors import InputError, ShardlineError
-from shardline.export.base import EXPORT_FORMATS, Scorer, format_named
+from shardline.export.base import EXPORT_FORMATS, BatchFormat, Scorer, format_named
 from shardline.export.description import DESCRIPTION, Description
 from shardline.spec.export import SCORING_FORMATS, can_score
 from shardline.store import files
@@ -68,15 +68,18 @@ class Model:
         return self.score_tensors(raw_tensors(table, self.description.inputs), len(table))
 
     def score_tensors(self, tensors: Mapping[str, Array], rows: int) -> Iterator[dict[str, Array]]:
-        """Like `score`. The process keeps the last two models that were used so."""
-        description = self.description
+        """Like `score`, for inputs that are already made."""
+        yield from self.run(self.shared_scorer(), tensors, rows)
+
+    def shared_scorer(self, threads: int | None = None) -> Scorer:
+        """The process keeps the last two that were asked for. `threads` is for each call, if the format can be told."""
+        path = self.description.formats[self.format]
         with _loading:
-            scorer = _load_cached(self.uri, description.formats[self.format], self.format, description.created)
-        yield from self.run(scorer, tensors, rows)
+            return _load_cached(self.uri, path, self.format, threads, self.description.created)
 
     def load(self) -> Scorer:
         """A runtime of the caller's own, which is in no cache and is freed when it is dropped."""
-        return _load(self.uri, self.description.formats[self.format], self.format)
+        return _load(self.uri, self.description.formats[self.format], self.format, threads=None)
 
     def run(self, scorer: Scorer, tensors: Mapping[str, Array], rows: int) -> Iterator[dict[str, Array]]:
         """The outputs of a loaded runtime, a slice of rows at a time."""
@@ -101,25 +104,28 @@ def is_part_of(file: str, path: str) -> bool:
 
 
 @lru_cache(maxsize=2)
-def _load_cached(uri: str, path: str, format: str, created: str) -> Scorer:
+def _load_cached(uri: str, path: str, format: str, threads: int | None, created: str) -> Scorer:
     """`created` only keeps the cache from taking a newer model at the same URI for this one."""
-    return _load(uri, path, format)
+    return _load(uri, path, format, threads)
 
 
-def _load(uri: str, path: str, format: str) -> Scorer:
+def _load(uri: str, path: str, format: str, threads: int | None) -> Scorer:
     folder = files.local_path(uri)
     if folder:
-        return _load_local(folder / path, format, uri)
+        return _load_local(folder / path, format, threads, uri)
     with tempfile.TemporaryDirectory(prefix="shardline-") as scratch:
         for name in files.sizes(uri):
             if is_part_of(name, path):
                 files.copy(files.join(uri, name), files.join(scratch, name))
-        return _load_local(Path(scratch, path), format, uri)
+        return _load_local(Path(scratch, path), format, threads, uri)
 
 
-def _load_local(path: Path, format: str, uri: str) -> Scorer:
+def _load_local(path: Path, format: str, threads: int | None, uri: str) -> Scorer:
     try:
-        return format_named(format).load(path)
+        loader = format_named(format)
+        if threads and isinstance(loader, BatchFormat):
+            return loader.load_with_threads(path, threads)
+        return loader.load(path)
     except (ShardlineError, ImportError, MemoryError):
         raise
     except Exception as error:  # Each runtime has errors of its own, with no common base.

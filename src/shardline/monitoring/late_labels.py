@@ -21,7 +21,7 @@ from shardline.errors import SettingError
 from shardline.joins import keys
 from shardline.monitoring.findings import LabelCounts
 from shardline.monitoring.predictions import PREDICTED
-from shardline.scoring.chunks import PREDICTIONS
+from shardline.scoring.tables import PREDICTIONS
 from shardline.sources.reader import ALL
 from shardline.store import files
 from shardline.store.artifact import File

@@ -17,7 +17,7 @@ from shardline.export.description import Description
 from shardline.monitoring.findings import FEWEST_ROWS, Performance
 from shardline.monitoring.held_out import HeldOut
 from shardline.monitoring.predictions import PREDICTED, predicted_in
-from shardline.scoring.chunks import PREDICTIONS
+from shardline.scoring.tables import PREDICTIONS
 from shardline.spec.gates import MODEL
 from shardline.store.verdict import Check
 from shardline.tasks.truth import Truth

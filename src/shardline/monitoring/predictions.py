@@ -10,8 +10,8 @@ import pyarrow as pa
 from shardline.compute import arrays
 from shardline.compute.dataset import Dataset
 from shardline.evaluation.scoring import prediction_shape
-from shardline.scoring.chunks import PREDICTIONS
 from shardline.scoring.predictions import joined
+from shardline.scoring.tables import PREDICTIONS
 from shardline.tasks import groups
 from shardline.tasks.base import Task
 from shardline.tensors.backends.arrow import Array

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -50,6 +50,11 @@ class Census(BaseModel):
             examples.update(part.unknown_examples)
         total.unknown_examples = dict(examples.most_common(_EXAMPLES))
         return total
+
+
+def totals(columns: Iterable[str], parts: Sequence[Mapping[str, Census]]) -> dict[str, Census]:
+    """Each column's counts over all parts of a batch."""
+    return {column: Census.total(part[column] for part in parts) for column in columns}
 
 
 def count(table: pa.Table, input: Input, known: Categories | None) -> Census:

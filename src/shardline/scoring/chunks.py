@@ -1,6 +1,6 @@
-"""Scoring the rows of a batch on Beam, a chunk to a file of predictions."""
+"""Scoring the landed rows of a batch on Beam, a chunk to a file of predictions."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -8,26 +8,20 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardline.compute import arrays
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Chunk, Dataset
 from shardline.compute.parquet import TableWriter
 from shardline.compute.process import call_isolated_if
-from shardline.export.model import Model, as_array
-from shardline.scoring import census, predictions, record
+from shardline.export.model import as_array
+from shardline.scoring import predictions
 from shardline.scoring.census import Census
 from shardline.scoring.explaining import Explainer
+from shardline.scoring.tables import PREDICTIONS, TableScorer
 from shardline.store import files
 from shardline.store.artifact import File, digest, part_name
 from shardline.store.cache import Attempt
 from shardline.store.partitions import Marker, Result
-from shardline.tasks.base import task_of
 
-PREDICTIONS = "predictions"
-"""The folder of the artifact that holds them."""
-
-_REVISION = 1
-"""Raise it when the same model and rows would give another file."""
 _EXPLAINED_ROWS_PER_FILE = 2048
 """To explain a whole chunk would take hours, which no other worker could share and a retry would spend again."""
 
@@ -43,39 +37,30 @@ class ScoredChunk(Result):
 class ChunkScorer:
     """All that scoring a chunk takes. It travels to the workers."""
 
-    model: Model
+    tables: TableScorer
     columns: pa.Schema
     """The columns to read."""
-    kept: Mapping[str, str]
-    """The column to pass through under each name."""
-    literal: Collection[str]
-    """The columns whose categories are taken as the batch spells them."""
     attempt: Attempt
     explainer: Explainer | None
-    layout: Callable[..., pa.Table] = predictions.table
-    """Makes the table that is written, from the arguments of `predictions.table`."""
 
     def score(self, chunk: Chunk, rows: range, path: str) -> ScoredChunk:
-        described = self.model.description
-        categories = record.categories_of(self.model) or {}
         table = chunk.read(self.columns).slice(rows.start, len(rows))
-        tensors = {}
-        censuses = {}
-        for input in described.inputs:
-            respell = input.column not in self.literal
-            tensor, counts = census.take(table, input, categories.get(input.column), respell)
-            tensors[input.name] = as_array(tensor)
-            censuses[input.column] = counts
-
-        outputs = list(self.model.score_tensors(tensors, len(table)))
-        kept = {name: arrays.decoded(table[column]) for name, column in self.kept.items()}
-        task = task_of(described.label)
-        explanations = None
         if self.explainer:
-            explanations = self.explainer.explain(tensors, predictions.joined(outputs, task.predictions_name))
-        file = write_predictions(self.attempt, path, self.layout(kept, outputs, task, explanations))
-        contributions = explanations.absolute_sums() if explanations else {}
-        return ScoredChunk(files=[file], censuses=censuses, contributions=contributions)
+            return self._explain(self.explainer, table, path)
+        pending = self.tables.start(table)
+        file = write_predictions(self.attempt, path, pending.table())
+        return ScoredChunk(files=[file], censuses=pending.censuses)
+
+    def _explain(self, explainer: Explainer, table: pa.Table, path: str) -> ScoredChunk:
+        """The rows are scored by the runtime that scores their mixtures, so that the model is loaded once."""
+        scorer = self.tables
+        encoded, censuses = scorer.tensors(table)
+        tensors = {name: as_array(tensor) for name, tensor in encoded.items()}
+        outputs = list(scorer.model.score_tensors(tensors, len(table)))
+        explanations = explainer.explain(tensors, predictions.joined(outputs, scorer.task.predictions_name))
+        explained = scorer.layout(scorer.kept_columns(table), outputs, scorer.task, explanations)
+        file = write_predictions(self.attempt, path, explained)
+        return ScoredChunk(files=[file], censuses=censuses, contributions=explanations.absolute_sums())
 
     def rows_by_file(self, chunk: Chunk) -> list[range]:
         """The chunk's rows, as they are shared out among files of predictions. An empty chunk has one file too."""
@@ -87,9 +72,8 @@ class ChunkScorer:
     def identity(self) -> Any:
         """All that decides a chunk's file, apart from its rows."""
         columns = [(field.name, str(field.type)) for field in self.columns]
-        model = self.model.description.model_dump_json()
         explaining = self.explainer.identity() if self.explainer else None
-        return [_REVISION, model, columns, list(self.kept.items()), sorted(self.literal), explaining]
+        return [self.tables.identity(), columns, explaining]
 
 
 @dataclass(frozen=True)
@@ -110,7 +94,7 @@ def score_chunks(scorer: ChunkScorer, dataset: Dataset, split: str, beam: Beam) 
         marker = Marker.of(scorer.attempt, ScoredChunk, identity, dataset.identity_of(chunk), rows.start)
         tasks.append(_ChunkTask(chunk, rows, predictions_path(index, len(parts)), marker))
 
-    finished = call_isolated_if(scorer.model.needs_tensorflow, finish_all, beam, tasks, scorer)
+    finished = call_isolated_if(scorer.tables.model.needs_tensorflow, finish_all, beam, tasks, scorer)
     results = [ScoredChunk.model_validate(result) for result, _ in finished]
     return results, sum(reused for _, reused in finished)
 
@@ -133,4 +117,4 @@ def predictions_path(index: int, count: int) -> str:
 def write_predictions(attempt: Attempt, path: str, table: pa.Table) -> File:
     with files.open_to_write(files.join(attempt.uri, path)) as sink, closing(TableWriter(sink, table.schema)) as writer:
         writer.write(table)
-    return File.of(path, sink.written, len(table))
+    return writer.as_file(path, sink.written)

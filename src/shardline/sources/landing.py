@@ -39,6 +39,9 @@ class Landed:
     notices: list[str]
     partitions: int
     reused: int
+    reused_tasks: int
+    readings: list[Reading]
+    """Of each partition, in source order."""
 
 
 class _Done(NamedTuple):
@@ -125,6 +128,8 @@ def _conclude(reader: Reader, attempt: Attempt, finished: Sequence[_Done]) -> La
         notices=_notices(reader, readings),
         partitions=len(readings),
         reused=sum(len(done.task.partitions) for done in finished if done.result.is_reused),
+        reused_tasks=sum(done.result.is_reused for done in finished),
+        readings=readings,
     )
 
 

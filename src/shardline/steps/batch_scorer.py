@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -11,23 +10,22 @@ from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.errors import NoRowsError
 from shardline.export.model import Model
-from shardline.scoring import layout, predictions
+from shardline.scoring import census, layout, predictions
 from shardline.scoring.batch import OpenBatch, batch_opener
 from shardline.scoring.census import Census
-from shardline.scoring.chunks import (
-    ChunkScorer,
-    ScoredChunk,
-    score_chunks,
-)
+from shardline.scoring.chunks import ChunkScorer, ScoredChunk, score_chunks
 from shardline.scoring.explaining import Explainer
+from shardline.scoring.reading import ScoringReader, has_even_partitions
 from shardline.scoring.table_window import BatchParams
+from shardline.scoring.tables import TableScorer
 from shardline.sources import landing
 from shardline.sources.landing import Landed
-from shardline.sources.reader import ALL
+from shardline.sources.reader import ALL, Reader
 from shardline.spec.params import Params
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.predict import BatchSettings, PredictJoin, PredictSettings
 from shardline.steps.batch_joins import BatchJoins, Filled, check_join_names
+from shardline.store import files
 from shardline.store.artifact import Artifact, digest
 from shardline.store.cache import Attempt
 from shardline.wording import counted
@@ -48,7 +46,7 @@ def with_typed_secrets(request: Request, pipeline: Pipeline, model: Model) -> Re
 
 @dataclass(frozen=True)
 class Batch:
-    """A source's rows in an attempt's folder, typed and joined as in training."""
+    """A source's rows in an attempt's folder, typed and joined as in training, or only their predictions."""
 
     opened: OpenBatch
     landed: Landed
@@ -58,7 +56,7 @@ class Batch:
 
     @property
     def rows(self) -> int:
-        return self.landed.rows[ALL]
+        return sum(self.landed.rows.values())
 
     @property
     def tables(self) -> dict[str, Artifact]:
@@ -97,10 +95,22 @@ class BatchScorer:
         return [*batch, self._joins_of(opened).identity()]
 
     def read(self, attempt: Attempt, beam: Beam) -> Batch:
-        opened, landed = layout.borrowing(partial(self._land, attempt, beam), self.opener.training_spelling)
-        filled = self._joins_of(opened).fill(Dataset(attempt.uri, landed.files), attempt, beam)
-        notices = [*self.opener.window.notices, *opened.notices, *landed.notices, *filled.notices]
-        return Batch(opened, landed, filled, notices, [*opened.warnings, *self._unscored(landed), *filled.warnings])
+        return self._read(attempt, beam, reader_of=lambda opened: opened.reader)
+
+    def predict(
+        self, attempt: Attempt, beam: Beam, explainer: Explainer | None
+    ) -> tuple[Batch, list[ScoredChunk], int]:
+        """Read and score the batch, and leave none of its raw rows. Also returns what `score` does."""
+        if explainer or self._model.needs_tensorflow:
+            batch = self.read(attempt, beam)
+        else:
+            batch = self._read(attempt, beam, reader_of=self._scoring_if_possible)
+        landed = batch.landed
+        if isinstance(landed.reader, ScoringReader):
+            return batch, [landed.reader.scored(landed)], landed.reused_tasks
+        scored, reused = self.score(batch, batch.opened.kept, attempt, beam, explainer)
+        files.remove(files.join(attempt.uri, ALL))
+        return batch, scored, reused
 
     def score(
         self,
@@ -115,7 +125,7 @@ class BatchScorer:
         needs = self.opener.needs
         rows = batch.filled.dataset
         columns = rows.columns([*kept.values(), *needs.wanted.columns])
-        scorer = ChunkScorer(self._model, columns, kept, needs.given.literal, attempt, explainer, as_table)
+        scorer = ChunkScorer(TableScorer(self._model, kept, needs.given.literal, as_table), columns, attempt, explainer)
         scored, reused = score_chunks(scorer, rows, ALL, beam)
         count = sum(file.rows or 0 for chunk in scored for file in chunk.files)
         if count != batch.rows:
@@ -129,16 +139,31 @@ class BatchScorer:
             self._joins[key] = BatchJoins(self._model.description, opened.to_fill, self._table_changes, self._params)
         return self._joins[key]
 
-    def _land(self, attempt: Attempt, beam: Beam, borrowed: dict[str, Any]) -> tuple[OpenBatch, Landed]:
-        opened = self.opener.open(borrowed)
-        return opened, landing.land(opened.reader, attempt, beam)
+    def _scoring_if_possible(self, opened: OpenBatch) -> Reader:
+        """A reader that gives predictions, unless the rows must first be joined or cut into other chunks."""
+        if opened.to_fill or not has_even_partitions(opened.reader):
+            return opened.reader
+        scorer = TableScorer(self._model, opened.kept, self.opener.needs.given.literal)
+        return ScoringReader.around(opened.reader, scorer)
+
+    def _read(self, attempt: Attempt, beam: Beam, reader_of: Callable[[OpenBatch], Reader]) -> Batch:
+        def land(borrowed: dict[str, Any]) -> tuple[OpenBatch, Landed]:
+            opened = self.opener.open(borrowed)
+            reader = reader_of(opened)
+            activity = "scoring" if isinstance(reader, ScoringReader) else "reading"
+            return opened, landing.land(reader, attempt, beam, activity)
+
+        opened, landed = layout.borrowing(land, self.opener.training_spelling)
+        filled = self._joins_of(opened).fill(Dataset(attempt.uri, landed.files), attempt, beam)
+        notices = [*self.opener.window.notices, *opened.notices, *landed.notices, *filled.notices]
+        return Batch(opened, landed, filled, notices, [*opened.warnings, *self._unscored(landed), *filled.warnings])
 
     def _unscored(self, landed: Landed) -> list[str]:
         """Warnings of rows that the caller may expect a prediction for."""
         warnings = list(self.opener.window.warnings)
         filtered = landed.dropped["filtered"]
         rejected = landed.dropped["rejected"]
-        read = landed.rows[ALL] + filtered + rejected
+        read = sum(landed.rows.values()) + filtered + rejected
         if filtered and self.opener.window.unasked_where:
             cause = f"the `where` of training left out {filtered:,} of {counted(read, 'row')}"
             warnings.append(f"{cause}: {self.opener.needs.where}; `--set where=null` scores them all")
@@ -151,4 +176,4 @@ class BatchScorer:
 
 def census_of(scored: Sequence[ScoredChunk]) -> dict[str, Census]:
     """By input column."""
-    return {name: Census.total(chunk.censuses[name] for chunk in scored) for name in scored[0].censuses}
+    return census.totals(scored[0].censuses, [chunk.censuses for chunk in scored])

@@ -18,8 +18,8 @@ from shardline.errors import InputError
 from shardline.export.model import Model
 from shardline.formats.base import writers
 from shardline.formats.rows import Rows
-from shardline.scoring.chunks import PREDICTIONS
 from shardline.scoring.predictions import with_flat_columns
+from shardline.scoring.tables import PREDICTIONS
 from shardline.sources import landing
 from shardline.sources.reader import ALL, Reader
 from shardline.spec.beam import BeamSettings

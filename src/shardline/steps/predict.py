@@ -13,16 +13,11 @@ from shardline.errors import NoRowsError, SettingError
 from shardline.export.model import Model
 from shardline.scoring import census, predictions, record
 from shardline.scoring.census import Census
-from shardline.scoring.chunks import (
-    PREDICTIONS,
-    ScoredChunk,
-    predictions_path,
-    write_predictions,
-)
+from shardline.scoring.chunks import ScoredChunk, predictions_path, write_predictions
 from shardline.scoring.explaining import Explainer
+from shardline.scoring.tables import PREDICTIONS
 from shardline.sources import landing
 from shardline.sources.landing import Landed
-from shardline.sources.reader import ALL
 from shardline.spec.beam import BeamSettings
 from shardline.spec.params import Params
 from shardline.spec.pipeline import Pipeline
@@ -30,7 +25,6 @@ from shardline.spec.predict import PredictSettings
 from shardline.steps.batch_joins import Filled
 from shardline.steps.batch_scorer import BatchScorer, census_of, with_typed_secrets
 from shardline.steps.job import Job, Outcome
-from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
 from shardline.store.details import PredictDetails, TableVersionDetails
@@ -76,12 +70,10 @@ class Scoring:
         explainer = Explainer.of(self._model, self._explain) if self._explain else None
         beam = Beam(settings, attempt.scratch)
         try:
-            batch = self._scorer.read(attempt, beam)
+            batch, scored, reused = self._scorer.predict(attempt, beam, explainer)
         except NoRowsError as empty:
             return self._nothing(attempt, str(empty), explainer)
 
-        scored, reused = self._scorer.score(batch, batch.opened.kept, attempt, beam, explainer)
-        files.remove(files.join(attempt.uri, ALL))
         written = [file for chunk in scored for file in chunk.files]
         written += [file for file in batch.landed.files if file.path == REJECTED]
 

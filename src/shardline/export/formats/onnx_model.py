@@ -6,19 +6,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shardline.errors import ShardlineError
-from shardline.export.base import ExportFormat, Scorer, serves_float32
+from shardline.export.base import BatchFormat, Scorer, serves_float32
 from shardline.models.offers import OnnxGraph
 from shardline.tasks.base import task_of
 from shardline.version import __version__
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from shardline.features.plan import Plan
+    from shardline.tensors.backends.arrow import Array
 
 
 _LOG_ERRORS_ONLY = 3
+_THREAD_FOR_EACH_CORE = 0
 
 
-class Onnx(ExportFormat):
+class Onnx(BatchFormat):
     name = "onnx"
     path = "model.onnx"
     needs = OnnxGraph
@@ -42,14 +46,25 @@ class Onnx(ExportFormat):
         onnx.save(model, path)
 
     def load(self, path: Path) -> Scorer:
+        return self.load_with_threads(path, _THREAD_FOR_EACH_CORE)
+
+    def load_with_threads(self, path: Path, threads: int) -> Scorer:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
         options.log_severity_level = _LOG_ERRORS_ONLY
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         names = [output.name for output in session.get_outputs()]
         return lambda tensors: dict(zip(names, session.run(names, dict(tensors)), strict=True))
+
+    def text_array(self, texts: pa.Array) -> Array:
+        """ONNX Runtime copies C strings several times as fast as it converts Python's."""
+        from shardline.compute.c_strings import as_c_strings
+
+        c_strings = as_c_strings(texts)
+        return texts.to_numpy(zero_copy_only=False) if c_strings is None else c_strings
 
 
 def _graph(predictor: OnnxGraph, plan: Plan) -> Any:
