@@ -64,6 +64,7 @@ class Graph:
         self._task = task_of(label)
         self._module = module
         self._training = training
+        self._states_of_no_rows: dict[tuple[object, ...], State] = {}
 
         self.values: list[Value] = []
         """The result of each node."""
@@ -121,8 +122,15 @@ class Graph:
         if statistic is None:
             return op.apply({}, args)
         self.statistics[index] = statistic
-        summary = statistic.summarise(*arrow.run(statistic.of, self._no_rows))
-        return op.apply(op.fit(statistic.finish(summary)), args)
+        return op.apply(self._fit_on_no_rows(op, args, statistic), args)
+
+    def _fit_on_no_rows(self, op: Op, args: Arguments, statistic: Statistic) -> State:
+        """With no rows, columns of one type give an op the same state. So a wide table has few to work out."""
+        key = (type(op), repr(op), *(_type_of(value) for value in args.values))
+        if key not in self._states_of_no_rows:
+            summary = statistic.summarise(*arrow.run(statistic.of, self._no_rows))
+            self._states_of_no_rows[key] = op.fit(statistic.finish(summary))
+        return self._states_of_no_rows[key]
 
     def _no_rows(self, feed: str) -> Array | Text:
         input = self._inputs_by_name.get(feed)
@@ -150,6 +158,11 @@ def _raw_value(input: Input, as_text: bool) -> Value:
         time=input.element in ("time", "date"),
         unbounded=expr.where(expr.equal(numbers, MISSING_NUMBER), np.nan, numbers),
     )
+
+
+def _type_of(value: Value) -> tuple[object, ...]:
+    """All that is known of a value but its expressions."""
+    return tuple(Expr if isinstance(fact, Expr) else fact for fact in vars(value).values())
 
 
 def _as_feature(value: Value) -> Expr:
