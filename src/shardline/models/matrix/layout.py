@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from operator import not_
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pydantic
 from pydantic import BaseModel
@@ -27,6 +28,8 @@ MOST_INDICATORS = 256
 _ROWS_AT_ONCE = 1024
 # Where one runtime computes a feature as 0, such as sin(pi), another gets 1e-16. LightGBM would split between the two.
 _NOISE = 1e-8
+
+_Tensor = TypeVar("_Tensor")
 
 
 @dataclass(frozen=True)
@@ -153,6 +156,11 @@ class Part(BaseModel, frozen=True, defer_build=True):
         return [f"{place}={category}" for place in places for category in self.ids]
 
 
+def noise_by_column(parts: Sequence[Part]) -> Array:
+    """For parts whose values go in as they are."""
+    return np.repeat([part.noise for part in parts], [part.field.width for part in parts]).astype(np.float32)
+
+
 class Matrix(BaseModel, frozen=True, defer_build=True):
     parts: tuple[Part, ...]
     bounds: tuple[tuple[float, ...], tuple[float, ...]] | None = None
@@ -194,6 +202,20 @@ class Matrix(BaseModel, frozen=True, defer_build=True):
         owners = [part for _, part in self._columns()]
         texts = [part for part in self.parts if part.text]
         return [[place for place, owner in enumerate(owners) if owner is text] for text in texts]
+
+    def runs(self, features: Sequence[_Tensor]) -> Iterator[tuple[list[Part], list[_Tensor]]]:
+        """The parts in order with their features, so that an export needs few nodes for a wide table.
+
+        Neighbours of one shape whose values go in as they are come together, and any other part alone.
+        """
+
+        def kind(place: int) -> object:
+            part = self.parts[place]
+            return part.field.shape if part.ids is None and not part.text else place
+
+        for _, neighbours in groupby(range(len(self.parts)), kind):
+            places = list(neighbours)
+            yield [self.parts[place] for place in places], [features[place] for place in places]
 
     def fill(self, features: Sequence[Array]) -> Array:
         columns = [part.columns(values) for part, values in zip(self.parts, features, strict=True)]
