@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from shardline import progress
-from shardline.evaluation.scoring import Sample, cells_per_row, predictions
-from shardline.export.model import Model
+from shardline.evaluation.scoring import Sample, cells_per_row, joined_predictions
+from shardline.export.model import Model, raw_tensors
 from shardline.tasks import groups
 from shardline.tasks.metrics import Metric
 from shardline.tasks.truth import Truth
@@ -28,8 +28,8 @@ def permutation_importance(model: Model, metric: Metric, sample: Sample) -> dict
 
     None if the model takes too many values for that, or the rows do not define the metric.
     """
-    columns = [input.column for input in model.description.inputs]
-    affordable = min(_MOST_ROWS, _MOST_CELLS // len(columns) // cells_per_row(model))
+    inputs = model.description.inputs
+    affordable = min(_MOST_ROWS, _MOST_CELLS // len(inputs) // cells_per_row(model))
     if affordable < _FEWEST_ROWS:
         return None
     random = np.random.default_rng(0)
@@ -39,14 +39,15 @@ def permutation_importance(model: Model, metric: Metric, sample: Sample) -> dict
         return None
 
     table = sample.table.take(rows)
+    tensors = raw_tensors(table, inputs)
     worsening = {}
-    for done, column in enumerate(columns):
-        progress.update("shuffling columns", done, len(columns))
-        shuffled = table[column].take(_shuffled_places(table, column, truth, random))
-        changed = table.set_column(table.schema.get_field_index(column), column, shuffled)
-        value = metric(truth, predictions(model, changed))
+    for done, input in enumerate(inputs):
+        progress.update("shuffling columns", done, len(inputs))
+        shuffled = tensors[input.name][_shuffled_places(table, input.column, truth, random)]
+        outputs = model.score_tensors(tensors | {input.name: shuffled}, len(table))
+        value = metric(truth, joined_predictions(model, outputs))
         if value is not None:
-            worsening[column] = metric.sign * (intact - value)
+            worsening[input.column] = metric.sign * (intact - value)
     return dict(sorted(worsening.items(), key=lambda item: -item[1]))
 
 

@@ -1,7 +1,7 @@
 """Scoring a split with a model, and with the published one beside it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,8 +54,13 @@ def cells_per_row(model: Model) -> int:
 
 
 def predictions(model: Model, table: pa.Table) -> Array:
+    return joined_predictions(model, model.score(table))
+
+
+def joined_predictions(model: Model, slices: Iterable[Mapping[str, Array]]) -> Array:
+    """From the model's outputs for each slice of some rows."""
     task = task_of(model.description.label)
-    parts = [outputs[task.predictions_name] for outputs in model.score(table)]
+    parts = [outputs[task.predictions_name] for outputs in slices]
     if not parts:
         return np.empty((0, *prediction_shape(task)), np.float32)
     return np.concatenate(parts)
