@@ -9,6 +9,7 @@ import pytest
 
 import shardline
 from shardline.compute.dataset import Chunk
+from shardline.errors import InputError
 
 STEPS = ("validate", "transform")
 ROWS = 1000
@@ -143,5 +144,5 @@ def test_a_fault_of_the_data_is_told_by_the_step_that_it_concerns(tmp_path):
     file = pipeline(tmp_path, "regression")
     file.write_text(json.dumps({"name": "ahead", "source": "days", "label": {"column": "y", "weight": "amount"}}))
     ingest = shardline.step("ingest", file)
-    with pytest.raises(shardline.SettingError, match="'amount' is missing in"):
+    with pytest.raises(InputError, match="'amount' is missing in"):
         shardline.step("transform", file, inputs={"ingest": ingest.uri})
