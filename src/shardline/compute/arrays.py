@@ -1,7 +1,7 @@
 """Small Arrow kernels that pyarrow lacks."""
 
-from collections.abc import Iterator, Sequence
-from typing import TypeAlias, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +26,12 @@ def mask(column: Column) -> NDArray[np.bool_]:
     values = whole(column)
     if values.null_count:
         values = values.fill_null(False)
-    return values.to_numpy(zero_copy_only=False)
+    if not len(values):
+        return np.empty(0, bool)
+    _, bits = values.buffers()
+    first_byte, first_bit = divmod(values.offset, 8)
+    packed = np.frombuffer(bits, np.uint8, offset=first_byte)
+    return np.unpackbits(packed, count=first_bit + len(values), bitorder="little")[first_bit:].view(bool)
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -61,9 +66,59 @@ def codes(array: pa.DictionaryArray) -> NDArray[np.int32]:
     indices = array.indices
     if indices.type != pa.int32():
         indices = indices.cast(pa.int32())
-    if indices.null_count:
-        indices = indices.fill_null(len(array.dictionary))
-    return indices.to_numpy()
+    return filled(indices, len(array.dictionary))
+
+
+def filled(integers: pa.Array, fill: int) -> NDArray[Any]:
+    """Integers as NumPy's, with `fill` for each null. Arrow's `fill_null` branches on every row, and is far slower."""
+    if not integers.null_count:
+        return integers.to_numpy()
+    values: NDArray[Any] = _stored(integers) - fill
+    values *= is_valid(integers)
+    values += fill
+    return values
+
+
+def _stored(numbers: pa.Array) -> NDArray[Any]:
+    """The numbers as they lie in memory, where a null's place may hold anything."""
+    _, data = numbers.buffers()
+    return pa.Array.from_buffers(numbers.type, len(numbers), [None, data], offset=numbers.offset).to_numpy()
+
+
+def _with_nulls(values: NDArray[Any], valid: NDArray[np.bool_], kind: pa.DataType) -> pa.Array:
+    bitmap = np.packbits(valid, bitorder="little")
+    return pa.Array.from_buffers(kind, len(values), [pa.py_buffer(bitmap), pa.py_buffer(values)])
+
+
+def take_rows(table: pa.Table, rows: NDArray[np.intp]) -> pa.Table:
+    """`Table.take`, which for a long column with nulls is three times as slow as NumPy on its values and its mask."""
+    if len(table) < _CELLS_PER_GROUP:
+        return table.take(rows)
+    return pa.table([_take(whole(column), rows) for column in table.columns], schema=table.schema)
+
+
+def _take(values: pa.Array, rows: NDArray[np.intp]) -> pa.Array:
+    kind = values.type
+    if pa.types.is_dictionary(kind):
+        return pa.DictionaryArray.from_arrays(
+            _take(values.indices, rows), values.dictionary, ordered=kind.ordered, safe=False
+        )
+    if values.null_count and (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
+        return _with_nulls(_stored(values).take(rows), is_valid(values).take(rows), kind)
+    return values.take(rows)
+
+
+def end_to_end(function: Callable[[pa.Array], NDArray[Any]], parts: Sequence[pa.Array]) -> list[NDArray[Any]]:
+    """A function's result for each value of several arrays of one type, by a single call."""
+    if not parts:
+        return []
+    ends = np.cumsum([len(part) for part in parts])
+    return np.split(function(pa.concat_arrays(parts)), ends[:-1])
+
+
+def is_valid(values: pa.Array) -> NDArray[np.bool_]:
+    """Which rows are not null."""
+    return mask(values.is_valid())
 
 
 def keep_entries(array: pa.DictionaryArray, keep: NDArray[np.bool_]) -> pa.DictionaryArray:
@@ -78,8 +133,14 @@ def keep_entries(array: pa.DictionaryArray, keep: NDArray[np.bool_]) -> pa.Dicti
 def compact(array: pa.DictionaryArray) -> pa.DictionaryArray:
     """Drop the dictionary's unused entries."""
     entries = len(array.dictionary)
-    uses = np.bincount(codes(array), minlength=entries + 1)[:entries]
-    return keep_entries(array, uses > 0)
+    row_codes = codes(array).astype(np.intp)
+    is_used = np.bincount(row_codes, minlength=entries + 1)[:entries] > 0
+    if is_used.all():
+        return array
+    places = np.zeros(entries + 1, np.int32)
+    places[np.flatnonzero(is_used)] = np.arange(np.count_nonzero(is_used))
+    indices = _with_nulls(places.take(row_codes), is_valid(array.indices), pa.int32())
+    return pa.DictionaryArray.from_arrays(indices, array.dictionary.filter(is_used), safe=False)
 
 
 def try_cast(values: pa.Array, kind: pa.DataType) -> pa.Array:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from shardline.compute import arrays
 from shardline.sources.opening import open_source
 from shardline.spec.database import DatabaseSettings
 from shardline.spec.params import Param, Params, fill
@@ -124,7 +125,7 @@ class Reader:
             tally.rejected += len(log.rejections) - rejected_before
             table = raw.table if self.kept is None else raw.table.select(self.kept)
             for index, output in enumerate(self.outputs):
-                yield output, table if splits is None else table.take(np.flatnonzero(splits == index))
+                yield output, table if splits is None else arrays.take_rows(table, np.flatnonzero(splits == index))
         tally.passed += log.ruled_out
         tally.filtered += log.ruled_out
 

@@ -1,6 +1,6 @@
 """From text to typed values: which cells are missing, what type a value has, and which values do not fit.
 
-The rules look at each distinct value once, never at each row.
+The rules look at each distinct value once, never at each row. A column of plain numbers needs none of them.
 """
 
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from shardline.compute import arrays
 from shardline.spec.numbers import EXPONENT, INFINITY, NUMBER, SIGN
-from shardline.tables import spelling
+from shardline.tables import plain_numbers, spelling
 
 # Beside the types that users name: `empty` has had no value yet, `huge` is integers too large for 64 bits,
 # and `padded` is digits with leading zeros. All three are stored as text.
@@ -58,7 +58,6 @@ _LENIENT_INT = SIGN + r"\d+(\.0*)?"
 _FLOAT = rf"({_INT}(\.\d*)?|{SIGN}\.\d+){EXPONENT}|{INFINITY}"
 _LENIENT_FLOAT = f"{NUMBER}|{INFINITY}"
 _PADDED = SIGN + r"0\d+(\.\d*)?"
-_LARGEST_EXACT_FLOAT = 2.0**53
 _DATE = r"\d{4}-\d\d-\d\d"
 _CLOCK = r"[ T]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _ZONE = r" ?(Z|UTC|[+-]\d\d(:?\d\d)?)"
@@ -122,6 +121,10 @@ def classify(values: pa.Array) -> NDArray[np.str_]:
 
 def convert(cells: pa.Array, column: Column) -> Typed:
     """Give text cells the column's type."""
+    if column.kind in ("int", "float") and column.decimal == "." and not column.null_values:
+        numbers = plain_numbers.cast(cells, column.type)
+        if numbers is not None:
+            return Typed(numbers)
     cells = arrays.encoded(cells)
     if column.kind in ("string", "padded"):
         missing = ["", *column.null_values]
@@ -174,7 +177,7 @@ def _doubts(texts: pa.Array, plain: pa.Array, values: pa.Array, column: Column) 
 
 def _is_rounded(texts: pa.Array, values: pa.Array) -> NDArray[np.bool_]:
     """Marks the first whole number that its float does not equal, and the finite numbers that became infinite."""
-    large = arrays.mask(pc.greater_equal(pc.abs(values), _LARGEST_EXACT_FLOAT))
+    large = arrays.mask(pc.greater_equal(pc.abs(values), plain_numbers.LARGEST_EXACT_FLOAT))
     if not large.any():
         return large
     rounded = arrays.mask(pc.is_inf(values)) & ~arrays.contains(texts, INFINITY)

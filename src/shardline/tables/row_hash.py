@@ -6,6 +6,7 @@ other rows widen a column. It shares no rule with type inference, which is free 
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from shardline.compute.farmhash import U64, fingerprint, scramble
 VERSION = 1
 # Hashing takes many temporary arrays, so a long column is hashed this many values at a time.
 _AT_ONCE = 2**16
+_FEWEST_ROWS_BY_CODE = 2**8
 
 _SALT_STEP = np.uint64(0x9E3779B97F4A7C15)
 # These keep a float's bits, and a time's microseconds, from hashing as the integer of the same bits does.
@@ -46,7 +48,10 @@ def _combined(columns: Sequence[arrays.Column], salts: U64, rows: int) -> U64:
     by_type = defaultdict(list)
     for place, column in enumerate(columns):
         by_type[column.type].append(place)
-    for places in by_type.values():
+    for kind, places in by_type.items():
+        if pa.types.is_dictionary(kind) and rows >= _FEWEST_ROWS_BY_CODE:
+            total += _sum_by_code([arrays.whole(columns[place]) for place in places], salts[places])
+            continue
         for group in arrays.short_groups(places, rows):
             if len(group) == 1:
                 total += _salted(arrays.whole(columns[group[0]]), salts[group[0]])
@@ -57,13 +62,24 @@ def _combined(columns: Sequence[arrays.Column], salts: U64, rows: int) -> U64:
     return scramble(total)
 
 
+def _sum_by_code(columns: Sequence[pa.DictionaryArray], salts: U64) -> U64:
+    """What encoded columns add to each row. Only their dictionaries are hashed."""
+    dictionaries = [column.dictionary for column in columns]
+    salt_of_entry = np.repeat(salts, [len(dictionary) for dictionary in dictionaries])
+    by_entry = arrays.end_to_end(partial(_salted, salt=salt_of_entry), dictionaries)
+    total = np.zeros(len(columns[0]), np.uint64)
+    for column, hashes in zip(columns, by_entry, strict=True):
+        total += np.append(hashes, np.uint64(0)).take(arrays.codes(column))  # A null has the last code.
+    return total
+
+
 def _salted(values: pa.Array, salt: U64 | np.uint64) -> U64:
     """What each cell adds to its row. A null adds nothing."""
-    if pa.types.is_dictionary(values.type) and np.ndim(salt) == 0:
-        by_code = np.append(_salted(values.dictionary, salt), np.uint64(0))  # A null has the last code.
-        return by_code.take(arrays.codes(values))
-    hashes = scramble(_words(arrays.decoded(values)) + salt)
-    return hashes * arrays.mask(values.is_valid()) if values.null_count else hashes
+    values = arrays.decoded(values)
+    hashes = scramble(_words(values) + salt)
+    if values.null_count:
+        hashes *= arrays.is_valid(values)
+    return hashes
 
 
 def _words(values: pa.Array) -> U64:
@@ -72,7 +88,7 @@ def _words(values: pa.Array) -> U64:
         return np.concatenate([_words(values.slice(start, _AT_ONCE)) for start in range(0, len(values), _AT_ONCE)])
     kind = values.type
     if pa.types.is_integer(kind):
-        return values.fill_null(0).to_numpy().astype(np.uint64)
+        return arrays.filled(values, 0).astype(np.uint64)
     if pa.types.is_floating(kind):
         return _float_words(values)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):

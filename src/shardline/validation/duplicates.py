@@ -1,6 +1,6 @@
 """Rows that were loaded more than once: whole, under new identifiers, or multiplied by a join."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,6 @@ _MOST_RISE = 0.05
 # Values that repeat may be this many times as many as before, counting a few more than there were.
 _MOST_GROWTH_OF_REPEATS = 3
 _SPARE_REPEATS = 3
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def kept_share(all_rows: int) -> float:
@@ -38,11 +37,13 @@ def kept_hashes(hashes: U64, share: float) -> pa.Table:
 def row_hashes(table: pa.Table) -> U64:
     """Equal for equal rows of one schema. It is cheaper than the split's hash, which must also see through types."""
     total = np.zeros(len(table), np.uint64)
-    for column in table.columns:
-        total *= _MIXER
-        total ^= total >> np.uint64(29)
-        if len(column):
-            total += np.concatenate([_as_integers(chunk) for chunk in column.chunks])
+    if not table.num_columns:
+        return total
+    multipliers = scramble(np.arange(1, table.num_columns + 1, dtype=np.uint64)) | np.uint64(1)
+    start = 0
+    for batch in table.to_batches():
+        total[start : start + len(batch)] = _sum_of_cells(batch.columns, multipliers)
+        start += len(batch)
     return scramble(total)
 
 
@@ -98,14 +99,25 @@ def _copies_under_new_keys(old: Profile, new: Profile) -> str | None:
     return f"rows are copies of other rows in all but their identifiers: {now}, and {before}"
 
 
-def _as_integers(values: pa.Array) -> U64:
-    """A number for each value. Missing counts as 0 or as the empty text, which is close enough to find copies."""
-    if arrays.is_text(values.type):
-        text = inputs.as_text(values)
-        return fingerprint(text.dictionary)[text.codes]
-    if pa.types.is_integer(values.type):
-        return values.fill_null(0).to_numpy().astype(np.uint64)
-    bits = inputs.as_numbers(values).view(np.uint64)
+def _sum_of_cells(columns: Sequence[pa.Array], multipliers: U64) -> U64:
+    """Missing counts as 0, which is close enough to find copies."""
+    total = np.zeros(len(columns[0]), np.uint64)
+    texts = {}
+    for column, multiplier in zip(columns, multipliers, strict=True):
+        if arrays.is_text(column.type):
+            texts[multiplier] = arrays.encoded(column)
+        else:
+            total += _as_integers(column) * multiplier
+    dictionaries = [text.dictionary.cast(pa.string()) for text in texts.values()]
+    for (multiplier, text), hashes in zip(texts.items(), arrays.end_to_end(fingerprint, dictionaries), strict=True):
+        total += np.append(hashes * multiplier, np.uint64(0)).take(arrays.codes(text))  # A null has the last code.
+    return total
+
+
+def _as_integers(numbers: pa.Array) -> U64:
+    if pa.types.is_integer(numbers.type):
+        return arrays.filled(numbers, 0).astype(np.uint64)
+    bits = inputs.as_numbers(numbers).view(np.uint64)
     return bits ^ (bits >> np.uint64(32))  # A round float has all its information in the high bits.
 
 

@@ -16,6 +16,7 @@ from shardline.validation.profile import LONGEST_TEXT, Bin, Kind, Summary
 # Only this many of a batch's most frequent texts are counted, so a share may be too low by a thousandth.
 _COUNTED = 1000
 _MOST_ITEMS = 1_000_000
+_COMMONEST_FIRST = [("count", "descending"), ("value", "ascending")]
 
 
 class _Sketch(Sketch):
@@ -57,13 +58,15 @@ class PartialSummary:
         missing = column.null_count
         if kind == "text":
             chunks = items.chunks or [arrays.whole(items)]
-            counts = _merged_counts([_frequent(arrays.encoded(chunk)) for chunk in chunks])
+            by_chunk = [_frequent(arrays.encoded(chunk)) for chunk in chunks]
+            counts = by_chunk[0] if len(by_chunk) == 1 else _merged_counts(by_chunk)
             return cls(len(column), missing, len(items) - items.null_count, [], counts)
 
         if kind == "other":
             numbers = np.empty(0)
         elif pa.types.is_integer(items.type):
-            numbers = arrays.whole(items.drop_null()).to_numpy().astype(np.float64)
+            integers = arrays.whole(items)
+            numbers = arrays.filled(integers, 0)[arrays.is_valid(integers)].astype(np.float64)
         else:
             numbers = inputs.as_numbers(arrays.whole(items))
             numbers = numbers[np.abs(numbers) < inputs.LARGEST]
@@ -107,7 +110,7 @@ class PartialSummary:
         )
 
     def _summary_of_texts(self, most_texts: int) -> Summary:
-        listed = self.table.slice(0, most_texts)
+        listed = self.table.sort_by(_COMMONEST_FIRST).slice(0, most_texts)
         texts = [text[:LONGEST_TEXT] for text in listed["value"].to_pylist()]
         counts = listed["count"].to_pylist()
         top = list(zip(texts, counts, strict=True))
@@ -158,8 +161,9 @@ def _frequent(texts: pa.DictionaryArray) -> pa.Table:
 
 def _merged_counts(tables: list[pa.Table]) -> pa.Table:
     merged = _COUNTS.merge(pa.concat_tables(tables))
-    commonest_first = pc.sort_indices(merged, [("count", "descending"), ("value", "ascending")])
-    return merged.take(commonest_first[:_COUNTED])
+    if len(merged) <= _COUNTED:
+        return merged
+    return merged.take(pc.select_k_unstable(merged, _COUNTED, _COMMONEST_FIRST))
 
 
 def _percents(bins: Bins) -> list[Bin]:

@@ -149,9 +149,9 @@ def _pieces_to_footer(blocks: BlockReader, partition: ByteRange, log: ReadLog) -
 
 
 def _count_lines(block: Block, parsed: parsing.Parsed, log: ReadLog) -> None:
-    log.extent += len(block.line_ends)
+    log.extent += block.line_count
     log.empty += parsed.empty
     accounted = len(parsed.cells) + len(parsed.damaged) + parsed.empty
     # Finding the records' bounds is slow, and needless where each line is a row.
-    if len(block.line_ends) > accounted or not block.data.endswith(b"\n"):
+    if block.line_count > accounted or not block.data.endswith(b"\n"):
         log.blank += len(block.bounds) - 1 - accounted

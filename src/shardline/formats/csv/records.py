@@ -21,6 +21,7 @@ _LF = ord("\n")
 _LINE_END = re.compile(rb"\r\n?|\n")
 _LOOK_BACK = 2**16
 _PIECE = 2**22
+_CACHED_PIECE = 2**18
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,14 @@ class Block:
         if _CR in self.data:
             ends |= (self._bytes == _CR) & ~np.append(ends[1:], False)
         return np.flatnonzero(ends) + 1
+
+    @cached_property
+    def line_count(self) -> int:
+        """How many `line_ends` there are, which takes a fraction of the time to find them."""
+        if _CR in self.data:
+            return len(self.line_ends)
+        pieces = range(0, len(self.data), _CACHED_PIECE)
+        return sum(int(np.count_nonzero(self._bytes[start : start + _CACHED_PIECE] == _LF)) for start in pieces)
 
     @cached_property
     def bounds(self) -> Offsets:

@@ -17,6 +17,8 @@ from shardline.tensors.words import Cut
 
 Array = NDArray[Any]
 
+_LOG1P_OF_COUNTS = np.log1p(np.arange(2.0**15))
+
 
 @dataclass(frozen=True)
 class Text:
@@ -60,7 +62,6 @@ equal = np.equal
 is_nan = np.isnan
 clip = np.clip
 floor = np.floor
-log1p = np.log1p
 sin = np.sin
 exp = np.exp
 sqrt = np.sqrt
@@ -69,6 +70,13 @@ maximum = np.maximum
 
 def constant(value: float) -> np.float64:
     return np.float64(value)
+
+
+def log1p(x: Array) -> Array:
+    """It is mostly used on counts, and looking one up takes a fifth of the time."""
+    counts = np.clip(x.astype(np.intp), 0, len(_LOG1P_OF_COUNTS) - 1)
+    result: Array = np.log1p(x, out=np.asarray(_LOG1P_OF_COUNTS.take(counts)), where=counts != x)
+    return result
 
 
 def where(condition: Array, then: Array, otherwise: Array) -> Array:
