@@ -25,6 +25,7 @@ class Recorder:
         self._journal = Journal.named(pipeline.root_uri, pipeline.name, run)
         self._is_whole_run = not run
         self._entries: list[Entry] = []
+        self._verified: set[str] = set()
         self._has_journal = False
         self.report: str | None = None
         """The report's URI, once it is written."""
@@ -53,7 +54,7 @@ class Recorder:
                 self._has_journal = True
 
         try:
-            result = execute(step, self._pipeline, inputs, node)
+            result = execute(step, self._pipeline, inputs, node, self._verified)
         except Exception as error:
             with suppress(Exception):  # The store may be what failed.
                 if isinstance(error, GateError):

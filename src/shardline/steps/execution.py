@@ -21,17 +21,31 @@ from shardline.store.cache import Attempt
 from shardline.store.keys import make_key
 
 
-def execute(step: Step, pipeline: Pipeline, input_uris: Mapping[str, str], node: str | None = None) -> StepResult:
-    """Run a step on the artifacts at `input_uris`. Progress shows it as `node`, or else by the step's name."""
+def execute(
+    step: Step,
+    pipeline: Pipeline,
+    input_uris: Mapping[str, str],
+    node: str | None = None,
+    verified: set[str] | None = None,
+) -> StepResult:
+    """Run a step on the artifacts at `input_uris`. Progress shows it as `node`, or else by the step's name.
+
+    Steps that are given one `verified` set read an input through only once between them. It collects their URIs.
+    """
     installation.require_full(step.name)
     with failures.explained(), forks.sharing_imports():
         with pipeline.placing_errors():
             inputs = _open_inputs(step, pipeline, input_uris)
-        return _execute(step, pipeline, inputs, node or step.name)
+        return _execute(step, pipeline, inputs, node or step.name, set() if verified is None else verified)
 
 
 def _execute(
-    step: Step, pipeline: Pipeline, inputs: Mapping[str, Artifact], node: str, job_class: type[Job] | None = None
+    step: Step,
+    pipeline: Pipeline,
+    inputs: Mapping[str, Artifact],
+    node: str,
+    verified: set[str],
+    job_class: type[Job] | None = None,
 ) -> StepResult:
     started = time.monotonic()
     watcher = progress.watcher()
@@ -40,7 +54,7 @@ def _execute(
     with pipeline.placing_errors():
         files.locate(pipeline.root_uri)  # A missing extra is reported before the source is read.
         job = (job_class or resolve_name(step.job))(pipeline, inputs)
-        artifact, cached = _find_or_make(step, job, started)
+        artifact, cached = _find_or_make(step, job, started, verified)
 
     seconds = time.monotonic() - started
     manifest = artifact.manifest
@@ -57,7 +71,7 @@ def _execute(
     return StepResult(artifact.uri, cached, seconds, manifest)
 
 
-def _find_or_make(step: Step, job: Job, started: float) -> tuple[Artifact, bool]:
+def _find_or_make(step: Step, job: Job, started: float, verified: set[str]) -> tuple[Artifact, bool]:
     """The job's artifact, and whether the cache had it."""
     root = job.pipeline.root_uri
     settings = job.pipeline.model_dump(
@@ -76,7 +90,7 @@ def _find_or_make(step: Step, job: Job, started: float) -> tuple[Artifact, bool]
             return cached, True
         cache.withdraw(cached.uri)
 
-    outcome = _run(job, attempt)
+    outcome = _run(job, attempt, verified)
     return attempt.commit(_manifest(job, attempt, settings, outcome, time.monotonic() - started)), False
 
 
@@ -147,17 +161,19 @@ def _ingest_folder(pipeline: Pipeline, uri: str) -> Artifact:
 
     adopting, job_class = adopt(pipeline, uri)
     ingest = STEPS["ingest"]
-    result = _execute(ingest, adopting, {}, ingest.name, job_class)
+    result = _execute(ingest, adopting, {}, ingest.name, set(), job_class)
     return Artifact(result.uri, result.manifest)
 
 
-def _run(job: Job, attempt: Attempt) -> Outcome:
+def _run(job: Job, attempt: Attempt, verified: set[str]) -> Outcome:
     """Run the job in the attempt's folder. After a failure, that keeps only what a retry can use."""
     with failures.blaming_root(attempt.root):
         attempt.begin()
     try:
         for artifact in job.inputs.values():
-            artifact.verify()
+            if artifact.uri not in verified:
+                artifact.verify()
+                verified.add(artifact.uri)
         return job.run(attempt)
     except BaseException as error:
         with suppress(Exception):  # The store may be what failed.
