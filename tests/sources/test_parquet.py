@@ -30,6 +30,16 @@ def test_types_and_values_survive(convert, tmp_path):
     assert convert(gzip.compress((tmp_path / "t.parquet").read_bytes()), "t.gz").to_pydict() == TABLE.to_pydict()
 
 
+def test_the_texts_of_a_large_row_group_survive(convert, tmp_path, monkeypatch):
+    """Those that repeat are read as codes, and each batch then has entries that none of its rows uses."""
+    monkeypatch.setattr("shardline.formats.typed_files._MOST_ROWS_PER_BATCH", 7000)
+    words = ["early", "", None, "é"] * 2500 + ["late", "gone"] * 5000
+    columns = {"tags": [["a"]] * 20_000, "word": words, "id": [f"user-{row}" for row in range(20_000)]}
+    pq.write_table(pa.table(columns), tmp_path / "t.parquet")
+    expected = columns | {"word": [None if word == "gone" else word for word in words]}
+    assert convert(tmp_path / "t.parquet", null_values=["gone"]).to_pydict() == expected
+
+
 def test_a_folder_gives_every_row_once(convert, tmp_path):
     folder = tmp_path / "parts"
     folder.mkdir()

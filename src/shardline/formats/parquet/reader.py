@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from shardline.compute import arrays
 from shardline.formats.file_source import Span
 from shardline.formats.parquet import int96, sizes, statistics
 from shardline.formats.typed_files import Layout, TypedFiles, next_rows
@@ -20,6 +21,9 @@ from shardline.tables.source import Batch, Observations, ReadLog
 
 _RULED_OUT = "ruled_out"
 _MOST_FULLY_SURVEYED = 256
+_FEWEST_ROWS_ENCODED = 10_000
+_BYTES_OF_A_LENGTH = 4
+"""What Parquet stores before each text that is not a code."""
 _SAMPLE_FILES = 16
 
 
@@ -130,8 +134,28 @@ class ParquetSource(TypedFiles):
         sizes.check_dictionaries(file, parquet.metadata, groups)
         int96.check(file, parquet, groups, self.native.names, log)
         columns = None if self.settings.select is None else self.native.names
-        for rows in parquet.iter_batches(self.rows_per_batch, groups, columns, use_threads=False):
-            yield next_rows(pa.Table.from_batches([rows]), log)
+        encoded = self._encoded_leaves(parquet, groups)
+        with opened(file, parquet.metadata, encoded) if encoded else nullcontext(parquet) as reader:
+            for rows in reader.iter_batches(self.rows_per_batch, groups, columns, use_threads=False):
+                yield next_rows(pa.Table.from_batches([rows]), log)
+
+    def _encoded_leaves(self, parquet: pq.ParquetFile, groups: Sequence[int]) -> list[int]:
+        """The text columns to read as the codes that they are stored as, which spares hashing every cell.
+
+        Arrow would end a batch of codes with each row group, so this is only for one that is read by itself.
+        """
+        group = parquet.metadata.row_group(groups[0])
+        if len(groups) > 1 or group.num_rows < _FEWEST_ROWS_ENCODED:
+            return []
+        stored_texts = {field.name for field in parquet.schema_arrow if arrays.is_text(field.type)}
+        texts = {field.name for field in self.schema if field.type == pa.string()} & stored_texts
+        leaves = []
+        for leaf, path in enumerate(parquet.reader.column_paths):
+            # Every batch has the whole dictionary, so that must be small.
+            is_mostly_codes = group.column(leaf).total_uncompressed_size < _BYTES_OF_A_LENGTH * group.num_rows
+            if path[0] in texts and is_mostly_codes:
+                leaves.append(leaf)
+        return leaves
 
 
 def _has_rows(metadata: pq.FileMetaData) -> bool:
@@ -139,11 +163,16 @@ def _has_rows(metadata: pq.FileMetaData) -> bool:
 
 
 @contextmanager
-def opened(file: SourceFile) -> Iterator[pq.ParquetFile]:
+def opened(
+    file: SourceFile, metadata: pq.FileMetaData | None = None, encoded: Sequence[int] = ()
+) -> Iterator[pq.ParquetFile]:
+    """`metadata` spares reading the footer again. The `encoded` leaves are read as dictionaries."""
     with file.open_seekable() as stream, blaming(file, "Parquet"):
         is_in_memory = file.stored is not None and not file.compression
         yield pq.ParquetFile(
             pa.BufferReader(file.stored) if is_in_memory else stream,
+            metadata=metadata,
+            read_dictionary=list(encoded),
             pre_buffer=not is_in_memory,
             coerce_int96_timestamp_unit="us",  # In nanoseconds, the default, times outside 1677 to 2262 wrap round.
             page_checksum_verification=True,
