@@ -60,15 +60,17 @@ def compare(name: str, model: Path, sources: dict[str, Path], scratch: Path) -> 
     expected = scratch / "expected.npy"
     printed = measure([sys.executable, HERE / "predict_peer.py", model / "model.onnx", sources["Parquet"], expected])
     peer = json.loads(printed.output.splitlines()[-1])
-    print(f"{name + ', ONNX Runtime alone':28}{peer['wall']:8.1f}{peer['cpu']:8.1f}   {peer['setting']}", flush=True)
+    print(f"{name}; the peer's setting is {peer['setting']}")
+    for texts, (wall, cpu) in peer["costs"].items():
+        print(f"{'  ONNX Runtime, ' + texts:32}{wall:8.1f}{cpu:8.1f}", flush=True)
 
     for format, source in sources.items():
         predictions = scratch / f"{name}-{format}.parquet"
         cost = measure([sys.executable, "-m", "shardline", "predict", model, source, predictions])
         check_same(predictions, expected)
         figures = f"{cost.wall:8.1f}{cost.cpu:8.1f}{cost.memory:9.2f}"
-        ratios = f"{cost.wall / peer['wall']:12.2f}{cost.cpu / peer['cpu']:11.2f}"
-        print(f"{name + ', predict from ' + format:28}{figures}{ratios}", flush=True)
+        ratios = "".join(f"{cost.wall / wall:14.2f}{cost.cpu / cpu:6.2f}" for wall, cpu in peer["costs"].values())
+        print(f"{'  predict from ' + format:32}{figures}{ratios}", flush=True)
 
 
 def main() -> None:
@@ -81,7 +83,8 @@ def main() -> None:
     sources = {"CSV": source, "Parquet": as_parquet(source)}
     models = {name: trained(source, name) for name in arguments.models}
 
-    print(f"{'':28}{'wall s':>8}{'CPU s':>8}{'peak GB':>9}{'wall ratio':>12}{'CPU ratio':>11}")
+    print(f"{'':57}{'to Python strings':>20}{'to C strings':>20}")
+    print(f"{'':32}{'wall s':>8}{'CPU s':>8}{'peak GB':>9}" + 2 * f"{'wall':>14}{'CPU':>6}")
     with tempfile.TemporaryDirectory(dir=WORK) as scratch:
         for name, model in models.items():
             compare(name, model, sources, Path(scratch))

@@ -1,6 +1,7 @@
 """ONNX Runtime alone: it scores the click log's rows, which are arrays in memory before the clock starts.
 
-Run as `predict_peer.py MODEL.onnx ROWS.parquet OUT.npy`. It prints its cost and its setting as JSON.
+Run as `predict_peer.py MODEL.onnx ROWS.parquet OUT.npy`. It prints its best setting and its costs as JSON: with
+texts as Python strings, which is how its manual gives them, and as C strings, which is how `predict` does.
 """
 
 import json
@@ -16,8 +17,8 @@ import onnxruntime
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-BATCH_SIZES = (1024, 4096, 16384)
-TRIAL_ROWS = 4 * max(BATCH_SIZES)
+BATCH_SIZES = (1024, 2048, 8192)
+TRIAL_ROWS = 8 * max(BATCH_SIZES)
 
 
 class Setting(NamedTuple):
@@ -39,6 +40,10 @@ def as_array(column: pa.ChunkedArray) -> np.ndarray:
         return column.cast(pa.float64()).to_numpy()
     encoded = column.fill_null("").combine_chunks().dictionary_encode()
     return encoded.dictionary.to_numpy(zero_copy_only=False).take(encoded.indices.to_numpy())
+
+
+def as_c_strings(values: np.ndarray) -> np.ndarray:
+    return values.astype("S16") if values.dtype == object else values
 
 
 def open_session(model: str, threads_in_call: int) -> onnxruntime.InferenceSession:
@@ -73,9 +78,12 @@ def main(model: str, source: str, out: str) -> None:
         trials[setting] = score(sessions[threads_in_call], arrays, min(rows, TRIAL_ROWS), setting).wall
     best = min(trials, key=trials.__getitem__)
 
-    timed = score(sessions[best.threads_in_call], arrays, rows, best)
+    session = sessions[best.threads_in_call]
+    timed = score(session, arrays, rows, best)
     np.save(out, timed.probabilities)
-    print(json.dumps({"wall": timed.wall, "cpu": timed.cpu, "setting": best._asdict()}))
+    with_c_strings = score(session, {name: as_c_strings(values) for name, values in arrays.items()}, rows, best)
+    costs = {"Python strings": [timed.wall, timed.cpu], "C strings": [with_c_strings.wall, with_c_strings.cpu]}
+    print(json.dumps({"setting": best._asdict(), "costs": costs}))
 
 
 if __name__ == "__main__":
