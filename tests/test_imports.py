@@ -70,6 +70,12 @@ def test_init_imports_lightgbm_to_see_that_it_loads(tmp_path):
     assert imports.anywhere == {"pyarrow", "lightgbm", "scipy"}
 
 
+def test_predict_imports_only_the_runtime(tmp_path):
+    file = churn_pipeline(tmp_path, rows=300, **FAST)
+    model = json.loads(shardline("run", file, "--until", "export", "--json").stdout)["steps"]["export"]["uri"]
+    assert Imports(tmp_path, "predict", model, "customers.csv", "out.parquet").anywhere == {"pyarrow", "onnxruntime"}
+
+
 @pytest.mark.slow
 def test_each_step_imports_only_what_it_uses(tmp_path):
     file = churn_pipeline(tmp_path, rows=600, publish={"uri": "models"}, **FAST)

@@ -1,6 +1,7 @@
 """The categories that a model knows, and their spellings in other formats."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +10,11 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from shardline.compute import arrays
-from shardline.features.plan import Plan
 from shardline.store.documents import check_format
 from shardline.tensors import inputs
+
+if TYPE_CHECKING:
+    from shardline.features.plan import Plan
 
 CATEGORIES = "categories.parquet"
 _FORMAT_VERSION = 1
@@ -80,7 +83,7 @@ def _unambiguous(spellings: pa.Array, values: pa.Array) -> tuple[pa.Array, pa.Ar
     return spellings.filter(keep), values.filter(keep)
 
 
-def of_plan(plan: Plan) -> dict[str, Categories]:
+def of_plan(plan: "Plan") -> dict[str, Categories]:
     """By raw column. One that is only hashed, or only given to a module, has none."""
     return {column: Categories(texts) for column, texts in plan.known_texts().items()}
 

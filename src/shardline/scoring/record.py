@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -13,7 +13,6 @@ from shardline.compute.dataset import Chunk, Dataset
 from shardline.errors import InputError, ShardlineError
 from shardline.export.description import Description, RawColumn
 from shardline.export.model import Model
-from shardline.features.plan import Plan
 from shardline.scoring import categories, census
 from shardline.scoring.categories import CATEGORIES, Categories
 from shardline.scoring.census import Census
@@ -25,6 +24,9 @@ from shardline.tables import cells
 from shardline.tables.source import had_text_cells
 from shardline.tensors import inputs
 from shardline.tensors.inputs import Element
+
+if TYPE_CHECKING:
+    from shardline.features.plan import Plan
 
 _KINDS: dict[Element, ColumnType] = {
     "text": "string",
@@ -71,7 +73,7 @@ def source_of(model: Model) -> TrainedSource:
     )
 
 
-def describe_columns(dataset: Dataset, plan: Plan, known: Mapping[str, Categories]) -> tuple[RawColumn, ...]:
+def describe_columns(dataset: Dataset, plan: "Plan", known: Mapping[str, Categories]) -> tuple[RawColumn, ...]:
     """Each raw column's type, with what the train split's first, middle and last chunk show of it."""
     texts = [field.name for field in dataset.schema if pa.types.is_string(field.type)]
     words = {name: _words(known[name].values) if name in known else set() for name in texts}
@@ -140,6 +142,8 @@ def _stored_categories(uri: str, created: str) -> dict[str, Categories]:
 
 @lru_cache(maxsize=2)
 def _planned_categories(uri: str, digest: str) -> dict[str, Categories] | None:
+    from shardline.features.plan import Plan
+
     try:
         with failures.explained():
             transform = Artifact.open(uri)

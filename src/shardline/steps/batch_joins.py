@@ -1,19 +1,19 @@
 """Filling in the joined columns that a batch lacks, from the joins' tables as they are now."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from shardline import progress
 from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
-from shardline.errors import SettingError, ShardlineError, unknown
+from shardline.errors import SettingError, ShardlineError
 from shardline.export.description import Description
 from shardline.joins import running
 from shardline.joins.time_ranges import time_span
 from shardline.scoring import join_record, layout
+from shardline.scoring.filled import Filled
 from shardline.scoring.join_remarks import JoinReview
 from shardline.scoring.join_tables import table_opener
 from shardline.scoring.table_window import BatchParams
@@ -27,19 +27,6 @@ from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
 from shardline.store.details import JoinResult
 from shardline.tables.column_names import listed
-
-
-@dataclass(frozen=True)
-class Filled:
-    """The batch with all the columns that are wanted of it, and what is to be said of that."""
-
-    dataset: Dataset
-    tables: Mapping[str, Artifact] = field(default_factory=dict)
-    results: dict[str, JoinResult] = field(default_factory=dict)
-    explained: Mapping[str, float] = field(default_factory=dict)
-    """For each column that was filled in, the share of its values whose absence the notices or warnings tell of."""
-    notices: Sequence[str] = ()
-    warnings: Sequence[str] = ()
 
 
 class BatchJoins:
@@ -109,14 +96,6 @@ class BatchJoins:
             if held:
                 rest = "only the rest was joined" if name in self._to_fill else "the join's table was not read"
                 yield f"{name}: took {listed(held)} from the batch; {rest}"
-
-
-def check_join_names(described: Description, given: Iterable[str]) -> None:
-    """A join that adds no input may be named too, since that can change from one night to the next."""
-    known = described.settings.get("joins", {})
-    for name in given:
-        if name not in known:
-            raise SettingError(("predict", "joins", name), f"in the model, {unknown('join', name, known)}")
 
 
 class BatchTable:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
@@ -15,6 +15,7 @@ from shardline.scoring.batch import OpenBatch, batch_opener
 from shardline.scoring.census import Census
 from shardline.scoring.chunks import ChunkScorer, ScoredChunk, score_chunks
 from shardline.scoring.explaining import Explainer
+from shardline.scoring.filled import Filled, check_join_names
 from shardline.scoring.reading import ScoringReader, has_even_partitions
 from shardline.scoring.table_window import BatchParams
 from shardline.scoring.tables import TableScorer
@@ -24,11 +25,13 @@ from shardline.sources.reader import ALL, Reader
 from shardline.spec.params import Params
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.predict import BatchSettings, PredictJoin, PredictSettings
-from shardline.steps.batch_joins import BatchJoins, Filled, check_join_names
 from shardline.store import files
 from shardline.store.artifact import Artifact, digest
 from shardline.store.cache import Attempt
 from shardline.wording import counted
+
+if TYPE_CHECKING:
+    from shardline.steps.batch_joins import BatchJoins
 
 Request = TypeVar("Request", bound=BatchSettings)
 
@@ -92,7 +95,8 @@ class BatchScorer:
             batch = [opened.reader.identity, opened.reader.source.fingerprint()]
         except NoRowsError as empty:
             return str(empty)
-        return [*batch, self._joins_of(opened).identity()]
+        joins = self._joins_of(opened)
+        return [*batch, joins.identity() if joins else None]
 
     def read(self, attempt: Attempt, beam: Beam) -> Batch:
         return self._read(attempt, beam, reader_of=lambda opened: opened.reader)
@@ -132,8 +136,12 @@ class BatchScorer:
             raise AssertionError(f"{batch.rows} rows gave {count} predictions")
         return scored, reused
 
-    def _joins_of(self, opened: OpenBatch) -> BatchJoins:
+    def _joins_of(self, opened: OpenBatch) -> "BatchJoins | None":
         """They are made once, so that the tables read are those that the cache key was made of."""
+        if not self._model.description.joins:
+            return None
+        from shardline.steps.batch_joins import BatchJoins
+
         key = digest(opened.to_fill)
         if key not in self._joins:
             self._joins[key] = BatchJoins(self._model.description, opened.to_fill, self._table_changes, self._params)
@@ -154,7 +162,9 @@ class BatchScorer:
             return opened, landing.land(reader, attempt, beam, activity)
 
         opened, landed = layout.borrowing(land, self.opener.training_spelling)
-        filled = self._joins_of(opened).fill(Dataset(attempt.uri, landed.files), attempt, beam)
+        dataset = Dataset(attempt.uri, landed.files)
+        joins = self._joins_of(opened)
+        filled = joins.fill(dataset, attempt, beam) if joins else Filled(dataset)
         notices = [*self.opener.window.notices, *opened.notices, *landed.notices, *filled.notices]
         return Batch(opened, landed, filled, notices, [*opened.warnings, *self._unscored(landed), *filled.warnings])
 

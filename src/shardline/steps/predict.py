@@ -15,6 +15,7 @@ from shardline.scoring import census, predictions, record
 from shardline.scoring.census import Census
 from shardline.scoring.chunks import ScoredChunk, predictions_path, write_predictions
 from shardline.scoring.explaining import Explainer
+from shardline.scoring.filled import Filled
 from shardline.scoring.tables import PREDICTIONS
 from shardline.sources import landing
 from shardline.sources.landing import Landed
@@ -22,7 +23,6 @@ from shardline.spec.beam import BeamSettings
 from shardline.spec.params import Params
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.predict import PredictSettings
-from shardline.steps.batch_joins import Filled
 from shardline.steps.batch_scorer import BatchScorer, census_of, with_typed_secrets
 from shardline.steps.job import Job, Outcome
 from shardline.store.artifact import Artifact

@@ -13,6 +13,7 @@ from shardline.errors import InputError
 from shardline.export.model import Model
 from shardline.scoring import predictions
 from shardline.scoring.derived import Derivations
+from shardline.scoring.filled import check_join_names
 from shardline.scoring.table_window import BatchParams
 from shardline.serving.rows.errors import RowError, renumbering
 from shardline.serving.rows.joins import TableSource
@@ -20,7 +21,6 @@ from shardline.serving.rows.layout import Layouts, Prepared
 from shardline.serving.rows.records import Records
 from shardline.spec.params import Params
 from shardline.spec.predict import SourceChanges
-from shardline.steps.batch_joins import check_join_names
 from shardline.store import failures
 from shardline.tables.row_text import as_json, python_value
 from shardline.tasks.base import Task, task_of
