@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.counted_store import counted_uri, requests
 
 from shardline.store import files
 from shardline.store.artifact import Input
@@ -61,3 +62,42 @@ def test_no_number_is_used_twice(repository):
     files.remove(add(repository, "a").uri)
     assert add(repository, "b").number == 9
     assert repository.leftovers() == []
+
+
+def requests_of_a_night(folder, versions):
+    repository = Repository(counted_uri(folder), "churn")
+    for number in range(versions):
+        add(repository, f"model {number}")
+    with requests() as made:
+        assert repository.current().number == versions
+        assert repository.last_mention("model 0").number == 1
+        assert repository.last_mention("new") is None
+        add(repository, "new")
+    return sorted(request.kind for request in made)
+
+
+def test_a_night_makes_the_same_requests_however_many_versions_there_are(tmp_path):
+    assert requests_of_a_night(tmp_path / "many", 40) == requests_of_a_night(tmp_path / "few", 2)
+
+
+def test_listing_the_versions_lists_none_of_their_folders(tmp_path):
+    repository = Repository(counted_uri(tmp_path), "churn")
+    for model in "abc":
+        add(repository, model)
+    with requests() as made:
+        assert [version.model for version in repository.versions()] == ["a", "b", "c"]
+    assert [request.path for request in made if request.kind == "list"] == [str(tmp_path / "churn")]
+
+
+@pytest.mark.parametrize("index", [None, b'{"1": ["a"]}', b'{"1": ["a"], "2"', b"[]"])
+def test_claims_are_found_whatever_has_become_of_their_index(tmp_path, index):
+    repository = Repository(str(tmp_path), "churn")
+    first = add(repository, "a")
+    add(repository, "b")
+    repository.add(first.model_copy(update={"restores": 1, "withdraws": ["b"]}), lambda folder: None)
+    add(repository, "c")
+    file = tmp_path / "churn/_shardline/models.json"
+    file.unlink()
+    if index is not None:
+        file.write_bytes(index)
+    assert [repository.last_mention(model).number for model in "abc"] == [3, 3, 4]

@@ -51,14 +51,6 @@ def repair(version: Version, artifacts: Mapping[str, Artifact]) -> list[str]:
     return [f"version {version.number} was written again, since these were damaged or gone: {', '.join(damaged)}"]
 
 
-def last_mention(repository: Repository, model: str) -> Version | None:
-    """The newest version that holds a model, or that withdrew it."""
-    for claim in repository.history():
-        if model == claim.model or model in claim.withdraws:
-            return claim
-    return None
-
-
 def roll_back(repository: Repository, to: int | None) -> Version:
     """Serve an earlier version again: by default, the last other model that was not itself rolled back."""
     versions = repository.versions()

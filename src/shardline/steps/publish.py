@@ -82,7 +82,7 @@ class Publish(Job):
     def _version_holding_model(self) -> Version | None:
         """The whole version that holds this model already. A retry must not undo a rollback."""
         model = self.inputs["export"].digest
-        version = releases.last_mention(self._repository, model)
+        version = self._repository.last_mention(model)
         if version is None:
             return None
         if version.model == model:

@@ -2,6 +2,7 @@
 
 NAME/N/                  one version. It is whole once it has its version.json
 NAME/_shardline/N.json   the claim on a number; created only if absent, and never removed
+NAME/_shardline/models.json  the models that each claim names, so that finding one need not read every claim
 NAME/_shardline/staging  on a local disk, where a version is put together
 NAME/_shardline/kserve/N what KServe's server loads of version N, in the layout that it wants
 
@@ -23,6 +24,7 @@ from shardline.spec.pipeline import Pipeline
 from shardline.spec.resources import ResourceSettings
 from shardline.store import files
 from shardline.store.artifact import Input
+from shardline.store.claim_index import ClaimIndex
 from shardline.store.documents import read_document
 
 VERSION = "version.json"
@@ -50,6 +52,10 @@ class Version(BaseModel):
     def model(self) -> str:
         """Names the model, whatever its number."""
         return self.artifacts["export"].digest
+
+    @property
+    def models_named(self) -> list[str]:
+        return [self.model, *self.withdraws]
 
     @classmethod
     def open(cls, uri: str) -> "Version":
@@ -132,11 +138,19 @@ class Repository:
         return files.concurrently(self._version, self.numbers())
 
     def current(self) -> Version | None:
-        """The version that is being served. Every gate asks, so this looks into no folder of an earlier one."""
+        """The version that is being served."""
+        return next(self.newest_first(), None)
+
+    def newest_first(self) -> Iterator[Version]:
+        """The whole versions. It looks into no folder until that version is asked for."""
         for number in reversed(_numbered(self.uri)):
             if self.is_whole(number):
-                return self._version(number)
-        return None
+                yield self._version(number)
+
+    def last_mention(self, model: str) -> Version | None:
+        """The newest claim that holds a model, or that withdrew it."""
+        numbers = [number for number, models in self._models_by_claim().items() if model in models]
+        return self._claim(max(numbers)) if numbers else None
 
     def history(self) -> Iterator[Version]:
         """All claims, the newest first: also those of versions that were removed, or never finished."""
@@ -151,6 +165,8 @@ class Repository:
         `check` is shown the claim that this one would follow, whole or not, and raises to stop it.
         """
         claim = self._take_number(version, check)
+        with suppress(InputError):  # A damaged claim must not stop a rollback.
+            self._index.write(self._models_by_claim() | {claim.number: claim.models_named})
         target = files.local_path(claim.uri)
         if target is None:
             fill(claim.uri)
@@ -180,6 +196,19 @@ class Repository:
     @property
     def _staging(self) -> str:
         return files.join(self.uri, _BOOKKEEPING, "staging")
+
+    @property
+    def _index(self) -> ClaimIndex:
+        return ClaimIndex(files.join(self.uri, _BOOKKEEPING, "models.json"))
+
+    def _models_by_claim(self) -> dict[int, list[str]]:
+        """`Version.models_named` of every claim. Only those that the index lacks are read."""
+        indexed = self._index.read()
+        numbers = self.claimed()
+        unindexed = [number for number in numbers if number not in indexed]
+        for number, claim in zip(unindexed, files.concurrently(self._claim, unindexed), strict=True):
+            indexed[number] = claim.models_named
+        return {number: indexed[number] for number in numbers}
 
     def _take_number(self, version: Version, check: ClaimCheck | None) -> Version:
         """Claim the next free number, unless the newest claim is for this very model. Returns the claim."""

@@ -32,20 +32,20 @@ class Registry:
 
     def update(self, repository: Repository, root: str) -> list[str]:
         """Register what was published since the last registered version. Returns a line on the alias, if it is set."""
-        versions = repository.versions()
-        if not versions:
+        current = repository.current()
+        if current is None:
             return []
         with unless_done_already():
             self._client.create_registered_model(self._name)
-        for version in self._missed(versions):
+        for version in self._missed(repository):
             progress.update(f"registering version {version.number} in MLflow")
             try:
                 self._register(version, root)
             except InputError as error:
-                if version is versions[-1]:
+                if version.number >= current.number:
                     raise
                 progress.watcher().notice(f"MLflow: version {version.number} is left out, since {error}")
-        return self._point_alias(repository.current() or versions[-1])
+        return self._point_alias(repository.current() or current)
 
     def _point_alias(self, served: Version) -> list[str]:
         copies = _copies_of(served, self._registered())
@@ -59,11 +59,11 @@ class Registry:
         registered = self._client.search_model_versions(f"name = '{self._name}'")
         return sorted(registered, key=lambda copy: int(copy.version))
 
-    def _missed(self, versions: list[Version]) -> list[Version]:
+    def _missed(self, repository: Repository) -> list[Version]:
         """Those after the newest that is registered. So one that a user has deleted in MLflow does not come back."""
         registered = self._registered()
         missed: list[Version] = []
-        for version in reversed(versions):
+        for version in repository.newest_first():
             if _copies_of(version, registered):
                 break
             missed.insert(0, version)
