@@ -154,17 +154,15 @@ class SummaryStore:
     def load(self, part: Part) -> Kept:
         """What was saved last."""
         marker = self._marker(part)
-        saved = marker.resume() if marker else None
-        if marker is None or saved is None:
+        saved = marker.peek() if marker else None
+        if marker is None or saved is None or not saved.attachments:
             return Kept({}, is_reused=False)
-        try:
-            summaries = _deserialised(marker.read_attachment(_ATTACHMENT))
-        except FileNotFoundError:  # It was cleaned away a moment ago.
+        content = marker.read_if_intact(saved.attachments[0])
+        if content is None:
             return Kept({}, is_reused=False)
-        is_reused = saved.step in (None, marker.attempt.step)
-        if not is_reused:
-            marker.save(KeptSummaries(attachments=saved.attachments, step=marker.attempt.step))
-        return Kept(summaries, is_reused)
+        # The marker moves on to this attempt, so that it still serves once the earlier one has been cleaned away.
+        marker.save(KeptSummaries(attachments=saved.attachments, step=marker.attempt.step))
+        return Kept(_deserialised(content), is_reused=saved.step in (None, marker.attempt.step))
 
     def save(self, part: Part, summaries: Summaries) -> None:
         """Replace what is kept of a part."""

@@ -158,7 +158,7 @@ class Artifact:
     def open(cls, uri: str) -> "Artifact":
         return cls(uri.rstrip("/"), read_document(Manifest, uri, MANIFEST, "an artifact"))
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """Names the content, and all that it was made from."""
         return digest([self.manifest.key, [(file.path, file.xxh128) for file in self.manifest.files]])

@@ -87,8 +87,7 @@ class Attempt:
     def commit(self, manifest: Manifest) -> Artifact:
         """Make this attempt the artifact for its key, or yield to one that got there first."""
         unlisted = files.sizes(self.uri).keys() - {file.location for file in manifest.files}
-        for path in unlisted:
-            files.remove(files.join(self.uri, path))
+        files.concurrently(files.remove, [files.join(self.uri, path) for path in unlisted])
         files.write(files.join(self.uri, MANIFEST), files.to_json(manifest.model_dump(exclude_none=True)))
 
         pointer = files.join(self.root, self.step, self.key, _POINTER)

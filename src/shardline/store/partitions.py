@@ -17,6 +17,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+import xxhash
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from shardline.store import cache, files
@@ -78,7 +79,7 @@ class Marker(Generic[R]):
         earlier = self._parse(stored)
         if stored is None or earlier is None:
             return None
-        if not all(self._is_intact(attachment) for attachment in earlier.attachments):
+        if any(self.read_if_intact(attachment) is None for attachment in earlier.attachments):
             return None
 
         if paths is None:
@@ -114,6 +115,14 @@ class Marker(Generic[R]):
     def read_attachment(self, name: str) -> bytes:
         return files.read(self._uri(name))
 
+    def read_if_intact(self, attachment: File) -> bytes | None:
+        """An attachment, checked as it is read. None if it is gone or has changed."""
+        try:
+            data = self.read_attachment(attachment.path)
+        except FileNotFoundError:
+            return None
+        return data if xxhash.xxh3_128_hexdigest(data) == attachment.xxh128 else None
+
     def _uri(self, extension: str) -> str:
         return _uri(self.attempt.root, self.key, extension)
 
@@ -124,12 +133,6 @@ class Marker(Generic[R]):
             return self.kind.model_validate(stored)
         except ValidationError:
             return None
-
-    def _is_intact(self, attachment: File) -> bool:
-        try:
-            return files.checksum(self._uri(attachment.path)) == attachment.xxh128
-        except FileNotFoundError:
-            return False
 
     def _take(self, stored: dict[str, Any], file: File, path: str) -> File | None:
         """A marker's file as this attempt's, at `path`: linked, referred to or copied. None if it has changed."""

@@ -5,13 +5,16 @@ import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
+from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from shardline.store import clients
 from shardline.store.files import drafts
 from shardline.store.files.locations import locate, reaching
+from shardline.store.files.threads import concurrently
 
 _FTP_TIME_DIGITS = len("YYYYMMDDhhmmss")
 
@@ -74,9 +77,12 @@ def remove(uri: str) -> None:
         if not isinstance(fs, LocalFileSystem) and not clients.is_object_store(fs):
             drafts.remove(fs, path)
             return
-        for name in fs.find(path):
-            with suppress(FileNotFoundError):
-                fs.rm_file(name)
+        concurrently(partial(_remove_file, fs), fs.find(path))
+
+
+def _remove_file(fs: AbstractFileSystem, path: str) -> None:
+    with suppress(FileNotFoundError):
+        fs.rm_file(path)
 
 
 def _files_below(folder: str) -> dict[str, dict[str, Any]]:
