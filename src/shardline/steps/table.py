@@ -117,6 +117,7 @@ _IN_ORDER = (
         output="dataset",
         layout=_SPLIT_PARQUET,
         source_section="source",
+        version=2,
         runs_on_beam=True,
         may_refer=True,
     ),
