@@ -67,7 +67,7 @@ def fit_ready_nodes(
     states = {}
     for node in nodes:
         statistic = plan.training.statistics[node.index]
-        shares = [_read_table(uri) for uri in uris_by_node[node.index]]
+        shares = files.concurrently(_read_table, uris_by_node[node.index])
         summary = shares[0] if len(shares) == 1 else statistic.finish(pa.concat_tables(shares))
         states[node.index] = plan.nodes[node.index].op.fit(summary)
     return plan.with_states(states), sample

@@ -86,6 +86,7 @@ class TypedFiles(FileSource[Span], DetectedSource[Span]):
         return max(1, min(_MOST_ROWS_PER_BATCH, rows))
 
     def partitions(self) -> list[Span]:
+        self.fingerprint()  # Else each file would be checksummed in its turn.
         identity = digest(self.reading_identity())
         return [span for file in self.files for span in Span.cut(file, self._starts(file), identity)]
 

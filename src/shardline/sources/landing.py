@@ -21,6 +21,8 @@ from shardline.wording import counted
 
 __all__ = ["VERSION", "BadRowsError", "Landed", "land"]
 
+_TASKS_AT_ONCE = 32
+
 
 class BadRowsError(InputError):
     """A source has more bad rows than it may."""
@@ -149,8 +151,7 @@ def _notices(reader: Reader, readings: Sequence[Reading]) -> list[str]:
 def _placed_rejections(finished: Sequence[_Done]) -> Iterator[_PlacedRejection]:
     """The rejected rows in source order."""
     first_number = 1
-    for task, result in finished:
-        rejections = task.rejections(result)
+    for (task, result), rejections in zip(finished, _rejections_by_task(finished), strict=True):
         for partition, reading in zip(task.partitions, result.landed.readings, strict=True):
             if partition.first is not None:
                 first_number = partition.first
@@ -159,6 +160,13 @@ def _placed_rejections(finished: Sequence[_Done]) -> Iterator[_PlacedRejection]:
             if reading.stopped:
                 return  # Later lines cannot be numbered, nor later partitions' starts confirmed.
             first_number += reading.extent
+
+
+def _rejections_by_task(finished: Sequence[_Done]) -> Iterator[Iterator[Rejection]]:
+    """Those of a few tasks are fetched at once."""
+    for start in range(0, len(finished), _TASKS_AT_ONCE):
+        few = finished[start : start + _TASKS_AT_ONCE]
+        yield from files.concurrently(lambda done: done.task.rejections(done.result), few)
 
 
 def _write_rejections(attempt: Attempt, unit: str, placed: Iterable[_PlacedRejection], count: int) -> File:

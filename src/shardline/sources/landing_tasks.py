@@ -126,11 +126,12 @@ class ReadTask:
         return {output: f"{output}/{self.name}" for output in outputs}
 
     def rejections(self, finished: FinishedTask) -> Iterator[Rejection]:
-        """Those of all its partitions, in source order."""
-        if finished.landed.attachments:
-            marker = Marker(self.survey_marker.attempt, finished.key, LandedTask)
-            for line in marker.read_attachment(REJECTED).splitlines():
-                yield Rejection(**json.loads(line))
+        """Those of all its partitions, in source order. They are fetched at once, and parsed as they are taken."""
+        if not finished.landed.attachments:
+            return iter(())
+        marker = Marker(self.survey_marker.attempt, finished.key, LandedTask)
+        lines = marker.read_attachment(REJECTED).splitlines()
+        return (Rejection(**json.loads(line)) for line in lines)
 
 
 class _Read(NamedTuple):

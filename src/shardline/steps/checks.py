@@ -69,8 +69,8 @@ def _first_distinct_labels(dataset: Dataset, column: LabelColumn) -> set[str] | 
     """The label's values as text, read only until there are two. None for lists, whose classes transform judges."""
     seen: set[str] = set()
     for split in SPLITS:
-        for table in dataset.tables(split, [column.name]):
-            values = column.read(table)
+        for part in dataset.parts(split):
+            values = column.read(part.read(dataset.columns([column.name])))
             if arrays.is_list(values.type):
                 return None
             distinct = arrays.decoded(values.filter(is_labelled(values))).unique()
