@@ -37,7 +37,7 @@ def attach(
     with tempfile.TemporaryDirectory(prefix="shardline-") as scratch:
         folder = Path(scratch)
         analysis_notices = analyse(traced, dataset, survey.chunks["train"], plan.label, beam, folder)
-        survey.parts.record_reads(part.name for part in survey.train_parts)
+        survey.parts.record_new(part.name for part in survey.train_parts)
         progress.update("wrapping the transform_fn")
         fields, padding_notices = wrap(traced, _served_columns(plan, traced), sample, max_list_length, folder)
         problem = to_onnx(folder, fields, sample)
