@@ -47,3 +47,15 @@ class UpperDecile(tasks.Regression):
 
         error = (self.to_scores(labels) - scores)[:, 0]
         return np.maximum(0.9 * error, -0.1 * error)
+
+
+class Positive(tasks.Regression):
+    """A value above 0. Only the frameworks have the operation that makes its scores."""
+
+    name = "positive"
+
+    def loss(self, ops, logits, labels):
+        return super().loss(ops, self.activate(ops, logits), labels)
+
+    def activate(self, ops, logits):
+        return ops.softplus(logits) - self.label.mean / self.label.std

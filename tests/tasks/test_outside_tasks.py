@@ -21,6 +21,7 @@ ROWS = 3000
 ENTRY_POINTS = """\
 [shardline.tasks]
 count = outside_tasks:Count
+positive = outside_tasks:Positive
 upper_decile = outside_tasks:UpperDecile
 """
 PRINT_SCHEMA = """
@@ -117,10 +118,19 @@ def test_the_parameter_of_a_tasks_loss_reaches_the_trees_and_the_gates(installed
     assert np.mean(truth < values - 0.5) < 0.9 < np.mean(truth < values + 0.5)
 
 
+@pytest.mark.slow
+def test_a_task_whose_scores_need_the_framework_still_goes_into_onnx(installed, tmp_path):
+    file, rate = visits(tmp_path, {"task": "positive"}, publish="models", train=NETWORK, export=["onnx"])
+    cli.run_steps(file, env=installed)
+    values = predicted(tmp_path, installed)["value"].to_numpy()
+    assert values.min() > 0
+    assert np.median(np.abs(values / rate - 1)) < 0.2
+
+
 def test_the_json_schema_and_the_checks_know_of_installed_tasks(installed, tmp_path):
     sections = json.loads(subprocess.check_output([sys.executable, "-c", PRINT_SCHEMA], env=installed))["$defs"]
     tasks = sections["LabelSettings"]["properties"]["task"]["anyOf"][0]["enum"]
-    assert tasks == sorted({*TASKS, "count", "upper_decile"})
+    assert tasks == sorted({*TASKS, "count", "positive", "upper_decile"})
     assert {"auc", "rmse", "bias"} <= set(sections["GateSettings"]["properties"]["metric"]["anyOf"][0]["enum"])
 
     file, _ = visits(tmp_path, {"task": "count"}, gates={"metric": "rmse"})
