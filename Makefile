@@ -97,7 +97,7 @@ lint: $(INSTALLED) ## Check style, types and import layers
 lock:: ## Pin the lists under requirements/
 	$(LOCK) $(DEVELOPMENT) -o requirements/dev.txt
 
-benchmark: $(INSTALLED) ## Run the click-log job beside its peers
+benchmark: $(INSTALLED) | .tools/ray/bin/python ## Run the click-log job beside its peers
 	$(BIN)/python benchmarks/click_log.py
 
 benchmark-shapes: $(INSTALLED) ## Run tables that are very wide, very small, or in very many files or classes

@@ -1,6 +1,6 @@
-"""The click-log job through `shardline run --until transform`, beside tensorflow-transform and Polars.
+"""The click-log job through `shardline run --until transform`, beside tensorflow-transform, Polars and Ray Data.
 
-Inputs are generated once, in benchmarks/work. All parts together take about 10 minutes, 8 GB of disk and, for
+Inputs are generated once, in benchmarks/work. All parts together take about 12 minutes, 8 GB of disk and, for
 Polars, 16 GB of memory.
 """
 
@@ -25,6 +25,7 @@ from shardline.spec.export import DEFAULT_FORMATS
 HERE = Path(__file__).parent
 WORK = HERE / "work"
 OUT = WORK / "out"
+RAY_PYTHON = HERE.parent / ".tools/ray/bin/python"
 MILLION = 10**6
 FEATURES = {name: [{"impute": 0}, "log1p", "zscore"] for name in data.INTEGERS} | {
     name: [{"vocabulary": {"min_count": data.MIN_COUNT}}] for name in data.CATEGORIES
@@ -32,7 +33,8 @@ FEATURES = {name: [{"impute": 0}, "log1p", "zscore"] for name in data.INTEGERS} 
 
 
 def generated(name: str, rows: int, write: Callable[[Path, int], None] = data.write) -> Path:
-    if not (path := WORK / f"{name}-{rows}.csv").exists():
+    path = WORK / f"{name}-{rows}.csv"
+    if not path.exists():
         write(path, rows)
     return path
 
@@ -52,9 +54,9 @@ def ours(source: Path, format: str, features: dict = FEATURES, **more: object) -
     return measure([sys.executable, "-m", "shardline", "run", OUT / "pipeline.yaml", "--until", "transform"])
 
 
-def peer(name: str, source: Path) -> Cost:
+def peer(name: str, source: Path, python: object = sys.executable) -> Cost:
     clear()
-    return measure([sys.executable, HERE / f"click_log_{name}.py", source, OUT])
+    return measure([python, HERE / f"click_log_{name}.py", source, OUT])
 
 
 def against_tft() -> dict[str, Cost]:
@@ -66,12 +68,13 @@ def against_tft() -> dict[str, Cost]:
     }
 
 
-def against_polars() -> dict[str, Cost]:
+def against_polars_and_ray() -> dict[str, Cost]:
     costs = {}
     for millions in (1, 10):
         source = generated("click-log", millions * MILLION)
         costs[f"shardline parquet {millions}M"] = ours(source, "parquet")
         costs[f"polars parquet {millions}M"] = peer("polars", source)
+        costs[f"ray parquet {millions}M"] = peer("ray", source, RAY_PYTHON)
     return costs
 
 
@@ -102,10 +105,12 @@ def latency() -> dict[str, float]:
 
 RATIOS = (
     ("tensorflow-transform's CPU time to ours", "cpu", "tensorflow-transform tfrecord 1M", "shardline tfrecord 1M"),
+    ("the same, to ours on one thread", "cpu", "tensorflow-transform tfrecord 1M", "shardline tfrecord 1M, 1 thread"),
     ("our wall time to Polars's, 10M rows", "wall", "shardline parquet 10M", "polars parquet 10M"),
+    ("Ray Data's wall time to ours, 10M rows", "wall", "ray parquet 10M", "shardline parquet 10M"),
     ("our memory at 10M rows to that at 1M", "memory", "shardline parquet 10M", "shardline parquet 1M"),
 )
-PARTS = {"polars": against_polars, "distinct": distinct, "tft": against_tft}
+PARTS = {"polars": against_polars_and_ray, "distinct": distinct, "tft": against_tft}
 
 
 def main() -> None:
