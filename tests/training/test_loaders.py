@@ -1,4 +1,5 @@
 import itertools
+import json
 import subprocess
 import sys
 import time
@@ -101,6 +102,27 @@ def test_a_damaged_shard_is_an_error(tmp_path):
         list(Shards(uri).batches("train", 4))
 
 
+def test_a_missing_shard_is_an_error(tmp_path):
+    uri = write_shards(tmp_path, [10])
+    (shard,) = Path(uri, "train").iterdir()
+    shard.unlink()
+    with pytest.raises(ShardlineError, match="does not match its manifest"):
+        list(Shards(uri).batches("train", 4))
+
+
+def test_a_shard_with_fewer_rows_than_its_manifest_says_is_an_error(tmp_path):
+    uri = write_shards(tmp_path, [10])
+    manifest = Path(uri, "manifest.json")
+    content = json.loads(manifest.read_text())
+    content["rows"]["train"] = 11
+    for file in content["files"]:
+        if file["path"].startswith("train/"):
+            file["rows"] = 11
+    manifest.write_text(json.dumps(content))
+    with pytest.raises(ShardlineError, match="does not match its manifest"):
+        list(Shards(uri).batches("train", 4))
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -123,7 +145,7 @@ def test_shards_stream_from_an_object_store(bucket, tmp_path, format):  # noqa: 
     assert numbers(batches) == numbers(local.batches("train", 8, seed=0))
 
 
-@pytest.mark.parametrize("format", ["tfrecord", "parquet"])
+@pytest.mark.parametrize("format", FORMATS)
 def test_the_tf_dataset_gives_the_same_batches(tmp_path, format):
     shards, options = (
         Shards(write_shards(tmp_path, [90, 5, 200], format=format)),
@@ -136,6 +158,22 @@ def test_the_tf_dataset_gives_the_same_batches(tmp_path, format):
         rows for n in (5, 6) for rows in numbers(shards.batches("train", 4, epoch=n, **options))
     ]
     assert_whole(batches[-1])
+
+
+def test_tensorflow_takes_a_block_without_copying_it(tmp_path):
+    from shardline.shards import tf_data
+
+    shards = Shards(write_shards(tmp_path, [64]))
+    (block,) = shards.blocks("train", 32)
+    batches = list(tf_data.dataset(shards.schema, lambda: iter([block]), block.steps))
+    block.rows["row"][:] = -1
+    assert {number for features, _ in batches for number in features["row"].numpy()} == {-1}
+
+
+def test_batches_that_are_kept_do_not_change(tmp_path):
+    shards = Shards(write_shards(tmp_path, [200] * 5, format="netcdf"))
+    kept = [features for features, _ in shards.tf_dataset("train", 2, seed=0)]
+    assert numbers({"row": batch["row"].numpy()} for batch in kept) == numbers(shards.batches("train", 2, seed=0))
 
 
 def test_keras_fits_on_the_tf_dataset(tmp_path):

@@ -4,10 +4,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from shardline.features.schema import Schema
+from shardline.features.schema import Field, Schema
 from shardline.shards.order import Integers, Selection, places_in_runs
 from shardline.shards.rows import Rows
 from shardline.store.artifact import File
@@ -42,12 +45,11 @@ class _Shard:
 
 
 @dataclass(frozen=True)
-class _Move:
-    """Rows or groups that go from a shard into a block, by their places in each."""
+class _Pick:
+    """The rows or groups that a block takes from a shard."""
 
     shard: _Shard
-    sources: Integers
-    targets: Integers
+    indices: Integers
 
 
 def _unit_count(file: File, schema: Schema) -> int:
@@ -105,13 +107,13 @@ class BlockStream:
                 self._read_ahead(readers)
                 self._held[index] = self._being_read.pop(index).result()
         selection = self._selections[step]
-        places = selection.places()
-        moves = self._moves(places, needed)
+        places, positions = selection.sorted_places()
+        picks = self._picks(places, needed)
         bounds = selection.bounds
         if self._schema.group_counts is not None:
-            moves, group_bounds = _of_groups_rows(moves, len(places))
+            picks, positions, group_bounds = _of_groups_rows(picks, positions)
             bounds = group_bounds[bounds]
-        rows = self._gather(moves, bounds[-1])
+        rows = {field.name: _gather(field, picks, positions) for field in self._schema.fields}
         for index in needed:
             if self._last_use[index] == step:
                 del self._held[index]
@@ -133,40 +135,61 @@ class BlockStream:
         random = np.random.default_rng([*self._seeds, *file.path.encode()])
         return _Shard(rows, random.permutation(units), group_bounds)
 
-    def _moves(self, places: Integers, shard_indices: Sequence[int]) -> list[_Move]:
-        """One for each shard. Where shards hold whole groups, they count groups."""
-        shard_of_place = np.searchsorted(self._shard_ends, places, "right")
-        moves = []
+    def _picks(self, places: Integers, shard_indices: Sequence[int]) -> list[_Pick]:
+        """One for each shard, from sorted places. Where shards hold whole groups, they count groups."""
+        picks = []
         for index in shard_indices:
             shard = self._held[index]
-            shard_start = self._shard_ends[index] - len(shard.order)
-            targets = np.flatnonzero(shard_of_place == index)
-            moves.append(_Move(shard, shard.order[places[targets] - shard_start], targets))
-        return moves
-
-    def _gather(self, moves: Sequence[_Move], rows: int) -> Rows:
-        """Each shard's rows go straight to their places, so that no second array of the block's size is needed."""
-        gathered = {field.name: np.empty((rows, *field.shape), field.dtype) for field in self._schema.fields}
-        for move in moves:
-            for name, values in gathered.items():
-                values[move.targets] = move.shard.rows[name].take(move.sources, axis=0).astype(values.dtype, copy=False)
-        return gathered
+            shard_end = self._shard_ends[index]
+            shard_start = shard_end - len(shard.order)
+            first, stop = places.searchsorted([shard_start, shard_end])
+            picks.append(_Pick(shard, shard.order[places[first:stop] - shard_start]))
+        return picks
 
 
-def _of_groups_rows(moves: Sequence[_Move], group_count: int) -> tuple[list[_Move], Integers]:
-    """Moves of groups as the moves of their rows. Also where each group starts in the block, and the last one ends."""
-    source_starts = np.empty(group_count, np.int64)
-    sizes = np.empty(group_count, np.int64)
-    for move in moves:
-        shard_bounds = move.shard.group_bounds
+def _of_groups_rows(picks: Sequence[_Pick], positions: Integers) -> tuple[list[_Pick], Integers, Integers]:
+    """The picks and positions of groups as those of their rows. Also where each group starts, and the last one ends."""
+    row_picks = []
+    sizes_by_pick = [np.empty(0, np.int64)]
+    for pick in picks:
+        shard_bounds = pick.shard.group_bounds
         assert shard_bounds is not None
-        source_starts[move.targets] = shard_bounds[move.sources]
-        sizes[move.targets] = shard_bounds[move.sources + 1] - shard_bounds[move.sources]
-    bounds = np.append(0, np.cumsum(sizes))
+        starts = shard_bounds[pick.indices]
+        sizes_by_pick.append(shard_bounds[pick.indices + 1] - starts)
+        row_picks.append(_Pick(pick.shard, places_in_runs(starts, sizes_by_pick[-1])))
+    sizes = np.concatenate(sizes_by_pick)
+    sizes_in_block = np.empty_like(sizes)
+    sizes_in_block[positions] = sizes
+    bounds = np.append(0, np.cumsum(sizes_in_block))
+    return row_picks, places_in_runs(bounds[positions], sizes), bounds
 
-    row_moves = []
-    for move in moves:
-        sources = places_in_runs(source_starts[move.targets], sizes[move.targets])
-        targets = places_in_runs(bounds[move.targets], sizes[move.targets])
-        row_moves.append(_Move(move.shard, sources, targets))
-    return row_moves, bounds
+
+def _gather(field: Field, picks: Sequence[_Pick], positions: Integers) -> NDArray[Any]:
+    """A field's values in the picked rows, which are laid end to end and then put at their positions."""
+    count = len(positions)
+    stored_type = picks[0].shard.rows[field.name].dtype if picks else np.dtype(field.dtype)
+    # With a row as one item, NumPy copies it in one piece, and does not first copy a shard that is not aligned.
+    row_type = np.dtype((np.void, field.width * stored_type.itemsize))
+    picked = _empty(count, row_type)
+    start = 0
+    for pick in picks:
+        source = pick.shard.rows[field.name].ravel().view(row_type)
+        stop = start + len(pick.indices)
+        source.take(pick.indices, out=picked[start:stop], mode="clip")  # The default mode writes to a copy of `out`.
+        start = stop
+    placed = _empty(count, row_type)
+    placed.put(positions, picked, mode="clip")
+
+    values = placed.view(stored_type)
+    if stored_type != field.dtype:
+        values = _empty(len(values), np.dtype(field.dtype))
+        values[:] = placed.view(stored_type)
+    return values.reshape(count, *field.shape)
+
+
+def _empty(count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """An array in Arrow's pool, which is aligned as TensorFlow wants it, and uses memory again without page faults.
+
+    Once a process has made a `tf.data` generator, `malloc` gives each large block back to the system.
+    """
+    return np.frombuffer(pa.allocate_buffer(count * dtype.itemsize), dtype)

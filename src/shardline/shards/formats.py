@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
+import pyarrow as pa
+
 from shardline.shards import ndarrays, parquet, tfrecord
 from shardline.shards.rows import Rows
 from shardline.store.files import Writer
@@ -18,8 +20,8 @@ class Format(Protocol):
     def write(self, sink: Writer, fields: Sequence[Field], batches: Iterable[Rows]) -> None:
         """Write one shard. The same rows always give the same bytes."""
 
-    def read(self, data: bytes, fields: Sequence[Field]) -> Rows:
-        """The rows of one shard. Ids may come in any integer type that holds them."""
+    def read(self, data: pa.Buffer, fields: Sequence[Field]) -> Rows:
+        """The rows of one shard. Ids may come in any integer type that holds them, but the same in every shard."""
 
 
 FORMATS: dict[str, Format] = {

@@ -109,12 +109,16 @@ class Selection:
 
     @property
     def bounds(self) -> Integers:
-        """Where each step starts in `places`, and the last one ends."""
+        """The position at which each step starts, and the last one ends."""
         return np.append(0, np.cumsum(self._run_lengths.sum(axis=1)))
 
-    def places(self) -> Integers:
-        """The place of each row, step by step."""
-        return places_in_runs(self._run_starts.ravel(), self._run_lengths.ravel())
+    def sorted_places(self) -> tuple[Integers, Integers]:
+        """The rows' places from lowest to highest, and the position that each of them has in the steps."""
+        starts = self._run_starts.ravel()
+        lengths = self._run_lengths.ravel()
+        positions = np.cumsum(lengths) - lengths
+        order = np.argsort(starts)
+        return places_in_runs(starts[order], lengths[order]), places_in_runs(positions[order], lengths[order])
 
     def shards(self, shard_ends: Integers) -> list[int]:
         """The shards that hold the rows, given the place at which each shard ends."""

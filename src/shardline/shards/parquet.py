@@ -37,7 +37,7 @@ def write(sink: Any, fields: Sequence[Field], batches: Iterable[Rows]) -> None:
             writer.write_table(to_table(rows, fields).cast(schema))
 
 
-def read(data: bytes, fields: Sequence[Field]) -> Rows:
+def read(data: pa.Buffer, fields: Sequence[Field]) -> Rows:
     return from_table(pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False), fields)
 
 

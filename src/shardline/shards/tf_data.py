@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
+from numpy.typing import NDArray
 
 from shardline.features.schema import Schema
 from shardline.shards.blocks import Block
@@ -19,7 +20,7 @@ def dataset(schema: Schema, blocks: Callable[[], Iterator[Block]], steps: int) -
 
     def generate() -> Iterator[Any]:
         for block in blocks():
-            yield tuple(block.rows[field.name] for field in schema.fields), block.bounds
+            yield tuple(_as_tensor(block.rows[field.name]) for field in schema.fields), block.bounds
 
     @tf.autograph.experimental.do_not_convert
     def batches_of(columns: Sequence[Tensor], bounds: Tensor) -> Any:
@@ -43,3 +44,9 @@ def dataset(schema: Schema, blocks: Callable[[], Iterator[Block]], steps: int) -
         .prefetch(_BATCHES_AHEAD)
         .with_options(options)
     )
+
+
+def _as_tensor(values: NDArray[Any]) -> Tensor:
+    """An op shares the memory of an aligned array. `tf.convert_to_tensor`, which a generator uses, copies it twice."""
+    with tf.device("CPU"):
+        return tf.raw_ops.Identity(input=values)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardline.compute.tfrecord import example
@@ -54,7 +55,7 @@ def write(sink: Writer, fields: Sequence[Field], batches: Iterable[Rows]) -> Non
             sink.write(records.reshape(-1))
 
 
-def read(data: bytes, fields: Sequence[Field]) -> Rows:
+def read(data: pa.Buffer, fields: Sequence[Field]) -> Rows:
     """Decode a file that `write` made for the same fields."""
     stored_fields = _stored_fields(fields)
     layout = _Layout.of(stored_fields)

@@ -5,7 +5,7 @@ A file that an earlier attempt has stored may stay in that attempt's folder. The
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +29,7 @@ _CONCERN_PREFIXES = {"warning": "", "accepted": "accepted: "}
 _UP_TO_ROOT = "../../../"
 """From an artifact's folder, which is ROOT/STEP/KEY/ATTEMPT."""
 
+B = TypeVar("B", bound=bytes)
 D = TypeVar("D", bound=Details)
 
 
@@ -181,9 +182,13 @@ class Artifact:
 
     def read(self, path: str) -> bytes:
         """A whole file, checked against the manifest."""
+        return self.read_with(path, files.read)
+
+    def read_with(self, path: str, reader: Callable[[str], B]) -> B:
+        """The same, in whatever buffer `reader` gives for the file's URI."""
         listed = self._files_by_path[path]
         with suppress(FileNotFoundError):
-            data = files.read(self.uri_of(path))
+            data = reader(self.uri_of(path))
             if xxhash.xxh3_128_hexdigest(data) == listed.xxh128:
                 return data
         raise DamagedArtifactError(self.uri, listed.location)
