@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -23,29 +24,82 @@ class Cost:
     """The end of what it printed."""
 
 
+class ProcessTree:
+    """A process and all its descendants, looked at from time to time. One that loses its parent is still followed."""
+
+    def __init__(self, root: psutil.Process) -> None:
+        self._root = root
+        self._running = {root}
+        self._cpu_seconds: dict[psutil.Process, float] = {}
+        self._shared_at_start = psutil.virtual_memory().shared
+        self.peak_bytes = 0
+
+    @property
+    def cpu(self) -> float:
+        """The seconds that each process had used when it was last seen, added up."""
+        return sum(self._cpu_seconds.values())
+
+    def sample(self) -> None:
+        with suppress(psutil.Error):
+            self._running.update(self._root.children(recursive=True))
+        self._running = {process for process in self._running if process.is_running()}
+        resident = 0
+        shared = []
+        for process in self._running:
+            with suppress(psutil.Error, OSError):
+                times = process.cpu_times()
+                self._cpu_seconds[process] = times.user + times.system
+                shared.append(_shared_bytes(process))
+                resident += process.memory_info().rss - shared[-1]
+        self.peak_bytes = max(self.peak_bytes, resident + self._counted_once(shared))
+
+    def kill(self) -> None:
+        for process in self._running:
+            with suppress(psutil.Error):
+                process.kill()
+        self._root.wait()
+
+    def _counted_once(self, shared: Sequence[int]) -> int:
+        """Processes may map the same shared memory, as Ray's do. Together they hold no more than the machine gained."""
+        gained = psutil.virtual_memory().shared - self._shared_at_start
+        return max([min(sum(shared), gained), *shared])
+
+
+def _shared_bytes(process: psutil.Process) -> int:
+    """The part of its resident memory that is shared memory, which psutil does not tell from mapped files."""
+    for line in Path(f"/proc/{process.pid}/status").read_bytes().splitlines():
+        if line.startswith(b"RssShmem:"):
+            return int(line.split()[1]) * 1024
+    return 0
+
+
 def measure(
     command: Sequence[object], memory_cap: float = math.inf, expected_status: int = 0, time_cap: float = math.inf
 ) -> Cost:
     """A command that goes over `memory_cap` gigabytes is killed. Past `time_cap` seconds, TimeoutError is raised."""
     os.sync()  # Or this command would pay for writing back the last one's files.
     with tempfile.TemporaryFile() as log:
-        started, peak = time.monotonic(), 0
+        started = time.monotonic()
         process = psutil.Popen(list(map(str, command)), stdout=log, stderr=subprocess.STDOUT)
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
-            if peak > memory_cap * 1e9:
-                process.kill()
+        tree = ProcessTree(process)
+        while True:
+            tree.sample()
+            ended, status, usage = os.wait4(process.pid, os.WNOHANG)
+            if ended:
+                break
+            if tree.peak_bytes > memory_cap * 1e9:
+                tree.kill()
                 raise SystemExit(f"{command} took more than {memory_cap:g} GB")
             if time.monotonic() - started > time_cap:
-                process.kill()
-                process.wait()
+                tree.kill()
                 raise TimeoutError
             time.sleep(0.1)
-        wall, (_, status, usage) = time.monotonic() - started, ended
+        wall = time.monotonic() - started
         log.seek(0)
         output = log.read().decode(errors="replace")[-3000:]
-        status = os.waitstatus_to_exitcode(status)
-        if status != expected_status:
-            raise SystemExit(f"{command} ended with status {status}:\n{output}")
-    return Cost(usage.ru_utime + usage.ru_stime, wall, max(peak, usage.ru_maxrss * 1024) / 1e9, output)
+    status = os.waitstatus_to_exitcode(status)
+    if status != expected_status:
+        raise SystemExit(f"{command} ended with status {status}:\n{output}")
+    # `wait4` is exact, but misses each process that its parent did not wait for. Samples miss only the last moments.
+    cpu = max(usage.ru_utime + usage.ru_stime, tree.cpu)
+    return Cost(cpu, wall, max(tree.peak_bytes, usage.ru_maxrss * 1024) / 1e9, output)
