@@ -160,6 +160,17 @@ def test_the_tf_dataset_gives_the_same_batches(tmp_path, format):
     assert_whole(batches[-1])
 
 
+@pytest.mark.parametrize(("rows", "batch_size"), [(2, 32), (131, 2), (7, 3)])
+def test_the_tf_dataset_gives_a_worker_its_empty_parts(tmp_path, rows, batch_size):
+    shards = Shards(write_shards(tmp_path, [rows]))
+    for worker in (0, 1):
+        options = {"seed": 0, "worker": worker, "workers": 3}
+        dataset = shards.tf_dataset("train", batch_size, **options)
+        batches = [features | {"sold": labels} for features, labels in dataset.as_numpy_iterator()]
+        assert numbers(batches) == numbers(shards.batches("train", batch_size, **options))
+        assert_whole(batches[-1])
+
+
 def test_tensorflow_takes_a_block_without_copying_it(tmp_path):
     from shardline.shards import tf_data
 

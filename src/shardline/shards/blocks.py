@@ -113,7 +113,8 @@ class BlockStream:
         if self._schema.group_counts is not None:
             picks, positions, group_bounds = _of_groups_rows(picks, positions)
             bounds = group_bounds[bounds]
-        rows = {field.name: _gather(field, picks, positions) for field in self._schema.fields}
+        order = _inverse(positions)
+        rows = {field.name: _gather(field, picks, order) for field in self._schema.fields}
         for index in needed:
             if self._last_use[index] == step:
                 del self._held[index]
@@ -158,15 +159,19 @@ def _of_groups_rows(picks: Sequence[_Pick], positions: Integers) -> tuple[list[_
         sizes_by_pick.append(shard_bounds[pick.indices + 1] - starts)
         row_picks.append(_Pick(pick.shard, places_in_runs(starts, sizes_by_pick[-1])))
     sizes = np.concatenate(sizes_by_pick)
-    sizes_in_block = np.empty_like(sizes)
-    sizes_in_block[positions] = sizes
-    bounds = np.append(0, np.cumsum(sizes_in_block))
+    bounds = np.append(0, np.cumsum(sizes[_inverse(positions)]))
     return row_picks, places_in_runs(bounds[positions], sizes), bounds
 
 
-def _gather(field: Field, picks: Sequence[_Pick], positions: Integers) -> NDArray[Any]:
-    """A field's values in the picked rows, which are laid end to end and then put at their positions."""
-    count = len(positions)
+def _inverse(permutation: Integers) -> Integers:
+    inverse = np.empty_like(permutation)
+    inverse[permutation] = np.arange(len(permutation))
+    return inverse
+
+
+def _gather(field: Field, picks: Sequence[_Pick], order: Integers) -> NDArray[Any]:
+    """A field's values in the picked rows, which are laid end to end and then taken in this order."""
+    count = len(order)
     stored_type = picks[0].shard.rows[field.name].dtype if picks else np.dtype(field.dtype)
     # With a row as one item, NumPy copies it in one piece, and does not first copy a shard that is not aligned.
     row_type = np.dtype((np.void, field.width * stored_type.itemsize))
@@ -177,13 +182,12 @@ def _gather(field: Field, picks: Sequence[_Pick], positions: Integers) -> NDArra
         stop = start + len(pick.indices)
         source.take(pick.indices, out=picked[start:stop], mode="clip")  # The default mode writes to a copy of `out`.
         start = stop
-    placed = _empty(count, row_type)
-    placed.put(positions, picked, mode="clip")
+    ordered = picked.take(order, out=_empty(count, row_type), mode="clip")
 
-    values = placed.view(stored_type)
+    values: NDArray[Any] = ordered.view(stored_type)
     if stored_type != field.dtype:
         values = _empty(len(values), np.dtype(field.dtype))
-        values[:] = placed.view(stored_type)
+        values[:] = ordered.view(stored_type)
     return values.reshape(count, *field.shape)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
@@ -20,24 +21,22 @@ def dataset(schema: Schema, blocks: Callable[[], Iterator[Block]], steps: int) -
 
     def generate() -> Iterator[Any]:
         for block in blocks():
-            yield tuple(_as_tensor(block.rows[field.name]) for field in schema.fields), block.bounds
+            yield tuple(_as_tensor(block.rows[field.name]) for field in schema.fields), np.diff(block.bounds)
 
     @tf.autograph.experimental.do_not_convert
-    def batches_of(columns: Sequence[Tensor], bounds: Tensor) -> Any:
-        @tf.autograph.experimental.do_not_convert
-        def batch(start: Tensor, stop: Tensor) -> tuple[dict[str, Tensor], Tensor]:
-            *features, labels = (column[start:stop] for column in columns)
-            return {field.name: values for field, values in zip(schema.features, features, strict=True)}, labels
-
-        return tf.data.Dataset.from_tensor_slices((bounds[:-1], bounds[1:])).map(batch)
+    def batches_of(columns: Sequence[Tensor], sizes: Tensor) -> Any:
+        *features, labels = columns
+        by_name = {field.name: values for field, values in zip(schema.features, features, strict=True)}
+        # `rebatch` goes round the sizes until rows are lacking, so it might add empty batches.
+        return tf.data.Dataset.from_tensors((by_name, labels)).rebatch(sizes).take(tf.size(sizes, tf.int64))
 
     column_specs = tuple(tf.TensorSpec((None, *field.shape), field.dtype) for field in schema.fields)
-    bounds_spec = tf.TensorSpec([None], tf.int64)
+    sizes_spec = tf.TensorSpec([None], tf.int64)
     options = tf.data.Options()
     # The rows are this worker's already, and a strategy would otherwise drop all but a share of them.
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
     return (
-        tf.data.Dataset.from_generator(generate, output_signature=(column_specs, bounds_spec))
+        tf.data.Dataset.from_generator(generate, output_signature=(column_specs, sizes_spec))
         .prefetch(_BLOCKS_AHEAD)
         .flat_map(batches_of)
         .apply(tf.data.experimental.assert_cardinality(steps))
