@@ -20,7 +20,8 @@ from shardline.tables import limits
 
 # NetCDF-4 puts this before the name of a variable that is called like a dimension, and is not its coordinate.
 _NOT_A_COORDINATE = "_nc4_non_coord_"
-_WANTED_ATTRIBUTES = {*attributes.MEANINGFUL, "CLASS", "NAME", "DIMENSION_LIST", "_Netcdf4Dimid"}
+_OF_NETCDF = ("CLASS", "NAME", "DIMENSION_LIST", "_Netcdf4Dimid")
+_WANTED_ATTRIBUTES = {name.encode(): name for name in (*attributes.MEANINGFUL, *_OF_NETCDF)}
 _CHUNK_CACHE = 64 * 2**20
 
 
@@ -133,14 +134,24 @@ def _datasets(group: h5py.Group, prefix: str, seen: set[Any], file: SourceFile) 
 
 
 def _attributes(owner: h5py.HLObject) -> dict[str, Any]:
-    """Those that matter, with text as `str`, and numbers as arrays of one dimension."""
-    stored = owner.attrs
+    """Those that matter, with text as `str`, and numbers as arrays of one dimension.
+
+    Going through `owner.attrs` would cost more than reading the values of a small file.
+    """
+    owner_id = owner.id
+    stored_names: list[bytes] = []
+    h5py.h5a.iterate(owner_id, stored_names.append)
     wanted = {}
-    for name in _WANTED_ATTRIBUTES.intersection(stored):
-        value = stored[name]
-        if isinstance(value, h5py.Empty):
+    for stored_name in _WANTED_ATTRIBUTES.keys() & stored_names:
+        name = _WANTED_ATTRIBUTES[stored_name]
+        attribute = h5py.h5a.open(owner_id, stored_name)
+        shape = attribute.shape
+        if shape is None:  # It is empty.
             continue
-        items = np.atleast_1d(value)
+        dtype = attribute.dtype
+        items = np.zeros(shape, dtype)
+        attribute.read(items, mtype=h5py.h5t.py_create(dtype))
+        items = np.atleast_1d(items)
         is_text = items.dtype.kind in "SUO" and name != "DIMENSION_LIST"
         wanted[name] = " ".join(map(_as_text, items)) if is_text else items
     return wanted
