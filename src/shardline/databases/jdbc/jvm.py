@@ -25,9 +25,14 @@ _OPTIONS = (
     "-XX:+UseSerialGC",  # Batches die young, and this collector then keeps the heap small.
     "-Xms128m",
     "-Xmn64m",
+    # Or the optimiser compiles all of the driver's getters again for each of that method's callers.
+    "-XX:CompileCommand=quiet",
+    "-XX:CompileCommand=dontinline,Batches$Column::readByKind",
 )
 # Compiling is over before the JVM's optimiser has paid for itself.
 _COMPILER = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-m", "jdk.compiler/com.sun.tools.javac.Main")
+# The compiler is not given these. They may name another collector, or an agent that holds a port.
+_USERS_OPTIONS = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS")
 _COMPILER_LOG = "javac.log"
 _SOURCE = Path(__file__).with_name("Batches.java")
 _NEEDS_JAVA = (
@@ -100,8 +105,7 @@ def _compilation() -> subprocess.Popen[bytes]:
     java_home = str(jpype.JClass("java.lang.System").getProperty("java.home"))
     folder = _temporary_folder()
     command = [os.path.join(java_home, "bin", "java"), *_COMPILER, "-proc:none", "-cp", folder, "-d", folder]
-    # Those options are for the JVM that runs the driver. An agent among them may hold a port.
-    environment = {name: value for name, value in os.environ.items() if name != "JAVA_TOOL_OPTIONS"}
+    environment = {name: value for name, value in os.environ.items() if name not in _USERS_OPTIONS}
     with open(os.path.join(folder, _COMPILER_LOG), "wb") as log:
         compiler = subprocess.Popen([*command, str(_SOURCE)], stdout=log, stderr=log, env=environment)
     atexit.register(_stop, compiler)
