@@ -14,7 +14,7 @@ stays in one piece of memory. The back ends of the exports have these primitives
     lookup_each(*columns, lookups)     `lookup` of each column with attributes of its own, for `output` to take
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -59,7 +59,7 @@ def _groups(outputs: Sequence[Expr], inputs: Iterable[Input]) -> list[Group]:
     return [tuple(group) for group in groups.values()]
 
 
-def _kind(call: Expr, column_types: dict[str, str]) -> Hashable | None:
+def _kind(call: Expr, column_types: Mapping[str, str]) -> Hashable | None:
     """What the calls of a group share beside their arguments. None unless it is a number, or keeps a column one."""
     primitive = call.primitive
     attrs = call.attrs
