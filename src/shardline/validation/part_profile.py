@@ -16,7 +16,7 @@ from shardline.validation import duplicates
 from shardline.validation.profile import Kind
 from shardline.validation.summaries import PartialSummary, kind_of, packed
 
-_VERSION = 3
+VERSION = 3
 """Raise it when the same part would be summarised differently."""
 
 # A table for each column of each part would cost more to pass around than to merge.
@@ -56,7 +56,7 @@ class PartProfiler:
     @cached_property
     def store(self) -> SummaryStore:
         of_sets = [self.set_label.name, *self.set_label.reading] if self.set_label else []
-        return SummaryStore(self.attempt, ("profile", _VERSION, *of_sets))
+        return SummaryStore(self.attempt, ("profile", VERSION, *of_sets))
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:
