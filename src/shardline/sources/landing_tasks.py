@@ -28,7 +28,7 @@ from shardline.store.files import concurrently
 from shardline.store.partitions import Marker, Result
 from shardline.tables.source import Joined, Observations, Partition, ReadLog, ReadStopped, Rejection
 
-VERSION = 4
+VERSION = 5
 """Raise it when the same partition and settings would land differently."""
 
 # Beyond this many partitions, small files share a task, its output files and its marker.
