@@ -10,8 +10,9 @@ from typing import NamedTuple
 from shardline.compute.ahead import Ahead, Summariser
 from shardline.compute.beam import Beam
 from shardline.errors import InputError, NoRowsError
-from shardline.sources.landing_tasks import VERSION, FinishedTask, Reading, ReadTask, plan_tasks, run_task
+from shardline.sources.landing_tasks import VERSION, FinishedTask, ReadTask, plan_tasks, run_task
 from shardline.sources.reader import Reader
+from shardline.sources.readings import Reading
 from shardline.store import files
 from shardline.store.artifact import File
 from shardline.store.cache import Attempt

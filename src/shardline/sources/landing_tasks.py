@@ -7,18 +7,18 @@ the window. Its result is stored under the placement that follows from those.
 import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import BaseModel
 
 from shardline.compute.ahead import Ahead, NewFile
 from shardline.compute.parquet import TableWriter
-from shardline.errors import InputError, ShardlineError
 from shardline.formats.file_source import SMALL_FILE, FilePart
 from shardline.sources.placement import Placement, Ranges, place
-from shardline.sources.reader import Reader, Tally
+from shardline.sources.reader import Reader
+from shardline.sources.readings import Reading, read_joined
 from shardline.spec.params import Param
 from shardline.store import files
 from shardline.store.artifact import File, digest, part_name
@@ -26,7 +26,7 @@ from shardline.store.cache import Attempt
 from shardline.store.file_names import REJECTED
 from shardline.store.files import concurrently
 from shardline.store.partitions import Marker, Result
-from shardline.tables.source import Joined, Observations, Partition, ReadLog, ReadStopped, Rejection
+from shardline.tables.source import Observations, Partition, Rejection
 
 VERSION = 5
 """Raise it when the same partition and settings would land differently."""
@@ -37,35 +37,6 @@ _USUAL_BUNDLE = 64
 _TINY_FILE = 2**14
 _USUAL_BUNDLE_OF_TINY_FILES = 1024
 _BUNDLE_ROW_GROUP = 2**23
-
-
-class Reading(BaseModel):
-    """What became of one partition. The counts are those of `ReadLog` and `Tally`."""
-
-    written: int
-    filtered: int
-    rejected: int
-    blank: int
-    empty: int
-    skipped: int
-    extent: int
-    observations: Observations
-    stopped: bool
-    """Whether it had too many bad rows to be read to its end."""
-
-    @classmethod
-    def of(cls, log: ReadLog, written: int, filtered: int) -> "Reading":
-        return cls(
-            written=written,
-            filtered=filtered,
-            rejected=len(log.rejections),
-            blank=log.blank,
-            empty=log.empty,
-            skipped=log.skipped,
-            extent=log.extent,
-            observations=log.observations,
-            stopped=False,
-        )
 
 
 class Survey(Result):
@@ -132,12 +103,6 @@ class ReadTask:
         marker = Marker(self.survey_marker.attempt, finished.key, LandedTask)
         lines = marker.read_attachment(REJECTED).splitlines()
         return (Rejection(**json.loads(line)) for line in lines)
-
-
-class _Read(NamedTuple):
-    reading: Reading
-    tally: Tally
-    log: ReadLog
 
 
 def plan_tasks(reader: Reader, attempt: Attempt) -> list[ReadTask]:
@@ -220,7 +185,7 @@ def _all_filtered(reading: Reading) -> Reading:
 
 def _read_task(reader: Reader, ahead: Ahead, task: ReadTask) -> FinishedTask:
     with _writing(reader, ahead, task, task.paths(reader.outputs)) as (writers, written):
-        reads = [read for joined in reader.joined(task.partitions) for read in _read_joined(reader, joined, writers)]
+        reads = [read for joined in reader.joined(task.partitions) for read in read_joined(reader, joined, writers)]
     readings = [read.reading for read in reads]
 
     ranges = None
@@ -264,38 +229,3 @@ def _writing(
     for output, path in paths.items():
         written[output] = writers[output].as_file(path, sinks[output].written)
         new_files[output].summarise(written[output])
-
-
-def _read_joined(reader: Reader, joined: Joined, writers: Mapping[str, TableWriter]) -> list[_Read]:
-    """A read for each member. The rows that were written and filtered all count as the first one's."""
-    log = ReadLog(reader.settings.max_bad_rows)
-    tally = Tally()
-    rows_before = sum(writer.rows for writer in writers.values())
-    is_stopped = False
-    try:
-        for output, table in reader.read(joined.partition, log, tally):
-            writers[output].write(table)
-    except ReadStopped:
-        is_stopped = True
-    except InputError:
-        _raise_error_of_member(reader, joined)
-        raise
-    written = sum(writer.rows for writer in writers.values()) - rows_before
-    if not is_stopped and tally.passed != written + tally.filtered + tally.rejected:
-        raise ShardlineError(f"the rows of {joined.partition.origin} do not add up: {tally}, {written} written")
-
-    first_log, *other_logs = joined.share_out(log)
-    reads = [_Read(Reading.of(first_log, written, tally.filtered), tally, first_log)]
-    reads += [_Read(Reading.of(other, written=0, filtered=0), Tally(), other) for other in other_logs]
-    reads[-1].reading.stopped = is_stopped
-    return reads
-
-
-def _raise_error_of_member(reader: Reader, joined: Joined) -> None:
-    """An error in joined files names the first of them, so they are read one by one to find whose it is."""
-    if len(joined.members) == 1:
-        return
-    for member in joined.members:
-        with suppress(ReadStopped):
-            for _ in reader.read(member, ReadLog(reader.settings.max_bad_rows), Tally()):
-                pass
