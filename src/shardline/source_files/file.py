@@ -1,6 +1,7 @@
 """One file of a source, which opens as its content whether or not it is compressed."""
 
 import io
+import itertools
 import re
 import shutil
 import tempfile
@@ -23,6 +24,7 @@ _COMPRESSION_SUFFIX = r"\.(gz|gzip|bz2|xz|zst|zstd|lz4)$"
 _MAGIC_SIZE = 16
 _COPY_BLOCK = 2**22
 _SCAN_BLOCK = 2**18
+_SCAN_RANGE = 1024 * _SCAN_BLOCK
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _ZIP_ENCRYPTED_FLAG = 1
 
@@ -101,15 +103,30 @@ class SourceFile:
         return not self.tagged and not self.compression and self._scan().is_ascii
 
     def _scan(self) -> _Scan:
+        """A large file on a disk is scanned in ranges, several at once. Not every other store can seek."""
         if self.uri not in self.scans:
-            hasher = xxhash.xxh3_128()
-            is_ascii = True
-            with files.reaching(self.uri), self._open_stored() as stream:
-                for block in iter(lambda: stream.read(_SCAN_BLOCK), b""):
-                    hasher.update(block)
-                    is_ascii = is_ascii and block.isascii()
-            self.scans[self.uri] = _Scan(hasher.hexdigest(), is_ascii)
+            is_divided = self.size > _SCAN_RANGE and files.local_path(self.uri) is not None
+            starts = range(0, self.size, _SCAN_RANGE) if is_divided else [0]
+            parts = files.concurrently(self._scan_range, list(itertools.zip_longest(starts, starts[1:])))
+            checksum = "".join(part.checksum for part in parts)
+            if is_divided:
+                checksum = xxhash.xxh3_128_hexdigest(checksum.encode())
+            self.scans[self.uri] = _Scan(checksum, all(part.is_ascii for part in parts))
         return self.scans[self.uri]
+
+    def _scan_range(self, bounds: tuple[int, int | None]) -> _Scan:
+        """The bounds are whole numbers of blocks. The last range has no end."""
+        start, end = bounds
+        block_count = None if end is None else (end - start) // _SCAN_BLOCK
+        hasher = xxhash.xxh3_128()
+        is_ascii = True
+        with files.reaching(self.uri), self._open_stored() as stream:
+            if start:
+                stream.seek(start)
+            for block in itertools.islice(iter(lambda: stream.read(_SCAN_BLOCK), b""), block_count):
+                hasher.update(block)
+                is_ascii = is_ascii and block.isascii()
+        return _Scan(hasher.hexdigest(), is_ascii)
 
     @cached_property
     def _unpacked_size(self) -> int:
