@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from support.counted_store import counted_uri, requests
+from support.programs import wait_until
 from support.stores import bucket, gcs, gcs_server, minio_server, s3  # noqa: F401
 from support.training import rows_at, write_shards
 
@@ -78,6 +80,21 @@ def test_a_worker_opens_only_its_share_of_the_shards(tmp_path):
         if index not in own:
             path.unlink()
     assert numbers(Shards(uri).batches("train", 32, seed=0, worker=1, workers=4)) == batches
+
+
+def test_a_loader_works_ahead_of_its_reader_but_not_far(tmp_path):
+    shards = Shards(counted_uri(write_shards(tmp_path, [64] * 20)))  # With batches of one row, a shard is a block.
+    with requests() as log:
+        batches = shards.batches("train", 1)
+        next(batches)
+
+        def shards_read():
+            return sum(request.kind == "read" for request in log)
+
+        # Those of the first block and of the next two, and four more.
+        wait_until(lambda: shards_read() >= 7, "the shards ahead", 30)
+        assert len(list(itertools.islice(batches, 63))) == 63
+        assert shards_read() == 7
 
 
 @pytest.mark.parametrize("format", ["npz", "hdf5", "netcdf"])

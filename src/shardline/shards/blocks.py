@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardline.features.schema import Field, Schema
+from shardline.shards import buffers
 from shardline.shards.order import Integers, Selection, places_in_runs
 from shardline.shards.rows import Rows
 from shardline.store.artifact import File
@@ -175,25 +175,17 @@ def _gather(field: Field, picks: Sequence[_Pick], order: Integers) -> NDArray[An
     stored_type = picks[0].shard.rows[field.name].dtype if picks else np.dtype(field.dtype)
     # With a row as one item, NumPy copies it in one piece, and does not first copy a shard that is not aligned.
     row_type = np.dtype((np.void, field.width * stored_type.itemsize))
-    picked = _empty(count, row_type)
+    picked = buffers.empty(count, row_type)
     start = 0
     for pick in picks:
         source = pick.shard.rows[field.name].ravel().view(row_type)
         stop = start + len(pick.indices)
         source.take(pick.indices, out=picked[start:stop], mode="clip")  # The default mode writes to a copy of `out`.
         start = stop
-    ordered = picked.take(order, out=_empty(count, row_type), mode="clip")
+    ordered = picked.take(order, out=buffers.empty(count, row_type), mode="clip")
 
     values: NDArray[Any] = ordered.view(stored_type)
     if stored_type != field.dtype:
-        values = _empty(len(values), np.dtype(field.dtype))
+        values = buffers.empty(len(values), np.dtype(field.dtype))
         values[:] = ordered.view(stored_type)
     return values.reshape(count, *field.shape)
-
-
-def _empty(count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """An array in Arrow's pool, which is aligned as TensorFlow wants it, and uses memory again without page faults.
-
-    Once a process has made a `tf.data` generator, `malloc` gives each large block back to the system.
-    """
-    return np.frombuffer(pa.allocate_buffer(count * dtype.itemsize), dtype)

@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from shardline.errors import InputError, import_extra, unknown
 from shardline.features.schema import Schema
+from shardline.shards import buffers
 from shardline.shards.blocks import Block, BlockStream
 from shardline.shards.formats import BY_EXTENSION
 from shardline.shards.order import Extent, Selection, Share
@@ -19,7 +19,6 @@ from shardline.shards.rows import Rows, cells_per_row, count, take
 from shardline.spec import urls
 from shardline.store import failures
 from shardline.store.artifact import Artifact, DamagedArtifactError, File
-from shardline.store.files import read
 from shardline.store.pointers import followed
 
 SCHEMA = "schema.json"
@@ -151,7 +150,7 @@ class Shards:
 
     def _read(self, file: File) -> Rows:
         _, _, extension = file.path.rpartition(".")
-        rows = BY_EXTENSION[extension].read(self._artifact.read_with(file.path, _read_buffer), self.schema.fields)
+        rows = BY_EXTENSION[extension].read(self._artifact.read_with(file.path, buffers.read), self.schema.fields)
         if count(rows) != file.rows:
             raise DamagedArtifactError(self.uri, file.location)
         return rows
@@ -159,14 +158,6 @@ class Shards:
 
 def extent_of(shards: Shards, split: str) -> Extent:
     return Extent(shards.rows[split], shards.schema.groups_in(split))
-
-
-def _read_buffer(uri: str) -> pa.Buffer:
-    """A local file goes into Arrow's pool, because the page faults of fresh memory cost more than the read."""
-    if "://" in uri:
-        return pa.py_buffer(read(uri))
-    with pa.OSFile(uri) as stream:
-        return stream.read_buffer()
 
 
 def _batches_of(blocks: Iterator[Block]) -> Iterator[Rows]:
