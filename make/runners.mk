@@ -1,7 +1,7 @@
 # The image that the Beam worker image is built on. It must be able to run every data step of the pipeline.
 WORKER_BASE ?= onnx
 
-.PHONY: image-beam-worker test-runners
+.PHONY: image-beam-worker test-runners benchmark-scaling
 
 images:: $(if $(filter $(WORKER_BASE),$(IMAGES)),image-beam-worker)
 
@@ -12,3 +12,6 @@ image-beam-worker: image-$(WORKER_BASE) ## Build the image for Beam's workers; W
 
 test-runners: $(INSTALLED) ## Run the data steps on Prism, Flink and Spark (needs Go, Java 17 and Maven)
 	$(BIN)/pytest tests/long/test_runners.py
+
+benchmark-scaling: $(INSTALLED) ## Run the click-log job on one Dask worker and on two, each with a core of its own
+	$(BIN)/python benchmarks/scaling.py $(OPTIONS)

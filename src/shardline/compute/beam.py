@@ -70,7 +70,7 @@ class Beam:
                 if self.settings.in_threads:
                     beam_threads.run(job, tasks, self._local_workers())
                 else:
-                    self.run_graph(partial(_build, job, tasks))
+                    self.run_graph(partial(_build, job, tasks, self.settings.is_dask))
                 reports = files.read_json(job.reports_uri)
         except Exception as error:
             raise _unwrapped(error) from None
@@ -80,7 +80,7 @@ class Beam:
 
     def run_graph(self, build: Callable[[Any], object]) -> None:
         """Run the graph that `build` adds to an empty Beam pipeline. It is called again if the job is resubmitted."""
-        import_beam(self.settings.is_local)
+        import_beam(with_clients=not self.settings.is_local and not self.settings.is_dask)
         from shardline.compute import beam_runner
 
         beam_runner.run(self.settings, self._default_options(), build)
@@ -97,17 +97,21 @@ class Beam:
         return {}
 
 
-def _build(job: BeamJob, tasks: Sequence[Any], pipeline: Any) -> None:
+def _build(job: BeamJob, tasks: Sequence[Any], on_dask: bool, pipeline: Any) -> None:
     beam = import_beam()
-    # Each task gets a key of its own, or runners that fuse Create into the next stage would use one worker.
-    records = (
-        pipeline
-        | "Tasks" >> beam.Create(list(enumerate(tasks)), reshuffle=False)
-        | "Spread" >> beam.GroupByKey()
-        | "Work" >> beam.FlatMap(job.work)
-    )
+    if on_dask:  # It gives each element a partition. Grouping would take many tasks, and leave the partitions uneven.
+        spread = pipeline | "Tasks" >> beam.Create([(index, [task]) for index, task in enumerate(tasks)])
+    else:
+        # Each task gets a key of its own, or runners that fuse Create into the next stage would use one worker.
+        keyed = pipeline | "Tasks" >> beam.Create(list(enumerate(tasks)), reshuffle=False)
+        spread = keyed | "Spread" >> beam.GroupByKey()
+    records = spread | "Work" >> beam.FlatMap(job.work)
     if job.gather:
         records = records | "Shuffle" >> beam.GroupByKey() | "Gather" >> beam.FlatMap(job.collect)
+    if on_dask:
+        from shardline.compute.beam_dask import InOnePartition
+
+        records = records | InOnePartition()
     records | "Results" >> beam.GroupByKey() | "Finish" >> beam.Map(job.finish)
 
 
@@ -133,9 +137,9 @@ def threads(cores: int, memory: int) -> int:
     return max(1, min(cores, memory // _MEMORY_PER_THREAD, _MOST_THREADS))
 
 
-def import_beam(local: bool = True) -> Any:
-    """Import Beam, which is slow, so only steps with work to do pay for it."""
-    if "apache_beam" not in sys.modules and local:
+def import_beam(with_clients: bool = False) -> Any:
+    """Import Beam, which is slow, so only steps with work to do pay for it. Only some runners use its cloud clients."""
+    if "apache_beam" not in sys.modules and not with_clients:
         with startup.beams_clients_hidden():
             import_module("apache_beam")
     logging.getLogger("apache_beam.runners.portability.fn_api_runner").setLevel(logging.ERROR)
