@@ -114,10 +114,12 @@ def main() -> None:
         print(
             f"| {name} |", " | ".join(f"{megabytes / c[name][0]:,.0f} ({c[name][1]:.2f})" for c in costs.values()), "|"
         )
-    smallest = costs[options.sizes[0]]
-    for name in (formats_plot.OURS, formats_plot.SOURCE):
-        wall, cpu = (peer / ours for peer, ours in zip(smallest[formats_plot.PEER], smallest[name], strict=True))
-        print(f"At {options.sizes[0]}, {name} is {wall:.1f} times as fast as the generator, and {cpu:.1f} by CPU time")
+    for size, cost in costs.items():
+        peer_wall, peer_cpu = cost[formats_plot.PEER]
+        for name in (formats_plot.OURS, formats_plot.SOURCE):
+            wall, cpu = cost[name]
+            ratios = f"{peer_wall / wall:.1f} times as fast as the generator, and {peer_cpu / cpu:.1f} by CPU time"
+            print(f"At {size}, {name} is {ratios}")
     speeds = {name: {size: megabytes / cost[name][0] for size, cost in costs.items()} for name in names}
     (WORK / "formats.json").write_text(json.dumps(speeds, indent=2))
     formats_plot.draw(speeds, options.plot)

@@ -17,8 +17,8 @@ test-gpu: $(INSTALLED) ## Train on this machine's GPUs; fails where there are no
 test-models: $(INSTALLED) ## Train in real processes: users' own models, two workers, 16 bits, warm starts
 	$(BIN)/pytest tests/long/test_models.py tests/long/test_own_models.py
 
-benchmark-training: $(INSTALLED) ## Time the loaders beside a bare read, and an epoch beside one from memory
-	$(BIN)/python benchmarks/training.py
+benchmark-training: $(INSTALLED) ## Time the loaders beside a bare read, and an epoch beside one from memory, on a GPU if there is one
+	$(BIN)/python benchmarks/training.py $(OPTIONS)
 
 $(AUTOGLUON): | $(UV)
 	$(UV) venv --quiet --clear --python $(BIN)/python .tools/autogluon
