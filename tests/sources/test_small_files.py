@@ -191,6 +191,20 @@ def test_empty_parquet_files_may_have_any_columns_however_many_come_first(tmp_pa
         assert sum(map(len, ingested["rows"].values())) == 2 * (MANY - len(numbers))
 
 
+def test_derive_may_use_a_field_that_only_late_parquet_files_have(tmp_path):
+    tables = [pa.table({"s": [{"a": number}] * 2, "y": [0, 1]}) for number in range(MANY)]
+    tables[290] = pa.table({"s": [{"a": 0, "b": 7}] * 2, "y": [0, 1]})
+    folder = write_all(tmp_path / "source", numbered(tables, "parquet"))
+    ingested = ingest(folder, tmp_path / "root", derive={"b": "s.b"})
+    assert Counter(row["b"] for rows in ingested["rows"].values() for row in rows) == {7: 2, None: 2 * MANY - 2}
+
+
+def test_a_column_that_only_late_parquet_files_fill_has_its_type_before_the_read(tmp_path):
+    tables = [pa.table({"x": [1.5 if number == 290 else None]}) for number in range(MANY)]
+    folder = write_all(tmp_path / "source", numbered(tables, "parquet"))
+    assert Reader.open(SourceSettings(uri=str(folder)), {}).schema == tables[290].schema
+
+
 def test_the_footers_of_many_small_parquet_files_are_left_to_the_tasks(tmp_path, monkeypatch):
     monkeypatch.setattr("shardline.source_files.listing._MOST_HELD_BYTES", 0)
     folder = many_files(tmp_path / "source", "parquet", {290: b"PAR1\x15\x00cut short"})

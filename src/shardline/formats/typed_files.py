@@ -36,6 +36,11 @@ class Layout:
     """The bytes of each piece that can be read by itself, such as a row group. A file with no rows has none."""
     notices: Sequence[str] = ()
 
+    @property
+    def shows_every_type(self) -> bool:
+        """False if the file has no rows, or if its writer had no value by which to type some column."""
+        return bool(self.sizes) and pa.null() not in self.schema.types
+
 
 class TypedFiles(FileSource[Span], DetectedSource[Span]):
     """A subclass says what a file holds in `layout`, and reads a run of its pieces in `batches`."""
@@ -47,7 +52,7 @@ class TypedFiles(FileSource[Span], DetectedSource[Span]):
     def __init__(self, files: Sequence[SourceFile], settings: SourceSettings) -> None:
         super().__init__(files, settings)
         layouts = self._layouts(self.surveyed())
-        if not any(layout.sizes for layout in layouts.values()):
+        if not any(layout.shows_every_type for layout in layouts.values()):
             layouts |= self._layouts([file for file in self.files if file not in layouts])
         self._sizes = {file: layout.sizes for file, layout in layouts.items()}
 

@@ -40,8 +40,11 @@ class ParquetSource(TypedFiles):
     """With their numbers of rows."""
 
     def surveyed(self) -> Sequence[SourceFile]:
-        """Of many files, only the first few and those that must be cut. `where` needs the footers of all."""
-        if len(self.files) <= _MOST_FULLY_SURVEYED or self.settings.where is not None:
+        """Of many files, only the first few and those that must be cut.
+
+        `where` needs the statistics of all. `derive` is checked before any read, and may use a field that comes late.
+        """
+        if len(self.files) <= _MOST_FULLY_SURVEYED or self.settings.where is not None or self.settings.derive:
             return self.files
         large = [file for file in self.files[_SAMPLE_FILES:] if file.size > self.settings.partition_size]
         return [*self.files[:_SAMPLE_FILES], *large]
