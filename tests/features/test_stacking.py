@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 import pytest
+import tensorflow as tf
 
 from shardline.tensors import expr
 from shardline.tensors.backends.tensorflow import Features
@@ -29,8 +30,8 @@ CHAINS = {
 ODD_VALUES = {
     "number": [None, np.inf, -1e299, 1e39, -0.0],
     "whole": [None, 2**62, -1, 11, 0],
-    # In a table that columns share, no text may pass for the key of another column.
-    "text": [None, "1:a", "1a", ":", "größer"],
+    # In a table that columns share, the key of one column must stay unknown to the others.
+    "text": [None, "only 0", "only 11", "new", "größer"],
     "time": [None, 0, -1, 951_782_400, 10**10],
     "list": [None, [None, 1.0], [np.inf, 0.0], [1e39, 2.0], [0.0, 0.0]],
 }
@@ -111,6 +112,22 @@ def test_more_columns_add_no_arithmetic_and_no_table(fit):
     calls, tables = work(30)
     assert (calls, tables) == work(FEWEST_COLUMNS)
     assert tables == 2
+
+
+def test_a_saved_model_keeps_the_shared_tables_and_copies_no_text(fit, tmp_path):
+    table = ordinary_rows(FEWEST_COLUMNS)
+    plan = fit({"columns": {f"text_{place}": ["vocabulary"] for place in range(FEWEST_COLUMNS)}}, table)
+    features = Features(stacked(plan.serving.outputs.values(), plan.inputs))
+    feeds = {input.name: tf.constant(table[input.column].to_pylist()) for input in plan.inputs}
+    function = tf.function(features.__call__, autograph=False).get_concrete_function(feeds)
+    nodes = function.graph.get_operations()
+    assert {node.type for node in nodes if any(out.dtype == tf.string for out in node.outputs)} == {"Placeholder"}
+
+    features.compute = function
+    tf.saved_model.save(features, tmp_path)
+    loaded = tf.saved_model.load(tmp_path)
+    ids = [tensor.numpy() for tensor in loaded.compute(feeds)]
+    assert_same(dict(zip(plan.serving.outputs, ids, strict=True)), plan.transform(table))
 
 
 def test_a_few_columns_stay_as_they_are(fit):

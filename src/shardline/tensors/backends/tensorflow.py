@@ -34,20 +34,29 @@ def _table(keys: pa.Array, ids: Any, default: int) -> Any:
     return tf.lookup.StaticHashTable(pairs, default)
 
 
-def _shared_table(lookups: Sequence[Mapping[str, Any]]) -> Any:
-    """One table for several columns, since a SavedModel traces and loads three functions for each that it has.
+class _SharedTables(tf.Module):
+    """Two tables for any number of columns, since a SavedModel traces and loads three functions for each that it has.
 
-    Its keys are texts, each of which begins with its column's prefix. The lookups have the same default.
+    The first numbers the keys of all columns, so that no text is copied. The second has the id for each pair of such a
+    number and a column. The lookups have the same default.
     """
-    keys = []
-    for prefix, attrs in zip(_prefixes(len(lookups)), lookups, strict=True):
-        keys += [f"{prefix}{key}" for key in attrs["keys"].to_pylist()]
-    ids = np.concatenate([attrs["ids"] for attrs in lookups])
-    return _table(pa.array(keys, pa.string()), ids, lookups[0]["default"])
 
+    def __init__(self, lookups: Sequence[Mapping[str, Any]]) -> None:
+        super().__init__()
+        keys = pa.concat_arrays([attrs["keys"] for attrs in lookups]).dictionary_encode()
+        self.codes = _table(keys.dictionary, np.arange(len(keys.dictionary)), default=-1)
 
-def _prefixes(columns: int) -> list[str]:
-    return [f"{place}:" for place in range(columns)]
+        places = np.repeat(np.arange(len(lookups)), [len(attrs["keys"]) for attrs in lookups])
+        pairs = keys.indices.to_numpy().astype(np.int64) * len(lookups) + places
+        ids = np.concatenate([attrs["ids"] for attrs in lookups])
+        self.ids = _table(pa.array(pairs), ids, lookups[0]["default"])
+
+    def lookup(self, columns: Sequence[Tensor]) -> list[Tensor]:
+        """A value that no column knows makes a negative pair, and so gets the default."""
+        codes = tf.stack([self.codes.lookup(column) for column in columns])
+        places = np.arange(len(columns))[:, None]
+        ids = self.ids.lookup(codes * len(columns) + places)
+        return list(tf.unstack(ids, len(columns)))
 
 
 class _Backend:
@@ -77,7 +86,7 @@ class _Backend:
             if call.primitive == "lookup":
                 self.tables[id(call.attrs["ids"])] = _table(**call.attrs)
             elif call.primitive == "lookup_each":
-                self.tables[id(call.attrs["lookups"])] = _shared_table(**call.attrs)
+                self.tables[id(call.attrs["lookups"])] = _SharedTables(**call.attrs)
 
     def constant(self, value: float) -> Tensor:
         return tf.constant(value, tf.float64)
@@ -154,8 +163,4 @@ class _Backend:
         return parts[index]
 
     def lookup_each(self, *columns: Tensor, lookups: Sequence[Mapping[str, Any]]) -> list[Tensor]:
-        matrix = tf.stack(columns)
-        texts = matrix if matrix.dtype == tf.string else tf.as_string(matrix)
-        prefixes = tf.constant(_prefixes(len(columns)), shape=(len(columns), 1))
-        ids = self.tables[id(lookups)].lookup(prefixes + texts)
-        return list(tf.unstack(ids, len(columns)))
+        return list(self.tables[id(lookups)].lookup(columns))
