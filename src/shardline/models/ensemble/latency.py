@@ -16,6 +16,7 @@ from shardline.store.artifact import Artifact
 from shardline.tensors import expr
 from shardline.tensors.backends.arrow import Array
 from shardline.tensors.backends.onnx import OPSETS, Builder, Name, model_of
+from shardline.tensors.stacking import stacked
 from shardline.training.assignment import Assignment
 from shardline.training.model_spec import ModelSpec
 
@@ -58,7 +59,8 @@ def _time_features(plan: Plan) -> float:
         is_text = raw.dtype == "string"
         row[raw.name] = np.full((1, *raw.shape), "" if is_text else np.nan, object if is_text else float)
     builder = Builder()
-    return _median_seconds(builder, builder.build(outputs), [row] * _ROWS)
+    features = builder.build(stacked(outputs, plan.inputs))
+    return _median_seconds(builder, features, [row] * _ROWS)
 
 
 def _median_seconds(builder: Builder, outputs: Sequence[Name], rows: Sequence[Row]) -> float:
