@@ -1,5 +1,6 @@
 """Rows are scored as they are read, or landed first. Either way they get what ONNX Runtime gives for them."""
 
+import json
 import os
 from pathlib import Path
 
@@ -72,8 +73,8 @@ def folders_written(monkeypatch):
     return folders
 
 
-def run_step(pipeline, source, **changes):
-    section = {"uri": str(source), "keep": ["id"], "source": changes}
+def run_step(pipeline, source, keep="id", **changes):
+    section = {"uri": str(source), "keep": [keep], "source": changes}
     return shardline.run(pipeline | {"predict": section}, until="predict").steps["predict"]
 
 
@@ -113,6 +114,33 @@ def test_a_csv_file_is_scored_as_it_is_read(pipeline, model, tmp_path, folders_w
     assert "rows" not in folders_written
     assert len(step.manifest.files) > 1
     assert predictions_of(step) == {"id": list(range(3000)), "value": by_onnx_runtime(model, table)}
+
+
+def test_a_late_value_revises_a_type_and_bad_rows_are_set_aside(pipeline, model, tmp_path, folders_written):
+    table = table_of(["a", "new"], 30_000)
+    rows = table.rename_columns({"id": "ticket"}).to_pylist()  # Training has settled the type of `id`.
+    rows[28_000]["ticket"] = 0.5  # Beyond the sample that detection reads.
+    rows[5]["x"] = "bad"
+    rows[29_001]["x"] = "bad"
+    (tmp_path / "batch.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+    step = run_step(pipeline, tmp_path / "batch.jsonl", keep="ticket", partition_size="400KB", max_bad_rows=2)
+    assert "rows" not in folders_written
+    good = [place for place, row in enumerate(rows) if row["x"] != "bad"]
+    tickets = [rows[place]["ticket"] for place in good]
+    assert predictions_of(step) == {"ticket": tickets, "value": by_onnx_runtime(model, table.take(good))}
+    assert step.manifest.details["columns"]["word"]["unknown"] == 14_998
+    rejections = Path(step.uri, "rejected.jsonl").read_text().splitlines()
+    assert [json.loads(rejection)["line"] for rejection in rejections] == [6, 29_002]
+
+
+def test_the_reader_travels_to_beams_workers(pipeline, model, tmp_path, folders_written):
+    table = table_of(["a", "日本語", "new"], 300)
+    on_beam = pipeline | {"beam": {"options": {"direct_num_workers": "2"}}}
+    step = run_step(on_beam, write_parts(table, tmp_path / "batch", 3))
+    assert "rows" not in folders_written
+    assert step.manifest.details["reused_files"] == 0
+    assert predictions_of(step) == {"id": list(range(300)), "value": by_onnx_runtime(model, table)}
 
 
 def test_only_a_changed_file_is_scored_again(pipeline, model, tmp_path):
