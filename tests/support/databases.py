@@ -8,7 +8,7 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -19,7 +19,7 @@ import pytest
 
 from shardline import api
 from support.data import read_splits
-from support.programs import conda, debian, free_port, maven, wait_until
+from support.programs import conda, debian, free_port, maven, serving, wait_until
 
 PASSWORD = "s3cr3t/p@ss:w0rd?&%"
 PASSWORD_VARIABLE = "SHARDLINE_TEST_PASSWORD"
@@ -33,6 +33,19 @@ ENGINES = ("trino", "trino-jdbc", "spark-jdbc")
 SERVERS = (*POSTGRESQL, *MYSQL, *ENGINES)
 ROUTES = (*SERVERS, "h2", "duckdb", "sqlite")
 FIRST_DAY = date(2020, 1, 1)
+
+_PGBOUNCER = """
+[databases]
+postgres = host=127.0.0.1 port={server_port}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = {users}
+pool_mode = transaction
+ignore_startup_parameters = extra_float_digits
+"""
 
 
 def only(*routes):
@@ -174,6 +187,19 @@ class PostgreSQL(Server):
     def jdbc(self):
         uri = f"jdbc:postgresql://127.0.0.1:{self.port}/postgres?user=reader"
         return _jdbc("postgresql", uri, self.execute, "libpostgresql-jdbc-java", "postgresql.jar")
+
+
+@contextmanager
+def pooled(server, route):
+    """The route through a PgBouncer, which lends a session of PostgreSQL for a transaction at a time."""
+    debian("pgbouncer")
+    port = free_port()
+    users = server.folder / "pgbouncer.users"
+    users.write_text(f'"reader" "{PASSWORD}"\n')
+    settings = server.folder / "pgbouncer.ini"
+    settings.write_text(_PGBOUNCER.format(server_port=server.port, port=port, users=users))
+    with serving(["/usr/sbin/pgbouncer", settings], port, server.folder / "pgbouncer.log", **server.user):
+        yield replace(route, uri=route.uri.replace(f":{server.port}/", f":{port}/"))
 
 
 class MariaDB(Server):

@@ -45,6 +45,8 @@ class JdbcConnection(Connection):
             properties.setProperty("password", password)
         self._connection = driver.connect(url, properties)
         self._fetch_size = setup.fetch_size
+        if setup.tune:
+            optional(setup.tune, self._connection, url)
 
         about = self._connection.getMetaData()
         self.dialect = dialect_of(

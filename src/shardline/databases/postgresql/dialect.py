@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from shardline.databases.server_dialects.base import JdbcDriver, JdbcType, ServerDialect, UnknownDialect
+from shardline.databases.postgresql.pgjdbc import PGJDBC
+from shardline.databases.server_dialects.base import JdbcType, ServerDialect, UnknownDialect
 from shardline.databases.sql import types
 from shardline.databases.sql.columns import DIMENSIONS, MONTHS, Column, Probe
 from shardline.lazy import pa
@@ -15,16 +16,6 @@ _SETTINGS = (
     "SET LOCAL synchronize_seqscans = off",  # Or a scan may start in the middle of a table.
     "SET LOCAL idle_in_transaction_session_timeout = 0",  # The session that holds the snapshot only waits.
 )
-_JDBC_PROPERTIES = {
-    "stringtype": "unspecified",
-    "ApplicationName": "shardline",
-    "tcpKeepAlive": "true",
-    # Integers, floats and times come in binary from a statement's first run, and are neither printed nor parsed.
-    # Other types stay text, since the driver spells them otherwise than the server does, and bytes not at all.
-    "prepareThreshold": "-1",
-    "binaryTransfer": "false",
-    "binaryTransferEnable": "INT2,INT4,INT8,FLOAT4,FLOAT8,DATE,TIMESTAMP,TIMESTAMPTZ",
-}
 _NUMERIC = re.compile(r"numeric(\(.*\))?")
 _BIGINTS = ("int8", "bigserial")
 _SCALE_BITS = 11
@@ -37,7 +28,7 @@ class PostgreSQLDialect(ServerDialect):
     begin = (_ISOLATION, *_SETTINGS)
     repeatable = True
     export_snapshot = "SELECT pg_export_snapshot()"
-    jdbc_drivers = {"org.postgresql": JdbcDriver(_JDBC_PROPERTIES)}
+    jdbc_drivers = {"org.postgresql": PGJDBC}
     jdbc_types_array_items = True
 
     def begin_at(self, snapshot: str) -> tuple[str, ...]:

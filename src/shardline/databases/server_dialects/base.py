@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
@@ -26,6 +26,8 @@ class JdbcDriver:
     properties: Mapping[str, str] = field(default_factory=dict)
     """What a URL sets itself is left alone."""
     fetch_size: int = 5000
+    tune: Callable[[Any, str], None] | None = None
+    """Called with each new java.sql.Connection and its URL, for settings that depend on what has answered."""
 
 
 @dataclass(frozen=True)
