@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -74,6 +76,23 @@ def test_predict_imports_only_the_runtime(tmp_path):
     file = churn_pipeline(tmp_path, rows=300, **FAST)
     model = json.loads(shardline("run", file, "--until", "export", "--json").stdout)["steps"]["export"]["uri"]
     assert Imports(tmp_path, "predict", model, "customers.csv", "out.parquet").anywhere == {"pyarrow", "onnxruntime"}
+
+
+def test_a_plugin_gets_all_of_lightgbm(tmp_path):
+    package = tmp_path / "theirs-1.0.dist-info"
+    package.mkdir()
+    (package / "METADATA").write_text("Name: theirs\nVersion: 1.0\n")
+    (package / "entry_points.txt").write_text("[shardline.export_formats]\ntheirs = theirs:Theirs\n")
+    code = """
+from shardline.compute import startup
+from shardline.models.gbdt import import_lightgbm
+startup.claim_process()
+import_lightgbm()
+import lightgbm
+model = lightgbm.LGBMRegressor(n_estimators=1, verbosity=-1).fit([[0], [1]], [0, 1])
+print(type(model.booster_.trees_to_dataframe()).__name__)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "DataFrame\n"
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from shardline import registry
 from shardline.compute import startup
 from shardline.errors import InputError
 from shardline.models.gbdt import memory, objectives
@@ -87,8 +88,10 @@ class Gbdt(MatrixFamily):
 
 def import_lightgbm() -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", startup.SHORT_SPINS["GOMP_SPINCOUNT"])
+    # A plug-in may well use LightGBM's estimators, or ask a booster for a data frame.
+    unused = () if registry.outside_packages() else _UNUSED_IMPORTS
     try:
-        with startup.hidden(_UNUSED_IMPORTS):
+        with startup.hidden(unused):
             import_module("lightgbm")
     except OSError as error:
         remedy = "it needs OpenMP: `apt-get install libgomp1`, or `brew install libomp`"
