@@ -71,6 +71,11 @@ def test_a_forks_death_is_told_with_its_log_and_spares_the_server(sharing, with_
     assert call(os.getppid) == server
 
 
+def test_each_fork_draws_random_numbers_of_its_own(sharing, with_tensorflow_as):
+    with_tensorflow_as("import numpy.random")
+    assert call("numpy.random:rand") != call("numpy.random:rand")
+
+
 def test_a_server_that_dies_takes_its_fork_along_and_is_started_again(sharing, with_tensorflow_as):
     with_tensorflow_as("")
     server = call(os.getppid)

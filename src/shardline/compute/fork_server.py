@@ -42,7 +42,7 @@ def serve() -> None:
         if not library:
             os._exit(0)
         os.dup2(streams[_STDERR], _STDERR)  # If the import crashes, that child's log tells why.
-        _import(library.decode())
+        import_library(library.decode())
         fork_id = os.fork()
         if fork_id == 0:
             break
@@ -57,7 +57,7 @@ def serve() -> None:
     child.serve()
 
 
-def _import(library: str) -> None:
+def import_library(library: str) -> None:
     # A child that needs a missing library fails at its own import, and can report that.
     with startup.collection_paused(), suppress(ModuleNotFoundError):
         with startup.hidden(_UNUSED_IMPORTS["tensorflow"]):
@@ -67,7 +67,7 @@ def _import(library: str) -> None:
 
 
 def _become_child(streams: list[int], server_id: int) -> None:
-    """Take the streams and the environment with which a fresh process would have been started."""
+    """Take the streams, the environment and the random state with which a fresh process would start."""
     child.follow_parent()
     if os.getppid() != server_id:  # The server was killed too soon to take this process with it.
         os._exit(1)
@@ -76,3 +76,5 @@ def _become_child(streams: list[int], server_id: int) -> None:
         os.close(stream)
     os.environ.update(pickle.load(sys.stdin.buffer))
     tempfile.tempdir = None  # It remembers the server's TMPDIR.
+    if "numpy.random" in sys.modules:  # Python's own generator is seeded again in a fork, and NumPy's is not.
+        sys.modules["numpy.random"].seed()
