@@ -1,6 +1,9 @@
 """What a new user waits for: `shardline init`, then `shardline run` with both exports, beside `import tensorflow`.
 
 The table is shaped like a telephone company's customers: an identifier, 16 categories, three numbers and a label.
+
+A plain `import tensorflow` also loads Keras, and Matplotlib, IPython, pandas and scikit-learn where they are installed.
+So a second peer imports TensorFlow and Keras as a run does, with less than half that work.
 """
 
 import argparse
@@ -19,7 +22,14 @@ import shardline
 
 ROWS = 7000
 SHARDLINE = [sys.executable, "-m", "shardline"]
-PEER = "`import tensorflow`"
+LEAN_IMPORT = """
+import os
+from shardline.compute import fork_server, startup
+startup.claim_child()
+fork_server.import_library("keras")
+os._exit(0)
+"""
+PEERS = {"`import tensorflow`": "import tensorflow", "TensorFlow and Keras, as a run imports them": LEAN_IMPORT}
 JOBS = {
     "`init` and `run`, which trains trees": [],
     "the same with `train.model: mlp`": ["--set=train.model=mlp"],
@@ -79,18 +89,20 @@ def main() -> None:
     compileall.compile_dir(Path(shardline.__file__).parent, quiet=1)
 
     table = customers()
-    costs: dict[str, list[Cost]] = {name: [] for name in [PEER, *JOBS]}
+    costs: dict[str, list[Cost]] = {name: [] for name in [*PEERS, *JOBS]}
     for _ in range(arguments.repeats):
-        costs[PEER].append(measure([sys.executable, "-c", "import tensorflow"]))
+        for name, code in PEERS.items():
+            costs[name].append(measure([sys.executable, "-c", code]))
         for name, options in JOBS.items():
             costs[name].append(first_run(table, options))
 
-    peer_cpu = statistics.median(cost.cpu for cost in costs[PEER])
-    print(f"| {ROWS:,} rows | CPU s | wall s | CPU against the import |\n" + "| --- " * 4 + "|")
+    cpu = {name: statistics.median(cost.cpu for cost in rounds) for name, rounds in costs.items()}
+    print(f"| {ROWS:,} rows | CPU s | wall s | CPU against the plain import | against the lean one |")
+    print("| --- " * 5 + "|")
     for name, rounds in costs.items():
-        cpu = statistics.median(cost.cpu for cost in rounds)
         wall = statistics.median(cost.wall for cost in rounds)
-        print(f"| {name} | {cpu:.1f} | {wall:.1f} | {cpu / peer_cpu:.1f} |")
+        ratios = " | ".join(f"{cpu[name] / cpu[peer]:.1f}" for peer in PEERS)
+        print(f"| {name} | {cpu[name]:.1f} | {wall:.1f} | {ratios} |")
 
 
 if __name__ == "__main__":
