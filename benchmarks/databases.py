@@ -1,23 +1,24 @@
 """Ingest from PostgreSQL, beside the least that could be done: a bare ADBC read into a Parquet file.
 
 Each run is a process of its own. Times leave out Python's imports, and include connecting and the JVM's start.
+Both sides import some modules only when they need them, so a rehearsal on a small table lists each route's modules.
 CPU time is that of the client and the server together.
 """
 
 import argparse
 import json
 import os
-import resource
 import subprocess
 import sys
-import tempfile
-import time
+from pathlib import Path
 from urllib.parse import quote
 
 import psutil
 from support.databases import PASSWORD, PostgreSQL
 from support.programs import wait_until
 
+_JOB = Path(__file__).with_name("databases_job.py")
+_REHEARSAL_ROWS = 1000
 _TABLE = """
 CREATE UNLOGGED TABLE events_{rows} AS SELECT
     n::bigint AS id, (random() < 0.2)::int AS label,
@@ -37,34 +38,6 @@ VACUUM (FREEZE, ANALYZE) events_{rows};
 """
 
 
-def cpu_seconds():
-    """Of this process and of its children, such as Java's compiler."""
-    return sum(os.times()[:4])
-
-
-def measure(job):
-    """In the child."""
-    import adbc_driver_postgresql.dbapi as adbc
-    import pyarrow.parquet as pq
-
-    if "source" in job:
-        import shardline.steps.ingest  # noqa: F401
-        from shardline import api
-    with tempfile.TemporaryDirectory() as folder:
-        wall, cpu = time.perf_counter(), cpu_seconds()
-        if "source" in job:
-            rows = sum(api.run(job, root=folder, until="ingest").steps["ingest"].rows.values())
-        else:
-            with adbc.connect(job["url"]) as connection, connection.cursor() as cursor:
-                reader = cursor.execute(f"SELECT * FROM {job['table']}").fetch_record_batch()
-                with pq.ParquetWriter(f"{folder}/out.parquet", reader.schema) as writer:
-                    for batch in reader:
-                        writer.write_batch(batch)
-            rows = pq.read_metadata(f"{folder}/out.parquet").num_rows
-        wall, cpu = time.perf_counter() - wall, cpu_seconds() - cpu
-    return {"rows": rows, "wall": wall, "cpu": cpu, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
-
-
 def jobs(server, rows):
     table = f"events_{rows}"
 
@@ -82,7 +55,9 @@ def jobs(server, rows):
     }
 
 
-def run(server, job, rows):
+def run(server, route, rows, modules=()):
+    """Run a route on the table of this many rows. `modules` are imported before the clock starts."""
+
     def spent():
         """A session's time is its parent's once it has ended."""
         wait_until(
@@ -91,11 +66,8 @@ def run(server, job, rows):
         return sum(psutil.Process(server.process.pid).cpu_times()[:4])
 
     before = spent()
-    done = subprocess.run(
-        [sys.executable, __file__, "--child"], input=json.dumps(job), stdout=subprocess.PIPE, text=True
-    )
-    done.check_returncode()
-    result = json.loads(done.stdout)
+    order = json.dumps({"job": jobs(server, rows)[route], "modules": modules})
+    result = json.loads(subprocess.check_output([sys.executable, _JOB], input=order, text=True))
     assert result["rows"] == rows, result
     return result | {"cpu": result["cpu"] + spent() - before}
 
@@ -107,29 +79,27 @@ def main():
         "--repeats", type=int, default=3, help="The routes take turns, and the best time of each counts."
     )
     parser.add_argument("--scale", type=int, default=10, help="How many times the rows to weigh memory at; 0 for none.")
-    parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     given = parser.parse_args()
-    if given.child:
-        print(json.dumps(measure(json.load(sys.stdin))))
-        return
     with PostgreSQL.running() as server:
-        server.execute(_TABLE.format(rows=given.rows))
+        for rows in {_REHEARSAL_ROWS, given.rows}:
+            server.execute(_TABLE.format(rows=rows))
+        modules = {name: run(server, name, _REHEARSAL_ROWS)["modules"] for name in jobs(server, _REHEARSAL_ROWS)}
         rounds = [
-            {name: run(server, job, given.rows) for name, job in jobs(server, given.rows).items()}
-            for _ in range(given.repeats)
+            {name: run(server, name, given.rows, modules[name]) for name in modules} for _ in range(given.repeats)
         ]
         best = {name: min((each[name] for each in rounds), key=lambda result: result["wall"]) for name in rounds[0]}
         bare = next(iter(best.values()))
         print(f"{given.rows:,} rows of 20 columns, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}\n")
-        print("| route | wall s | times bare | CPU s | times bare | peak MB |\n| --- | --- | --- | --- | --- | --- |")
+        print("| route | wall s | times bare | CPU s | times bare | peak MB | imports, CPU s |")
+        print("| --- " * 7 + "|")
         for name, result in best.items():
             times = " | ".join(f"{result[kind]:.1f} | {result[kind] / bare[kind]:.2f}" for kind in ("wall", "cpu"))
-            print(f"| {name} | {times} | {result['peak']:.0f} |", flush=True)
+            print(f"| {name} | {times} | {result['peak']:.0f} | {result['imports']:.1f} |", flush=True)
         if many := given.rows * given.scale:
             server.execute(_TABLE.format(rows=many))
             print(f"\n| route, {many:,} rows | peak MB | times that at {given.rows:,} |\n| --- | --- | --- |")
             for name in ("native", "native, one partition", "JDBC"):
-                peak = run(server, jobs(server, many)[name], many)["peak"]
+                peak = run(server, name, many, modules[name])["peak"]
                 print(f"| {name} | {peak:.0f} | {peak / best[name]['peak']:.2f} |", flush=True)
 
 
