@@ -10,6 +10,7 @@ import pytest
 import shardline
 from shardline.compute.dataset import Chunk
 from shardline.errors import InputError
+from shardline.tensors.statistics import Sketch
 
 STEPS = ("validate", "transform")
 ROWS = 1000
@@ -146,3 +147,27 @@ def test_a_fault_of_the_data_is_told_by_the_step_that_it_concerns(tmp_path):
     ingest = shardline.step("ingest", file)
     with pytest.raises(InputError, match="'amount' is missing in"):
         shardline.step("transform", file, inputs={"ingest": ingest.uri})
+
+
+def test_a_statistic_that_raises_fails_transform_and_not_ingest(tmp_path, monkeypatch):
+    """A plug-in's may raise anything."""
+    summarise = Sketch.summarise
+
+    def only_of_no_rows(statistic, values):
+        if len(values):
+            raise ValueError("unforeseen values")
+        return summarise(statistic, values)
+
+    monkeypatch.setattr(Sketch, "summarise", only_of_no_rows)
+    file = pipeline(tmp_path, features={"columns": {"amount": [{"impute": "median"}]}})
+    ingest = shardline.step("ingest", file)
+    with pytest.raises(Exception, match="unforeseen values"):
+        shardline.step("transform", file, inputs={"ingest": ingest.uri})
+
+
+def test_workers_that_are_sent_the_work_by_beam_summarise_too(tmp_path, reads):
+    file = pipeline(tmp_path, features={"exclude": ["tags"]})
+    ingest = shardline.step("ingest", file, set={"beam.options.direct_num_workers": "1"})
+    for step in STEPS:
+        shardline.step(step, file, inputs={"ingest": ingest.uri})
+    assert len(reads) == 1

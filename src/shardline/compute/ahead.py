@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from shardline.compute.dataset import Dataset
 from shardline.compute.parts import USUAL_BUNDLE_ROWS, Part, Parts
-from shardline.errors import ShardlineError
 from shardline.store.artifact import File
 from shardline.store.cache import Attempt
 
@@ -76,7 +75,8 @@ class NewFile:
             if len(rows) < max(part.chunk.rows, USUAL_BUNDLE_ROWS):
                 continue
             for summariser in self._ahead.summarisers:
-                with suppress(ShardlineError):  # The step that needs the summary meets the same fault, and tells of it.
+                # A plug-in may raise anything. The step that needs the summary meets the same fault, and tells of it.
+                with suppress(Exception):
                     summariser(NewPart(part, rows, dataset, expected_rows, attempt))
 
 
