@@ -101,3 +101,16 @@ def test_claims_are_found_whatever_has_become_of_their_index(tmp_path, index):
     if index is not None:
         file.write_bytes(index)
     assert [repository.last_mention(model).number for model in "abc"] == [3, 3, 4]
+
+
+def test_the_index_is_not_believed_of_a_claim_that_was_made_anew(tmp_path):
+    """A damaged version is removed by hand, and a publisher that writes no index takes its number."""
+    repository = Repository(str(tmp_path), "churn")
+    add(repository, "a")
+    files.remove(add(repository, "b").uri)
+    (tmp_path / "churn/_shardline/2.json").unlink()
+    index = tmp_path / "churn/_shardline/models.json"
+    outdated = index.read_bytes()
+    assert add(repository, "c").number == 2
+    index.write_bytes(outdated)
+    assert repository.last_mention("b") is None

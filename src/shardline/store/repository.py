@@ -150,7 +150,9 @@ class Repository:
     def last_mention(self, model: str) -> Version | None:
         """The newest claim that holds a model, or that withdrew it."""
         numbers = [number for number, models in self._models_by_claim().items() if model in models]
-        return self._claim(max(numbers)) if numbers else None
+        claims = map(self._claim, reversed(numbers))
+        # A damaged claim may have been removed by hand, and its number taken again since the index was written.
+        return next((claim for claim in claims if model in claim.models_named), None)
 
     def history(self) -> Iterator[Version]:
         """All claims, the newest first: also those of versions that were removed, or never finished."""
