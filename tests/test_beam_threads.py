@@ -28,6 +28,12 @@ def test_a_shuffle_keeps_its_order_and_raises_the_first_failure(options, tmp_pat
         beam.shuffle("s", [1, -2, -3], scatter, gather)
 
 
+@pytest.mark.slow
+def test_the_local_runner_may_start_processes(tmp_path):
+    settings = BeamSettings(workers=1, options={"direct_running_mode": "multi_processing"})
+    assert Beam(settings, str(tmp_path)).map("m", [3, -1], abs) == [3, 1]
+
+
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [

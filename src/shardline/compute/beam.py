@@ -63,7 +63,7 @@ class Beam:
         if not tasks:
             return [], {}
         folder = files.join(self.scratch, uuid.uuid4().hex)
-        requirements = None if self.settings.is_local else Requirements(files.join(folder, "running"))
+        requirements = None if self.settings.in_process else Requirements(files.join(folder, "running"))
         job = BeamJob(activity, len(tasks) + keys, folder, scatter, gather, requirements)
         try:
             with job.running():

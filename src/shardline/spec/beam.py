@@ -52,6 +52,11 @@ class BeamSettings(Section):
         return self.runner.lower().startswith("fnapi")
 
     @property
+    def in_process(self) -> bool:
+        """Whether the workers are threads of the step's own process."""
+        return self.is_local and self.options.get("direct_running_mode") != "multi_processing"
+
+    @property
     def in_threads(self) -> bool:
         """Whether plain threads do the work. They give what Beam's local runner gives, and take no time to start."""
         return self.is_local and not self.options
