@@ -48,14 +48,23 @@ def clear() -> None:
     OUT.mkdir(parents=True)
 
 
+def warm(source: Path) -> None:
+    """Read the file, or whichever route came first would pay for bringing it into the page cache."""
+    with open(source, "rb") as stream:
+        while stream.read(2**24):
+            pass
+
+
 def ours(source: Path, format: str, features: dict = FEATURES, **more: object) -> Cost:
     clear()
+    warm(source)
     (OUT / "pipeline.yaml").write_text(json.dumps(pipeline(source, features, shards={"format": format}, **more)))
     return measure([sys.executable, "-m", "shardline", "run", OUT / "pipeline.yaml", "--until", "transform"])
 
 
 def peer(name: str, source: Path, python: object = sys.executable) -> Cost:
     clear()
+    warm(source)
     return measure([python, HERE / f"click_log_{name}.py", source, OUT])
 
 

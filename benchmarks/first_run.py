@@ -7,7 +7,6 @@ So a second peer imports TensorFlow and Keras as a run does, with less than half
 """
 
 import argparse
-import compileall
 import statistics
 import sys
 import tempfile
@@ -17,8 +16,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 from measuring import Cost, measure
-
-import shardline
 
 ROWS = 7000
 SHARDLINE = [sys.executable, "-m", "shardline"]
@@ -85,8 +82,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3, help="The figures are the medians of this many rounds.")
     arguments = parser.parse_args()
-    # An installed package has its bytecode, as TensorFlow has. A checkout may not.
-    compileall.compile_dir(Path(shardline.__file__).parent, quiet=1)
 
     table = customers()
     costs: dict[str, list[Cost]] = {name: [] for name in [*PEERS, *JOBS]}

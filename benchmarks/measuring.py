@@ -1,5 +1,6 @@
 """What a command costs, from the start of its process to the end."""
 
+import compileall
 import math
 import os
 import subprocess
@@ -8,6 +9,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -73,10 +75,17 @@ def _shared_bytes(process: psutil.Process) -> int:
     return 0
 
 
+@cache
+def _compile_our_bytecode() -> None:
+    """An installed package has its bytecode, as the peers have. A checkout may not."""
+    compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
+
+
 def measure(
     command: Sequence[object], memory_cap: float = math.inf, expected_status: int = 0, time_cap: float = math.inf
 ) -> Cost:
     """A command that goes over `memory_cap` gigabytes is killed. Past `time_cap` seconds, TimeoutError is raised."""
+    _compile_our_bytecode()
     os.sync()  # Or this command would pay for writing back the last one's files.
     with tempfile.TemporaryFile() as log:
         started = time.monotonic()

@@ -40,6 +40,7 @@ RETURNED = [
     "features.schema.Label",
 ]
 INTERNAL = {"Version.open", "Version.stored", "Shards.blocks", "Label.field", "Schema.inputs", "Schema.fields"}
+INTERNAL |= {"Version.models_named"}
 INTERNAL |= {f"ModelSpec.{name}" for name in ("of", "named", "in_order")}
 
 

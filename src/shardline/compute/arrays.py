@@ -12,6 +12,9 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 T = TypeVar("T")
 
 _CELLS_PER_GROUP = 2**14
+# The places of a simple array's buffers.
+_VALIDITY = 0
+_VALUES = 1
 
 
 def whole(column: Column) -> pa.Array:
@@ -26,12 +29,16 @@ def mask(column: Column) -> NDArray[np.bool_]:
     values = whole(column)
     if values.null_count:
         values = values.fill_null(False)
-    if not len(values):
+    return _bits(values, _VALUES)
+
+
+def _bits(array: pa.Array, buffer: int) -> NDArray[np.bool_]:
+    """One of the array's bitmaps, with a truth value for each row."""
+    if not len(array):
         return np.empty(0, bool)
-    _, bits = values.buffers()
-    first_byte, first_bit = divmod(values.offset, 8)
-    packed = np.frombuffer(bits, np.uint8, offset=first_byte)
-    return np.unpackbits(packed, count=first_bit + len(values), bitorder="little")[first_bit:].view(bool)
+    first_byte, first_bit = divmod(array.offset, 8)
+    packed = np.frombuffer(array.buffers()[buffer], np.uint8, offset=first_byte)
+    return np.unpackbits(packed, count=first_bit + len(array), bitorder="little")[first_bit:].view(bool)
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -81,8 +88,10 @@ def filled(integers: pa.Array, fill: int) -> NDArray[Any]:
 
 def _stored(numbers: pa.Array) -> NDArray[Any]:
     """The numbers as they lie in memory, where a null's place may hold anything."""
-    _, data = numbers.buffers()
-    return pa.Array.from_buffers(numbers.type, len(numbers), [None, data], offset=numbers.offset).to_numpy()
+    kind = numbers.type
+    letter = "f" if pa.types.is_floating(kind) else "i" if pa.types.is_signed_integer(kind) else "u"
+    dtype = np.dtype(f"{letter}{kind.byte_width}")
+    return np.frombuffer(numbers.buffers()[_VALUES], dtype, len(numbers), numbers.offset * dtype.itemsize)
 
 
 def _with_nulls(values: NDArray[Any], valid: NDArray[np.bool_], kind: pa.DataType) -> pa.Array:
@@ -118,6 +127,8 @@ def end_to_end(function: Callable[[pa.Array], NDArray[Any]], parts: Sequence[pa.
 
 def is_valid(values: pa.Array) -> NDArray[np.bool_]:
     """Which rows are not null."""
+    if values.null_count and pa.types.is_primitive(values.type) and not pa.types.is_null(values.type):
+        return _bits(values, _VALIDITY)
     return mask(values.is_valid())
 
 

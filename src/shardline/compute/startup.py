@@ -1,10 +1,14 @@
 """Savings that change the whole process, and so are made only in our own command and its children."""
 
+import ctypes
 import gc
 import os
+import platform
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+
+from shardline.compute import machine
 
 # Beam tries to import each of these, and does without any that is missing. A local run uses none.
 _BEAMS_CLIENTS = (
@@ -23,6 +27,8 @@ OpenMP counts turns of a loop. OpenBLAS waits for 2 to this power in cycles, and
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 _MILLISECONDS_BEFORE_PURGE = 5000
+_CORES_PER_ARENA = 2
+_M_ARENA_MAX = -8
 
 _claimed = False
 
@@ -37,6 +43,13 @@ def claim_process() -> None:
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", str(_MILLISECONDS_BEFORE_PURGE))
     for name, value in SHORT_SPINS.items():
         os.environ.setdefault(name, value)
+    _share_freed_memory()
+
+
+def _share_freed_memory() -> None:
+    """glibc gives each thread an arena, and what one step's threads have freed is then of no use to the next's."""
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, max(1, machine.cores() // _CORES_PER_ARENA))
 
 
 def claim_child() -> None:

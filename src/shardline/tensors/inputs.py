@@ -190,13 +190,15 @@ def as_text(values: arrays.Column) -> Text:
         return _concatenate([as_text(chunk) for chunk in values.chunks])
     encoded = arrays.encoded(values)
     entries = encoded.dictionary
-    texts = entries.cast(pa.string())
+    texts = entries if entries.type == pa.string() else entries.cast(pa.string())
     if pa.types.is_floating(entries.type):
         fits_int64 = pc.and_(pc.equal(pc.floor(entries), entries), pc.less(pc.abs(entries), 2.0**63))
         texts = pc.if_else(fits_int64, entries.cast(pa.int64(), safe=False).cast(pa.string()), texts)
         texts = pc.if_else(pc.is_finite(entries), texts, "")
+    if texts.null_count:
+        texts = texts.fill_null("")
     # `arrays.codes` gives nulls the place after the last entry.
-    return Text(arrays.codes(encoded), pa.concat_arrays([texts.fill_null(""), pa.array([""])]))
+    return Text(arrays.codes(encoded), pa.concat_arrays([texts, pa.array([""])]))
 
 
 def _concatenate(parts: list[Text]) -> Text:

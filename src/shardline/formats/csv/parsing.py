@@ -16,7 +16,7 @@ from shardline.wording import counted
 
 _DECODED_AT_ONCE = 2**14
 # Arrow turns rows into columns twice as fast when a piece fits the processor's cache.
-_SMALLEST_PIECE = 2**18
+_SMALLEST_PIECE = 2**20
 _PIECE_PER_COLUMN = 2**12
 
 
