@@ -3,6 +3,7 @@
 import compileall
 import math
 import os
+import resource
 import subprocess
 import tempfile
 import time
@@ -111,4 +112,7 @@ def measure(
         raise SystemExit(f"{command} ended with status {status}:\n{output}")
     # `wait4` is exact, but misses each process that its parent did not wait for. Samples miss only the last moments.
     cpu = max(usage.ru_utime + usage.ru_stime, tree.cpu)
-    return Cost(cpu, wall, max(tree.peak_bytes, usage.ru_maxrss * 1024) / 1e9, output)
+    # A child starts with this process's peak as its own, so `ru_maxrss` tells of the child only if it is higher.
+    is_own_peak = usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak_bytes = max(tree.peak_bytes, usage.ru_maxrss * 1024 if is_own_peak else 0)
+    return Cost(cpu, wall, peak_bytes / 1e9, output)
