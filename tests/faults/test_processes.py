@@ -66,7 +66,7 @@ def test_a_signal_stops_work_that_would_take_long(tmp_path, how):
     night = Night(tmp_path / "second", train={"epochs": 10**6, "patience": 10**6, "workers": 2})
     with night.started() as process:
         wait_until(lambda: any(night.folder.glob("work/root/_checkpoints/*/checkpoint.npz")), "an epoch to end")
-        assert len(night.processes()) == 3
+        assert len(night.processes()) == 4  # The run, its two workers, and the process that one is a fork of.
         interrupt(process, how)
 
 
