@@ -48,7 +48,7 @@ def fails_when_a_worker_freezes(folder, framework, stall_timeout):
         os.kill(pids[1], signal.SIGSTOP)
         _, err = step.communicate(timeout=600)
     assert step.returncode == 1
-    assert "a rerun resumes from the last checkpoint" in err
+    assert "a rerun resumes from the last checkpoint" in err, err
     assert list((folder / "root").glob("_checkpoints/*/checkpoint.npz"))
     assert_gone(pids)
     return err

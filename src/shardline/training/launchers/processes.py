@@ -40,7 +40,8 @@ def run_workers(
             library="keras" if is_keras_on_cpu else None,
         )
     except ShardlineError as error:
-        if type(error) is ShardlineError:  # Its subclasses name causes that a restart would not mend.
+        # The other subclasses name causes that a restart would not mend.
+        if type(error) in (ShardlineError, process.StalledError):
             raise LostWorkerError(str(error)) from None
         raise
     return results[0]
