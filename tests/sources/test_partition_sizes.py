@@ -10,12 +10,14 @@ import pyarrow.parquet as pq
 import pytest
 
 from shardline import InputError
+from shardline.compute.beam import Beam
 from shardline.detection import documents, text_files
 from shardline.formats.csv import blocks, records
 from shardline.formats.csv import reader as csv_reader
 from shardline.formats.documents import source as document_source
 from shardline.sources import landing
 from shardline.sources.reader import Reader
+from shardline.spec.beam import BeamSettings
 from shardline.spec.source import SourceSettings
 from shardline.store.cache import Attempt
 from shardline.tables.source import detected_settings
@@ -31,13 +33,6 @@ COLUMNS = [
     (["01/02/2026", "03/03/2026"], ["13/02/2026", "02/13/2026", "soon", "2026-01-31 08:00"]),
     ([""], ["7", "2026-01-31", "word", "true", "1.5"]),
 ]
-
-
-class InOrder:
-    """A runner that does each task in turn. Starting Beam for every reading would take minutes."""
-
-    def map(self, activity, tasks, work):
-        return [json.loads(json.dumps(work(task))) for task in tasks]
 
 
 @pytest.fixture(autouse=True)
@@ -113,7 +108,7 @@ def outcome(path, root, **settings):
     attempt = Attempt(str(root), "work", "work")
     try:
         reader = Reader.open(SourceSettings(uri=str(path), **settings), {})
-        landed = landing.land(reader, attempt, InOrder())
+        landed = landing.land(reader, attempt, Beam(BeamSettings(workers=1), attempt.scratch))
     except InputError:
         return None
     paths = [Path(attempt.uri, file.path) for file in landed.files]
