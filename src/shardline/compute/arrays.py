@@ -12,6 +12,7 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 T = TypeVar("T")
 
 _CELLS_PER_GROUP = 2**14
+_FEWEST_ROWS_TAKEN_BY_NUMPY = 2**14
 # The places of a simple array's buffers.
 _VALIDITY = 0
 _VALUES = 1
@@ -89,7 +90,12 @@ def filled(integers: pa.Array, fill: int) -> NDArray[Any]:
 def _stored(numbers: pa.Array) -> NDArray[Any]:
     """The numbers as they lie in memory, where a null's place may hold anything."""
     kind = numbers.type
-    letter = "f" if pa.types.is_floating(kind) else "i" if pa.types.is_signed_integer(kind) else "u"
+    if pa.types.is_floating(kind):
+        letter = "f"
+    elif pa.types.is_signed_integer(kind):
+        letter = "i"
+    else:
+        letter = "u"
     dtype = np.dtype(f"{letter}{kind.byte_width}")
     return np.frombuffer(numbers.buffers()[_VALUES], dtype, len(numbers), numbers.offset * dtype.itemsize)
 
@@ -101,7 +107,7 @@ def _with_nulls(values: NDArray[Any], valid: NDArray[np.bool_], kind: pa.DataTyp
 
 def take_rows(table: pa.Table, rows: NDArray[np.intp]) -> pa.Table:
     """`Table.take`, which for a long column with nulls is three times as slow as NumPy on its values and its mask."""
-    if len(table) < _CELLS_PER_GROUP:
+    if len(table) < _FEWEST_ROWS_TAKEN_BY_NUMPY:
         return table.take(rows)
     return pa.table([_take(whole(column), rows) for column in table.columns], schema=table.schema)
 
@@ -125,11 +131,12 @@ def end_to_end(function: Callable[[pa.Array], NDArray[Any]], parts: Sequence[pa.
     return np.split(function(pa.concat_arrays(parts)), ends[:-1])
 
 
-def is_valid(values: pa.Array) -> NDArray[np.bool_]:
+def is_valid(column: Column) -> NDArray[np.bool_]:
     """Which rows are not null."""
-    if values.null_count and pa.types.is_primitive(values.type) and not pa.types.is_null(values.type):
-        return _bits(values, _VALIDITY)
-    return mask(values.is_valid())
+    is_simple = isinstance(column, pa.Array) and pa.types.is_primitive(column.type)
+    if is_simple and column.null_count and not pa.types.is_null(column.type):
+        return _bits(column, _VALIDITY)
+    return mask(column.is_valid())
 
 
 def keep_entries(array: pa.DictionaryArray, keep: NDArray[np.bool_]) -> pa.DictionaryArray:
@@ -144,14 +151,8 @@ def keep_entries(array: pa.DictionaryArray, keep: NDArray[np.bool_]) -> pa.Dicti
 def compact(array: pa.DictionaryArray) -> pa.DictionaryArray:
     """Drop the dictionary's unused entries."""
     entries = len(array.dictionary)
-    row_codes = codes(array).astype(np.intp)
-    is_used = np.bincount(row_codes, minlength=entries + 1)[:entries] > 0
-    if is_used.all():
-        return array
-    places = np.zeros(entries + 1, np.int32)
-    places[np.flatnonzero(is_used)] = np.arange(np.count_nonzero(is_used))
-    indices = _with_nulls(places.take(row_codes), is_valid(array.indices), pa.int32())
-    return pa.DictionaryArray.from_arrays(indices, array.dictionary.filter(is_used), safe=False)
+    uses = np.bincount(codes(array), minlength=entries + 1)[:entries]
+    return keep_entries(array, uses > 0)
 
 
 def try_cast(values: pa.Array, kind: pa.DataType) -> pa.Array:

@@ -38,7 +38,7 @@ class Sample:
         counted = [pc.value_counts(column) for column in table.columns]
         pairs = pa.chunked_array(counted, pa.struct({"values": pa.string(), "counts": pa.int64()})).combine_chunks()
         owners = np.repeat(np.arange(len(counted)), [len(values) for values in counted])
-        filled = arrays.mask(pairs.field("values").is_valid())
+        filled = arrays.is_valid(pairs.field("values"))
         pairs = pairs.filter(filled)
         values = pc.utf8_trim_whitespace(pairs.field("values"))
         present = ~arrays.is_among(values, ("", *cells.MISSING_OTHERWISE, *settings.null_values))

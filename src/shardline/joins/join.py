@@ -136,7 +136,7 @@ class Join:
             return rows
         is_complete = np.ones(len(table), bool)
         for column in required:
-            is_complete &= arrays.mask(column.is_valid())
+            is_complete &= arrays.is_valid(column)
         return rows.filter(is_complete)
 
 

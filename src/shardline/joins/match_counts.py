@@ -43,7 +43,7 @@ def of_part(ours: pa.Table, ages: pa.ChunkedArray, times: pa.ChunkedArray | None
     has_key = np.ones(len(ours), bool)
     for column in ours.columns:
         if column.null_count:
-            has_key &= arrays.mask(column.is_valid())
+            has_key &= arrays.is_valid(column)
 
     counts = []
     for day, is_counted in _rows_by_day(times, len(ours)).items():
@@ -65,7 +65,7 @@ def _rows_by_day(times: pa.ChunkedArray | None, rows: int) -> dict[int | None, N
     masks: dict[int | None, NDArray[np.bool_]] = {None: np.ones(rows, bool)}
     if times is None or times.null_count == rows:  # A column with no value may have any type.
         return masks
-    has_time = arrays.mask(times.is_valid())
+    has_time = arrays.is_valid(times)
     days = as_times(times) // MICROSECONDS_PER_DAY
     last_day = int(days[has_time].max())
     for day in range(last_day, last_day - _LAST_DAYS, -1):

@@ -90,7 +90,7 @@ class Matcher:
         if aggregate.where is None and not values.null_count:
             return Frame(values, times, windows, at)
 
-        is_counted = arrays.mask(values.is_valid())
+        is_counted = arrays.is_valid(values)
         if aggregate.where is not None:
             is_counted = is_counted & arrays.mask(self._column(condition_column(aggregate.where), places))
         counted_before = np.concatenate(([0], is_counted.cumsum()))

@@ -74,7 +74,7 @@ class _Matching:
         is_of_labels = chunk.split == ALL
         columns = self.label_columns if is_of_labels else self.row_columns
         table = chunk.read(columns).cast(columns)
-        has_key = np.logical_and.reduce([arrays.mask(column.is_valid()) for column in self._keys(table)])
+        has_key = np.logical_and.reduce([arrays.is_valid(column) for column in self._keys(table)])
         keyed = table.filter(has_key)
         bucket_of_row = keys.hashes(self._keys(keyed)) % np.uint64(self.buckets)
         for bucket in np.unique(bucket_of_row):

@@ -94,7 +94,7 @@ def _of_text(text: Text, known: Categories | None, respell: bool) -> tuple[Text,
     if respell:
         places = np.flatnonzero(is_unknown)
         meant = known.meant_by(entries.take(places))
-        matched = places[arrays.mask(meant.is_valid())]
+        matched = places[arrays.is_valid(meant)]
         if len(matched):
             census.respelled = int(counts[matched].sum())
             census.respelled_example = (entries[matched[0]].as_py(), meant.drop_null()[0].as_py())

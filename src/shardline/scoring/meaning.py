@@ -103,7 +103,7 @@ class Meaning:
             converted = self._lists(values, target)
         else:
             converted = self._scalars(values, target)
-        return cells.Typed(converted, arrays.mask(converted.is_null()) & arrays.mask(values.is_valid()))
+        return cells.Typed(converted, arrays.mask(converted.is_null()) & arrays.is_valid(values))
 
     def complaint(self, value: pa.Scalar) -> tuple[str, str]:
         """Why a value is bad, and what to do about it."""

@@ -20,9 +20,10 @@ def empty(count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 def read(uri: str) -> pa.Buffer:
     """A whole file. A remote one stays where its client has put it."""
-    if "://" in uri:
+    path = files.local_path(uri)
+    if path is None:
         return pa.py_buffer(files.read(uri))
-    with pa.OSFile(uri, memory_pool=_pool()) as stream:
+    with pa.OSFile(str(path), memory_pool=_pool()) as stream:
         return stream.read_buffer()
 
 

@@ -12,6 +12,7 @@ from shardline.features.plan import Plan
 from shardline.spec.export import candidates
 from shardline.spec.features import FeatureSettings
 from shardline.spec.pipeline import Pipeline
+from shardline.steps.checks import unused_columns
 from shardline.tasks import label_fitting
 from shardline.tasks.label_column import LabelColumn
 from shardline.validation.part_profile import profile_ahead
@@ -25,7 +26,7 @@ def summarisers(pipeline: Pipeline, unseen: Collection[str]) -> list[Summariser]
     features = pipeline.features
     if pipeline.may_run("transform") and not features.plan and not features.module:
         label = pipeline.label
-        unused = [pipeline.split.column, label.weight, *label.grouped_by]
+        unused = unused_columns(label, pipeline.split.column)
         has_folds = cross_validates(pipeline)
         design_plan = partial(_design, features, label.column, unused, unseen, has_folds)
         chosen.append(FitAhead(label, design_plan, ("train", "validation") if has_folds else ("train",)))

@@ -13,7 +13,7 @@ from shardline.export.base import format_named
 from shardline.features import design
 from shardline.features.plan import Plan
 from shardline.spec import combinations
-from shardline.spec.features import FeatureSettings
+from shardline.spec.features import FeatureSettings, LabelSettings
 from shardline.spec.params import fill
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.split import SPLITS
@@ -36,10 +36,15 @@ def check_columns(pipeline: Pipeline, schema: pa.Schema, unseen: Collection[str]
         plan = reused_plan(pipeline, schema)
     else:
         label = label_fitting.unfitted(pipeline.label.column)
-        unused = [pipeline.split.column, pipeline.label.weight, *pipeline.label.grouped_by]
+        unused = unused_columns(pipeline.label, pipeline.split.column)
         checked = _worth_checking(pipeline.features, schema, {label.column, *unused})
         plan = design.design(pipeline.features, checked, label, unused, unseen).plan
     check_exportable(pipeline, plan)
+
+
+def unused_columns(label: LabelSettings, split_column: str | None) -> list[str | None]:
+    """Those that have another job, and so get no default feature."""
+    return [split_column, label.weight, *label.grouped_by]
 
 
 @contextmanager

@@ -181,8 +181,7 @@ class Transform(Job):
 
     @property
     def unused_columns(self) -> list[str | None]:
-        """Those that have another job, and so get no default feature."""
-        return [self._split_settings.get("column"), self.pipeline.label.weight, *self.pipeline.label.grouped_by]
+        return checks.unused_columns(self.pipeline.label, self._split_settings.get("column"))
 
     def _carried(self) -> Carried:
         """A model that cuts folds must cut them as the splits were cut, so it gets their key or their time.

@@ -113,7 +113,7 @@ def classify(values: pa.Array) -> NDArray[np.str_]:
     for kind in VALUE_KINDS[:-1]:
         if not len(unclassified):
             break
-        fits = arrays.mask(parse(values.take(unclassified), kind).is_valid())
+        fits = arrays.is_valid(parse(values.take(unclassified), kind))
         kinds[unclassified[fits]] = kind
         unclassified = unclassified[~fits]
     return kinds
@@ -170,7 +170,7 @@ def _doubts(texts: pa.Array, plain: pa.Array, values: pa.Array, column: Column) 
         doubtful["no zone"] = arrays.contains(plain, f"^{_DATE}({_CLOCK})?$")
     if column.kind in _NUMBERS and column.decimal_assumed:
         doubtful["comma"] = arrays.contains(texts, r"^\D?\d{1,3},\d{3}\D?$")
-    converted = arrays.mask(values.is_valid())
+    converted = arrays.is_valid(values)
     places = {cause: np.flatnonzero(mask & converted) for cause, mask in doubtful.items()}
     return {cause: texts[int(rows[0])].as_py() for cause, rows in places.items() if len(rows)}
 

@@ -86,7 +86,7 @@ class Conformer:
             raise SettingError(("source", "types", field.name), problem) from None
         if values.null_count == native.null_count:
             return cells.Typed(values)
-        return cells.Typed(values, bad=arrays.mask(values.is_null()) & arrays.mask(native.is_valid()))
+        return cells.Typed(values, bad=arrays.mask(values.is_null()) & arrays.is_valid(native))
 
     def _convert_text(self, native: pa.Array, field: pa.Field) -> cells.Typed:
         settings = self.settings

@@ -143,7 +143,7 @@ def _text_words(texts: pa.Array) -> U64:
         arrays.try_cast(arrays.matching(texts, _DAY + _CLOCK + _ZONE), pa.timestamp("us", "UTC")),
     )
     for values in readings:
-        words[places[arrays.mask(values.is_valid())]] = _words(values.drop_null())
+        words[places[arrays.is_valid(values)]] = _words(values.drop_null())
     truths = arrays.matching(pc.ascii_lower(texts), "true|false")
-    words[places[arrays.mask(truths.is_valid())]] = fingerprint(truths.drop_null())
+    words[places[arrays.is_valid(truths)]] = fingerprint(truths.drop_null())
     return words

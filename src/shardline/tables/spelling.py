@@ -84,7 +84,7 @@ def date_orders(texts: pa.Array) -> NDArray[np.str_]:
     shows_month = (second > 12) & (first <= 12)
     is_ambiguous = (first != second) & (first <= 12)
     conditions = [shows_day, shows_month, is_ambiguous]
-    orders[arrays.mask(parts.is_valid())] = np.select(conditions, ["day", "month", "unsettled"], "")
+    orders[arrays.is_valid(parts)] = np.select(conditions, ["day", "month", "unsettled"], "")
     return orders
 
 

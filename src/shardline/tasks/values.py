@@ -18,7 +18,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 def is_labelled(values: pa.Array) -> Array:
     """Which rows have a label: a text that is not empty, a number that float32 can hold, or any list."""
     if arrays.is_list(values.type):
-        return arrays.mask(values.is_valid())
+        return arrays.is_valid(values)
     if arrays.is_text(values.type):
         text = inputs.as_text(values)
         return text.map(arrays.mask(pc.not_equal(text.dictionary, "")))

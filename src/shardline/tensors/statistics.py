@@ -228,7 +228,7 @@ class Counts(Statistic):
         from shardline.compute import arrays
 
         is_missing = arrays.mask(pc.equal(merged["value"], self.missing))
-        is_value = arrays.mask(merged["value"].is_valid()) & ~is_missing
+        is_value = arrays.is_valid(merged["value"]) & ~is_missing
         is_frequent = is_value & (merged["count"].to_numpy() >= self.min_count)
         candidates = merged.filter(is_frequent)
         order = [("count", "descending"), ("value", "ascending")]

@@ -73,7 +73,7 @@ class Correlator:
 
     def __init__(self, label: pa.Array) -> None:
         if arrays.is_list(label.type):
-            self.labelled = arrays.mask(label.is_valid())
+            self.labelled = arrays.is_valid(label)
             self._terms = _terms_of_sets(label)
         else:
             ranked = Ranked(label)

@@ -69,7 +69,7 @@ def decode(raw: pa.Array, target: pa.DataType, null_values: tuple[str, ...] = ()
     # Each step has turned the values that it could not take into nulls.
     if values.null_count == raw.null_count:
         return Decoded(values, None, lost)
-    bad = arrays.mask(values.is_null()) & arrays.mask(raw.is_valid())
+    bad = arrays.mask(values.is_null()) & arrays.is_valid(raw)
     return Decoded(values, bad, lost)
 
 
@@ -90,7 +90,7 @@ def _decode_json_lists(texts: pa.Array, target: pa.DataType, null_values: tuple[
     """A list may travel as a JSON array of strings. Any other text is bad."""
     lists = pa.array(map(_json_list, texts.to_pylist()), pa.list_(pa.string()))
     decoded = _decode_lists(lists, target, null_values)
-    bad = arrays.mask(lists.is_null()) & arrays.mask(texts.is_valid())
+    bad = arrays.mask(lists.is_null()) & arrays.is_valid(texts)
     if decoded.bad is not None:
         bad |= decoded.bad
     return Decoded(decoded.values, bad, decoded.lost)
@@ -132,7 +132,7 @@ def _parsed_leniently(texts: pa.Array, target: pa.DataType, lost: Losses) -> pa.
 
 def _count_rounded(texts: pa.Array, floats: pa.Array) -> int:
     """How many of the numbers have other digits as floats."""
-    is_long = arrays.mask(pc.greater(pc.binary_length(texts), _DIGITS_ALWAYS_KEPT)) & arrays.mask(floats.is_valid())
+    is_long = arrays.mask(pc.greater(pc.binary_length(texts), _DIGITS_ALWAYS_KEPT)) & arrays.is_valid(floats)
     if not is_long.any():
         return 0
     given = _significant_digits(texts.filter(is_long))
@@ -177,7 +177,7 @@ def _durations(intervals: pa.Array, lost: Losses) -> pa.Array:
     """Lengths of time from months, days and nanoseconds. In quarters of a day, a year is a whole number."""
     first_byte = intervals.offset * _INTERVAL_LAYOUT.itemsize
     parts = np.frombuffer(intervals.buffers()[1], _INTERVAL_LAYOUT, len(intervals), first_byte)
-    is_present = arrays.mask(intervals.is_valid())
+    is_present = arrays.is_valid(intervals)
     all_months = parts["months"].astype(np.int64)
     lost[MONTHS] += int(np.count_nonzero(all_months[is_present]))
 

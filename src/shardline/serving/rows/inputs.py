@@ -138,7 +138,7 @@ class InputMaker:
         """A null stands for a list whose items are all missing."""
         tensor = np.full(shape, "" if self.input.dtype == "string" else np.nan, self.dtype)
         are_unknown = np.zeros(shape, bool)
-        present = np.flatnonzero(arrays.mask(values.is_valid()))
+        present = np.flatnonzero(arrays.is_valid(values))
         if len(present):
             with renumbering(present.tolist()):
                 tensor[present], are_unknown[present] = self.made_of(values.take(present))
@@ -155,7 +155,7 @@ class InputMaker:
             is_wrong = arrays.mask(pc.not_equal(pc.list_value_length(lists), length))
             if is_wrong.any():
                 raise self._misfit(int(rows[is_wrong.argmax()]), values)
-            rows = np.repeat(rows[arrays.mask(lists.is_valid())], length)
+            rows = np.repeat(rows[arrays.is_valid(lists)], length)
             lists = lists.flatten()
 
     def _refuse_first_misfit(self, values: pa.Array) -> NoReturn:
