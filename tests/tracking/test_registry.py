@@ -64,6 +64,19 @@ def test_overlapping_updates_leave_one_version(client, tracker, repository):
     assert client.get_model_version_by_alias(tracker.model, "champion").tags["shardline.version"] == "1"
 
 
+def test_an_alias_that_another_run_creates_at_the_same_moment_is_set_again(client, tracker, repository):
+    class Overtaken(mlflow.MlflowClient):
+        def set_registered_model_alias(self, name, alias, version):
+            is_new = alias not in self.get_registered_model(name).aliases
+            super().set_registered_model_alias(name, alias, "1" if is_new else version)
+            if is_new:
+                raise mlflow.MlflowException("UNIQUE constraint failed")
+
+    update(Overtaken(), tracker, repository)
+    champion = client.get_model_version_by_alias(tracker.model, "champion")
+    assert champion.tags["shardline.version"] == str(repository.numbers()[-1]) != "1"
+
+
 def test_overlapping_updates_leave_one_run(client, tracker):
     journal = next(iter(journals(str(SAMPLE / "root"))))
     run = RunRecord(journal, journal.entries(), has_ended=True)

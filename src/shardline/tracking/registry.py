@@ -2,11 +2,13 @@
 
 import tempfile
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
 
 from shardline import progress
 from shardline.errors import InputError
@@ -51,7 +53,11 @@ class Registry:
         copies = _copies_of(served, self._registered())
         if not copies:  # It was published a moment ago, by a run that will register it.
             return []
-        self._client.set_registered_model_alias(self._name, self._tracker.alias, copies[0].version)
+        set_alias = partial(self._client.set_registered_model_alias, self._name, self._tracker.alias, copies[0].version)
+        try:
+            set_alias()
+        except MlflowException:  # Of two runs that create the alias at once, MLflow refuses one. Now it exists.
+            set_alias()
         return [f"models:/{self._name}@{self._tracker.alias} is version {served.number}"]
 
     def _registered(self) -> list[ModelVersion]:
