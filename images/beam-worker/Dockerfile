@@ -1,6 +1,6 @@
 # A worker for Dataflow, Flink and Spark: one of our images, started by Beam's own boot program.
 # The SDK's version must be that of apache-beam in requirements/image-data.txt.
-ARG BASE_IMAGE=localhost/shardline-onnx:0.1.0
+ARG BASE_IMAGE=localhost/shardline-onnx:0.2.0
 ARG SDK_IMAGE=apache/beam_python3.11_sdk:2.78.0
 
 FROM ${SDK_IMAGE} AS sdk

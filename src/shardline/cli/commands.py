@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 from rich.text import Text
 
-from shardline.cli import delivering, doctor, history, orchestrators, running, serving
+from shardline.cli import delivering, doctor, history, orchestrators, running, sample, serving
 from shardline.cli.terminal import console, short
 from shardline.errors import GateError, ShardlineError
 from shardline.spec.urls import redacted
@@ -34,6 +34,7 @@ app.add_typer(serving.app)
 app.add_typer(doctor.app)
 app.add_typer(history.app)
 app.add_typer(orchestrators.app)
+app.add_typer(sample.app)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,1 @@
+"""Made-up tables, on which the examples of the manual run."""
