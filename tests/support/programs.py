@@ -114,6 +114,11 @@ def free_port():
         return server.getsockname()[1]
 
 
+def accepts_connections(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def wait_until(ready, what, seconds=120):
     deadline = time.monotonic() + seconds
     while not (result := ready()):
@@ -130,8 +135,7 @@ def serving(command, port, log, **options):
 
     def answers():
         assert process.poll() is None, Path(log).read_text()
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
+        return accepts_connections(port)
 
     try:
         wait_until(answers, command[0], 300)
