@@ -21,7 +21,7 @@ def described_fields(section: type[BaseModel]) -> dict[str, FieldInfo]:
     docstrings: dict[str, str | None] = {}
     for owner in reversed(section.__mro__):
         if issubclass(owner, BaseModel) and owner is not BaseModel:
-            docstrings |= _docstrings(owner)
+            docstrings |= attribute_docstrings(owner)
     fields = {}
     for name, field in section.model_fields.items():
         fields[name] = copy.copy(field)
@@ -38,7 +38,7 @@ def describe(section: type[BaseModel], schema: JsonSchemaValue) -> None:
 
 
 @cache
-def _docstrings(owner: type) -> dict[str, str | None]:
+def attribute_docstrings(owner: type) -> dict[str, str | None]:
     """For each attribute that the class itself declares, the text that follows it."""
     try:
         (definition,) = ast.parse(textwrap.dedent(inspect.getsource(owner))).body
