@@ -65,6 +65,15 @@ def test_trees_are_as_accurate_as_tf_idf_with_logistic_regression(tmp_path, topi
     assert accuracy(run.model, table) > peer_accuracy(table) - 0.015
 
 
+@pytest.mark.parametrize(
+    "train", [{"model": "gbdt"}, {"model": "ensemble", "trials": 1, "folds": 3}], ids=lambda train: train["model"]
+)
+def test_trees_learn_from_text_when_a_multiclass_label_has_two_classes(tmp_path, train):
+    table = tickets(topics=2).drop(["cost"])
+    run = models.run(pipeline(tmp_path, table, {"column": "topic", "task": "multiclass"}, train))
+    assert accuracy(run.model, table) > peer_accuracy(table) - 0.03
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "train",

@@ -7,6 +7,7 @@ from functools import reduce
 from operator import add
 from typing import Any
 
+from shardline.models.gbdt.targets import targets_of
 from shardline.models.matrix.layout import Matrix
 from shardline.tasks.label import Label
 from shardline.tensors import expr
@@ -24,6 +25,7 @@ class TextStart:
         self.places = matrix.text_places if label.is_one_class else []
         """For each text, the columns that hold its logits. Empty where boosting starts as it always does."""
         self._is_alone = len(self.places) == len(matrix.parts)
+        self._is_softmax_of_two = bool(self.places) and targets_of(label)[0].parameters.get("num_class") == 2
 
     def __bool__(self) -> bool:
         return bool(self.places)
@@ -37,7 +39,10 @@ class TextStart:
     def expression(self, feed: str) -> expr.Expr:
         """The float64 logits `[rows, outputs]`, from the feed that holds the matrix."""
         values = expr.cast(expr.feed(feed), "float64")
-        return reduce(add, [expr.take_columns(values, places) for places in self.places])
+        logits = reduce(add, [expr.take_columns(values, places) for places in self.places])
+        if self._is_softmax_of_two:  # A text has only the second class's logit, so the first gets 0.
+            return logits * expr.constants([0, 1])
+        return logits
 
     def logits(self, values: Array) -> Array | None:
         if not self:
