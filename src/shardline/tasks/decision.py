@@ -50,7 +50,7 @@ class Calibrator(BaseModel, frozen=True, defer_build=True):
 
     def __call__(self, scores: Array) -> Array:
         """`apply`, in NumPy."""
-        from shardline.tasks.numpy_ops import NumpyOps
+        from shardline.tasks.backends.numpy import NumpyOps
 
         probabilities: Array = self.apply(NumpyOps(), scores)
         return probabilities
@@ -90,7 +90,7 @@ def choose(ops: ServingOps, probabilities: Tensor, threshold: float | None) -> T
 
 def chosen_places(probabilities: Array, threshold: float | None) -> Array:
     """`choose`, in NumPy."""
-    from shardline.tasks.numpy_ops import NumpyOps
+    from shardline.tasks.backends.numpy import NumpyOps
 
     places: Array = choose(NumpyOps(), probabilities, threshold)
     return places

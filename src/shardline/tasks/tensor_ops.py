@@ -62,7 +62,7 @@ class TrainingOps(Ops, Protocol):
 
 
 class ServingOps(Ops, Protocol):
-    """TensorFlow and ONNX."""
+    """TensorFlow, ONNX, NumPy, and the formats that have no tensors."""
 
     def constant(self, values: Any, dtype: str) -> Tensor:
         """A number, or a list with a number for each column, to combine with tensors of that type."""
