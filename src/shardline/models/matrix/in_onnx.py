@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from onnx import GraphProto, TensorProto, helper
+from onnx import GraphProto
 
 from shardline.models.matrix.layout import Matrix, Part, noise_by_column
 from shardline.tensors.backends.onnx import Builder, Name
@@ -20,9 +20,7 @@ def graph(matrix: Matrix, add_scores: Callable[[Builder, Name], Name]) -> GraphP
         values = builder.clip(values, builder.tensor(lowest), builder.tensor(highest))
     scores = add_scores(builder, values)
 
-    inputs = [helper.make_tensor_value_info(feature, TensorProto.UNDEFINED, None) for feature in features]
-    output = helper.make_tensor_value_info(scores, TensorProto.UNDEFINED, None)
-    return helper.make_graph(builder.nodes, "network", inputs, [output], builder.initializers)
+    return builder.to_subgraph("network", features, scores)
 
 
 def _columns(builder: Builder, parts: Sequence[Part], features: Sequence[Name]) -> Name:

@@ -32,7 +32,7 @@ class Network(NeuralNetwork, NamedWeights, PlainLayers, ScalarFormula):
         return self.graph_of_weights(self.layer_weights())
 
     def to_onnx(self, opset: int) -> GraphProto:
-        from shardline.models import layer_onnx
+        from shardline.models.layer_graph import in_onnx
 
         if self.graph_of_weights is None:
             return self.convert_to_onnx(opset)
@@ -40,7 +40,7 @@ class Network(NeuralNetwork, NamedWeights, PlainLayers, ScalarFormula):
             layers = self.to_layer_graph()
         except SettingError:  # A plug-in's task may make its scores with an operation that only the frameworks have.
             return self.convert_to_onnx(opset)
-        return layer_onnx.to_onnx(layers, self.spec)
+        return in_onnx.to_onnx(layers, self.spec)
 
     @abstractmethod
     def convert_to_onnx(self, opset: int) -> GraphProto:
@@ -48,9 +48,9 @@ class Network(NeuralNetwork, NamedWeights, PlainLayers, ScalarFormula):
 
     def scalar_scores(self, features: list[list[Expr]]) -> list[Expr]:
         """Only for `linear`."""
-        from shardline.models import layer_scalars
+        from shardline.models.layer_graph import in_scalars
 
-        return layer_scalars.scores(self.to_layer_graph(), features)
+        return in_scalars.scores(self.to_layer_graph(), features)
 
     @abstractmethod
     def call_model(self, rows: Rows) -> Array:

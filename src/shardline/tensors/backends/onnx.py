@@ -175,6 +175,14 @@ class Builder:
     def lookup_each(self, *columns: Name, lookups: Sequence[Mapping[str, Any]]) -> list[Name]:
         return [self.lookup(column, **attrs) for column, attrs in zip(columns, lookups, strict=True)]
 
+    # Graphs within graphs
+
+    def to_subgraph(self, name: str, inputs: Sequence[Name], output: Name) -> GraphProto:
+        """All nodes so far, as a graph for `splice`. That reads no types, so none are declared."""
+        declared_inputs = [helper.make_tensor_value_info(input, TensorProto.UNDEFINED, None) for input in inputs]
+        declared_output = helper.make_tensor_value_info(output, TensorProto.UNDEFINED, None)
+        return helper.make_graph(self.nodes, name, declared_inputs, [declared_output], self.initializers)
+
     def splice(self, graph: GraphProto, name: str, args: Sequence[Name]) -> list[Name]:
         """Add a whole graph, whose inputs are feature_0, feature_1, ..., and return its outputs."""
         graph = compose.add_prefix_graph(graph, f"{name}/")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from onnx import GraphProto, TensorProto, helper
+from onnx import GraphProto
 
 from shardline.models.layer_graph import LayerGraph, Step
 from shardline.tasks.backends.onnx import OnnxTensor
@@ -42,9 +42,7 @@ def to_onnx(layers: LayerGraph, spec: ModelSpec) -> GraphProto:
         writer.add(step)
     scores = writer.tensor(layers.steps[-1].name)
 
-    inputs = [helper.make_tensor_value_info(feature.name, TensorProto.UNDEFINED, None) for feature in features]
-    output = helper.make_tensor_value_info(scores, TensorProto.UNDEFINED, None)
-    return helper.make_graph(builder.nodes, "network", inputs, [output], builder.initializers)
+    return builder.to_subgraph("network", [feature.name for feature in features], scores)
 
 
 class _Value(NamedTuple):

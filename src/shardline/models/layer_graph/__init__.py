@@ -1,4 +1,6 @@
-"""A trained network as a list of simple steps, for the formats that neither framework converts to.
+"""A trained built-in network as a list of simple steps, whichever framework trained it.
+
+`in_onnx.py` and `in_scalars.py` translate the steps, and so do the formats `coreml` and `gguf`.
 
 Every value has the rows as its first axis, and one or two more axes. A step's first operand is such a value.
 """
