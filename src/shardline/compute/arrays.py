@@ -77,6 +77,11 @@ def codes(array: pa.DictionaryArray) -> NDArray[np.int32]:
     return filled(indices, len(array.dictionary))
 
 
+def by_code(by_entry: NDArray[Any], array: pa.DictionaryArray) -> NDArray[Any]:
+    """For each row, what `by_entry` holds for its entry of the dictionary. A null gets 0, or false."""
+    return np.append(by_entry, np.zeros(1, by_entry.dtype)).take(codes(array))
+
+
 def filled(integers: pa.Array, fill: int) -> NDArray[Any]:
     """Integers as NumPy's, with `fill` for each null. Arrow's `fill_null` branches on every row, and is far slower."""
     if not integers.null_count:

@@ -155,8 +155,7 @@ def convert(cells: pa.Array, column: Column) -> Typed:
         misfits = tuple(kind for kind in column.disproved_by if kind in kinds)
         if misfits:
             return replace(typed, misfits=misfits)
-    # An empty cell has the code after the dictionary's last.
-    return replace(typed, bad=np.append(failed, False)[arrays.codes(cells)])
+    return replace(typed, bad=arrays.by_code(failed, cells))
 
 
 def _doubts(texts: pa.Array, plain: pa.Array, values: pa.Array, column: Column) -> dict[str, str]:

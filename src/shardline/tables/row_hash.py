@@ -69,7 +69,7 @@ def _sum_by_code(columns: Sequence[pa.DictionaryArray], salts: U64) -> U64:
     by_entry = arrays.end_to_end(partial(_salted, salt=salt_of_entry), dictionaries)
     total = np.zeros(len(columns[0]), np.uint64)
     for column, hashes in zip(columns, by_entry, strict=True):
-        total += np.append(hashes, np.uint64(0)).take(arrays.codes(column))  # A null has the last code.
+        total += arrays.by_code(hashes, column)
     return total
 
 

@@ -110,7 +110,7 @@ def _sum_of_cells(columns: Sequence[pa.Array], multipliers: U64) -> U64:
             total += _as_integers(column) * multiplier
     dictionaries = [text.dictionary.cast(pa.string()) for text in texts.values()]
     for (multiplier, text), hashes in zip(texts.items(), arrays.end_to_end(fingerprint, dictionaries), strict=True):
-        total += np.append(hashes * multiplier, np.uint64(0)).take(arrays.codes(text))  # A null has the last code.
+        total += arrays.by_code(hashes * multiplier, text)
     return total
 
 
