@@ -82,6 +82,15 @@ def test_labels_that_have_not_arrived_are_no_fault(monitor, tmp_path, text):
     assert findings.not_compared[0].endswith(" yet")
 
 
+@pytest.mark.parametrize("lines", ["", ",yes\n"], ids=["no label", "a label with no key"])
+def test_no_key_on_either_side_is_no_fault(monitor, tmp_path, lines):
+    (tmp_path / "labels.csv").write_text(f"customer_id,churned\n{lines}")
+    rows = replaced(customers(100, 1), "customer_id", pa.nulls(100, pa.string()))
+    findings = monitor(rows, labels=tmp_path / "labels.csv", key="customer_id")
+    assert (findings.verdict, findings.performance) == ("no drift", None)
+    assert findings.not_compared[0].endswith(" yet")
+
+
 def test_a_key_or_a_label_that_is_not_there_is_refused(monitor):
     table = customers(100, 1)
     with pytest.raises(shardline.InputError, match="monitor.labels.key: .* has no column 'customer_id'"):

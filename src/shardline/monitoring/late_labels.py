@@ -40,6 +40,8 @@ def matched(
     folder = files.join(beam.scratch, "labelled")
     work = _Matching(scored.schema, labels.columns([*key, label]), key_types, label, buckets, folder)
     of_chunks, of_buckets = beam.shuffle("matching labels", chunks, work.scatter, work.gather, keys=buckets)
+    if not of_buckets:  # No row and no label has a key. A dataset still needs a file, to tell its columns.
+        of_buckets = {"0": work.gather("0", iter(()))}
 
     counts: Counter[str] = Counter()
     for counted in [*of_chunks, *(bucket["counts"] for bucket in of_buckets.values())]:
