@@ -117,6 +117,21 @@ def test_our_own_server_gets_the_repository_and_the_resources_of_its_pod(jobs, t
     assert "cannot read" not in (base / "churn/inferenceservice.yaml").read_text()
 
 
+def test_a_published_model_follows_each_change_of_server_and_only_a_stock_one_gets_a_copy(jobs, tmp_path):
+    copies = tmp_path / "churn/_shardline/kserve"
+    publish(jobs("onnx"), tmp_path, server="shardline")
+    own = service(tmp_path)
+    assert not copies.exists()
+
+    publish(jobs("onnx"), tmp_path)
+    assert predictor(tmp_path)["storageUri"] == str(copies / "1")
+    assert (copies / "1/churn/1/model.onnx").read_bytes() == (tmp_path / "churn/1/model.onnx").read_bytes()
+
+    publish(jobs("onnx"), tmp_path, server="shardline")  # The cache has this very step.
+    assert service(tmp_path) == own
+    assert jobs("onnx").run(publish={"uri": str(tmp_path), "server": "shardline"}).steps["publish"].cached
+
+
 @pytest.mark.slow
 def test_our_own_server_gets_tensorflow_for_a_saved_model(jobs, s3):
     publish(jobs("savedmodel"), s3, server="shardline")

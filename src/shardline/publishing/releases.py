@@ -100,10 +100,17 @@ def announce(repository: Repository) -> list[str]:
     return notices
 
 
+def is_announced(repository: Repository, version: Version) -> bool:
+    """Whether the InferenceService is the one that `announce` would write. No other file depends on settings."""
+    service = kserve.inference_service(repository, version.number, Model.open(version.uri).description)
+    return _content(files.join(repository.uri, kserve.INFERENCE_SERVICE)) == service.stored()
+
+
 def _configure_servers(repository: Repository, version: Version) -> list[str]:
     """Write the file of each server that can load the version, and remove the others. Returns notices."""
     model = Model.open(version.uri).description
-    kserve.lay_out(repository, version.number, model)
+    if not repository.server_resources:  # `shardline serve` reads the version's own folder.
+        kserve.lay_out(repository, version.number, model)
     configs = {kserve.INFERENCE_SERVICE: kserve.inference_service(repository, version.number, model)}
     if "onnx" in model.formats:
         configs[servers.TRITON_CONFIG] = servers.triton(repository, version.number, model)
@@ -117,14 +124,14 @@ def _configure_servers(repository: Repository, version: Version) -> list[str]:
         if config is None:
             files.remove(uri)
             continue
-        if config.caveat and not _starts_with(uri, config.comment):
+        if config.caveat and not _content(uri).startswith(config.comment):
             notices.append(f"{name}: {config.caveat}")
         files.write(uri, config.stored())
     return notices
 
 
-def _starts_with(uri: str, start: bytes) -> bool:
-    return files.exists(uri) and files.read(uri).startswith(start)
+def _content(uri: str) -> bytes:
+    return files.read(uri) if files.exists(uri) else b""
 
 
 def _write(artifacts: Mapping[str, Artifact], folder: str) -> None:

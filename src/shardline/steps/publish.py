@@ -53,7 +53,11 @@ class Publish(Job):
         version = self._version_holding_model()
         if version is None or version.number != artifact.manifest.details_as(PublishDetails).version:
             return False
-        return not damage.damaged_files(version)
+        if damage.damaged_files(version):
+            return False
+        # A run with other settings may have rewritten the InferenceService since.
+        is_served = self.published is not None and self.published.number == version.number
+        return not is_served or releases.is_announced(self._repository, version)
 
     def run(self, attempt: Attempt) -> Outcome:
         served = self.published
