@@ -85,6 +85,15 @@ def test_settings_for_train_keep_the_default_model(tmp_path):
     assert (pipeline.train.model, pipeline.train.epochs) == ("mlp", 3)
 
 
+def test_init_does_not_look_for_a_model_to_start_from(tmp_path):
+    damaged = tmp_path / "models/tickets/1/version.json"
+    damaged.parent.mkdir(parents=True)
+    damaged.write_text("{")
+    settings = {"name": "tickets", "publish": {"uri": str(tmp_path / "models")}, "train": {"warm_start": True}}
+    pipeline, _ = proposed(tmp_path, TICKETS, gates={"enforce": False}, **settings)
+    assert pipeline.train.warm_start
+
+
 def test_categories_seen_once_are_kept_where_they_are_many_or_the_model_cross_validates(tmp_path):
     codes = [f"c{row}" if row % 10 == 0 else f"c{row % 7}" for row in range(len(TICKETS))]
     table = TICKETS.drop(["remarks"]).append_column("code", pa.array(codes))

@@ -20,10 +20,10 @@ from shardline.spec.export import FORMAT_PLUGINS
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.split import SPLITS
 from shardline.steps.execution import execute
+from shardline.steps.plan_fitter import PlanFitter, unused_columns
 from shardline.steps.proposal_model import choose_model
 from shardline.steps.proposal_text import PASSWORD_PLACE, Draft, password_place_of
 from shardline.steps.table import STEPS
-from shardline.steps.transform import Transform
 from shardline.store.artifact import Artifact
 from shardline.store.details import IngestDetails
 from shardline.validation.leaks import Leak
@@ -44,12 +44,11 @@ def propose(pipeline: Pipeline, uri: str, folder: Path) -> Proposal:
         ingest, rows = _read(pipeline.model_copy(update={"root": root}))
         ingested = ingest.manifest.details_as(IngestDetails)
         dataset = Dataset.of(rows)
-        prose = _prose_columns(Transform(pipeline, {"ingest": rows}), dataset)
-        transform = Transform(_with_text_features(pipeline, prose), {"ingest": rows})
-        beam = Beam(pipeline.beam, f"{root}/_scratch")
-        survey = transform.survey(dataset, beam)
-        fitted = transform.fit(dataset, survey, beam)
-        leaks = transform.leaks(fitted)
+        prose = _prose_columns(pipeline, rows)
+        fitter = PlanFitter(_with_text_features(pipeline, prose), rows, Beam(pipeline.beam, f"{root}/_scratch"))
+        survey = fitter.survey()
+        fitted = fitter.fit(survey)
+        leaks = fitter.leaks(fitted)
         excluded = _to_exclude(leaks, pipeline, fitted.plan)
         plan = fitted.plan.without([name for column in excluded for name in fitted.plan.features_of(column)])
         model = choose_model(pipeline, plan.shard_schema, {split: survey.rows(split) for split in SPLITS})
@@ -90,20 +89,20 @@ def _read(pipeline: Pipeline) -> tuple[Artifact, Artifact]:
     return ingest, Artifact.open(execute(STEPS["join"], pipeline, {"ingest": ingest.uri}).uri)
 
 
-def _prose_columns(transform: Transform, dataset: Dataset) -> list[str]:
+def _prose_columns(pipeline: Pipeline, rows: Artifact) -> list[str]:
     """Those that hold prose, among the columns that would get a default feature, if every export takes text."""
-    pipeline = transform.pipeline
     given = pipeline.features
     if given.plan or given.module:
         return []
     if any(Text.name in FORMAT_PLUGINS[name].refused_ops for name in pipeline.export):
         return []
-    settled = {pipeline.label.column, *given.columns, *given.add, *given.exclude, *transform.unused_columns}
+    settled = {pipeline.label.column, *given.columns, *given.add, *given.exclude, *unused_columns(pipeline, rows)}
+    dataset = Dataset.of(rows)
     names = [field.name for field in dataset.schema if arrays.is_text(field.type) and field.name not in settled]
     if not names:
         return []
-    rows = _first_train_rows(dataset, names)
-    return [name for name in names if is_prose(rows[name])]
+    sample = _first_train_rows(dataset, names)
+    return [name for name in names if is_prose(sample[name])]
 
 
 def _first_train_rows(dataset: Dataset, names: list[str]) -> pa.Table:

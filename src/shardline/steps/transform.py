@@ -1,20 +1,14 @@
 """transform: fit the features on the train split, and write all splits as shards."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from shardline.compute.beam import Beam
-from shardline.compute.dataset import Dataset
-from shardline.compute.parts import Parts
 from shardline.compute.process import call_isolated_if
 from shardline.export.base import format_named
-from shardline.features import design, fitting, passes
-from shardline.features.fitting import Fitted
-from shardline.features.group_survey import survey_groups
 from shardline.features.plan import load
-from shardline.features.survey import Survey, survey_dataset
+from shardline.features.survey import Survey
 from shardline.installation import Extra
 from shardline.models.choosing import able_candidates
 from shardline.shards.carrying import Carried
@@ -25,16 +19,14 @@ from shardline.spec.split import SPLITS
 from shardline.steps import checks, memory_check, warm_start
 from shardline.steps.ahead import cross_validates
 from shardline.steps.job import Job, Outcome
+from shardline.steps.plan_fitter import PlanFitter
 from shardline.store import files
 from shardline.store.artifact import File, digest
 from shardline.store.cache import Attempt
 from shardline.store.details import IngestDetails, TransformDetails
 from shardline.store.partitions import Marker, Result
 from shardline.tables.source import had_text_cells
-from shardline.tasks import label_fitting
-from shardline.tasks.base import task_of
 from shardline.tasks.label import Label
-from shardline.validation import leaks
 from shardline.validation.leaks import Leak
 from shardline.wording import counted
 
@@ -60,7 +52,7 @@ class Transform(Job):
             identity = [identity, {"group": list(carried.group), "time": carried.time}]
         if carried.key:
             identity = [identity, {"key": list(carried.key)}]
-        return [identity, "for cross-validation"] if self._cross_validates else identity
+        return [identity, "for cross-validation"] if cross_validates(self.pipeline) else identity
 
     def _features_identity(self) -> Any:
         features = self.pipeline.features
@@ -83,10 +75,10 @@ class Transform(Job):
     def write_artifact(self, attempt: Attempt) -> Outcome:
         """The step's whole work, in this process."""
         beam = Beam(self.pipeline.beam, attempt.scratch)
-        dataset = Dataset.of(self.inputs["ingest"])
-        survey = self.survey(dataset, beam, attempt)
+        fitter = PlanFitter(self.pipeline, self.inputs["ingest"], beam)
+        survey = fitter.survey(attempt)
         marker = Marker.of(attempt, StoredPlan, attempt.key)
-        stored, reused_plan = marker.resume_or_make(partial(self._fit_and_store, dataset, survey, beam, attempt))
+        stored, reused_plan = marker.resume_or_make(partial(self._fit_and_store, fitter, survey, attempt))
         plan = load(attempt.uri)
         checks.check_exportable(self.pipeline, plan)
 
@@ -95,7 +87,7 @@ class Transform(Job):
             plan_folder=attempt.uri,
             plan_digest=digest([file.xxh128 for file in stored.files]),
             carried=carried,
-            columns=dataset.columns([plan.label.column, *plan.columns, *carried.columns]),
+            columns=fitter.dataset.columns([plan.label.column, *plan.columns, *carried.columns]),
             settings=self.pipeline.shards,
             attempt=attempt,
             fitted_here=not self.pipeline.features.plan,
@@ -128,61 +120,6 @@ class Transform(Job):
             warnings=stored.warnings,
         )
 
-    def survey(self, dataset: Dataset, beam: Beam, attempt: Attempt | None = None) -> Survey:
-        """Fit the label, and refuse one that no candidate model can take. Without an attempt, no summary is kept."""
-        pipeline = self.pipeline
-        label_fitting.check(pipeline.label, dataset.schema)
-        # A module gets a column with missing values in another form.
-        check_nulls_in = dataset.schema.names if pipeline.features.module else ()
-        survey = survey_dataset(dataset, Parts(dataset, attempt), pipeline.label, beam, check_nulls_in)
-        # train would refuse too, but only after all shards are written.
-        checks.check_task(pipeline, survey.label)
-        able_candidates(survey.label, candidates(pipeline.train, pipeline.export))
-        if not pipeline.label.grouped_by:
-            return survey
-        return replace(survey, notices=[survey_groups(dataset, survey.label, pipeline.label.weight, beam)])
-
-    def fit(self, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:
-        """The plan to apply: that of `features.plan`, the published model's for a warm start, or a new one."""
-        if self.pipeline.features.plan:
-            plan = checks.reused_plan(self.pipeline, dataset.schema)
-            label = task_of(plan.label).label_for(survey.label)
-            return Fitted(plan.changed(label=label), list(survey.notices), survey.warnings)
-
-        if self.pipeline.features.module:
-            fitted = self._fit_with_module(self.pipeline.features.module, dataset, survey, beam)
-        else:
-            fitted = self._fit_ops(self._design(dataset, survey), dataset, survey, beam)
-        plan = fitted.plan.pruned()
-        warm_start_notices: list[str] = []
-        if self.uses_published() and self.published:
-            plan, warm_start_notices = warm_start.plan_to_keep(self.published, plan)
-        notices = [*survey.notices, *fitted.notices, *warm_start_notices]
-        return Fitted(plan, notices, [*survey.warnings, *fitted.warnings], fitted.sample)
-
-    def leaks(self, fitted: Fitted) -> list[Leak]:
-        """The columns of a newly fitted plan that give the label away."""
-        if fitted.sample is None:
-            return []
-        return leaks.find(fitted.sample, fitted.plan.label, fitted.plan.columns, self._label_operands())
-
-    @property
-    def _ingested(self) -> IngestDetails:
-        return self.inputs["ingest"].manifest.details_as(IngestDetails)
-
-    @property
-    def _split_settings(self) -> dict[str, Any]:
-        """The `split` section by which the rows were divided, which need not be this pipeline file's."""
-        return dict(self.inputs["ingest"].manifest.settings["split"])
-
-    @property
-    def _cross_validates(self) -> bool:
-        return cross_validates(self.pipeline)
-
-    @property
-    def unused_columns(self) -> list[str | None]:
-        return checks.unused_columns(self.pipeline.label, self._split_settings.get("column"))
-
     def _carried(self) -> Carried:
         """A model that cuts folds must cut them as the splits were cut, so it gets their key or their time.
 
@@ -190,9 +127,9 @@ class Transform(Job):
         """
         pipeline = self.pipeline
         label = pipeline.label
-        if not self._cross_validates:
+        if not cross_validates(pipeline):
             return Carried(label.weight, label.grouped_by)
-        split = self._split_settings
+        split = self.inputs["ingest"].manifest.settings["split"]  # It need not be this pipeline file's.
         key = tuple(split.get("key", ()))
         group = label.grouped_by or key
         return Carried(label.weight, group, split.get("time"), key if set(key) < set(group) else ())
@@ -203,50 +140,20 @@ class Transform(Job):
             return bool(checks.reused_artifact(self.pipeline).files_in("transform_fn"))
         return bool(self.pipeline.features.module)
 
-    def _design(self, dataset: Dataset, survey: Survey, for_module: Sequence[str] = ()) -> design.Design:
-        return design.design(
-            self.pipeline.features,
-            dataset.schema,
-            survey.label,
-            self.unused_columns,
-            self._ingested.unseen,
-            for_module,
-            keeps_rare=self._cross_validates,
-        )
-
-    def _fit_ops(self, designed: design.Design, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:
-        """A model that learns from the validation split too needs ids for that split's categories.
-
-        An op that reads labels hides only a train row's own label from it, so it must not be fitted on other rows.
-        """
-        if self._cross_validates and not passes.reads_labels(designed.plan):
-            survey = survey.with_validation_in_train()
-        return fitting.fit(designed, dataset, survey, self.pipeline.features.max_list_length, beam)
-
-    def _fit_with_module(self, module: str, dataset: Dataset, survey: Survey, beam: Beam) -> Fitted:
-        from shardline.features.tft import bridge, tracing
-
-        settings = self.pipeline.features
-        code = self.pipeline.code[module]
-        traced = tracing.trace(settings, code, dataset.schema, survey.label.column, survey.nullable)
-        designed = self._design(dataset, survey, traced.served)
-        fitted = self._fit_ops(designed, dataset, survey, beam)
-        plan, notices = bridge.attach(
-            fitted.plan, designed.module_args, traced, dataset, survey, settings.max_list_length, beam
-        )
-        return replace(fitted, plan=plan, notices=[*fitted.notices, *notices])
-
-    def _fit_and_store(self, dataset: Dataset, survey: Survey, beam: Beam, attempt: Attempt) -> StoredPlan:
-        fitted = self.fit(dataset, survey, beam)
+    def _fit_and_store(self, fitter: PlanFitter, survey: Survey, attempt: Attempt) -> StoredPlan:
+        fitted = fitter.fit(survey)
+        if self.uses_published() and self.published:
+            kept_plan, notices = warm_start.plan_to_keep(self.published, fitted.plan)
+            fitted = replace(fitted, plan=kept_plan, notices=[*fitted.notices, *notices])
         plan = fitted.plan
         able = able_candidates(plan.label, candidates(self.pipeline.train, self.pipeline.export))
         rows = {split: survey.rows(split) for split in SPLITS}
         memory_check.check_ahead(self.pipeline, able, plan.shard_schema, rows)
-        all_leaks = self.leaks(fitted)
+        all_leaks = fitter.leaks(fitted)
         leaking = {column for leak in all_leaks for column in leak.columns}
         operand_notices = [
             f"the label is derived from {column!r}, which a feature uses; see `features.exclude`"
-            for column in self._label_operands()
+            for column in fitter.label_operands
             if column in plan.columns and column not in leaking
         ]
         leak_warnings = [leak.warning for leak in all_leaks if not _validate_warns_of(leak, plan.label)]
@@ -255,10 +162,6 @@ class Transform(Job):
             notices=[*fitted.notices, *operand_notices],
             warnings=[*fitted.warnings, *leak_warnings],
         )
-
-    def _label_operands(self) -> list[str]:
-        """The columns from which `source.derive` makes the label."""
-        return self._ingested.derived_from.get(self.pipeline.label.column, [])
 
     def _account_for_rows(self, shards: list[File], survey: Survey) -> tuple[dict[str, int], int]:
         """The shards' rows by split, and how many rows had no label. Together they must be all that were ingested."""
@@ -272,7 +175,7 @@ class Transform(Job):
     def _unlabelled_notices(self, unlabelled: int) -> list[str]:
         """A notice if rows were left out whose label may be a real class, such as NA, that was read as missing."""
         column = self.pipeline.label.column
-        ingested = self._ingested
+        ingested = self.inputs["ingest"].manifest.details_as(IngestDetails)
         is_text_cell = ingested.types.get(column) == "string" and had_text_cells(ingested.text_cells, ingested.detected)
         if not unlabelled or not is_text_cell:
             return []
