@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from shardline import progress
-from shardline.evaluation.scoring import Sample, cells_per_row, joined_predictions
+from shardline.evaluation.scoring import Sample, joined_predictions
 from shardline.export.model import Model, raw_tensors
 from shardline.tasks import groups
 from shardline.tasks.metrics import Metric
 from shardline.tasks.truth import Truth
 from shardline.tensors.backends.arrow import Array
+from shardline.tensors.inputs import cells_per_row
 
 # Every column is scored once for each that is shuffled, so the rows must fall with the square of the columns.
 _MOST_CELLS = 20_000_000
@@ -29,7 +30,7 @@ def permutation_importance(model: Model, metric: Metric, sample: Sample) -> dict
     None if the model takes too many values for that, or the rows do not define the metric.
     """
     inputs = model.description.inputs
-    affordable = min(_MOST_ROWS, _MOST_CELLS // len(inputs) // cells_per_row(model))
+    affordable = min(_MOST_ROWS, _MOST_CELLS // len(inputs) // cells_per_row(inputs))
     if affordable < _FEWEST_ROWS:
         return None
     random = np.random.default_rng(0)

@@ -16,6 +16,7 @@ from shardline.tasks import groups
 from shardline.tasks.base import Task, task_of
 from shardline.tasks.truth import Truth
 from shardline.tensors.backends.arrow import Array
+from shardline.tensors.inputs import cells_per_row
 
 # Exact metrics need all predictions in one place, so a split with more than this many is sampled evenly.
 _MOST_PREDICTIONS = 20_000_000
@@ -48,11 +49,6 @@ class ScoredSplit:
     """The rows that were not scored, by cause."""
 
 
-def cells_per_row(model: Model) -> int:
-    """How many values the model takes of a row."""
-    return sum(math.prod(input.shape) for input in model.description.inputs)
-
-
 def predictions(model: Model, table: pa.Table) -> Array:
     return joined_predictions(model, model.score(table))
 
@@ -77,14 +73,16 @@ def score(
     """The sample has the model's columns, and `sliced_columns`."""
     truth_columns = TruthColumns.of(model.description, dataset.schema)
     task = truth_columns.task
-    sampled_schema = dataset.columns([*_input_columns(model), *sliced_columns])
-    published_columns = _input_columns(published_model) if published_model else []
+    sampled_schema = dataset.columns([*model.description.input_columns, *sliced_columns])
+    published_columns = published_model.description.input_columns if published_model else []
     read_schema = dataset.columns([*truth_columns.names, *sampled_schema.names, *published_columns, *hashed_columns])
 
     chunks = dataset.chunks(split)
     rows = sum(chunk.rows for chunk in chunks)
     stride = stride_for(rows, task)
-    sample_rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (len(sliced_columns) + cells_per_row(model)) + 1)
+    sample_rows = min(
+        _SAMPLE_ROWS, _SAMPLE_CELLS // (len(sliced_columns) + cells_per_row(model.description.inputs)) + 1
+    )
     sampled_share = sample_rows * stride / rows
     random = np.random.default_rng(0)
 
@@ -105,10 +103,6 @@ def score(
         parts.append(ScoredSplit(truth, predicted, published, hashes, sample, dropped))
     scored = _joined(parts)
     return _with_measurable_groups(scored, task) if task.grouped_by else scored
-
-
-def _input_columns(model: Model) -> list[str]:
-    return [input.column for input in model.description.inputs]
 
 
 def prediction_shape(task: Task) -> tuple[int, ...]:

@@ -101,6 +101,11 @@ class Description(BaseModel):
         return self
 
     @property
+    def input_columns(self) -> list[str]:
+        """The raw column of each input."""
+        return [input.column for input in self.inputs]
+
+    @property
     def weight_column(self) -> str | None:
         """`label.weight`, as the model was trained."""
         column: str | None = self.settings.get("label", {}).get("weight")

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from shardline.errors import InputError, ShardlineError
@@ -60,7 +59,7 @@ class Model:
     @cached_property
     def rows_per_call(self) -> int:
         """The most that the runtime is given at once."""
-        cells = sum(int(np.prod(input.shape)) for input in self.description.inputs)
+        cells = inputs.cells_per_row(self.description.inputs)
         return min(_MOST_ROWS_PER_CALL, max(_LEAST_ROWS_PER_CALL, _CELLS_PER_CALL // cells))
 
     def score(self, table: pa.Table) -> Iterator[dict[str, Array]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from math import prod
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from shardline.features.plan import Plan
 from shardline.store.artifact import digest
 from shardline.tasks.values import as_places
 from shardline.tensors.backends.arrow import Array
+from shardline.tensors.inputs import cells_per_row
 
 _MOST_ROWS = 10_000
 _FEWEST_ROWS = 200
@@ -37,8 +37,8 @@ class Sampler:
 
     @classmethod
     def of(cls, plan: Plan, columns: pa.Schema, train_rows: float, rows_by_class: Mapping[str, float]) -> "Sampler":
-        cells_per_row = 1 + sum(prod(input.shape) for input in plan.inputs)
-        rows = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // cells_per_row))
+        cells_with_label = 1 + cells_per_row(plan.inputs)
+        rows = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // cells_with_label))
         share = min(1, rows / train_rows)
         if len(rows_by_class) > _MOST_CLASSES_FAVOURED:
             return cls(columns, plan.label.column, rows, share, {})

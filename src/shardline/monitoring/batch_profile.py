@@ -17,7 +17,7 @@ from shardline.validation.profiling import profile
 
 def profile_of(rows: Dataset, model: Model, respelled: Sequence[str], clock: str | None, beam: Beam) -> Profile:
     """Of the model's inputs and the clock. In the columns that were `respelled`, 7 may stand for the model's 007."""
-    names = [input.column for input in model.description.inputs]
+    names = model.description.input_columns
     columns = rows.columns([*names, clock] if clock else names)
     return profile(_AsTrainSplit(rows, columns, model, tuple(respelled)), None, beam, None, clock).profile
 

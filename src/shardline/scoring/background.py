@@ -4,7 +4,6 @@ An export is handed to people and servers that may not see the data. So the rows
 ones are read only on request, from the artifact that the model was trained on.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -21,7 +20,7 @@ from shardline.store import cache, failures, files
 from shardline.store.artifact import Artifact
 from shardline.store.documents import parse_document
 from shardline.tensors.backends.arrow import Array
-from shardline.tensors.inputs import LARGEST, Input
+from shardline.tensors.inputs import LARGEST, Input, cells_per_row
 
 BACKGROUND = "background.json"
 MOST_STORED_CELLS = 2_000
@@ -37,10 +36,6 @@ class _Stored(BaseModel):
     format_version: int = 1
     inputs: dict[str, list[object]]
     """By the name of the model's input, as in the sample request."""
-
-
-def cells_per_row(inputs: Sequence[Input]) -> int:
-    return sum(math.prod(input.shape) for input in inputs)
 
 
 def export_files(dataset: Dataset, inputs: Sequence[Input], known: Mapping[str, Categories]) -> dict[str, bytes]:

@@ -179,7 +179,7 @@ def batch_opener(
     """`given_params` names the parameters that the caller gave for this batch, rather than for training."""
     described = model.description
     wanted = Wanted(
-        columns=[input.column for input in described.inputs],
+        columns=described.input_columns,
         numbers={input.column for input in described.inputs if input.dtype == "float64"},
         keep=request.keep,
         optional=optional,

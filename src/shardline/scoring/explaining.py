@@ -18,6 +18,7 @@ from shardline.spec.predict import ExplainSettings
 from shardline.tables.column_names import listed
 from shardline.tasks.base import Task, task_of
 from shardline.tensors.backends.arrow import Array
+from shardline.tensors.inputs import cells_per_row
 
 MOST_WORK = 250_000
 """The limit on a model's columns, times the values in one of its rows, times `effort`. A row's cost grows with that."""
@@ -75,7 +76,7 @@ class Explainer:
 
     def explain(self, tensors: Mapping[str, Array], predictions: Array) -> Explanations:
         """Each row is scored in calls of its own, so that no other row has a part in its result."""
-        columns = [input.column for input in self.model.description.inputs]
+        columns = self.model.description.input_columns
         names = self._task.prediction_names
         if not len(predictions):
             return Explanations([] if names else None, np.empty(0), dict.fromkeys(columns, np.empty(0)))
@@ -164,7 +165,7 @@ class Explainer:
 
 def _check_work(model: Model, effort: int) -> None:
     inputs = model.description.inputs
-    cells = background.cells_per_row(inputs)
+    cells = cells_per_row(inputs)
     most_effort = MOST_WORK // (len(inputs) * cells)
     if not most_effort:
         raise SettingError(

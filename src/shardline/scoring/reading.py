@@ -65,7 +65,7 @@ class ScoringReader(Reader):
             previous = current
         if previous:
             yield PREDICTIONS, previous.table()
-        totals = census.totals(self.scorer.input_columns, censuses)
+        totals = census.totals(self.scorer.model.description.input_columns, censuses)
         log.observations[_CENSUSES] = {name: total.model_dump(mode="json") for name, total in totals.items()}
 
     def scored(self, landed: Landed) -> ScoredChunk:
@@ -76,7 +76,7 @@ class ScoringReader(Reader):
                 counts = reading.observations[_CENSUSES]
                 censuses.append({name: Census.model_validate(counts[name]) for name in counts})
         files = [file for file in landed.files if file.path != REJECTED]
-        return ScoredChunk(files=files, censuses=census.totals(self.scorer.input_columns, censuses))
+        return ScoredChunk(files=files, censuses=census.totals(self.scorer.model.description.input_columns, censuses))
 
 
 def has_even_partitions(reader: Reader) -> bool:

@@ -36,10 +36,6 @@ class TableScorer:
     def task(self) -> Task:
         return task_of(self.model.description.label)
 
-    @property
-    def input_columns(self) -> list[str]:
-        return [input.column for input in self.model.description.inputs]
-
     def identity(self) -> Any:
         """All that decides the predictions, apart from the rows."""
         return [_REVISION, self.model.description.model_dump_json(), list(self.kept.items()), sorted(self.literal)]

@@ -90,7 +90,7 @@ class BatchJoins:
         )
 
     def _held_notices(self) -> Iterator[str]:
-        inputs = [input.column for input in self._described.inputs]
+        inputs = self._described.input_columns
         for name, join in self._described.joins.items():
             held = [column for column in inputs if column in join.columns and column not in self._to_fill.get(name, ())]
             if held:

@@ -52,7 +52,7 @@ def _check_gates(gates: GateSettings, model: Description) -> None:
     if idle:
         raise SettingError(("gates", idle[0]), "applies to a training run, and not to monitor")
     gates.check_joins(model.joins)
-    inputs = [input.column for input in model.inputs]
+    inputs = model.input_columns
     for name in gates.columns:
         if name not in inputs:
             raise SettingError(

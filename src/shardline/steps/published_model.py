@@ -76,10 +76,9 @@ def _described(label: Label) -> str:
 
 def _row_for(model: Model, ingest: Artifact) -> pa.Table | None:
     """One of tonight's rows, or None if they lack a column that the model takes or have it in another type."""
-    inputs = model.description.inputs
     try:
-        rows = next(Dataset.of(ingest).tables("train", [input.column for input in inputs]))
-        raw_tensors(rows, inputs)
+        rows = next(Dataset.of(ingest).tables("train", model.description.input_columns))
+        raw_tensors(rows, model.description.inputs)
     except (KeyError, InputError):
         return None
     return rows.take([0])

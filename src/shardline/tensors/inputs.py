@@ -42,6 +42,11 @@ class Input(BaseModel, frozen=True):
     """The column holds lists of any length, which are padded or cut to `shape`."""
 
 
+def cells_per_row(inputs: Iterable[Input]) -> int:
+    """How many values these inputs take of a row."""
+    return sum(math.prod(input.shape) for input in inputs)
+
+
 class ColumnLayout(NamedTuple):
     """What an Arrow type says about an `Input`."""
 
