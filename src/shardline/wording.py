@@ -45,7 +45,10 @@ def figure(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= _LARGE_METRIC else f"{value:,.4f}"
 
 
-def joined_with_and(words: Iterable[str]) -> str:
-    """Like `a`, or `a, b and c`."""
-    *others, last = words
+def joined_with_and(words: Iterable[str], most: int | None = None) -> str:
+    """Like `a`, or `a, b and c`. Of more than `most` words, like `a, b and 7 more`."""
+    shown = list(words)
+    if most is not None and len(shown) > most:
+        shown = [*shown[:most], f"{len(shown) - most:,} more"]
+    *others, last = shown
     return f"{', '.join(others)} and {last}" if others else last

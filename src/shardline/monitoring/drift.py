@@ -11,7 +11,7 @@ from shardline.monitoring.predictions import BatchSample
 from shardline.scoring.census import Census
 from shardline.scoring.derived import Derivations
 from shardline.spec.gates import MODEL, ColumnLimits, GateSettings
-from shardline.store.verdict import Check
+from shardline.store.verdict import WORST_FIRST, Check, worst_statuses
 from shardline.validation import drift, drift_wording, figures
 from shardline.validation.allowances import Allowance
 from shardline.validation.anomalies import Comparison
@@ -135,10 +135,6 @@ def of_predictions(held_out: HeldOut, observed: Observed, max_drift: float) -> t
 
 def with_statuses(columns: Sequence[ColumnDrift], checks: Sequence[Check]) -> list[ColumnDrift]:
     """The columns with the status of their worst check. Those with something wrong come first, then by drift."""
-    worst_first = ["failed", "accepted", "warning", None]
-    marked = []
-    for column in columns:
-        statuses = {check.status for check in checks if check.subject == column.name}
-        status = next((status for status in worst_first if status in statuses), None)
-        marked.append(column.model_copy(update={"status": status}))
-    return sorted(marked, key=lambda column: (worst_first.index(column.status), -(column.drift or 0)))
+    statuses = worst_statuses(checks)
+    marked = [column.model_copy(update={"status": statuses.get(column.name)}) for column in columns]
+    return sorted(marked, key=lambda column: (WORST_FIRST.index(column.status), -(column.drift or 0)))

@@ -143,11 +143,9 @@ class Judge:
         wide = [column for column in columns if column.is_limited_by_chance and column.status is None]
         if not wide or self._rows < FEWEST_ROWS:
             return []
-        names = [repr(column.name) for column in wide[:_MOST_NAMED]]
-        if len(wide) > _MOST_NAMED:
-            names.append(f"{len(wide) - _MOST_NAMED:,} more")
+        names = joined_with_and((repr(column.name) for column in wide), _MOST_NAMED)
         cause = "the batch, or the model's own sample, is too small or too short"
-        return [f"wider limits were used for {joined_with_and(names)}: {cause} to show less drift"]
+        return [f"wider limits were used for {names}: {cause} to show less drift"]
 
 
 def _notices_of_keys(counts: LabelCounts) -> list[str]:

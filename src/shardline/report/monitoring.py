@@ -2,15 +2,15 @@
 
 from shardline.monitoring.findings import Findings
 from shardline.report.page import templates
+from shardline.store.verdict import WORST_FIRST
 from shardline.version import __version__
 
 _MOST_COLUMNS = 300
-_WORST_FIRST = ("failed", "accepted", "warning", "passed")
 
 
 def render(findings: Findings) -> bytes:
     checks = [(topic, check) for topic, checks in findings.checks.items() for check in checks]
-    checks.sort(key=lambda pair: _WORST_FIRST.index(pair[1].status))
+    checks.sort(key=lambda pair: WORST_FIRST.index(pair[1].status))
     template = templates().get_template("monitoring.html")
     page = template.render(
         findings=findings, checks=checks, columns=findings.columns[:_MOST_COLUMNS], version=__version__

@@ -26,14 +26,13 @@ from shardline.store.details import (
 )
 from shardline.store.runs import Entry, Journal
 from shardline.store.trial_table import TrialTable
-from shardline.store.verdict import Check, Status
+from shardline.store.verdict import WORST_FIRST, Check, Status, worst_statuses
 from shardline.validation.profile import Column, Profile
 from shardline.version import __version__
 
 _MOST_REJECTED = 20
 _MOST_REJECTED_BYTES = 2**18
 _MOST_COLUMNS = 300
-_WORST_FIRST = ("failed", "accepted", "warning", "passed", None)
 
 D = TypeVar("D", bound=Details)
 M = TypeVar("M", bound=BaseModel)
@@ -162,7 +161,7 @@ def _checks(manifests: dict[str, Manifest]) -> list[tuple[str, Check]]:
     checks = []
     for step in sorted(manifests, reverse=True):
         checks += [(step, check) for check in manifests[step].checks]
-    return sorted(checks, key=lambda pair: _WORST_FIRST.index(pair[1].status))
+    return sorted(checks, key=lambda pair: WORST_FIRST.index(pair[1].status))
 
 
 def _columns(profile: Profile, published_profile: Profile | None, validate: Manifest) -> list[_ColumnRow]:
@@ -170,22 +169,19 @@ def _columns(profile: Profile, published_profile: Profile | None, validate: Mani
     details = validate.details_as(ValidateDetails)
     moving = set(details.moving)
     old_columns = published_profile.columns if published_profile else {}
-    first_statuses: dict[str | None, Status] = {}
-    for check in validate.checks:
-        if check.status != "passed":
-            first_statuses.setdefault(check.subject, check.status)
+    statuses = worst_statuses(validate.checks)
     rows = [
         _ColumnRow(
             name=name,
             now=profile.columns.get(name),
             old=old_columns.get(name),
-            status=first_statuses.get(name),
+            status=statuses.get(name),
             drift=details.drift.get(name),
             moving=name in moving,
         )
         for name in profile.columns | old_columns
     ]
-    rows.sort(key=lambda row: _WORST_FIRST.index(row.status))
+    rows.sort(key=lambda row: WORST_FIRST.index(row.status))
     return rows[:_MOST_COLUMNS]
 
 

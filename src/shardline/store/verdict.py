@@ -17,6 +17,7 @@ _MOST_NAMED_IN_FLAG = 5
 _PLAIN_NAME = re.compile(r"[^\W\d][\w .-]*(?<! )")
 
 Status = Literal["passed", "failed", "accepted", "warning"]
+WORST_FIRST: tuple[Status | None, ...] = ("failed", "accepted", "warning", "passed", None)
 
 
 class Check(BaseModel, frozen=True):
@@ -34,6 +35,15 @@ class Check(BaseModel, frozen=True):
     @classmethod
     def warning(cls, text: str) -> "Check":
         return cls(status="warning", text=text)
+
+
+def worst_statuses(checks: Iterable[Check]) -> dict[str | None, Status]:
+    """By subject, the status of its worst check. A subject whose checks all passed is left out."""
+    statuses: dict[str | None, Status] = {}
+    for check in sorted(checks, key=lambda check: WORST_FIRST.index(check.status)):
+        if check.status != "passed":
+            statuses.setdefault(check.subject, check.status)
+    return statuses
 
 
 def judged(checks: Iterable[Check], pipeline: Pipeline) -> list[Check]:

@@ -159,7 +159,4 @@ def _rate(matches: Matches) -> str:
 
 
 def _listed(columns: list[str]) -> str:
-    names = [repr(column) for column in columns[:_MOST_COLUMNS_NAMED]]
-    if len(columns) > _MOST_COLUMNS_NAMED:
-        names.append(f"{len(columns) - _MOST_COLUMNS_NAMED:,} more")
-    return joined_with_and(names)
+    return joined_with_and(map(repr, columns), _MOST_COLUMNS_NAMED)
