@@ -10,17 +10,15 @@ from shardline.monitoring.held_out import HeldOut
 from shardline.monitoring.predictions import BatchSample
 from shardline.scoring.census import Census
 from shardline.scoring.derived import Derivations
-from shardline.spec.gates import MODEL, ColumnLimits, GateSettings
+from shardline.spec.gates import MODEL, GateSettings
 from shardline.store.verdict import WORST_FIRST, Check, worst_statuses
 from shardline.validation import drift, drift_wording, figures
 from shardline.validation.allowances import Allowance
-from shardline.validation.anomalies import Comparison
+from shardline.validation.anomalies import Comparison, with_free_drift
 from shardline.validation.profile import Column, Profile
 
 _MOST_UNKNOWN_RISE = 0.05
 _FEWEST_UNKNOWN = 5
-# Values come in bursts, so a harmless batch has up to this many times the usual share of unknown ones.
-_BURSTINESS = 2
 _DEFAULT_DRIFT = GateSettings().max_drift
 
 
@@ -46,9 +44,7 @@ class InputComparison:
         self._all_trained = trained.columns
         self._trained = {name: trained.columns[name] for name in observed.censuses if name in trained.columns}
         self._parts_of_dates = {name for name in self._trained if self._is_made_of_a_time(name)} - gates.columns.keys()
-        free = {name: ColumnLimits(max_drift=1) for name in self._parts_of_dates}
-        self._gates = gates.model_copy(update={"columns": free | gates.columns})
-
+        self._gates = with_free_drift(gates, self._parts_of_dates)
         joins = {name: join for name, join in trained.joins.items() if name in observed.rows.joins}
         used = trained.model_copy(update={"columns": self._trained, "joins": joins})
         allowances = {name: observed.allowance(column) for name, column in self._trained.items()}
@@ -96,7 +92,7 @@ class InputComparison:
         known = drift.known_values(trained, self._observed.rows.columns[name])
         if known:  # The vocabulary was made of the training rows, so new rows lack more of it than those did.
             usual = max(usual, 1 - known.expected)
-        harmless = round(min(1, _BURSTINESS * usual) * trained.whole.rows)
+        harmless = round(min(1, drift.BURSTINESS * usual) * trained.whole.rows)
         rise = drift.in_share(harmless, trained.whole.rows, census.unknown, census.values)
         noise = self._observed.allowance(trained).caution * rise.noise
         if rise.distance <= max(_MOST_UNKNOWN_RISE, noise) or census.unknown < _FEWEST_UNKNOWN:
@@ -122,7 +118,7 @@ def of_predictions(held_out: HeldOut, observed: Observed, max_drift: float) -> t
         moved = observed.allowance(usual).on_values(moved)
         column = ColumnDrift(name=name, now=now, usual=usual)
         column.measure(moved, max_drift)
-        if moved.distance > max(max_drift, moved.noise):
+        if moved.exceeds(max_drift):
             column.status = "failed"
             distance = f"{moved.distance:.2f} (`max_prediction_drift` is {max_drift:g})"
             problem = f"the predicted {name} has drifted by {distance}: {drift_wording.of_drift(usual, now)}"

@@ -7,7 +7,7 @@ from shardline.export.model import Model
 from shardline.scoring import background, join_record
 from shardline.store import files
 from shardline.validation.profile import Column, JoinProfile, Profile, Summary
-from shardline.validation.summaries import KINDS_BY_ELEMENT, PartialSummary
+from shardline.validation.summaries import PartialSummary, kind_of_element
 
 
 def profile_of(model: Model) -> Profile | None:
@@ -25,7 +25,7 @@ def profile_of(model: Model) -> Profile | None:
         if input.shape:  # The export counts the missing items of lists, and a profile the missing lists.
             continue
         counts = {"rows": rows, "missing": round(missing_shares[input.column] * rows)}
-        kind = KINDS_BY_ELEMENT.get(input.element, "number")
+        kind = kind_of_element(input.element)
         summary = Summary(**counts)
         if kind == "number" and input.dtype != "string" and input.name in made_up:
             numbers = pa.chunked_array([made_up[input.name].astype(np.float64)])

@@ -100,11 +100,8 @@ class Reference:
             self.rows = outline.profile_of(self.model)
             what = "the rows, but for missing values, unknown categories, joins and large moves of numbers"
             self.not_compared.append(f"{what if self.rows else 'the rows'}: the model has no {PROFILE}, {gone}")
-        if (
-            self.rows
-            and not self._has_whole_profile
-            and any(column.kind == "time" for column in self.rows.columns.values())
-        ):
+        has_times = self.rows is not None and any(column.kind == "time" for column in self.rows.columns.values())
+        if has_times and not self._has_whole_profile:
             self.notices.append("the model does not store how its days differed, so a short batch may seem to drift")
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 from shardline.compute.beam import Beam
 from shardline.errors import InputError
 from shardline.publishing import damage
-from shardline.spec.gates import ColumnLimits, GateSettings
+from shardline.spec.gates import GateSettings
 from shardline.steps.job import Job, Outcome
 from shardline.store import verdict
 from shardline.store.cache import Attempt
@@ -58,10 +58,8 @@ class Validate(Job):
 
     def _gates(self) -> GateSettings:
         """The ids of groups are new every night, so their values are not judged unless a feature reads them."""
-        gates = self.pipeline.gates
         ids = set(self.pipeline.label.grouped_by) - self.pipeline.features.used_columns
-        free = {name: ColumnLimits(max_drift=1) for name in ids}
-        return gates.model_copy(update={"columns": free | gates.columns})
+        return anomalies.with_free_drift(self.pipeline.gates, ids)
 
     def _gate_keys(self) -> set[str]:
         has_joins = bool(self.inputs["ingest"].manifest.details_as(JoinDetails).joins)

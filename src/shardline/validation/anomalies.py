@@ -1,6 +1,6 @@
 """What is wrong with tonight's data, beside the published model's."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from shardline.spec.gates import ROWS, ColumnLimits, GateSettings
@@ -145,7 +145,7 @@ class Comparison:
         """The classes of a label of sets keep their shares of all classes when many rows lose theirs."""
         moved = drift.in_items_per_row(old.whole, new.whole)
         limit = self._gates.drift_of(name)
-        if moved.distance > max(limit, moved.noise):
+        if moved.exceeds(limit):
             before, now = figures.apart(old.whole.items_per_row, new.whole.items_per_row)
             yield self._failure(
                 name, f"has {now} classes in a row on average, and had {before} (`max_drift` is {limit:g})"
@@ -159,7 +159,7 @@ class Comparison:
         problem = f"has no value in {now} of rows, up from {before}"
         expected_values = (1 - old.whole.missing_share) * min(old.whole.rows, new.whole.rows)
         was_emptied = new.whole.missing_share == 1 and expected_values >= _FEWEST_VALUES
-        if rise.distance > max(limit, rise.noise):
+        if rise.exceeds(limit):
             yield self._failure(name, f"{problem} (`max_missing_rise` is {limit:g})")
         elif was_emptied and limit < 1 and rise.distance > self._allowance(name).missing:
             was_allowed_for = column_limit is not None or limit > _DEFAULTS.max_missing_rise
@@ -169,7 +169,7 @@ class Comparison:
         """Drift, or else a gross change that is too small to count as drift."""
         limit = self._gates.drift_of(name)
         moved = self.drifts[name]
-        if moved.distance > max(limit, moved.noise):
+        if moved.exceeds(limit):
             decimals = 2 if round(moved.distance, 2) > limit else 4
             distance = f"{moved.distance:.{decimals}f}"
             problem = f"has drifted by {distance} (`max_drift` is {limit:g}): {drift_wording.of_drift(old, new)}"
@@ -203,6 +203,12 @@ class Comparison:
     def _failure(self, name: str, problem: str, stops: bool = True) -> Check:
         is_fatal = stops and name not in self._unused
         return Check(status="failed" if is_fatal else "warning", subject=name, text=f"{name!r} {problem}")
+
+
+def with_free_drift(gates: GateSettings, columns: Iterable[str]) -> GateSettings:
+    """The gates with no limit on the drift of these columns, unless `gates.columns` names them."""
+    free = {name: ColumnLimits(max_drift=1) for name in columns}
+    return gates.model_copy(update={"columns": free | gates.columns})
 
 
 def suspects(profile: Profile, unused: Collection[str], texts: Collection[str]) -> Iterator[Check]:

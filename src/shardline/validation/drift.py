@@ -13,6 +13,9 @@ import pyarrow as pa
 from shardline.validation import sampling
 from shardline.validation.profile import Column, Summary
 
+BURSTINESS = 2
+"""Values come in bursts, so harmless rows have up to this many times the new ones that independent draws would."""
+
 # The Kolmogorov-Smirnov statistic, in standard errors, that chance exceeds once in a thousand times.
 _KOLMOGOROV_CRITICAL = 1.95
 # The same for a normal variable, to one side.
@@ -24,8 +27,6 @@ _LUCK_OF_LISTED = 2.5
 # The share of known values is given a wide margin, since its rows are not independent.
 _STANDARD_ERRORS_OF_KNOWN = 5
 _LEAST_VARIANCE_OF_KNOWN = 0.01
-# Values come in bursts, so a harmless night has up to this many times the new ones that independent draws would.
-_BURSTINESS = 2
 # What the total variation may exceed its expected value by, in standard errors.
 _MARGIN_OF_VARIATION = 1.5
 
@@ -35,6 +36,10 @@ class Drift:
     distance: float
     noise: float
     """What two samples of one distribution, of these sizes, exceed about once in a thousand times or less."""
+
+    def exceeds(self, limit: float) -> bool:
+        """Whether it is above the limit, and more than chance explains."""
+        return self.distance > max(limit, self.noise)
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ def of_column(old: Column, new: Column) -> Drift | None:
     known = known_values(old, new)
     if listed is None or known is None or not known.measured or new.kind != "text":
         return listed
-    excess = (1 - known.share) - _BURSTINESS * (1 - known.expected)
+    excess = (1 - known.share) - BURSTINESS * (1 - known.expected)
     return _largest([listed, Drift(max(0, excess), known.noise)])
 
 

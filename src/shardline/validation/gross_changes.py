@@ -216,7 +216,7 @@ def _rest_moved(old: Summary, new: Summary) -> str | None:
     if not now.bins and expected_others >= 2 * _FEWEST_ROWS:
         return f"is always {shown(usual)}, which {fullest.rows / old.values:.0%} of its values were"
     moved = drift.between(before, now)
-    if moved is None or moved.distance <= max(_DRIFT_OF_REST, moved.noise):
+    if moved is None or not moved.exceeds(_DRIFT_OF_REST):
         return None
     old_median, new_median = apart(_median(before), _median(now))
     return (

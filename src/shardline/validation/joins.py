@@ -136,7 +136,7 @@ def _fallen_group(groups: list[_Group], limit: float) -> _Group | None:
 def _has_fallen(before: Matches, now: Matches, limit: float) -> bool:
     """Whether more than the share `limit` of the rate is lost, and more than chance explains."""
     fall = drift.in_share(now.matched, now.rows, before.matched, before.rows)
-    return fall.distance > max(limit * before.matched / before.rows, fall.noise)
+    return fall.exceeds(limit * before.matched / before.rows)
 
 
 def _cause(group: _Group, old: JoinProfile, new: JoinProfile) -> str:

@@ -26,7 +26,7 @@ class _Sketch(Sketch):
 _SKETCH = _Sketch([])
 _MOMENTS = Moments([])
 _COUNTS = Counts([])
-KINDS_BY_ELEMENT: dict[str, Kind] = {"text": "text", "time": "time", "date": "time"}
+_KINDS_BY_ELEMENT: dict[str, Kind] = {"text": "text", "time": "time", "date": "time"}
 
 
 def kind_of(arrow_type: pa.DataType) -> Kind:
@@ -34,8 +34,11 @@ def kind_of(arrow_type: pa.DataType) -> Kind:
     described = inputs.describe(arrow_type)
     if described is None:
         return "other"
-    element, _, _ = described
-    return KINDS_BY_ELEMENT.get(element, "number")
+    return kind_of_element(described.element)
+
+
+def kind_of_element(element: inputs.Element) -> Kind:
+    return _KINDS_BY_ELEMENT.get(element, "number")
 
 
 @dataclass(frozen=True)
