@@ -1,9 +1,9 @@
 """A source of rows to score, read so that each row means what it would have meant in training."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -27,6 +27,8 @@ from shardline.tables.source import Source, detected_settings
 
 _NUMBERS = ("int", "float")
 _GIVEN_BY_COLUMN = ("types", "literal", "derive")
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Opener:
         self.location = fill(request.uri, params, ("predict", "uri"))
         inherited = settings.inherited(trained.settings, request, self.location)
         self.window = window
-        self.training_spelling = settings.training_spelling(trained, request.source)
+        self._training_spelling = settings.training_spelling(trained, request.source)
         self._opened: dict[str, OpenBatch] = {}
 
         merged = inherited | self.window.settings | request.source | {"uri": request.uri}
@@ -80,7 +82,14 @@ class Opener:
             where=checked.where,
         )
 
-    def open(self, borrowed: Mapping[str, Any]) -> OpenBatch:
+    def open(self) -> OpenBatch:
+        return self.read(lambda opened: opened)
+
+    def read(self, use: Callable[[OpenBatch], T]) -> T:
+        """Open the batch and `use` it. If either fails, both are tried again with more of the training's spelling."""
+        return layout.borrowing(lambda borrowed: use(self._open_once(borrowed)), self._training_spelling)
+
+    def _open_once(self, borrowed: Mapping[str, Any]) -> OpenBatch:
         """Open the batch once for each spelling, so that the rows read are those that the cache key was made of."""
         key = digest(borrowed)
         if key not in self._opened:
@@ -90,11 +99,11 @@ class Opener:
     def _open(self, borrowed: Mapping[str, Any]) -> OpenBatch:
         """Open the batch with the `borrowed` part of the training file's spelling, and any more that is in doubt."""
         bare_settings, bare = self._open_bare(borrowed)
-        if layout.encoding_in_doubt(bare, self.training_spelling):
-            return self._open({**borrowed, "encoding": self.training_spelling["encoding"]})
+        if layout.encoding_in_doubt(bare, self._training_spelling):
+            return self._open({**borrowed, "encoding": self._training_spelling["encoding"]})
         chosen = columns.choose(self.needs, bare.schema, self.location)
         numbers = [chosen.origins[meaning.name] for meaning in chosen.meanings if meaning.column.kind in _NUMBERS]
-        if layout.decimal_in_doubt(bare, bare_settings, self._params, self.training_spelling, numbers):
+        if layout.decimal_in_doubt(bare, bare_settings, self._params, self._training_spelling, numbers):
             return self._open({**borrowed, "decimal": ","})
 
         inner_settings, inner = self._open_typed(bare_settings, bare, chosen)
@@ -106,7 +115,7 @@ class Opener:
 
     def _other_date_order(self, bare: Source[Any]) -> list[str]:
         day_first = detected_settings(bare).get("day_first")
-        if day_first is None or self.training_spelling.get("day_first", day_first) == day_first:
+        if day_first is None or self._training_spelling.get("day_first", day_first) == day_first:
             return []
         first = "day" if day_first else "month"
         return [f"dates were read {first} first, as some in the source show, unlike in training; see `day_first`"]

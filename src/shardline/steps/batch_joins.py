@@ -12,7 +12,8 @@ from shardline.errors import SettingError, ShardlineError
 from shardline.export.description import Description
 from shardline.joins import running
 from shardline.joins.time_ranges import time_span
-from shardline.scoring import join_record, layout
+from shardline.scoring import join_record
+from shardline.scoring.batch import OpenBatch
 from shardline.scoring.filled import Filled
 from shardline.scoring.join_remarks import JoinReview
 from shardline.scoring.join_tables import table_opener
@@ -126,13 +127,15 @@ class BatchTable:
         return self._named(self._opener.window.notices)
 
     def identity(self) -> Any:
+        progress.update(f"looking at the table of {self._name}")
         with self._explained():
-            return layout.borrowing(self._open, self._opener.training_spelling).identity()
+            return self._opener.read(self._as_table).identity()
 
     def land(self, root: str, beam: Beam) -> Artifact:
         """It also sets `notices` and `warnings`."""
+        progress.update(f"looking at the table of {self._name}")
         with self._explained():
-            return layout.borrowing(partial(self._land, root, beam), self._opener.training_spelling)
+            return self._opener.read(partial(self._land, root, beam))
 
     @contextmanager
     def telling_of_window(self) -> Iterator[None]:
@@ -145,16 +148,14 @@ class BatchTable:
             remedy = f"`--param` or `joins.{self._name}.source` can choose its rows"
             raise SettingError(error.key, f"{error.problem}\n{self.window_notices[0]}; {remedy}") from None
 
-    def _open(self, borrowed: dict[str, Any]) -> JoinTable:
-        progress.update(f"looking at the table of {self._name}")
-        reader = self._opener.open(borrowed).reader
+    def _as_table(self, opened: OpenBatch) -> JoinTable:
+        reader = opened.reader
         if self._most_bytes is not None:
             reader = bounded(reader, self._most_bytes)
         return JoinTable.of(self._name, self.settings.model_copy(update={"source": reader.settings}), reader)
 
-    def _land(self, root: str, beam: Beam, borrowed: dict[str, Any]) -> Artifact:
-        artifact = self._open(borrowed).land(root, self._pipeline, beam)
-        opened = self._opener.open(borrowed)
+    def _land(self, root: str, beam: Beam, opened: OpenBatch) -> Artifact:
+        artifact = self._as_table(opened).land(root, self._pipeline, beam)
         self.notices = [*self.window_notices, *self._named(opened.notices)]
         self.warnings = self._named([*self._opener.window.warnings, *opened.warnings])
         return artifact

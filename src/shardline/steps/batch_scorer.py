@@ -10,7 +10,7 @@ from shardline.compute.beam import Beam
 from shardline.compute.dataset import Dataset
 from shardline.errors import NoRowsError
 from shardline.export.model import Model
-from shardline.scoring import census, layout, predictions
+from shardline.scoring import census, predictions
 from shardline.scoring.batch import OpenBatch, batch_opener
 from shardline.scoring.census import Census
 from shardline.scoring.chunks import ChunkScorer, ScoredChunk, score_chunks
@@ -87,7 +87,7 @@ class BatchScorer:
         self._joins: dict[str, BatchJoins] = {}
 
     def open(self) -> OpenBatch:
-        return layout.borrowing(self.opener.open, self.opener.training_spelling)
+        return self.opener.open()
 
     def identity(self) -> Any:
         try:
@@ -155,13 +155,12 @@ class BatchScorer:
         return ScoringReader.around(opened.reader, scorer)
 
     def _read(self, attempt: Attempt, beam: Beam, reader_of: Callable[[OpenBatch], Reader]) -> Batch:
-        def land(borrowed: dict[str, Any]) -> tuple[OpenBatch, Landed]:
-            opened = self.opener.open(borrowed)
+        def land(opened: OpenBatch) -> tuple[OpenBatch, Landed]:
             reader = reader_of(opened)
             activity = "scoring" if isinstance(reader, ScoringReader) else "reading"
             return opened, landing.land(reader, attempt, beam, activity)
 
-        opened, landed = layout.borrowing(land, self.opener.training_spelling)
+        opened, landed = self.opener.read(land)
         dataset = Dataset(attempt.uri, landed.files)
         joins = self._joins_of(opened)
         filled = joins.fill(dataset, attempt, beam) if joins else Filled(dataset)

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import fsspec
@@ -15,7 +14,7 @@ from shardline.errors import NoRowsError, SettingError
 from shardline.export.description import RawColumn
 from shardline.export.model import Model
 from shardline.monitoring import log_window
-from shardline.scoring import layout, record
+from shardline.scoring import record
 from shardline.scoring.batch import Opener
 from shardline.scoring.columns import LackingColumnError, Wanted
 from shardline.scoring.window import AppliedWindow
@@ -130,7 +129,7 @@ class LabelTable:
 
     def identity(self) -> Any:
         try:
-            reader = layout.borrowing(self._opener.open, self._opener.training_spelling).reader
+            reader = self._opener.open().reader
         except NoRowsError as empty:
             return str(empty)
         return [reader.identity, reader.source.fingerprint()]
@@ -139,10 +138,7 @@ class LabelTable:
         """None if the table is empty."""
         scratch = Attempt(attempt.scratch, "labels", attempt.key)
         try:
-            landed = layout.borrowing(partial(self._land, scratch, beam), self._opener.training_spelling)
+            landed = self._opener.read(lambda opened: landing.land(opened.reader, scratch, beam))
         except NoRowsError:
             return None
         return Dataset(scratch.uri, landed.files), landed
-
-    def _land(self, attempt: Attempt, beam: Beam, borrowed: dict[str, Any]) -> Landed:
-        return landing.land(self._opener.open(borrowed).reader, attempt, beam)
