@@ -20,7 +20,7 @@ from shardline.evaluation.scoring import score
 from shardline.export.model import Model
 from shardline.monitoring import outline
 from shardline.monitoring.held_out import HeldOut
-from shardline.scoring.background import training_rows_of
+from shardline.scoring.record import training_artifact
 from shardline.spec.gates import GateSettings
 from shardline.store import files
 from shardline.store.artifact import Artifact
@@ -111,7 +111,7 @@ class Reference:
 
     @cached_property
     def _trained_on(self) -> Artifact | None:
-        artifact = training_rows_of(self.model)
+        artifact = training_artifact(self.model)
         return artifact if artifact and artifact.is_whole() else None
 
 

@@ -11,8 +11,9 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from shardline.export.description import Description
-from shardline.export.model import SAVED_MODEL_PARTS
+from shardline.export.model import is_part_of
 from shardline.publishing import own_server, servers
+from shardline.publishing.damage import TOP_OF_VERSION
 from shardline.publishing.servers import Config
 from shardline.store import files
 from shardline.store.repository import Repository
@@ -34,7 +35,7 @@ def lay_out(repository: Repository, number: int, model: Description) -> None:
         files.write(files.join(folder, servers.TRITON_CONFIG), config.text.encode())
         paths = ["model.onnx"]
     else:
-        paths = [path for path in files.sizes(version) if path.partition("/")[0] in SAVED_MODEL_PARTS]
+        paths = [path for path in files.sizes(version) if is_part_of(path, TOP_OF_VERSION)]
     for path in paths:
         files.share(files.join(version, path), files.join(folder, str(number), path))
 

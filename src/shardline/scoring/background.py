@@ -10,14 +10,13 @@ import numpy as np
 from pydantic import BaseModel
 
 from shardline.compute.dataset import Dataset
-from shardline.errors import InputError, ShardlineError
+from shardline.errors import InputError
 from shardline.export.description import sample_request
 from shardline.export.model import Model, raw_tensors
 from shardline.scoring import record
 from shardline.scoring.categories import Categories
 from shardline.scoring.made_up_rows import ROWS, made_up_rows
-from shardline.store import cache, failures, files
-from shardline.store.artifact import Artifact
+from shardline.store import files
 from shardline.store.documents import parse_document
 from shardline.tensors.backends.arrow import Array
 from shardline.tensors.inputs import LARGEST, Input, cells_per_row
@@ -71,19 +70,8 @@ def _summarise(dataset: Dataset, inputs: Sequence[Input], known: Mapping[str, Ca
     return made_up_rows(_sample(dataset, inputs, min(_MOST_SAMPLED_ROWS, affordable)), inputs, known)
 
 
-def training_rows_of(model: Model) -> Artifact | None:
-    """The artifact that a model was trained on, unless it is gone or out of reach."""
-    ingest = model.description.lineage["ingest"]
-    try:
-        with failures.explained():
-            artifact = cache.reopen(ingest["uri"], ingest["digest"])
-    except (ShardlineError, OSError):
-        return None
-    return artifact if artifact.digest == ingest["digest"] else None
-
-
 def _training_data(model: Model, reason: str) -> Dataset:
-    artifact = training_rows_of(model)
+    artifact = record.training_artifact(model)
     if artifact is None:
         ingest = model.description.lineage["ingest"]
         raise InputError(

@@ -14,15 +14,8 @@ from shardline.tables.sql.connection import connect, query
 from shardline.tensors import inputs
 
 _LONGEST_VALUE_SHOWN = 80
-_SQL_TYPES = {
-    "string": "VARCHAR",
-    "int": "BIGINT",
-    "float": "DOUBLE",
-    "bool": "BOOLEAN",
-    "date": "DATE",
-    "timestamp": "TIMESTAMP",
-    "timestamptz": "TIMESTAMPTZ",
-}
+_SQL_TYPES = {"string": "VARCHAR", "int": "BIGINT", "float": "DOUBLE"}
+"""Where SQL has another name than `source.types`."""
 
 
 @dataclass(frozen=True)
@@ -159,7 +152,7 @@ class Meaning:
 
     def _lists(self, values: pa.Array, target: pa.DataType) -> pa.Array:
         """Text is a list as JSON or Python writes it. Any other value is a list of one, as TFRecord and XML have it."""
-        kind = _SQL_TYPES[str(self.column.kind)] + "[]" * self.column.depth
+        kind = sql_type(self.column)
         sql = f"""
             CASE
                 WHEN NOT starts_with(text, '[') THEN [text]::{kind}
@@ -168,6 +161,12 @@ class Meaning:
             END
         """
         return _computed(sql, values, target)
+
+
+def sql_type(column: RawColumn) -> str:
+    """DuckDB's name for the column's type. One of no recorded kind is taken for numbers."""
+    kind = column.kind or "float"
+    return _SQL_TYPES.get(kind, kind) + "[]" * column.depth
 
 
 def _computed(sql: str, values: pa.Array, target: pa.DataType) -> pa.Array:

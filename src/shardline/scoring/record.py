@@ -17,7 +17,7 @@ from shardline.scoring import categories, census
 from shardline.scoring.categories import CATEGORIES, Categories
 from shardline.scoring.census import Census
 from shardline.spec.source import ColumnType, SourceSettings
-from shardline.store import failures, files
+from shardline.store import cache, failures, files
 from shardline.store.artifact import Artifact
 from shardline.store.details import IngestDetails
 from shardline.tables import cells
@@ -155,6 +155,17 @@ def _planned_categories(uri: str, digest: str) -> dict[str, Categories] | None:
 def _transform_of(described: Description) -> tuple[str, str]:
     transform = described.lineage["transform"]
     return transform["uri"], transform["digest"]
+
+
+def training_artifact(model: Model) -> Artifact | None:
+    """The artifact of ingest or join that a model was trained on, unless it is gone or out of reach."""
+    ingest = model.description.lineage["ingest"]
+    try:
+        with failures.explained():
+            artifact = cache.reopen(ingest["uri"], ingest["digest"])
+    except (ShardlineError, OSError):
+        return None
+    return artifact if artifact.digest == ingest["digest"] else None
 
 
 def sampled_chunks(dataset: Dataset) -> list[Chunk]:

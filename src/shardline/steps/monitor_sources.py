@@ -17,6 +17,7 @@ from shardline.monitoring import log_window
 from shardline.scoring import record
 from shardline.scoring.batch import Opener
 from shardline.scoring.columns import LackingColumnError, Wanted
+from shardline.scoring.meaning import sql_type
 from shardline.scoring.window import AppliedWindow
 from shardline.sources import landing
 from shardline.sources.landing import Landed
@@ -31,8 +32,6 @@ from shardline.store.cache import Attempt
 _MOST_ABSENT = 20
 _TOLERANT: dict[str, Any] = {"max_bad_rows": sys.maxsize}
 """Values that stop fitting their column are a finding, and must not end the command with an error."""
-_SQL_TYPES = {"string": "VARCHAR", "int": "BIGINT", "float": "DOUBLE", None: "DOUBLE"}
-"""Where SQL has another name than `source.types`."""
 
 
 def is_request_log(uri: str) -> bool:
@@ -106,7 +105,7 @@ def _with_nulls(request: PredictSettings, absent: Sequence[str], model: Model) -
     nulls = {}
     for name in absent:
         column = trained.get(name, RawColumn(name=name, kind=None))
-        nulls[name] = f"CAST(NULL AS {_SQL_TYPES.get(column.kind, column.kind)}{'[]' * column.depth})"
+        nulls[name] = f"CAST(NULL AS {sql_type(column)})"
     derive = nulls | (request.source.get("derive") or {})
     return request.model_copy(update={"source": request.source | {"derive": derive}})
 
