@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from shardline.errors import SettingError
 from shardline.models.ensemble.folds import assign_folds
-from shardline.models.matrix.layout import Table
+from shardline.models.matrix.table import Table
 from shardline.tasks.label import Label
 
 NUMBER = Label(column="y", task="regression")

@@ -10,7 +10,7 @@ from shardline.models.base import ModelFamily
 from shardline.models.fit import Fit
 from shardline.models.matrix.family import MatrixFamily, MatrixPredictor
 from shardline.models.matrix.formula import FormulaFamily
-from shardline.models.matrix.layout import Table
+from shardline.models.matrix.table import Table
 from shardline.models.members import Member
 from shardline.models.networks.family import NetworkFamily
 from shardline.models.offers import NamedWeights, OnnxGraph, Predictor, Stored, TensorFlowFunction

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shardline.errors import SettingError
-from shardline.models.matrix.layout import Table
+from shardline.models.matrix.table import Table
 from shardline.tensors.backends.arrow import Array
 from shardline.wording import counted
 

@@ -15,7 +15,8 @@ from shardline.models.ensemble.columns.screening import targets_of
 from shardline.models.ensemble.folds import assign_folds, has_keys_or_times
 from shardline.models.ensemble.settings import EnsembleSettings
 from shardline.models.gbdt.text_start import TextStart
-from shardline.models.matrix.layout import Matrix, Table
+from shardline.models.matrix.layout import Matrix
+from shardline.models.matrix.table import Table
 from shardline.models.matrix.text_fitting import with_text_scores
 from shardline.shards.loading import Shards
 from shardline.store import files

@@ -19,7 +19,8 @@ from shardline.models.gbdt.queries import MOST_ROWS, Queries
 from shardline.models.gbdt.targets import Target, targets_of
 from shardline.models.gbdt.text_start import TextStart
 from shardline.models.matrix.family import read_train_split
-from shardline.models.matrix.layout import Matrix, Table
+from shardline.models.matrix.layout import Matrix
+from shardline.models.matrix.table import Table
 from shardline.models.offers import Stored
 from shardline.shards.loading import Shards
 from shardline.store.artifact import Artifact

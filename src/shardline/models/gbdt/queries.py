@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shardline.models.matrix.layout import Table
+from shardline.models.matrix.table import Table
 from shardline.tasks import groups
 from shardline.tasks.base import task_of
 from shardline.tasks.truth import Truth

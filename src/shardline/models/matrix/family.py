@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from shardline import progress
 from shardline.models.base import ModelFamily
-from shardline.models.matrix.layout import MOST_INDICATORS, Matrix, Table
+from shardline.models.matrix.layout import MOST_INDICATORS, Matrix
 from shardline.models.matrix.size import MatrixSize
+from shardline.models.matrix.table import Table
 from shardline.models.offers import OnnxGraph, Stored
 from shardline.training.recipe import Recipe
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from shardline import progress
 from shardline.models.fit import Fit
 from shardline.models.matrix.family import MatrixFamily, MatrixPredictor
-from shardline.models.matrix.layout import Table
+from shardline.models.matrix.table import Table
 from shardline.models.offers import NamedWeights, OnnxGraph, Stored, TensorFlowFunction
 from shardline.tensors import expr
 

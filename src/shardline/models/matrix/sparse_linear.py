@@ -17,7 +17,7 @@ from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
-from shardline.models.matrix.layout import Table
+from shardline.models.matrix.table import Table
 from shardline.tensors.backends.arrow import Array
 
 Learner = Callable[[sparse.csr_array, Table], Array]

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from shardline import progress
-from shardline.models.matrix.layout import Matrix, Table
+from shardline.models.matrix.layout import Matrix
 from shardline.models.matrix.sparse_linear import SparseLinear
+from shardline.models.matrix.table import Table
 from shardline.models.matrix.text_scores import TextScores
 from shardline.ops.shared.categories import FIRST_KNOWN_ID
 from shardline.shards.loading import Shards

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shardline.models.matrix.layout import Table
+from shardline.models.matrix.table import Table
 from shardline.tensors.backends.arrow import Array
 
 _MOST_TARGETS = 8

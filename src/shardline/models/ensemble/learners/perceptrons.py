@@ -15,7 +15,7 @@ from shardline.models.ensemble.rows import Fold
 from shardline.models.ensemble.stored_arrays import from_arrays, to_arrays
 from shardline.models.gbdt.links import Link
 from shardline.models.gbdt.targets import targets_of
-from shardline.models.matrix.layout import Table
+from shardline.models.matrix.table import Table
 from shardline.models.search.objective import Params
 from shardline.tasks.label import Label
 from shardline.tensors import expr

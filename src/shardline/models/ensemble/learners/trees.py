@@ -17,7 +17,7 @@ from shardline.models.gbdt import boosting
 from shardline.models.gbdt.forest import Forest
 from shardline.models.gbdt.links import Link
 from shardline.models.gbdt.targets import Target, targets_of
-from shardline.models.matrix.layout import Table
+from shardline.models.matrix.table import Table
 from shardline.models.search.objective import Params
 from shardline.tasks.label import Label
 from shardline.tensors.backends.arrow import Array
