@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pytest
 
-from shardline.training.checkpoint import pack, unpack
+from shardline.training.npz import pack, unpack
 
 
 def test_numpy_reads_every_array_in_order_whatever_its_name():

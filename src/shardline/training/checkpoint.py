@@ -1,27 +1,17 @@
 """All that is needed to go on from a step, as one file. It is replaced whole, so there is never half of one."""
 
-import io
-import zipfile
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from shardline import progress
 from shardline.store import files
 from shardline.store.documents import parse_document
+from shardline.training.npz import UNPACK_ERRORS, Arrays, pack, unpack
 from shardline.training.schedule import Schedule
 
-Arrays = dict[str, NDArray[Any]]
-
 FILE = "checkpoint.npz"
-WEIGHTS = "network/weights.npz"
-"""Where a train artifact holds named arrays, as `pack` writes them."""
-
-UNPACK_ERRORS = (zipfile.BadZipFile, ValueError, EOFError)
-"""What `unpack` raises for bytes that are cut short or damaged."""
 
 
 class Position(BaseModel):
@@ -74,18 +64,3 @@ class Checkpoint:
             group, _, name = path.partition("/")
             getattr(checkpoint, group)[name] = values
         return checkpoint
-
-
-def pack(arrays: Arrays) -> memoryview:
-    """As `np.savez` would write them. That takes no array named `file`, and before NumPy 2.2 allows pickles."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, values in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, values, allow_pickle=False)
-    return buffer.getbuffer()
-
-
-def unpack(data: bytes) -> Arrays:
-    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-        return dict(archive)

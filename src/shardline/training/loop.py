@@ -19,7 +19,8 @@ from shardline.store.artifact import Artifact
 from shardline.tasks.base import task_of
 from shardline.training import curves
 from shardline.training.assignment import Assignment, Worker
-from shardline.training.checkpoint import WEIGHTS, Arrays, Checkpoint, Position, unpack
+from shardline.training.checkpoint import Checkpoint, Position
+from shardline.training.npz import WEIGHTS, Arrays, unpack
 from shardline.training.recipe import MODEL_KEY
 from shardline.training.schedule import Schedule
 from shardline.training.settings import LoopSettings

@@ -22,7 +22,7 @@ from shardline.models.search.trials import Trial
 from shardline.store import files
 from shardline.tensors.backends.arrow import Array
 from shardline.training.assignment import Assignment
-from shardline.training.checkpoint import pack
+from shardline.training.npz import pack
 
 _LATENCY_KEY = ("train", "max_latency")
 # Beside the portfolio's trials, which differ most from each other, so many of the best are offered to the blend.
@@ -97,7 +97,7 @@ class _Blender:
         contents |= trials_file(self._trials, weights)
         contents[COMPOSITION] = files.to_json(composition.model_dump(mode="json"))
         contents[DERIVED_COLUMNS] = self._rows.derived.to_bytes()
-        contents[VALIDATION_SCORES] = bytes(pack({"scores": scores[validation]}))
+        contents[VALIDATION_SCORES] = pack({"scores": scores[validation]})
         validation_loss = table[validation].loss(scores[validation]) if len(table[validation]) else None
         fit = Fit.in_one_pass(self._recipe, contents, table.loss(scores), validation_loss)
         fit.position.parameters = sum(cost_of(self._offered[number]).parameters for number in weights)

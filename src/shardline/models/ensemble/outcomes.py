@@ -12,7 +12,7 @@ from shardline.models.ensemble.rows import Rows
 from shardline.models.search.objective import Result
 from shardline.models.search.trials import Trial
 from shardline.tensors.backends.arrow import Array
-from shardline.training.checkpoint import pack, unpack
+from shardline.training.npz import pack, unpack
 
 _SCORES = "held_out_scores.npz"
 
@@ -28,7 +28,7 @@ def result_of(number: int, learner: str, columns: Selection, models: Sequence[Fo
     member = BlendMember(trial=number, learner=learner, columns=columns, files=tuple(files), share_of_rows=share)
     cost = Cost.total([model.cost for model in models])
     details = {"member": member.model_dump(mode="json"), "cost": asdict(cost)}
-    return Result(rows.table.loss(scores), files | {_SCORES: bytes(pack({"scores": scores}))}, details)
+    return Result(rows.table.loss(scores), files | {_SCORES: pack({"scores": scores})}, details)
 
 
 def is_whole(trial: Trial) -> bool:

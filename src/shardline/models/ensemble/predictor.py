@@ -16,7 +16,7 @@ from shardline.shards.loading import Shards
 from shardline.tensors import expr
 from shardline.tensors.backends import arrow
 from shardline.tensors.backends.arrow import Array
-from shardline.training.checkpoint import unpack
+from shardline.training.npz import unpack
 
 
 class EnsemblePredictor(MatrixPredictor, TensorFlowFunction):

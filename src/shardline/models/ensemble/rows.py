@@ -22,7 +22,7 @@ from shardline.shards.loading import Shards
 from shardline.store import files
 from shardline.tensors.backends.arrow import Array
 from shardline.training.assignment import Assignment
-from shardline.training.checkpoint import UNPACK_ERRORS
+from shardline.training.npz import UNPACK_ERRORS
 from shardline.training.weighting import Weighting
 
 _SPLITS = ("train", "validation")

@@ -37,8 +37,8 @@ class FormulaFamily(MatrixFamily):
 
     def train(self, assignment: Assignment) -> Fit:
         from shardline.shards.loading import Shards
-        from shardline.training.checkpoint import WEIGHTS, pack
         from shardline.training.model_spec import ModelSpec
+        from shardline.training.npz import WEIGHTS, pack
 
         shards = Shards(assignment.shards)
         recipe, train, validation = self.read_tables(assignment, shards)
@@ -49,7 +49,7 @@ class FormulaFamily(MatrixFamily):
         predictor.restore(weights)
         train_loss = train.loss(predictor.scores(train.values))
         validation_loss = validation.loss(predictor.scores(validation.values)) if len(validation) else None
-        fit = Fit.in_one_pass(recipe, {WEIGHTS: bytes(pack(weights))}, train_loss, validation_loss)
+        fit = Fit.in_one_pass(recipe, {WEIGHTS: pack(weights)}, train_loss, validation_loss)
         fit.position.parameters = sum(values.size for values in weights.values())
         return fit
 
@@ -65,7 +65,7 @@ class FormulaPredictor(MatrixPredictor, TensorFlowFunction, NamedWeights):
         self._family = family
 
     def load(self, stored: Stored) -> None:
-        from shardline.training.checkpoint import WEIGHTS, unpack
+        from shardline.training.npz import WEIGHTS, unpack
 
         self.restore(unpack(stored.read(WEIGHTS)))
 

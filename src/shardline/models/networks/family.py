@@ -91,15 +91,15 @@ class NetworkFamily(ModelFamily):
 
     def train(self, assignment: Assignment) -> Fit:
         from shardline.shards.loading import Shards
-        from shardline.training.checkpoint import WEIGHTS, pack
         from shardline.training.launchers import launch
+        from shardline.training.npz import WEIGHTS, pack
 
         assignment = self.for_workers(assignment, Shards(assignment.shards))
         last = launch(assignment)
         assert last
         loss = last.position.schedule.best_loss
         assert loss is not None
-        return Fit(assignment.recipe, last.position, {WEIGHTS: bytes(pack(last.best))}, loss, assignment.batch_size)
+        return Fit(assignment.recipe, last.position, {WEIGHTS: pack(last.best)}, loss, assignment.batch_size)
 
     def for_workers(self, assignment: Assignment, shards: Shards) -> Assignment:
         """The assignment with all that the training loop needs."""

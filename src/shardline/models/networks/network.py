@@ -57,6 +57,6 @@ class Network(NeuralNetwork, NamedWeights, PlainLayers, ScalarFormula):
         """What `model` itself returns for its named inputs, in whatever shape."""
 
     def load(self, stored: Stored) -> None:
-        from shardline.training.checkpoint import WEIGHTS, unpack
+        from shardline.training.npz import WEIGHTS, unpack
 
         self.restore(unpack(stored.read(WEIGHTS)))

@@ -7,10 +7,9 @@ from shardline.models.ensemble.columns.codes import Codes
 from shardline.models.ensemble.columns.combinations import Combinations
 from shardline.models.ensemble.columns.counts import Counts
 from shardline.models.ensemble.columns.means import Means
-from shardline.models.ensemble.stored_arrays import from_arrays, to_arrays
 from shardline.tensors import expr
 from shardline.tensors.expr import Expr
-from shardline.training.checkpoint import pack, unpack
+from shardline.training.npz import from_arrays, pack, to_arrays, unpack
 
 MATRIX = "matrix"
 COMBINATIONS = "combinations"
@@ -39,7 +38,7 @@ class DerivedColumns:
 
     def to_bytes(self) -> bytes:
         arrays = to_arrays(self.combinations, COMBINATIONS) | to_arrays(self.codes, "codes")
-        return bytes(pack(arrays | {COUNTS: self.counts.table, MEANS: self.means.table}))
+        return pack(arrays | {COUNTS: self.counts.table, MEANS: self.means.table})
 
     def expressions(self, matrix: Expr, selections: Sequence[Selection]) -> list[Expr]:
         """The float32 columns of each selection. A block that none of them reads is not computed."""

@@ -12,7 +12,6 @@ from shardline.models.ensemble.learners.base import Bag, Cost, FoldModel, Limits
 from shardline.models.ensemble.learners.layers import Layer, Layers
 from shardline.models.ensemble.learners.perceptron_inputs import Inputs
 from shardline.models.ensemble.rows import Fold
-from shardline.models.ensemble.stored_arrays import from_arrays, to_arrays
 from shardline.models.gbdt.links import Link
 from shardline.models.gbdt.targets import targets_of
 from shardline.models.matrix.table import Table
@@ -21,7 +20,7 @@ from shardline.tasks.label import Label
 from shardline.tensors import expr
 from shardline.tensors.backends import arrow
 from shardline.tensors.backends.arrow import Array
-from shardline.training.checkpoint import pack, unpack
+from shardline.training.npz import from_arrays, pack, to_arrays, unpack
 
 # For these objectives, the loss's gradient at the total is the scores less the exact scores.
 _OBJECTIVES = ("binary", "multiclass", "regression")
@@ -173,7 +172,7 @@ def _to_bytes(inputs: Inputs, layers: Sequence[Layer]) -> bytes:
     arrays = to_arrays(inputs, "inputs")
     for index, (weights, bias) in enumerate(layers):
         arrays[f"layer.{index}"] = np.vstack([weights, bias])
-    return bytes(pack(arrays))
+    return pack(arrays)
 
 
 def _from_bytes(content: bytes) -> tuple[Inputs, list[Layer]]:

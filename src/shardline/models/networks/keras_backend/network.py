@@ -15,8 +15,8 @@ from shardline.shards.rows import Rows
 from shardline.tasks.backends.tensorflow import TensorFlowOps
 from shardline.tasks.base import task_of
 from shardline.tensors.backends.arrow import Array
-from shardline.training.checkpoint import Arrays
 from shardline.training.model_spec import ModelSpec
+from shardline.training.npz import Arrays
 
 
 class KerasNetwork(Network, KerasModel):

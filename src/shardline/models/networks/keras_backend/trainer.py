@@ -18,7 +18,7 @@ from shardline.shards.loading import Block, Shards, extent_of
 from shardline.tasks.backends.tensorflow import TensorFlowOps
 from shardline.tasks.base import task_of
 from shardline.training.assignment import Assignment, Worker
-from shardline.training.checkpoint import Arrays
+from shardline.training.npz import Arrays
 from shardline.training.settings import LoopSettings
 
 Batch = list[Any]

@@ -17,8 +17,8 @@ from shardline.shards.rows import Rows
 from shardline.tasks.backends.torch import TorchOps
 from shardline.tasks.base import task_of
 from shardline.tensors.backends.arrow import Array
-from shardline.training.checkpoint import Arrays
 from shardline.training.model_spec import ModelSpec
+from shardline.training.npz import Arrays
 from shardline.training.recipe import MODEL_KEY
 
 # The exporters take a dimension of 0 or 1 for a constant.

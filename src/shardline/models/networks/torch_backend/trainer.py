@@ -17,7 +17,7 @@ from shardline.spec.train import TrainSettings
 from shardline.tasks.backends.torch import TorchOps
 from shardline.tasks.base import task_of
 from shardline.training.assignment import Assignment, Worker
-from shardline.training.checkpoint import Arrays
+from shardline.training.npz import Arrays
 from shardline.training.settings import LoopSettings
 
 _HALF_TYPES = {"mixed_float16": torch.float16, "mixed_bfloat16": torch.bfloat16}
