@@ -3,9 +3,11 @@
 import unicodedata
 from collections.abc import Iterable, Mapping
 
+from shardline.spec import sql
 from shardline.spec.numbers import is_number
 from shardline.wording import counted
 
+_SYNTAX = "duckdb"  # That of `source.derive`.
 _MOST_SHOWN = 4
 _MOST_CASES = 12
 # Fewer numbers than this may well be classes, as 1, 2, 3 and "4+" are.
@@ -123,14 +125,14 @@ def first_few(texts: Iterable[str], separator: str = ", ") -> str:
     return separator.join(listed[:_MOST_SHOWN]) + more
 
 
-def _derive(column: str, sql: str) -> str:
+def _derive(column: str, expression: str) -> str:
     """The end of a sentence that tells which setting to set to what."""
-    return f"`source.derive.{column}` to `{sql}`"
+    return f"`source.derive.{column}` to `{expression}`"
 
 
 def _quoted(column: str) -> str:
-    return '"' + column.replace('"', '""') + '"'
+    return sql.quoted(column, _SYNTAX)
 
 
 def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+    return sql.text_literal(text, _SYNTAX)

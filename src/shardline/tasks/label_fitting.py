@@ -43,14 +43,14 @@ def _check_group(column: str, schema: pa.Schema) -> None:
     if column not in schema.names:
         raise SettingError(_GROUP_KEY, unknown("column", column, schema.names))
     arrow_type = schema.field(column).type
-    if _scalar_kind(arrow_type) is None:
+    if not inputs.is_scalar(arrow_type):
         raise SettingError(_GROUP_KEY, f"column {column!r} is {arrow_type}; a group is named by a number or a text")
 
 
 def _check_type(settings: LabelSettings, arrow_type: pa.DataType, is_seen: bool) -> None:
     found = f"column {settings.column!r} is {arrow_type}"
     is_set = sets.is_set_type(arrow_type)
-    if _scalar_kind(arrow_type) is None and not is_set:
+    if not inputs.is_scalar(arrow_type) and not is_set:
         hint = "; a list must be of texts or of integers" if arrays.is_list(arrow_type) else ""
         raise SettingError(_KEY, f"{found}, which cannot be a label{hint}")
     if not settings.task or not is_seen:
@@ -66,17 +66,13 @@ def _check_weight(column: str, schema: pa.Schema, unseen: Collection[str]) -> No
     if column not in schema.names:
         raise SettingError(_WEIGHT_KEY, unknown("column", column, schema.names))
     arrow_type = schema.field(column).type
-    if column not in unseen and _scalar_kind(arrow_type) not in ("float", "int", "bool"):
+    if column not in unseen and not _is_number(arrow_type):
         raise SettingError(_WEIGHT_KEY, f"column {column!r} is {arrow_type}, and weights are numbers")
 
 
-def _scalar_kind(arrow_type: pa.DataType) -> str | None:
-    """What a model takes a column of this type for. None for lists, and for what it cannot take."""
-    described = inputs.describe(arrow_type)
-    if described is None:
-        return None
-    element, shape, _ = described
-    return None if shape else element
+def _is_number(arrow_type: pa.DataType) -> bool:
+    layout = inputs.describe(arrow_type)
+    return layout is not None and not layout.shape and layout.element in ("float", "int", "bool")
 
 
 def unfitted(column: str) -> Label:
