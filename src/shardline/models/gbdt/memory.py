@@ -6,6 +6,7 @@ The terms follow its data structures. benchmarks/memory.py sets their sum beside
 from collections.abc import Mapping
 from typing import Any
 
+from shardline.models.gbdt import defaults
 from shardline.models.gbdt.targets import targets_of
 from shardline.models.matrix.size import BINS_PER_NUMBER, MatrixSize
 from shardline.tasks.base import task_of
@@ -26,15 +27,12 @@ NAMES = {
 """All names of the parameters that matter here. The transform step's image has no LightGBM to ask."""
 
 _DEFAULT_LEAVES = 31
-_DEFAULT_ROWS_PER_LEAF = 20
-_DEFAULT_ROUNDS = 2000
 _DEFAULT_SAMPLED_ROWS = 200_000
 # To count every round that is allowed would refuse models that do fit, since early stopping ends them long before.
 _MOST_ROUNDS_WITH_EARLY_STOPPING = 500
 _MOST_TREES_WITH_EARLY_STOPPING = 20_000
 _DEEPEST = 17
 
-_BYTES_PER_CELL = 4
 # A binned cell takes one byte. A sparse column is first gathered at 8 bytes for each of up to 30% of its cells.
 _BYTES_PER_BINNED_CELL = 3.5
 # The bins are found from a sample, as a float64 and an int32 for each cell.
@@ -67,7 +65,7 @@ def boosting_bytes(size: MatrixSize, options: Mapping[str, Any]) -> int:
     scored = _BYTES_PER_SCORED_ROW_AND_OUTPUT * (size.validation_rows or size.rows) * outputs
     grown = _BYTES_PER_GROWN_LEAF * _grown_leaves(size.rows, options) * _trees(outputs, options)
     # The groups that cannot be ranked are left out of a copy of the matrix.
-    copied = _BYTES_PER_CELL * size.all_rows * size.columns if task_of(size.label).grouped_by else 0
+    copied = size.matrix_bytes if task_of(size.label).grouped_by else 0
     return int(copied + binned + sample + by_row + scored + _histogram_bytes(size, bin_factor, options) + grown)
 
 
@@ -83,7 +81,7 @@ def _histogram_bytes(size: MatrixSize, bin_factor: float, options: Mapping[str, 
 
 def _grown_leaves(rows: int, options: Mapping[str, Any]) -> int:
     """Of one tree. However many are allowed, each takes its least number of rows."""
-    usual_rows_per_leaf = min(_DEFAULT_ROWS_PER_LEAF, max(1, rows // 10))
+    usual_rows_per_leaf = defaults.rows_per_leaf(rows)
     return min(_leaves(options), max(1, rows // _option(options, "min_data_in_leaf", usual_rows_per_leaf)))
 
 
@@ -93,7 +91,7 @@ def _leaves(options: Mapping[str, Any]) -> int:
 
 
 def _trees(outputs: int, options: Mapping[str, Any]) -> int:
-    rounds = _option(options, "num_iterations", _DEFAULT_ROUNDS)
+    rounds = _option(options, "num_iterations", defaults.ROUNDS)
     never_stops_early = any(options.get(name) == 0 for name in NAMES["early_stopping_round"])
     if never_stops_early:
         return outputs * rounds

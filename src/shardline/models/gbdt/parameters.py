@@ -8,6 +8,7 @@ from lightgbm.basic import _ConfigAliases
 
 from shardline.errors import SettingError, unknown
 from shardline.models.gbdt import objectives
+from shardline.models.gbdt.defaults import ROUNDS, rows_per_leaf
 from shardline.models.gbdt.targets import targets_of
 from shardline.spec.train import TrainSettings
 from shardline.tasks.label import Label
@@ -17,7 +18,7 @@ OPTIONS_KEY = ("train", "options")
 # LightGBM's own, with half its rate and the usual subsampling, and with as many rounds as help.
 _DEFAULTS = {
     "learning_rate": 0.05,
-    "num_iterations": 2000,
+    "num_iterations": ROUNDS,
     "early_stopping_round": 100,
     "feature_fraction": 0.8,
     "bagging_fraction": 0.8,
@@ -28,7 +29,6 @@ _DEFAULTS = {
     "verbosity": -1,
 }
 _ROUNDS_WITHOUT_VALIDATION = 200
-_ROWS_PER_LEAF = 20
 _LEAST_VALUES = {"num_iterations": 1, "early_stopping_round": 0}
 _REFUSED = {
     **dict.fromkeys(("linear_tree", "zero_as_missing", "sigmoid", "reg_sqrt"), "the exports cannot express it"),
@@ -48,7 +48,7 @@ def parameters(
     `defaults` take the place of the usual ones, and give way to `train.options`.
     """
     params = _DEFAULTS | targets_of(label, settings.options)[0].parameters | {"seed": settings.seed}
-    params["min_data_in_leaf"] = min(_ROWS_PER_LEAF, max(1, rows // 10))  # Or a tiny table would get no split at all.
+    params["min_data_in_leaf"] = rows_per_leaf(rows)
     if not validated:
         params["num_iterations"] = _ROUNDS_WITHOUT_VALIDATION
     params |= defaults

@@ -13,7 +13,7 @@ import numpy as np
 from shardline.models.ensemble.columns.design import MANY_IDS
 from shardline.models.ensemble.learners.base import Bag, Cost, FoldModel, Limits
 from shardline.models.ensemble.rows import Fold
-from shardline.models.gbdt import boosting
+from shardline.models.gbdt import boosting, defaults
 from shardline.models.gbdt.forest import Forest
 from shardline.models.gbdt.links import Link
 from shardline.models.gbdt.targets import Target, targets_of
@@ -111,8 +111,7 @@ def _parameters(fold: Fold, params: Params, limits: Limits) -> dict[str, Any]:
     parameters = _FIXED | params | {"seed": limits.seed, "num_threads": limits.threads}
     parameters["max_bin_by_feature"] = [params["max_bin"]] * fold.first_statistic + [_BINS_OF_STATISTICS] * statistics
     parameters["lambda_l2"] += fold.text_start.default_parameters.get("lambda_l2", 0)
-    # A tiny table would get no split at all.
-    parameters["min_data_in_leaf"] = min(params["min_data_in_leaf"], max(1, len(fold.learnt) // 10))
+    parameters["min_data_in_leaf"] = defaults.rows_per_leaf(len(fold.learnt), params["min_data_in_leaf"])
     return parameters
 
 
