@@ -111,7 +111,7 @@ class BlockStream:
         picks = self._picks(places, needed)
         bounds = selection.bounds
         if self._schema.group_counts is not None:
-            picks, positions, group_bounds = _of_groups_rows(picks, positions)
+            picks, positions, group_bounds = _groups_as_rows(picks, positions)
             bounds = group_bounds[bounds]
         order = _inverse(positions)
         rows = {field.name: _gather(field, picks, order) for field in self._schema.fields}
@@ -148,7 +148,7 @@ class BlockStream:
         return picks
 
 
-def _of_groups_rows(picks: Sequence[_Pick], positions: Integers) -> tuple[list[_Pick], Integers, Integers]:
+def _groups_as_rows(picks: Sequence[_Pick], positions: Integers) -> tuple[list[_Pick], Integers, Integers]:
     """The picks and positions of groups as those of their rows. Also where each group starts, and the last one ends."""
     row_picks = []
     sizes_by_pick = [np.empty(0, np.int64)]

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from shardline import progress
 from shardline.errors import SettingError, ShardlineError
-from shardline.shards.loading import Block, Shards, extent_of
+from shardline.shards.blocks import Block
+from shardline.shards.loading import Shards, extent_of
 from shardline.shards.order import Share
 from shardline.store import files
 from shardline.store.artifact import Artifact

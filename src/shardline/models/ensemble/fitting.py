@@ -40,8 +40,9 @@ _LATENCY_MARGIN = 0.9
 def fit(assignment: Assignment) -> Fit:
     max_latency = assignment.settings.part(EnsembleSettings).max_latency
     stopwatch = Stopwatch(assignment) if max_latency else None
-    if stopwatch and max_latency and stopwatch.features >= max_latency:
-        raise SettingError(_LATENCY_KEY, f"the features alone take {_in_words(stopwatch.features)} a row; raise it")
+    if stopwatch and max_latency and stopwatch.feature_seconds >= max_latency:
+        taken = _in_words(stopwatch.feature_seconds)
+        raise SettingError(_LATENCY_KEY, f"the features alone take {taken} a row; raise it")
 
     objective = BaggedTrial(assignment)
     trials = engine.search(objective)
@@ -113,17 +114,17 @@ class _Blender:
 
 def _within(max_latency: float, blender: _Blender, stopwatch: Stopwatch) -> Fit:
     """The best blend that is measured to be quick enough. Each that is not corrects the estimates for the next."""
-    room = max_latency - stopwatch.features
+    room = max_latency - stopwatch.feature_seconds
     allowed = room
     while True:
         weights = blender.weights(allowed)
         progress.update("measuring the latency")
         measured = stopwatch.time(blender.fit_of(weights))
         if measured <= room:
-            return blender.fit_of(weights, stopwatch.features + measured)
+            return blender.fit_of(weights, stopwatch.feature_seconds + measured)
         estimated = blender.estimated_latency(weights)
         if estimated <= blender.least_latency:
-            quickest = _in_words(stopwatch.features + measured)
+            quickest = _in_words(stopwatch.feature_seconds + measured)
             raise SettingError(
                 _LATENCY_KEY, f"the quickest trial alone takes {quickest} a row; raise it, or use `gbdt`"
             )

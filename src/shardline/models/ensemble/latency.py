@@ -37,8 +37,8 @@ class Stopwatch:
         features = {f"raw_{place}": sample[field.name] for place, field in enumerate(shards.schema.inputs)}
         places = np.arange(_ROWS) % len(sample[shards.schema.label.column])
         self._rows = [{name: values[[place]] for name, values in features.items()} for place in places]
-        self.features = _time_features(Plan.of(Artifact.open(assignment.shards)))
-        """The seconds that they take."""
+        self.feature_seconds = _time_features(Plan.of(Artifact.open(assignment.shards)))
+        """How long the features take for a row."""
 
     def time(self, fit: Fit) -> float:
         """The seconds from the features to the scores."""

@@ -11,7 +11,7 @@ from shardline.models.ensemble.columns import COMBINATIONS, COUNTS, MATRIX, MEAN
 from shardline.models.ensemble.columns.codes import Codes
 from shardline.models.ensemble.columns.counts import Counts
 from shardline.models.ensemble.columns.means import FoldSums
-from shardline.models.ensemble.columns.screening import targets_of
+from shardline.models.ensemble.columns.screening import numeric_targets
 from shardline.models.ensemble.folds import assign_folds, has_keys_or_times
 from shardline.models.ensemble.settings import EnsembleSettings
 from shardline.models.gbdt.text_start import TextStart
@@ -69,7 +69,7 @@ class Rows:
         self._text_start = TextStart(self.matrix, self.table.label)
 
         progress.update("deriving columns")
-        self._targets = targets_of(self.table)
+        self._targets = numeric_targets(self.table)
         self.derived, slots, self._sums = self._derive(files.join(assignment.folder, _SHARED_COLUMNS))
         self._fixed_blocks = {
             MATRIX: self.table.values,

@@ -13,7 +13,7 @@ _BINS = 32
 _SHRINKAGE = 20
 
 
-def targets_of(table: Table) -> Array:
+def numeric_targets(table: Table) -> Array:
     """The numbers that stand for the label, as `[rows, targets]`.
 
     They are the task's exact scores, less those that repeat or mirror another, such as a binary label's second

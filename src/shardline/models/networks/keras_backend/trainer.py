@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from shardline.models.networks.keras_backend.network import KerasNetwork, assign, values_of
 from shardline.models.networks.keras_backend.strategy import make_strategy
-from shardline.shards.loading import Block, Shards, extent_of
+from shardline.shards.blocks import Block
+from shardline.shards.loading import Shards, extent_of
 from shardline.tasks.backends.tensorflow import TensorFlowOps
 from shardline.tasks.base import task_of
 from shardline.training.assignment import Assignment, Worker

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor, distributed, nn
 
 from shardline.models.networks.torch_backend.network import TorchNetwork, values_of
-from shardline.shards.loading import Block, Shards, extent_of
+from shardline.shards.blocks import Block
+from shardline.shards.loading import Shards, extent_of
 from shardline.shards.torch_data import batches_of
 from shardline.spec.train import TrainSettings
 from shardline.tasks.backends.torch import TorchOps
