@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from support.lakehouse import Delta, by_id, catalog_server, orders, read, rows, without
 
+import shardline
 from shardline import InputError, ShardlineError
 from shardline.lakehouse.delta.deletion_vectors import DeletionVector
 
@@ -52,6 +53,14 @@ def test_a_log_that_starts_at_a_checkpoint(table):
     assert rows(table.uri, version=1) == by_id(orders(1, 2))
     with pytest.raises(InputError, match="version 0 of .* is no longer in its log; choose from 1 to 2"):
         read(table.uri, version=0)
+
+
+def test_invalid_text_in_a_data_file_makes_a_bad_row(table, tmp_path):
+    (data_file,) = Path(table.folder).rglob("*.parquet")
+    pq.write_table(pq.read_table(data_file), data_file, compression="none")
+    data_file.write_bytes(data_file.read_bytes().replace(b"rich", b"ric\xe9"))
+    with pytest.raises(InputError, match="row 2: column 'city' has .*, which is not valid UTF-8"):
+        shardline.convert(table.uri, tmp_path / "out.parquet")
 
 
 def test_a_real_vacuum(table):

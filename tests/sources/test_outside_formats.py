@@ -9,6 +9,7 @@ import pytest
 from support import outside_formats as outside
 from support.formats import read
 
+import shardline
 from shardline import InputError, registry
 from shardline.formats.base import named_by
 from shardline.sources.opening import open_source
@@ -184,3 +185,12 @@ def test_text_cells_are_known_for_such_and_a_doubtful_point_is_told(tmp_path):
     assert source.has_text_cells
     assert "the point in numbers like 1.234 was read as a decimal mark" in source.notices[0]
     assert not open_source(SourceSettings(uri=str(tmp_path / "a.text_lines"), decimal="."), {}).notices
+
+
+@pytest.mark.parametrize("extension", ["lines", "text_lines"])
+def test_invalid_text_is_named_by_file_and_column(tmp_path, monkeypatch, extension):
+    table = pa.table({"word": pa.array([b"tea", b"caf\xe9"]).view(pa.string())})
+    monkeypatch.setattr(outside.Lines, "read", staticmethod(lambda stream, settings: iter([table])))
+    (tmp_path / f"a.{extension}").write_text("anything")
+    with pytest.raises(InputError, match=r"a\.\w*lines.*: column 'word' has b'caf\\xe9', which is not valid UTF-8"):
+        shardline.convert(tmp_path / f"a.{extension}", tmp_path / "out.parquet")

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import feather
 
 import shardline
 from shardline import InputError
@@ -77,6 +78,20 @@ def test_a_tensor_that_is_stored_transposed_comes_in_its_own_order(convert, tmp_
     found = convert(tmp_path / "t")["t"].combine_chunks()
     assert found.type.permutation is None
     np.testing.assert_array_equal(found.to_numpy_ndarray(), values.swapaxes(1, 3))
+
+
+@pytest.mark.parametrize(
+    ("value", "kind"),
+    [
+        ({"a": "x", "b": b"y"}, pa.struct({"a": pa.string_view(), "b": pa.binary_view()})),
+        (["x"], pa.list_(pa.string_view(), 1)),
+        ([("x", "y")], pa.map_(pa.string_view(), pa.string_view())),
+        ([{"a": "x"}], pa.large_list(pa.struct({"a": pa.string_view()}))),
+    ],
+)
+def test_rows_with_nested_views_can_be_filtered(convert, tmp_path, value, kind):
+    feather.write_feather(pa.table({"n": [1, 2], "nested": pa.array([value, value], kind)}), tmp_path / "t")
+    assert convert(tmp_path / "t", where="n > 1").to_pydict() == {"n": [2], "nested": [value]}
 
 
 def test_a_cut_file_is_named(convert, tmp_path):

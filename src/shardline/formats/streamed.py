@@ -24,7 +24,7 @@ from shardline.source_files.file import SourceFile
 from shardline.spec.base import Section
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
-from shardline.tables import limits
+from shardline.tables import limits, utf8
 from shardline.tables.column_names import check_distinct, check_named_columns, check_same_columns, selected
 from shardline.tables.row_text import row_text
 from shardline.tables.source import Batch, DetectedSource, Observations, ReadLog, ReadStopped, Rejection
@@ -210,7 +210,10 @@ class TextStreams(FileSource[Span], DetectedSource[Span]):
         """The selected columns, as plain text."""
         check_distinct(file, table.column_names)
         check_same_columns(file, selected(self.settings, table.column_names), self._first_file, self._names)
-        return table.select(self._names).cast(pa.schema((name, pa.string()) for name in self._names))
+        # Unlike a safe cast of bytes, the check names the column.
+        cells = table.select(self._names).cast(pa.schema((name, pa.string()) for name in self._names), safe=False)
+        utf8.check_cells(file, cells)
+        return cells
 
     def _set_types(self, types: ColumnTypes) -> None:
         self._types = types

@@ -15,7 +15,7 @@ from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
 from shardline.store.artifact import digest
 from shardline.store.files import concurrently
-from shardline.tables import limits, times
+from shardline.tables import limits, times, utf8
 from shardline.tables.arrow_types import plain_type, schema_from_text, schema_text
 from shardline.tables.column_names import check_distinct, check_named_columns, check_same_columns, selected
 from shardline.tables.conforming import Conformer
@@ -208,6 +208,7 @@ def _slice(batch: Batch, start: int, length: int) -> Batch:
 def _checked(file: SourceFile, schema: pa.Schema) -> pa.Schema:
     """A usable schema, with plain types. A column of nulls stays one, so that it takes the type of other files."""
     limits.check_schema(file, schema)
+    utf8.check_names(file, schema)
     check_distinct(file, schema.names)
     return pa.schema(
         (field.name, field.type if pa.types.is_null(field.type) else plain_type(field.type)) for field in schema

@@ -3,6 +3,7 @@
 pyarrow.dataset reads `k=007` as the number 7, and dates, floats, booleans and 3000000000 as text.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -74,9 +75,17 @@ def _folder_values(file: SourceFile) -> dict[str, str | None]:
     for folder in file.folders:
         has_key = "=" in folder[1:]
         if has_key:
+            _check_encoding(folder)
             key, _, value = folder.partition("=")
             values[unquote(key)] = None if value == _NULL else unquote(value)
     return values
+
+
+def _check_encoding(folder: str) -> None:
+    try:
+        folder.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"the name of the folder {os.fsencode(folder)!r} is not valid UTF-8; rename it") from None
 
 
 def _may_match(files: list[SourceFile], values: pa.Table, condition: Condition) -> list[SourceFile]:

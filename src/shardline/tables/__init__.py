@@ -4,7 +4,7 @@
 | --- | --- |
 | what a source is | `source`, `limits` |
 | typing text | `text_columns`, `cells`, `spelling` |
-| typing columns that come with a type | `conforming`, `arrow_types`, `epochs`, `times` |
+| typing columns that come with a type | `conforming`, `arrow_types`, `epochs`, `times`, `utf8` |
 | `select`, and naming columns | `column_names` |
 | `derive` and `where` | `expressions`, `pushdown`, and below them `sql` |
 | splits | `splitting`, `row_hash` |

@@ -1,12 +1,15 @@
 """The Arrow types that raw rows have, and how they mark a missing value."""
 
 import base64
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardline.compute import arrays
+
+_IN_PLACE_OF_VIEWS = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
@@ -31,7 +34,34 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
         return pa.string()
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         return pa.list_(plain_type(kind.value_type))
-    return kind
+    return without_views(kind)
+
+
+def without_views(kind: pa.DataType) -> pa.DataType:
+    """The type with plain text and bytes for views at any depth. Polars writes views, and Arrow cannot filter them."""
+    replaced = with_replaced(kind, _IN_PLACE_OF_VIEWS)
+    return kind if replaced == kind else replaced  # An equal map may name its entries otherwise, which cache keys show.
+
+
+def with_replaced(kind: pa.DataType, replacements: Mapping[pa.DataType, pa.DataType]) -> pa.DataType:
+    """The type with some scalar types replaced, also in dictionaries, structs, maps and lists. All else stays."""
+
+    def replaced(field: pa.Field) -> pa.Field:
+        return field.with_type(with_replaced(field.type, replacements))
+
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, with_replaced(kind.value_type, replacements), kind.ordered)
+    if pa.types.is_struct(kind):
+        return pa.struct([replaced(field) for field in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(replaced(kind.key_field), replaced(kind.item_field), kind.keys_sorted)
+    if pa.types.is_list(kind):
+        return pa.list_(replaced(kind.value_field))
+    if pa.types.is_large_list(kind):
+        return pa.large_list(replaced(kind.value_field))
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(replaced(kind.value_field), kind.list_size)
+    return kind if arrays.is_compound(kind) else replacements.get(kind, kind)
 
 
 def is_kept_as_json(kind: pa.DataType) -> bool:

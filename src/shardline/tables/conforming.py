@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from shardline.compute import arrays
 from shardline.errors import SettingError
 from shardline.spec.source import SourceSettings
-from shardline.tables import cells, epochs
-from shardline.tables.arrow_types import is_kept_as_json, plain_type, without_nan
+from shardline.tables import cells, epochs, utf8
+from shardline.tables.arrow_types import is_kept_as_json, plain_type, without_nan, without_views
 from shardline.tables.column_names import check_named_columns
 from shardline.tables.row_text import as_json, python_value, row_text
 from shardline.tables.source import Batch, ReadLog, Rejection
@@ -43,21 +43,29 @@ class Conformer:
         return cls(pa.schema(fields), settings, tuple(unseen))
 
     def conform(self, batch: Batch, log: ReadLog) -> Batch:
-        """The batch with the types of `schema`. Rows that cannot take a declared type are rejected."""
+        """The batch with the types of `schema`. Rows with invalid text, or not of a declared type, are rejected."""
         columns = []
         is_good = np.ones(len(batch.table), bool)
         for field in self.schema:
             native = arrays.whole(batch.table[field.name])
-            typed = self._convert(native, field)
+            valid, is_invalid = utf8.invalid_as_null(_with_usual_text(native))
+            typed = self._convert(valid, field)
             columns.append(typed.values)
-            if typed.bad is None:
+            faults = [mask for mask in (is_invalid, typed.bad) if mask is not None]
+            if not faults:
                 continue
-            for row in np.flatnonzero(typed.bad & is_good):
+            for row in np.flatnonzero(np.any(faults, axis=0) & is_good):
                 is_good[row] = False
                 log.reject(self._rejection(batch, int(row), native, field))
         return Batch(pa.table(columns, self.schema.names), batch.positions).filter(is_good)
 
     def _rejection(self, batch: Batch, row: int, native: pa.Array, field: pa.Field) -> Rejection:
+        position = int(batch.positions()[row])
+        content = row_text(batch.table, row)
+        invalid_text = utf8.complaint(native[row])
+        if invalid_text:
+            return Rejection(position, f"column {field.name!r} has {invalid_text}", content, utf8.REMEDY)
+
         value = str(python_value(native[row]))[:_LONGEST_VALUE_SHOWN]
         kind = self.settings.types.get(field.name, field.type)
         reason = f"column {field.name!r} has {value!r}, which is not a valid {kind}"
@@ -65,12 +73,12 @@ class Conformer:
             remedy = f"take it out of `source.types`, and {epochs.remedy(field.name)}"
         else:
             remedy = "change its type in `source.types`"
-        return Rejection(int(batch.positions()[row]), reason, row_text(batch.table, row), remedy, column=field.name)
+        return Rejection(position, reason, content, remedy, column=field.name)
 
     def _convert(self, native: pa.Array, field: pa.Field) -> cells.Typed:
         if is_kept_as_json(native.type):
             texts = [None if value is None else as_json(value) for value in native.to_pylist()]
-            native = pa.array(texts, pa.string())
+            native = pa.array(texts, pa.string()).dictionary_encode()
         if pa.types.is_null(native.type):
             return cells.Typed(without_nan(pa.nulls(len(native), field.type)))
         if arrays.is_text(native.type):
@@ -88,11 +96,8 @@ class Conformer:
             return cells.Typed(values)
         return cells.Typed(values, bad=arrays.mask(values.is_null()) & arrays.is_valid(native))
 
-    def _convert_text(self, native: pa.Array, field: pa.Field) -> cells.Typed:
+    def _convert_text(self, text: pa.DictionaryArray, field: pa.Field) -> cells.Typed:
         settings = self.settings
-        if not pa.types.is_dictionary(native.type):
-            native = native.cast(pa.string())
-        text = arrays.encoded(native).cast(pa.dictionary(pa.int32(), pa.string()))
         if field.type == pa.string():
             is_missing = pc.is_in(text.dictionary, pa.array([*settings.null_values, None], pa.string()))
             return cells.Typed(arrays.keep_entries(text, ~arrays.mask(is_missing)))
@@ -124,6 +129,18 @@ def without_numbers(values: pa.Array, numbers: pa.Array) -> pa.Array:
         return values
     is_missing = pc.is_in(values.cast(pa.float64(), safe=False), numbers)
     return pc.if_else(is_missing, pa.scalar(None, values.type), values)
+
+
+def _with_usual_text(values: pa.Array) -> pa.Array:
+    """Text in a dictionary, so that each distinct value is checked and typed once. Nested text stops being views."""
+    if pa.types.is_nested(values.type):
+        kind = without_views(values.type)
+        return values if kind == values.type else values.cast(kind)
+    if not arrays.is_text(values.type):
+        return values
+    if not pa.types.is_dictionary(values.type):
+        values = values.cast(pa.string())
+    return arrays.encoded(values).cast(pa.dictionary(pa.int32(), pa.string()))
 
 
 def _as_tensor(values: pa.Array, kind: pa.FixedShapeTensorType) -> pa.Array:

@@ -10,7 +10,7 @@ from shardline.formats.file_source import Span
 from shardline.formats.typed_files import Layout, TypedFiles, next_rows
 from shardline.source_files.damage import blaming
 from shardline.source_files.file import SourceFile
-from shardline.tables import limits
+from shardline.tables import limits, utf8
 from shardline.tables.source import Batch, ReadLog
 
 
@@ -26,7 +26,7 @@ class ArrowSource(TypedFiles):
             waiting = []
             size = 0
             for batch in _within_limits(partition.file, stored_batches):
-                batch.validate(full=True)  # The format is memory as it stands, so nothing else checks its offsets.
+                _validate(batch)
                 waiting.append(batch)
                 size += batch.nbytes
                 if size >= self.settings.partition_size:
@@ -34,6 +34,19 @@ class ArrowSource(TypedFiles):
                     waiting = []
                     size = 0
             yield next_rows(pa.Table.from_batches(waiting, schema), log)
+
+
+def _validate(batch: pa.RecordBatch) -> None:
+    """The format is memory as it stands, so nothing else checks its offsets. Invalid text only makes bad rows."""
+    try:
+        batch.validate(full=True)
+    except pa.ArrowInvalid:
+        batch.validate()
+        for name, column in zip(batch.column_names, batch.columns, strict=True):
+            try:
+                column.view(utf8.as_bytes(column.type)).validate(full=True)
+            except pa.ArrowInvalid as error:
+                raise pa.ArrowInvalid(f"in column {name!r}: {error}") from None
 
 
 def _is_stream(file: SourceFile) -> bool:

@@ -15,10 +15,12 @@ from shardline.formats.file_source import Span
 from shardline.formats.typed_files import Layout, TypedFiles, next_rows
 from shardline.source_files.damage import blaming
 from shardline.source_files.file import SourceFile
+from shardline.tables import utf8
 from shardline.tables.source import Batch, ReadLog
 
 # Records are Python objects until they are a batch.
 _MOST_RECORDS_HELD = 20_000
+_KEEP_INVALID = "surrogateescape"
 _CONTENT_ERRORS = (
     ArithmeticError,
     LookupError,
@@ -52,7 +54,26 @@ class AvroSource(TypedFiles):
                 held = list(islice(records, min(_MOST_RECORDS_HELD, self.rows_per_batch)))
                 if not held:
                     return
-                yield next_rows(pa.table(pa.array(held, row.type).flatten(), names), log)
+                yield next_rows(pa.table(_array(held, row.type).flatten(), names), log)
+
+
+def _array(records: list[Any], kind: pa.DataType) -> pa.Array:
+    """Text that is not UTF-8 keeps its bytes, so that it makes a bad row as it does in any format."""
+    try:
+        return pa.array(records, kind)
+    except UnicodeEncodeError:
+        return pa.array(_with_bytes(records), utf8.as_bytes(kind)).view(kind)
+
+
+def _with_bytes(value: Any) -> Any:
+    """The value with all its text as the file holds it."""
+    if isinstance(value, str):
+        return value.encode(errors=_KEEP_INVALID)
+    if isinstance(value, list):
+        return [_with_bytes(item) for item in value]
+    if isinstance(value, dict):
+        return {_with_bytes(key): _with_bytes(item) for key, item in value.items()}
+    return value
 
 
 @contextmanager
@@ -61,4 +82,4 @@ def _opened(file: SourceFile) -> Iterator[tuple[Any, IO[bytes]]]:
     import cramjam
 
     with file.open() as stream, blaming(file, "Avro", *_CONTENT_ERRORS, cramjam.DecompressionError):
-        yield fastavro.reader(stream), stream
+        yield fastavro.reader(stream, handle_unicode_errors=_KEEP_INVALID), stream

@@ -16,6 +16,7 @@ from shardline.formats.typed_files import Layout, TypedFiles, next_rows
 from shardline.source_files.damage import blaming
 from shardline.source_files.file import SourceFile
 from shardline.store.files import concurrently
+from shardline.tables import utf8
 from shardline.tables.pushdown import Bounds, Condition
 from shardline.tables.source import Batch, Observations, ReadLog
 
@@ -172,11 +173,16 @@ def opened(
     """`metadata` spares reading the footer again. The `encoded` leaves are read as dictionaries."""
     with file.open_seekable() as stream, blaming(file, "Parquet"):
         is_in_memory = file.stored is not None and not file.compression
-        yield pq.ParquetFile(
-            pa.BufferReader(file.stored) if is_in_memory else stream,
-            metadata=metadata,
-            read_dictionary=list(encoded),
-            pre_buffer=not is_in_memory,
-            coerce_int96_timestamp_unit="us",  # In nanoseconds, the default, times outside 1677 to 2262 wrap round.
-            page_checksum_verification=True,
-        )
+        try:
+            parquet = pq.ParquetFile(
+                pa.BufferReader(file.stored) if is_in_memory else stream,
+                metadata=metadata,
+                read_dictionary=list(encoded),
+                pre_buffer=not is_in_memory,
+                # In nanoseconds, the default, times outside 1677 to 2262 wrap round.
+                coerce_int96_timestamp_unit="us",
+                page_checksum_verification=True,
+            )
+        except UnicodeDecodeError as error:
+            raise utf8.invalid_name(file, error) from None
+        yield parquet
