@@ -10,9 +10,9 @@ from sklearn.linear_model import LogisticRegression
 
 from shardline.errors import GateError, SettingError
 from shardline.export import deciding, parity
+from shardline.export.formats.onnx_model import add_outputs
 from shardline.spec.decision import ThresholdSettings
 from shardline.tasks import calibrating, thresholds
-from shardline.tasks.backends.onnx import add_outputs
 from shardline.tasks.base import task_of
 from shardline.tasks.decision import Calibrator, Decision
 from shardline.tasks.label import Label

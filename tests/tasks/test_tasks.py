@@ -12,8 +12,8 @@ from support.tasks import RANDOM, VALUES, fitted, losses_in, truth_of
 
 import shardline
 from shardline.compute import process
+from shardline.export.formats.onnx_model import add_outputs
 from shardline.scoring import predictions
-from shardline.tasks.backends.onnx import add_outputs
 from shardline.tasks.base import TASKS
 from shardline.tasks.label import Label
 from shardline.tasks.regression import Regression

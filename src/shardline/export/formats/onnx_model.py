@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from shardline.errors import ShardlineError
 from shardline.export.base import BatchFormat, Scorer, serves_float32
+from shardline.lazy import np
 from shardline.models.offers import OnnxGraph
-from shardline.tasks.base import task_of
+from shardline.tasks.base import Task, task_of
 from shardline.version import __version__
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    from onnx import ValueInfoProto
 
     from shardline.features.plan import Plan
     from shardline.tensors.backends.arrow import Array
+    from shardline.tensors.backends.onnx import Builder, Name
 
 
 _LOG_ERRORS_ONLY = 3
@@ -67,11 +70,26 @@ class Onnx(BatchFormat):
         return texts.to_numpy(zero_copy_only=False) if c_strings is None else c_strings
 
 
+def add_outputs(builder: Builder, task: Task, scores: Name) -> list[ValueInfoProto]:
+    """Add the nodes that turn float32 scores into the task's outputs. Returns the graph's outputs."""
+    from onnx import helper
+
+    from shardline.tasks.backends.onnx import OnnxOps, OnnxTensor
+
+    served = task.serve(OnnxOps(builder), OnnxTensor(builder, scores, "float32"))
+    declared = []
+    for output in task.outputs:
+        builder.node("Identity", served[output.name].name, output=output.name)
+        dtype = np.dtype(object if output.dtype == "string" else output.dtype)
+        element_type = helper.np_dtype_to_tensor_dtype(dtype)
+        declared.append(helper.make_tensor_value_info(output.name, element_type, ["batch", *output.shape]))
+    return declared
+
+
 def _graph(predictor: OnnxGraph, plan: Plan) -> Any:
     """The features, then the model, then the task's outputs."""
     from onnx import TensorProto, helper
 
-    from shardline.tasks.backends.onnx import add_outputs
     from shardline.tensors.backends.onnx import OPSETS, Builder
     from shardline.tensors.stacking import stacked
 

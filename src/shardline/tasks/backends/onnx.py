@@ -5,22 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from onnx import ValueInfoProto, helper
 
-from shardline.tasks.base import Task
 from shardline.tensors.backends.onnx import Builder, Name
-
-
-def add_outputs(builder: Builder, task: Task, scores: Name) -> list[ValueInfoProto]:
-    """Add the nodes that turn float32 scores into the task's outputs. Returns the graph's outputs."""
-    served = task.serve(OnnxOps(builder), OnnxTensor(builder, scores, "float32"))
-    declared = []
-    for output in task.outputs:
-        builder.node("Identity", served[output.name].name, output=output.name)
-        dtype = np.dtype(object if output.dtype == "string" else output.dtype)
-        element_type = helper.np_dtype_to_tensor_dtype(dtype)
-        declared.append(helper.make_tensor_value_info(output.name, element_type, ["batch", *output.shape]))
-    return declared
 
 
 @dataclass(frozen=True)
