@@ -80,9 +80,8 @@ def score(
     chunks = dataset.chunks(split)
     rows = sum(chunk.rows for chunk in chunks)
     stride = stride_for(rows, task)
-    sample_rows = min(
-        _SAMPLE_ROWS, _SAMPLE_CELLS // (len(sliced_columns) + cells_per_row(model.description.inputs)) + 1
-    )
+    sampled_cells = len(sliced_columns) + cells_per_row(model.description.inputs)
+    sample_rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // sampled_cells + 1)
     sampled_share = sample_rows * stride / rows
     random = np.random.default_rng(0)
 
