@@ -133,6 +133,11 @@ def is_attempt(uri: str) -> bool:
     return _ATTEMPT_URI.fullmatch(uri) is not None
 
 
+def path_from_root(uri: str) -> str:
+    """An attempt's STEP/KEY/ATTEMPT. Unlike its URI, it is the same on machines that know the root by other names."""
+    return "/".join(uri.rstrip("/").split("/")[-3:])
+
+
 def reopen(uri: str, content_digest: str) -> Artifact:
     """The artifact that another was made from, or its equal if it was lost and a later run has made it again.
 

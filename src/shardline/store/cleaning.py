@@ -9,9 +9,8 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from shardline.store import cache, files, frames, partitions, runs
+from shardline.store import cache, files, frames, partitions, retention, runs
 from shardline.store.artifact import MANIFEST, Artifact
-from shardline.store.details import PublishDetails
 from shardline.store.keys import KEY_PATTERN
 from shardline.store.repository import VERSION, Repository
 
@@ -31,15 +30,6 @@ class Garbage:
     kind: str
     size: int
     """The bytes that are freed. A hard-linked file counts once, and only if all its links go."""
-
-
-@dataclass(frozen=True)
-class _Needed:
-    """By their paths from the root."""
-
-    attempts: set[str]
-    files: set[str]
-    """Those that a needed attempt refers to, or read as its source. The rest of an attempt that holds one may go."""
 
 
 class _FreedSpace:
@@ -92,8 +82,8 @@ def find(
     for journal in staying_runs:
         wanted += [entry.uri for entry in journal.entries() if entry.uri]
     dropped_versions = {item.uri for item in in_repository}
-    wanted += _behind_versions(contents.publications(), repository, dropped_versions)
-    needed = _with_ancestors(root, wanted)
+    wanted += retention.behind_versions(contents.publications(), repository, dropped_versions)
+    needed = retention.with_ancestors(root, wanted)
     needed.files.update(frames.named_in(settings))
     for marker in recent_markers:
         needed.files.update(partitions.references(marker))
@@ -164,9 +154,9 @@ class _Root:
         return [marker for marker in markers if marker is not None]
 
     def publications(self) -> list[Artifact]:
-        return _open_all(self._uri, [path for path in self._attempts if path.startswith("publish/")])
+        return retention.open_all(self._uri, [path for path in self._attempts if path.startswith("publish/")])
 
-    def unneeded_attempts(self, needed: _Needed) -> Iterator[Garbage]:
+    def unneeded_attempts(self, needed: retention.Needed) -> Iterator[Garbage]:
         for path, attempt in self._attempts.items():
             if path in needed.attempts:
                 continue
@@ -235,51 +225,3 @@ def _in_repository(repository: Repository, versions: int | None, before: datetim
         leftover = _Group(files.listing(uri))
         if leftover.files and leftover.modified < before:
             yield Garbage(uri, "unfinished version", freed.by_removing(leftover.files.values()))
-
-
-def _behind_versions(publications: list[Artifact], own_repository: Repository | None, dropped: set[str]) -> list[str]:
-    """The URIs of the artifacts behind the published versions that stay, given publish's artifacts in this root."""
-    by_repository: dict[Repository, list[Artifact]] = {own_repository: []} if own_repository else {}
-    for publication in publications:
-        repository, _ = Repository.holding(publication.manifest.details_as(PublishDetails).model)
-        by_repository.setdefault(repository, []).append(publication)
-
-    uris = []
-    for repository, its_publications in by_repository.items():
-        staying = {version.number: version for version in repository.versions() if version.uri not in dropped}
-        for version in staying.values():
-            uris += [artifact.uri for artifact in version.artifacts.values()]
-        for publication in its_publications:
-            # A repository that shows no version may only be out of sight, as on another machine's disk.
-            if not staying or publication.manifest.details_as(PublishDetails).version in staying:
-                uris.append(publication.uri)
-    return uris
-
-
-def _with_ancestors(root: str, artifacts: Iterable[str]) -> _Needed:
-    """Some artifacts, all that they were made from, the plans that any of those reuses, and the files they refer to."""
-    needed = _Needed(attempts=set(), files=set())
-    unvisited = {_path_from_root(uri) for uri in artifacts}
-    while unvisited:
-        needed.attempts.update(unvisited)
-        parents = []
-        for artifact in _open_all(root, unvisited):
-            needed.files.update(artifact.manifest.references)
-            needed.files.update(frames.named_in(artifact.manifest.model_dump_json(include={"settings"})))
-            parents += [parent.uri for parent in artifact.manifest.inputs.values()]
-            reused_plan = artifact.manifest.settings.get("features", {}).get("plan")
-            if reused_plan:
-                parents.append(reused_plan)
-        unvisited = {_path_from_root(uri) for uri in parents} - needed.attempts
-    return needed
-
-
-def _path_from_root(uri: str) -> str:
-    """STEP/KEY/ATTEMPT. Whole URIs cannot be compared, since other machines may know the root by another name."""
-    return "/".join(uri.rstrip("/").split("/")[-3:])
-
-
-def _open_all(root: str, paths: Iterable[str]) -> list[Artifact]:
-    """Those of some folders that are artifacts. One that cannot be read raises, since what it needs is unknown."""
-    uris = [files.join(root, path) for path in paths]
-    return [Artifact.open(uri) for uri in uris if files.exists(files.join(uri, MANIFEST))]
