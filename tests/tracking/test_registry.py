@@ -1,6 +1,9 @@
 """The registry when runs overlap, and when versions or journals are gone. The repository is an earlier release's."""
 
+import json
+import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Barrier
@@ -9,7 +12,7 @@ import mlflow
 import pytest
 
 from shardline.store.repository import Repository
-from shardline.store.runs import journals
+from shardline.store.runs import Journal, journals
 from shardline.tracking.experiment import Experiment
 from shardline.tracking.records import RunRecord, Tracker
 from shardline.tracking.registry import Registry
@@ -95,3 +98,28 @@ def test_a_damaged_old_version_does_not_hold_up_the_others(client, tracker, repo
     assert numbers(client, tracker) == repository.numbers()[1:]
     [notice] = terminal.notices
     assert "version 1 is left out" in notice
+
+
+def test_a_version_is_not_credited_to_a_run_that_gave_its_number_to_another_model(
+    client, tracker, repository, tmp_path
+):
+    root = shutil.copytree(SAMPLE / "root", tmp_path / "root", copy_function=shutil.copy)
+    entries = {journal.run: entry for journal in journals(str(root)) for entry in journal.entries() if entry.uri}
+    publications = {entry.text: (run, entry) for run, entry in entries.items() if entry.step == "publish"}
+    first_run, _ = publications["version 1"]
+    second_run, second = publications["version 2"]
+
+    # An earlier run made the second model version 1 of another repository.
+    manifest = json.loads(root.joinpath(*Path(second.uri).parts[-3:], "manifest.json").read_text())
+    manifest["details"]["version"] = 1
+    artifact = root / "publish" / ("0" * 24) / ("0" * 8)
+    artifact.mkdir(parents=True)
+    (artifact / "manifest.json").write_text(json.dumps(manifest))
+    staging = Journal(str(root), repository.name, "staging")
+    staging.record(second.model_copy(update={"text": "version 1", "uri": str(artifact)}))
+    os.utime(Path(staging.uri, "publish.json"), (time.time() - 60,) * 2)
+
+    Registry(client, tracker, Experiment(client, tracker)).update(repository, str(root))
+    copies = client.search_model_versions(f"name = '{tracker.model}'")
+    runs = {copy.tags["shardline.version"]: client.get_run(copy.run_id).info.run_name for copy in copies}
+    assert (runs["1"], runs["2"]) == (first_run, second_run)

@@ -12,8 +12,11 @@ from mlflow.exceptions import MlflowException
 
 from shardline import progress
 from shardline.errors import InputError
+from shardline.store import cache, files
+from shardline.store.artifact import Artifact
+from shardline.store.details import PublishDetails
 from shardline.store.repository import Repository, Version
-from shardline.store.runs import journals
+from shardline.store.runs import Entry, journals
 from shardline.tracking.experiment import Experiment, unless_done_already
 from shardline.tracking.records import RunRecord, Tracker
 
@@ -96,13 +99,13 @@ class Registry:
                 self._client.delete_model_version(self._name, duplicate.version)
 
     def _publishing_run(self, version: Version, root: str) -> str | None:
-        """MLflow's id for the run that published a version, unless its journal is gone. A missed run is copied now."""
+        """MLflow's id for the run that published a version, unless its record is gone. A missed run is copied now."""
         earliest = datetime.fromisoformat(version.created) - _CLOCK_DIFFERENCE
         for journal, last_written in reversed(journals(root, self._tracker.pipeline).items()):
             if last_written < earliest:
                 continue
             entries = journal.entries()
-            if any(entry.step == "publish" and entry.text == f"version {version.number}" for entry in entries):
+            if any(_has_published(entry, version, root) for entry in entries):
                 return self._experiment.id_of(RunRecord(journal, entries, has_ended=True))
         return None
 
@@ -120,6 +123,18 @@ class Registry:
         if run_id:
             self._client.log_outputs(run_id, [LoggedModelOutput(model_id, step=0)])
         return model_id
+
+
+def _has_published(entry: Entry, version: Version, root: str) -> bool:
+    """The model must match as well as the number, since the runs of one root may publish to several repositories."""
+    if entry.step != "publish" or entry.uri is None:
+        return False
+    try:
+        manifest = Artifact.open(files.join(root, cache.path_from_root(entry.uri))).manifest
+    except InputError:  # It has been cleaned away since.
+        return False
+    number = manifest.details_as(PublishDetails).version
+    return number == version.number and manifest.inputs["export"].digest == version.model
 
 
 def _copies_of(version: Version, registered: list[ModelVersion]) -> list[ModelVersion]:
