@@ -1,5 +1,7 @@
 """The storage contract on the stores that are quick to start. `make test-stores` has the others, and whole jobs."""
 
+import errno
+import os
 import shutil
 
 import pytest
@@ -8,6 +10,7 @@ from support.data import churn_pipeline
 from support.more_stores import arrow_store
 
 import shardline
+from shardline.store import files
 
 
 class TestDisk(contract.Files, contract.Sources, contract.Races):
@@ -54,3 +57,15 @@ def test_chains_on_a_disk_are_relative_to_the_pipeline_file(tmp_path):
         assert sum(ingest.rows.values()) == 200
     absent = {"source.uri": "zip://other.csv::packed.zip"}
     assert "there are no files" in contract.refusal(shardline.run, file, until="ingest", set=absent)
+
+
+@pytest.mark.parametrize("refusal", [errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS], ids=errno.errorcode.get)
+def test_a_mount_without_hard_links_still_creates_a_file_only_once(tmp_path, monkeypatch, refusal):
+    def link(source, target):
+        raise OSError(refusal, os.strerror(refusal))
+
+    monkeypatch.setattr(os, "link", link)
+    file = tmp_path / "claim"
+    assert files.create(str(file), b"first")
+    assert not files.create(str(file), b"second")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"first"]

@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+# How network and FUSE mounts say that they have none.
+_NO_HARD_LINKS = (errno.EPERM, errno.EACCES, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS)
+
 
 @contextmanager
 def open_to_write(path: str) -> Iterator[IO[bytes]]:
@@ -24,7 +27,9 @@ def create(path: str, data: bytes) -> bool:
             draft.write_bytes(data)
             try:
                 os.link(draft, path)
-            except PermissionError:  # No hard links here, as on some network and FUSE mounts.
+            except OSError as error:
+                if error.errno not in _NO_HARD_LINKS:
+                    raise
                 with open(path, "xb") as stream:
                     stream.write(data)
     except FileExistsError:
