@@ -106,3 +106,10 @@ def test_errors_speak_of_the_frame(trained, batch):
         shardline.predict(trained, batch, set={"types": {"zzz": "int"}})
     with pytest.raises(shardline.InputError, match="cannot reach this process's memory"):
         shardline.predict(trained, batch, beam={"runner": "DaskRunner"})
+
+
+def test_what_is_delivered_speaks_of_the_frame(trained, batch, tmp_path):
+    with pytest.warns(UserWarning, match="the frame has no rows"):
+        delivered = shardline.predict(trained, batch[:0], tmp_path / "out.parquet")
+    assert any(warning.startswith("the frame has no rows") for warning in delivered.warnings)
+    assert set(delivered.warnings) <= set(delivered.notices)

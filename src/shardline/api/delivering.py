@@ -1,13 +1,14 @@
 """Reading a source and writing rows elsewhere, with no pipeline file."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from shardline import installation, progress
 from shardline.api import frames, notebook
 from shardline.api.arguments import Location, ModelLike, as_uri, below_source, model_uri
 from shardline.api.batch_settings import batch_document, beam_settings
-from shardline.api.frames import Source
+from shardline.api.frames import Source, TemporaryFiles
 from shardline.spec import loading
 from shardline.spec.base import as_list
 from shardline.spec.beam import BeamSettings
@@ -53,9 +54,10 @@ def convert(
 
     target = delivery.Target(as_uri(out), escape_formulas)
     runner = beam_settings(beam, is_in_memory=frames.is_frame(source))
-    with frames.as_files({"source": source}) as given:
-        settings = loading.section(SourceSettings, {"uri": as_uri(given["source"])}, below_source(set))
-        return delivery.convert(settings, target, params, runner)
+    with frames.temporary_files() as temporary:
+        uri = as_uri(temporary.saved({"source": source})["source"])
+        settings = loading.section(SourceSettings, {"uri": uri}, below_source(set))
+        return _reworded(delivery.convert(settings, target, params, runner), temporary)
 
 
 @overload
@@ -90,14 +92,16 @@ def predict(
 
     folder = model_uri(model)
     runner = beam_settings(beam, is_in_memory=out is None or frames.are_in({"source": source, **set}))
-    with frames.as_files(set) as changes:
+    with frames.temporary_files() as temporary:
+        changes = temporary.saved(set)
         if out is None and frames.is_frame(source):
-            return _predict_frame(folder, source, _request(frames.UNSAVED, keep, explain, changes), params, runner)
-        with frames.as_files({"source": source}) as given:
-            request = _request(given["source"], keep, explain, changes)
-            if out is None:
-                return _predict_table(folder, request, params, runner)
-            done = delivery.predict(folder, request, delivery.Target(as_uri(out), escape_formulas), params, runner)
+            request = _request(frames.UNSAVED, keep, explain, changes)
+            return _predict_frame(folder, source, request, params, runner, temporary)
+        request = _request(temporary.saved({"source": source})["source"], keep, explain, changes)
+        if out is None:
+            return _predict_table(folder, request, params, runner, temporary)
+        target = delivery.Target(as_uri(out), escape_formulas)
+        done = _reworded(delivery.predict(folder, request, target, params, runner), temporary)
     if frames.is_frame(source):
         _tell([notice for notice in done.notices if notice not in done.warnings], done.warnings)
     return done
@@ -111,22 +115,30 @@ def _request(source: Location, keep: Sequence[str], explain: bool, overrides: Ov
     return loading.section(PredictSettings, document["predict"] | {"uri": uri})
 
 
-def _predict_table(model: str, request: PredictSettings, params: Params, beam: BeamSettings) -> "pa.Table":
+def _reworded(done: "Delivered", temporary: TemporaryFiles) -> "Delivered":
+    return replace(done, notices=temporary.all_reworded(done.notices), warnings=temporary.all_reworded(done.warnings))
+
+
+def _predict_table(
+    model: str, request: PredictSettings, params: Params, beam: BeamSettings, temporary: TemporaryFiles
+) -> "pa.Table":
     from shardline.steps import delivery
 
     table, notices, warnings = delivery.predict_table(model, request, params, beam)
-    _tell(notices, warnings)
+    _tell(temporary.all_reworded(notices), temporary.all_reworded(warnings))
     return table
 
 
 def _tell(notices: Sequence[str], warnings: Sequence[str]) -> None:
     for notice in notices:
-        progress.watcher().notice(frames.without_temporary_paths(notice))
+        progress.watcher().notice(notice)
     for warning in warnings:
-        notebook.warn(frames.without_temporary_paths(warning))
+        notebook.warn(warning)
 
 
-def _predict_frame(model: str, frame: Any, request: PredictSettings, params: Params, beam: BeamSettings) -> Any:
+def _predict_frame(
+    model: str, frame: Any, request: PredictSettings, params: Params, beam: BeamSettings, temporary: TemporaryFiles
+) -> Any:
     """Each row takes its number through the scoring, by which its prediction finds its way back."""
     from shardline.tables.frames import alignment, conversion
 
@@ -134,8 +146,8 @@ def _predict_frame(model: str, frame: Any, request: PredictSettings, params: Par
     source = dict(request.source)
     if source.get("select"):
         source["select"] = [*as_list(source["select"]), alignment.ROW_NUMBER]
-    with frames.as_files({"source": alignment.numbered(rows)}) as given:
-        changes = {"uri": given["source"], "source": source, "keep": (*request.keep, alignment.ROW_NUMBER)}
-        predictions = _predict_table(model, request.model_copy(update=changes), params, beam)
+    uri = temporary.saved({"source": alignment.numbered(rows)})["source"]
+    changes = {"uri": uri, "source": source, "keep": (*request.keep, alignment.ROW_NUMBER)}
+    predictions = _predict_table(model, request.model_copy(update=changes), params, beam, temporary)
     table = alignment.aligned(predictions, len(rows))
     return conversion.like(frame, rows, table, alignment.own_columns(rows, request.keep))

@@ -1,10 +1,9 @@
 """Data frames in the place of sources. Each is saved as Parquet, and from then on is a file like any other."""
 
-import os
-import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from shardline import installation
@@ -12,7 +11,7 @@ from shardline.api import notebook
 from shardline.api.arguments import Location
 from shardline.errors import InputError
 from shardline.spec import limits
-from shardline.store import failures
+from shardline.store import failures, files
 from shardline.store import frames as stored
 
 if TYPE_CHECKING:
@@ -25,7 +24,6 @@ UNSAVED = "frame.parquet"
 
 # The last part of each key that may hold a source, as in `joins.plane.source` or `predict.uri`.
 _KEYS_OF_SOURCES = ("source", "uri", "predict")
-_TEMPORARY = "shardline-frames-"
 
 
 class ArrowStream(Protocol):
@@ -88,24 +86,39 @@ def saved(settings: Sequence[Any], root: str) -> list[Any]:
     return [_replaced(part, save) if are_in(part) else part for part in settings]
 
 
+@dataclass(frozen=True)
+class TemporaryFiles:
+    """Where frames are saved for work that has no root."""
+
+    folder: str
+
+    def saved(self, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The settings with a file's path in the place of each frame."""
+        with_paths: Mapping[str, Any] = saved([settings], self.folder)[0]
+        return with_paths
+
+    def reworded(self, message: str) -> str:
+        """A message that speaks of the frame itself, since the user never sees its file."""
+        for path in stored.named_in(message):
+            message = message.replace(files.join(self.folder, path), "the frame")
+        return message
+
+    def all_reworded(self, messages: Iterable[str]) -> list[str]:
+        return [self.reworded(message) for message in messages]
+
+
 @contextmanager
-def as_files(settings: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
-    """The settings with their frames in temporary files, for work that has no root."""
-    if not are_in(settings):
-        yield settings
-        return
-    with tempfile.TemporaryDirectory(prefix=_TEMPORARY) as folder:
-        (with_paths,) = saved([settings], folder)
+def temporary_files() -> Iterator[TemporaryFiles]:
+    """The files last as long as the block, and an InputError that names one is reworded."""
+    with tempfile.TemporaryDirectory(prefix="shardline-frames-") as folder:
+        temporary = TemporaryFiles(folder)
         try:
-            yield with_paths
+            yield temporary
         except InputError as error:
-            raise InputError(without_temporary_paths(str(error))) from None
-
-
-def without_temporary_paths(message: str) -> str:
-    """A message that speaks of the frame itself, since the user never sees the file that `as_files` makes of it."""
-    folder = re.escape(os.path.join(tempfile.gettempdir(), _TEMPORARY))
-    return re.sub(rf"{folder}\w+/{stored.PATH.pattern}", "the frame", message)
+            message = temporary.reworded(str(error))
+            if message == str(error):
+                raise
+            raise InputError(message) from None
 
 
 def _replaced(value: Any, replacement: Callable[[Frame], object], key: str = "") -> Any:

@@ -7,7 +7,7 @@ from shardline import installation
 from shardline.api import frames, notebook
 from shardline.api.arguments import Location, ModelLike, as_uri, model_uri
 from shardline.api.batch_settings import batch_document, beam_settings
-from shardline.api.frames import Source
+from shardline.api.frames import Source, TemporaryFiles
 from shardline.errors import InputError
 from shardline.spec import loading
 from shardline.spec.gates import GateSettings
@@ -18,7 +18,6 @@ from shardline.store import failures
 
 if TYPE_CHECKING:
     from shardline.monitoring.findings import Findings
-    from shardline.store.verdict import Check
 
 DEFAULT_REPORT = "monitor.html"
 
@@ -53,29 +52,29 @@ def monitor(
     report_uri = None if report is None else as_uri(report)
     sources = {"source": source, "labels.source": labels}
     runner = beam_settings(beam, is_in_memory=frames.are_in({**sources, **set}))
-    with frames.as_files(sources) as located, frames.as_files(set) as overrides:
+    with frames.temporary_files() as temporary:
+        located = temporary.saved(sources)
         section: dict[str, Any] = {"uri": as_uri(located["source"]), "since": since, "until": until}
         if labels is not None:
             section["labels"] = {"source": {"uri": as_uri(located["labels.source"])}, "key": key}
-        settings, gates = _settings(section, overrides)
-        findings = monitor_command.run(folder, settings, gates, params, runner, report_uri)
-    findings = _without_temporary_paths(findings)
+        settings, gates = _settings(section, temporary.saved(set))
+        findings = _reworded(monitor_command.run(folder, settings, gates, params, runner, report_uri), temporary)
     return monitor_command.write_report(findings, report_uri) if report_uri else findings
 
 
-def _without_temporary_paths(findings: "Findings") -> "Findings":
+def _reworded(findings: "Findings", temporary: TemporaryFiles) -> "Findings":
+    checks = {
+        topic: [check.model_copy(update={"text": temporary.reworded(check.text)}) for check in its_checks]
+        for topic, its_checks in findings.checks.items()
+    }
     reworded = {
-        "source": frames.without_temporary_paths(findings.source),
-        "reasons": [frames.without_temporary_paths(text) for text in findings.reasons],
-        "checks": {topic: list(map(_reworded, checks)) for topic, checks in findings.checks.items()},
-        "notices": [frames.without_temporary_paths(text) for text in findings.notices],
-        "warnings": [frames.without_temporary_paths(text) for text in findings.warnings],
+        "source": temporary.reworded(findings.source),
+        "reasons": temporary.all_reworded(findings.reasons),
+        "checks": checks,
+        "notices": temporary.all_reworded(findings.notices),
+        "warnings": temporary.all_reworded(findings.warnings),
     }
     return findings.model_copy(update=reworded)
-
-
-def _reworded(check: "Check") -> "Check":
-    return check.model_copy(update={"text": frames.without_temporary_paths(check.text)})
 
 
 def _settings(section: dict[str, Any], overrides: Overrides) -> tuple[MonitorSettings, GateSettings]:
