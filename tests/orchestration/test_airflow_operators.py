@@ -11,6 +11,7 @@ from support.stores import SECRET_KEY
 from shardline.errors import GateError
 from shardline.orchestration.transport import encode_result
 from shardline.spec.secrets import PASSWORD_VARIABLE
+from shardline.store.verdict import accepting
 
 DAGS = """
 from pathlib import Path
@@ -61,7 +62,8 @@ def file(tmp_path_factory):
             f'#!/bin/sh\nprintf %s "${PASSWORD_VARIABLE}" | tee "$0.password"\n{keep_key}\nexit {status}\n'
         )
         script.chmod(0o755)
-    (folder / "refusal.json").write_bytes(encode_result(GateError("run once with --set gates.accept=age,rows")))
+    advice = f"either {accepting(['mass in kg', 'Größe'])}\nor run once with {accepting(['age', 'rows'])}"
+    (folder / "refusal.json").write_bytes(encode_result(GateError(advice)))
     (folder / "refuses").write_text(
         f'#!/bin/sh\nfor last; do :; done\ncp {folder}/refusal.json "${{last#*=}}"\nexit 3\n'
     )
@@ -126,6 +128,10 @@ def test_a_task_says_where_the_report_is(airflow, log):
 
 def test_a_refusal_says_how_to_accept_it_in_airflow(log):
     assert 'run once with the conf {"accept": "age,rows"}\nReport: /root-of-gated/runs/churn/refused-' in log
+
+
+def test_names_that_a_shell_needs_in_quotes_are_accepted_in_the_conf_too(log):
+    assert 'either the conf {"accept": "mass in kg,Größe"}\n' in log
 
 
 def test_a_root_among_the_dag_files_gets_a_warning(log, file):

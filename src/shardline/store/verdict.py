@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from pydantic import BaseModel
@@ -15,6 +15,7 @@ _MOST_SHOWN = 20
 _MOST_NAMED_IN_FLAG = 5
 # Commas part the names in `gates.accept`, and other punctuation has a meaning in YAML.
 _PLAIN_NAME = re.compile(r"[^\W\d][\w .-]*(?<! )")
+_FLAG = re.compile(r"--set '?gates\.accept=(?P<names>[^'\n]+)'?")
 
 Status = Literal["passed", "failed", "accepted", "warning"]
 WORST_FIRST: tuple[Status | None, ...] = ("failed", "accepted", "warning", "passed", None)
@@ -79,3 +80,8 @@ def accepting(subjects: Iterable[str]) -> str:
     can_be_named = len(names) <= _MOST_NAMED_IN_FLAG and all(_PLAIN_NAME.fullmatch(name) for name in names)
     value = ",".join(names) if can_be_named else EVERYTHING
     return "--set " + shlex.quote(f"gates.accept={value}")
+
+
+def with_flag_replaced(refusal: str, replacement: Callable[[str], str]) -> str:
+    """A refusal's text for a reader who has no command line. `replacement` gets the value of the `accepting` flag."""
+    return _FLAG.sub(lambda flag: replacement(flag["names"]), refusal)

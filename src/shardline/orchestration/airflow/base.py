@@ -1,6 +1,5 @@
 """What the two operators share: from a DAG run to one step's command, and from its exit status to the task's."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from shardline.spec.loading import PipelineLike
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.table import STEPS, Step, step_named
-from shardline.store import files
+from shardline.store import files, verdict
 from shardline.store.file_names import MONITORING_REPORT
 from shardline.store.runs import Journal
 
@@ -234,7 +233,7 @@ class BaseStepOperator(BaseOperator):
         param = self.form.get("accept")
         if not param or "accept" in self.pipeline.params:
             return refusal
-        return re.sub(r"--set gates\.accept=(.+)", lambda flag: f'the conf {{"{param}": "{flag[1]}"}}', refusal)
+        return verdict.with_flag_replaced(refusal, lambda names: f'the conf {{"{param}": "{names}"}}')
 
     def _announcement(self, result: Mapping[str, Any]) -> dict[str, Any]:
         """What the event of the model's Asset holds."""
