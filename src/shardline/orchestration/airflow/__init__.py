@@ -9,7 +9,8 @@ from shardline.errors import import_extra
 from shardline.orchestration.airflow import versions
 
 if TYPE_CHECKING:
-    from shardline.orchestration.airflow.dags import model_asset, pipeline_dag, pipeline_group
+    from shardline.orchestration.airflow.assets import model_asset
+    from shardline.orchestration.airflow.dags import pipeline_dag, pipeline_group
     from shardline.orchestration.airflow.pod import StepPodOperator
     from shardline.orchestration.airflow.process import StepOperator
 
@@ -17,7 +18,7 @@ __all__ = ["StepOperator", "StepPodOperator", "model_asset", "pipeline_dag", "pi
 _MODULES = {
     "StepOperator": "process",
     "StepPodOperator": "pod",
-    "model_asset": "dags",
+    "model_asset": "assets",
     "pipeline_dag": "dags",
     "pipeline_group": "dags",
 }

@@ -14,6 +14,7 @@ from shardline.orchestration import dataset_facts, transport
 from shardline.orchestration import form as forms
 from shardline.orchestration import window as windows
 from shardline.orchestration.airflow import credentials
+from shardline.orchestration.airflow.assets import announced_model, announcement
 from shardline.orchestration.drift import drift_verdict
 from shardline.orchestration.step_sources import passwords_of
 from shardline.spec import loading
@@ -153,7 +154,7 @@ class BaseStepOperator(BaseOperator):
             raise AirflowFailException(f"{drift_verdict(result.get('reasons', []))}\nReport: {report}")
         for outlet in self.outlets:
             if isinstance(outlet, Asset):
-                context["outlet_events"][outlet].extra = self._announcement(result)
+                context["outlet_events"][outlet].extra = announcement(result, self.model)
         return str(result["uri"])
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> "OperatorLineage | None":
@@ -213,7 +214,7 @@ class BaseStepOperator(BaseOperator):
         return {}
 
     def _input_uris(self, context: Context) -> dict[str, Any]:
-        uris = self.inputs | {port: _announced_model(asset, context) for port, asset in self.assets.items()}
+        uris = self.inputs | {port: announced_model(asset, context) for port, asset in self.assets.items()}
         for port, uri in uris.items():
             if not uri:
                 raise InputError(f"{self.step} got no URI for its input {port}; run or clear the task that gives it")
@@ -235,14 +236,6 @@ class BaseStepOperator(BaseOperator):
             return refusal
         return verdict.with_flag_replaced(refusal, lambda names: f'the conf {{"{param}": "{names}"}}')
 
-    def _announcement(self, result: Mapping[str, Any]) -> dict[str, Any]:
-        """What the event of the model's Asset holds."""
-        extra = {"uri": self.model or result["uri"], "metrics": result.get("metrics", {})}
-        if "version" in result:
-            extra["version"] = result["version"]
-            extra["published"] = result["model"]
-        return extra
-
 
 @contextmanager
 def without_retry() -> Iterator[None]:
@@ -260,13 +253,3 @@ def _check_inputs(step: Step, inputs: Mapping[str, Any]) -> None:
     for port in step.inputs:
         if port not in inputs:
             raise InputError(f"{step.name} needs the artifact of {port}: pass inputs={{{port!r}: ...}}")
-
-
-def _announced_model(asset: Asset, context: Context) -> str:
-    """The URI of the model that started this run, or else of the newest one."""
-    events = sorted(context["triggering_asset_events"].get(asset, ()), key=lambda event: event.timestamp)
-    if not events:
-        events = list(context["inlet_events"][asset].ascending(False).limit(1))
-    if not events or "uri" not in events[-1].extra:
-        raise InputError(f"the asset {asset.name} has announced no model yet; run the DAG that trains it first")
-    return str(events[-1].extra["uri"])

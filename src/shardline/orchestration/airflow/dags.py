@@ -6,11 +6,12 @@ from datetime import timedelta
 from importlib import import_module
 from typing import Any
 
-from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, DeltaDataIntervalTimetable, Param, TaskGroup
+from airflow.sdk import DAG, CronDataIntervalTimetable, DeltaDataIntervalTimetable, Param, TaskGroup
 
 from shardline.errors import InputError
 from shardline.orchestration import form, required_plugins
 from shardline.orchestration import window as windows
+from shardline.orchestration.airflow.assets import model_asset
 from shardline.orchestration.airflow.base import BaseStepOperator
 from shardline.orchestration.airflow.process import StepOperator
 from shardline.orchestration.recording import settings_until
@@ -21,12 +22,6 @@ from shardline.spec.pipeline import Pipeline
 from shardline.steps.graph import Graph, Node, graph_of
 
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
-
-
-def model_asset(pipeline: PipelineLike) -> Asset:
-    """The Asset that gets an event, with the model's `uri` and `metrics`, when a model has passed every gate."""
-    name = loading.checked(pipeline).name
-    return Asset(name=f"{name}-model", uri=f"shardline://{name.lower()}/model", group="model")
 
 
 def pipeline_dag(

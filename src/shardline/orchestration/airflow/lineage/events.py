@@ -19,6 +19,7 @@ from openlineage.client.facet_v2 import (
 )
 
 from shardline.orchestration import step_sources
+from shardline.orchestration.airflow.assets import pipeline_name
 from shardline.orchestration.airflow.lineage import paths, tables
 from shardline.orchestration.airflow.lineage.paths import Name
 from shardline.orchestration.step_sources import StepSource
@@ -46,7 +47,7 @@ class Datasets:
         """`assets` has the inputs that were given as the Asset of a model, which may be another pipeline's."""
         inputs = []
         for port in self._step.ports:
-            maker = assets[port.name].name.removesuffix("-model") if port.name in assets else self._pipeline.name
+            maker = pipeline_name(assets[port.name]) if port.name in assets else self._pipeline.name
             inputs.append(self._input(input_uris[port.name], maker, port.takes_any_parquet))
         if self._step.runs_alone:
             inputs.append(self._input(self._monitored_model(), self._pipeline.name))
@@ -113,9 +114,9 @@ class Datasets:
             dataset.outputFacets = {"outputStatistics": statistics}
         return dataset
 
-    def _artifacts(self, step_folder: str, pipeline_name: str) -> Name:
+    def _artifacts(self, step_folder: str, maker: str) -> Name:
         """Pipelines may share a root. Without their names, each one's table would seem to feed the others' models."""
-        return paths.of_location(files.join(step_folder, pipeline_name), self._variables)
+        return paths.of_location(files.join(step_folder, maker), self._variables)
 
 
 def _version(version: str | int | None) -> dict[str, Any]:
