@@ -1,9 +1,10 @@
 """Numbers and lists as messages, the terminal and the report write them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _LARGE_METRIC = 10_000
+_MOST_FINDINGS_SHOWN = 20
 _SECONDS_BY_UNIT = {"years": 365.25 * 86_400, "days": 86_400, "h": 3600, "min": 60}
 
 
@@ -52,3 +53,16 @@ def joined_with_and(words: Iterable[str], most: int | None = None) -> str:
         shown = [*shown[:most], f"{len(shown) - most:,} more"]
     *others, last = shown
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def first_findings(findings: Sequence[str]) -> list[str]:
+    """As many as a message can bear, and then a line that leaves the rest to the report."""
+    shown = list(findings[:_MOST_FINDINGS_SHOWN])
+    if len(findings) > len(shown):
+        shown.append(f"and {len(findings) - len(shown):,} more, which the report lists")
+    return shown
+
+
+def shortened(text: str, longest: int) -> str:
+    """The text, or its first `longest` characters and three dots."""
+    return text if len(text) <= longest else f"{text[:longest]}..."

@@ -50,8 +50,7 @@ class _Cell(progress.Watcher):
 @contextmanager
 def showing_progress(name: str) -> Iterator[None]:
     """In a Jupyter kernel, show what is reported within the block, unless something else is watching already."""
-    is_watched = type(progress.watcher()) is not progress.Watcher
-    if is_watched or not _is_in_kernel():
+    if progress.is_watched() or not _is_in_kernel():
         yield
         return
     cell = _Cell(name)

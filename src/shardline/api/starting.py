@@ -13,10 +13,8 @@ from shardline.compute.process import call_isolated_if
 from shardline.errors import InputError
 from shardline.spec import urls
 from shardline.spec.loading import Overrides
-from shardline.spec.pipeline import LONGEST_NAME, Pipeline
+from shardline.spec.pipeline import DEFAULT_ROOT, LONGEST_NAME
 from shardline.store import failures
-
-_DEFAULT_ROOT = Pipeline.model_fields["root"].default
 
 
 @notebook.showing_progress("init")
@@ -37,7 +35,7 @@ def init(
         raise InputError(f"{path} exists; name another file with -o, or replace it with --force")
 
     is_frame = frames.is_frame(source)
-    given, set = frames.saved([{"source": source}, set], str(folder / _DEFAULT_ROOT))
+    given, set = frames.saved([{"source": source}, set], str(folder / DEFAULT_ROOT))
     location = given["source"]
     uri = as_uri(location)
     public_uri = urls.without_secrets(uri)

@@ -12,11 +12,10 @@ from rich.text import Text
 
 from shardline import progress
 from shardline.errors import GateError
-from shardline.wording import duration
+from shardline.wording import duration, first_findings
 
 # Without a terminal, as in a pod's log, a line of progress is printed this often.
 _SECONDS_BETWEEN_LINES = 10
-_MOST_WARNINGS_REPEATED = 20
 
 
 def console(stderr: bool) -> Console:
@@ -105,7 +104,4 @@ def print_section(out: Console, title: str, lines: list[str]) -> None:
 
 
 def warning_lines(warnings: list[str]) -> list[str]:
-    lines = [short(text) for text in warnings[:_MOST_WARNINGS_REPEATED]]
-    if len(warnings) > len(lines):
-        lines.append(f"and {len(warnings) - len(lines):,} more, which the report lists")
-    return lines
+    return [short(text) for text in first_findings(warnings)]

@@ -11,7 +11,7 @@ from shardline.spec.pipeline import Pipeline
 from shardline.spec.workers import WorkerPodSettings
 from shardline.steps.graph import graph_of
 from shardline.steps.table import Step
-from shardline.store import files
+from shardline.store import cache, files
 from shardline.training.assignment import Assignment
 from shardline.training.launchers import workload
 from shardline.training.launchers.manifests import KINDS, LAUNCH_LABEL, Kind, Workload, new_launch_id
@@ -57,7 +57,7 @@ def for_workers(step: Step, pipeline: Pipeline, step_runs_in_pod: bool, seconds:
         pipeline=pipeline.name,
         recipe=Recipe(settings=train),
         shards=files.join(pipeline.root_uri, "transform"),
-        folder=files.join(pipeline.root_uri, "_checkpoints"),
+        folder=files.join(pipeline.root_uri, cache.CHECKPOINTS),
         batch_size=1,
         env=resources.env,
     )

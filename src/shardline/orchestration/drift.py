@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 
-_MOST_SHOWN = 20
+from shardline.wording import first_findings
 
 
 def drift_verdict(reasons: Sequence[str]) -> str:
-    lines = ["monitor found drift:", *(f"  - {reason}" for reason in reasons[:_MOST_SHOWN])]
-    if len(reasons) > _MOST_SHOWN:
-        lines.append(f"  - and {len(reasons) - _MOST_SHOWN:,} more, which the report lists")
-    return "\n".join(lines)
+    return "\n".join(["monitor found drift:", *(f"  - {reason}" for reason in first_findings(reasons))])

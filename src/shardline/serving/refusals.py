@@ -10,6 +10,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from shardline.spec.urls import redacted
+from shardline.wording import shortened
 
 JSON = "application/json"
 _LONGEST_TEXT = 1000
@@ -50,11 +51,11 @@ class RequestError(Exception):
 
     def _body(self) -> str:
         # Both texts may repeat what the client sent. The standard encoder can escape a lone surrogate in them.
-        document: dict[str, str | int] = {"error": redacted(_shortened(str(self)))}
+        document: dict[str, str | int] = {"error": redacted(shortened(str(self), _LONGEST_TEXT))}
         if self.row is not None:
             document["row"] = self.row
         if self.column is not None:
-            document["column"] = _shortened(self.column)
+            document["column"] = shortened(self.column, _LONGEST_TEXT)
         return json.dumps(document)
 
 
@@ -87,7 +88,3 @@ def check_row_count(count: int, most: int) -> None:
     if count > most:
         problem = f"the request has {count:,} rows, and the limit is {most:,}; send fewer, or raise --max-rows"
         raise RequestError(problem, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from shardline.errors import SettingError
+from shardline.errors import SettingError, dotted
 from shardline.spec.base import Section
 from shardline.spec.split import SplitSettings
 from shardline.spec.tasks import TASK_PLUGINS, TaskPlugin
@@ -117,7 +117,7 @@ class DecisionSettings(Section):
             except SettingError as obstacle:
                 obstacles.append(obstacle)
         key = "threshold" if self.threshold else "calibrate"
-        other_key = ".".join(map(str, obstacles[0].key))
+        other_key = dotted(obstacles[0].key)
         problem = f"is for {_SUITED_LABELS[key]}, which `{other_key}` rules out: {obstacles[0].problem}"
         raise SettingError(("decision", key), problem)
 

@@ -37,6 +37,7 @@ from shardline.spec.tasks import TASK_PLUGINS, TaskPlugin
 from shardline.spec.tracking import TrackingSettings
 from shardline.spec.train import TrainSettings
 
+DEFAULT_ROOT = ".shardline"
 LONGEST_NAME = 63
 """Kubernetes allows no longer label."""
 
@@ -48,7 +49,7 @@ class Pipeline(Section):
     """The version of this file's format."""
     name: str
     """Names the pipeline in orchestrators and in its models."""
-    root: str = ".shardline"
+    root: str = DEFAULT_ROOT
     """Where artifacts go: a folder relative to the pipeline file, or any fsspec URI."""
     reused_files: Literal["copy", "refer"] = "copy"
     """How ingest and join take over an unchanged file in a store without hard links, such as S3. `refer` stores it only

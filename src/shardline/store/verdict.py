@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from shardline.errors import GateError
 from shardline.spec.gates import EVERYTHING
 from shardline.spec.pipeline import Pipeline
+from shardline.wording import first_findings
 
-_MOST_SHOWN = 20
 _MOST_NAMED_IN_FLAG = 5
 # Commas part the names in `gates.accept`, and other punctuation has a meaning in YAML.
 _PLAIN_NAME = re.compile(r"[^\W\d][\w .-]*(?<! )")
@@ -65,9 +65,8 @@ def refusal(step: str, checks: Iterable[Check], accepted: Iterable[str] = ()) ->
     failed = [check for check in checks if check.status == "failed"]
     if not failed:
         return None
-    lines = [f"{step} said no:", *(f"  - {check.text}" for check in failed[:_MOST_SHOWN])]
-    if len(failed) > _MOST_SHOWN:
-        lines.append(f"  - and {len(failed) - _MOST_SHOWN:,} more, which the report lists")
+    reasons = first_findings([check.text for check in failed])
+    lines = [f"{step} said no:", *(f"  - {reason}" for reason in reasons)]
     if all(check.subject is not None for check in failed):
         flag = accepting([*accepted, *(str(check.subject) for check in failed)])
         lines.append(f"If the change is real, run once with {flag}")

@@ -9,11 +9,10 @@ from typing import Any
 from shardline import progress
 from shardline.errors import InputError
 from shardline.orchestration.step_pods import unshared_paths
-from shardline.spec.pipeline import Pipeline
+from shardline.spec.pipeline import DEFAULT_ROOT, Pipeline
 from shardline.steps.table import Step
 from shardline.store import files
 
-_DEFAULT_ROOT = Pipeline.model_fields["root"].default
 _GIVE_A_ROOT = 'pass root="s3://bucket/folder" (or gs://, or a folder on a volume), or set `root` in the pipeline file'
 
 
@@ -40,7 +39,7 @@ def refuse_minio(values: Mapping[str, Any]) -> None:
 def require_root(step: Step, pipeline: Pipeline) -> None:
     """Refuse the default root, unless it lies on one of the file's volumes."""
     root = unshared_paths(pipeline).get("root")
-    if root and Path(root).name == _DEFAULT_ROOT:
+    if root and Path(root).name == DEFAULT_ROOT:
         raise InputError(f"{step.name} has no root, so its files would be lost with its container; {_GIVE_A_ROOT}")
 
 

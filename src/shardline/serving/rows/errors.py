@@ -6,6 +6,7 @@ from typing import Any
 
 from shardline.errors import InputError
 from shardline.tables.row_text import as_json
+from shardline.wording import shortened
 
 _LONGEST_VALUE_SHOWN = 80
 
@@ -35,9 +36,7 @@ def shown(value: Any) -> str:
         text = as_json(value).encode(errors="backslashreplace").decode()
     except RecursionError:
         return "a deeply nested value"
-    if len(text) > _LONGEST_VALUE_SHOWN:
-        return f"{text[:_LONGEST_VALUE_SHOWN]}..."
-    return text
+    return shortened(text, _LONGEST_VALUE_SHOWN)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from shardline.errors import Key, SettingError, unknown
 from shardline.spec.base import Problem, Section
 from shardline.spec.origin import Origin
 from shardline.spec.urls import redacted
+from shardline.wording import shortened
 
 S = TypeVar("S", bound=Section)
 
@@ -65,5 +66,4 @@ def _reworded(details: ErrorDetails) -> str:
 
 def _shown(value: object) -> str:
     """Secrets go before the text is cut, since half a URL may not be known for one."""
-    text = redacted(repr(value))
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+    return shortened(redacted(repr(value)), _LONGEST_VALUE)

@@ -15,7 +15,7 @@ from shardline.spec.loading.overrides import Overrides, apply_defaults, apply_ov
 from shardline.spec.loading.yaml_text import parse_with_places
 from shardline.spec.origin import Origin
 from shardline.spec.params import override as override_params
-from shardline.spec.pipeline import Pipeline
+from shardline.spec.pipeline import DEFAULT_ROOT, Pipeline
 from shardline.spec.secrets import located_sections
 
 PipelineLike = str | os.PathLike[str] | Mapping[str, Any] | Pipeline
@@ -71,7 +71,7 @@ def from_mapping(
     origin = origin or Origin()
     limits.check_values(origin.file or "the pipeline", settings)
     document = unshared_copy(dict(settings))
-    document.setdefault("root", Pipeline.model_fields["root"].default)  # It is a relative path, like any other.
+    document.setdefault("root", DEFAULT_ROOT)  # It is a relative path, like any other.
 
     expand_short_forms(document)
     for name, value in overrides.items():
