@@ -24,6 +24,38 @@ def test_a_dockerfile_is_clean_and_ends_as_a_user_other_than_root(file):
     assert "ARG BASE_IMAGE=" in file.read_text()
 
 
+def instructions(image):
+    """Those that install an image's libraries, and those that follow them."""
+    text = (REPOSITORY / "images" / f"{image}.Dockerfile").read_text()
+    uncommented = "\n".join(line for line in text.splitlines() if line[:1] not in "#")
+    libraries, _, ending = uncommented.partition("ENV HOME=")
+    return libraries, ending
+
+
+@pytest.mark.parametrize(
+    ("image", "smaller"),
+    [
+        ("onnx", "data"),
+        ("databases", "onnx"),
+        ("tensorflow", "onnx"),
+        ("tensorflow-cuda", "tensorflow"),
+        ("torch", "onnx"),
+    ],
+)
+def test_an_image_only_adds_layers_to_a_smaller_one(image, smaller):
+    """Each file builds by itself, and a node pulls their common layers once only while these are spelled alike."""
+    libraries, ending = instructions(image)
+    smaller_libraries, smaller_ending = instructions(smaller)
+    assert libraries.startswith(smaller_libraries)
+    assert ending == smaller_ending
+
+
+def test_the_servers_image_builds_the_package_as_the_others_do():
+    stages = [instructions(image)[0].rpartition("FROM base")[0] for image in ("serve", "data")]
+    assert "AS package" in stages[0]
+    assert stages[0] == stages[1]
+
+
 @pytest.mark.parametrize(
     ("name", "without"),
     [
