@@ -54,6 +54,12 @@ class ColumnTypes:
     def columns(self) -> tuple[Column, ...]:
         return self.text_columns.columns
 
+    def point_notices(self, first_texts: Iterable[str], settings: SourceSettings) -> list[str]:
+        """For a format with no delimiter: a warning about texts like 1.234, if a point was only assumed."""
+        if settings.decimal or any(column.decimal != "." for column in self.columns):
+            return []
+        return type_notices.point_notices(first_texts)
+
     def answers(self) -> dict[str, Any]:
         """The keys of `source` that would pin the spelling, where the columns agree on it."""
         answers: dict[str, Any] = {}

@@ -17,7 +17,6 @@ from shardline.detection.base import Detection, agreed
 from shardline.detection.column_types import ColumnTypes
 from shardline.detection.rows import BLANKS, is_numeric, is_value
 from shardline.detection.table_start import TELLING_ROWS, Heading, find_heading
-from shardline.detection.type_notices import point_notices
 from shardline.errors import NoRowsError
 from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
@@ -60,10 +59,9 @@ class WorkbookDetection(Detection):
         check_named_columns(given, cells.column_names)
         sample = cells.select(selected(given, cells.column_names)).slice(0, _SAMPLE_ROWS)
         types = ColumnTypes.detect(sample, given, delimiter="")
-        type_notices = list(types.notices)
-        if not given.decimal and all(column.decimal == "." for column in types.columns):
-            first_rows = islice(values_by_row, TELLING_ROWS)
-            type_notices += point_notices(value for row in first_rows for value in row if isinstance(value, str))
+        first_rows = islice(values_by_row, TELLING_ROWS)
+        texts = (value for row in first_rows for value in row if isinstance(value, str))
+        type_notices = [*types.notices, *types.point_notices(texts, given)]
         return cls(files=files, given=given, notices=type_notices, types=types, sheet_answers=sheet.answers)
 
     def answers(self) -> dict[str, Any]:

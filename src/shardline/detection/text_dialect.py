@@ -17,7 +17,7 @@ from shardline.source_files.file import SourceFile
 from shardline.spec.text import DelimitedSettings
 from shardline.tables import limits
 from shardline.tables.column_names import distinct
-from shardline.tables.layouts import LINE_START, Dialect
+from shardline.tables.layouts import LINE_START, Dialect, filler
 
 _HEAD = 2**18
 _LONG = 2**22
@@ -75,7 +75,7 @@ def _as_first(first: DetectedDialect, raw_lines: Sequence[bytes], is_whole: bool
     last_line = None
     if is_whole:
         from_the_end = (_decoded(line, dialect.encoding) for line in reversed(raw_lines))
-        last_line = _first_filled(from_the_end, _filler(dialect.delimiter))
+        last_line = _first_filled(from_the_end, dialect.delimiter)
     return DetectedDialect(dialect, first.answers, [], last_line, first.plain_header)
 
 
@@ -107,8 +107,7 @@ def _guess(
     _check_header(file, utf8_lines, heading, encoding.name)
 
     character = " " if delimiter == WHITESPACE else delimiter
-    filler = _filler(character)
-    titles = [line.strip() for line in lines[: heading.top] if line.strip(filler)]
+    titles = [line.strip() for line in lines[: heading.top] if line.strip(filler(character))]
     size_above = sum(map(len, raw_lines[: heading.first_row]))
     dialect = Dialect(
         names=distinct(heading.names),
@@ -127,7 +126,7 @@ def _guess(
         "skip_lines": heading.top,
     }
     remarks = _remarks(heading, titles, encoding.remark, dialect, given)
-    last_line = _first_filled(reversed(lines), filler) if is_whole else None
+    last_line = _first_filled(reversed(lines), character) if is_whole else None
     is_plain = heading.has_header and heading.first_row == 1 and not remarks and not given.units_row
     return DetectedDialect(dialect, answers, remarks, last_line, raw_lines[0] if is_plain else None)
 
@@ -155,16 +154,12 @@ def _remarks(
     return remarks
 
 
-def _filler(delimiter: str) -> str:
-    """The characters of a line that holds nothing."""
-    return f" \t\r\n{delimiter}"
-
-
-def _first_filled(lines: Iterable[str], filler: str) -> str:
+def _first_filled(lines: Iterable[str], delimiter: str) -> str:
     """The start of the first line that holds anything."""
+    blanks = filler(delimiter)
     for line in lines:
-        if line.strip(filler):
-            return line.lstrip(filler)[:LINE_START]
+        if line.strip(blanks):
+            return line.lstrip(blanks)[:LINE_START]
     return ""
 
 

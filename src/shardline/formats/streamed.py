@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from shardline.detection.column_types import ColumnTypes
 from shardline.detection.table_start import TELLING_ROWS
-from shardline.detection.type_notices import point_notices
 from shardline.errors import InputError, NoRowsError
 from shardline.formats.file_source import FileSource, Span
 from shardline.formats.rows import BadRow
@@ -166,11 +165,9 @@ class TextStreams(FileSource[Span], DetectedSource[Span]):
         self._names = selected(settings, first_table.column_names)
         cells = pa.concat_tables(self._cells(file, table) for file, table in sample)
         self._set_types(ColumnTypes.detect(cells, settings, delimiter=""))
-        self.notices = list(self._types.notices)
-        if not settings.decimal and all(column.decimal == "." for column in self._types.columns):
-            first_rows = cells.slice(0, TELLING_ROWS)
-            texts = [text for column in first_rows.columns for text in column.drop_null().to_pylist()]
-            self.notices += point_notices(texts)
+        first_rows = cells.slice(0, TELLING_ROWS)
+        texts = (text for column in first_rows.columns for text in column.drop_null().to_pylist())
+        self.notices = [*self._types.notices, *self._types.point_notices(texts, settings)]
 
     def partitions(self) -> list[Span]:
         identity = digest([self._types.text_columns.identity, self._reader.identity])

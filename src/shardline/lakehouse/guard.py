@@ -17,6 +17,7 @@ from shardline.lakehouse.markers import TableSignature
 from shardline.lakehouse.messages import USE_A_QUERY_ENGINE
 from shardline.lakehouse.tables import FORMATS
 from shardline.source_files.file import SourceFile
+from shardline.source_files.listing import above_partitions
 from shardline.spec import urls
 from shardline.store import clients, files
 
@@ -138,7 +139,7 @@ def _refuse_by_path(file: SourceFile) -> None:
     for kind, pattern in _BY_PATH.items():
         match = pattern.search(file.uri)
         if match:
-            raise _refusal(file, _above_partitions(file.uri[: match.start()]), kind)
+            raise _refusal(file, above_partitions(file.uri[: match.start()]), kind)
 
 
 def _databricks_commits(folder: str) -> list[str]:
@@ -173,16 +174,9 @@ def _refuse_uncommitted(folder: str, source_files: Sequence[SourceFile], names: 
     for file in source_files:
         name = file.uri.rpartition("/")[2]
         if name in removed or name not in added:
-            table = _above_partitions(folder)
+            table = above_partitions(folder)
             problem = f"{file} is no committed file of the Databricks table {table}, by its `_committed_*` files"
             raise SettingError(_KEY, f"{problem}; run VACUUM on it, or {_OTHER_WAY}")
-
-
-def _above_partitions(folder: str) -> str:
-    """The nearest folder that is not named like day=1."""
-    while "=" in folder.rpartition("/")[2]:
-        folder = _parent(folder)
-    return folder
 
 
 def _parent(uri: str) -> str:

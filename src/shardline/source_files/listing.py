@@ -69,6 +69,13 @@ def path_below(uri: str, file: str) -> str:
     return file.removeprefix(f"{folder}/")
 
 
+def above_partitions(folder: str) -> str:
+    """The nearest folder, from this one upwards, that is not named like day=1."""
+    while "=" in folder.rpartition("/")[2]:
+        folder = folder.rpartition("/")[0]
+    return folder
+
+
 def _find_on_store(uri: str) -> list[SourceFile]:
     try:
         with files.reaching(uri):

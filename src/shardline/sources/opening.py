@@ -6,6 +6,7 @@ from typing import Any
 
 from shardline.databases.base import database_for, database_keys, embedded_url, is_database
 from shardline.databases.reading.source import DatabaseSource
+from shardline.detection import notices
 from shardline.errors import NoRowsError, SettingError, unknown
 from shardline.formats.base import FILE_FORMATS, FileFormat, by_priority
 from shardline.lakehouse import guard, tables
@@ -94,8 +95,7 @@ def _open_files(
         source.narrow(condition)
     if not empty:
         return source
-    others = f" (and {len(empty) - 1} more)" if len(empty) > 1 else ""
-    return WithNotices(source, [f"{empty[0]}{others} is empty"])
+    return WithNotices(source, notices.of_files((file, "is empty") for file in empty))
 
 
 def _refuse_other_keys(settings: SourceSettings, own_keys: Collection[str], kind: str, path: str | None = None) -> None:

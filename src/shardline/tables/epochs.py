@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardline.spec.sql import quoted
+from shardline.tables.times import MICROSECONDS_PER_DAY
 
 
 class Unit(NamedTuple):
@@ -29,7 +30,6 @@ UNITS = {
 # Fewer days may be a year, and more a spreadsheet's date.
 _DAYS = range(3_000, 40_000)
 _MICROSECONDS_PER_SECOND = 10**6
-_MICROSECONDS_PER_DAY = 86_400 * _MICROSECONDS_PER_SECOND
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -62,7 +62,7 @@ def as_times(numbers: pa.Array, kind: pa.DataType, units: Collection[str]) -> pa
             known |= fits
     if pa.types.is_date(kind) and pa.types.is_int32(numbers.type):  # That is how Arrow and Avro store a date.
         fits = (counts >= _DAYS.start) & (counts < _DAYS.stop)
-        microseconds[fits] = counts[fits].astype(np.int64) * _MICROSECONDS_PER_DAY
+        microseconds[fits] = counts[fits].astype(np.int64) * MICROSECONDS_PER_DAY
         known |= fits
     return pa.array(microseconds, pa.timestamp("us"), mask=~known).cast(kind)
 

@@ -29,6 +29,11 @@ class Row:
         return text if len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 3]}..."
 
 
+def filler(delimiter: str) -> str:
+    """The characters of a line of delimited text that holds nothing."""
+    return f" \t\r\n{delimiter}"
+
+
 def cell_columns(rows: Sequence[Row], width: int) -> list[pa.Array]:
     """The columns of some rows of one width, with null for an empty cell."""
     columns = zip(*(row.cells for row in rows), strict=True) if rows else [()] * width

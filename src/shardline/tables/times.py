@@ -9,6 +9,7 @@ from shardline.compute import arrays
 from shardline.errors import InputError
 from shardline.tables import limits
 
+MICROSECONDS_PER_DAY = 86_400 * 10**6
 _MICROSECONDS = {"s": 10**6, "ms": 10**3, "us": 1}
 _LARGEST = 2**63 - 2
 

@@ -13,6 +13,7 @@ from shardline.databases.connections.connection import BATCH_BYTES, RawBatch
 from shardline.databases.jdbc import jvm
 from shardline.databases.sql import types
 from shardline.databases.sql.columns import NANOSECONDS, Column
+from shardline.tables.times import MICROSECONDS_PER_DAY
 
 _TYPES = {
     "LONG": pa.int64(),
@@ -27,7 +28,6 @@ _TYPES = {
 }
 _KINDS = {arrow_type: kind for kind, arrow_type in _TYPES.items()}
 _EXACT_NUMBERS = ("numeric", "decimal", "decfloat")
-_MICROSECONDS_PER_DAY = 86_400_000_000
 # Java grows its arrays anew for each result, and its collector copies them. The decoder joins small batches.
 _JAVA_BATCH_BYTES = BATCH_BYTES // 4
 
@@ -79,7 +79,7 @@ def _array(cells: Any, full_kind: str) -> pa.Array:
     if kind in ("FLOAT", "DOUBLE"):
         return pa.array(words.view(np.float64), mask=is_missing)
     if kind == "DATE":
-        days = (words // _MICROSECONDS_PER_DAY).astype(np.int32)
+        days = (words // MICROSECONDS_PER_DAY).astype(np.int32)
         return pa.array(days, pa.date32(), mask=is_missing)
     if kind == "BOOLEAN":
         return pa.array(words != 0, mask=is_missing)

@@ -18,8 +18,8 @@ from shardline.compute import arrays
 from shardline.databases.sql import types
 from shardline.databases.sql.columns import DIGITS, MONTHS, NANOSECONDS
 from shardline.tables import cells
+from shardline.tables.times import MICROSECONDS_PER_DAY
 
-MICROSECONDS_PER_DAY = 86_400_000_000
 _FIRST_DAY = (date.min - date(1970, 1, 1)).days
 _LAST_DAY = (date.max - date(1970, 1, 1)).days
 _LONGEST_DURATION_DAYS = 100_000_000  # In microseconds, about the most that 64 bits hold.

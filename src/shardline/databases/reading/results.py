@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from shardline.compute import arrays
 from shardline.databases.connections.connection import BATCH_BYTES, RawBatch
-from shardline.databases.reading.decoding import MICROSECONDS_PER_DAY, decode
+from shardline.databases.reading.decoding import decode
 from shardline.databases.sql import types
 from shardline.databases.sql.columns import Column
 from shardline.databases.sql.selection import Selection
@@ -19,6 +19,7 @@ from shardline.tables import cells
 from shardline.tables.conforming import Conformer
 from shardline.tables.row_text import as_json
 from shardline.tables.source import Batch, ReadLog, Rejection
+from shardline.tables.times import MICROSECONDS_PER_DAY
 
 _SMALLEST_BATCH_BYTES = BATCH_BYTES // 2
 _LONGEST_VALUE_SHOWN = 80

@@ -21,7 +21,7 @@ from shardline.formats.csv.blocks import BlockReader, EndlessRow
 from shardline.formats.csv.records import Block
 from shardline.formats.file_source import FilePart
 from shardline.source_files.decoding import is_bytewise, misread_character, open_text
-from shardline.tables.layouts import LINE_START, Dialect
+from shardline.tables.layouts import LINE_START, Dialect, filler
 from shardline.tables.source import Batch, ReadLog, ReadStopped, Rejection
 from shardline.tables.text_columns import TextColumns
 
@@ -143,7 +143,7 @@ def _pieces_to_footer(blocks: BlockReader, partition: ByteRange, log: ReadLog) -
         log.observations["footer"] = [line[:LINE_START] for line in lines]
         data = data[:start]
     elif lines:
-        log.observations["last_line"] = lines[0].lstrip(endings.filler(dialect))[:LINE_START]
+        log.observations["last_line"] = lines[0].lstrip(filler(dialect.delimiter))[:LINE_START]
     if data:
         yield data
 

@@ -21,6 +21,7 @@ from shardline.formats.parquet.reader import ParquetSource, opened
 from shardline.formats.typed_files import WIDER_TYPES
 from shardline.source_files.damage import blaming
 from shardline.source_files.file import SourceFile
+from shardline.source_files.listing import above_partitions
 from shardline.spec.source import SourceSettings
 from shardline.store import files as store
 from shardline.tables import limits
@@ -44,9 +45,7 @@ _Cell = NDArray[Any] | bytes | None
 
 def is_in_store(file: SourceFile) -> bool:
     """Whether Petastorm's description lies at the top of the file's key=value folders."""
-    folder = file.uri.rpartition("/")[0]
-    while "=" in folder.rpartition("/")[2]:
-        folder = folder.rpartition("/")[0]
+    folder = above_partitions(file.uri.rpartition("/")[0])
     try:
         return _SCHEMA_KEY in store.read(store.join(folder, "_common_metadata"))
     except (FileNotFoundError, PermissionError):

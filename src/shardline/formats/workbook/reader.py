@@ -11,11 +11,10 @@ import pyarrow as pa
 from shardline.formats.workbook.sheet import Sheet
 from shardline.tables.column_names import UNNAMED, distinct
 from shardline.tables.layouts import Row, SheetLayout, cell_columns
+from shardline.tables.plain_numbers import LARGEST_EXACT_FLOAT
 from shardline.tables.row_text import row_text
 from shardline.tables.source import Batch, ReadLog, Rejection
 from shardline.tables.text_columns import TextColumns
-
-_LARGEST_EXACT_FLOAT = 2**53
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def text_rows(sheet: Sheet, decimal: str, avoid_three_decimals: bool) -> list[Ro
             value = value.total_seconds()
         if not isinstance(value, float):
             return str(value).lower() if isinstance(value, bool) else str(value)
-        if value.is_integer() and abs(value) < _LARGEST_EXACT_FLOAT:
+        if value.is_integer() and abs(value) < LARGEST_EXACT_FLOAT:
             return str(int(value))
         digits = repr(value)
         if avoid_three_decimals and len(digits.partition(".")[2]) == 3:
