@@ -1,15 +1,12 @@
-"""A table in each kind of store, and the example in docs/lakehouse.md."""
+"""A table in each kind of store, and the example in docs/guides/lakehouse.md."""
 
 import json
-import os
-import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from support import more_stores
 from support.lakehouse import Delta, by_id, orders, read, rows
+from support.manual.pages import MANUAL
+from support.manual.reader import follow
 from support.stores import gcs, gcs_server  # noqa: F401
 
 from shardline import InputError
@@ -47,13 +44,9 @@ def test_a_delta_table_in_another_store(store, request, tmp_path):
 
 
 def test_the_example_in_the_docs(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/lakehouse.md").read_text()
-    _, script, pipeline, commands = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:4]
-    (tmp_path / "night.py").write_text(script)
-    (tmp_path / "pipeline.yaml").write_text(pipeline)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(["sh", "-ec", commands], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+    follow(MANUAL / "guides/lakehouse.md", tmp_path)
 
-    details = [json.loads(file.read_text())["details"] for file in tmp_path.glob(".shardline/ingest/*/*/manifest.json")]
+    manifests = tmp_path.glob("work/.shardline/ingest/*/*/manifest.json")
+    details = [json.loads(file.read_text())["details"] for file in manifests]
     read_anew = {night["table"]["version"]: night["partitions"] - night["reused_partitions"] for night in details}
-    assert read_anew == {"6": 7, "7": 2}
+    assert read_anew == {"6": 7, "7": 1}

@@ -8,13 +8,16 @@ import apache_beam
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from support.manual.pages import MANUAL, blocks_of
 
 from shardline.compute import beam_ipython
+from shardline.sample.files import write_sample
 
-MANUAL = Path(__file__).parents[2] / "docs/notebooks.md"
+GUIDE = MANUAL / "guides/notebooks.md"
 MORE_CELLS = [
-    "for _ in range(2): shardline.predict(run, tumours.head(0))",
-    "shardline.run(file, set={'label': 'targte'})",
+    "shardline.run(file)",
+    "for _ in range(2): shardline.predict(run, orders.head(0))",
+    "shardline.run(file, set={'label': 'retruned'})",
     "import sys; 'tensorflow' in sys.modules",
 ]
 
@@ -31,20 +34,21 @@ def printed(cell):
 def test_the_manual_in_a_kernel(tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    sources = [*re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL), *MORE_CELLS]
+    write_sample(tmp_path)
+    sources = [block.text for block in blocks_of(GUIDE) if block.language == "python"] + MORE_CELLS
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
     NotebookClient(notebook, allow_errors=True, resources={"metadata": {"path": tmp_path}}).execute()
-    init, run, predict, empty, mistake, has_tensorflow = notebook.cells
+    init, run, predict, _, all_formats, empty, mistake, has_tensorflow = notebook.cells
 
     errors = [output for cell in notebook.cells for output in cell.outputs if output.output_type == "error"]
     assert errors == mistake.outputs[-1:]
     message, report = errors[0].traceback
-    assert "did you mean 'target'" in message
+    assert "did you mean 'returned'" in message
     assert Path(report.removeprefix("Report: ")).exists()
     assert "note: the frame is saved as .shardline/_frames/" in printed(init)
-    assert re.fullmatch(r"<Run target: ran to evaluate, auc (0\.9|1\.0).*>", shown(run, "text/plain"))
-    assert "savedmodel" in shown(run, "text/html")
-    assert "<th>568</th>" in shown(predict, "text/html")
+    assert re.fullmatch(r"<Run returned: ran to evaluate, auc 0\.[78].*>", shown(run, "text/plain"))
+    assert "savedmodel" in shown(all_formats, "text/html")
+    assert "\n23999 " in printed(predict)
     assert printed(empty).count("UserWarning: the frame has no rows") == 2
     assert list(tmp_path.glob("beam-*")) == []
     assert shown(has_tensorflow, "text/plain") == "False"
