@@ -50,7 +50,10 @@ def description(value: Any) -> str:
 
 def members(cls: type, pinned_as: str) -> Iterator[str]:
     pinned = SURFACE.read_text().splitlines()
-    attributes = attribute_docstrings(cls)
+    attributes = {}
+    for owner in reversed(cls.__mro__):
+        if owner.__module__.startswith("shardline"):
+            attributes |= attribute_docstrings(owner)
     for name in dict.fromkeys([*attributes, *vars(cls)]):
         if f"python {pinned_as}.{name}" not in pinned:
             continue

@@ -22,11 +22,18 @@ _SOURCE_KEYS_SHOWN = ("query", "table", "derive", "where")
 
 @dataclass(frozen=True)
 class PastRun:
+    """One of the runs that `runs` lists."""
+
     name: str
+    """Its name, which is that of its folder in the root."""
     status: Status
+    """`done`, `cached`, `refused` or `failed`."""
     outcome: str
+    """How it ended, in a few words."""
     steps: list[Entry]
+    """What each step did."""
     report: str
+    """The URI of its HTML report."""
 
 
 def runs(pipeline: PipelineLike, *, root: Location | None = None, last: int = 20, set: Overrides = {}) -> list[PastRun]:

@@ -30,6 +30,7 @@ RETURNED = [
     "orchestration.local.Run",
     "steps.result.StepResult",
     "steps.delivery.Delivered",
+    "monitoring.findings.Findings",
     "history.PastRun",
     "store.runs.Entry",
     "store.repository.Version",
@@ -41,6 +42,8 @@ RETURNED = [
 ]
 INTERNAL = {"Version.open", "Version.stored", "Shards.blocks", "Label.field", "Schema.inputs", "Schema.fields"}
 INTERNAL |= {"Version.models_named"}
+INTERNAL |= {f"Findings.{name}" for name in ("checks", "concerns", "created", "details", "format_version", "name")}
+INTERNAL |= {f"Findings.{name}" for name in ("source", "summary", "title", "verdict")} | {"Details.stored"}
 INTERNAL |= {f"ModelSpec.{name}" for name in ("of", "named", "in_order")}
 
 
@@ -62,7 +65,9 @@ def of_value(name, value, built_by_users=True):
     fields = [field.name for field in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else fields
     fields = () if name.endswith("Operator") else fields  # Those are Airflow's.
     declared = () if name.endswith("Operator") else inspect.get_annotations(value)
-    yield from (f"python {name}.{field}" for field in {*fields, *declared} if not field.startswith("_"))
+    for field in {*fields, *declared}:
+        if not field.startswith("_") and f"{value.__name__}.{field}" not in INTERNAL:
+            yield f"python {name}.{field}"
     for owner in (owner for owner in value.__mro__ if owner.__module__.startswith("shardline")):
         for member, inner in vars(owner).items():
             if member == "__init__" and built_by_users and not fields:
@@ -78,7 +83,7 @@ def of_value(name, value, built_by_users=True):
 @functools.cache
 def described_words():
     """The names in the manual's code spans about plug-ins, and the attributes that the examples use or define."""
-    pages = [REPOSITORY / "docs" / name for name in ("plugins.md", "formats.md", "database-drivers.md")]
+    pages = [REPOSITORY / "docs" / folder / "plugins.md" for folder in ("contributing", "reference")]
     manual = "".join(page.read_text() for page in pages)
     words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", manual))))
     for pattern in EXAMPLES:

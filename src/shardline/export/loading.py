@@ -27,6 +27,7 @@ class Trained:
     model: Any
     """A `keras.Model`, a `torch.nn.Module`, a `lightgbm.Booster` or a scikit-learn estimator."""
     label: Label
+    """The label's `task` and `classes`, or its `mean` and `std`."""
 
     def __init__(self, train: Artifact, transform: Artifact) -> None:
         self._plan = Plan.of(transform)

@@ -67,21 +67,31 @@ class Performance(BaseModel):
 
 
 class Findings(MonitorDetails):
+    """What `monitor` found."""
+
     format_version: int = 1
     name: str
     created: str
     source: str
     rows: int
+    """How many rows were scored."""
     dropped: dict[str, int]
+    """How many rows were left out, by cause."""
     checks: dict[Topic, list[Check]]
     columns: list[ColumnDrift]
+    """The drift of each input, and its limit."""
     predictions: list[ColumnDrift]
+    """The drift of the predictions, and its limit."""
     performance: Performance | None
+    """The metrics on the labelled rows, beside those that the model had when it was tested."""
     labels: LabelCounts | None
+    """How the keys of a second source of labels matched."""
     not_compared: list[str]
-    """Each names what was not, and says why."""
+    """What could not be compared, and why."""
     notices: list[str]
+    """The notes that the command would print."""
     warnings: list[str]
+    """Signs that the result may be wrong."""
     report: str | None = None
     """The URI of the HTML report."""
 

@@ -22,6 +22,7 @@ class Run:
     """The results of a run's steps, in order."""
 
     steps: dict[str, StepResult]
+    """Each step's result, by its name."""
     report: str | None = None
     """The URI of its HTML report."""
 
@@ -59,6 +60,7 @@ class Run:
         return warnings
 
     def as_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
         steps = {name: result.as_json() for name, result in self.steps.items()}
         return {"steps": steps, "report": self.report, "warnings": self.warnings}
 

@@ -45,9 +45,11 @@ class Shards:
     """
 
     uri: str
+    """The artifact's folder."""
     schema: Schema
+    """Its `schema.json`, with the `features` and the `label`."""
     rows: dict[str, int]
-    """By split."""
+    """How many rows each split has."""
 
     def __init__(self, artifact: str | os.PathLike[str] | Artifact) -> None:
         if not isinstance(artifact, Artifact):

@@ -47,9 +47,13 @@ class Delivered:
     """Where the rows went, and what became of those that did not."""
 
     uri: str
+    """The file or folder that was written."""
     rows: int
+    """How many rows it holds."""
     dropped: dict[str, int]
+    """How many rows were left out, by cause."""
     notices: list[str]
+    """The notes that the command would print."""
     warnings: list[str] = field(default_factory=list)
     """Signs that the result may be wrong. They are among `notices` too."""
 

@@ -23,14 +23,19 @@ class StepResult:
     """A step's artifact, and how this run came by it."""
 
     uri: str
+    """The artifact's folder."""
     cached: bool
+    """Whether it came from the cache."""
     seconds: float
+    """How long the step took in this run."""
     manifest: Manifest
+    """The artifact's `manifest.json`."""
     report: str | None = None
     """For a step that ran by itself: the URI of its run's report."""
 
     @property
     def rows(self) -> dict[str, int]:
+        """How many rows it holds, by split."""
         return self.manifest.rows
 
     def as_json(self) -> dict[str, Any]:

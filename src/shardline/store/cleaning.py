@@ -26,8 +26,12 @@ _CACHE_ENTRY_KIND = "cache entry"
 
 @dataclass(frozen=True)
 class Garbage:
+    """A file or folder that `clean` removes."""
+
     uri: str
+    """Where it lies."""
     kind: str
+    """What it is, in a few words."""
     size: int
     """The bytes that are freed. A hard-linked file counts once, and only if all its links go."""
 

@@ -36,13 +36,17 @@ class Version(BaseModel):
     """The record of a published version."""
 
     format_version: int = 1
+    """The version of this record's format."""
     number: int = 0
+    """Its number, from 1."""
     uri: str = ""
     """Its folder. This is not stored, so a repository can be moved."""
     created: str = ""
+    """When it was published, in ISO 8601."""
     artifacts: dict[str, Input]
     """What it was made from and judged by, by step."""
     metrics: dict[str, float | None]
+    """What evaluate measured."""
     restores: int | None = None
     """For a rollback: the version of which this is a copy."""
     withdraws: list[str] = []

@@ -27,15 +27,21 @@ class Entry(BaseModel):
     """What one step did in a run."""
 
     format_version: int = 1
+    """The version of this record's format."""
     step: str
+    """The step's name."""
     status: Status
+    """`done`, `cached`, `refused` or `failed`."""
     started: datetime
+    """When it started."""
     seconds: float
+    """How long it took."""
     text: str
     """The step's summary, or its error."""
     uri: str | None = None
     """Its artifact, if it left one."""
     params: dict[str, Any] = {}
+    """The values of the file's parameters."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ class ModelSpec:
     features: tuple[Field, ...]
     """Each has `name`, `dtype`, `shape`, `width`, and for ids, which run from 0, `size` and `padding`."""
     label: Label
+    """The label's `task`, `classes` and `counts`, or its `mean` and `std`."""
     sample: Rows
     """Some rows of the train split, by feature name."""
     _lowest_ids: tuple[int, ...]
@@ -62,6 +63,7 @@ class ModelSpec:
 
     @property
     def outputs(self) -> int:
+        """How many numbers the model must give for each row."""
         return task_of(self.label).logit_count
 
 
