@@ -115,7 +115,7 @@ def test_the_export_step_refuses_a_format_that_its_input_cannot_give(shared):
 
 
 def test_the_table_in_the_docs_is_the_one_in_the_code():
-    lines = Path(__file__).parents[2].joinpath("docs/export-formats.md").read_text().splitlines()
+    lines = Path(__file__).parents[2].joinpath("docs/reference/exports.md").read_text().splitlines()
     rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines if line.count("|") == 9][2:]
     documented = [{row[0] for row in rows if row[column] == "yes"} for column in range(3, 8)]
     columns = [{"framework": "tensorflow"}, {"framework": "torch"}]

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 import subprocess
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -10,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 from support import jvm, models
+from support.manual.pages import files_of
 
 from shardline import api
 from shardline.errors import GateError, InputError
@@ -24,13 +23,14 @@ from shardline.export.formats.pmml import document
 from shardline.export.formula import Formula, lowered
 from shardline.export.model import Model, raw_tensors
 from shardline.features.plan import Plan
+from shardline.sample.files import write_sample
 from shardline.store.artifact import Artifact
 from shardline.tasks.base import Output, task_of
 from shardline.tensors import expr
 from shardline.tensors.backends import arrow
 from shardline.tensors.inputs import Input
 
-MANUAL = Path(__file__).parents[2] / "docs/jvm-formats.md"
+GUIDE = "guides/jvm.md"
 PRICE = 'price <"€"> & tax'
 LABELS = ["two", "three", "grade", "amount"]
 TREES = {"model": "gbdt", "options": {"num_iterations": 15, "learning_rate": 0.3, "min_data_per_group": 5}}
@@ -266,28 +266,23 @@ def test_a_category_that_xml_cannot_hold_is_refused_before_training(tmp_path):
 @pytest.fixture(scope="module")
 def steps_of_the_manual(tmp_path_factory):
     """Its pipeline file, run once for both formats."""
-    folder = tmp_path_factory.mktemp("churn")
-    random = np.random.default_rng(0)
-    tenure = random.integers(72, size=500)
-    contract = random.choice(["Month-to-month", "One year"], 500)
-    churn = np.where(random.random(500) < 0.3 + 0.4 * (contract != "One year") - tenure / 200, "Yes", "No")
-    customers = {"tenure": tenure, "Contract": contract, "Partner": random.choice(["Yes", "No"], 500), "Churn": churn}
-    pyarrow.csv.write_csv(pa.table(customers), folder / "churn.csv")
-    (folder / "pipeline.yaml").write_text(re.search(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1])
-    return api.run(folder / "pipeline.yaml", set={"export": ["onnx"]}, until="export").steps
+    folder = tmp_path_factory.mktemp("returns")
+    write_sample(folder)
+    (folder / "returns.yaml").write_text(files_of(GUIDE)["returns.yaml"])
+    return api.run(folder / "returns.yaml", set={"export": ["onnx"]}, until="export").steps
 
 
 @pytest.mark.slow
 def test_the_java_in_the_manual_gives_what_predict_does(format, steps_of_the_manual, tmp_path):
     java = ["java", "-XX:TieredStopAtLevel=1", "-cp", jvm.classpath(format.name)]
     jvm.write(format.name, steps_of_the_manual, tmp_path / format.path)
-    examples = re.findall(r"```java\n(.*?)```", MANUAL.read_text(), re.DOTALL)
-    (example,) = [code for code in examples if f"class Score{format.name.title()}" in code]
-    (tmp_path / "Example.java").write_text(example)
+    (tmp_path / "Example.java").write_text(files_of(GUIDE)[f"Score{format.name.title()}.java"])
     printed = subprocess.check_output([*java, tmp_path / "Example.java", tmp_path / format.path], text=True)
     label, probability = printed.split()
 
-    row = pa.table({"tenure": [3], "Contract": ["Month-to-month"], "Partner": pa.nulls(1, pa.string())})
+    missing_texts = dict.fromkeys(["category", "channel"], pa.nulls(1, pa.string()))
+    missing_numbers = {"quantity": pa.nulls(1, pa.int64()), "discount": pa.nulls(1, pa.float64())}
+    row = pa.table({"price": [120.0], "product_id": ["P05"]} | missing_texts | missing_numbers)
     (expected,) = Model.open(steps_of_the_manual["export"].uri).score(row)
     assert label == expected["label"][0]
     assert float(probability) == pytest.approx(expected["probabilities"][0, 1], abs=1e-6)
