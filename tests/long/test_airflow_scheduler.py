@@ -1,4 +1,4 @@
-"""The recipe in docs/airflow.md, on a real PostgreSQL, with every run started by Airflow's own scheduler."""
+"""The recipe in docs/guides/airflow.md, on a real PostgreSQL, with every run started by Airflow's own scheduler."""
 
 import json
 import re
@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from support.databases import PASSWORD, PostgreSQL
-from support.orchestrators import REPOSITORY, Airflow, manifest
+from support.manual.pages import files_of
+from support.orchestrators import Airflow, manifest
 from support.scheduler import scheduling, wait_for
 
 ROWS_A_DAY = 100
@@ -15,7 +16,8 @@ FIRST_NIGHT = (datetime.now(UTC) - timedelta(days=10)).replace(hour=2, minute=0,
 ORDERS = f"""
 SELECT setseed(0);
 CREATE TABLE orders AS
-SELECT id, placed, amount, channel, gift, random() < coalesce(amount, 100) / 200 AS returned
+SELECT id AS order_id, id % 50 AS customer_id, placed, amount, channel, gift,
+       random() < coalesce(amount, 100) / 200 AS returned
 FROM (
     SELECT id,
            timestamptz '{FIRST_NIGHT.isoformat()}' + (id * 24.0 / {ROWS_A_DAY} - 40 * 24) * interval '1 hour' AS placed,
@@ -33,12 +35,12 @@ def write_recipe(folder, uri):
     nights = f"start_date={FIRST_NIGHT!r}, end_date={last!r}, catchup=True, is_paused_upon_creation=False"
     changes = {
         "postgresql://reader@db.example.com/shop": uri,
-        "/srv/shardline": str(folder),
+        "../": f"{folder}/",
         "from pathlib": "import datetime\nfrom pathlib",
         'window="30d"': f'window="30d", {nights}',
     }
     (folder / "dags").mkdir()
-    for name, text in re.findall(r"```\w+\n# (dags/\S+)\n(.*?)```", (REPOSITORY / "docs/airflow.md").read_text(), re.S):
+    for name, text in files_of("guides/airflow.md").items():
         for old, new in changes.items():
             text = text.replace(old, new)
         (folder / name).write_text(text)
@@ -46,7 +48,7 @@ def write_recipe(folder, uri):
 
 def trigger(airflow, run_id, conf):
     """The state in which the run ends, and its tasks' logs."""
-    airflow.command("dags", "trigger", "orders", "--run-id", run_id, "--conf", json.dumps(conf))
+    airflow.command("dags", "trigger", "returns", "--run-id", run_id, "--conf", json.dumps(conf))
     ended = "select state from dag_run where run_id = ? and state in ('success', 'failed')"
     wait_for(airflow, ended, run_id)
     logs = airflow.home.glob(f"logs/*/run_id={run_id}/*/*.log")
@@ -108,23 +110,23 @@ def test_the_second_night_is_compared_with_the_first(airflow):
 
 def test_the_event_names_the_published_version(airflow, folder):
     extra = json.loads(airflow.query("select extra from asset_event order by id")[1][0])
-    assert (extra["version"], extra["published"]) == (2, str(folder / "models/orders/2"))
+    assert (extra["version"], extra["published"]) == (2, str(folder / "models/returns/2"))
     assert Path(extra["published"], "model.onnx").is_file()
 
 
 def test_a_window_with_no_rows_fails_with_no_retry(airflow):
     state, log = trigger(airflow, "empty", {"end": "2000-01-31"})
-    assert (state, airflow.tasks("orders")["ingest"]) == ("failed", ("failed", 1))
+    assert (state, airflow.tasks("returns")["ingest"]) == ("failed", ("failed", 1))
     assert "no rows" in log
 
 
 def test_the_conf_that_a_refusal_names_lets_the_change_through(airflow):
     short = {"start": str(FIRST_NIGHT.date() - timedelta(15)), "end": str(FIRST_NIGHT.date())}
     state, log = trigger(airflow, "short", short)
-    assert (state, airflow.tasks("orders")["validate"]) == ("failed", ("failed", 1))
+    assert (state, airflow.tasks("returns")["validate"]) == ("failed", ("failed", 1))
     advice = json.loads(re.search(r"run once with the conf (\{.*?\})", log)[1])
     trigger(airflow, "accepted", short | advice)
-    assert airflow.tasks("orders")["validate"] == ("success", 1)
+    assert airflow.tasks("returns")["validate"] == ("success", 1)
 
 
 def test_the_password_is_in_no_log_table_or_artifact(airflow, folder):
