@@ -1,4 +1,4 @@
-"""An input past each limit in docs/limits.md, and the words with which it must be refused."""
+"""An input past each limit in docs/reference/limits.md, and the words with which it must be refused."""
 
 import gzip
 import io

@@ -108,7 +108,7 @@ deploymentSpec:
         command:
         - shardline
         - step
-        image: localhost/shardline-tensorflow:0.1.0
+        image: localhost/shardline-tensorflow:0.2.0
 pipelineInfo:
   name: shardline-export
 root:

@@ -22,7 +22,7 @@ deploymentSpec:
         - shardline
         - gate
         - --
-        image: localhost/shardline-data:0.1.0
+        image: localhost/shardline-data:0.2.0
 pipelineInfo:
   name: shardline-gate
 root:

@@ -1,4 +1,4 @@
-// Runs a model.gguf with ggml, from the file alone. docs/gguf.md describes the file, and how to build this.
+// Runs a model.gguf with ggml, from the file alone. docs/reference/export-formats.md describes the file, and how to build this.
 //
 // It reads rows of features from standard input, as numbers with spaces between them, and prints each row's scores.
 

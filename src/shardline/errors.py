@@ -4,8 +4,6 @@ import difflib
 import os
 import traceback
 from collections.abc import Iterable, Mapping
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 Key = tuple[str | int, ...]
@@ -105,15 +103,3 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     if len(choices) > len(shown):
         shown.append("...")
     return f"{problem}; choose from {', '.join(shown)}"
-
-
-def missing_extra(purpose: str, extra: str) -> InputError:
-    return InputError(f'{purpose} needs the "{extra}" extra: run `pip install ".[{extra}]"` in a clone of Shardline')
-
-
-def import_extra(module: str, purpose: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say how to install it."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise missing_extra(purpose, extra) from error

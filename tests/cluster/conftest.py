@@ -28,7 +28,10 @@ def images():
 @pytest.fixture(scope="session")
 def s3_variables():
     if missing := [name for name in _S3 if not os.environ.get(name)]:
-        pytest.fail(f"set {', '.join(missing)} for an S3 server that pods can reach; see docs/images.md", pytrace=False)
+        pytest.fail(
+            f"set {', '.join(missing)} for an S3 server that pods can reach; see docs/contributing/development.md",
+            pytrace=False,
+        )
     return {name: os.environ[name] for name in _S3} | {"AWS_EC2_METADATA_DISABLED": "true"}
 
 

@@ -76,7 +76,7 @@ def test_an_image_that_cannot_run_a_step_and_a_pod_with_the_wrong_key_are_found(
     secrets = json.dumps({"stale": list(cluster.variables)})
     lines = failures(doctor(f"resources={{image: '{cluster.image('data')}', secrets: {secrets}}}", status=2))
     assert any("it lacks ONNX Runtime" in line and "shardline-onnx" in line for line in lines)
-    assert any(line.startswith("root: ") and "docs/storage.md" in line for line in lines)
+    assert any(line.startswith("root: ") and "docs/reference/storage.md" in line for line in lines)
 
 
 def test_a_missing_namespace_is_named(doctor):

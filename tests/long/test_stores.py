@@ -93,7 +93,7 @@ class TestGcs(ObjectStore):
         variables["FSSPEC_GS"] = json.dumps({"token": str(tmp_path / "key.json")})
         done = cli.shardline("convert", f"{store}/in.csv", tmp_path / "out.csv", status=2, env=variables)
         assert len(done.stderr.splitlines()) == 1
-        assert "docs/storage.md" in done.stderr
+        assert "docs/reference/storage.md" in done.stderr
 
 
 class TestAzure(ObjectStore):

@@ -8,7 +8,8 @@ import typer
 from shardline import api
 from shardline.cli import options
 from shardline.cli.terminal import Terminal
-from shardline.errors import InputError, import_extra
+from shardline.errors import InputError
+from shardline.installation import import_extra
 from shardline.orchestration import required_plugins, step_pods
 from shardline.orchestration.kubeflow import versions
 from shardline.orchestration.recording import settings_until

@@ -6,7 +6,8 @@ from shardline.doctor import data
 from shardline.doctor.findings import Finding, examine, failed, warning
 from shardline.doctor.sources import SourceChecks
 from shardline.doctor.target import Target
-from shardline.errors import ShardlineError, import_extra
+from shardline.errors import ShardlineError
+from shardline.installation import import_extra
 from shardline.orchestration.kubeflow import versions
 from shardline.spec.pipeline import Pipeline
 

@@ -119,7 +119,7 @@ def _try_gpus(pipeline: Pipeline, gpus: int) -> str:
     )
     if usable < gpus:
         problem = f"the pod holds {counted(gpus, 'GPU')}, and {settings.framework} can use {usable or 'none'}"
-        raise InputError(f"{problem}; check the node's driver against docs/images.md")
+        raise InputError(f"{problem}; check the node's driver against docs/reference/images.md")
     return f"{settings.framework} can use {counted(usable, 'GPU')}"
 
 

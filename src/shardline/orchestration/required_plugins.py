@@ -21,7 +21,7 @@ from shardline.spec.tasks import TASK_PLUGINS
 from shardline.spec.train import FAMILY_PLUGINS
 from shardline.steps.table import Step
 
-_HOW_TO_BUILD = '"Plug-ins" in docs/images.md shows how'
+_HOW_TO_BUILD = "docs/reference/images.md shows how"
 
 
 class OutsidePlugin(BaseModel, frozen=True):

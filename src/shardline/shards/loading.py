@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from shardline.errors import InputError, import_extra, unknown
+from shardline.errors import InputError, unknown
 from shardline.features.schema import Schema
+from shardline.installation import import_extra
 from shardline.shards import buffers
 from shardline.shards.blocks import Block, BlockStream
 from shardline.shards.formats import BY_EXTENSION

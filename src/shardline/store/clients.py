@@ -12,7 +12,8 @@ import fsspec
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
-from shardline.errors import InputError, missing_extra, unknown
+from shardline.errors import InputError, unknown
+from shardline.installation import missing_extra
 from shardline.spec import urls
 from shardline.spec.urls import AZURE, GCS, S3, WEB, TypedSecrets, Url
 from shardline.store import hdfs
@@ -51,7 +52,7 @@ def locate(uri: str) -> tuple[AbstractFileSystem, str]:
         raise InputError(f"cannot open {urls.without_secrets(uri)}: {error}") from error
     except ValueError as error:
         problem = f"cannot open {urls.without_secrets(uri)}: {str(error).rstrip('!.')}"
-        raise InputError(f"{problem}; see docs/storage.md for how to name it and log in") from error
+        raise InputError(f"{problem}; see docs/reference/storage.md for how to name it and log in") from error
 
 
 def speaks(fs: AbstractFileSystem, *schemes: str) -> bool:

@@ -208,5 +208,6 @@ class MonitorDetails(Details):
     model: str
     """The URI of the version or the export that was monitored."""
     version: int | None
+    """Its number, if it is a published version."""
     metrics: Metrics = {}
-    """On the rows that have a label."""
+    """The model's metrics on the rows that have a label."""

@@ -15,7 +15,7 @@ from shardline.errors import InputError, Key, SettingError, ShardlineError
 from shardline.spec.urls import redacted, scheme
 from shardline.store import clients
 
-_CREDENTIALS_REMEDY = "see docs/storage.md for where credentials are looked for"
+_CREDENTIALS_REMEDY = "see docs/reference/storage.md for where credentials are looked for"
 _ADDRESS_REMEDY = "correct the URI or the client's options"
 # Clients and their errors are known by name, because they are optional and slow to import.
 _CLIENT_MODULES = (

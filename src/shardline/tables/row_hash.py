@@ -1,4 +1,4 @@
-"""The hash that assigns rows to splits. Version 1, and permanent: tests pin it, and docs/sources.md defines it.
+"""The hash that assigns rows to splits. It never changes: tests pin it, and docs/reference/splits.md defines it.
 
 It is a function of values, not of their types, so 5, 5.0 and "5" hash alike, and a row stays where it is when
 other rows widen a column. It shares no rule with type inference, which is free to improve.

@@ -1,6 +1,6 @@
 """A built-in network as GGUF: its weights, and in the metadata the steps that compute with them.
 
-docs/gguf.md describes the keys. examples/ggml/predict.c runs such a file with ggml.
+docs/reference/export-formats.md describes the keys. examples/ggml/predict.c runs such a file with ggml.
 """
 
 from __future__ import annotations

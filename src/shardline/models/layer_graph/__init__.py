@@ -14,7 +14,8 @@ from scipy.special import expit, softmax
 
 from shardline.tensors.backends.arrow import Array
 
-# GGUF files hold these names, and docs/gguf.md defines them. `reshape` is the one more that there is.
+# GGUF files hold these names, and docs/reference/export-formats.md defines them.
+# `reshape` is the one more that there is.
 _OPS: dict[str, Callable[..., Array]] = {
     "lookup": lambda ids, table: table[ids],
     "concat": lambda *parts: np.concatenate(parts, axis=-1),

@@ -6,8 +6,7 @@ from abc import abstractmethod
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from shardline.errors import import_extra
-from shardline.installation import Extra
+from shardline.installation import Extra, import_extra
 from shardline.models.base import ModelFamily, family_of
 from shardline.models.fit import Fit
 from shardline.models.networks.network import Network

@@ -5,7 +5,7 @@ The names load on first use, because Airflow imports this package while it is st
 
 from typing import TYPE_CHECKING, Any
 
-from shardline.errors import import_extra
+from shardline.installation import import_extra
 from shardline.orchestration.airflow import versions
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ The names load on first use, because the containers import this package and have
 
 from typing import TYPE_CHECKING, Any
 
-from shardline.errors import import_extra
+from shardline.installation import import_extra
 
 if TYPE_CHECKING:
     from shardline.orchestration.kubeflow.compiler import pipeline

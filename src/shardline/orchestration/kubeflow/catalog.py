@@ -14,12 +14,13 @@ from shardline.orchestration.kubeflow.interface import REQUIRED, Slot
 from shardline.steps.table import STEPS, Step
 
 _NOTE = "<!-- Written by `make components` from the table of steps. -->"
-_INTRODUCTION = "KFP v2 container components. [docs/kubeflow.md](../docs/kubeflow.md) shows how to combine them."
+_INTRODUCTION = """Each step is a KFP v2 container component.
+[Use one step in your own pipeline](../docs/guides/kubeflow-components.md) shows how to combine them."""
 _GUIDE = """The task needs the store's credentials.
-[One step in your own pipeline](../../docs/kubeflow.md#one-step-in-your-own-pipeline) shows how to give them, what
-`pipeline` must hold, and how to read the outputs."""
+[Use one step in your own pipeline](../../docs/guides/kubeflow-components.md) shows how to give them, what `pipeline`
+must hold, and how to read the outputs."""
 _MONITOR_GUIDE = """The task needs the store's credentials.
-[Monitoring](../../docs/kubeflow.md#monitoring) shows how to retrain when it finds drift."""
+[Retrain on drift](../../docs/guides/retraining.md) shows how to act on what it finds."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def contents() -> dict[str, str]:
     entries.append(_gate_entry())
 
     texts = {}
-    index = [_NOTE, "# Components", "", _INTRODUCTION, "", "| component | does |", "| --- | --- |"]
+    index = [_NOTE, "# Kubeflow components", "", _INTRODUCTION, "", "| component | does |", "| --- | --- |"]
     for entry in entries:
         texts[f"{entry.name}/component.yaml"] = _compiled(entry.component)
         texts[f"{entry.name}/README.md"] = _as_text(_readme(entry))
@@ -93,12 +94,12 @@ def _readme(entry: _Entry) -> list[str]:
     if entry.guide:
         lines += [entry.guide, ""]
 
-    lines += ["| input | type | default | |", "| --- | --- | --- | --- |"]
+    lines += ["| input | type | default | meaning |", "| --- | --- | --- | --- |"]
     for slot in entry.inputs:
         default = "required" if slot.default is REQUIRED else f"`{slot.default!r}`"
         lines.append(f"| `{slot.name}` | {slot.type.__name__} | {default} | {slot.description} |")
     if entry.outputs:
-        lines += ["", "| output | type | |", "| --- | --- | --- |"]
+        lines += ["", "| output | type | meaning |", "| --- | --- | --- |"]
         lines += [f"| `{slot.name}` | {slot.type.__name__} | {slot.description} |" for slot in entry.outputs]
     return lines
 

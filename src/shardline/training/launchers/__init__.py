@@ -5,7 +5,8 @@ from typing import Protocol
 import tenacity
 
 from shardline import progress
-from shardline.errors import ShardlineError, import_extra
+from shardline.errors import ShardlineError
+from shardline.installation import import_extra
 from shardline.training.assignment import Assignment
 from shardline.training.checkpoint import Checkpoint
 from shardline.training.launchers import local

@@ -20,7 +20,7 @@ def start() -> None:
     except (TypeError, jpype.JException) as error:  # JPype raises the first for a class that it does not find.
         raise InputError(
             f"`export: mleap` needs the jars of mleap-runtime and of its dependencies ({error}): copy them into "
-            "a folder as docs/jvm-formats.md shows, and set CLASSPATH to 'FOLDER/*'"
+            "a folder as docs/guides/jvm.md shows, and set CLASSPATH to 'FOLDER/*'"
         ) from None
 
 
