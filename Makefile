@@ -17,7 +17,7 @@ COMPILE := $(UV) pip compile --quiet --no-header --no-annotate
 LOCK := $(COMPILE) --python-version 3.11
 FLIGHTS := $(addprefix pipelines/data/,flights.csv.zip planes.csv weather.csv airports.csv)
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
-QUICK_TESTS := tests/test_*.py tests/databases/test_sql.py tests/tasks/test_tasks.py \
+QUICK_TESTS := tests/test_*.py tests/manual/test_pages.py tests/databases/test_sql.py tests/tasks/test_tasks.py \
 	$(addprefix tests/sources/test_,detection.py parquet.py records.py splits.py) \
 	$(addprefix tests/features/test_,crowding.py expr.py op_plugins.py ops.py reuse.py) \
 	$(addprefix tests/lakehouse/test_,delta.py guard.py) \
@@ -31,7 +31,7 @@ export NO_GCE_CHECK := true
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export DO_NOT_TRACK := 1
 
-.PHONY: help install demo test-quick test test-slow test-faults test-workers test-install docs surface lint lock benchmark benchmark-shapes benchmark-demo
+.PHONY: help install demo test-quick test test-slow test-faults test-workers test-install test-docs docs surface lint lock benchmark benchmark-shapes benchmark-demo
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 22
@@ -79,11 +79,16 @@ test-faults: $(INSTALLED) ## Kill, starve and damage whole runs, and check what 
 test-workers: $(INSTALLED) ## Kill and freeze the workers of training jobs and of a Dask cluster
 	$(BIN)/pytest tests/long/test_recovery.py tests/long/test_tensorflow_workers.py tests/long/test_dask.py
 
-test-install: $(INSTALLED) ## Install from a wheel and from git, and run the main job on each
+test-install: $(INSTALLED) ## Install from a wheel and from git, and follow the tutorial and three guides on each
 	$(BIN)/pytest tests/long/test_install.py
 
-docs: $(INSTALLED) ## Write the reference from the pipeline file's models
-	$(BIN)/python docs/reference.py
+test-docs: $(INSTALLED) ## Follow each page of the manual as a reader would, and build the site
+	$(BIN)/pytest --numprocesses 2 tests/manual
+
+docs: $(INSTALLED) ## Write the generated pages of the manual, and build its site
+	$(BIN)/python docs/tools/generate.py docs
+	$(BIN)/python docs/tools/build_site.py build
+	@echo "To read and search it: $(BIN)/python -m http.server --bind 127.0.0.1 --directory build/site"
 
 surface: $(INSTALLED) ## Add new public names to those that are pinned
 	$(BIN)/python tests/compatibility/surface.py

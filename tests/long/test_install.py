@@ -1,30 +1,49 @@
-"""A plain install, outside the checkout, runs the main job."""
+"""A plain install, outside the checkout, takes a newcomer through the manual."""
 
-import json
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from support.data import customers, write_csv
+from support.manual.pages import MANUAL, REPOSITORY
+from support.manual.reader import follow
+from support.manual.terminal import Terminal
 
-REPOSITORY = Path(__file__).parents[2]
 UV = [sys.executable, "-m", "uv", "--quiet"]
+PAGES_AND_EXTRAS = [
+    ("guides/sql.md", ""),
+    ("guides/serving.md", ""),
+    ("guides/databases.md", "postgresql"),
+    ("tutorial.md", "airflow,kubeflow,s3"),
+]
+"""In the order in which their extras are added."""
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_init_and_run(tmp_path, origin):
-    package = f"git+{REPOSITORY.as_uri()}"
-    if origin == "wheel":
-        subprocess.run([sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path, REPOSITORY], check=True)
-        (package,) = tmp_path.glob("*.whl")
-    subprocess.run([*UV, "venv", "--python", sys.executable, tmp_path / "venv"], check=True)
+@pytest.fixture(params=["wheel", "git"])
+def url(request, tmp_path):
+    if request.param == "git":
+        return f"git+{REPOSITORY.as_uri()}"
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path, REPOSITORY], check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    return wheel.as_uri()
+
+
+def install(environment, requirement):
     pins = ["--constraint", REPOSITORY / "requirements/dev.txt"]
-    subprocess.run([*UV, "pip", "install", "--python", tmp_path / "venv", *pins, package], check=True)
+    subprocess.run([*UV, "pip", "install", "--python", environment, *pins, requirement], check=True)
 
-    write_csv(customers().drop(["tier", "spend"]), tmp_path / "customers.csv")
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    for command in (["init", "customers.csv", "--label", "churned"], ["run", "pipeline.yaml", "--json"]):
-        output = subprocess.check_output([tmp_path / "venv/bin/shardline", *command], cwd=tmp_path, env=environment)
-    assert json.loads(output)["steps"]["evaluate"]["metrics"]["auc"] > 0.95
+
+def test_the_tutorial_and_three_guides(url, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    environment = tmp_path / "venv"
+    subprocess.run([*UV, "venv", "--python", sys.executable, environment], check=True)
+    install(environment, f"shardline @ {url}")
+
+    terminal = Terminal(tmp_path, environment / "bin")
+    terminal.run("shardline convert s3://my-bucket/orders.csv orders.parquet", status=2)
+    assert f'pip install "shardline[s3] @ {url}' in terminal.output
+
+    for page, extras in PAGES_AND_EXTRAS:
+        install(environment, f"shardline[{extras}] @ {url}")
+        folder = tmp_path / page
+        folder.mkdir(parents=True)
+        follow(MANUAL / page, folder, environment / "bin")

@@ -12,6 +12,8 @@ import typer
 from shardline.cli.commands import app
 from support.manual.pages import DIRECTIVES, REPOSITORY
 
+EXTRAS = set(tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["optional-dependencies"])
+
 _RUN_LANGUAGES = {"json", "python", "sh", "text", "toml", "yaml"}
 _END_OF_COMMAND = {"&", "&&", "|", "||", ">", "<", ";"}
 
@@ -39,10 +41,10 @@ def _check_shell(script):
         if line.startswith("shardline "):
             _check_command(shlex.split(line, comments=True)[1:])
         elif line.startswith("make "):
-            assert shlex.split(line, comments=True)[1] in _make_targets()
+            assert shlex.split(line, comments=True)[1] in _make_targets(), line
         elif line.startswith("pip install "):
             for extras in re.findall(r"(?:\.|shardline|skinny|whl)\[(.+?)\]", line):
-                assert set(extras.split(",")) <= _extras()
+                assert set(extras.split(",")) <= EXTRAS, line
 
 
 def _check_command(words):
@@ -66,8 +68,3 @@ def _check_imports(program):
 def _make_targets():
     files = [REPOSITORY / "Makefile", *REPOSITORY.glob("make/*.mk")]
     return {target for file in files for target in re.findall(r"^([\w-]+):", file.read_text(), re.MULTILINE)}
-
-
-def _extras():
-    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
-    return set(project["optional-dependencies"])

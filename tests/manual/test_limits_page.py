@@ -1,4 +1,4 @@
-"""docs/limits.md states the figures that the code holds."""
+"""docs/reference/limits.md states the figures that the code holds."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ from shardline.spec import limits as settings
 from shardline.tables import limits
 from shardline.tasks import multilabel, survey
 
-PAGE = Path(__file__).parents[1] / "docs/limits.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/limits.md"
 UNITS = {"": 1, "MiB": 2**20, "GiB": 2**30}
 # For each row of the table in turn, words of its first cell and the figures in its second.
 ROWS = [
