@@ -14,7 +14,7 @@ from shardline.spec.descriptions import attribute_docstrings
 
 HEAD = """# Python API
 
-[Work in a notebook](../guides/notebooks.md) has examples. [Plug-ins](plugins.md) have names of their own. Any other
+The [guide to notebooks](../guides/notebooks.md) has examples. [Plug-ins](plugins.md) have names of their own. Any other
 name in the package is internal.
 
 A `pipeline` is the path of a pipeline file, a dict with the same keys, or the result of `load`. A `model` is a `Run`,

@@ -12,5 +12,5 @@ extra_css: [site.css]
 markdown_extensions:
   - tables
   - toc: {permalink: true}
-  - pymdownx.highlight
+  - pymdownx.highlight: {pygments_lang_class: true}
   - pymdownx.superfences

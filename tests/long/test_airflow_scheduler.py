@@ -40,7 +40,8 @@ def write_recipe(folder, uri):
         'window="30d"': f'window="30d", {nights}',
     }
     (folder / "dags").mkdir()
-    for name, text in files_of("guides/airflow.md").items():
+    for name in ("dags/returns.yaml", "dags/returns.py"):
+        text = files_of("guides/airflow.md")[name]
         for old, new in changes.items():
             text = text.replace(old, new)
         (folder / name).write_text(text)

@@ -8,16 +8,22 @@ from playwright.sync_api import sync_playwright
 
 from support.programs import debian
 
-OFFLINE = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+OFFLINE = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+
+
+@contextmanager
+def chromium():
+    """A browser that reaches nothing but loopback."""
+    if not shutil.which("chromium"):
+        debian("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
 
 
 @contextmanager
 def page_opener():
     """A function that opens a report, and fails if it fetches or runs anything, or is wider than the window."""
-    if not shutil.which("chromium"):
-        debian("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+    with chromium() as browser:
         # With the page's own policy off, only the escaping stands between a value and a script.
         context = browser.new_context(bypass_csp=True)
 
