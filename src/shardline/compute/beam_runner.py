@@ -14,6 +14,7 @@ from apache_beam.runners.runner import PipelineState, create_runner
 
 from shardline import errors, progress
 from shardline.compute import beam_ipython, beam_job_server, beam_options
+from shardline.installation import import_extra
 from shardline.spec.beam import BeamSettings
 
 Build = Callable[[apache_beam.Pipeline], object]
@@ -60,7 +61,7 @@ def runner_for(settings: BeamSettings) -> Any:
     """Beam's runner of that name. Importing it also declares its options."""
     name = settings.runner
     if settings.is_dask:
-        errors.import_extra("distributed", "DaskRunner", "dask")
+        import_extra("distributed", "DaskRunner", "dask")
         name = "apache_beam.runners.dask.dask_runner.DaskRunner"  # Beam knows it by no shorter name.
     if settings.is_dataflow:
         try:
