@@ -174,6 +174,15 @@ def test_the_onnx_runtime_in_kserves_default_triton_runs_the_model(jobs, tmp_pat
     np.testing.assert_allclose(answer["probabilities"], expected["probabilities"], atol=1e-6)
 
 
+def test_a_pipeline_for_this_machine_alone_is_told_nothing_of_kserve(jobs, tmp_path):
+    assert jobs("onnx").run(publish={"uri": str(tmp_path)}).steps["publish"].manifest.notices == []
+    assert (tmp_path / "churn/inferenceservice.yaml").read_text().startswith("# a KServe pod cannot read")
+
+    for_pods = jobs("onnx").run(publish={"uri": str(tmp_path / "other")}, resources={"cpu": 1})
+    [notice] = for_pods.steps["publish"].manifest.notices
+    assert "a KServe pod cannot read a local folder" in notice
+
+
 def test_a_local_folder_is_explained_once_and_naming_its_claim_mends_it(jobs, tmp_path):
     base = tmp_path / "shared/models"
     [notice] = publish(jobs("onnx"), base)

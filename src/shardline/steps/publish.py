@@ -12,7 +12,7 @@ from shardline.spec.gates import MODEL
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
 from shardline.steps.job import Job, Outcome
-from shardline.store import verdict
+from shardline.store import files, verdict
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
 from shardline.store.details import PublishDetails
@@ -72,7 +72,9 @@ class Publish(Job):
                 notices += self._check_age(served)
                 warnings += self._check_compared(served)
             version = releases.publish(self._repository, self.inputs, self._check_claim)
-        notices += releases.announce(self._repository)
+        caveats = releases.announce(self._repository)
+        if self._is_meant_for_a_server():
+            notices += caveats
         if served and served.number < version.number:
             notices += _changes_for_clients(served, version)
         return Outcome(
@@ -82,6 +84,14 @@ class Publish(Job):
             notices=notices,
             warnings=warnings,
         )
+
+    def _is_meant_for_a_server(self) -> bool:
+        """Whether the pipeline shows any sign of a cluster or a server. Others need no note on a server's file."""
+        assert self.pipeline.publish
+        has_resources = "resources" in self.pipeline.model_fields_set
+        names_server = "server" in self.pipeline.publish.model_fields_set
+        is_remote = files.local_path(self._repository.uri) is None
+        return has_resources or names_server or is_remote
 
     def _version_holding_model(self) -> Version | None:
         """The whole version that holds this model already. A retry must not undo a rollback."""
