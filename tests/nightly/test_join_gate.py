@@ -4,6 +4,7 @@ import pytest
 
 from shardline.spec.gates import GateSettings
 from shardline.store.details import Ages, Matches
+from shardline.validation.anomalies import Comparison
 from shardline.validation.joins import JoinComparison
 from shardline.validation.profile import JoinProfile, Profile
 from shardline.wording import length_of_time
@@ -110,3 +111,16 @@ def test_a_short_pause_of_a_fresh_feed_stops_no_night():
 def test_ages_are_written_in_a_fitting_unit():
     written = [length_of_time(seconds) for seconds in (0.25, 119, 150, 9000, 864_000, 1e8)]
     assert written == ["0.25 s", "119 s", "2.5 min", "2.5 h", "10 days", "3.2 years"]
+
+
+@pytest.mark.parametrize("word", ["model", "rows", "all"])
+def test_a_join_that_is_named_like_a_word_of_accept_has_a_spelling_of_its_own(word):
+    old = night(GOOD)
+    new = night([*GOOD, 0])
+    for profile in (old, new):
+        profile.joins[word] = profile.joins.pop("weather")
+    subject = judged(old, new).subject
+    assert subject == f"joins.{word}"
+    assert GateSettings(accept=word).accepts(subject)
+    assert not GateSettings(accept=subject).accepts(word)
+    assert Comparison(old, new, GateSettings(), unused=()).explained == {"weather_rain"}

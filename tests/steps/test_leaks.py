@@ -145,3 +145,25 @@ def test_warnings_are_shown_by_init_repeated_last_by_a_run_and_repeated_before_a
 
     refused = cli.shardline("run", "pipeline.yaml", *settings, "--set=gates.thresholds.auc=1.5", status=3, cwd=tmp_path)
     assert refused.stderr.index("Warnings transform: ") < refused.stderr.index("error: evaluate said no")
+
+
+def test_a_warning_says_what_to_check(tmp_path):
+    _, pipeline = initialised(tmp_path, {"x": NOISE, "late": NOISE > 0})
+    advice = "check that you have this column at the time of the prediction"
+    (warning,) = shardline.run(pipeline, until="validate").warnings
+    assert advice in warning
+    assert advice in leaks.Leak(("x",), "a reason").warning
+
+
+def test_beside_a_module_only_a_listed_column_is_taken_for_an_identifier(tmp_path):
+    rows = write_csv(pa.table({"order": np.arange(ROWS), "a": A, "late": LATE}), tmp_path / "rows.csv")
+    module = tmp_path / "preprocessing.py"
+    module.write_text("def preprocessing_fn(inputs):\n    return {'a': inputs['a']}\n")
+
+    def warnings(**features):
+        pipeline = {"name": "late", "source": str(rows), "label": "late", "features": features}
+        return shardline.run(pipeline, root=tmp_path / "root", until="validate").warnings
+
+    assert "'order' looks like an identifier" in str(warnings())
+    assert warnings(module=str(module)) == []
+    assert "'order' looks like an identifier" in str(warnings(module=str(module), columns={"order": ["zscore"]}))

@@ -10,8 +10,8 @@ from shardline.monitoring.held_out import HeldOut
 from shardline.monitoring.predictions import BatchSample
 from shardline.scoring.census import Census
 from shardline.scoring.derived import Derivations
-from shardline.spec.gates import MODEL, GateSettings
-from shardline.store.verdict import WORST_FIRST, Check, worst_statuses
+from shardline.spec.gates import MODEL, GateSettings, column_subject
+from shardline.store.verdict import WORST_FIRST, Check, names_in, worst_statuses
 from shardline.validation import drift, drift_wording, figures
 from shardline.validation.allowances import Allowance
 from shardline.validation.anomalies import Comparison, with_free_drift
@@ -52,7 +52,7 @@ class InputComparison:
 
     def checks(self) -> list[Check]:
         checks = self._comparison.checks_of_batch()
-        passed_over = {*self._moving, *self._comparison.explained, *(check.subject for check in checks)}
+        passed_over = {*self._moving, *self._comparison.explained, *names_in(checks)}
         for name in self._trained:
             if name not in passed_over:
                 checks += self._of_unknown_categories(name)
@@ -103,7 +103,7 @@ class InputComparison:
             f"{name!r} has categories that the model does not know in {now} of its values, up from {before}: {examples}"
         )
         is_allowed_for = self._gates.drift_of(name) > _DEFAULT_DRIFT
-        yield Check(status="warning" if is_allowed_for else "failed", subject=name, text=text)
+        yield Check(status="warning" if is_allowed_for else "failed", subject=column_subject(name), text=text)
 
 
 def of_predictions(held_out: HeldOut, observed: Observed, max_drift: float) -> tuple[list[Check], list[ColumnDrift]]:
@@ -132,5 +132,5 @@ def of_predictions(held_out: HeldOut, observed: Observed, max_drift: float) -> t
 def with_statuses(columns: Sequence[ColumnDrift], checks: Sequence[Check]) -> list[ColumnDrift]:
     """The columns with the status of their worst check. Those with something wrong come first, then by drift."""
     statuses = worst_statuses(checks)
-    marked = [column.model_copy(update={"status": statuses.get(column.name)}) for column in columns]
+    marked = [column.model_copy(update={"status": statuses.get(column_subject(column.name))}) for column in columns]
     return sorted(marked, key=lambda column: (WORST_FIRST.index(column.status), -(column.drift or 0)))

@@ -8,7 +8,7 @@ from shardline.monitoring.drift import InputComparison, Observed
 from shardline.monitoring.findings import FEWEST_ROWS, ColumnDrift, Findings, LabelCounts, Performance, Topic
 from shardline.monitoring.performance import Labelled, Measurement
 from shardline.monitoring.reference import Reference
-from shardline.spec.gates import ROWS, GateSettings
+from shardline.spec.gates import ROWS, GateSettings, column_subject
 from shardline.store.verdict import Check
 from shardline.wording import counted, joined_with_and, share
 
@@ -46,7 +46,7 @@ class Judge:
         """`absent` are the columns that the source lacks, and that were read as having no value."""
         self._rows = observed.rows.rows
         self._periods = observed.rows.periods
-        checks = [Check.of(False, name, f"{name!r} is missing from the source") for name in absent]
+        checks = [Check.of(False, column_subject(name), f"{name!r} is missing from the source") for name in absent]
         self._add("rows", checks, needs_rows=False)
         trained = self._reference.rows
         if trained is None:
@@ -54,7 +54,8 @@ class Judge:
             self._columns = [ColumnDrift(name=name, now=columns[name], usual=None) for name in observed.censuses]
             return
         comparison = InputComparison(self._reference.model.description, trained, observed, self._gates)
-        self._add("rows", [check for check in comparison.checks() if check.subject not in absent])
+        reported = {check.subject for check in checks}
+        self._add("rows", [check for check in comparison.checks() if check.subject not in reported])
         self._columns = drift.with_statuses(comparison.columns(), self._checks["rows"])
         if trained.clock and not observed.rows.periods and any(column.swings for column in trained.columns.values()):
             self.notices.append(f"the rows have no {trained.clock!r}, so they were judged as those of a single day")

@@ -13,6 +13,7 @@ from shardline import wording
 from shardline.errors import InputError
 from shardline.evaluation.results import Evaluation
 from shardline.report import charts, names
+from shardline.spec.gates import column_subject
 from shardline.store import file_names, files, runs
 from shardline.store.artifact import Artifact, Manifest, ancestry
 from shardline.store.details import (
@@ -175,7 +176,7 @@ def _columns(profile: Profile, published_profile: Profile | None, validate: Mani
             name=name,
             now=profile.columns.get(name),
             old=old_columns.get(name),
-            status=statuses.get(name),
+            status=statuses.get(column_subject(name)),
             drift=details.drift.get(name),
             moving=name in moving,
         )

@@ -92,6 +92,11 @@ class FeatureSettings(Section):
     """Lists are padded to the longest in the train split, but cut at this length."""
 
     @property
+    def has_defaults(self) -> bool:
+        """Whether a column that is not listed gets a default feature."""
+        return not self.module and not self.plan
+
+    @property
     def used_columns(self) -> set[str]:
         """The columns that the chains under `columns` and `add` read."""
         operands = {column for chain in self.add.values() for column in chain[0].operands}

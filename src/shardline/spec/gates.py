@@ -1,5 +1,6 @@
 """The `gates` and `evaluate` sections: what is measured, and what stops a run."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any
 
@@ -16,6 +17,23 @@ Factor = Annotated[float, Field(ge=1, allow_inf_nan=False)]
 EVERYTHING = "all"
 ROWS = "rows"
 MODEL = "model"
+# One of those words, or a name that reads like the prefixed form of one.
+_AMBIGUOUS_NAME = re.compile(rf"((columns|joins)\.)*({EVERYTHING}|{ROWS}|{MODEL})")
+
+
+def column_subject(name: str) -> str:
+    """What accepts this column's changes and nothing else: its name, or for an ambiguous one like `columns.model`."""
+    return f"columns.{name}" if _AMBIGUOUS_NAME.fullmatch(name) else name
+
+
+def join_subject(name: str) -> str:
+    """What accepts this join's changes and nothing else: its name, or for an ambiguous one like `joins.model`."""
+    return f"joins.{name}" if _AMBIGUOUS_NAME.fullmatch(name) else name
+
+
+def bare_name(subject: str) -> str:
+    """The reverse of `column_subject` and `join_subject`."""
+    return subject.split(".", 1)[-1] if _AMBIGUOUS_NAME.fullmatch(subject) else subject
 
 
 def _names(value: Any) -> Any:
@@ -53,7 +71,7 @@ class GateSettings(Section):
     accept: Annotated[tuple[Text, ...], BeforeValidator(_names, json_schema_input_type=str | bool | list[str])] = ()
     """For one run, the changes that are real: names of columns and joins, `rows` for fewer or repeated rows, `model`
     for a model that loses to the published one, could not be compared with it, has older data or was rolled back, or
-    `all`."""
+    `all`. A column or join that has one of those three names is written like `columns.model` or `joins.model`."""
     min_rows: Share = 0.7
     """The fewest rows, as a share of those of the published model's data."""
     max_missing_rise: Share = 0.1
@@ -108,7 +126,7 @@ class GateSettings(Section):
         return self.joins.get(join, JoinLimits()).max_age_growth or self.max_age_growth
 
     def accepts(self, subject: str) -> bool:
-        return subject in self.accept or EVERYTHING in self.accept
+        return any(word in self.accept for word in (subject, bare_name(subject), EVERYTHING))
 
 
 class EvaluateSettings(Section):

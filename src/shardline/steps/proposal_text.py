@@ -93,7 +93,7 @@ class Draft:
         given = self.pipeline.features
         yield "features:"
         for leak in self.excluded_leaks:
-            remedy = "If it is known when predicting, take it out of `exclude`."
+            remedy = "If you have it at the time of the prediction, take it out of `exclude`."
             yield f"  # Left out as a leak, because {leak.reason}. {remedy}"
         for leak in self.kept_leaks:
             yield f"  # Warning: {leak.warning}."

@@ -26,7 +26,10 @@ class Validate(Job):
         gates = self.pipeline.gates.model_dump(mode="json", include=self._gate_keys())
         label = LabelColumn.of(self.pipeline.label)
         texts = [{"text": column} for column in self.pipeline.features.text_columns]
-        return [label.name, self._unused_columns(), self.pipeline.gated, gates, *label.reading, *texts]
+        identity = [label.name, self._unused_columns(), self.pipeline.gated, gates, *label.reading, *texts]
+        if not self.pipeline.features.has_defaults:
+            identity.append({"listed": sorted(self.pipeline.features.used_columns)})
+        return identity
 
     def uses_published(self) -> bool:
         return True
@@ -53,8 +56,16 @@ class Validate(Job):
             summary += f" and compared with version {self.published.number}"
         if profiled.reused_parts:
             summary += f"; {profiled.reused_parts:,} of {counted(profiled.parts, 'part')} reused"
-        checks += anomalies.suspects(new_profile, unused, pipeline.features.text_columns)
+        checks += anomalies.suspects(new_profile, unused, self._may_be_unique(new_profile))
         return Outcome(files=written, summary=summary, details=details, checks=verdict.judged(checks, pipeline))
+
+    def _may_be_unique(self, profile: Profile) -> set[str]:
+        """The columns that get no warning as identifiers: texts, and those that get no feature unless asked for."""
+        features = self.pipeline.features
+        columns = set(features.text_columns)
+        if not features.has_defaults:
+            columns |= profile.columns.keys() - features.used_columns
+        return columns
 
     def _gates(self) -> GateSettings:
         """The ids of groups are new every night, so their values are not judged unless a feature reads them."""

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from shardline.errors import GateError
-from shardline.spec.gates import EVERYTHING
+from shardline.spec.gates import EVERYTHING, bare_name
 from shardline.spec.pipeline import Pipeline
 from shardline.wording import first_findings
 
@@ -36,6 +36,11 @@ class Check(BaseModel, frozen=True):
     @classmethod
     def warning(cls, text: str) -> "Check":
         return cls(status="warning", text=text)
+
+
+def names_in(checks: Iterable[Check]) -> set[str]:
+    """The names of the columns or joins that these checks are about."""
+    return {bare_name(check.subject) for check in checks if check.subject is not None}
 
 
 def worst_statuses(checks: Iterable[Check]) -> dict[str | None, Status]:

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
-from shardline.spec.gates import ROWS, ColumnLimits, GateSettings
-from shardline.store.verdict import Check
+from shardline.spec.gates import ROWS, ColumnLimits, GateSettings, column_subject, join_subject
+from shardline.store.verdict import Check, names_in
 from shardline.validation import drift, drift_wording, duplicates, figures, gross_changes, moving_columns, relations
 from shardline.validation.allowances import Allowance
 from shardline.validation.joins import JoinComparison
 from shardline.validation.profile import Column, Profile
-from shardline.validation.suspects import LEAK
+from shardline.validation.suspects import LEAK, LEAK_ADVICE
 
 # From this distance on, the message suggests that the column moves by its nature.
 _ALL_MOVED = 0.95
@@ -57,7 +57,7 @@ class Comparison:
         checks = [
             *self._of_rows(look_for_copies=no_column_failed),
             *of_joins_and_columns,
-            *self._of_relations(changed={*self.explained, *(check.subject for check in self._of_columns)}),
+            *self._of_relations(changed=self.explained | names_in(self._of_columns)),
             *self._of_new_columns(),
         ]
         return [self._accepted_with_its_join(check) for check in checks]
@@ -69,7 +69,7 @@ class Comparison:
     @cached_property
     def explained(self) -> set[str]:
         """The columns of the joins that failed. A join's failure stands for those of its columns."""
-        return self._columns_of({check.subject for check in self._of_joins if check.status == "failed"})
+        return self._columns_of(names_in(check for check in self._of_joins if check.status == "failed"))
 
     @cached_property
     def _of_joins(self) -> list[Check]:
@@ -82,13 +82,19 @@ class Comparison:
     def _allowance(self, name: str) -> Allowance:
         return self._allowances.get(name, Allowance())
 
-    def _columns_of(self, joins: Collection[str | None]) -> set[str]:
+    def _columns_of(self, joins: Collection[str]) -> set[str]:
         """Those that any of these joins adds, or added to the published model's data."""
         both_nights = [*self._old.joins.items(), *self._new.joins.items()]
         return {column for name, join in both_nights if name in joins for column in join.columns}
 
+    @cached_property
+    def _subjects_of_accepted_joins(self) -> set[str]:
+        """Those of the columns that the accepted joins add."""
+        joins = [name for name in [*self._old.joins, *self._new.joins] if self._gates.accepts(join_subject(name))]
+        return {column_subject(column) for column in self._columns_of(joins)}
+
     def _accepted_with_its_join(self, check: Check) -> Check:
-        if check.status == "failed" and check.subject in self._columns_of(self._gates.accept):
+        if check.status == "failed" and check.subject in self._subjects_of_accepted_joins:
             return check.model_copy(update={"status": "accepted"})
         return check
 
@@ -101,7 +107,7 @@ class Comparison:
         of_new_joins = self._columns_of(self._new.joins.keys() - self._old.joins.keys())
         for name in self._new.columns:
             if name not in self._old.columns and name not in self._unused and name not in of_new_joins:
-                yield Check(status="warning", subject=name, text=f"{name!r} is new, so clients may have to send it")
+                yield self._failure(name, "is new, so clients may have to send it", stops=False)
 
     def _of_rows(self, look_for_copies: bool) -> Iterator[Check]:
         yield self._of_row_count()
@@ -182,7 +188,7 @@ class Comparison:
             if change:
                 yield self._failure(name, change, stops=not self._has_wider_limit(name))
 
-    def _of_relations(self, changed: Collection[str | None]) -> Iterator[Check]:
+    def _of_relations(self, changed: Collection[str]) -> Iterator[Check]:
         if self._new.label in changed:
             return
         used = [name for name in self._shared if name not in self._unused and name not in self.moving]
@@ -202,7 +208,8 @@ class Comparison:
 
     def _failure(self, name: str, problem: str, stops: bool = True) -> Check:
         is_fatal = stops and name not in self._unused
-        return Check(status="failed" if is_fatal else "warning", subject=name, text=f"{name!r} {problem}")
+        text = f"{name!r} {problem}"
+        return Check(status="failed" if is_fatal else "warning", subject=column_subject(name), text=text)
 
 
 def with_free_drift(gates: GateSettings, columns: Iterable[str]) -> GateSettings:
@@ -211,18 +218,18 @@ def with_free_drift(gates: GateSettings, columns: Iterable[str]) -> GateSettings
     return gates.model_copy(update={"columns": free | gates.columns})
 
 
-def suspects(profile: Profile, unused: Collection[str], texts: Collection[str]) -> Iterator[Check]:
-    """A warning for each column that gives the label away, or looks like an identifier and is none of the `texts`."""
+def suspects(profile: Profile, unused: Collection[str], may_be_unique: Collection[str]) -> Iterator[Check]:
+    """A warning for each column that gives the label away, or looks like an identifier and should not."""
     for name, column in profile.columns.items():
         if name in unused:
             continue
         if (column.tells_label or 0) >= LEAK:
-            problem = "all but decides the label by itself, so it may not be known when predicting"
-        elif column.identifier and name not in texts:
-            problem = "looks like an identifier"
+            problem = f"all but decides the label by itself, so {LEAK_ADVICE}"
+        elif column.identifier and name not in may_be_unique:
+            problem = "looks like an identifier; see `features.exclude`"
         else:
             continue
-        yield Check(status="warning", subject=name, text=f"{name!r} {problem}; see `features.exclude`")
+        yield Check(status="warning", subject=column_subject(name), text=f"{name!r} {problem}")
 
 
 def _type_family(column: Column) -> str:

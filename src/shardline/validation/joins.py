@@ -7,7 +7,7 @@ compared with the same group in the published data, which has the same warm-up a
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from shardline.spec.gates import GateSettings
+from shardline.spec.gates import GateSettings, join_subject
 from shardline.store.details import Matches
 from shardline.store.verdict import Check
 from shardline.validation import drift
@@ -58,7 +58,7 @@ class JoinComparison:
             added = [column for column in new.columns if column not in known_or_unused]
             if name not in self._old.joins and added:
                 text = f"the join {name!r} is new, so clients may have to send {_listed(added)}"
-                yield Check(status="warning", subject=name, text=text)
+                yield Check(status="warning", subject=join_subject(name), text=text)
 
     def _of_join(self, name: str, old: JoinProfile, new: JoinProfile) -> Check:
         groups = _groups(old, new, self._by_time)
@@ -72,7 +72,7 @@ class JoinComparison:
         if aged:
             return aged
         rates = f"{_rate(new.whole)} of the rows, and {_rate(old.whole)} of the published model's"
-        return Check.of(True, name, f"the join {name!r} matched {rates}")
+        return Check.of(True, join_subject(name), f"the join {name!r} matched {rates}")
 
     def _of_ages(self, name: str, groups: list[_Group], old: JoinProfile, new: JoinProfile) -> Check | None:
         """The usual age is that of the published train split, which ages that creep up every night reach last."""
@@ -94,7 +94,8 @@ class JoinComparison:
 
     def _failure(self, name: str, columns: list[str], problem: str, stops: bool = True) -> Check:
         is_fatal = stops and not self._unused.issuperset(columns)
-        return Check(status="failed" if is_fatal else "warning", subject=name, text=f"the join {name!r} {problem}")
+        text = f"the join {name!r} {problem}"
+        return Check(status="failed" if is_fatal else "warning", subject=join_subject(name), text=text)
 
 
 def _groups(old: JoinProfile, new: JoinProfile, by_time: bool) -> list[_Group]:

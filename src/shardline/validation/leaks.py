@@ -11,7 +11,7 @@ from shardline.tasks.label import Label
 from shardline.tasks.label_column import LabelColumn
 from shardline.tensors import inputs
 from shardline.validation import formulas
-from shardline.validation.suspects import LEAK, Association, SetAssociation
+from shardline.validation.suspects import LEAK, LEAK_ADVICE, Association, SetAssociation
 from shardline.wording import joined_with_and
 
 # An id with more values than this names things, such as customers, that may each keep their label.
@@ -31,8 +31,9 @@ class Leak:
     @property
     def warning(self) -> str:
         if len(self.columns) == 1:
-            return f"{self.reason}; unless it is known when predicting, add it to `features.exclude`"
-        return f"{self.reason}; add those that are not known when predicting to `features.exclude`"
+            return f"{self.reason}, so {LEAK_ADVICE}"
+        advice = "check that you have these columns at the time of the prediction"
+        return f"{self.reason}, so {advice}; add those that you do not to `features.exclude`"
 
 
 def find(sample: pa.Table, label: Label, used: Collection[str], operands: Sequence[str]) -> list[Leak]:

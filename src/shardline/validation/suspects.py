@@ -11,6 +11,7 @@ from shardline.tensors.backends.arrow import Array
 
 LEAK = 0.95
 """The association from which a column counts as giving the label away."""
+LEAK_ADVICE = "check that you have this column at the time of the prediction; if not, add it to `features.exclude`"
 
 _FEWEST_ROWS = 50
 _FEWEST_OUTSIDE_COMMONEST = 10
