@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 
 import pytest
@@ -32,6 +33,16 @@ def test_the_curl_line_of_the_start_message_works(server):
     (line,) = [line for line in server.output.splitlines() if "curl" in line]
     printed = subprocess.run(line, shell=True, capture_output=True, check=True, env=os.environ | {"no_proxy": "*"})
     assert list(json.loads(printed.stdout)["predictions"][0]) == ["label", "probabilities"]
+
+
+def test_the_curl_line_has_values_like_those_of_training(server):
+    wait_until(lambda: "curl" in server.output, "the start message")
+    (line,) = [line for line in server.output.splitlines() if "curl" in line]
+    (row,) = json.loads(shlex.split(line)[-1])["rows"]
+    assert row["plan"] in ("basic", "plus", "pro", "größer")
+    assert row["age"] in range(40, 60)
+    assert row["region"] in range(1, 6)
+    assert 2 < row["visits per week"] < 4
 
 
 def test_the_root_lists_the_columns_that_a_request_needs(server):

@@ -50,12 +50,17 @@ def made_up_rows(
     return made_up
 
 
+def is_stand_in(text: str) -> bool:
+    """Whether it takes the place of a text that the export does not list."""
+    return text.startswith(_STAND_IN)
+
+
 def has_only_stand_ins(values: Array) -> bool:
     """Whether a made-up column shows nothing of the texts that the real one held."""
     if values.dtype != object:
         return False
     texts = set(values.ravel()) - {""}
-    return bool(texts) and all(text.startswith(_STAND_IN) for text in texts)
+    return bool(texts) and all(is_stand_in(text) for text in texts)
 
 
 def _ranks(values: Array) -> Array:

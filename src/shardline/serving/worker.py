@@ -11,6 +11,7 @@ import uvicorn
 
 from shardline.serving.connections import bounded_protocol
 from shardline.serving.endpoints import Endpoints
+from shardline.serving.example import example_row
 from shardline.serving.following import Follower
 from shardline.serving.log_writer import LogWriter
 from shardline.serving.metrics import Metrics
@@ -21,8 +22,6 @@ _IDLE_SECONDS = 75
 # The application's own timeout comes first, since it can say what went wrong.
 _SECONDS_AFTER_TIMEOUT = 1
 _BACKLOG = 2048
-# Text and times are left missing, since a pipeline file may prescribe how they are spelled.
-_EXAMPLE_VALUES = {"int": 1, "float": 1.5, "bool": True}
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,4 @@ def _server(endpoints: Endpoints, timeout: float) -> uvicorn.Server:
 
 def _ready(follower: Follower) -> Ready:
     served = follower.served[0]
-    row = {
-        column.name: None if column.shape else _EXAMPLE_VALUES.get(column.kind or "")
-        for column in served.scorer.columns
-    }
-    return Ready(served.name, follower.describe(), follower.follows, row)
+    return Ready(served.name, follower.describe(), follower.follows, example_row(served.scorer))
