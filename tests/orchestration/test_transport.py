@@ -51,3 +51,15 @@ def test_a_long_error_fits_a_termination_message():
 def test_a_window_is_in_dates_only_where_its_default_is_one_and_no_rows_would_be_lost(default, hours, start):
     pipeline, end = shardline.load(BASE | {"params": {"start": default}}), datetime(2026, 3, 2, 2, tzinfo=UTC)
     assert window.params(pipeline, end - timedelta(hours=hours), end) == {"start": start}
+
+
+@pytest.mark.parametrize("reasons", [10, 1000])
+def test_a_long_refusal_keeps_its_advice(reasons):
+    advice = "If the change is real, run once with --set gates.accept=all"
+    refusal = "validate said no:\n" + f"  - 'größe' has drifted{' far' * 20}\n" * reasons + advice
+    encoded = transport.encode_result(shardline.GateError(refusal))
+    error = transport.decode_result(encoded.decode())["error"]
+    assert len(encoded) <= 4096
+    assert error.startswith("validate said no:")
+    assert error.endswith(advice)
+    assert (error == refusal) == (reasons == 10)

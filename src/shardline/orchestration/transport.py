@@ -22,7 +22,8 @@ PIPELINE_VARIABLE = "SHARDLINE_PIPELINE"
 RESULT_VERSION = 1
 # Linux allows one argument or variable 128 KiB, and KFP puts the text in one, quoted once more.
 MOST_PIPELINE_BYTES = 100_000
-_MOST_ERROR_CHARACTERS = 600
+# The rest of a termination message is for the keys around it.
+_MOST_ERROR_BYTES = TERMINATION_LOG_BYTES - 100
 _DISPENSABLE_RESULTS = (
     *dataset_facts.KEYS,
     "notices",
@@ -112,7 +113,7 @@ def encode_result(outcome: StepResult | Exception) -> bytes:
         result.update(outcome.as_json())
         result.update(dataset_facts.of(outcome.manifest))
     else:
-        result["error"] = urls.redacted(str(outcome))[:_MOST_ERROR_CHARACTERS]
+        result["error"] = _cut_to_fit(urls.redacted(str(outcome)))
 
     encoded = _compact(result).encode(errors="replace")
     for name in _DISPENSABLE_RESULTS:
@@ -120,6 +121,16 @@ def encode_result(outcome: StepResult | Exception) -> bytes:
             result.pop(name, None)
             encoded = _compact(result).encode(errors="replace")
     return encoded
+
+
+def _cut_to_fit(error: str) -> str:
+    """The error without its middle, if it is too long. Its start says what went wrong, and its end what to do."""
+    text = error
+    kept_at_each_end = min(len(error), _MOST_ERROR_BYTES) // 2
+    while len(json.dumps(text, ensure_ascii=False).encode(errors="replace")) > _MOST_ERROR_BYTES:
+        kept_at_each_end = kept_at_each_end * 9 // 10
+        text = f"{error[:kept_at_each_end]} [...] {error[-kept_at_each_end:]}"
+    return text
 
 
 def decode_result(text: str | None) -> dict[str, Any]:
