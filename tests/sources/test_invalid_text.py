@@ -117,6 +117,15 @@ def test_in_the_value_of_a_folder_it_is_an_error(convert, tmp_path):
         convert(folder.parent)
 
 
+@pytest.mark.parametrize("name", ["word=caf%E9", "caf%E9=word"])
+def test_in_the_escapes_of_a_folder_it_is_an_error(convert, tmp_path, name):
+    folder = tmp_path / "parts" / name
+    folder.mkdir(parents=True)
+    (folder / "a.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(InputError, match=f"the %-escapes in the name of the folder '{name}' are not valid UTF-8"):
+        convert(folder.parent)
+
+
 @pytest.mark.parametrize("format", ["parquet", "orc", "arrow"])
 @pytest.mark.parametrize("columns", [{"cafX": [1]}, {"point": [{"cafX": 1}]}])
 def test_in_a_name_it_is_an_error(convert, tmp_path, format, columns):

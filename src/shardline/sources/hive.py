@@ -86,6 +86,10 @@ def _check_encoding(folder: str) -> None:
         folder.encode()
     except UnicodeEncodeError:
         raise InputError(f"the name of the folder {os.fsencode(folder)!r} is not valid UTF-8; rename it") from None
+    try:
+        unquote(folder, errors="strict")
+    except UnicodeDecodeError:
+        raise InputError(f"the %-escapes in the name of the folder {folder!r} are not valid UTF-8; rename it") from None
 
 
 def _may_match(files: list[SourceFile], values: pa.Table, condition: Condition) -> list[SourceFile]:
