@@ -25,7 +25,7 @@ def validation_truth(shards: Shards) -> Truth:
 
 def can_measure(shards: Shards) -> bool:
     """Whether the validation split has rows, and few enough for their scores to be held."""
-    scores_per_row = len(shards.schema.label.classes) or 1
+    scores_per_row = task_of(shards.schema.label).logit_count
     return 0 < shards.rows["validation"] * scores_per_row <= _MOST_SCORES
 
 
