@@ -42,3 +42,8 @@ def test_a_file_for_pods_needs_a_cluster_unless_told_otherwise(file):
     assert "found no Kubernetes cluster" in last_line
     assert last_line.endswith("pass --no-pods")
     cli.shardline(*arguments, "--no-pods", env=environment)
+
+
+def test_a_failure_names_its_subject_once(file):
+    done = cli.shardline("doctor", file, "--root", f"{file}/root", status=2)
+    assert done.stdout.startswith("✗ root: cannot use ")

@@ -65,6 +65,12 @@ def test_nested_fields_are_flattened_and_json_keeps_its_own_types(convert):
     ]
 
 
+def test_the_servers_own_columns_in_a_request_log_get_no_note_on_their_quotes(convert):
+    line = {"zip": "123", "served_version": "2", "served_request": "17", "served_prediction": {"label": "1"}}
+    assert convert(lines(line, line), "data")["served_version"].to_pylist() == ["2", "2"]
+    assert convert.result.notices == ["the numbers in 'zip' are in quotes, so are text unless in `source.types`"]
+
+
 def test_what_first_appears_late_is_in_every_partition(convert, monkeypatch):
     monkeypatch.setattr(source, "SAMPLE", 100)
     early = [{"n": n, "day": None} for n in range(300)]

@@ -19,6 +19,7 @@ class _Cell(progress.Watcher):
     def __init__(self, name: str) -> None:
         from IPython.display import display
 
+        self._command = name
         self._step = name
         self._line = display({"text/plain": f"{name} ..."}, raw=True, display_id=True)
         self._last_update = time.monotonic()
@@ -32,6 +33,9 @@ class _Cell(progress.Watcher):
         if time.monotonic() - self._last_update > _SECONDS_BETWEEN_UPDATES:
             count = f" ({done:,} of {total:,})" if total else ""
             self._show(f"{self._step}: {activity}{count}")
+
+    def step_finished(self, step: str, summary: str, cached: bool, seconds: float) -> None:
+        self._step = self._command
 
     def notice(self, text: str) -> None:
         print(f"note: {text}")

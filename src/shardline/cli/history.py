@@ -47,7 +47,8 @@ def runs(
 
 def _run_row(run: history.PastRun) -> Row:
     started = f"{run.steps[0].started:%Y-%m-%d %H:%M}"
-    evaluations = [entry.text for entry in run.steps if entry.step == "evaluate" and entry.status != "refused"]
+    finished = [entry for entry in run.steps if entry.status in ("done", "cached")]
+    evaluations = [entry.text for entry in finished if entry.step == "evaluate"]
     evaluation = evaluations[0][:_LONGEST_EVALUATION] if evaluations else ""
     seconds = sum(entry.seconds for entry in run.steps)
     return started, run.outcome, evaluation, duration(seconds), short(run.report)

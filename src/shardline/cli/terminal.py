@@ -45,6 +45,7 @@ class Terminal(progress.Watcher):
             refresh_per_second=5,
         )
         self._task = self.display.add_task("", total=None, step=name)
+        self._command = name
         self._step = name
         self._last_printed = time.monotonic()
         self._step_warnings: list[str] = []
@@ -54,8 +55,11 @@ class Terminal(progress.Watcher):
         self._earlier_warnings += [f"{self._step}: {text}" for text in self._step_warnings]
         self._step_warnings = []
         self._step = step
+        self._start_progress(step)
+
+    def _start_progress(self, label: str) -> None:
         self._last_printed = time.monotonic()
-        self.display.reset(self._task, description="", step=step)
+        self.display.reset(self._task, description="", step=label)
 
     def update(self, activity: str, done: int, total: int) -> None:
         self.display.update(self._task, description=activity, completed=done)
@@ -65,7 +69,7 @@ class Terminal(progress.Watcher):
         if self.display.disable and time.monotonic() - self._last_printed > _SECONDS_BETWEEN_LINES:
             self._last_printed = time.monotonic()
             count = f" ({done}/{total})" if total else ""
-            self._console.print(f"  {self._step:<9} {activity}{count}")
+            self._console.print(f"  {task.fields['step']:<9} {activity}{count}")
 
     def notice(self, text: str) -> None:
         self._console.print(Text.assemble(("  note: ", "cyan"), short(text)))
@@ -81,6 +85,7 @@ class Terminal(progress.Watcher):
     def step_finished(self, step: str, summary: str, cached: bool, seconds: float) -> None:
         cost = "cached" if cached else duration(seconds)
         self._console.print(Text.assemble(("✓ ", "green"), (f"{step:<9} ", "bold"), summary, (f" ({cost})", "dim")))
+        self._start_progress(self._command)  # What follows, such as updating MLflow, is no part of the step.
 
 
 @contextmanager

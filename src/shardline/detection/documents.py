@@ -11,6 +11,7 @@ from shardline.detection.column_types import ColumnTypes
 from shardline.errors import NoRowsError
 from shardline.source_files.file import SourceFile
 from shardline.spec.source import SourceSettings
+from shardline.store import request_log
 from shardline.tables import limits, shapes
 from shardline.tables.column_names import absence_notices, absent_columns, check_named_columns, listed, selected
 from shardline.tables.layouts import RecordLayout
@@ -141,6 +142,8 @@ def _types_in_json(
     for column in types.columns:
         if columns[column.name] != "text" or pa.types.is_temporal(column.type):
             converted.append(column)
+        elif request_log.is_reserved(column.name):
+            continue  # The server means its own columns, such as the version, to be text.
         elif column.basis == "sampled" and column.kind in ("int", "float"):
             quoted_numbers.append(column.name)
     types = replace(types, text_columns=TextColumns(tuple(converted)), codes=())

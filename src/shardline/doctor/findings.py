@@ -30,7 +30,9 @@ def ok(subject: str, text: str) -> Finding:
 
 
 def failed(subject: str, problem: Exception | str) -> Finding:
-    return Finding(subject=subject, status="failed", text=" ".join(str(problem).split()))
+    text = " ".join(str(problem).split())
+    # An error about a setting starts with its key, which may be the subject too.
+    return Finding(subject=subject, status="failed", text=text.removeprefix(f"{subject}: "))
 
 
 def warning(subject: str, text: str) -> Finding:

@@ -23,6 +23,9 @@ from shardline.store import files
 from shardline.store.artifact import Artifact
 from shardline.store.cache import Attempt
 from shardline.store.details import Metrics, TrainDetails
+from shardline.tasks.base import task_of
+from shardline.tasks.label import Label
+from shardline.tasks.losses import Loss
 from shardline.training.assignment import Assignment
 from shardline.training.model_spec import ModelSpec
 from shardline.training.recipe import MODEL_KEY, Recipe
@@ -180,12 +183,19 @@ class Train(Job):
         split = "validation" if shards.rows["validation"] else "train"
         loss = fit.position.schedule.best_loss
         detail = family_of(settings).describe_fit(fit)
-        summary = f"{split} loss {loss:.4f} {detail}".rstrip()
+        unit = " (standardised label)" if _is_loss_standardised(settings, shards.schema.label) else ""
+        summary = f"{split} loss {loss:.4f}{unit} {detail}".rstrip()
         if self.pipeline.train.is_auto:
             summary = f"{settings.model}, {summary}"
         if start.version:
             summary += f", from version {start.version}"
         return summary
+
+
+def _is_loss_standardised(settings: TrainSettings, label: Label) -> bool:
+    """A task of values takes its own loss of the label in standard deviations. Another objective's need not be."""
+    has_own_loss = family_of(settings).trained_loss() in (None, Loss("squared_error"))
+    return has_own_loss and bool(task_of(label).scores_unit)
 
 
 def _validation_metrics(fit: Fit, shards: Shards) -> Metrics:
