@@ -59,7 +59,8 @@ def members(cls: type, pinned_as: str) -> Iterator[str]:
             continue
         member = vars(cls).get(name)
         spelling = call(name, member) if inspect.isfunction(member) else f"`{name}`"
-        text = attributes[name] if name in attributes else inspect.getdoc(member)
+        is_code = inspect.isfunction(member) or isinstance(member, property)
+        text = inspect.getdoc(member) if is_code else attributes.get(name)
         if not text:
             raise ValueError(f"{pinned_as}.{name} is public, and has no docstring")
         yield f"| {spelling} | {one_line(text)} |"

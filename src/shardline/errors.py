@@ -18,7 +18,8 @@ _MOST_CHOICES_SHOWN = 20
 class ShardlineError(Exception):
     """Something went wrong that may go right on a retry."""
 
-    exit_status = 1
+    exit_status: int = 1
+    """The status with which it ends a command."""
     report: str | None = None
     """The URI of the report of the run that it ended."""
 

@@ -17,6 +17,7 @@ from kfp import components, dsl, kubernetes
 from support import cli
 from support.cluster import NOWHERE, Namespace, eventually
 from support.data import FAST, churn_pipeline, customers, write_csv
+from support.manual import tutorial
 from support.orchestrators import REPOSITORY, manifest, shards
 
 import shardline
@@ -127,6 +128,15 @@ def test_a_run_takes_the_forms_values_and_gives_the_shards_of_a_local_run(first_
     assert shards(steps["transform"].uri) == shards(here.steps["transform"].uri)
     assert manifest(steps["evaluate"].uri)["details"]["metrics"]["auc"] > 0.8
     assert [version.number for version in shardline.versions(file)] == [1]
+
+
+def test_the_tutorials_pipeline(back_end, bucket, tmp_path):
+    file = tutorial.write_cluster_pipeline(tmp_path, f"{bucket}/tutorial")
+    resources = back_end.space.images | {"service_account": "shardline", "secrets": back_end.space.secrets}
+    setting = f"--set=resources={json.dumps(resources)}"
+    cli.shardline("doctor", file, *back_end.flags, setting)
+    assert back_end.outcome(back_end.submit(file, setting)) == "SUCCEEDED"
+    tutorial.assert_published_with_its_join(file)
 
 
 def test_no_pod_has_tensorflow_a_short_deadline_or_the_stores_key(first_run, back_end):

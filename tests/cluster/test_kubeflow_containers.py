@@ -7,6 +7,7 @@ import pytest
 from kfp import components, local
 from support import cli
 from support.data import FAST, churn_pipeline
+from support.manual import tutorial
 from support.orchestrators import AWKWARD, example, manifest, shards
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*have no effect in the current local runner")
@@ -40,6 +41,14 @@ def test_the_compiled_pipeline_gives_the_shards_of_a_local_run(runner, images, b
     assert manifest(outputs["evaluate_uri"])["details"]["metrics"]["auc"] > 0.8
     assert manifest(outputs["publish_uri"])["details"]["version"] == 1
     assert {"model.onnx", "model.json"} <= set(os.listdir(outputs["model"].path))
+
+
+def test_the_tutorials_pipeline(runner, images, bucket, tmp_path):
+    file = tutorial.write_cluster_pipeline(tmp_path, f"{bucket}/tutorial")
+    settings = [f"--set=resources.{key}={value}" for key, value in images.items()]
+    cli.shardline("compile", file, "-o", tmp_path / "compiled.yaml", *settings)
+    components.load_component_from_file(tmp_path / "compiled.yaml")()
+    tutorial.assert_published_with_its_join(file)
 
 
 def test_a_component_works_between_other_peoples(runner, data_image, bucket, monkeypatch):

@@ -69,7 +69,7 @@ class Pipeline(Section):
         DEFAULT_FORMATS
     )
     """The model formats to write. By default `onnx` alone for PyTorch and scikit-learn, which give no SavedModel.
-    `onnx` is added to a list that has neither, because only these two take raw rows."""
+    `onnx` is added to a list that has neither, because evaluate, predict and serve run one of those two."""
     evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
     gates: GateSettings = Field(default_factory=GateSettings)
     publish: PublishSettings | None = None

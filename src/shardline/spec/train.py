@@ -137,9 +137,10 @@ class TrainSettings(Extensible):
     """The model, and how it is trained."""
 
     model: Annotated[str, Examples(_model_names)] = "mlp"
-    """`linear`, `mlp` and `tabm` are networks, and `gbdt` is LightGBM. `auto` trains the `candidates` and keeps the
-    best on the validation split. `my_module:build` names a function, in a file beside the pipeline file, that
-    returns a model of the `framework`. `sklearn.ensemble.RandomForestClassifier` names an estimator directly."""
+    """`gbdt` is LightGBM, and `ensemble` a tuned blend. `linear`, `mlp` and `tabm` are networks. `auto` trains the
+    `candidates` and keeps the best on the validation split. `my_module:build` names a function, in a file beside the
+    pipeline file, that returns a model of the `framework`. `sklearn.ensemble.RandomForestClassifier` names an
+    estimator directly."""
     framework: Annotated[Framework, BeforeValidator(_canonical_framework)] = "tensorflow"
     """What the networks are built in, or what your own function returns."""
     options: dict[str, JsonValue] = {}
@@ -157,7 +158,7 @@ class TrainSettings(Extensible):
     """The settings to tune on the validation split, laid out as they are under `train`. Each has a list of choices,
     or a range like `{low: 0.01, high: 0.3, log: true}`. It needs `budget` or `trials`."""
     budget: Annotated[Duration | None, _LEFT_OUT_IF_EMPTY] = None
-    """For `ensemble` or `search`: the wall time of the whole train step."""
+    """For `ensemble` or `search`: the wall time of the whole train step. With no `trials`, an ensemble has `10m`."""
     trials: Annotated[Count | None, _LEFT_OUT_IF_EMPTY] = None
     """For `ensemble` or `search`: the most trials. With no `budget` and one worker, each run gives the same model."""
     workers: Count = 1

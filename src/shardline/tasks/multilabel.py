@@ -35,8 +35,10 @@ _UNKNOWN = -1
 
 
 class MultilabelSettings(Section):
+    """For `multilabel`."""
+
     separator: str | None = None
-    """For `task: multilabel` on a column of text: what stands between a row's classes. A list column needs none."""
+    """In a column of text, what stands between a row's classes. A list column needs none."""
 
     @field_validator("separator")
     @classmethod

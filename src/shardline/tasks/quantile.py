@@ -32,12 +32,14 @@ _ROUNDING = 1e-5
 
 
 class QuantileSettings(Section):
+    """For `quantile`."""
+
     quantiles: Annotated[
         tuple[Annotated[float, Field(gt=0, lt=1)], ...],
         BeforeValidator(as_list),
         Field(min_length=1, max_length=_MOST_QUANTILES),
     ] = (0.1, 0.5, 0.9)
-    """For `task: quantile`: the shares of labels that are to stay below each prediction, in ascending order."""
+    """The shares of labels that are to stay below each prediction, in ascending order."""
 
     @field_validator("quantiles")
     @classmethod
