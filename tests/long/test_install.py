@@ -1,5 +1,6 @@
 """A plain install, outside the checkout, takes a newcomer through the manual."""
 
+import re
 import subprocess
 import sys
 
@@ -47,3 +48,21 @@ def test_the_tutorial_and_three_guides(url, tmp_path, monkeypatch):
         folder = tmp_path / page
         folder.mkdir(parents=True)
         follow(MANUAL / page, folder, environment / "bin")
+
+
+def test_the_small_install_from_git_gives_commands_that_work(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    environment = tmp_path / "venv"
+    subprocess.run([*UV, "venv", "--python", sys.executable, environment], check=True)
+    install(environment, f"shardline-skinny @ git+{REPOSITORY.as_uri()}#subdirectory=skinny")
+    (tmp_path / "returns.yaml").write_text(
+        "{name: returns, source: s3://b/orders.csv, label: returned, root: s3://b/r}"
+    )
+    terminal = Terminal(tmp_path, environment / "bin")
+
+    terminal.run("shardline compile returns.yaml -o compiled.yaml", status=2)
+    (requirement,) = re.findall(r'pip install "(.+?)"', terminal.output)
+    install(environment, requirement)
+    terminal.run("shardline compile returns.yaml -o compiled.yaml")
+
+    assert not list(environment.glob("lib/*/site-packages/pyarrow"))

@@ -71,4 +71,11 @@ def test_it_loads_every_plug_in_for_the_json_schema(venv):
 
 
 def test_a_run_says_what_to_install(venv, file):
-    assert "shardline-skinny only checks and compiles" in " ".join(command(venv, "run", file, status=2).stderr.split())
+    error = " ".join(command(venv, "run", file, status=2).stderr.split())
+    assert "shardline-skinny only checks and compiles" in error
+    assert 'pip uninstall --yes shardline-skinny && pip install "."' in error
+
+
+def test_a_missing_extra_is_added_to_the_small_install(venv, file):
+    error = command(venv, "versions", file, "--set", "publish.uri=s3://bucket/models", status=2).stderr
+    assert 'run `pip install "./skinny[s3]"` in a clone' in " ".join(error.split())
