@@ -35,7 +35,12 @@ def test_a_port_in_use_is_one_line(server, two_nights):
 
 
 def test_a_bad_model_is_one_line(tmp_path):
-    assert refusal(tmp_path, "--port", 0) == f"error: {tmp_path} is not an exported model: it has no model.json"
+    line = refusal(tmp_path, "--port", 0)
+    assert line.startswith(f"error: {tmp_path} is not an exported model: it has no model.json; give the folder")
+
+
+def test_a_model_that_is_not_there_is_told_from_a_bad_one(tmp_path):
+    assert "is not an exported model: it does not exist" in refusal(tmp_path / "models", "--port", 0)
 
 
 @pytest.mark.parametrize(

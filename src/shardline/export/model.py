@@ -26,6 +26,7 @@ _LEAST_ROWS_PER_CALL = 16
 # An ensemble's layers take tens of kilobytes a row, however few its inputs are.
 _MOST_ROWS_PER_CALL = 8192
 _LONGEST_CAUSE = 200
+_NAMING_A_MODEL = "give the folder that a run printed, or the pipeline's name below `publish.uri`, as in models/NAME"
 _loading = threading.Lock()
 
 
@@ -49,7 +50,7 @@ class Model:
 
     @classmethod
     def open(cls, uri: str) -> "Model":
-        description = read_document(Description, uri, DESCRIPTION, "an exported model")
+        description = read_document(Description, uri, DESCRIPTION, "an exported model", _NAMING_A_MODEL)
         return cls(uri, description, _scoring_format(uri, description))
 
     @property

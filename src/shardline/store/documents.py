@@ -27,11 +27,13 @@ def parse_document(model: type[M], content: bytes, where: str) -> M:
         raise InputError(f"{where} was not written by Shardline, or is damaged") from None
 
 
-def read_document(model: type[M], folder: str, name: str, what: str) -> M:
-    """Read the document that marks a folder as `what`, such as "an artifact"."""
+def read_document(model: type[M], folder: str, name: str, what: str, remedy: str | None = None) -> M:
+    """Read the document that marks a folder as `what`, such as "an artifact". `remedy` is for another folder."""
     where = files.join(folder, name)
     try:
         content = files.read(where)
     except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"{folder} is not {what}: it has no {name}") from None
+        reason = f"it has no {name}" if files.exists(folder) else "it does not exist"
+        advice = f"; {remedy}" if remedy else ""
+        raise InputError(f"{folder} is not {what}: {reason}{advice}") from None
     return parse_document(model, content, where)
