@@ -83,6 +83,7 @@ def spoiled_columns(night):
     rare = np.where(random.random(ROWS) < 0.12, amounts, 0)
     sizes = pd.Series(random.choice(["small", "medium", "large"], ROWS, p=[0.6, 0.3, 0.1]))
     some = random.random(ROWS) < 0.15
+    plans = pd.Series(np.where(np.arange(ROWS) % 3, "basic", "plus"))
     seconds = 1_770_000_000 + night * 86_400 + random.integers(86_400, size=ROWS)
     return {
         "zip": (np.char.mod("z%d", zones), np.char.mod("z%d", zones + 300), "100% of its values are new"),
@@ -91,6 +92,7 @@ def spoiled_columns(night):
         "interleaved": (2 * zones, 2 * zones + 1, "0% are known ones"),
         "zone": (zones, zones + 300, "has drifted by 1.00"),
         "renamed": (sizes, sizes.replace("large", "big"), "% of its values; 'big' is new"),
+        "commonest renamed": (plans, plans.replace("basic", "free"), "% of its values; 'free' is new"),
         "respelled": (sizes, sizes.mask(some, sizes.str.upper()), "such as 'SMALL' for 'small'"),
         "word for null": (sizes, sizes.mask(some, "unknown"), "is 'unknown' in 1"),
         "number for null": (amounts, np.where(some, -1, amounts), "is -1 in 1"),

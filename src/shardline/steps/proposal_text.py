@@ -142,6 +142,8 @@ class Draft:
             if name == "train":
                 yield from (f"# {comment}" for comment in self.model.comments)
             yield from _entries({name: section}, depth=0)
+        if self.pipeline.publish is None:
+            yield "# To keep numbered versions, and compare each run with the last: publish: {uri: models}"
 
 
 def password_place_of(join: str) -> str:

@@ -88,7 +88,7 @@ class Column:
     def complaint(self, value: object) -> tuple[str, str]:
         """Why a value is bad, and what to do about it."""
         reason = f"column {self.name!r} has {str(value)[:80]!r}, which is not {DESCRIPTIONS.get(self.kind, 'a number')}"
-        return (reason, f"set `source.types: {{{self.name}: string}}`, or list the value in `source.null_values`")
+        return (reason, f"list the value in `source.null_values`, or set `source.types: {{{self.name}: string}}`")
 
 
 @dataclass(frozen=True)

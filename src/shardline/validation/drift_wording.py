@@ -7,6 +7,8 @@ from shardline.validation.profile import Column, Summary
 _LEAST_MOVE = 0.2
 # New values are named if together they are this many times the largest change in one value's share.
 _NEW_VALUES_OUTWEIGH = 5
+# A new value that has this much of the largest change in a share is probably a new name.
+_LEAST_TAKEN_OVER = 0.5
 _SPREAD = "standard deviation"
 
 
@@ -49,7 +51,11 @@ def _of_texts(old: Column, new: Column) -> str:
             example = f"{1 - known.share:.0%} of its values are new, such as {new_texts[0]!r}"
             return f"{example}, where {1 - known.expected:.0%} is usual"
     old_share, new_share = figures.shares_apart(before.get(most_changed, 0), now.get(most_changed, 0))
-    return f"{most_changed!r} went from {old_share} to {new_share} of its values"
+    change = f"{most_changed!r} went from {old_share} to {new_share} of its values"
+    for text in new_texts:
+        if text != most_changed and now[text] > _LEAST_TAKEN_OVER * changes[most_changed]:
+            return f"{change}; {text!r} is new"
+    return change
 
 
 def _shares(summary: Summary) -> dict[str, float]:
