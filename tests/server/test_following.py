@@ -121,7 +121,12 @@ def test_a_changed_table_is_read_again_and_a_lost_one_is_kept(job, rows):
         (job.folder / "plans.csv").unlink()
         wait_until(lambda: server.metric("load_failures_total", of="tables") > 2, "failures", 60)
         assert is_matched()
-    assert server.output.count("warning: cannot read the joins' tables again") == 1
+
+    # A table that is replaced in the middle of a read gives a warning too.
+    since_the_new_table = server.output.rpartition("has read the table of plans again")[2]
+    [warning] = [line for line in since_the_new_table.splitlines() if "warning: " in line]
+    assert "cannot read the joins' tables again" in warning
+    assert ". The model fills in columns from this table." in warning
 
 
 def test_a_canary_gets_its_share_until_it_is_rolled_back(job, rows, predicted):

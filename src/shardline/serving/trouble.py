@@ -1,10 +1,13 @@
 """Telling the operator of a fault once, however often it is met."""
 
+import re
+
 from shardline import progress
 from shardline.errors import ShardlineError
 from shardline.spec.urls import redacted
 
 _LONGEST_CAUSE = 500
+_UNPUNCTUATED_LINE_END = re.compile(r"(?<=[^\s.,:;?!])\n")
 
 
 class Trouble:
@@ -29,4 +32,5 @@ class Trouble:
 def cause(error: Exception) -> str:
     """An error in one line, without secrets."""
     text = str(error) if isinstance(error, ShardlineError | OSError) else f"{type(error).__name__}: {error}"
-    return " ".join(redacted(text).split())[:_LONGEST_CAUSE]
+    sentences = _UNPUNCTUATED_LINE_END.sub(". ", redacted(text).strip())
+    return " ".join(sentences.split())[:_LONGEST_CAUSE]
