@@ -125,17 +125,19 @@ def test_a_new_day_reads_only_the_new_file(tmp_path):
 def test_many_small_files_share_their_parts_and_a_new_one_redoes_few(tmp_path):
     file = churn_pipeline(tmp_path, source={"uri": "days", "max_bad_rows": 2}, features={})
     (tmp_path / "days").mkdir()
+    # The hash of a path ends a part, once in 1,024 files. With few files, some folders would have only one part.
+    days = 12_000
 
     def write(day):
         short = "short\n" * (day in (7, 8))
-        (tmp_path / f"days/{day:04d}.csv").write_text(f"x,kind,churned\n{2 * day},a,0\n{short}{2 * day + 1},b,1\n")
+        (tmp_path / f"days/{day:05d}.csv").write_text(f"x,kind,churned\n{2 * day},a,0\n{short}{2 * day + 1},b,1\n")
 
-    for day in range(600):
+    for day in range(days):
         write(day)
     shardline.run(file, until="ingest")
-    write(600)
+    write(days)
     ingest = shardline.run(file, until="ingest").steps["ingest"]
-    assert sorted(pa.concat_tables(read_splits(ingest.uri).values())["x"].to_pylist()) == list(range(1202))
+    assert sorted(pa.concat_tables(read_splits(ingest.uri).values())["x"].to_pylist()) == list(range(2 * days + 2))
     assert len(list(Path(ingest.uri, "train").iterdir())) < 40
     assert ingest.manifest.details["reused_partitions"] > 0
     rejected = [json.loads(line) for line in Path(ingest.uri, "rejected.jsonl").read_text().splitlines()]
