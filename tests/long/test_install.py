@@ -55,10 +55,9 @@ def test_the_small_install_from_git_gives_commands_that_work(tmp_path, monkeypat
     environment = tmp_path / "venv"
     subprocess.run([*UV, "venv", "--python", sys.executable, environment], check=True)
     install(environment, f"shardline-skinny @ git+{REPOSITORY.as_uri()}#subdirectory=skinny")
-    (tmp_path / "returns.yaml").write_text(
-        "{name: returns, source: s3://b/orders.csv, label: returned, root: s3://b/r}"
-    )
     terminal = Terminal(tmp_path, environment / "bin")
+    settings = "{name: returns, source: s3://b/orders.csv, label: returned, root: s3://b/r}"
+    (terminal.folder / "returns.yaml").write_text(settings)
 
     terminal.run("shardline compile returns.yaml -o compiled.yaml", status=2)
     (requirement,) = re.findall(r'pip install "(.+?)"', terminal.output)
