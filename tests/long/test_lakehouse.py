@@ -116,7 +116,7 @@ def test_deletes_updates_and_merges(spark, format, properties, tmp_path):
     result, _, source = read(table.uri, partition_size=4000)
     assert by_id(result) == expected
     assert source.notices == []
-    assert any(part.data.deletes for part in source.partitions()) == (properties.get("format-version") != "1")
+    assert any(part.data_file.deletes for part in source.partitions()) == (properties.get("format-version") != "1")
     assert rows(table.uri, version=first) == table.selected(f"VERSION AS OF {first}")
     for where in ("id BETWEEN 11000 AND 11200", "day = '2026-01-02' AND city = 'city 3'", "city = 'moved'"):
         result, filtered, _ = read(table.uri, where=where)
