@@ -68,8 +68,8 @@ sqrt = np.sqrt
 maximum = np.maximum
 
 
-def constant(value: float) -> np.float64:
-    return np.float64(value)
+def constant(value: float | Array) -> Array:
+    return np.asarray(value, np.float64)
 
 
 def log1p(x: Array) -> Array:

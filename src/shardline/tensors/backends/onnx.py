@@ -80,8 +80,8 @@ class Builder:
     maximum = _operator("Max")
     where = _operator("Where")
 
-    def constant(self, value: float) -> Name:
-        return self.tensor(np.float64(value))
+    def constant(self, value: float | np.ndarray) -> Name:
+        return self.tensor(np.asarray(value, np.float64))
 
     def is_nan(self, x: Name) -> Name:
         return self.node("Not", self.equal(x, x))  # Older runtimes have IsNaN for float32 alone.
@@ -119,7 +119,9 @@ class Builder:
     def search_sorted(self, x: Name, edges: Any) -> Name:
         edge_is_above = self.less(self._with_last_axis(x), self.tensor(edges))
         edge_is_reached = self.cast(self.node("Not", edge_is_above), "int64")
-        return self.node("ReduceSum", edge_is_reached, self.tensor([-1]), keepdims=0)
+        # ReduceSum is slower, and ONNX Runtime 1.20 ignores its axis -1 in a batch of no rows.
+        count = self.node("MatMul", edge_is_reached, self.tensor(np.ones((len(edges), 1), np.int64)))
+        return self.node("Squeeze", count, self.tensor([-1]))
 
     def gather(self, ids: Name, table: Any) -> Name:
         return self.node("Gather", self.tensor(table), ids, axis=0)
