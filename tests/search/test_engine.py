@@ -58,8 +58,12 @@ def test_the_portfolio_informs_the_first_suggestions(tmp_path, best):
         def run(self, params, allowance):
             return Result(abs(params["x"] - best))
 
-    trials = engine.search(Mapped(assignment(tmp_path, trials=46)))
-    assert np.median([trial.loss for trial in trials[41:]]) < 2
+    losses = []
+    for seed in range(4):
+        trials = engine.search(Mapped(assignment(tmp_path / str(seed), trials=46, seed=seed)))
+        losses += [trial.loss for trial in trials[41:]]
+    # Of values drawn at random, half are further than 7 from the best one.
+    assert np.median(losses) < 2
 
 
 def test_the_seed_decides_the_trials(tmp_path):
