@@ -166,12 +166,16 @@ def test_a_connection_opens_the_store(airflow, file, s3, minio_server):
 def parsed(airflow, file):
     script = f"""
 import shardline
-from shardline.orchestration.airflow import pipeline_dag
+from shardline.orchestration.airflow import StepOperator, pipeline_dag
 file = {str(file.with_name("pipeline.yaml"))!r}
 print("at once:", pipeline_dag(file).max_active_runs, pipeline_dag(file, max_active_runs=4).max_active_runs)
 print("fields:", *pipeline_dag(shardline.load(file, set={{"source.password.env": "PASSWORD"}})).params)
 try:
     pipeline_dag(shardline.load(file, set={{"source.derive": {{}}}}), window="7d")
+except shardline.InputError as error:
+    print(error)
+try:
+    StepOperator(task_id="validate", step="validate", pipeline=file)
 except shardline.InputError as error:
     print(error)
 """
@@ -184,6 +188,10 @@ def test_runs_take_turns_unless_told_otherwise(parsed):
 
 def test_the_form_cannot_send_a_password_to_another_source(parsed):
     assert "fields: start end note root epochs workers\n" in parsed
+
+
+def test_an_operator_without_its_input_is_refused_when_the_dag_is_parsed(parsed):
+    assert "validate needs the artifact of ingest: pass inputs={'ingest': ...}" in parsed
 
 
 def test_a_window_that_would_limit_nothing_is_refused(parsed):

@@ -9,7 +9,7 @@ from typing import Any
 
 from shardline import installation, progress
 from shardline.compute import forks
-from shardline.errors import GateError, InputError, unknown
+from shardline.errors import GateError, InputError
 from shardline.spec.pipeline import Pipeline
 from shardline.spec.train import KEYS_OUTSIDE_CACHE_KEY
 from shardline.steps.job import Job, Outcome
@@ -128,12 +128,7 @@ def _published_versions_artifact(job: Job, attempt: Attempt, work_key: str) -> A
 
 def _open_inputs(step: Step, pipeline: Pipeline, uris: Mapping[str, str]) -> dict[str, Artifact]:
     uris = {step.port_named(name): uri for name, uri in uris.items()}
-    for name in uris:
-        if name not in step.inputs:
-            raise InputError(f"{step.name}: {unknown('input', name, step.inputs)}")
-    for name in step.inputs:
-        if name not in uris:
-            raise InputError(f"{step.name} needs the artifact of {name}: pass --input {name}=URI")
+    step.check_inputs(uris, how_to_pass=lambda name: f"--input {name}=URI")
     return {port.name: _open_input(port, pipeline, uris[port.name]) for port in step.ports}
 
 

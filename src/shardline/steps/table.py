@@ -1,5 +1,6 @@
 """The table of steps: what each takes, gives and needs. `graph.py` wires them together for a pipeline file."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -71,6 +72,15 @@ class Step:
         """The port that `--input NAME=URI` means. It may be named after any step whose artifact fits it."""
         fitting = [port.name for port in self.ports if name in port.producers]
         return fitting[0] if fitting else name
+
+    def check_inputs(self, given: Collection[str], how_to_pass: Callable[[str], str]) -> None:
+        """Refuse a name that is no input, and an input that is left out, for which `how_to_pass` words the advice."""
+        for name in given:
+            if name not in self.inputs:
+                raise InputError(f"{self.name}: {unknown('input', name, self.inputs)}")
+        for name in self.inputs:
+            if name not in given:
+                raise InputError(f"{self.name} needs the artifact of {name}: pass {how_to_pass(name)}")
 
     @property
     def trains(self) -> bool:

@@ -21,7 +21,7 @@ from shardline.spec import loading
 from shardline.spec.loading import PipelineLike
 from shardline.spec.params import parse_time
 from shardline.spec.pipeline import Pipeline
-from shardline.steps.table import STEPS, Step, step_named
+from shardline.steps.table import STEPS, step_named
 from shardline.store import files, verdict
 from shardline.store.file_names import MONITORING_REPORT
 from shardline.store.runs import Journal
@@ -94,7 +94,7 @@ class BaseStepOperator(BaseOperator):
         self.node = node or step
         self.pipeline = loading.checked(pipeline, defaults=definition.defaults)
         inputs = inputs or {}
-        _check_inputs(definition, inputs)
+        definition.check_inputs(inputs, how_to_pass=lambda port: f"inputs={{{port!r}: ...}}")
         if fail_on_drift and not definition.runs_alone:
             raise InputError(f"`fail_on_drift` is for monitor, and not for {step}; a run's limits are its `gates`")
         if window is not None:
@@ -244,12 +244,3 @@ def without_retry() -> Iterator[None]:
         yield
     except InputError as error:
         raise AirflowFailException(str(error)) from None
-
-
-def _check_inputs(step: Step, inputs: Mapping[str, Any]) -> None:
-    for port in inputs:
-        if port not in step.inputs:
-            raise InputError(f"{step.name}: {unknown('input', port, step.inputs)}")
-    for port in step.inputs:
-        if port not in inputs:
-            raise InputError(f"{step.name} needs the artifact of {port}: pass inputs={{{port!r}: ...}}")
