@@ -141,7 +141,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mlserver", required=True, help="MLServer's program, in an environment with ONNX Runtime.")
     parser.add_argument("--seconds", type=int, default=2)
-    parser.add_argument("--turns", type=int, default=2)
+    parser.add_argument("--turns", type=int, default=4)
     parser.add_argument("--model", choices=MODELS, help="By default, each in turn.")
     options = parser.parse_args()
     flights = december_flights()
