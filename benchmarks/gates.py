@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from unittest import mock
 
 import gates_tables
 import numpy as np
@@ -167,8 +166,6 @@ def main() -> None:
     with ExitStack() as stack:
         work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="shardline-")))
         log = stack.enter_context(log_file.open("w"))
-        # Export checks each model in a fresh process, whose start would take longer than the rest of a night.
-        stack.enter_context(mock.patch("shardline.compute.process.call", lambda function, *args: function(*args)))
         peer = Evidently(options.evidently, stack) if options.evidently else None
         for job in jobs(options, work):
             if options.only not in job.name:
