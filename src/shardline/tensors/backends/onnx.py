@@ -119,8 +119,9 @@ class Builder:
     def search_sorted(self, x: Name, edges: Any) -> Name:
         edge_is_above = self.less(self._with_last_axis(x), self.tensor(edges))
         edge_is_reached = self.cast(self.node("Not", edge_is_above), "int64")
-        # ReduceSum is slower, and ONNX Runtime 1.20 ignores its axis -1 in a batch of no rows.
-        count = self.node("MatMul", edge_is_reached, self.tensor(np.ones((len(edges), 1), np.int64)))
+        # A product with ones sums the last axis. ReduceSum would too, but not for no rows in ONNX Runtime 1.20.
+        ones = self.tensor(np.ones((len(edges), 1), np.int64))
+        count = self.node("MatMul", edge_is_reached, ones)
         return self.node("Squeeze", count, self.tensor([-1]))
 
     def gather(self, ids: Name, table: Any) -> Name:

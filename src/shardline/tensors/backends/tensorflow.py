@@ -88,7 +88,7 @@ class _Backend:
             elif call.primitive == "lookup_each":
                 self.tables[id(call.attrs["lookups"])] = _SharedTables(**call.attrs)
 
-    def constant(self, value: float) -> Tensor:
+    def constant(self, value: float | np.ndarray) -> Tensor:
         return tf.constant(value, tf.float64)
 
     def clip(self, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
