@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.our_server import our_server
 from support.programs import wait_until
 
 
@@ -139,6 +140,26 @@ def test_metrics_count_requests_rows_errors_and_surprises(server, rows):
     server.ask("/predict", b"{")
     assert [after - earlier for earlier, after in zip(before, counts(), strict=True)] == [1, 1, 1, 3, 2, 2]
     assert server.metric("version_share", version="2") == 1
+
+
+def test_each_version_tells_of_its_first_unknown_category_and_unmatched_row(two_nights, rows, tmp_path):
+    known = rows[0] | {"plan": "basic"}
+    unknown = rows[0] | {"plan": "gold"}
+    with our_server(tmp_path, two_nights.models, "--canary", "0.5") as server:
+        server.predict([known], {"X-Request-Id": "known"})
+        first_requests = {}
+        for customer in range(20):
+            request_id = f"order-{customer}"
+            reply = server.predict([unknown], {"X-Request-Id": request_id, "Shardline-Routing-Key": str(customer)})
+            first_requests.setdefault(reply.version, request_id)
+
+    assert sorted(first_requests) == ["1", "2"]
+    assert server.output.count("further ones are only counted") == 4
+    for version, request_id in first_requests.items():
+        request = f"note: request {request_id!r} has a"
+        assert f"{request} value of 'plan' that version {version} does not know" in server.output
+        assert f"{request} row for which version {version} finds no match in 'plans'" in server.output
+    assert "gold" not in server.output
 
 
 def test_no_label_comes_from_a_request(server, rows):

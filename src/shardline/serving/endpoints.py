@@ -26,6 +26,7 @@ from shardline.serving.refusals import RequestError, UnreadRequestError
 from shardline.serving.rows import RowError
 from shardline.serving.settings import Limits
 from shardline.serving.trouble import Trouble, cause
+from shardline.serving.unknown_values import UnknownValues
 
 _VERSION_HEADER = "shardline-version"
 _ROUTING_HEADER = "shardline-routing-key"
@@ -45,6 +46,7 @@ class Endpoints:
         self._log = log
         self._log_rows = LogRows()
         self._failing = Trouble()
+        self._unknown_values = UnknownValues(metrics)
 
     def application(self) -> Starlette:
         routes = [Route("/predict", self._predict, methods=["POST"])]
@@ -119,10 +121,7 @@ class Endpoints:
         if self._log and entry:
             self._log.add(entry)
         self._metrics.rows.labels(served.version).inc(answer.row_count)
-        for column, count in answer.scored.unknown.items():
-            self._metrics.unknown.labels(served.version, column).inc(count)
-        for join, count in answer.scored.unmatched.items():
-            self._metrics.unmatched.labels(served.version, join).inc(count)
+        self._unknown_values.record(answer.scored, served.version, answer.request_id or request_id)
         headers = answer.headers if answer.request_id else {**answer.headers, _ID_HEADER: request_id}
         return Response(answer.body, headers=headers, media_type=answer.media_type)
 
