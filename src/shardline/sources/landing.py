@@ -45,6 +45,8 @@ class Landed:
     reused_tasks: int
     readings: list[Reading]
     """Of each partition, in source order."""
+    origins: list[str]
+    """The file or table of each partition, in that order."""
 
 
 class _Done(NamedTuple):
@@ -133,6 +135,7 @@ def _conclude(reader: Reader, attempt: Attempt, finished: Sequence[_Done]) -> La
         reused=sum(len(done.task.partitions) for done in finished if done.result.is_reused),
         reused_tasks=sum(done.result.is_reused for done in finished),
         readings=readings,
+        origins=[partition.origin for done in finished for partition in done.task.partitions],
     )
 
 

@@ -64,7 +64,7 @@ class Ingest(Job):
             rows=landed.rows,
             dropped=landed.dropped,
             details=details_of(landed),
-            notices=[*landed.notices, *_notices_of_lost_split(reader)],
+            notices=[*landed.notices, *_notices_of_lost_split(landed)],
         )
 
     def _check_rows(self, landed: Landed, dataset: Dataset) -> None:
@@ -104,13 +104,14 @@ def details_of(landed: Landed) -> IngestDetails:
     return details.model_copy(update={"table": TableVersionDetails(**asdict(source.version))})
 
 
-def _notices_of_lost_split(reader: Reader) -> list[str]:
+def _notices_of_lost_split(landed: Landed) -> list[str]:
     """A notice if the files' paths name a split, and the default split took its place."""
+    reader = landed.reader
     if reader.splitter is None or reader.splitter.settings.model_fields_set:
         return []
     named_splits = set()
-    for partition in reader.source.partitions():
-        named_splits.update(_SPLIT_IN_PATH.findall(f"/{path_below(reader.location, partition.origin)}"))
+    for origin in landed.origins:
+        named_splits.update(_SPLIT_IN_PATH.findall(f"/{path_below(reader.location, origin)}"))
     if named_splits != {"train", "test"}:
         return []
     remedy = "`split.column` keeps a split that a column or a key=value folder names"
